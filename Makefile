@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0
+# perf with `perf stat -f`. Documentation/building.md lists the targets and variables.
+
+VERSION := 0.1.0
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+PYTHON ?= /usr/bin/python3
+export PYTHONDONTWRITEBYTECODE := 1
+
+# $(call step,LABEL) starts a recipe: it makes the target's directory and names the step.
+ifeq ($(V),1)
+step = mkdir -p $(@D);
+else
+step = @mkdir -p $(@D); printf '  %-7s %s\n' $(1) $@;
+endif
+
+include scripts/make/config.mk
+include scripts/make/perf.mk
+include scripts/make/tests.mk
+
+.PHONY: all clean FORCE
+all: $(OUT)/perf $(OUT)/perf-funcstat $(SHELL_SUITES)
+
+clean:
+	rm -rf build

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0
+# Compiles our files and the hooked upstream files, and links them with upstream's objects.
+
+SRC := tools/perf
+OBJ := $(OUT)/obj
+GEN := $(OUT)/gen
+
+find = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f $(2))))
+
+# Stages see no header of perf's, so they link into unit tests. Glue is compiled as perf is.
+STAGE_SOURCES := $(filter-out $(SRC)/util/funcstat/glue/%,$(call find,$(SRC)/util,-name '*.c'))
+GLUE_SOURCES := $(SRC)/builtin-funcstat.c \
+	$(call find,$(SRC)/util/funcstat/glue $(SRC)/tests,-name '*.c')
+BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
+HOOKED := $(patsubst patches/%.patch,%,$(call find,patches,-name '*.patch'))
+
+STAGE_OBJECTS := $(STAGE_SOURCES:%.c=$(OBJ)/%.o)
+GLUE_OBJECTS := $(GLUE_SOURCES:%.c=$(OBJ)/%.o)
+HOOKED_OBJECTS := $(HOOKED:%=$(OBJ)/hooked/%.o)
+SKELETONS := $(BPF_SOURCES:$(SRC)/bpf/%.bpf.c=$(GEN)/%.skel.h)
+KEPT_OBJECTS := $(addprefix $(UPSTREAM)/out/,$(filter-out $(HOOKED:=.o),$(PERF_OBJECTS)))
+ARCHIVE := $(OUT)/libfuncstat.a
+
+OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
+	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS) $(CPPFLAGS)
+OUR_CFLAGS := $(CFLAGS) $(VARIANT_FLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(SRC)/util
+WERROR ?= -Werror
+
+# The tree's uapi comes first: the system's perf_event_attr can be shorter than perf's.
+STAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Wall -Wextra $(WERROR) \
+	-isystem $(LINUX)/tools/include/uapi \
+	$(foreach lib,libbpf libperf libapi,-isystem $(UPSTREAM)/out/$(lib)/include) $(OUR_CPPFLAGS)
+GLUE_FLAGS := @$(UPSTREAM)/flags/builtin-stat.rsp $(WERROR) $(OUR_CPPFLAGS)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
+	-fdebug-prefix-map=$(CURDIR)=. -I$(SRC)/bpf -isystem $(LINUX)/tools/include/uapi \
+	-isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))
+
+LIBS := -Wl,--start-group $(PERF_ARCHIVES) $(PERF_LIBS) -ldw -lelf -ltraceevent -llzma -liberty \
+	-ljansson $(if $(filter x86_64,$(ARCH)),-lZydis) $(if $(VARIANT_LDFLAGS),$(STATIC_LIBS)) \
+	-lz -lm -ldl -lpthread -Wl,--end-group
+LINK := $(CC) $(VARIANT_FLAGS) $(VARIANT_LDFLAGS) $(SYSROOT_LDFLAGS) -Wl,-z,noexecstack $(LDFLAGS)
+
+# $(call remember,TEXT) rewrites the target only when TEXT differs from what it holds.
+remember = @mkdir -p $(@D); echo '$(1)' | cmp -s - $@ || echo '$(1)' > $@
+
+$(OBJ)/flags: FORCE
+	$(call remember,$(CC) $(STAGE_FLAGS) $(GLUE_FLAGS) $(BPF_FLAGS) $(OUR_CFLAGS))
+$(OBJ)/members: FORCE
+	$(call remember,$(STAGE_OBJECTS) $(GLUE_OBJECTS) $(HOOKED) $(LINK) $(LIBS))
+$(GEN)/funcstat-version.h: FORCE
+	$(call remember,$(VERSION_DEFINE))
+VERSION_DEFINE := \#define FST_VERSION "$(VERSION)"
+GENERATED := $(SKELETONS) $(GEN)/funcstat-version.h
+
+$(OBJ)/%.bpf.o: $(SRC)/bpf/%.bpf.c $(OBJ)/flags
+	$(call step,CLANG) $(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
+
+# bpftool's linker keeps BTF and drops DWARF.
+$(GEN)/%.skel.h: $(OBJ)/%.bpf.o
+	$(call step,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
+		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(subst -,_,$*)_bpf > $@
+
+$(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
+	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
+
+# libperf's internal headers, the only way to an event's descriptor, need tools/include.
+$(OBJ)/$(SRC)/util/bpf-pmu.o: private STAGE_FLAGS += -isystem $(LINUX)/tools/include
+
+$(GLUE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
+	$(call step,CC) $(CC) $(GLUE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
+
+# The compiler does not report what .incbin reads, so a file that uses it depends on every asset.
+ASSETS := $(call find,$(SRC)/util,! -name '*.[ch]' ! -name '.*')
+EMBEDDERS := $(if $(ASSETS),$(shell grep -li incbin $(STAGE_SOURCES) $(GLUE_SOURCES)))
+$(EMBEDDERS:%.c=$(OBJ)/%.o): $(ASSETS)
+
+$(OUT)/hooked/%.c: patches/%.patch $(OBJ)/flags
+	$(call step,PATCH) patch --quiet --force --reject-file=- -o $@ $(LINUX)/tools/perf/$*.c $<
+
+$(HOOKED_OBJECTS): $(OBJ)/hooked/%.o: $(OUT)/hooked/%.c | $(GENERATED)
+	$(call step,CC) $(CC) @$(UPSTREAM)/flags/$*.rsp -iquote $(dir $(LINUX)/tools/perf/$*) \
+		$(OUR_CPPFLAGS) -Werror=implicit-function-declaration -MD -MP -c $< -o $@
+
+$(ARCHIVE): $(STAGE_OBJECTS) $(OBJ)/members
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $(STAGE_OBJECTS)
+
+$(OUT)/perf: $(HOOKED_OBJECTS) $(GLUE_OBJECTS) $(ARCHIVE)
+	$(call step,LINK) $(LINK) $(HOOKED_OBJECTS) $(GLUE_OBJECTS) $(KEPT_OBJECTS) $(ARCHIVE) \
+		$(LIBS) -o $@.new && mv $@.new $@
+
+$(OUT)/perf-funcstat: $(OUT)/perf
+	$(call step,LN) ln -f $< $@
+
+# `perf test` looks for shell suites beside the executable.
+SHELL_SUITES := $(OUT)/tests/shell/.staged
+$(SHELL_SUITES): $(call find,$(SRC)/tests/shell) $(OBJ)/flags
+	@rm -rf $(@D) && mkdir -p $(@D) && \
+		cp -r $(LINUX)/tools/perf/tests/shell/. $(wildcard $(SRC)/tests/shell/.) $(@D) && touch $@
+
+-include $(call find,$(OBJ),-name '*.d')

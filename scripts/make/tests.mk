@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0
+# Tests. T selects some of them by name.
+
+UNIT_NAMES := $(or $(T),$(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c)))
+UNIT_TESTS := $(UNIT_NAMES:%=$(OUT)/unit/%)
+
+$(OBJ)/tests/%.o: tests/%.c $(OBJ)/flags | $(GENERATED)
+	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
+
+$(OUT)/unit/%: $(OBJ)/tests/unit/%.o $(ARCHIVE)
+	$(call step,LINK) $(LINK) $(filter %.o,$^) $(ARCHIVE) $(UNIT_LDFLAGS) $(LIBS) -lcmocka -o $@
+
+# A test's own prerequisites and UNIT_LDFLAGS go in tests/unit/NAME.mk.
+-include $(wildcard tests/unit/*.mk)
+
+.PHONY: unit-tests check-unit
+unit-tests: $(UNIT_TESTS)
+
+check-unit: unit-tests
+	@status=0; for test in $(UNIT_TESTS); do $$test || status=1; done; exit $$status
