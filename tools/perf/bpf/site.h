@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a probe hit means. The planner writes this, and the BPF code reads it.
+ *
+ * A call is known by its frame address: the stack pointer that its caller has once it has
+ * returned. A hit computes that address as its own stack pointer plus frame_offset.
+ */
+#ifndef FST_SITE_H
+#define FST_SITE_H
+
+#include <linux/types.h>
+
+/* A site may have several roles, which act in this order. */
+enum fst_role {
+	/* The thread takes up the stack that was suspended at this frame address. */
+	FST_ROLE_RESUME = 1 << 0,
+	/* A non-local jump lands: calls at or below this frame address were unwound. */
+	FST_ROLE_LAND = 1 << 1,
+	/* A call of the site's context begins. */
+	FST_ROLE_ENTER = 1 << 2,
+	/*
+	 * Whatever calls have this frame address end. Which function holds the site does not matter,
+	 * so a tail call is followed just by probing the callee's exits.
+	 */
+	FST_ROLE_EXIT = 1 << 3,
+	/* The thread leaves its stack, to be resumed at this frame address. */
+	FST_ROLE_SUSPEND = 1 << 4,
+};
+
+enum fst_site_flag {
+	/* Go code: the g register names the stack, which may move. Needs no role to switch stacks. */
+	FST_SITE_GO = 1 << 0,
+	/* ENTER: a return probe on the same instruction gives the exit. */
+	FST_SITE_RETURN_PROBE = 1 << 1,
+	/* ENTER: the function can jump back here, which is no new call. */
+	FST_SITE_LOOPS = 1 << 2,
+	/* ENTER: the function makes tail calls, so another call may begin at its frame address. */
+	FST_SITE_TAIL_CALLS = 1 << 3,
+	/* ENTER: a .part clone, which continues a call that entered the function itself. */
+	FST_SITE_PART = 1 << 4,
+	/* EXIT: a tail call that is not followed, so the callee's cost is missing. */
+	FST_SITE_CUTS_TAIL = 1 << 5,
+	/* EXIT: an indirect jump that is an exit only when it leaves the function; see fst_jump. */
+	FST_SITE_MAYBE_LOCAL = 1 << 6,
+	/* EXIT: only calls of the site's context get here, so one of them is always what ends. */
+	FST_SITE_OWN_EXIT = 1 << 7,
+};
+
+/* How the kernel runs the probed instruction, which decides what the probe costs. */
+enum fst_insn_kind {
+	FST_INSN_EMULATED, /* x86 push and nop, arm64 adr and adrp */
+	FST_INSN_EMULATED_BRANCH, /* x86 relative jumps and calls, all arm64 branches */
+	FST_INSN_STEPPED,
+	FST_INSN_STEPPED_BRANCH, /* x86 ret and indirect branches */
+	FST_NR_INSN_KINDS,
+};
+
+/* Bit i stands for pair i. */
+struct fst_triggers {
+	__u16 starts;
+	__u16 stops;
+};
+
+#define FST_NO_REGISTER 0xff
+
+/* Finds the target of an indirect jump. Registers have their numbers in the instruction set. */
+struct fst_jump {
+	__u8 base;
+	__u8 index; /* or FST_NO_REGISTER */
+	__u8 scale;
+	__u8 in_memory; /* the target is at base + index * scale + displacement, not that sum */
+	__s32 displacement;
+	__s32 local[2][2]; /* the function and its cold part, as [start, end) from this site */
+};
+
+struct fst_site {
+	__u8 roles;
+	__u8 flags;
+	__u8 insn_kind;
+	__u8 instructions_before; /* ENTER: of the function's, already run when the probe fires */
+	__u16 instructions_after; /* EXIT: of the function's, still to run, this one included */
+	__u16 context; /* for ENTER and FST_SITE_OWN_EXIT */
+	__s32 frame_offset;
+	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
+	struct fst_jump jump;
+};
+
+_Static_assert(sizeof(struct fst_site) == 40, "the planner and the BPF code must agree");
+
+#endif

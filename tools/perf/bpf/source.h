@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where the BPF code gets an event's count. */
+#ifndef FST_SOURCE_H
+#define FST_SOURCE_H
+
+/* All but counters come from one clock read and the switch hook, at almost no cost. */
+enum fst_source {
+	FST_SOURCE_NONE,
+	FST_SOURCE_WALL_TIME,
+	FST_SOURCE_CPU_TIME,
+	FST_SOURCE_SWITCHES,
+	FST_SOURCE_MIGRATIONS,
+	FST_SOURCE_COUNTER,
+};
+
+/* What the correction for the probes must know about an event. */
+enum fst_trait {
+	FST_TRAIT_TIME = 1 << 0, /* counts nanoseconds */
+	FST_TRAIT_USER_INSTRUCTIONS = 1 << 1, /* counts instructions, those of user mode included */
+	FST_TRAIT_USER_BRANCHES = 1 << 2, /* the same for branches */
+	FST_TRAIT_USER_FAULTS = 1 << 3, /* counts minor faults, those of user mode included */
+	FST_TRAIT_MULTIPLEXED = 1 << 4, /* needs a hardware counter, so may not always run */
+};
+
+#endif

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/text.h"
+
+int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
+{
+	char *text, **slot;
+	va_list args;
+	int length;
+
+	va_start(args, fmt);
+	length = vasprintf(&text, fmt, args);
+	va_end(args);
+	if (length < 0)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < strings->nr; i++) {
+		if (!strcmp(strings->items[i], text)) {
+			free(text);
+			return 0;
+		}
+	}
+	slot = fst_array__push(strings->items, strings->nr);
+	if (!slot) {
+		free(text);
+		return -ENOMEM;
+	}
+	*slot = text;
+	return 0;
+}
+
+int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < from->nr; i++)
+		err = fst_strings__add(strings, "%s", from->items[i]);
+	return err;
+}
+
+char *fst_strings__join(const struct fst_strings *strings, const char *separator)
+{
+	size_t size = 1;
+	char *joined, *end;
+
+	for (size_t i = 0; i < strings->nr; i++)
+		size += strlen(strings->items[i]) + strlen(separator);
+	end = joined = calloc(1, size);
+	for (size_t i = 0; joined && i < strings->nr; i++)
+		end = stpcpy(stpcpy(end, i ? separator : ""), strings->items[i]);
+	return joined;
+}
+
+void fst_strings__exit(struct fst_strings *strings)
+{
+	for (size_t i = 0; i < strings->nr; i++)
+		free(strings->items[i]);
+	free(strings->items);
+	*strings = (struct fst_strings){};
+}
+
+/* The length of the printable character at text, or 0. Independent of the locale. */
+static size_t printable_length(const unsigned char *text)
+{
+	/* 0xa0 also rules out the C1 controls, which terminals obey. */
+	static const unsigned int least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+	size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
+	unsigned int code = *text & (0x7f >> length);
+
+	if (*text < 0x80)
+		return *text >= ' ' && *text != 0x7f;
+	if (*text < 0xc0 || *text > 0xf4)
+		return 0;
+	for (size_t i = 1; i < length; i++) {
+		if ((text[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (text[i] & 0x3f);
+	}
+	if (code < least[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+		return 0;
+	return length;
+}
+
+char *fst_text__printable(const char *text, bool keep_layout)
+{
+	char *copy = malloc(4 * strlen(text) + 1);
+	char *end = copy;
+
+	if (!copy)
+		return NULL;
+	while (*text) {
+		size_t length = printable_length((const unsigned char *)text);
+
+		if (keep_layout && (*text == '\n' || *text == '\t'))
+			length = 1;
+		if (length) {
+			end = mempcpy(end, text, length);
+			text += length;
+		} else {
+			end += sprintf(end, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	*end = '\0';
+	return copy;
+}

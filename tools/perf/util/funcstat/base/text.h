@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Lists of strings, and making a target's text safe to show. */
+#ifndef FST_TEXT_H
+#define FST_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* An ordered set of strings that it owns. All zeros is the empty one. */
+struct fst_strings {
+	char **items;
+	size_t nr;
+};
+
+/* Adds the text unless it is there already. */
+__attribute__((format(printf, 2, 3))) int fst_strings__add(struct fst_strings *strings,
+							   const char *fmt, ...);
+int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from);
+/* Returns a new string, or NULL without memory. */
+char *fst_strings__join(const struct fst_strings *strings, const char *separator);
+void fst_strings__exit(struct fst_strings *strings);
+
+/*
+ * Returns a copy in valid UTF-8, with control characters and stray bytes spelt \xNN, or NULL
+ * without memory. keep_layout spares newlines and tabs.
+ */
+char *fst_text__printable(const char *text, bool keep_layout);
+
+#endif

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The one door to BPF. A session goes: new (load and calibrate), follow (the targets), start and
+ * stop as often as wanted, read at any time, delete.
+ */
+#ifndef FST_SESSION_H
+#define FST_SESSION_H
+
+#include <sys/types.h>
+
+#include "bpf-pmu.h"
+#include "funcstat/measure/event.h"
+#include "funcstat/measure/totals.h"
+#include "funcstat/plan/plan.h"
+
+enum fst_split {
+	FST_SPLIT_NONE,
+	FST_SPLIT_CPU,
+	FST_SPLIT_THREAD,
+};
+
+enum fst_kernel_probe {
+	FST_KERNEL_PROBE_AUTO,
+	FST_KERNEL_PROBE_FENTRY,
+	FST_KERNEL_PROBE_KPROBE,
+};
+
+struct fst_cgroup {
+	const char *name;
+	uint64_t id; /* in the hierarchy that has the perf_event controller */
+};
+
+/* All that this points to must outlive the session. */
+struct fst_session_options {
+	struct fst_plan *plan; /* the session may add to its warnings and to what was left out */
+	const struct fst_event *events;
+	size_t nr_events;
+	struct bpf_pmu *pmu; /* NULL if no event is a counter */
+
+	bool system_wide; /* every task is a target, within cpus and cgroups */
+	const int *cpus; /* only calls that begin on these; NULL for all */
+	size_t nr_cpus;
+	const struct fst_cgroup
+		*cgroups; /* only calls that begin in these, with a block for each */
+	size_t nr_cgroups;
+	bool inherit; /* new threads and children of targets are targets */
+
+	enum fst_split split;
+	enum fst_kernel_probe kernel_probe;
+	bool raw; /* leave the probes' cost in */
+	bool self; /* leave out measured functions that are called inside */
+	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
+};
+
+struct fst_session;
+
+int fst_session__new(const struct fst_session_options *options, struct fst_session **session);
+/* Removes every probe. */
+void fst_session__delete(struct fst_session *session);
+
+enum fst_follow {
+	FST_FOLLOW_FROM_EXEC, /* a child that is waiting to execute the command */
+	FST_FOLLOW_PROCESS,
+	FST_FOLLOW_THREAD,
+};
+
+int fst_session__follow(struct fst_session *session, pid_t pid, enum fst_follow how);
+
+/* Places the probes in the targets, those born since the last stop included, and counts. */
+int fst_session__start(struct fst_session *session);
+/* Lets no new outermost call begin, while open ones run on to their ends. */
+void fst_session__drain(struct fst_session *session);
+/* Ends open calls as unfinished, and takes the probes out of the targets. */
+int fst_session__stop(struct fst_session *session);
+
+struct fst_progress {
+	uint64_t open_calls;
+	uint64_t probe_time_ns;
+	bool limit_reached; /* max_calls have begun, and no more will */
+};
+
+/* Makes no system call. */
+void fst_session__progress(struct fst_session *session, struct fst_progress *progress);
+/* Call a few times a second: replaces counters that CPU hotplug has stopped. */
+int fst_session__maintain(struct fst_session *session);
+/* A call that is still open is in FST_CALLS, but in no end and no sum. */
+int fst_session__read(struct fst_session *session, struct fst_totals **totals);
+/* Sets all totals to zero, for another run. Only while stopped. */
+void fst_session__reset(struct fst_session *session);
+
+#endif

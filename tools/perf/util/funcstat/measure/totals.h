@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the measure stage hands on: sums since the session began, in each event's own counts. */
+#ifndef FST_TOTALS_H
+#define FST_TOTALS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "funcstat/base/text.h"
+#include "tally.h"
+
+/* One event over one block's outermost calls that have ended, lost ones apart. */
+struct fst_sums {
+	uint64_t calls; /* those that are in the sums */
+	uint64_t failed; /* those that are not, because a read failed or the counter had stopped */
+	uint64_t raw; /* before scaling by enabled / running, and before correction */
+	int64_t cost; /* the probes', to subtract after scaling; negative where they hid instructions */
+	uint64_t enabled; /* FST_TRAIT_MULTIPLEXED only, else both are 0 */
+	uint64_t running;
+	/*
+	 * Single calls, each scaled, corrected, and raised to 0 if it was negative. The buckets lack
+	 * calls during which the counter never ran, and those that found the histogram memory full.
+	 */
+	uint64_t min;
+	uint64_t max;
+	uint64_t *buckets; /* FST_NR_BUCKETS, or NULL if all are empty */
+	/* How uncertain `cost` is: a half-width, for the total. */
+	double cost_error;
+};
+
+struct fst_block_totals {
+	size_t context; /* in the plan */
+	char *key; /* the --by value or the cgroup, or NULL */
+	int cpu; /* where the calls began, when split by CPU; else -1 */
+	int tid; /* when split by thread; else -1 */
+	char comm[16];
+	bool overflow; /* holds all keys or threads that came after the last free block */
+	uint64_t tallies[FST_NR_TALLIES];
+	struct fst_sums *sums; /* one for each event */
+};
+
+struct fst_totals {
+	/* Every context that is not hidden has at least one block, called or not. */
+	struct fst_block_totals *blocks;
+	size_t nr_blocks;
+	size_t nr_events;
+	uint64_t probes_missed;
+	uint64_t probe_hits;
+	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
+	bool corrected; /* false under --raw */
+	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
+};
+
+void fst_totals__delete(struct fst_totals *totals);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The plan stage: from functions and pairs, to probe sites with their roles. */
+#ifndef FST_PLAN_H
+#define FST_PLAN_H
+
+#include "funcstat/resolve/resolve.h"
+#include "site.h"
+
+enum fst_exit_probe {
+	FST_EXIT_AUTO,
+	FST_EXIT_SITES,
+	FST_EXIT_RETURN,
+};
+
+struct fst_plan_options {
+	enum fst_exit_probe exit_probe;
+	bool keep_call_graphs; /* samples' stacks must stay whole: auto means sites */
+	const pid_t *pids; /* running targets, whose seccomp filters matter */
+	size_t nr_pids;
+	bool system_wide; /* any process may be a target */
+};
+
+/* Something that is counted: a pair, or a function. Sites and results refer to it by index. */
+struct fst_context {
+	const struct fst_function *function; /* exactly one of these two */
+	const struct fst_pair *pair;
+	bool hidden; /* a function that is followed only to start or stop pairs */
+	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
+	char *exit_reason;
+	struct fst_triggers on_entry; /* pairs that each call starts or stops */
+	struct fst_triggers on_return;
+	struct fst_strings warnings;
+};
+
+/* One probed instruction. No two have the same object and address. */
+struct fst_user_site {
+	struct fst_object *object;
+	uint64_t address;
+	uint64_t file_offset;
+	uint64_t semaphore_offset;
+	struct fst_site site;
+};
+
+/*
+ * Kernel functions and tracepoints need no decoding, so they have contexts but no sites here: the
+ * measure stage attaches to them as the contexts describe them.
+ */
+struct fst_plan {
+	struct fst_context
+		*contexts; /* pairs first, so that pair i is context i and trigger bit i */
+	size_t nr_contexts;
+	size_t nr_pairs;
+	struct fst_user_site *sites;
+	size_t nr_sites;
+	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
+};
+
+/* The plan points into the resolver's data, and must not outlive it. */
+int fst_plan__new(struct fst_resolver *resolver, const struct fst_plan_options *options,
+		  struct fst_plan **plan);
+void fst_plan__delete(struct fst_plan *plan);
+
+#endif

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The resolve stage: from what the user typed, and the target, to functions and points. */
+#ifndef FST_RESOLVE_H
+#define FST_RESOLVE_H
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "funcstat/base/text.h"
+#include "funcstat/limits.h"
+
+enum fst_arch {
+	FST_ARCH_X86_64,
+	FST_ARCH_ARM64,
+};
+
+/* Addresses of user code are the file's own virtual addresses, as nm prints them. */
+struct fst_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* An open ELF file. The resolver owns it. */
+struct fst_object {
+	char *path; /* as the target sees it */
+	char *name; /* as the report shows it: libc.so.6 */
+	int fd; /* the very inode that the target maps; probes are placed through it */
+	Elf *elf;
+	enum fst_arch arch;
+	struct fst_object_index *index;
+};
+
+/* One piece of code that can be called: a function, or one clone or version of it. */
+struct fst_body {
+	char *symbol;
+	struct fst_range range; /* entered at range.start; a kernel function's runtime address */
+	bool is_part; /* a .part clone: arriving from the function itself is no new call */
+};
+
+/* What one block of the report measures. No entry address is in two functions. */
+struct fst_function {
+	char *name;
+	char *key; /* tells same-named functions apart, or NULL */
+	char *object_name; /* the object's name, "kernel", or a module's name */
+	struct fst_object *object; /* NULL in the kernel */
+	struct fst_body *bodies;
+	size_t nr_bodies;
+	bool from_glob; /* may be left out, with a reason, instead of failing the run */
+	struct fst_strings notes; /* facts: the clones, the IFUNC's implementation, aliases */
+	struct fst_strings warnings; /* what the numbers lack: inlined copies, a shared body */
+};
+
+/* A place in user code that is not a function's entry or exit: a source line or an SDT marker. */
+struct fst_point {
+	struct fst_object *object;
+	uint64_t address;
+	uint64_t semaphore_offset; /* file offset of an SDT marker's semaphore, or 0 */
+};
+
+enum fst_endpoint_kind {
+	FST_ENDPOINT_ENTRY,
+	FST_ENDPOINT_RETURN,
+	FST_ENDPOINT_POINTS,
+	FST_ENDPOINT_TRACEPOINT,
+};
+
+/* What --start or --stop names. */
+struct fst_endpoint {
+	enum fst_endpoint_kind kind;
+	struct fst_function **functions; /* ENTRY and RETURN; the resolver owns each */
+	size_t nr_functions;
+	struct fst_point *points;
+	size_t nr_points;
+	struct fst_tracepoint *tracepoint; /* see tracepoint.h */
+};
+
+struct fst_pair {
+	char *name; /* A..B */
+	struct fst_endpoint start;
+	struct fst_endpoint stop;
+	struct fst_strings warnings;
+};
+
+struct fst_pair_spec {
+	const char *start;
+	const char *stop;
+	const char *by; /* or NULL */
+	const char *where; /* or NULL */
+};
+
+/* Where names are looked up. With nothing set, a name needs a WHERE or is the kernel's. */
+struct fst_search_scope {
+	const char *const *argv; /* a command that is yet to be run, NULL-terminated */
+	const pid_t *pids; /* running processes or threads */
+	size_t nr_pids;
+	const char *file; /* one ELF file and the libraries it needs */
+};
+
+/* Everything that one run measures. The resolver owns it. */
+struct fst_selection {
+	struct fst_function **functions; /* of -f, in the order asked for */
+	size_t nr_functions;
+	struct fst_pair *pairs;
+	size_t nr_pairs;
+	struct fst_strings left_out; /* "NAME: reason", for matches of a glob */
+};
+
+struct fst_resolver;
+
+int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver **resolver);
+void fst_resolver__delete(struct fst_resolver *resolver);
+
+/* Adds one argument of -f, FUNC[,FUNC...], to the selection. */
+int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text);
+/* A function that is named twice, here or by -f, is the same struct fst_function both times. */
+int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec);
+const struct fst_selection *fst_resolver__selection(const struct fst_resolver *resolver);
+
+/* What the planner asks about the target's code. These log nothing. */
+
+/* The executables and libraries of the target, in the loader's order; NULL past the last. */
+struct fst_object *fst_resolver__object(struct fst_resolver *resolver, size_t index);
+/* The library that dlopen(soname) would load in the target, or NULL. */
+struct fst_object *fst_resolver__library(struct fst_resolver *resolver, const char *soname);
+/* Where the loader binds an import of `from`; for an IFUNC, the implementation that runs. */
+int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, const char *symbol,
+		       struct fst_object **object, struct fst_range *range);
+
+/* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
+const uint8_t *fst_object__bytes(struct fst_object *object, uint64_t address, uint64_t size);
+int fst_object__file_offset(struct fst_object *object, uint64_t address, uint64_t *offset);
+/* The function symbol with exactly this name, local ones included. */
+int fst_object__find_symbol(struct fst_object *object, const char *symbol, struct fst_range *range);
+/* The function around an address, by symbol or else by .eh_frame, when *symbol is NULL. */
+int fst_object__function_at(struct fst_object *object, uint64_t address, struct fst_range *range,
+			    const char **symbol);
+
+#endif
