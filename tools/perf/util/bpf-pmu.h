@@ -6,10 +6,48 @@
 #ifndef FST_BPF_PMU_H
 #define FST_BPF_PMU_H
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
+#define BPF_PMU_MAX_COUNTERS 64
+/* Set to 1, it forces the fallback. */
+#define BPF_PMU_FALLBACK_VARIABLE "PERF_FUNCSTAT_PINNED"
+
 struct bpf_pmu;
+struct perf_cpu_map;
+
+struct bpf_pmu_event {
+	const char *name; /* for messages */
+	struct perf_event_attr attr;
+	const char *filter; /* a tracepoint's, or NULL */
+	struct perf_cpu_map *cpus; /* those of its core type; NULL for all */
+	const char *cpus_file; /* where the kernel lists those again after hotplug, or NULL */
+	/* Events with the same group are counted together, under the first that the machine has. */
+	unsigned int group;
+	bool weak; /* the group may be broken up if it cannot be opened whole */
+	/* Events that share a number add up in one counter. Their CPUs must not overlap. */
+	unsigned int sum;
+};
+
+/*
+ * Opens the events on every online CPU, counting and close-on-exec, and copies what it needs.
+ * counters[i] becomes the counter of events[i], or -1 if the machine lacks that event.
+ */
+int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *counters,
+		 struct bpf_pmu **pmu);
+
+/*
+ * Raises this process's limit on descriptors as far as it may go; bpf_pmu__new() does so too. A child
+ * inherits that, so restore it between fork and exec, or before the fork and raise it again after.
+ * Both may be called at any time, and make system calls only.
+ */
+void bpf_pmu__raise_fd_limit(void);
+void bpf_pmu__restore_fd_limit(void);
+
+/* Loads trial programs, once. Returns 1, 0, or a negative errno if no program loads at all. */
+int bpf_pmu__has_read_value(void);
 
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);
