@@ -18,3 +18,10 @@ unit-tests: $(UNIT_TESTS)
 
 check-unit: unit-tests
 	@status=0; for test in $(UNIT_TESTS); do $$test || status=1; done; exit $$status
+
+PYTEST := $(PYTHON) -m pytest -q $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1)
+
+.PHONY: check-e2e
+check-e2e: all
+	@$(SUDO) $(PYTEST) --perf-dir=$(OUT)

@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Gives each test its `machine`, and leaves out the tests that do not apply to it."""
+
+import fnmatch
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import ROOT, Machine  # noqa: E402
+from harness.beds import ALL_TAGS, BEDS  # noqa: E402
+from harness.host import Host  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--machine", default="host", choices=BEDS)
+    parser.addoption("--perf-dir", help="the directory of the perf to test (default: build)")
+
+
+def boot_options(item):
+    return " ".join(option for mark in item.iter_markers("boot") for option in mark.args)
+
+
+def applies(item, bed):
+    for mark in (*item.iter_markers("on"), *item.iter_markers("needs")):
+        if unknown := set(mark.args) - ALL_TAGS:
+            raise pytest.UsageError(f"{item.nodeid}: {unknown} not among {sorted(ALL_TAGS)}")
+    if "machine" not in item.fixturenames:
+        return bed.name == "host"
+    if bed.name == "host" and (boot_options(item) or item.get_closest_marker("reboot")):
+        return False
+    return all(bed.tags & set(mark.args) for mark in item.iter_markers("on")) and all(
+        bed.tags >= set(mark.args) for mark in item.iter_markers("needs")
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    bed = BEDS[config.getoption("machine")]
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item, bed)])
+    items[:] = sorted((item for item in items if applies(item, bed)), key=boot_options)
+
+
+def skip_is_expected(nodeid):
+    lines = (ROOT / "tests/expected-skips.txt").read_text().splitlines()
+    patterns = [line.split()[0] for line in lines if line.strip() and not line.startswith("#")]
+    return any(fnmatch.fnmatch(nodeid, pattern) for pattern in patterns)
+
+
+def fail_if_skipped(report):
+    if report.skipped and not skip_is_expected(report.nodeid):
+        report.outcome = "failed"
+        report.longrepr = f"a skip that tests/expected-skips.txt does not list: {report.longrepr}"
+        vars(report).pop("wasxfail", None)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_if_skipped((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    fail_if_skipped(report)
+    backend = getattr(item, "funcargs", {}).get("backend")
+    if report.failed and backend and backend.log():
+        report.sections.append(("guest console", backend.log()))
+
+
+@pytest.fixture(scope="session")
+def bed(request):
+    return BEDS[request.config.getoption("machine")]
+
+
+@pytest.fixture(scope="session")
+def perf_dir(request, bed):
+    """The host's directory that holds perf and perf-funcstat."""
+    default = ROOT / "build" / ("" if "native" in bed.tags else bed.arch)
+    return Path(request.config.getoption("perf_dir") or default).resolve()
+
+
+@pytest.fixture(scope="session")
+def backend(bed, perf_dir):
+    if bed.name == "host":
+        if os.geteuid() != 0:
+            pytest.exit("the host's end-to-end tests need root; `make check-host` uses sudo", 1)
+        yield Host(perf_dir)
+    else:
+        from harness.guest import Guest
+
+        guest = Guest(bed, perf_dir)
+        yield guest
+        guest.stop()
+
+
+@pytest.fixture
+def machine(request, bed, backend):
+    if bed.name == "host":
+        with tempfile.TemporaryDirectory(prefix="funcstat-test-") as directory:
+            os.chmod(directory, 0o755)  # for tests that drop privilege
+            yield Machine(bed, backend, directory)
+            backend.end_test()
+    else:
+        yield Machine(bed, backend, backend.begin_test(boot_options(request.node)))
+        backend.end_test()
+        if request.node.get_closest_marker("reboot"):
+            backend.stop()
