@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The non-empty buckets of a histogram, and what they say about single calls. */
+#ifndef FST_HISTOGRAM_H
+#define FST_HISTOGRAM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct fst_bucket {
+	uint64_t low; /* the least value that it can hold */
+	uint64_t high; /* the greatest */
+	uint64_t calls;
+};
+
+/* In rising order. All zeros is the empty one. */
+struct fst_histogram {
+	struct fst_bucket *buckets;
+	size_t nr_buckets;
+	uint64_t calls;
+	uint64_t min; /* of the values themselves */
+	uint64_t max;
+};
+
+struct fst_sums;
+
+/* Adds the calls of `now` that are not in `before`, which may be NULL. */
+int fst_histogram__add(struct fst_histogram *histogram, const struct fst_sums *now,
+		       const struct fst_sums *before);
+void fst_histogram__exit(struct fst_histogram *histogram);
+
+/* The value that `percent` of the calls do not exceed, to within 1.6%. */
+double fst_histogram__percentile(const struct fst_histogram *histogram, double percent);
+/* The standard deviation of the calls; 0 for fewer than two. */
+double fst_histogram__deviation(const struct fst_histogram *histogram);
+
+#endif

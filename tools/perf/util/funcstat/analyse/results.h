@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the analyse stage hands on. Results own all that they point to, and outlive the plan. */
+#ifndef FST_RESULTS_H
+#define FST_RESULTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "funcstat/analyse/histogram.h"
+#include "funcstat/base/machine.h"
+#include "funcstat/base/text.h"
+#include "source.h"
+
+/* What a row counts. */
+struct fst_quantity {
+	char *name;
+	char *unit; /* "ns", "msec" or "" */
+	double scale; /* from a count to that unit */
+	enum fst_source source; /* FST_SOURCE_NONE for counts of calls, too */
+	bool is_time; /* its counts are nanoseconds */
+	bool hidden; /* the glue may set this: only the metrics of its rows are printed */
+};
+
+enum fst_row_state {
+	FST_ROW_COUNTED,
+	FST_ROW_NOT_COUNTED, /* the block's warnings give the cause */
+	FST_ROW_NOT_SUPPORTED,
+};
+
+struct fst_metric {
+	double value; /* NAN if it could not be computed */
+	int decimals; /* in text and CSV */
+	char *unit; /* as perf prints it: "insn per cycle", "%  tma_retiring" */
+	char *group; /* the heading that perf prints before it, or NULL */
+};
+
+/* Single outermost calls, of all runs together. */
+struct fst_per_call {
+	uint64_t calls; /* 0 if none was measured: then the rest says nothing */
+	double mean;
+	double probe_cost; /* what was removed from each */
+	double probe_cost_error;
+	bool within_noise; /* the mean is no more than the error of what was removed */
+	/* These say nothing while the histogram is empty. */
+	double min, p50, p90, p99, max;
+	struct fst_histogram histogram;
+};
+
+/*
+ * Every figure is in counts, which the report multiplies by the quantity's scale. With several
+ * runs, totals are the mean of one run.
+ */
+struct fst_row {
+	const struct fst_quantity *quantity;
+	enum fst_row_state state;
+	double value; /* scaled and corrected */
+	double raw; /* scaled, with the probes' cost still in */
+	bool estimated; /* scaled up from part of the calls or of the run */
+	double error; /* of an estimate: the 95% half-width */
+	double coverage; /* the part that was counted, from 0 to 1 */
+	uint64_t running_ns; /* for how long it was counted inside calls */
+	struct fst_per_call per_call;
+	/* NULL for a single run. Else one for each run, NAN where that run has none. */
+	double *runs;
+	double *run_means; /* per call; NULL in counts of calls */
+	double noise_pct; /* the standard error of value over the runs, in percent of it */
+	struct fst_metric *metrics;
+	size_t nr_metrics;
+};
+
+enum fst_call_row {
+	FST_ROW_CALLS,
+	FST_ROW_OUTERMOST,
+	FST_ROW_UNWOUND,
+	FST_ROW_UNFINISHED,
+	FST_ROW_LOST,
+	FST_ROW_UNMATCHED, /* reported for pairs only */
+	FST_NR_CALL_ROWS,
+};
+
+/* One function or pair, or its part on one CPU, in one thread or cgroup, or with one key. */
+struct fst_block {
+	size_t context; /* in the plan */
+	char *function;
+	char *object;
+	char *key; /* or NULL */
+	char *cgroup; /* or NULL */
+	char *thread; /* COMM-TID, or NULL */
+	int cpu; /* or -1 */
+	bool is_pair;
+	bool from_glob;
+	double share_pct; /* of the targets' task-clock; NAN if unknown */
+	double samples_pct; /* of a recording; NAN unless drill sets it */
+	struct fst_row calls[FST_NR_CALL_ROWS];
+	struct fst_row *rows; /* one for each event, in their order */
+	struct fst_strings notes;
+	struct fst_strings warnings;
+};
+
+/* What was watched. Its text is the command line, or the list of ids or CPUs. */
+enum fst_watched {
+	FST_WATCHED_COMMAND,
+	FST_WATCHED_PROCESSES,
+	FST_WATCHED_THREADS,
+	FST_WATCHED_CPUS,
+	FST_WATCHED_SYSTEM,
+};
+
+/* With several runs, the mean of one. */
+struct fst_times {
+	uint64_t elapsed_ns;
+	uint64_t
+		task_clock_ns; /* of all targets, the probes' cost included; 0 if unknown, as with -a */
+	bool has_usage; /* the next two are known */
+	uint64_t user_ns;
+	uint64_t system_ns;
+};
+
+struct fst_results {
+	enum fst_watched watched;
+	char *target;
+	struct fst_machine machine;
+	bool by_cpu;
+	bool by_thread;
+	bool by_cgroup;
+	bool corrected; /* false under --raw */
+	bool is_interval;
+	uint64_t timestamp_ns; /* of an interval's end */
+	struct fst_times times;
+	size_t nr_runs;
+	double *elapsed_runs; /* nanoseconds, one for each run */
+
+	struct fst_quantity *events;
+	size_t nr_events;
+	struct fst_block *blocks; /* in the plan's order, then by key, CPU and thread */
+	size_t nr_blocks;
+	struct fst_row probes_missed;
+	struct fst_strings warnings; /* about the whole run */
+	struct fst_strings left_out; /* "NAME: reason" */
+};
+
+void fst_results__delete(struct fst_results *results);
+
+/* Copies the strings. The share of the command is not a metric: the report adds it. */
+int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit,
+			const char *group);
+
+/* The block's first counted row with this source, or NULL. */
+const struct fst_row *fst_block__row_of(const struct fst_results *results,
+					const struct fst_block *block, enum fst_source source);
+
+#endif

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The report stage: from results, to text, CSV, JSON and HTML. */
+#ifndef FST_REPORT_H
+#define FST_REPORT_H
+
+#include <stdio.h>
+
+#include "funcstat/analyse/results.h"
+#include "funcstat/measure/event.h"
+
+/* Of JSON reports. It rises only when a reader of the last format would be misled. */
+#define FST_REPORT_FORMAT 1
+
+enum fst_format {
+	FST_FORMAT_TEXT,
+	FST_FORMAT_CSV,
+	FST_FORMAT_JSON,
+};
+
+/* Fill in the options and zero the rest. Use one for all intervals and their summary. */
+struct fst_report {
+	FILE *out;
+	enum fst_format format;
+	const char *separator; /* -x */
+	bool big_num; /* group digits, in text */
+	bool metric_only;
+	bool run_table; /* --table */
+	bool interval_clear;
+	bool no_csv_summary;
+	bool hist;
+	const char *hist_event; /* NULL for duration_time, or else the first event */
+
+	size_t nr_printed;
+	size_t nr_intervals;
+};
+
+/* Refuses, with a message, options that these events or this format cannot serve. */
+int fst_report__check(const struct fst_report *report, const struct fst_event *events,
+		      size_t nr_events);
+
+/*
+ * Prints and flushes. Whole results that follow intervals are their summary. A write error is
+ * logged and returned; the caller must ignore SIGPIPE to see a closed pipe as one.
+ */
+int fst_report__print(struct fst_report *report, const struct fst_results *results);
+
+/* --html. Open the file before the command starts; an old page stays until the new is written. */
+struct fst_page;
+
+int fst_page__open(const char *path, struct fst_page **page);
+int fst_page__write_results(struct fst_page *page, const struct fst_results *results);
+/* Removes a file that it made and never wrote. */
+void fst_page__delete(struct fst_page *page);
+
+#endif
