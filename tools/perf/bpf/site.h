@@ -44,6 +44,8 @@ enum fst_site_flag {
 	FST_SITE_MAYBE_LOCAL = 1 << 6,
 	/* EXIT: only calls of the site's context get here, so one of them is always what ends. */
 	FST_SITE_OWN_EXIT = 1 << 7,
+	/* ENTER: its tail calls can lead back here through other functions, which is a new call. */
+	FST_SITE_TAIL_CYCLE = 1 << 8,
 };
 
 /* How the kernel runs the probed instruction, which decides what the probe costs. */
@@ -75,10 +77,10 @@ struct fst_jump {
 
 struct fst_site {
 	__u8 roles;
-	__u8 flags;
 	__u8 insn_kind;
+	__u16 flags;
 	__u8 instructions_before; /* ENTER: of the function's, already run when the probe fires */
-	__u16 instructions_after; /* EXIT: of the function's, still to run, this one included */
+	__u8 instructions_after; /* EXIT: of the function's, still to run, this one included */
 	__u16 context; /* for ENTER and FST_SITE_OWN_EXIT */
 	__s32 frame_offset;
 	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
