@@ -4,14 +4,33 @@
 #define FST_RESOLVE_TRACEPOINT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-struct fst_tracepoint;
+#include "filter.h"
+
+struct fst_tracepoint {
+	char *text; /* SYSTEM:NAME */
+	const char *name;
+	int id;
+	bool is_dynamic; /* a kprobe or uprobe that perf probe made */
+	struct fst_filter filter;
+	struct fst_pattern *patterns; /* which the filter's tests refer to */
+	size_t nr_patterns;
+};
+
+static inline bool fst_tracepoint__needs_fields(const struct fst_tracepoint *tracepoint)
+{
+	return tracepoint->filter.key.kind || tracepoint->filter.nr_tests;
+}
 
 /* Whether the text is SYSTEM:NAME of one of this kernel's tracepoints. Logs nothing. */
 bool fst_tracepoint__exists(const char *text);
 /* by and where are NULL for a stop, and may be for a start. Logs every error. */
 int fst_tracepoint__new(const char *text, const char *by, const char *where,
 			struct fst_tracepoint **tracepoint);
+/* The same, from the contents of the tracepoint's format file. */
+int fst_tracepoint__parse(const char *text, const char *format, const char *by, const char *where,
+			  struct fst_tracepoint **tracepoint);
 void fst_tracepoint__delete(struct fst_tracepoint *tracepoint);
 
 /*
