@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, Machine  # noqa: E402
 from harness.beds import ALL_TAGS, BEDS  # noqa: E402
+from harness.guest import Guest  # noqa: E402
 from harness.host import Host  # noqa: E402
 
 
@@ -89,8 +90,6 @@ def backend(bed, perf_dir):
             pytest.exit("the host's end-to-end tests need root; `make check-host` uses sudo", 1)
         yield Host(perf_dir)
     else:
-        from harness.guest import Guest
-
         guest = Guest(bed, perf_dir)
         yield guest
         guest.stop()

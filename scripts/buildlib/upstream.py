@@ -20,7 +20,7 @@ from .cache import BuildError
 # Left out, so that the result does not depend on what happens to be installed.
 WITHOUT = """LIBPYTHON LIBPERL SLANG LIBUNWIND LIBNUMA LIBCRYPTO LIBBABELTRACE JVMTI LIBLLVM
     LIBAUDIT LIBDEBUGINFOD CAPSTONE LIBPFM4 SDT SHELLCHECK LIBCAP PERF_READ_VDSO32
-    PERF_READ_VDSOX32""".split()
+    PERF_READ_VDSOX32 BABELTRACE2 GTK2 RUST""".split()
 
 
 def saved_command(target: Path) -> list[str]:
@@ -52,9 +52,18 @@ def compile_flags(target: Path, perf: Path) -> list[str]:
 
 def record(into: Path, perf: Path, log: str) -> None:
     out = into / "out"
-    link = shlex.split(re.findall(rf"^.*{re.escape(str(out))}/perf-in\.o .*-o \S+/perf$",
-                                  log.replace("\\\n", " "), re.MULTILINE)[-1])
-    merged = [out / "perf-in.o", *sorted(out.glob("perf-*-in.o")), out / "pmu-events/pmu-events-in.o"]
+    link = shlex.split(
+        re.findall(
+            rf"^.*{re.escape(str(out))}/perf-in\.o .*-o \S+/perf$",
+            log.replace("\\\n", " "),
+            re.MULTILINE,
+        )[-1]
+    )
+    merged = [
+        out / "perf-in.o",
+        *sorted(out.glob("perf-*-in.o")),
+        out / "pmu-events/pmu-events-in.o",
+    ]
     objects = [leaf for target in merged for leaf in leaves(target)]
     for target in objects:
         quoted = (re.sub(r"""([\s'"\\])""", r"\\\1", flag) for flag in compile_flags(target, perf))
@@ -71,7 +80,14 @@ def record(into: Path, perf: Path, log: str) -> None:
 
 def build(source: Path, compiler: str, variables: list[str]) -> Path:
     perf = source / "tools/perf"
-    variables = ["WERROR=0", "BUILD_BPF_SKEL=1", "prefix=/usr", *(f"NO_{name}=1" for name in WITHOUT), *variables]
+    variables = [
+        "WERROR=0",
+        "BUILD_BPF_SKEL=1",
+        "PYTHON=/usr/bin/python3",
+        "prefix=/usr",
+        *(f"NO_{name}=1" for name in WITHOUT),
+        *variables,
+    ]
 
     def make(into: Path) -> None:
         out, log = into / "out", into / "build.log"
@@ -84,8 +100,10 @@ def build(source: Path, compiler: str, variables: list[str]) -> Path:
             status = subprocess.call(
                 ["make", f"-j{len(os.sched_getaffinity(0))}", "-f", "Makefile.perf", "V=1"]
                 + [f"O={out}", f"BPFTOOL={bpftool}", *variables, f"{out}/perf"],
-                cwd=perf, env={"PATH": path, "LC_ALL": "C", "CCACHE_DISABLE": "1"},
-                stdout=sink, stderr=sink,
+                cwd=perf,
+                env={"PATH": path, "LC_ALL": "C", "CCACHE_DISABLE": "1"},
+                stdout=sink,
+                stderr=sink,
             )
         if status:
             tail = "\n".join(line[:300] for line in log.read_text().splitlines()[-25:])

@@ -44,6 +44,7 @@ DRIVER_GOALS := clean uninstall demo check check-host check-guests check-guest c
 ifneq ($(filter-out $(DRIVER_GOALS),$(or $(MAKECMDGOALS),all)),)
 include $(OUT)/upstream.mk
 $(OUT)/upstream.mk: $(if $(MAKE_RESTARTS),,FORCE)
+	@scripts/packages check build $(if $(CROSS),cross,$(VARIANT))
 	@$(PYTHON) scripts/prepare.py --arch=$(ARCH) --cross=$(CROSS) --variant=$(VARIANT) \
 		--linux-src='$(LINUX_SRC)' $@
 endif

@@ -36,8 +36,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(ARCH:
 	-isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))
 
 LIBS := -Wl,--start-group $(PERF_ARCHIVES) $(PERF_LIBS) -ldw -lelf -ltraceevent -llzma -liberty \
-	-ljansson $(if $(filter x86_64,$(ARCH)),-lZydis) $(if $(VARIANT_LDFLAGS),$(STATIC_LIBS)) \
-	-lz -lm -ldl -lpthread -Wl,--end-group
+	-ljansson $(if $(filter x86_64,$(ARCH)),$(or $(ZYDIS),-lZydis)) \
+	$(if $(filter static,$(VARIANT)),-lbz2 -lzstd) -lz -lm -ldl -lpthread -Wl,--end-group
 LINK := $(CC) $(VARIANT_FLAGS) $(VARIANT_LDFLAGS) $(SYSROOT_LDFLAGS) -Wl,-z,noexecstack $(LDFLAGS)
 
 # $(call remember,TEXT) rewrites the target only when TEXT differs from what it holds.

@@ -20,8 +20,15 @@ check-unit: unit-tests
 	@status=0; for test in $(UNIT_TESTS); do $$test || status=1; done; exit $$status
 
 PYTEST := $(PYTHON) -m pytest -q $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1 \
+	"RUSTUP_HOME=$${RUSTUP_HOME:-$$HOME/.rustup}")
 
-.PHONY: check-e2e
+.PHONY: check-e2e check-guest
 check-e2e: all
 	@$(SUDO) $(PYTEST) --perf-dir=$(OUT)
+
+check-guest:
+	$(if $(GUEST),,$(error set GUEST to x86-6.1, x86-6.12, arm64-6.1 or arm64-6.12))
+	@scripts/packages check guests
+	@$(MAKE) ARCH=$(firstword $(subst -, ,$(GUEST))) all
+	@$(PYTEST) --machine=$(GUEST)

@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from harness.guest import GuestError
+
 
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 def test_workload_takes_the_faults_it_is_asked_for(machine, cc):
@@ -38,3 +40,29 @@ def test_cxx_program_with_a_library(machine):
     text = 'extern "C" int six(); int main() { try { throw six(); } catch (int n) { return n; } }'
     program = machine.build("main.cc", text=text, libs="-lsix -Wl,-rpath,$ORIGIN")
     assert machine.run(program, check=False).status == 6
+
+
+@pytest.mark.on("guest")
+def test_guest_runs_its_kernel_and_loads_modules(machine):
+    assert machine.run("uname -r").stdout.startswith(machine.name.split("-")[1] + ".")
+    machine.load_module("dummy")
+    assert "dummy_xmit\t[dummy]" in machine.run("grep dummy_xmit /proc/kallsyms").stdout
+
+
+@pytest.mark.needs("pmu")
+def test_emulated_pmu_counts_instructions(machine):
+    text = '#include "workload.h"\nint main(int argc, char **argv) { spin(argc * 1000000L); }'
+    program = machine.build("spin.c", text=text, static=True)
+    once, twice = (machine.stat(f"-e instructions:u {program} {more}") for more in ("", "x"))
+    extra = twice.total("instructions:u") - once.total("instructions:u")
+    assert extra == pytest.approx(3_000_000, abs=1000)
+
+
+@pytest.mark.on("x86-6.12")
+@pytest.mark.boot("preempt=full")
+def test_boot_options_and_a_hung_guest(machine, monkeypatch):
+    assert "preempt=full" in machine.read("/proc/cmdline")
+    machine.run("echo '<3>last words' > /dev/kmsg")
+    monkeypatch.setattr(machine.backend, "timeout", 1)
+    with pytest.raises(GuestError, match=r"(?s)hung for 1 s.*last words"):
+        machine.run("kill -STOP $PPID")

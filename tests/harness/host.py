@@ -82,5 +82,8 @@ class Host:
             child.stdin.close()
         self.children.clear()
 
+    def pause(self):
+        """Only a guest can be paused while its test works on the host."""
+
     def log(self):
         return ""

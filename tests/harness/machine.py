@@ -136,11 +136,14 @@ class Machine:
         cc       "gcc" or "clang"
         static   links statically
         """
+        self.backend.pause()
         name = name or Path(sources[0]).stem
         if text is not None:
             sources = (workloads.save_source(sources[0], text), *sources[1:])
         libs = [*self.library_dirs, *shlex.split(libs)] if libs else []
-        built = workloads.compile_workload(self.arch, sources, Path(name).name, libs=libs, **options)
+        built = workloads.compile_workload(
+            self.arch, sources, Path(name).name, libs=libs, **options
+        )
         if built.name.startswith("lib"):
             self.library_dirs += [f"-L{built.parent}", f"-Wl,-rpath-link,{built.parent}"]
         return built
@@ -174,6 +177,13 @@ class Machine:
         except FileNotFoundError:
             return False
         return True
+
+    def load_module(self, name):
+        """Loads one of the guest kernel's modules, after those that it needs."""
+        for module, image in self.backend.modules(name).items():
+            if not self.exists(f"/sys/module/{module}/initstate"):
+                self.run(["insmod", self.write(f"{module}.ko", image)])
+        assert self.exists(f"/sys/module/{name}/initstate"), f"{self.name} has no module {name}"
 
     def run(self, command, check=True, timeout=None):
         """Runs a command to its end. A status other than 0 fails the test, unless check=False."""
