@@ -23,7 +23,6 @@ struct bpf_pmu_event {
 	struct perf_event_attr attr;
 	const char *filter; /* a tracepoint's, or NULL */
 	struct perf_cpu_map *cpus; /* those of its core type; NULL for all */
-	const char *cpus_file; /* where the kernel lists those again after hotplug, or NULL */
 	/* Events with the same group are counted together, under the first that the machine has. */
 	unsigned int group;
 	bool weak; /* the group may be broken up if it cannot be opened whole */
@@ -39,12 +38,13 @@ int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *coun
 		 struct bpf_pmu **pmu);
 
 /*
- * Raises this process's limit on descriptors as far as it may go; bpf_pmu__new() does so too. A child
- * inherits that, so restore it between fork and exec, or before the fork and raise it again after.
- * Both may be called at any time, and make system calls only.
+ * Raises this process's limit on descriptors as far as it may go; bpf_pmu__new() does so too.
+ * Whoever starts a command must give it the original limit back.
  */
 void bpf_pmu__raise_fd_limit(void);
-void bpf_pmu__restore_fd_limit(void);
+
+/* The highest possible CPU number plus one, which gaps make more than their count; or an errno. */
+int bpf_pmu__nr_cpus(void);
 
 /* Loads trial programs, once. Returns 1, 0, or a negative errno if no program loads at all. */
 int bpf_pmu__has_read_value(void);
@@ -52,12 +52,16 @@ int bpf_pmu__has_read_value(void);
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);
 unsigned int bpf_pmu__nr_counters(const struct bpf_pmu *pmu);
-/* Bit c is set if counter c belongs on the CPU, online or not. Hybrid CPUs differ in this. */
+/*
+ * Bit c is set if counter c belongs on the CPU, online or not. Hybrid CPUs differ in this. One that
+ * has never been online has no known type and claims every counter, so ask again after a reopen.
+ */
 uint64_t bpf_pmu__counters_of(const struct bpf_pmu *pmu, int cpu);
 /* Puts the open counters in the map, and remembers it for bpf_pmu__reopen(). */
 int bpf_pmu__fill(struct bpf_pmu *pmu, int map_fd);
 /* Whether the CPU is online with counters that hotplug has stopped, or that were never opened. */
 bool bpf_pmu__is_stale(struct bpf_pmu *pmu, int cpu);
+/* The new counts and times start from zero. */
 int bpf_pmu__reopen(struct bpf_pmu *pmu, int cpu);
 
 struct bpf_pmu_reading {

@@ -27,18 +27,30 @@ struct fst_event_options {
 	bool topdown; /* --topdown */
 };
 
+/* Several of perf's events make one item under --hybrid-merge, or when metrics repeat the duration. */
+struct fst_event_part {
+	struct evsel *evsel;
+	size_t item;
+};
+
 struct fst_events {
 	struct fst_event items[FST_MAX_EVENTS]; /* none under -n */
 	size_t nr;
 	struct bpf_pmu *pmu; /* open and counting; NULL if no event is a counter */
 
 	/* For the metrics. */
-	struct evlist *evlist;
 	struct perf_stat_config *config;
-	struct evsel *evsels[FST_MAX_EVENTS];
+	struct fst_event_part *parts; /* one for each event of the list */
+	size_t nr_parts;
 };
 
-/* Reports why, if an event is refused. Raises the limit on descriptors: see bpf-pmu.h. */
+/* Adds the events of -M, -T, --topdown and -d to the list, and the defaults if it needs them. */
+int fst_events__complete_list(const struct fst_event_options *options);
+
+/*
+ * Completes the list, and opens its counters or reports why an event is refused. Raises the limit on
+ * descriptors: see bpf-pmu.h.
+ */
 int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
 void fst_events__delete(struct fst_events *events);
 
