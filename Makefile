@@ -11,6 +11,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 PYTHON ?= /usr/bin/python3
 export PYTHONDONTWRITEBYTECODE := 1
 
+# For the goals that first install what they need, and then build in a second make.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
 # $(call step,LABEL) starts a recipe: it makes the target's directory and names the step.
 ifeq ($(V),1)
 step = mkdir -p $(@D);
@@ -21,9 +25,19 @@ endif
 include scripts/make/config.mk
 include scripts/make/perf.mk
 include scripts/make/tests.mk
+include scripts/make/lint.mk
+include scripts/make/install.mk
 
-.PHONY: all clean FORCE
+.PHONY: all demo clean FORCE
 all: $(OUT)/perf $(OUT)/perf-funcstat $(SHELL_SUITES)
+
+build/examples/%: examples/%.c
+	$(call step,CC) gcc -O2 -g -Wall -Wextra $< -o $@
+
+demo:
+	@scripts/packages install build
+	@$(MAKE) $(PARALLEL) all build/examples/wordcount
+	$(SUDO) build/perf stat -f count_word build/examples/wordcount
 
 clean:
 	rm -rf build

@@ -3,6 +3,8 @@
 
 import fnmatch
 import os
+import random
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -14,11 +16,31 @@ from harness import ROOT, Machine  # noqa: E402
 from harness.beds import ALL_TAGS, BEDS  # noqa: E402
 from harness.guest import Guest  # noqa: E402
 from harness.host import Host  # noqa: E402
+from harness.workloads import CACHE  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--machine", default="host", choices=BEDS)
     parser.addoption("--perf-dir", help="the directory of the perf to test (default: build)")
+    parser.addoption("--full", action="store_true", help="run stress tests at their full size")
+    parser.addoption("--seed", type=int, help="for stress tests (default: 1, random with --full)")
+
+
+def pytest_configure(config):
+    if config.option.seed is None:
+        config.option.seed = random.randrange(1 << 32) if config.option.full else 1
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.full:
+        terminalreporter.write_line(f"SEED={config.option.seed} repeats this run")
+
+
+def pytest_sessionfinish():
+    """What sudo built goes back to the user, who could not otherwise clean it."""
+    if os.geteuid() == 0 and "SUDO_UID" in os.environ and CACHE.exists():
+        owner = f"{os.environ['SUDO_UID']}:{os.environ['SUDO_GID']}"
+        subprocess.run(["chown", "-R", owner, CACHE], check=True)
 
 
 def boot_options(item):
@@ -69,6 +91,16 @@ def pytest_runtest_makereport(item):
     backend = getattr(item, "funcargs", {}).get("backend")
     if report.failed and backend and backend.log():
         report.sections.append(("guest console", backend.log()))
+
+
+@pytest.fixture(scope="session")
+def full(request):
+    return request.config.option.full
+
+
+@pytest.fixture(scope="session")
+def seed(request):
+    return request.config.option.seed
 
 
 @pytest.fixture(scope="session")

@@ -20,15 +20,58 @@ check-unit: unit-tests
 	@status=0; for test in $(UNIT_TESTS); do $$test || status=1; done; exit $$status
 
 PYTEST := $(PYTHON) -m pytest -q $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1 \
-	"RUSTUP_HOME=$${RUSTUP_HOME:-$$HOME/.rustup}")
+PYTEST_AS_ROOT := $(if $(SUDO),$(SUDO) env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE=1 \
+	"RUSTUP_HOME=$${RUSTUP_HOME:-$$HOME/.rustup}") $(PYTEST)
 
-.PHONY: check-e2e check-guest
+# pytest runs tests/e2e, or SUITES.
+.PHONY: check-e2e check-guest check-packaging
 check-e2e: all
-	@$(SUDO) $(PYTEST) --perf-dir=$(OUT)
+	@$(PYTEST_AS_ROOT) --perf-dir=$(OUT) $(SUITES)
 
 check-guest:
 	$(if $(GUEST),,$(error set GUEST to x86-6.1, x86-6.12, arm64-6.1 or arm64-6.12))
 	@scripts/packages check guests
-	@$(MAKE) ARCH=$(firstword $(subst -, ,$(GUEST))) all
-	@$(PYTEST) --machine=$(GUEST)
+	@$(MAKE) $(PARALLEL) ARCH=$(firstword $(subst -, ,$(GUEST))) all
+	@$(PYTEST) --machine=$(GUEST) $(SUITES)
+
+check-packaging:
+	@scripts/packages install build test packaging man deb static
+	@$(MAKE) $(PARALLEL) all deb static
+	@$(PYTEST_AS_ROOT) tests/packaging
+
+.PHONY: check check-host
+check:
+	@scripts/packages install build test guests cross packaging man deb static fuzz $(WITH)
+	@$(PYTHON) scripts/check.py host guests asan fuzz packaging $(WITH)
+
+check-host:
+	@scripts/packages install build test
+	@$(PYTHON) scripts/check.py host
+
+.PHONY: stress bench
+stress:
+	@scripts/packages install build test guests bench
+	@$(MAKE) $(PARALLEL) all
+	@$(PYTEST_AS_ROOT) --full $(if $(SEED),--seed=$(SEED)) tests/stress
+	@$(PYTEST) --full $(if $(SEED),--seed=$(SEED)) --machine=x86-6.12 tests/stress
+
+bench:
+	@scripts/packages install build bench
+	@$(MAKE) $(PARALLEL) all
+	@$(SUDO) env "PATH=$(CURDIR)/build:$$PATH" bench/run $(BENCH_FLAGS)
+
+FUZZ_NAMES := $(or $(T),$(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c)))
+FUZZ_FLAGS ?= -max_total_time=60
+
+$(OUT)/targets/%: $(OBJ)/tests/fuzz/%.o $(ARCHIVE)
+	$(call step,LINK) $(LINK) -fsanitize=fuzzer $< $(ARCHIVE) $(LIBS) -o $@
+
+.PHONY: fuzz fuzz-targets
+fuzz-targets: $(FUZZ_NAMES:%=$(OUT)/targets/%)
+
+fuzz:
+	@scripts/packages install build fuzz
+	@$(MAKE) $(PARALLEL) VARIANT=fuzz fuzz-targets
+	@status=0; for name in $(FUZZ_NAMES); do \
+		scripts/fuzz $$name $(FUZZ_FLAGS) || status=1; \
+	done; exit $$status

@@ -179,6 +179,6 @@ class Guest:
         self.pause()
 
     def pause(self):
-        """An idle guest that counts instructions races through its timers, and takes a whole CPU."""
+        """An idle guest that counts instructions races through its timers on a whole CPU."""
         if self.qemu and not self.running:
             self.qemu.send_signal(signal.SIGSTOP)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests/workloads"
-CACHE = ROOT / "build/workloads"
+CACHE = ROOT / f"build/workloads-{os.geteuid()}"  # guests run as the user, the host as root
 HOST_ARCH = platform.machine().replace("aarch64", "arm64")
 
 
