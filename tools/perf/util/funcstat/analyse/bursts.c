@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <math.h>
+#include <search.h>
+
+#include "funcstat/analyse/bursts.h"
+#include "funcstat/analyse/statistics.h"
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+
+/* Calibration runs with warm caches and predictors, so it is never surer than this. */
+#define LEAST_PROBE_ERROR 0.03
+/* Past this, a slice was all probes, and what is left of its CPU time is noise. */
+#define GREATEST_SLOWDOWN 100.0
+#define FEW_GAPS 10
+
+enum {
+	SERIES_CALLS,
+	SERIES_OUTERMOST,
+	SERIES_EVENTS
+};
+
+/* What gaps have added to a figure. */
+struct filling {
+	double value;
+	double variance; /* from rates that vary */
+	double bias; /* a half-width, from the doubt about the probes' cost */
+};
+
+/* One figure of one block, through the slices. */
+struct series {
+	double total, total_cost_error; /* at the end of the last slice */
+	double rate, rate_bias; /* in the last slice */
+	double step; /* how the rate differed across the last gap */
+	double interval_total; /* at the end of the last interval */
+	struct filling whole, interval;
+};
+
+struct track {
+	size_t context;
+	char *key;
+	int cpu, tid;
+	bool overflow;
+	bool recursive;
+	struct series series[];
+};
+
+/* The targets' own CPU time. */
+struct exposure {
+	double probed_ns;
+	double unprobed_ns;
+};
+
+struct fst_bursts {
+	size_t nr_series;
+	struct track **tracks;
+	size_t nr_tracks;
+	void *index;
+
+	size_t nr_slices;
+	size_t nr_closed_gaps; /* those with a slice on either side */
+	double drain_ns, gap_ns; /* not filled yet */
+	struct exposure whole, interval;
+	bool saw_unfinished;
+
+	struct fst_estimates estimates;
+	struct fst_estimate *figures;
+};
+
+int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts)
+{
+	*bursts = calloc(1, sizeof(**bursts));
+	if (!*bursts)
+		return fst_error(-ENOMEM, "out of memory");
+	(*bursts)->nr_series = SERIES_EVENTS + nr_events;
+	return 0;
+}
+
+static void delete_track(void *track)
+{
+	free(((struct track *)track)->key);
+	free(track);
+}
+
+void fst_bursts__delete(struct fst_bursts *bursts)
+{
+	if (!bursts)
+		return;
+	tdestroy(bursts->index, delete_track);
+	free(bursts->tracks);
+	free(bursts->estimates.blocks);
+	free(bursts->figures);
+	free(bursts);
+}
+
+static int compare_tracks(const void *left, const void *right)
+{
+	const struct track *a = left, *b = right;
+
+	return (int)(a->context - b->context)	 ?:
+		       a->cpu - b->cpu		 ?:
+		       a->tid - b->tid		 ?:
+		       a->overflow - b->overflow ?:
+		       !a->key - !b->key	 ?:
+						   strcmp(a->key ?: "", b->key ?: "");
+}
+
+/* Blocks appear as keys and threads do, so their places in the totals change. */
+static struct track *track_of(struct fst_bursts *bursts, const struct fst_block_totals *block)
+{
+	struct track id = { .context = block->context,
+			    .key = block->key,
+			    .cpu = block->cpu,
+			    .tid = block->tid,
+			    .overflow = block->overflow };
+	struct track *track, **slot = tfind(&id, &bursts->index, compare_tracks);
+
+	if (slot)
+		return *slot;
+	track = calloc(1, sizeof(*track) + bursts->nr_series * sizeof(track->series[0]));
+	if (!track)
+		return NULL;
+	*track = id;
+	track->key = id.key ? strdup(id.key) : NULL;
+	if (!track->key != !id.key || !tsearch(track, &bursts->index, compare_tracks)) {
+		delete_track(track);
+		return NULL;
+	}
+	slot = fst_array__push(bursts->tracks, bursts->nr_tracks);
+	return slot ? *slot = track : NULL;
+}
+
+static double total_of(const struct fst_block_totals *block, size_t series)
+{
+	if (series >= SERIES_EVENTS)
+		return fst_sums__total(&block->sums[series - SERIES_EVENTS]);
+	return block->tallies[series == SERIES_CALLS ? FST_CALLS : FST_CALLS_OUTERMOST];
+}
+
+static double cost_error_of(const struct fst_block_totals *block, size_t series)
+{
+	return series >= SERIES_EVENTS ? block->sums[series - SERIES_EVENTS].cost_error : 0;
+}
+
+/*
+ * How many times slower the calling threads ran. Busy threads that make no calls run at full speed,
+ * so their time must not dilute this: the callers had at most the CPUs on which probes were hit.
+ */
+static double slowdown_of(const struct fst_slice *slice)
+{
+	double callers_ns = fmin(slice->cpu_ns, fmax(slice->busy_cpus, 1) * slice->wall_ns);
+
+	if (callers_ns <= 0)
+		return 1;
+	return 1 / fmax(1 - slice->probe_ns / callers_ns, 1 / GREATEST_SLOWDOWN);
+}
+
+/*
+ * A drain lets no call begin, so it is part of the gap. Not so with recursion: what goes on inside
+ * the open calls stands in for what was missed of those that were open when the burst began.
+ */
+static double unfilled_ns(const struct fst_bursts *bursts, const struct track *track)
+{
+	return bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns);
+}
+
+static void fill(struct series *series, double gap_ns, double rate, double rate_bias, double spread)
+{
+	struct filling *fillings[] = { &series->whole, &series->interval };
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(fillings); i++) {
+		fillings[i]->value += gap_ns * rate;
+		fillings[i]->bias += gap_ns * rate_bias;
+		/* The square of the difference of two samples is twice their variance. */
+		fillings[i]->variance += pow(gap_ns * spread, 2) / 2;
+	}
+}
+
+static void advance_track(struct fst_bursts *bursts, struct track *track,
+			  const struct fst_block_totals *block, const struct fst_slice *slice)
+{
+	double gap_ns = unfilled_ns(bursts, track), slowdown = slowdown_of(slice);
+	double doubt = (slowdown - 1) * fmax(slice->probe_error, LEAST_PROBE_ERROR);
+	/* The first slice holds the start-up, and so says nothing about what follows. */
+	double last_weight = bursts->nr_slices > 1 ? 0.5 : 0;
+	double own_ns;
+
+	track->recursive |= block->tallies[FST_CALLS] > block->tallies[FST_CALLS_OUTERMOST];
+	own_ns = fmax(slice->cpu_ns / slowdown + (track->recursive ? slice->drain_ns : 0), 1);
+	for (size_t i = 0; i < bursts->nr_series; i++) {
+		struct series *series = &track->series[i];
+		double total = total_of(block, i), cost_error = cost_error_of(block, i);
+		double rate = (total - series->total) / own_ns;
+		double rate_bias =
+			fabs(rate) * doubt + fabs(cost_error - series->total_cost_error) / own_ns;
+
+		if (gap_ns > 0) {
+			series->step = rate - series->rate;
+			fill(series, gap_ns, rate + last_weight * (series->rate - rate),
+			     rate_bias + last_weight * (series->rate_bias - rate_bias),
+			     series->step);
+		}
+		series->total = total;
+		series->total_cost_error = cost_error;
+		series->rate = rate;
+		series->rate_bias = rate_bias;
+	}
+}
+
+static void expose(struct fst_bursts *bursts, double probed_ns, double unprobed_ns)
+{
+	bursts->whole.probed_ns += probed_ns;
+	bursts->whole.unprobed_ns += unprobed_ns;
+	bursts->interval.probed_ns += probed_ns;
+	bursts->interval.unprobed_ns += unprobed_ns;
+}
+
+int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *slice,
+			  const struct fst_totals *totals)
+{
+	for (size_t i = 0; i < totals->nr_blocks; i++) {
+		struct track *track = track_of(bursts, &totals->blocks[i]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		advance_track(bursts, track, &totals->blocks[i], slice);
+		bursts->saw_unfinished |= totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
+	}
+	bursts->nr_slices++;
+	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
+	bursts->gap_ns = 0;
+	bursts->drain_ns = slice->drain_ns;
+	expose(bursts, slice->cpu_ns / slowdown_of(slice), slice->drain_ns);
+	return 0;
+}
+
+void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
+{
+	bursts->gap_ns += cpu_ns;
+	expose(bursts, 0, cpu_ns);
+}
+
+/* No slice follows yet, so the last one speaks for it; until rates have been compared, feebly. */
+static void fill_open_gap(struct fst_bursts *bursts)
+{
+	for (size_t t = 0; t < bursts->nr_tracks; t++) {
+		struct track *track = bursts->tracks[t];
+
+		for (size_t i = 0; i < bursts->nr_series; i++) {
+			struct series *series = &track->series[i];
+
+			fill(series, unfilled_ns(bursts, track), series->rate, series->rate_bias,
+			     bursts->nr_closed_gaps ? series->step : series->rate);
+		}
+	}
+	bursts->gap_ns = bursts->drain_ns = 0;
+}
+
+static struct fst_estimate take_estimate(const struct fst_bursts *bursts, struct series *series,
+					 double total, bool is_interval)
+{
+	struct filling filling = is_interval ? series->interval : series->whole;
+	double spread = fst_student_95(fmax(bursts->nr_closed_gaps, 3)) * sqrt(filling.variance);
+	double seen = total - (is_interval ? series->interval_total : 0);
+
+	if (is_interval) {
+		series->interval_total = total;
+		series->interval = (struct filling){};
+	}
+	return (struct fst_estimate){ seen + filling.value, hypot(spread, filling.bias) };
+}
+
+static int make_room(struct fst_bursts *bursts, size_t nr_blocks)
+{
+	free(bursts->estimates.blocks);
+	free(bursts->figures);
+	bursts->estimates.blocks = calloc(nr_blocks + 1, sizeof(*bursts->estimates.blocks));
+	bursts->figures = calloc(nr_blocks * bursts->nr_series + 1, sizeof(*bursts->figures));
+	return bursts->estimates.blocks && bursts->figures ? 0 :
+							     fst_error(-ENOMEM, "out of memory");
+}
+
+int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
+{
+	const struct fst_totals *totals = run->totals;
+	struct exposure exposure = run->is_interval ? bursts->interval : bursts->whole;
+	int err = make_room(bursts, totals->nr_blocks);
+
+	if (err)
+		return err;
+	fill_open_gap(bursts);
+	for (size_t b = 0; b < totals->nr_blocks; b++) {
+		struct fst_estimate *figures = &bursts->figures[b * bursts->nr_series];
+		struct track *track = track_of(bursts, &totals->blocks[b]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		for (size_t i = 0; i < bursts->nr_series; i++)
+			figures[i] =
+				take_estimate(bursts, &track->series[i],
+					      total_of(&totals->blocks[b], i), run->is_interval);
+		bursts->estimates.blocks[b] = (struct fst_block_estimate){
+			.calls = figures[SERIES_CALLS],
+			.outermost = figures[SERIES_OUTERMOST],
+			.events = &figures[SERIES_EVENTS],
+		};
+	}
+	if (run->is_interval)
+		bursts->interval = (struct exposure){};
+	run->estimates = NULL;
+	if (exposure.unprobed_ns > 0) {
+		bursts->estimates.coverage =
+			exposure.probed_ns / (exposure.probed_ns + exposure.unprobed_ns);
+		run->estimates = &bursts->estimates;
+	}
+	return 0;
+}
+
+int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings)
+{
+	bool recursive = false;
+	int err = 0;
+
+	if (bursts->whole.unprobed_ns <= 0)
+		return 0;
+	for (size_t i = 0; i < bursts->nr_tracks; i++)
+		recursive |= bursts->tracks[i]->recursive;
+	if (bursts->nr_closed_gaps < FEW_GAPS)
+		err = fst_strings__add(
+			warnings,
+			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
+			FEW_GAPS);
+	if (!err && bursts->saw_unfinished)
+		err = fst_strings__add(
+			warnings,
+			"calls that outlasted their burst are unfinished, so the estimated costs of those functions are too low; measure long functions apart from frequent ones");
+	if (!err && recursive)
+		err = fst_strings__add(
+			warnings,
+			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the figures per call can be off");
+	return err;
+}
