@@ -76,11 +76,14 @@ int fst_session__stop(struct fst_session *session);
 struct fst_progress {
 	uint64_t open_calls;
 	uint64_t probe_time_ns;
+	double probe_time_error; /* its half-width, as a part of it */
 	bool limit_reached; /* max_calls have begun, and no more will */
 };
 
 /* Makes no system call. */
 void fst_session__progress(struct fst_session *session, struct fst_progress *progress);
+/* One CPU's part of probe_time_ns. Makes no system call. */
+uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
 /* Call a few times a second: replaces counters that CPU hotplug has stopped. */
 int fst_session__maintain(struct fst_session *session);
 /* A call that is still open is in FST_CALLS, but in no end and no sum. */
