@@ -26,6 +26,8 @@ struct fst_sums;
 /* Adds the calls of `now` that are not in `before`, which may be NULL. */
 int fst_histogram__add(struct fst_histogram *histogram, const struct fst_sums *now,
 		       const struct fst_sums *before);
+/* Counts calls in the bucket that holds `value`, and leaves min and max to the caller. */
+int fst_histogram__count(struct fst_histogram *histogram, uint64_t value, uint64_t calls);
 void fst_histogram__exit(struct fst_histogram *histogram);
 
 /* The value that `percent` of the calls do not exceed, to within 1.6%. */

@@ -63,7 +63,6 @@ struct fst_row {
 	struct fst_per_call per_call;
 	/* NULL for a single run. Else one for each run, NAN where that run has none. */
 	double *runs;
-	double *run_means; /* per call; NULL in counts of calls */
 	double noise_pct; /* the standard error of value over the runs, in percent of it */
 	struct fst_metric *metrics;
 	size_t nr_metrics;
@@ -145,6 +144,9 @@ void fst_results__delete(struct fst_results *results);
 /* Copies the strings. The share of the command is not a metric: the report adds it. */
 int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit,
 			const char *group);
+
+/* Whether `typed` means this event: its name, that without modifiers, or "duration". */
+bool fst_event__is_named(const char *name, const char *typed);
 
 /* The block's first counted row with this source, or NULL. */
 const struct fst_row *fst_block__row_of(const struct fst_results *results,

@@ -65,9 +65,9 @@ void fst_strings__exit(struct fst_strings *strings)
 	*strings = (struct fst_strings){};
 }
 
-/* The length of the printable character at text, or 0. Independent of the locale. */
-static size_t printable_length(const unsigned char *text)
+size_t fst_text__printable_length(const char *at)
 {
+	const unsigned char *text = (const unsigned char *)at;
 	/* 0xa0 also rules out the C1 controls, which terminals obey. */
 	static const unsigned int least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
 	size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
@@ -95,7 +95,7 @@ char *fst_text__printable(const char *text, bool keep_layout)
 	if (!copy)
 		return NULL;
 	while (*text) {
-		size_t length = printable_length((const unsigned char *)text);
+		size_t length = fst_text__printable_length(text);
 
 		if (keep_layout && (*text == '\n' || *text == '\t'))
 			length = 1;

@@ -25,5 +25,7 @@ void fst_strings__exit(struct fst_strings *strings);
  * without memory. keep_layout spares newlines and tabs.
  */
 char *fst_text__printable(const char *text, bool keep_layout);
+/* The length of the printable character at `at`, or 0. Independent of the locale. */
+size_t fst_text__printable_length(const char *at);
 
 #endif

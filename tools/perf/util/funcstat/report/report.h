@@ -32,6 +32,10 @@ struct fst_report {
 
 	size_t nr_printed;
 	size_t nr_intervals;
+	uint64_t columns; /* a digest of the last heading of --metric-only */
+	size_t nr_said;
+	uint64_t said
+		[256]; /* digests of the latest warnings, so that intervals do not repeat them */
 };
 
 /* Refuses, with a message, options that these events or this format cannot serve. */

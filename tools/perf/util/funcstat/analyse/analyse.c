@@ -1,0 +1,384 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns the ledger into results. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "funcstat/analyse/ledger.h"
+#include "funcstat/analyse/statistics.h"
+#include "funcstat/analyse/warnings.h"
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+
+#define OVERFLOW_NAME "(others)"
+
+#define COUNT_OF(what)                               \
+	{                                            \
+		.name = what, .unit = "", .scale = 1 \
+	}
+
+static const struct fst_quantity call_counts[FST_NR_CALL_ROWS] = {
+	[FST_ROW_CALLS] = COUNT_OF("calls"),
+	[FST_ROW_OUTERMOST] = COUNT_OF("calls-outermost"),
+	[FST_ROW_UNWOUND] = COUNT_OF("calls-unwound"),
+	[FST_ROW_UNFINISHED] = COUNT_OF("calls-unfinished"),
+	[FST_ROW_LOST] = COUNT_OF("calls-lost"),
+	[FST_ROW_UNMATCHED] = COUNT_OF("stops-unmatched"),
+};
+static const struct fst_quantity missed_probes = COUNT_OF("probes-missed");
+
+static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
+{
+	struct fst_run_facts mean = { .times.has_usage = true };
+	size_t nr = analysis->nr_runs;
+
+	for (const struct fst_run_facts *run = analysis->runs; run < analysis->runs + nr; run++) {
+		mean.times.elapsed_ns += run->times.elapsed_ns;
+		mean.times.task_clock_ns += run->times.task_clock_ns;
+		mean.times.has_usage &= run->times.has_usage;
+		mean.times.user_ns += run->times.user_ns;
+		mean.times.system_ns += run->times.system_ns;
+		mean.probe_time_ns += run->probe_time_ns;
+		mean.coverage += run->coverage;
+	}
+	mean.times.elapsed_ns /= nr;
+	mean.times.task_clock_ns /= nr;
+	mean.times.user_ns /= nr;
+	mean.times.system_ns /= nr;
+	mean.probe_time_ns /= nr;
+	mean.coverage /= nr;
+	return mean;
+}
+
+/* Takes over `runs`. Clamps only after averaging, so that the mean has no bias. */
+static void set_value(struct fst_row *row, double *runs, size_t nr_runs)
+{
+	struct fst_sample sample = fst_sample__of(runs, nr_runs);
+
+	if (!sample.nr)
+		row->state = FST_ROW_NOT_COUNTED;
+	if (sample.mean > 0) {
+		row->value = sample.mean;
+		row->noise_pct = 100 * sample.standard_error / sample.mean;
+	}
+	for (size_t i = 0; i < nr_runs; i++)
+		runs[i] = runs[i] < 0 ? 0 : runs[i];
+	if (nr_runs > 1)
+		row->runs = runs;
+	else
+		free(runs);
+}
+
+static int fill_total(const struct fst_analysis *analysis, const struct fst_account *account,
+		      size_t index, struct fst_row *row)
+{
+	double *runs = calloc(analysis->nr_runs, sizeof(*runs));
+	double raw = 0, error_squares = 0;
+	size_t nr_counted = 0;
+
+	if (!runs)
+		return -ENOMEM;
+	for (size_t i = 0; i < analysis->nr_runs; i++) {
+		struct fst_posting posting = fst_account__posting(analysis, account, i, index);
+
+		runs[i] = posting.value;
+		if (isnan(posting.value))
+			continue;
+		raw += posting.raw;
+		error_squares += posting.error * posting.error;
+		nr_counted++;
+	}
+	row->raw = fmax(raw, 0) / fmax(nr_counted, 1);
+	row->error = sqrt(error_squares) / fmax(nr_counted, 1);
+	set_value(row, runs, analysis->nr_runs);
+	return 0;
+}
+
+/* Takes over the histogram. */
+static void fill_per_call(struct fst_per_call *per_call, struct fst_measured *measured)
+{
+	const struct fst_histogram *histogram = &per_call->histogram;
+	double calls = measured->counted_calls;
+
+	if (!calls)
+		return;
+	per_call->calls = measured->counted_calls;
+	per_call->mean = fmax(measured->scaled - measured->cost, 0) / calls;
+	per_call->probe_cost = measured->cost / calls;
+	per_call->probe_cost_error = measured->cost_error / calls;
+	per_call->within_noise =
+		measured->cost_error > 0 && per_call->mean <= per_call->probe_cost_error;
+	per_call->histogram = measured->histogram;
+	measured->histogram = (struct fst_histogram){};
+	per_call->min = histogram->min;
+	per_call->p50 = fst_histogram__percentile(histogram, 50);
+	per_call->p90 = fst_histogram__percentile(histogram, 90);
+	per_call->p99 = fst_histogram__percentile(histogram, 99);
+	per_call->max = histogram->max;
+}
+
+static void fill_event_row(struct fst_row *row, struct fst_measured *measured, bool lost_calls)
+{
+	if (row->quantity->source == FST_SOURCE_NONE)
+		row->state = FST_ROW_NOT_SUPPORTED;
+	else if (!measured->counted_calls && (measured->calls || measured->failed || lost_calls))
+		row->state = FST_ROW_NOT_COUNTED;
+	if (row->state != FST_ROW_COUNTED) {
+		free(row->runs);
+		*row = (struct fst_row){ .quantity = row->quantity, .state = row->state };
+		return;
+	}
+	if (measured->running < measured->enabled)
+		row->coverage *= (double)measured->running / measured->enabled;
+	if (measured->failed)
+		row->coverage *= (double)measured->calls / (measured->calls + measured->failed);
+	row->estimated |= row->coverage < 1;
+	fill_per_call(&row->per_call, measured);
+}
+
+/* As in perf, it is the time on the CPU, except for wall time itself. */
+static void fill_running_times(const struct fst_results *results, const struct fst_account *account,
+			       struct fst_block *block)
+{
+	const struct fst_row *clock =
+		fst_block__row_of(results, block, FST_SOURCE_CPU_TIME) ?:
+			fst_block__row_of(results, block, FST_SOURCE_WALL_TIME);
+	double time = clock ? clock->raw : results->times.elapsed_ns;
+
+	for (size_t i = 0; i < FST_NR_CALL_ROWS; i++)
+		block->calls[i].running_ns = results->times.elapsed_ns * block->calls[i].coverage;
+	for (size_t i = 0; i < results->nr_events; i++) {
+		struct fst_row *row = &block->rows[i];
+
+		if (account->events[i].enabled)
+			row->running_ns = account->events[i].running / results->nr_runs;
+		else if (row->quantity->source == FST_SOURCE_WALL_TIME)
+			row->running_ns = row->raw * row->coverage;
+		else
+			row->running_ns = time * row->coverage;
+	}
+}
+
+static int fill_rows(const struct fst_analysis *analysis, struct fst_account *account,
+		     const struct fst_results *results, struct fst_block *block, double coverage)
+{
+	block->rows = calloc(results->nr_events + 1, sizeof(*block->rows));
+	if (!block->rows)
+		return -ENOMEM;
+	for (size_t i = 0; i < FST_NR_CALL_ROWS + results->nr_events; i++) {
+		bool is_event = i >= FST_NR_CALL_ROWS;
+		size_t event = i - FST_NR_CALL_ROWS;
+		struct fst_row *row = is_event ? &block->rows[event] : &block->calls[i];
+
+		row->quantity = is_event ? &results->events[event] : &call_counts[i];
+		row->coverage = coverage;
+		row->estimated = analysis->in_bursts && (is_event || i <= FST_ROW_OUTERMOST);
+		if (fill_total(analysis, account, i, row))
+			return -ENOMEM;
+		if (is_event)
+			fill_event_row(row, &account->events[event],
+				       block->calls[FST_ROW_LOST].value > 0);
+	}
+	fill_running_times(results, account, block);
+	return 0;
+}
+
+static double share_pct(const struct fst_results *results, const struct fst_block *block,
+			const struct fst_run_facts *run)
+{
+	const struct fst_row *row = fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
+	double whole = run->times.task_clock_ns;
+
+	if (!row || !whole)
+		return NAN;
+	if (results->corrected)
+		whole -= run->probe_time_ns;
+	/* Nothing can be said where the probes' cost swallows the whole. */
+	if (whole <= 0)
+		return row->value ? NAN : 0;
+	return fmin(100 * row->value / whole, 100);
+}
+
+/* Leaves *text NULL on failure, which asprintf does not promise. */
+#define FORMAT(text, ...) (asprintf(text, __VA_ARGS__) < 0 ? (*(text) = NULL, -ENOMEM) : 0)
+
+static int name_part(const struct fst_subject *subject, const struct fst_block_totals *id,
+		     const char *function_key, struct fst_block *block)
+{
+	const char *key = id->overflow && !subject->by_thread ? OVERFLOW_NAME : id->key;
+	int err = 0;
+
+	block->cpu = id->cpu;
+	if (function_key && key)
+		err = FORMAT(&block->key, "%s %s", function_key, key);
+	else if (function_key || key)
+		err = FORMAT(&block->key, "%s", function_key ?: key);
+	if (!err && subject->by_cgroup && key)
+		err = FORMAT(&block->cgroup, "%s", key);
+	if (err || !subject->by_thread)
+		return err;
+	if (id->overflow)
+		return FORMAT(&block->thread, OVERFLOW_NAME);
+	if (id->tid < 0)
+		return 0;
+	return FORMAT(&block->thread, "%.*s-%d", (int)sizeof(id->comm), id->comm, id->tid);
+}
+
+/* The file or kernel that holds a pair's start. */
+static const char *object_of(const struct fst_endpoint *start)
+{
+	if (start->nr_functions)
+		return start->functions[0]->object_name;
+	return start->nr_points ? start->points[0].object->name : "kernel";
+}
+
+static int name_block(const struct fst_subject *subject, const struct fst_block_totals *id,
+		      struct fst_block *block)
+{
+	const struct fst_context *context = &subject->plan->contexts[id->context];
+	const struct fst_function *function = context->function;
+	const struct fst_pair *pair = context->pair;
+
+	block->context = id->context;
+	block->is_pair = !function;
+	block->from_glob = function && function->from_glob;
+	block->function = strdup(function ? function->name : pair->name);
+	block->object = strdup(function ? function->object_name : object_of(&pair->start));
+	if (!block->function || !block->object ||
+	    name_part(subject, id, function ? function->key : NULL, block) ||
+	    (function && fst_strings__add_all(&block->notes, &function->notes)) ||
+	    fst_strings__add_all(&block->warnings,
+				 function ? &function->warnings : &pair->warnings))
+		return -ENOMEM;
+	return fst_strings__add_all(&block->warnings, &context->warnings);
+}
+
+/* The block that stands in for an uncalled context, where another run did call it. */
+static bool is_needless(const struct fst_analysis *analysis, size_t index)
+{
+	const struct fst_block_totals *id = &analysis->accounts[index].id;
+
+	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
+		if (id->tallies[i])
+			return false;
+	}
+	return !id->key && id->cpu < 0 && id->tid < 0 && index + 1 < analysis->nr_accounts &&
+	       analysis->accounts[index + 1].id.context == id->context;
+}
+
+static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts *run,
+		       struct fst_results *results)
+{
+	for (size_t i = 0; i < analysis->nr_accounts; i++) {
+		struct fst_account *account = &analysis->accounts[i];
+		struct fst_block *block;
+
+		if (is_needless(analysis, i))
+			continue;
+		block = fst_array__push(results->blocks, results->nr_blocks);
+		if (!block || name_block(&analysis->subject, &account->id, block) ||
+		    fill_rows(analysis, account, results, block, run->coverage) ||
+		    fst_warn_about_block(analysis, account, results, block))
+			return -ENOMEM;
+		block->share_pct = share_pct(results, block, run);
+		block->samples_pct = NAN;
+	}
+	return 0;
+}
+
+static int fill_events(const struct fst_subject *subject, struct fst_results *results)
+{
+	for (size_t i = 0; i < subject->nr_events; i++) {
+		struct fst_quantity *quantity =
+			fst_array__push(results->events, results->nr_events);
+		const struct fst_event *event = &subject->events[i];
+
+		if (!quantity)
+			return -ENOMEM;
+		*quantity = (struct fst_quantity){
+			.name = strdup(event->name),
+			.unit = strdup(event->unit ?: ""),
+			.scale = event->scale,
+			.source = event->source,
+			.is_time = event->traits & FST_TRAIT_TIME,
+		};
+		if (!quantity->name || !quantity->unit)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int fill_runs(const struct fst_analysis *analysis, struct fst_results *results)
+{
+	double *missed = calloc(analysis->nr_runs, sizeof(*missed));
+
+	results->elapsed_runs = calloc(analysis->nr_runs, sizeof(*results->elapsed_runs));
+	if (!missed || !results->elapsed_runs) {
+		free(missed);
+		return -ENOMEM;
+	}
+	for (size_t i = 0; i < analysis->nr_runs; i++) {
+		results->elapsed_runs[i] = analysis->runs[i].times.elapsed_ns;
+		missed[i] = analysis->runs[i].probes_missed;
+	}
+	results->probes_missed = (struct fst_row){
+		.quantity = &missed_probes,
+		.coverage = 1,
+		.running_ns = results->times.elapsed_ns,
+	};
+	set_value(&results->probes_missed, missed, analysis->nr_runs);
+	return 0;
+}
+
+static int fill_results(struct fst_analysis *analysis, struct fst_results *results)
+{
+	const struct fst_subject *subject = &analysis->subject;
+	struct fst_run_facts run = mean_run(analysis);
+
+	*results = (struct fst_results){
+		.watched = subject->watched,
+		.target = strdup(subject->target ?: ""),
+		.machine = subject->machine,
+		.by_cpu = subject->by_cpu,
+		.by_thread = subject->by_thread,
+		.by_cgroup = subject->by_cgroup,
+		.corrected = analysis->corrected,
+		.is_interval = analysis->is_interval,
+		.timestamp_ns = analysis->timestamp_ns,
+		.times = run.times,
+		.nr_runs = analysis->nr_runs,
+	};
+	if (!results->target || fill_events(subject, results) || fill_runs(analysis, results) ||
+	    fill_blocks(analysis, &run, results) ||
+	    fst_strings__add_all(&results->left_out, &subject->plan->left_out))
+		return -ENOMEM;
+	return fst_warn_about_run(analysis, run.probe_time_ns, results);
+}
+
+int fst_analysis__finish(struct fst_analysis *analysis, struct fst_results **results)
+{
+	*results = NULL;
+	if (!analysis->nr_runs)
+		return fst_error(-EINVAL, "no run was measured");
+	*results = calloc(1, sizeof(**results));
+	if (*results && !fill_results(analysis, *results))
+		return 0;
+	fst_results__delete(*results);
+	*results = NULL;
+	return fst_error(-ENOMEM, "out of memory for the results");
+}
+
+int fst_analyse(const struct fst_subject *subject, const struct fst_run *run,
+		struct fst_results **results)
+{
+	struct fst_analysis *analysis;
+	int err = fst_analysis__new(subject, &analysis);
+
+	*results = NULL;
+	if (!err)
+		err = fst_analysis__add(analysis, run);
+	if (!err)
+		err = fst_analysis__finish(analysis, results);
+	fst_analysis__delete(analysis);
+	return err;
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Only whole numbers go in these texts, so that they read the same in every locale. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "funcstat/analyse/warnings.h"
+#include "funcstat/base/array.h"
+
+#define SLOWDOWN_WORTH_A_WARNING 0.10
+
+static const char *const tally_warnings[FST_NR_TALLIES] = {
+	[FST_LOST_NO_EXIT] =
+		"lost, with no cost counted: the stack frame was gone, and no exit had been seen",
+	[FST_LOST_RETURN_PROBE] =
+		"lost, with no cost counted: the kernel had no return probe left; try "
+		"--exit-probe=sites for user code, or --kernel-probe=fentry for the kernel's",
+	[FST_LOST_NO_MEMORY] =
+		"lost, with no cost counted: there was no memory for more open calls or "
+		"results; measure fewer functions or threads at once",
+	[FST_LOST_MISSED_SWITCH] =
+		"lost, with no cost counted: a context switch was missed, so other tasks' "
+		"counts could not be kept out",
+	[FST_CALLS_CUT] = "ended at a tail call that could not be followed, so the cost of its "
+			  "callee is missing; measure that callee, or a caller",
+	[FST_CALLS_MIXED] = "spanned a stack switch of an unknown kind, so the costs are mixed "
+			    "with those of other coroutines; the call counts are right",
+};
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static int warn_about_tallies(const struct fst_analysis *analysis,
+			      const struct fst_account *account, struct fst_block *block)
+{
+	const uint64_t *tallies = account->id.tallies;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < FST_NR_TALLIES; i++) {
+		if (tallies[i] && tally_warnings[i])
+			err = fst_strings__add(&block->warnings, "%" PRIu64 " call%s%s %s",
+					       tallies[i], plural(tallies[i]),
+					       analysis->nr_runs > 1 ? " in all runs" : "",
+					       tally_warnings[i]);
+	}
+	if (!err && account->id.overflow)
+		err = fst_strings__add(&block->warnings,
+				       "there were too many keys or threads for a block each, so "
+				       "this one holds the rest; narrow them with --where or -t");
+	return err;
+}
+
+static const char *why_never_called(const struct fst_analysis *analysis,
+				    const struct fst_block *block)
+{
+	if (analysis->in_bursts)
+		return "never called during the measured bursts, though it may have been between "
+		       "them; measure without --max-overhead to be sure";
+	if (block->is_pair)
+		return "never started: the start event did not occur in the measured tasks, or "
+		       "--where matched none; events in interrupts and other processes need -a";
+	return "never called: this run may not reach it, its callers may have it inlined, or the "
+	       "calls may go to another file's copy or be in a process that is not measured";
+}
+
+static int warn_about_event(const struct fst_analysis *analysis, const struct fst_event *event,
+			    const struct fst_measured *measured, const struct fst_row *row,
+			    struct fst_strings *warnings)
+{
+	uint64_t in_histogram = row->per_call.histogram.calls;
+	bool multiplexed = measured->running < measured->enabled;
+	const char *cause = event->not_counted_cause;
+
+	if (row->state == FST_ROW_NOT_SUPPORTED || !(measured->calls + measured->failed))
+		return 0;
+	if (!measured->calls)
+		return fst_strings__add(warnings, "%s was not counted: every read of it failed%s%s",
+					event->name, cause ? "; " : "", cause ?: "");
+	if (row->state == FST_ROW_NOT_COUNTED)
+		return fst_strings__add(
+			warnings, "%s was not counted: %s", event->name,
+			cause ?: "it had no hardware counter during any call; count fewer events");
+	if (measured->failed)
+		return fst_strings__add(warnings,
+					"%s could not be read in %" PRIu64 " of %" PRIu64
+					" calls; its total is estimated from the others",
+					event->name, measured->failed,
+					measured->calls + measured->failed);
+	/* An interval is read while calls end, so its sums and buckets need not agree. */
+	if (in_histogram < measured->calls && !multiplexed && !analysis->is_interval)
+		return fst_strings__add(warnings,
+					"the percentiles of %s cover only %" PRIu64 " of %" PRIu64
+					" calls: the memory for histograms was full",
+					event->name, in_histogram, measured->calls);
+	return 0;
+}
+
+/* The row that best says how long a call takes, or NULL. */
+static const struct fst_row *time_row(const struct fst_results *results,
+				      const struct fst_block *block)
+{
+	const struct fst_row *row = fst_block__row_of(results, block, FST_SOURCE_WALL_TIME) ?:
+					    fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
+
+	for (size_t i = 0; !row && i < results->nr_events; i++) {
+		if (results->events[i].is_time || strstr(results->events[i].name, "cycles"))
+			row = block->rows[i].per_call.calls ? &block->rows[i] : NULL;
+	}
+	return row;
+}
+
+static int warn_about_cost(const struct fst_results *results, struct fst_block *block)
+{
+	const struct fst_row *row = time_row(results, block);
+
+	if (!row || !row->per_call.calls || row->per_call.probe_cost <= row->per_call.mean)
+		return 0;
+	return fst_strings__add(
+		&block->warnings,
+		"the probes cost more than the %s, so its %s is %s; measure %s, or use perf record",
+		block->is_pair ? "context" : "function", row->quantity->name,
+		row->per_call.within_noise ? "within the noise of their removal" : "approximate",
+		block->is_pair ? "a longer one" : "a caller");
+}
+
+int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_account *account,
+			 const struct fst_results *results, struct fst_block *block)
+{
+	int err = warn_about_tallies(analysis, account, block);
+
+	for (size_t i = 0; !err && i < results->nr_events; i++)
+		err = warn_about_event(analysis, &analysis->subject.events[i], &account->events[i],
+				       &block->rows[i], &block->warnings);
+	if (err || account->id.tallies[FST_CALLS])
+		return err ?: warn_about_cost(results, block);
+	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
+	if (analysis->is_interval || account->id.key || block->thread || block->cpu >= 0)
+		return 0;
+	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
+}
+
+static int warn_about_slowdown(const struct fst_analysis *analysis, double probe_time_ns,
+			       struct fst_results *results)
+{
+	const char *remedy = analysis->in_bursts ?
+				     "lower --max-overhead, or measure a caller" :
+				     "use --max-overhead or --max-calls, or measure a caller";
+	const char *whom = results->watched == FST_WATCHED_COMMAND ? "command" : "target";
+	/* Threads share the cost out, and a target that mostly sleeps hardly feels it. */
+	double whole = fmax(results->times.task_clock_ns, results->times.elapsed_ns);
+	double slowdown;
+
+	if (!results->times.task_clock_ns && results->watched == FST_WATCHED_SYSTEM)
+		whole *= fmax(results->machine.nr_cpus, 1);
+	if (!whole)
+		return 0;
+	/* What is left of the whole is then smaller than the error of the probes' cost. */
+	if (probe_time_ns > 0.8 * whole)
+		return fst_strings__add(&results->warnings,
+					"the probes slowed the %s to several times its length; %s",
+					whom, remedy);
+	slowdown = probe_time_ns / (whole - probe_time_ns);
+	if (slowdown <= SLOWDOWN_WORTH_A_WARNING)
+		return 0;
+	return fst_strings__add(&results->warnings, "the probes slowed the %s by about %.0f%%; %s",
+				whom, 100 * slowdown, remedy);
+}
+
+int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,
+		       struct fst_results *results)
+{
+	int err = fst_strings__add_all(&results->warnings, &analysis->warnings);
+	uint64_t missed = 0;
+
+	for (size_t i = 0; i < analysis->nr_runs; i++)
+		missed += analysis->runs[i].probes_missed;
+	if (!err && missed)
+		err = fst_strings__add(&results->warnings,
+				       "the kernel missed %" PRIu64
+				       " probe%s, so the counts of calls are lower bounds",
+				       missed, plural(missed));
+	return err ?: warn_about_slowdown(analysis, probe_time_ns, results);
+}

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/report/format.h"
+
+#define PARAGRAPH_WIDTH 100
+
+static struct fst_figure in_c_locale(double value, int precision, bool fixed)
+{
+	/* glibc has this one ready, so nothing is allocated and nothing can fail. */
+	locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+	locale_t users = uselocale(c);
+	struct fst_figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), fixed ? "%.*f" : "%.*g", precision, value);
+	uselocale(users);
+	freelocale(c);
+	return figure;
+}
+
+struct fst_figure fst_format__fixed(double value, int decimals)
+{
+	return in_c_locale(value, decimals, true);
+}
+
+struct fst_figure fst_format__json(double value)
+{
+	if (!isfinite(value))
+		return (struct fst_figure){ "null" };
+	return in_c_locale(value, 15, false);
+}
+
+struct fst_figure fst_format__count(double value, int decimals, bool big_num)
+{
+	struct fst_figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), big_num ? "%'.*f" : "%.*f", decimals, value);
+	return figure;
+}
+
+/* How an amount is written: what it is divided by, and what follows. */
+struct notation {
+	double divisor;
+	int decimals;
+	const char *unit;
+};
+
+static int decimals_for_three_digits(double value)
+{
+	return value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+}
+
+static struct notation time_notation(double ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct notation notation = { .divisor = 1 };
+	size_t step = 0;
+
+	for (; step + 1 < FST_ARRAY_SIZE(units) && fabs(ns) / notation.divisor >= 999.5; step++)
+		notation.divisor *= 1000;
+	notation.decimals = step ? decimals_for_three_digits(fabs(ns) / notation.divisor) : 0;
+	notation.unit = units[step];
+	return notation;
+}
+
+static struct notation notation_of(const struct fst_quantity *quantity, double counts)
+{
+	struct notation notation = { .divisor = 1 / quantity->scale, .unit = quantity->unit };
+	double value = fabs(counts * quantity->scale);
+
+	if (quantity->is_time)
+		return time_notation(counts);
+	if (value != floor(value))
+		notation.decimals = value < 0.1 ? fmin(1 - floor(log10(value)), 9) :
+						  decimals_for_three_digits(value);
+	return notation;
+}
+
+static struct fst_figure in_notation(struct notation notation, double counts, bool big_num)
+{
+	struct fst_figure figure =
+		fst_format__count(counts / notation.divisor, notation.decimals, big_num);
+	size_t length = strlen(figure.text);
+
+	if (*notation.unit)
+		snprintf(figure.text + length, sizeof(figure.text) - length, " %s", notation.unit);
+	return figure;
+}
+
+struct fst_figure fst_format__time(double ns)
+{
+	return in_notation(time_notation(ns), ns, false);
+}
+
+struct fst_figure fst_format__amount(const struct fst_quantity *quantity, double counts,
+				     bool big_num)
+{
+	return in_notation(notation_of(quantity, counts), counts, big_num);
+}
+
+struct fst_figure fst_format__error(const struct fst_quantity *quantity, double counts,
+				    double error, bool big_num)
+{
+	struct notation notation = notation_of(quantity, counts);
+	double value = error / notation.divisor;
+
+	/* An error that is not zero must not read as zero. */
+	while (value > 0 && value * pow(10, notation.decimals) < 0.5 && notation.decimals < 6)
+		notation.decimals++;
+	return fst_format__count(value, notation.decimals, big_num);
+}
+
+/* Prints the first character, unless out is NULL. Returns its length, and adds its columns. */
+static size_t put_character(FILE *out, const char *text, int *width)
+{
+	size_t length = fst_text__printable_length(text);
+
+	if (out && length)
+		fwrite(text, 1, length, out);
+	else if (out)
+		fprintf(out, "\\x%02x", (unsigned char)*text);
+	if (width)
+		*width += length ? 1 : strlen("\\xNN");
+	return length ?: 1;
+}
+
+int fst_put__text(FILE *out, const char *text)
+{
+	int width = 0;
+
+	while (*text)
+		text += put_character(out, text, &width);
+	return width;
+}
+
+int fst_text__width(const char *text)
+{
+	return fst_put__text(NULL, text);
+}
+
+void fst_put__paragraph(FILE *out, const char *label, const char *text)
+{
+	int indent = fst_put__text(out, label), width = indent;
+
+	while (*text) {
+		if (*text == ' ' && width + 1 + strcspn(text + 1, " ") > PARAGRAPH_WIDTH) {
+			/* The lines of a comment stay comments. */
+			fprintf(out, "\n%-*s", indent, *label == '#' ? "#" : "");
+			width = indent;
+			text++;
+		} else {
+			text += put_character(out, text, &width);
+		}
+	}
+	fputc('\n', out);
+}
+
+static bool looks_like_formula(const char *text)
+{
+	if (*text == '+' || *text == '-')
+		return text[1 + strspn(text + 1, "0123456789.")];
+	return *text == '=' || *text == '@';
+}
+
+void fst_put__csv(FILE *out, const char *text, const char *separator)
+{
+	bool quoted;
+
+	if (!text)
+		return;
+	quoted = strchr(text, '"') || *text == '#' || (*separator && strstr(text, separator));
+	if (quoted)
+		fputc('"', out);
+	if (looks_like_formula(text))
+		fprintf(out, "\\x%02x", *text++);
+	while (*text) {
+		if (*text == '"')
+			fputc('"', out);
+		text += put_character(out, text, NULL);
+	}
+	if (quoted)
+		fputc('"', out);
+}
+
+void fst_put__json(FILE *out, const char *text)
+{
+	fputc('"', out);
+	while (*text) {
+		bool printable = fst_text__printable_length(text);
+
+		if (!printable && !(*text & 0x80)) {
+			fprintf(out, "\\u%04x", *text++);
+			continue;
+		}
+		/* JSON cannot hold a stray byte, so it holds the spelling \xNN. */
+		if (!printable || *text == '"' || *text == '\\')
+			fputc('\\', out);
+		text += put_character(out, text, NULL);
+	}
+	fputc('"', out);
+}
+
+void fst_put__json_text(FILE *out, const char *key, const char *text)
+{
+	fputs(", ", out);
+	fst_put__json(out, key);
+	fputs(" : ", out);
+	fst_put__json(out, text);
+}
+
+void fst_put__json_number(FILE *out, const char *key, double value)
+{
+	fprintf(out, ", \"%s\" : %s", key, fst_format__json(value).text);
+}
+
+void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *strings)
+{
+	fprintf(out, ", \"%s\" : [", key);
+	for (size_t i = 0; i < strings->nr; i++) {
+		fputs(i ? ", " : "", out);
+		fst_put__json(out, strings->items[i]);
+	}
+	fputc(']', out);
+}
+
+void fst_put__html(FILE *out, const char *text)
+{
+	while (*text) {
+		if (strchr("<>&\"'", *text))
+			fprintf(out, "&#%d;", *text++);
+		else
+			text += put_character(out, text, NULL);
+	}
+}
+
+int fst_draft__open(struct fst_draft *draft)
+{
+	*draft = (struct fst_draft){};
+	draft->out = open_memstream(&draft->text, &draft->size);
+	return draft->out ? 0 : fst_error(-ENOMEM, "out of memory for the report");
+}
+
+int fst_draft__send(struct fst_draft *draft, FILE *to, int err)
+{
+	bool incomplete = ferror(draft->out);
+
+	if (fclose(draft->out) || incomplete || !draft->text)
+		err = err ?: -ENOMEM;
+	if (!err && (fwrite(draft->text, 1, draft->size, to) < draft->size || fflush(to)))
+		err = -errno ?: -EIO;
+	free(draft->text);
+	return err ? fst_error(err, "cannot write the report: %s", strerror(-err)) : 0;
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Numbers, and text from targets, as each kind of output needs them. */
+#ifndef FST_FORMAT_H
+#define FST_FORMAT_H
+
+#include <stdio.h>
+
+#include "funcstat/analyse/results.h"
+
+/* Returned by value, so that `.text` can go straight into a printf. */
+struct fst_figure {
+	char text[64];
+};
+
+/* For programs: the same in every locale. */
+struct fst_figure fst_format__fixed(double value, int decimals);
+/* A JSON number with no needless digits, or null if there is none. */
+struct fst_figure fst_format__json(double value);
+
+/* For people: in their locale. */
+struct fst_figure fst_format__count(double value, int decimals, bool big_num);
+/* Three digits and a unit: 4.31 us. */
+struct fst_figure fst_format__time(double ns);
+/* Counts of a quantity: as a time, or with the decimals that a small mean needs. */
+struct fst_figure fst_format__amount(const struct fst_quantity *quantity, double counts,
+				     bool big_num);
+/* The error of such an amount, in the amount's own unit and without naming it. */
+struct fst_figure fst_format__error(const struct fst_quantity *quantity, double counts,
+				    double error, bool big_num);
+
+/* Returns the columns that it took. Control characters and stray bytes are spelt \xNN. */
+int fst_put__text(FILE *out, const char *text);
+/* Without printing. */
+int fst_text__width(const char *text);
+/* Text, broken at spaces to fit a terminal, with a label before it and a newline after. */
+void fst_put__paragraph(FILE *out, const char *label, const char *text);
+/* One field: as text, quoted where needed, and never a spreadsheet's formula. NULL is empty. */
+void fst_put__csv(FILE *out, const char *text, const char *separator);
+/* A string with its quotes. */
+void fst_put__json(FILE *out, const char *text);
+/* `, "key" : value`, to follow an object's first member. */
+void fst_put__json_text(FILE *out, const char *key, const char *text);
+void fst_put__json_number(FILE *out, const char *key, double value);
+void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *strings);
+/* Fit for an element's content and for a quoted attribute. */
+void fst_put__html(FILE *out, const char *text);
+
+/*
+ * Gathers output and writes it at once, so that a command that shares the descriptor cannot come
+ * between the parts of a line.
+ */
+struct fst_draft {
+	FILE *out;
+	char *text;
+	size_t size;
+};
+
+int fst_draft__open(struct fst_draft *draft);
+/* Frees the draft. Unless `err` is set, writes and flushes it first. Logs and returns a failure. */
+int fst_draft__send(struct fst_draft *draft, FILE *to, int err);
+
+#endif

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* -j: a header, then perf stat's JSON lines with our keys added. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "funcstat-version.h"
+#include "funcstat/report/printers.h"
+
+void fst_print__json_header(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	const struct fst_machine *machine = &results->machine;
+	static const char *const kinds[] = {
+		[FST_WATCHED_COMMAND] = "command", [FST_WATCHED_PROCESSES] = "pid",
+		[FST_WATCHED_THREADS] = "tid",	   [FST_WATCHED_CPUS] = "cpu",
+		[FST_WATCHED_SYSTEM] = "system",
+	};
+	FILE *out = printer->out;
+
+	if (printer->report->nr_printed)
+		return;
+	fprintf(out, "{\"funcstat-format\" : %d", FST_REPORT_FORMAT);
+	fst_put__json_text(out, "funcstat-version", FST_VERSION);
+	fst_put__json_text(out, "target", kinds[results->watched]);
+	fst_put__json_text(out, "command", results->target);
+	fputs(", \"machine\" : {\"host\" : ", out);
+	fst_put__json(out, machine->host);
+	fst_put__json_text(out, "kernel", machine->kernel);
+	fst_put__json_text(out, "arch", machine->arch);
+	fst_put__json_text(out, "cpu", machine->cpu);
+	fst_put__json_number(out, "cpus", machine->nr_cpus);
+	fprintf(out, "}, \"corrected\" : %s", results->corrected ? "true" : "false");
+	fst_put__json_list(out, "left-out", &results->left_out);
+	fputs("}\n", out);
+}
+
+void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_block *block)
+{
+	static const struct fst_block whole_run = { .function = "", .object = "", .cpu = -1 };
+	FILE *out = printer->out;
+
+	block = block ?: &whole_run;
+	fputs("{\"function\" : ", out);
+	fst_put__json(out, block->function);
+	fst_put__json_text(out, "object", block->object);
+	if (block->key)
+		fst_put__json_text(out, "key", block->key);
+	if (printer->results->is_interval)
+		fprintf(out, ", \"interval\" : %s",
+			fst_format__timestamp(printer->results->timestamp_ns).text);
+	if (block->cpu >= 0)
+		fprintf(out, ", \"cpu\" : \"%d\"", block->cpu);
+	if (block->thread)
+		fst_put__json_text(out, "thread", block->thread);
+	if (block->cgroup)
+		fst_put__json_text(out, "cgroup", block->cgroup);
+}
+
+void fst_print__json_remarks(const struct fst_printer *printer, const struct fst_block *block)
+{
+	const struct fst_strings *of_run = &printer->results->warnings;
+	size_t nr_own = block ? block->warnings.nr : 0;
+
+	fputs(", \"warnings\" : [", printer->out);
+	for (size_t i = 0; i < nr_own + of_run->nr; i++) {
+		fputs(i ? ", " : "", printer->out);
+		fst_put__json(printer->out,
+			      i < nr_own ? block->warnings.items[i] : of_run->items[i - nr_own]);
+	}
+	fputc(']', printer->out);
+	if (block && block->notes.nr)
+		fst_put__json_list(printer->out, "notes", &block->notes);
+	if (block && !isnan(block->samples_pct))
+		fst_put__json_number(printer->out, "samples-pcnt", block->samples_pct);
+}
+
+static void put_count(const struct fst_printer *printer, const struct fst_row *row)
+{
+	FILE *out = printer->out;
+
+	fst_put__json_text(out, "counter-value",
+			   fst_row__absence(row) ?:
+				   fst_format__fixed(row->value * row->quantity->scale, 6).text);
+	fst_put__json_text(out, "unit", row->quantity->unit);
+	fst_put__json_text(out, "event", row->quantity->name);
+	if (printer->results->nr_runs > 1)
+		fprintf(out, ", \"variance\" : %s", fst_format__fixed(row->noise_pct, 2).text);
+	fprintf(out, ", \"event-runtime\" : %" PRIu64 ", \"pcnt-running\" : %s", row->running_ns,
+		fst_format__fixed(fst_row__coverage_pct(row), 2).text);
+}
+
+static void put_metric(FILE *out, const struct fst_metric *metric)
+{
+	fst_put__json_text(out, "metric-value",
+			   isnan(metric->value) ? "nan" : fst_format__fixed(metric->value, 6).text);
+	fst_put__json_text(out, "metric-unit", metric->unit);
+	if (metric->group)
+		fst_put__json_text(out, "metricgroup", metric->group);
+}
+
+static void put_per_call(FILE *out, const struct fst_per_call *per_call, double scale)
+{
+	const struct fst_histogram *histogram = &per_call->histogram;
+
+	fst_put__json_number(out, "probe-cost", per_call->probe_cost * scale);
+	fst_put__json_number(out, "probe-cost-error", per_call->probe_cost_error * scale);
+	if (per_call->within_noise)
+		fputs(", \"within-noise\" : true", out);
+	if (per_call->calls)
+		fst_put__json_number(out, "mean", per_call->mean * scale);
+	if (histogram->calls) {
+		fst_put__json_number(out, "min", per_call->min * scale);
+		fst_put__json_number(out, "p50", per_call->p50 * scale);
+		fst_put__json_number(out, "p90", per_call->p90 * scale);
+		fst_put__json_number(out, "p99", per_call->p99 * scale);
+		fst_put__json_number(out, "max", per_call->max * scale);
+	}
+	fputs(", \"histogram\" : [", out);
+	for (size_t i = 0; i < histogram->nr_buckets; i++) {
+		const struct fst_bucket *bucket = &histogram->buckets[i];
+
+		fprintf(out, "%s[%s, %s, %" PRIu64 "]", i ? ", " : "",
+			fst_format__json(bucket->low * scale).text,
+			fst_format__json(bucket->high * scale).text, bucket->calls);
+	}
+	fputc(']', out);
+}
+
+static void put_ours(const struct fst_printer *printer, const struct fst_row *row)
+{
+	double scale = row->quantity->scale;
+	FILE *out = printer->out;
+
+	if (row->estimated) {
+		fputs(", \"estimated\" : true", out);
+		fst_put__json_number(out, "error", row->error * scale);
+	}
+	if (row->runs) {
+		fputs(", \"runs\" : [", out);
+		for (size_t i = 0; i < printer->results->nr_runs; i++)
+			fprintf(out, "%s%s", i ? ", " : "",
+				fst_format__json(row->runs[i] * scale).text);
+		fputc(']', out);
+	}
+	if (row->quantity->source != FST_SOURCE_NONE) {
+		fst_put__json_number(out, "raw-value", row->raw * scale);
+		put_per_call(out, &row->per_call, scale);
+	}
+}
+
+/* As in perf, each metric after the first has a line of its own, without a count. */
+static void put_row(const struct fst_printer *printer, const struct fst_block *block,
+		    const struct fst_row *row)
+{
+	for (size_t i = 0;; i++) {
+		struct fst_metric metric = { .unit = "" };
+		bool with_count = !i && !row->quantity->hidden;
+
+		if (!fst_block__metric(printer->results, block, row, i, &metric) && !with_count)
+			return;
+		fst_print__json_prefix(printer, block);
+		if (with_count)
+			put_count(printer, row);
+		put_metric(printer->out, &metric);
+		if (with_count && row->state == FST_ROW_COUNTED)
+			put_ours(printer, row);
+		if (with_count && (!block || row == &block->calls[FST_ROW_CALLS]))
+			fst_print__json_remarks(printer, block);
+		fputs("}\n", printer->out);
+	}
+}
+
+int fst_print__json(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	const struct fst_row *row;
+
+	fst_print__json_header(printer);
+	fst_results__for_each_block(results, block) {
+		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++)
+			put_row(printer, block, row);
+	}
+	/* Always last, so that a reader can tell a whole report from a truncated one. */
+	put_row(printer, NULL, &results->probes_missed);
+	return 0;
+}

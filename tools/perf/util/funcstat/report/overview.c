@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Many functions in one table, dearest first. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "funcstat/report/printers.h"
+
+/* The event that says what a function costs: time on the CPU, else wall time, else the first. */
+static size_t cost_event(const struct fst_results *results)
+{
+	size_t best = results->nr_events;
+	int best_rank = 0;
+
+	for (size_t i = 0; i < results->nr_events; i++) {
+		enum fst_source source = results->events[i].source;
+		int rank = source == FST_SOURCE_CPU_TIME  ? 3 :
+			   source == FST_SOURCE_WALL_TIME ? 2 :
+							    1;
+
+		if (source != FST_SOURCE_NONE && !results->events[i].hidden && rank > best_rank) {
+			best = i;
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
+static int compare_costs(const void *left, const void *right, void *event_pointer)
+{
+	const struct fst_block *a = *(const struct fst_block *const *)left;
+	const struct fst_block *b = *(const struct fst_block *const *)right;
+	const size_t *event = event_pointer;
+	double more = event ? b->rows[*event].value - a->rows[*event].value : 0;
+
+	if (!more)
+		more = b->calls[FST_ROW_CALLS].value - a->calls[FST_ROW_CALLS].value;
+	if (!more)
+		more = a - b;
+	return (more > 0) - (more < 0);
+}
+
+const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only)
+{
+	const struct fst_block **blocks = calloc(results->nr_blocks + 1, sizeof(*blocks));
+	size_t nr = 0, event = cost_event(results);
+
+	if (!blocks)
+		return NULL;
+	fst_results__for_each_block(results, block) {
+		if (block->from_glob ? fst_block__is_active(results, block) : !globs_only)
+			blocks[nr++] = block;
+	}
+	qsort_r(blocks, nr, sizeof(*blocks), compare_costs,
+		event < results->nr_events ? &event : NULL);
+	return blocks;
+}
+
+bool fst_results__has_estimates(const struct fst_results *results)
+{
+	const struct fst_row *row;
+
+	fst_results__for_each_block(results, block) {
+		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+			if (row->estimated)
+				return true;
+		}
+	}
+	return false;
+}
+
+struct overview {
+	struct fst_table *table;
+	const struct fst_results *results;
+	bool big_num;
+	bool name_first;
+	size_t cost_event;
+	bool has_samples;
+	bool has_share;
+	bool has_calls[FST_NR_CALL_ROWS];
+	bool *has_event;
+	struct fst_strings metrics;
+};
+
+/* Columns of nothing but zeros are left out. */
+static void choose_columns(struct overview *overview, const struct fst_block *block)
+{
+	const struct fst_results *results = overview->results;
+
+	overview->has_samples |= !isnan(block->samples_pct);
+	overview->has_share |= !isnan(block->share_pct);
+	overview->has_calls[FST_ROW_CALLS] = true;
+	overview->has_calls[FST_ROW_OUTERMOST] |=
+		block->calls[FST_ROW_OUTERMOST].value != block->calls[FST_ROW_CALLS].value;
+	for (size_t i = FST_ROW_UNWOUND; i < FST_NR_CALL_ROWS; i++)
+		overview->has_calls[i] |= block->calls[i].value > 0;
+	for (size_t i = 0; i < results->nr_events; i++)
+		overview->has_event[i] |=
+			i != overview->cost_event && !results->events[i].hidden &&
+			(block->rows[i].value || block->rows[i].state == FST_ROW_NOT_COUNTED);
+}
+
+/* Each add_ function gives the titles when there is no block, so that the two cannot disagree. */
+static void add_figure(const struct overview *overview, const struct fst_block *block,
+		       const char *title, double order, const char *mark, const char *text)
+{
+	if (!block)
+		fst_table__column(overview->table, title, FST_ALIGN_RIGHT, 0);
+	else if (isnan(order))
+		fst_table__cell(overview->table, -INFINITY, "-");
+	else
+		fst_table__cell(overview->table, order, "%s%s", mark, text);
+}
+
+static void add_percent(const struct overview *overview, const struct fst_block *block,
+			const char *title, double percent)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.1f%%", percent);
+	add_figure(overview, block, title, percent, "", text);
+}
+
+static void add_total(const struct overview *overview, const struct fst_block *block,
+		      const struct fst_row *row)
+{
+	struct fst_figure total = fst_format__amount(row->quantity, row->value, overview->big_num);
+
+	if (block && row->noise_pct && overview->cost_event < overview->results->nr_events &&
+	    row == &block->rows[overview->cost_event]) {
+		fst_table__cell(overview->table, row->value, "%s%s +- %.1f%%",
+				row->estimated ? "~" : "", total.text, row->noise_pct);
+		return;
+	}
+	add_figure(overview, block, fst_quantity__short_name(row->quantity), row->value,
+		   row->estimated ? "~" : "", fst_row__absence(row) ?: total.text);
+}
+
+static void add_cost(const struct overview *overview, const struct fst_block *block,
+		     const struct fst_row *row)
+{
+	const struct fst_per_call *per_call = &row->per_call;
+
+	add_total(overview, block, row);
+	add_figure(
+		overview, block, "per call", per_call->calls ? per_call->mean : NAN, "",
+		per_call->within_noise ?
+			"noise" :
+			fst_format__amount(row->quantity, per_call->mean, overview->big_num).text);
+	add_figure(overview, block, "p99", per_call->histogram.calls ? per_call->p99 : NAN, "",
+		   fst_format__amount(row->quantity, per_call->p99, overview->big_num).text);
+}
+
+static void add_name(const struct overview *overview, const struct fst_block *block)
+{
+	const struct fst_results *results = overview->results;
+	struct fst_table *table = overview->table;
+	bool is_split = results->by_cpu || results->by_thread;
+
+	if (!block) {
+		if (is_split)
+			fst_table__column(table, results->by_cpu ? "cpu" : "thread", FST_ALIGN_LEFT,
+					  0);
+		fst_table__column(table, "function", FST_ALIGN_LEFT, 0);
+		return;
+	}
+	if (is_split)
+		fst_table__cell(table, NAN, "%s", fst_block__place(block).text);
+	fst_table__cell(table, NAN, "%s (%s%s%s)", block->function, block->object,
+			block->key ? ", " : "", block->key ?: "");
+}
+
+/* The titles come from `model`'s rows. */
+static void add_line(const struct overview *overview, const struct fst_block *block,
+		     const struct fst_block *model)
+{
+	const struct fst_results *results = overview->results;
+
+	if (overview->name_first)
+		add_name(overview, block);
+	if (overview->has_samples)
+		add_percent(overview, block, "samples", model->samples_pct);
+	if (overview->has_share)
+		add_percent(overview, block, "share", model->share_pct);
+	for (size_t i = 0; i < FST_NR_CALL_ROWS; i++) {
+		if (overview->has_calls[i])
+			add_total(overview, block, &model->calls[i]);
+	}
+	if (overview->cost_event < results->nr_events)
+		add_cost(overview, block, &model->rows[overview->cost_event]);
+	for (size_t i = 0; i < results->nr_events; i++) {
+		if (overview->has_event[i])
+			add_total(overview, block, &model->rows[i]);
+	}
+	for (size_t i = 0; i < overview->metrics.nr; i++) {
+		const char *name = overview->metrics.items[i];
+		struct fst_metric metric = { .value = NAN };
+
+		fst_block__named_metric(results, model, name, &metric);
+		add_figure(overview, block, name, metric.value, "",
+			   fst_format__count(metric.value, metric.decimals, false).text);
+	}
+	if (!overview->name_first)
+		add_name(overview, block);
+}
+
+void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
+			     const struct fst_block **blocks, bool big_num, bool name_first)
+{
+	struct overview overview = {
+		.table = table,
+		.results = results,
+		.big_num = big_num,
+		.name_first = name_first,
+		.cost_event = cost_event(results),
+		.has_event = calloc(results->nr_events + 1, sizeof(bool)),
+	};
+
+	if (!overview.has_event || fst_results__metric_names(results, &overview.metrics)) {
+		table->failed = true;
+	} else if (*blocks) {
+		for (size_t i = 0; blocks[i]; i++)
+			choose_columns(&overview, blocks[i]);
+		add_line(&overview, NULL, *blocks);
+		for (size_t i = 0; blocks[i]; i++)
+			add_line(&overview, blocks[i], blocks[i]);
+	}
+	fst_strings__exit(&overview.metrics);
+	free(overview.has_event);
+}

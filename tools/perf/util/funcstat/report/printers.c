@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/report/printers.h"
+
+const struct fst_row *fst_block__row(const struct fst_results *results,
+				     const struct fst_block *block, size_t index)
+{
+	size_t nr_call_rows = block->is_pair ? FST_NR_CALL_ROWS : FST_ROW_UNMATCHED;
+
+	if (index < nr_call_rows)
+		return &block->calls[index];
+	index -= nr_call_rows;
+	return index < results->nr_events ? &block->rows[index] : NULL;
+}
+
+bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
+		       const struct fst_row *row, size_t index, struct fst_metric *metric)
+{
+	bool has_share = block && !isnan(block->share_pct) && !row->quantity->hidden &&
+			 row == fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
+
+	if (has_share && !index--) {
+		*metric = (struct fst_metric){ block->share_pct, 1, FST_SHARE_UNIT, NULL };
+		return true;
+	}
+	if (index >= row->nr_metrics)
+		return false;
+	*metric = row->metrics[index];
+	return true;
+}
+
+bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block)
+{
+	const struct fst_row *row;
+
+	for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+		if (row->value || row->per_call.calls)
+			return true;
+	}
+	return false;
+}
+
+struct fst_figure fst_block__place(const struct fst_block *block)
+{
+	struct fst_figure place = {};
+
+	if (block->thread)
+		snprintf(place.text, sizeof(place.text), "%s", block->thread);
+	else if (block->cpu >= 0)
+		snprintf(place.text, sizeof(place.text), "CPU%d", block->cpu);
+	return place;
+}
+
+char *fst_block__label(const struct fst_results *results, const struct fst_block *block)
+{
+	bool shared = false;
+	char *label;
+
+	fst_results__for_each_block(results, other)
+		shared |= !strcmp(other->function, block->function) &&
+			  strcmp(other->object, block->object);
+	if (asprintf(&label, "%s%s%s%s%s%s", shared ? block->object : "", shared ? ":" : "",
+		     block->function, block->key ? " [" : "", block->key ?: "",
+		     block->key ? "]" : "") < 0)
+		return NULL;
+	return label;
+}
+
+const char *fst_quantity__short_name(const struct fst_quantity *quantity)
+{
+	return strcmp(quantity->name, "duration_time") ? quantity->name : "duration";
+}
+
+const char *fst_row__absence(const struct fst_row *row)
+{
+	if (row->state == FST_ROW_COUNTED)
+		return NULL;
+	return row->state == FST_ROW_NOT_COUNTED ? "<not counted>" : "<not supported>";
+}
+
+double fst_row__coverage_pct(const struct fst_row *row)
+{
+	/* As perf has it. */
+	if (row->state == FST_ROW_NOT_SUPPORTED)
+		return 100;
+	return row->coverage < 1 ? fmin(100 * row->coverage, 99.99) : 100;
+}
+
+int fst_row__decimals(const struct fst_row *row)
+{
+	double scale = row->quantity->scale, value = row->value * scale;
+
+	/* One unwound call in ten runs, or a function of microseconds, must not read as zero. */
+	if (value > 0 && value < 0.1)
+		return fmin(1 - floor(log10(value)), 9);
+	return scale != floor(scale) || (value > 0 && value < 1) ? 2 : 0;
+}
+
+struct fst_figure fst_format__timestamp(uint64_t ns)
+{
+	struct fst_figure figure;
+
+	snprintf(figure.text, sizeof(figure.text), "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
+		 ns % 1000000000);
+	return figure;
+}
+
+const char *fst_watched__words(enum fst_watched watched)
+{
+	static const char *const words[] = {
+		[FST_WATCHED_COMMAND] = "",	      [FST_WATCHED_PROCESSES] = "process id ",
+		[FST_WATCHED_THREADS] = "thread id ", [FST_WATCHED_CPUS] = "CPU(s) ",
+		[FST_WATCHED_SYSTEM] = "system wide",
+	};
+
+	return words[watched];
+}
+
+/* FNV-1a. */
+uint64_t fst_text__digest(uint64_t hash, const char *text, bool with_digits)
+{
+	for (; *text; text++) {
+		if (with_digits || !isdigit((unsigned char)*text))
+			hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+	}
+	return hash;
+}
+
+/* Warnings that differ only in their numbers are the same warning. */
+static bool is_news(struct fst_report *report, const char *about, const char *warning)
+{
+	uint64_t hash =
+		fst_text__digest(fst_text__digest(0xcbf29ce484222325, about, true), warning, false);
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(report->said); i++) {
+		if (report->said[i] == hash)
+			return false;
+	}
+	report->said[report->nr_said++ % FST_ARRAY_SIZE(report->said)] = hash;
+	return true;
+}
+
+static void put_new_warnings(const struct fst_printer *printer, const char *about,
+			     const struct fst_strings *warnings)
+{
+	struct fst_report *report = printer->report;
+	const char *colon = *about ? ": " : "";
+
+	for (size_t i = 0; i < warnings->nr; i++) {
+		if (!is_news(report, about, warnings->items[i]))
+			continue;
+		/* A CSV file holds data alone. */
+		if (report->format == FST_FORMAT_CSV && report->out != stderr) {
+			fst_notice("%s%s%s", about, colon, warnings->items[i]);
+			continue;
+		}
+		fputs("# warning: ", printer->out);
+		fst_put__text(printer->out, about);
+		fputs(colon, printer->out);
+		fst_put__text(printer->out, warnings->items[i]);
+		fputc('\n', printer->out);
+	}
+}
+
+void fst_print__new_warnings(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+
+	if (!results->is_interval)
+		memset(printer->report->said, 0, sizeof(printer->report->said));
+	fst_results__for_each_block(results, block) {
+		if (!block->from_glob || fst_block__is_active(results, block))
+			put_new_warnings(printer, block->function, &block->warnings);
+	}
+	if (!printer->report->nr_printed)
+		put_new_warnings(printer, "left out", &results->left_out);
+	put_new_warnings(printer, "", &results->warnings);
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the printers of results share. */
+#ifndef FST_PRINTERS_H
+#define FST_PRINTERS_H
+
+#include "funcstat/report/format.h"
+#include "funcstat/report/report.h"
+#include "funcstat/report/table.h"
+
+#define FST_SHARE_UNIT "% of the command"
+
+/* One set of results on its way out. */
+struct fst_printer {
+	FILE *out;
+	struct fst_report *report;
+	const struct fst_results *results;
+};
+
+#define fst_results__for_each_block(results, block)             \
+	for (const struct fst_block *block = (results)->blocks; \
+	     (results)->nr_blocks && block < (results)->blocks + (results)->nr_blocks; block++)
+
+/* The block's call rows and then its events, by one index; NULL past the last. */
+const struct fst_row *fst_block__row(const struct fst_results *results,
+				     const struct fst_block *block, size_t index);
+/* A row's metrics, with the share of the command first. False past the last. */
+bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
+		       const struct fst_row *row, size_t index, struct fst_metric *metric);
+/* Whether a block has anything but zeros. */
+bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block);
+/* "CPU3", "COMM-TID" or "". */
+struct fst_figure fst_block__place(const struct fst_block *block);
+/* "name [key]", with its file where others have the same name. NULL without memory. */
+char *fst_block__label(const struct fst_results *results, const struct fst_block *block);
+/* As tables have it: duration_time is "duration". */
+const char *fst_quantity__short_name(const struct fst_quantity *quantity);
+/* "<not counted>", "<not supported>", or NULL for a row with a value. */
+const char *fst_row__absence(const struct fst_row *row);
+/* For two decimals: never 100.00 for an estimate. */
+double fst_row__coverage_pct(const struct fst_row *row);
+/* The decimals of a row's total, in text and CSV. */
+int fst_row__decimals(const struct fst_row *row);
+/* Seconds, with nine decimals. */
+struct fst_figure fst_format__timestamp(uint64_t ns);
+/* What goes before the target's text, as in "process id ". */
+const char *fst_watched__words(enum fst_watched watched);
+
+uint64_t fst_text__digest(uint64_t hash, const char *text, bool with_digits);
+/* A line for each warning that earlier intervals have not had, in `#` comments. */
+void fst_print__new_warnings(const struct fst_printer *printer);
+
+int fst_print__text(const struct fst_printer *printer);
+int fst_print__csv(const struct fst_printer *printer);
+int fst_print__json(const struct fst_printer *printer);
+int fst_print__metrics_only(const struct fst_printer *printer);
+
+/* Parts of those that --metric-only needs too. */
+void fst_print__text_title(const struct fst_printer *printer, const char *what);
+void fst_print__text_footer(const struct fst_printer *printer);
+void fst_print__csv_prefix(const struct fst_printer *printer, const struct fst_block *block);
+void fst_print__json_header(const struct fst_printer *printer);
+void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_block *block);
+void fst_print__json_remarks(const struct fst_printer *printer, const struct fst_block *block);
+
+/* Parts of a function's text. Without a block, the rows are those of the whole run. */
+void fst_print__text_rows(const struct fst_printer *printer, const struct fst_block *block,
+			  const char *prefix);
+int fst_print__per_call(const struct fst_printer *printer, const struct fst_block *blocks,
+			size_t nr);
+int fst_print__runs(const struct fst_printer *printer, const struct fst_block *block);
+int fst_print__histogram(const struct fst_printer *printer, const struct fst_block *block);
+/* Adds a block's rows to the table of costs per call, and the columns if it has none. */
+void fst_table__add_per_call(struct fst_table *table, const struct fst_results *results,
+			     const struct fst_block *block, bool big_num);
+
+/* All blocks but the uncalled of globs, dearest first, in a new array that ends in NULL. NULL without memory. */
+const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only);
+bool fst_results__has_estimates(const struct fst_results *results);
+/* A row for each of those blocks. */
+void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
+			     const struct fst_block **blocks, bool big_num, bool name_first);
+
+/* The metrics that some block has, as the columns of a table. */
+int fst_results__metric_names(const struct fst_results *results, struct fst_strings *names);
+/* False if the block lacks it. */
+bool fst_block__named_metric(const struct fst_results *results, const struct fst_block *block,
+			     const char *name, struct fst_metric *metric);
+
+#endif

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/report/printers.h"
+#include "funcstat/report/progress.h"
+
+static int check_hist_event(const char *wanted, const struct fst_event *events, size_t nr_events)
+{
+	struct fst_strings names = {};
+	char *list;
+
+	for (size_t i = 0; i < nr_events; i++) {
+		if (!fst_event__is_named(events[i].name, wanted))
+			continue;
+		if (events[i].source != FST_SOURCE_NONE)
+			return 0;
+		return fst_error(-EINVAL, "--hist=%s: this machine does not support that event",
+				 wanted);
+	}
+	for (size_t i = 0; i < nr_events; i++) {
+		if (events[i].source != FST_SOURCE_NONE)
+			fst_strings__add(&names, "%s", events[i].name);
+	}
+	list = fst_strings__join(&names, ", ");
+	fst_log(FST_LOG_ERROR,
+		"--hist=%s: that event is not counted; add it with -e, or choose from %s", wanted,
+		list ?: "those that are");
+	free(list);
+	fst_strings__exit(&names);
+	return -EINVAL;
+}
+
+int fst_report__check(const struct fst_report *report, const struct fst_event *events,
+		      size_t nr_events)
+{
+	if (report->format == FST_FORMAT_CSV &&
+	    (!report->separator || !*report->separator || strpbrk(report->separator, "\"\n")))
+		return fst_error(-EINVAL,
+				 "-x needs a separator with no quote or newline, as in -x,");
+	if (!report->hist)
+		return 0;
+	if (report->format == FST_FORMAT_CSV)
+		return fst_error(-EINVAL, "--hist cannot draw in CSV; leave out -x, or use -j, "
+					  "whose rows hold their histograms");
+	if (report->metric_only)
+		return fst_error(-EINVAL, "--hist cannot be used with --metric-only");
+	return report->hist_event ? check_hist_event(report->hist_event, events, nr_events) : 0;
+}
+
+int fst_report__print(struct fst_report *report, const struct fst_results *results)
+{
+	struct fst_printer printer = { .report = report, .results = results };
+	struct fst_draft draft;
+	int err;
+
+	fst_progress__clear();
+	err = fst_draft__open(&draft);
+	if (err)
+		return err;
+	printer.out = draft.out;
+	if (report->interval_clear && results->is_interval && report->format == FST_FORMAT_TEXT) {
+		fputs("\033[H\033[2J", printer.out);
+		memset(report->said, 0, sizeof(report->said));
+	}
+	if (report->metric_only)
+		err = fst_print__metrics_only(&printer);
+	else if (report->format == FST_FORMAT_JSON)
+		err = fst_print__json(&printer);
+	else if (report->format == FST_FORMAT_CSV)
+		err = fst_print__csv(&printer);
+	else
+		err = fst_print__text(&printer);
+	report->nr_printed++;
+	report->nr_intervals += results->is_interval;
+	return fst_draft__send(&draft, report->out, err);
+}

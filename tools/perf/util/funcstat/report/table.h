@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A table that can be printed as aligned text or as sortable HTML. Its cells may hold any text. */
+#ifndef FST_TABLE_H
+#define FST_TABLE_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum fst_align {
+	FST_ALIGN_RIGHT,
+	FST_ALIGN_LEFT,
+};
+
+struct fst_column {
+	enum fst_align align;
+	int width;
+};
+
+struct fst_cell {
+	char *text;
+	double order; /* what HTML sorts it by; NAN for the text */
+};
+
+/* All zeros is the empty one. Add every column, then the cells, row by row. */
+struct fst_table {
+	struct fst_column *columns;
+	size_t nr_columns;
+	struct fst_cell *cells; /* the titles first */
+	size_t nr_cells;
+	bool without_titles; /* in text, to continue an earlier table */
+	bool failed; /* memory ran out, which printing reports */
+};
+
+void fst_table__column(struct fst_table *table, const char *title, enum fst_align align,
+		       int least_width);
+__attribute__((format(printf, 3, 4))) void fst_table__cell(struct fst_table *table, double order,
+							   const char *fmt, ...);
+bool fst_table__has_rows(const struct fst_table *table);
+
+/* These empty the table, and return -ENOMEM if it lacks something. */
+int fst_table__print(struct fst_table *table, FILE *out, int indent);
+int fst_table__print_html(struct fst_table *table, FILE *out);
+void fst_table__exit(struct fst_table *table);
+
+#endif

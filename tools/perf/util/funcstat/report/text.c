@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The text report: a perf stat block for each function, a table for globs, or an interval. */
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "funcstat/analyse/statistics.h"
+#include "funcstat/report/printers.h"
+
+#define NS_PER_SECOND 1e9
+#define INTERVALS_PER_HEADING 25
+#define FEWEST_TO_SUM_UP 4
+#define TIME_WIDTH 16
+#define LONGEST_PADDED_LABEL 48
+
+static void put_target(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	const char *words = fst_watched__words(results->watched);
+	bool is_task = results->watched == FST_WATCHED_PROCESSES ||
+		       results->watched == FST_WATCHED_THREADS;
+
+	fprintf(printer->out, is_task ? " in %s'" : " in '%s", words);
+	if (results->watched != FST_WATCHED_SYSTEM)
+		fst_put__text(printer->out, results->target);
+	fputc('\'', printer->out);
+	if (results->nr_runs > 1)
+		fprintf(printer->out, " (%zu runs)", results->nr_runs);
+	fputs(":\n\n", printer->out);
+}
+
+void fst_print__text_title(const struct fst_printer *printer, const char *what)
+{
+	fprintf(printer->out, "\n Performance counter stats for %s", what);
+	put_target(printer);
+}
+
+static void put_block_title(const struct fst_printer *printer, const struct fst_block *block)
+{
+	FILE *out = printer->out;
+
+	fputs("\n Performance counter stats for '", out);
+	fst_put__text(out, block->function);
+	fputs("' (", out);
+	fst_put__text(out, block->object);
+	if (block->key) {
+		fputs(", ", out);
+		fst_put__text(out, block->key);
+	}
+	fputc(')', out);
+	put_target(printer);
+}
+
+static int place_width(const struct fst_results *results)
+{
+	int width = 0;
+
+	if (!results->by_cpu && !results->by_thread)
+		return 0;
+	fst_results__for_each_block(results, block)
+		width = MAX(width, fst_text__width(fst_block__place(block).text));
+	return MAX(width, results->by_cpu ? 6 : 16) + 1;
+}
+
+/* What printf's width would be if it counted columns and not bytes. */
+static int padded(const char *text, int width)
+{
+	return MAX(width - fst_text__width(text), 0) + strlen(text);
+}
+
+static bool contains(const struct fst_strings *strings, const char *text)
+{
+	for (size_t i = 0; i < strings->nr; i++) {
+		if (!strcmp(strings->items[i], text))
+			return true;
+	}
+	return false;
+}
+
+struct remarks {
+	const struct fst_printer *printer;
+	bool started;
+	int err;
+};
+
+/* Leaves out those that are in `said`, which may be NULL. */
+static void put_remarks(struct remarks *remarks, const char *kind, const char *about,
+			const struct fst_strings *texts, const struct fst_strings *said)
+{
+	for (size_t i = 0; i < texts->nr; i++) {
+		char *text;
+
+		if (said && contains(said, texts->items[i]))
+			continue;
+		if (asprintf(&text, "%s%s%s", about, *about ? ": " : "", texts->items[i]) < 0) {
+			remarks->err = -ENOMEM;
+			return;
+		}
+		if (!remarks->started)
+			fputc('\n', remarks->printer->out);
+		remarks->started = true;
+		fst_put__paragraph(remarks->printer->out, kind, text);
+		free(text);
+	}
+}
+
+/* The blocks of one function repeat what is said of the function itself. */
+static void put_block_remarks(struct remarks *remarks, const struct fst_block *block,
+			      const char *about)
+{
+	bool follows =
+		block > remarks->printer->results->blocks && block[-1].context == block->context;
+
+	put_remarks(remarks, "   note: ", about, &block->notes, follows ? &block[-1].notes : NULL);
+	put_remarks(remarks, "   warning: ", about, &block->warnings,
+		    follows && !block->key ? &block[-1].warnings : NULL);
+}
+
+/* The blocks are one function's, or one key's: its CPUs or threads. */
+static int put_function(const struct fst_printer *printer, const struct fst_block *blocks,
+			size_t nr)
+{
+	struct remarks remarks = { .printer = printer };
+	int width = place_width(printer->results), err;
+
+	put_block_title(printer, blocks);
+	for (size_t i = 0; i < nr; i++) {
+		struct fst_figure place = fst_block__place(&blocks[i]);
+		char prefix[256];
+
+		snprintf(prefix, sizeof(prefix), "%-*s", padded(place.text, width), place.text);
+		fputs(i ? "\n" : "", printer->out);
+		fst_print__text_rows(printer, &blocks[i], prefix);
+	}
+	err = fst_print__per_call(printer, blocks, nr);
+	for (size_t i = 0; !err && i < nr; i++)
+		err = fst_print__runs(printer, &blocks[i]) ?:
+			      fst_print__histogram(printer, &blocks[i]);
+	for (size_t i = 0; i < nr; i++)
+		put_block_remarks(&remarks, &blocks[i], "");
+	return err ?: remarks.err;
+}
+
+static int put_functions(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	int err = 0;
+
+	for (size_t first = 0, end; !err && first < results->nr_blocks; first = end) {
+		const struct fst_block *block = &results->blocks[first];
+
+		for (end = first + 1; end < results->nr_blocks; end++) {
+			if (results->blocks[end].context != block->context ||
+			    strcmp(results->blocks[end].key ?: "", block->key ?: ""))
+				break;
+		}
+		if (!block->from_glob)
+			err = put_function(printer, block, end - first);
+	}
+	return err;
+}
+
+static size_t count_warned(const struct fst_block **blocks, const char *warning)
+{
+	size_t count = 0;
+
+	for (; *blocks; blocks++)
+		count += contains(&(*blocks)->warnings, warning);
+	return count;
+}
+
+/* A warning that many functions have is printed once, with their number and the dearest's name. */
+static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
+{
+	struct remarks remarks = { .printer = printer };
+	struct fst_strings common = {};
+
+	for (; *blocks && !remarks.err; blocks++) {
+		const struct fst_block *block = *blocks;
+		char *label = fst_block__label(printer->results, block);
+
+		remarks.err = label ? 0 : -ENOMEM;
+		for (size_t i = 0; !remarks.err && i < block->warnings.nr; i++) {
+			const char *warning = block->warnings.items[i];
+			size_t count =
+				contains(&common, warning) ? 0 : count_warned(blocks, warning);
+			struct fst_strings summed = {};
+
+			if (count < FEWEST_TO_SUM_UP)
+				continue;
+			remarks.err = fst_strings__add(&common, "%s", warning) ?:
+					      fst_strings__add(&summed, "%s and %zu more: %s",
+							       label, count - 1, warning);
+			put_remarks(&remarks, "   warning: ", "", &summed, NULL);
+			fst_strings__exit(&summed);
+		}
+		if (label) {
+			put_remarks(&remarks, "   warning: ", label, &block->warnings, &common);
+			put_remarks(&remarks, "   note: ", label, &block->notes, NULL);
+		}
+		free(label);
+	}
+	fst_strings__exit(&common);
+	return remarks.err;
+}
+
+static void count_globbed(const struct fst_results *results, size_t *matched, size_t *called)
+{
+	const struct fst_block *last = NULL, *last_called = NULL;
+
+	*matched = *called = 0;
+	fst_results__for_each_block(results, block) {
+		if (!block->from_glob)
+			continue;
+		*matched += !last || last->context != block->context;
+		last = block;
+		if (!fst_block__is_active(results, block))
+			continue;
+		*called += !last_called || last_called->context != block->context;
+		last_called = block;
+	}
+}
+
+static int put_globs(const struct fst_printer *printer)
+{
+	const struct fst_block **blocks;
+	struct fst_table table = {};
+	size_t matched, called;
+	char what[64];
+	int err = 0;
+
+	count_globbed(printer->results, &matched, &called);
+	if (!matched)
+		return 0;
+	blocks = fst_results__by_cost(printer->results, true);
+	if (!blocks)
+		return -ENOMEM;
+	snprintf(what, sizeof(what), "%zu function%s", matched, matched == 1 ? "" : "s");
+	fst_print__text_title(printer, what);
+	if (called) {
+		fst_table__add_overview(&table, printer->results, blocks, printer->report->big_num,
+					false);
+		err = fst_table__print(&table, printer->out, 3);
+	}
+	if (called < matched)
+		fprintf(printer->out, "%s   %zu never called, or called only where inlined\n",
+			called ? "\n" : "", matched - called);
+	if (fst_results__has_estimates(printer->results))
+		fputs("   ~ marks an estimate; -j gives its error and coverage\n", printer->out);
+	for (size_t i = 0; !err && blocks[i]; i++)
+		err = fst_print__histogram(printer, blocks[i]);
+	err = err ?: put_glob_remarks(printer, blocks);
+	free(blocks);
+	return err;
+}
+
+static void put_elapsed_runs(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	struct fst_sample elapsed = fst_sample__of(results->elapsed_runs, results->nr_runs);
+	double mean = elapsed.mean / NS_PER_SECOND, error = elapsed.standard_error / NS_PER_SECOND;
+	/* Two digits of the error. */
+	int decimals = error ? fmin(fmax(1 - floor(log10(error)), 2), 9) : 9;
+	FILE *out = printer->out;
+
+	if (printer->report->run_table) {
+		fputs("          # Table of individual measurements:\n", out);
+		for (size_t i = 0; i < results->nr_runs; i++) {
+			double seconds = results->elapsed_runs[i] / NS_PER_SECOND;
+			/* One mark, and one more for each 5% from the mean. */
+			int marks = 1 + (mean ? fmin(20 * fabs(seconds - mean) / mean, 19) : 0);
+
+			fprintf(out, "%18.*f (%+.*f) %.*s\n", decimals, seconds, decimals,
+				seconds - mean, marks, "####################");
+		}
+		fputs("\n          # Final result:\n", out);
+	}
+	fprintf(out, "%18.*f +- %.*f seconds time elapsed  ( +-%6.2f%% )\n", decimals, mean,
+		decimals, error, mean ? 100 * error / mean : 0);
+}
+
+void fst_print__text_footer(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	FILE *out = printer->out;
+
+	fputc('\n', out);
+	if (results->nr_runs > 1) {
+		put_elapsed_runs(printer);
+	} else {
+		fprintf(out, "%18.9f seconds time elapsed\n",
+			results->times.elapsed_ns / NS_PER_SECOND);
+		if (results->times.has_usage)
+			fprintf(out, "\n%18.9f seconds user\n%18.9f seconds sys\n",
+				results->times.user_ns / NS_PER_SECOND,
+				results->times.system_ns / NS_PER_SECOND);
+	}
+	fputc('\n', out);
+}
+
+static int put_interval_rows(const struct fst_printer *printer, const struct fst_block *block,
+			     int label_width, int width)
+{
+	const struct fst_results *results = printer->results;
+	struct fst_figure place = block ? fst_block__place(block) : (struct fst_figure){};
+	char *label = block ? fst_block__label(results, block) : strdup(""), *prefix;
+	int err = -ENOMEM;
+
+	if (label &&
+	    asprintf(&prefix, "%*s %-*s %-*s", TIME_WIDTH,
+		     fst_format__timestamp(results->timestamp_ns).text, padded(label, label_width),
+		     label, padded(place.text, width), place.text) >= 0) {
+		fst_print__text_rows(printer, block, prefix);
+		free(prefix);
+		err = block ? fst_print__histogram(printer, block) : 0;
+	}
+	free(label);
+	return err;
+}
+
+static int put_interval(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	int label_width = strlen("function"), width = place_width(results), err = 0;
+
+	fst_results__for_each_block(results, block) {
+		int own = fst_text__width(block->function) +
+			  (block->key ? fst_text__width(block->key) + strlen(" []") : 0);
+
+		label_width = MAX(label_width, MIN(own, LONGEST_PADDED_LABEL));
+	}
+	if (printer->report->interval_clear ||
+	    printer->report->nr_intervals % INTERVALS_PER_HEADING == 0)
+		fprintf(printer->out, "#%*s %-*s %-*s%18s unit events\n", TIME_WIDTH - 1, "time",
+			label_width, "function", width,
+			results->by_cpu	   ? "cpu" :
+			results->by_thread ? "comm-pid" :
+					     "",
+			"counts");
+	fst_results__for_each_block(results, block) {
+		if (!err && (!block->from_glob || fst_block__is_active(results, block)))
+			err = put_interval_rows(printer, block, label_width, width);
+	}
+	err = err ?: put_interval_rows(printer, NULL, label_width, width);
+	fst_print__new_warnings(printer);
+	return err;
+}
+
+int fst_print__text(const struct fst_printer *printer)
+{
+	const struct fst_results *results = printer->results;
+	struct remarks remarks = { .printer = printer };
+	int err;
+
+	if (results->is_interval)
+		return put_interval(printer);
+	err = put_functions(printer) ?: put_globs(printer);
+	if (results->probes_missed.value)
+		fputc('\n', printer->out);
+	fst_print__text_rows(printer, NULL, "");
+	put_remarks(&remarks, "   left out: ", "", &results->left_out, NULL);
+	put_remarks(&remarks, "   warning: ", "", &results->warnings, NULL);
+	fst_print__text_footer(printer);
+	return err ?: remarks.err;
+}
