@@ -37,8 +37,8 @@ $(error VARIANT=$(VARIANT) is unknown; use static, asan or fuzz)
 endif
 
 # These goals compile nothing in this make, so they work before any package is installed.
-DRIVER_GOALS := clean uninstall demo check check-host check-guest check-packaging lint fuzz \
-	stress bench static
+DRIVER_GOALS := clean uninstall demo check check-host check-guest check-packaging \
+	check-upstream lint fuzz stress bench static
 
 # upstream.mk says where Linux's source (LINUX) and its built perf (UPSTREAM) are.
 ifneq ($(filter-out $(DRIVER_GOALS),$(or $(MAKECMDGOALS),all)),)

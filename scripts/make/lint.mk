@@ -33,13 +33,15 @@ lint-mypy:
 
 # A file is checked again only when it changes, or when its object is rebuilt.
 TIDIED := $(patsubst %,$(OUT)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+TIDY = clang-tidy
 TIDY_FLAGS = $(STAGE_FLAGS) -Itests/workloads -idirafter $(LINUX)/tools/include
-$(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(GLUE_FLAGS)
+$(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(filter-out @%,$(GLUE_FLAGS))
+$(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY = xargs -a $(PERF_FLAGS_FILE) clang-tidy
 $(BPF_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(BPF_FLAGS)
 $(OUT)/tidy/$(SRC)/util/bpf-pmu.c.ok: TIDY_FLAGS = $(STAGE_FLAGS) -isystem $(LINUX)/tools/include
 
 $(TIDIED): $(OUT)/tidy/%.ok: % .clang-tidy | $(GENERATED)
-	@mkdir -p $(@D) && clang-tidy --quiet $< -- $(TIDY_FLAGS) -w > $(@:.ok=.log) 2>&1 || \
+	@mkdir -p $(@D) && $(TIDY) --quiet $< -- $(TIDY_FLAGS) -w > $(@:.ok=.log) 2>&1 || \
 		{ grep -E '(error|warning): ' $(@:.ok=.log); echo "more in $(@:.ok=.log)"; exit 1; }
 	@touch $@
 

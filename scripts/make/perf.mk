@@ -30,7 +30,8 @@ WERROR ?= -Werror
 STAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Wall -Wextra $(WERROR) \
 	-isystem $(LINUX)/tools/include/uapi \
 	$(foreach lib,libbpf libperf libapi,-isystem $(UPSTREAM)/out/$(lib)/include) $(OUR_CPPFLAGS)
-GLUE_FLAGS := @$(UPSTREAM)/flags/builtin-stat.rsp $(WERROR) $(OUR_CPPFLAGS)
+PERF_FLAGS_FILE := $(UPSTREAM)/flags/builtin-stat.rsp
+GLUE_FLAGS := @$(PERF_FLAGS_FILE) $(WERROR) $(OUR_CPPFLAGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
 	-fdebug-prefix-map=$(CURDIR)=. -I$(SRC)/bpf -isystem $(LINUX)/tools/include/uapi \
 	-isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))

@@ -39,6 +39,12 @@ check-packaging:
 	@$(MAKE) $(PARALLEL) all deb static
 	@$(PYTEST_AS_ROOT) tests/packaging
 
+# In a guest, because upstream's suites measure the whole machine.
+.PHONY: check-upstream
+check-upstream:
+	@scripts/packages install build test guests
+	@$(MAKE) check-guest GUEST=$(HOST_ARCH:x86_64=x86)-6.12 SUITES=tests/upstream
+
 .PHONY: check check-host
 check:
 	@scripts/packages install build test guests cross packaging man deb static fuzz $(WITH)

@@ -49,14 +49,20 @@ def output_of(*argv):
     return subprocess.run(argv, capture_output=True, text=True, check=False).stdout.strip()
 
 
+def needed_libraries(program):
+    """What one of the host's programs loads, by its path in the guest."""
+    paths = map(Path, re.findall(r"=> (/\S+)", output_of("ldd", program)))
+    directory = f"/lib/{workloads.triple(workloads.HOST_ARCH)}"
+    return {f"{directory}/{path.name}": path.read_bytes() for path in paths}
+
+
 def libraries(arch, perf):
     def located(name):
         return Path(output_of(workloads.tool(arch, "gcc"), f"-print-file-name={name}"))
 
-    paths = [located(name) for name in RUNTIME]
+    files = {f"/lib/{workloads.triple(arch)}/{n}": located(n).read_bytes() for n in RUNTIME}
     if arch == workloads.HOST_ARCH:
-        paths += map(Path, re.findall(r"=> (/\S+)", output_of("ldd", perf)))
-    files = {f"/lib/{workloads.triple(arch)}/{path.name}": path.read_bytes() for path in paths}
+        files |= needed_libraries(perf)
     return files | {LOADERS[arch]: located(Path(LOADERS[arch]).name).read_bytes()}
 
 

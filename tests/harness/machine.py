@@ -5,12 +5,13 @@ import itertools
 import os
 import re
 import shlex
+import shutil
 import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import workloads
+from . import initramfs, workloads
 from .report import Report
 
 SANITIZER_REPORT = re.compile(r"ERROR: (Address|Leak)Sanitizer|: runtime error: ")
@@ -177,6 +178,15 @@ class Machine:
         except FileNotFoundError:
             return False
         return True
+
+    def borrow(self, *programs):
+        """Puts the host's programs, and their libraries, on a "native" guest's PATH."""
+        for program in programs if self.has("guest") else ():
+            path = shutil.which(program)
+            self.put(path, f"/usr/local/bin/{Path(path).name}")
+            for library, content in initramfs.needed_libraries(path).items():
+                if not self.exists(library):
+                    self.write(library, content, 0o755)
 
     def load_module(self, name):
         """Loads one of the guest kernel's modules, after those that it needs."""
