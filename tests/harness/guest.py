@@ -4,6 +4,7 @@
 import errno
 import itertools
 import os
+import re
 import select
 import signal
 import socket
@@ -51,12 +52,13 @@ class Guest:
     def boot(self, options):
         self.channel, theirs = socket.socketpair()
         self.options = options
+        cpus = [word for n in re.findall(r"\bmaxcpus=(\d+)", options) for word in ("-smp", n)]
         with theirs, self.console.open("wb") as console, tempfile.NamedTemporaryFile() as root:
             root.write(self.root)
             root.flush()
             self.qemu = subprocess.Popen(
                 # The guest must not outlive a killed test run.
-                ["setpriv", "--pdeathsig", "KILL", *QEMU[self.bed.arch].split()]
+                ["setpriv", "--pdeathsig", "KILL", *QEMU[self.bed.arch].split(), *cpus]
                 + ["-chardev", f"socket,id=agent,fd={theirs.fileno()}", *QEMU_OPTIONS.split()]
                 + ["-kernel", next(self.kernel.glob("boot/vmlinuz-*")), "-initrd", root.name]
                 + ["-append", f"{CONSOLE[self.bed.arch]} {KERNEL_OPTIONS} {options}"],
