@@ -588,6 +588,7 @@ int bpf_pmu__reopen(struct bpf_pmu *pmu, int cpu)
 {
 	if (!is_possible(pmu, cpu))
 		return -EINVAL;
+	fst_verbose("opening the counters of CPU %d, which has come online", cpu);
 	close_cpu(pmu, &pmu->cpus[cpu]);
 	return open_cpu(pmu, &pmu->cpus[cpu]) ?: fill_cpu(pmu, cpu);
 }
