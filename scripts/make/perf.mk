@@ -86,9 +86,10 @@ $(HOOKED_OBJECTS): $(OBJ)/hooked/%.o: $(OUT)/hooked/%.c | $(GENERATED)
 $(ARCHIVE): $(STAGE_OBJECTS) $(OBJ)/members
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $(STAGE_OBJECTS)
 
+# `perf test` probes the workloads by name, which must work in a stripped perf too.
 $(OUT)/perf: $(HOOKED_OBJECTS) $(GLUE_OBJECTS) $(ARCHIVE)
 	$(call step,LINK) $(LINK) $(HOOKED_OBJECTS) $(GLUE_OBJECTS) $(KEPT_OBJECTS) $(ARCHIVE) \
-		$(LIBS) -o $@.new && mv $@.new $@
+		'-Wl,--export-dynamic-symbol=fst_workload_*' $(LIBS) -o $@.new && mv $@.new $@
 
 $(OUT)/perf-funcstat: $(OUT)/perf
 	$(call step,LN) ln -f $< $@
