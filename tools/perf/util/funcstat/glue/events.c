@@ -241,7 +241,7 @@ static const char *why_never_counted(const struct bpf_pmu *pmu)
 		return "it got no counter: without bpf_perf_event_read_value, events are pinned and "
 		       "cannot take turns; ask for fewer events";
 	if (!fst_feature__works(FST_FEATURE_NO_WATCHDOG))
-		return "its group got no counters during the calls, and the NMI watchdog holds one; "
+		return "its group got no counters during the calls, and the NMI watchdog may hold one; "
 		       "free that with 'sysctl kernel.nmi_watchdog=0', or ask for fewer events";
 	return "its group got no counters during the calls, because other events held them; "
 	       "ask for fewer events, or measure more calls";

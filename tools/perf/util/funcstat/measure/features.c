@@ -173,6 +173,9 @@ static int open_in_tracefs(struct fst_feature_status *status, const char *name, 
 {
 	int err = outcome(fst_tracefs__open(flags, "%s", name));
 
+	/* Lockdown leaves tracefs empty. */
+	if (err == -ENOENT && !fst_feature__works(FST_FEATURE_UNLOCKED))
+		return -EPERM;
 	if (err == -ENODEV)
 		return describe(status, -EPERM, "tracefs is not mounted, and cannot be");
 	return err ? describe(status, err, "%s in tracefs: %s", name, strerror(-err)) : 0;
@@ -293,7 +296,7 @@ static int try_no_watchdog(struct fst_feature_status *status)
 	int enabled;
 
 	if (!sysctl__read_int("kernel/nmi_watchdog", &enabled) && enabled)
-		return describe(status, -EBUSY, "it is on, and holds a hardware counter");
+		return describe(status, -EBUSY, "it is on, and on most kernels holds a counter");
 	return 0;
 }
 
