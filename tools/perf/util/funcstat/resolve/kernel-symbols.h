@@ -7,6 +7,12 @@
 
 #include "funcstat/resolve/resolve.h"
 
+#ifdef __aarch64__
+#define FST_SYSCALL_PREFIX "__arm64_"
+#else
+#define FST_SYSCALL_PREFIX "__x64_"
+#endif
+
 struct fst_ksym {
 	uint64_t address; /* 0 if the kernel hides addresses */
 	const char *name;

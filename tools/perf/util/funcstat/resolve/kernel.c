@@ -11,12 +11,6 @@
 #include "funcstat/resolve/kernel-symbols.h"
 #include "funcstat/resolve/kernel.h"
 
-#ifdef __aarch64__
-#define ARCH_PREFIX "__arm64_"
-#else
-#define ARCH_PREFIX "__x64_"
-#endif
-
 /* Clones of one function come from one source file, whose code is smaller than this. */
 #define MAX_CLONE_DISTANCE (256 << 10)
 
@@ -138,9 +132,9 @@ static bool is_part(const struct fst_ksym *symbol)
 /* sys_write for __x64_sys_write; NULL for anything but a system call. */
 static const char *syscall_name(const char *name)
 {
-	if (strncmp(name, ARCH_PREFIX "sys_", strlen(ARCH_PREFIX "sys_")))
+	if (strncmp(name, FST_SYSCALL_PREFIX "sys_", strlen(FST_SYSCALL_PREFIX "sys_")))
 		return NULL;
-	return name + strlen(ARCH_PREFIX);
+	return name + strlen(FST_SYSCALL_PREFIX);
 }
 
 /* How much of a symbol's name the pattern matches: the source name, all of it, or nothing. */
