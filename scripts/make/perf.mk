@@ -33,7 +33,7 @@ STAGE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Wall -Wextra $(W
 PERF_FLAGS_FILE := $(UPSTREAM)/flags/builtin-stat.rsp
 GLUE_FLAGS := @$(PERF_FLAGS_FILE) $(WERROR) $(OUR_CPPFLAGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
-	-fdebug-prefix-map=$(CURDIR)=. -I$(SRC)/bpf -isystem $(LINUX)/tools/include/uapi \
+	-fdebug-prefix-map=$(CURDIR)=. -I$(SRC)/bpf -I$(SRC)/util -isystem $(LINUX)/tools/include/uapi \
 	-isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))
 
 LIBS := -Wl,--start-group $(PERF_ARCHIVES) $(PERF_LIBS) -ldw -lelf -ltraceevent -llzma -liberty \

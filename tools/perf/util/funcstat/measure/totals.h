@@ -50,6 +50,7 @@ struct fst_totals {
 	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
+	uint64_t *bucket_memory; /* what all the buckets point into */
 };
 
 void fst_totals__delete(struct fst_totals *totals);

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Turns the CPUs' counters into a clock that runs only while one stack does:
+ *
+ *	reading = the CPU's counter + the thread's offset + the stack's shift
+ *
+ * Only the switch hook writes offsets and only hits write shifts, so preemption cannot tear either.
+ */
+#ifndef FST_CLOCK_BPF_H
+#define FST_CLOCK_BPF_H
+
+#include "maps.bpf.h"
+
+#define MAX_ERRNO 4095
+#define READ_ATTEMPTS 4
+
+/*
+ * A failure adds 2 to the clock's failures, and a failed reading itself lies halfway, so that it
+ * differs from every reading before and after it.
+ */
+#define ONE_FAILURE 2
+
+static __always_inline void reading_add(struct reading *to, const struct reading *from, __s64 sign)
+{
+	to->count += sign * from->count;
+	to->cost += sign * from->cost;
+	to->enabled += sign * from->enabled;
+	to->running += sign * from->running;
+	to->failures += sign * from->failures;
+}
+
+static __always_inline bool is_on_cpu(const struct fst_cpu *cpu, __u64 e)
+{
+	return !config.hybrid || config.events[e].source != FST_SOURCE_COUNTER ||
+	       (cpu->counters >> config.events[e].counter & 1);
+}
+
+/* Returns 0 if the read was good. A counter that belongs to other CPUs reads as 0 on this one. */
+VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event_value *value)
+{
+	struct fst_cpu *cpu = this_cpu();
+	__u64 slot, last_enabled;
+
+	if (!thread || !value || !cpu || e >= FST_MAX_EVENTS)
+		return -1;
+	if (!is_on_cpu(cpu, e))
+		return 0;
+
+	slot = bpf_get_smp_processor_id() * config.nr_counters + config.events[e].counter;
+	if (config.pinned_counters) {
+		value->counter = bpf_perf_event_read(&counters, slot);
+		return value->counter >= (__u64)-MAX_ERRNO;
+	}
+	if (bpf_perf_event_read_value(&counters, slot, value, sizeof(*value)))
+		return -1;
+
+	/* After hotplug, or in a pinned group that lost the PMU, reads succeed but time stands. */
+	last_enabled = thread->last_enabled[e];
+	thread->last_enabled[e] = value->enabled;
+	return value->enabled == last_enabled;
+}
+
+/* Adds the CPU's count of one event, times sign, to a reading. Returns 0 if the read was good. */
+static __always_inline int add_cpu_count(struct thread *thread, __u64 e, __u64 time,
+					 struct reading *to, __s64 sign)
+{
+	struct bpf_perf_event_value value = {};
+	int err;
+
+	if (config.events[e].source == FST_SOURCE_CPU_TIME)
+		to->count += sign * time;
+	if (config.events[e].source != FST_SOURCE_COUNTER)
+		return 0;
+
+	err = read_counter(thread, e, &value);
+	to->count += sign * value.counter;
+	if (config.events[e].traits & FST_TRAIT_MULTIPLEXED) {
+		to->enabled += sign * value.enabled;
+		to->running += sign * value.running;
+	}
+	return err;
+}
+
+/* ONE_FAILURE if this CPU's counters were replaced since the thread last read them, else 0. */
+static __always_inline __u64 note_generation(struct thread *thread)
+{
+	struct fst_cpu *cpu;
+	__u32 changed;
+
+	if (!config.nr_counters)
+		return 0;
+	cpu = this_cpu();
+	if (!cpu)
+		return 0;
+	changed = thread->generation ^ cpu->generation;
+	thread->generation = cpu->generation;
+	/* No branch: the verifier would walk the loop that follows once for each outcome. */
+	return ((0 - (__u64)changed) >> 63) * ONE_FAILURE;
+}
+
+VERIFIED_ONCE clock_read_once(struct thread *thread)
+{
+	__u64 time = bpf_ktime_get_ns();
+	__u64 replaced;
+
+	if (!thread)
+		return 0;
+	replaced = READ_ONCE(thread->frozen) ? 0 : note_generation(thread);
+
+	for_each_event(e) {
+		struct reading *shift = &thread->stack.shift[e];
+		struct reading *now = &thread->now[e];
+
+		if (config.events[e].source == FST_SOURCE_COUNTER)
+			shift->failures += replaced;
+		*now = *shift;
+		reading_add(now, &thread->offset[e], 1);
+		if (config.events[e].source == FST_SOURCE_WALL_TIME) {
+			now->count = time;
+		} else if (!READ_ONCE(thread->frozen) && add_cpu_count(thread, e, time, now, 1)) {
+			now->failures += ONE_FAILURE / 2;
+			shift->failures += ONE_FAILURE;
+		}
+	}
+	return 0;
+}
+
+/* Fills thread->now, at most once in a hit. */
+static __always_inline void clock_read(struct thread *thread)
+{
+	if (thread->has_now)
+		return;
+	thread->has_now = true;
+
+	/* A uprobe program can be preempted between reading a counter and adding the offset. */
+	for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+		__u32 before = READ_ONCE(thread->switches);
+
+		clock_read_once(thread);
+		if (READ_ONCE(thread->switches) == before)
+			return;
+	}
+	thread->stack.missed_switches++;
+}
+
+VERIFIED_ONCE clock_freeze(struct thread *thread)
+{
+	__u64 time = bpf_ktime_get_ns();
+	__u64 replaced;
+
+	if (!thread)
+		return 0;
+	replaced = note_generation(thread);
+
+	for_each_event(e) {
+		struct reading *offset = &thread->offset[e];
+
+		if (config.events[e].source == FST_SOURCE_COUNTER)
+			offset->failures += replaced;
+		if (add_cpu_count(thread, e, time, offset, 1))
+			offset->failures += ONE_FAILURE;
+	}
+	thread->cpu = bpf_get_smp_processor_id();
+	thread->frozen = true;
+	thread->switches++;
+	return 0;
+}
+
+/* Starts the clock again on this CPU, and counts the switch. */
+VERIFIED_ONCE clock_thaw(struct thread *thread)
+{
+	struct fst_cpu *cpu = this_cpu();
+	__u64 time = bpf_ktime_get_ns();
+
+	if (!thread || !cpu)
+		return 0;
+	thread->generation = cpu->generation;
+
+	for_each_event(e) {
+		struct reading *offset = &thread->offset[e];
+		__u8 source = config.events[e].source;
+
+		if (source == FST_SOURCE_SWITCHES ||
+		    (source == FST_SOURCE_MIGRATIONS && thread->cpu != bpf_get_smp_processor_id()))
+			offset->count++;
+		if (add_cpu_count(thread, e, time, offset, -1))
+			offset->failures += ONE_FAILURE;
+		if (is_on_cpu(cpu, e))
+			offset->cost += costs[FST_COST_SWITCH][e];
+	}
+	cpu->charges[FST_COST_SWITCH]++;
+	thread->frozen = false;
+	thread->switches++;
+	return 0;
+}
+
+/*
+ * Books a part of a hit's cost, for the open calls to subtract. All of it counts as coming after
+ * the hit's reading: what really comes before is the same for every exit of a kind, so calibration
+ * puts it in the cost of the entry.
+ */
+VERIFIED_ONCE clock_charge(struct thread *thread, __u64 part, __u64 times)
+{
+	struct fst_cpu *cpu = this_cpu();
+
+	if (!thread || !cpu || part >= FST_NR_COSTS)
+		return 0;
+	cpu->charges[part] += times;
+	if (!thread->stack.open)
+		return 0;
+
+	for_each_event(e) {
+		if (is_on_cpu(cpu, e))
+			thread->stack.shift[e].cost += times * costs[part][e];
+	}
+	return 0;
+}
+
+/* Adds the reading at the true entry or exit, which the probe may be a few instructions from. */
+static __always_inline void add_now(struct thread *thread, __u64 e, struct reading *to, __s64 sign)
+{
+	__u8 traits = config.events[e].traits;
+
+	reading_add(to, &thread->now[e], sign);
+	if (traits & FST_TRAIT_USER_INSTRUCTIONS)
+		to->cost -= sign * thread->instructions_ahead;
+	if (traits & FST_TRAIT_USER_BRANCHES)
+		to->cost -= sign * thread->branches_ahead;
+}
+
+#endif

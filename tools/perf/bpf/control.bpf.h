@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What user space has the engine do, through BPF_PROG_TEST_RUN. */
+#ifndef FST_CONTROL_BPF_H
+#define FST_CONTROL_BPF_H
+
+#include "tasks.bpf.h"
+
+#define MAX_REHEARSALS 64
+
+/* Stands in for the thread of a suspended stack. */
+struct thread spare_thread;
+
+/* Runs on the CPU in question, since no other can read its counters. */
+static __always_inline int freeze_cpu(void)
+{
+	freeze_if_in_call(find_thread(bpf_get_current_task()));
+	for (__u32 level = FST_LEVEL_SOFTIRQ; level < FST_NR_LEVELS; level++)
+		freeze_if_in_call(
+			find_thread(fst_interrupt_key(bpf_get_smp_processor_id(), level)));
+	return 0;
+}
+
+static __always_inline int finish_thread(__u64 key)
+{
+	struct thread *thread = find_thread(key);
+
+	if (!thread)
+		return 0;
+	if (READ_ONCE(thread->busy) || !claim_thread(thread))
+		return FST_TRY_AGAIN;
+	stack_finish(thread, FST_CALLS_UNFINISHED);
+	thread->frozen = false;
+	release_thread(thread, key);
+	return 0;
+}
+
+static __always_inline int finish_suspended(struct fst_place place)
+{
+	spare_thread.frozen = true;
+	hit_reset(&spare_thread);
+	stack_resume(&spare_thread, &place);
+	return stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
+}
+
+/* Calibration's way to cost recursion and the switch hook, which it cannot time apart otherwise. */
+static __always_inline int rehearse(__u64 request, __u64 argument)
+{
+	struct thread *thread = hit_begin(FST_LEVEL_TASK);
+
+	if (!thread)
+		return 0;
+	if (request == FST_REHEARSE_BEGIN) {
+		call_begin(thread, argument, false);
+	} else if (request == FST_REHEARSE_END) {
+		call_end(thread, argument, 1, FST_CALLS_RETURNED, false);
+	} else {
+		for (__u64 i = 0; i < MAX_REHEARSALS && i < argument; i++) {
+			clock_freeze(thread);
+			clock_thaw(thread);
+		}
+	}
+	WRITE_ONCE(thread->busy, false);
+	return 0;
+}
+
+SEC("raw_tp")
+int control(struct bpf_raw_tracepoint_args *call)
+{
+	__u64 request = call->args[0], first = call->args[1], second = call->args[2];
+
+	switch (request) {
+	case FST_FREEZE_CPU:
+		return freeze_cpu();
+	case FST_FINISH_THREAD:
+		return finish_thread(first);
+	case FST_FINISH_SUSPENDED:
+		return finish_suspended((struct fst_place){ first, second });
+	default:
+		return rehearse(request, first);
+	}
+}
+
+#endif

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The engine. Each header below holds programs; what they share is, from the bottom up:
+ *
+ *	maps	the state		clock	per-stack counters	blocks	sums and histograms
+ *	calls	begin and end		frames	functions' calls	pairs	starts and stops
+ *	stacks	coroutines		threads	targets and hits
+ */
+#include "control.bpf.h"
+#include "tasks.bpf.h"
+#include "user.bpf.h"
+
+char LICENSE[] SEC("license") = "GPL";

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The engine's maps and globals. User space sizes them to the run. */
+#ifndef FST_MAPS_BPF_H
+#define FST_MAPS_BPF_H
+
+#include "kernel_types.bpf.h"
+#include "state.h"
+
+/*
+ * The verifier checks a global function once, not at every call, which keeps loading quick. In
+ * return it must assume that pointer arguments may be NULL, and wants an integer result.
+ */
+#define VERIFIED_ONCE __attribute__((noinline)) int
+
+#define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
+#define atomic_add(x, value) ((void)__sync_fetch_and_add(&(x), value))
+
+#define for_each_event(e) for (__u64 e = 0; e < FST_MAX_EVENTS && e < config.nr_events; e++)
+
+const volatile struct fst_config config;
+volatile struct fst_switches switches;
+struct fst_counts counts;
+__s64 costs[FST_NR_COSTS][FST_MAX_EVENTS];
+struct thread blank_thread;
+
+#define DEFINE_SHARED_ARRAY(name, value_type)      \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__type(key, __u32);                \
+		__type(value, value_type);         \
+	} name SEC(".maps")
+
+#define DEFINE_HASH(name, key_type, size, entries)    \
+	struct {                                      \
+		__uint(type, BPF_MAP_TYPE_HASH);      \
+		__uint(map_flags, BPF_F_NO_PREALLOC); \
+		__uint(max_entries, entries);         \
+		__uint(key_size, sizeof(key_type));   \
+		__uint(value_size, size);             \
+	} name SEC(".maps")
+
+/* User space reads these through mmap: a lookup by system call would make other probes miss. */
+DEFINE_SHARED_ARRAY(cpus, struct fst_cpu);
+DEFINE_SHARED_ARRAY(sites, struct fst_site);
+DEFINE_SHARED_ARRAY(contexts, struct fst_context_config);
+DEFINE_SHARED_ARRAY(blocks, struct fst_block);
+DEFINE_SHARED_ARRAY(sums, struct fst_block_sums);
+DEFINE_SHARED_ARRAY(pages, struct fst_page);
+
+/*
+ * Not task storage: before Linux 6.2 its lookups fail while another is preempted on that CPU, which
+ * would look like a task that is no target.
+ */
+DEFINE_HASH(threads, __u64, sizeof(struct thread), FST_MAX_THREADS);
+DEFINE_HASH(suspended, struct fst_place, sizeof(struct stack), FST_MAX_SUSPENDED);
+DEFINE_HASH(records, __u64, sizeof(struct record), 2 * FST_MAX_THREADS);
+DEFINE_HASH(chunks, struct chunk_key, CHUNK_FRAMES * sizeof(struct frame),
+	    FST_MAX_FRAMES / CHUNK_FRAMES);
+DEFINE_HASH(block_ids, struct fst_block_id, sizeof(__u32), 1);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__uint(key_size, sizeof(struct fst_place));
+	__uint(value_size, sizeof(struct dropped_call));
+} dropped SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+#define array_entry(map, index)                        \
+	({                                             \
+		__u32 __index = (index);               \
+		bpf_map_lookup_elem(&(map), &__index); \
+	})
+
+static __always_inline struct fst_cpu *this_cpu(void)
+{
+	return array_entry(cpus, bpf_get_smp_processor_id());
+}
+
+static __always_inline void miss(enum fst_miss reason)
+{
+	atomic_add(counts.misses[reason], 1);
+}
+
+/* Differs between processes, between the programs that one executes, and when a pid is reused. */
+static __always_inline __u64 current_process(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return task->group_leader->start_time + task->self_exec_id + ((__u64)task->tgid << 40);
+}
+
+#endif

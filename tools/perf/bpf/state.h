@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The engine's call state. User space needs little more of it than its sizes. */
+#ifndef FST_STATE_H
+#define FST_STATE_H
+
+#include "shared.h"
+
+/* One event at one moment. Only the difference between two readings means anything. */
+struct reading {
+	__u64 count;
+	__u64 cost; /* the probes' part of the count */
+	__u64 enabled;
+	__u64 running;
+	__u64 failures;
+};
+
+enum frame_flag {
+	FRAME_HIDDEN = 1 << 0,
+	FRAME_RETURN_PROBE = 1 << 1,
+	FRAME_TAIL_CALLS = 1 << 2,
+	FRAME_IN_PART = 1 << 3,
+};
+
+/* One open call of a function. */
+struct frame {
+	__u64 address;
+	__u16 context;
+	__u16 caller; /* --self: the context that was being charged before */
+	__u16 repeats; /* further calls with this address, made by a cycle of tail calls */
+	__u16 flags;
+};
+
+#define CHUNK_FRAMES 16
+#define RING_FRAMES (2 * CHUNK_FRAMES)
+
+/* Open calls, innermost last. The newest are in the ring, and the rest in the chunks map. */
+struct lane {
+	__u32 depth;
+	__u32 spilled;
+	struct frame ring[RING_FRAMES];
+};
+
+/* Addresses on a user stack and on a kernel stack cannot be compared, so each has a lane. */
+enum {
+	USER_LANE,
+	KERNEL_LANE,
+	NR_LANES
+};
+
+#define KEPT_RECORDS 64
+
+/* The calls of one flow of control: a thread's own stack, a coroutine or a goroutine. */
+struct stack {
+	__u64 id;
+	__u64 goroutine;
+	__u32 open; /* outermost calls */
+	__u32 missed_switches;
+	__u16 charged; /* --self: the innermost measured function */
+	__u32 ignored_starts[FST_MAX_PAIRS]; /* a bit for each start that awaits its stop */
+	__u16 kept[KEPT_RECORDS]; /* contexts, plus 1, whose records stay allocated between calls */
+	struct lane lanes[NR_LANES];
+	/* Added to the thread's clock. While the stack is suspended, its clock's last reading. */
+	struct reading shift[FST_MAX_EVENTS];
+};
+
+/* A task that is a target, or one interrupt level of one CPU. */
+struct thread {
+	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
+	__u32 exited;
+	__u8 busy; /* in a hit */
+	__u8 frozen; /* off the CPU in a call */
+	__u8 awaits_exec;
+	__u8 has_step_page;
+
+	/* These last for one hit. */
+	__u8 has_now;
+	__u8 began;
+	__u8 ended;
+	__u8 cut; /* the calls that end now leave a tail call behind */
+	__s32 instructions_ahead; /* from the probe to the true entry or exit */
+	__s32 branches_ahead;
+	struct fst_triggers triggers;
+	struct fst_block_id block_id;
+	struct reading delta;
+
+	__u32 claimed;
+	__u32 to_delete; /* by whoever holds the claim */
+	__u32 switches;
+	__u32 cpu;
+	__u32 generation;
+	__u64 signal_stack;
+	__u64 signal_stack_size;
+	struct stack stack;
+	/* Added to the CPU's counters. While frozen, the thread's last reading. */
+	struct reading offset[FST_MAX_EVENTS];
+	struct reading now[FST_MAX_EVENTS];
+	__u64 last_enabled[FST_MAX_EVENTS];
+};
+
+/* The outermost call of one context on one stack. The map's values end after nr_events. */
+struct record {
+	__u32 depth; /* calls of the context that are open; 0 between calls */
+	__u32 block;
+	__u32 missed_switches;
+	__u32 cpu;
+	struct reading spent[FST_MAX_EVENTS];
+};
+
+struct chunk_key {
+	__u64 stack;
+	__u32 lane;
+	__u32 first_frame;
+};
+
+/* A call that was given up, kept in case its exit comes after all. */
+struct dropped_call {
+	__u32 run;
+	__u32 block;
+	__u16 context;
+	__u8 end;
+	__u8 outermost;
+};
+
+#endif

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The hooks on a task's life: seeding, birth, switches, exec and exit. */
+#ifndef FST_TASKS_BPF_H
+#define FST_TASKS_BPF_H
+
+#include "user.bpf.h"
+
+/* Run by user space on one task at a time, to make it a target. */
+SEC("iter/task")
+int seed_thread(struct bpf_iter__task *iterator)
+{
+	struct task_struct *task = iterator->task;
+	struct thread *thread;
+
+	if (!task)
+		return 0;
+	counts.pid_level = bpf_get_current_task_btf()->thread_pid->level;
+	thread = add_thread((__u64)task, task);
+	if (thread) {
+		thread->awaits_exec = switches.seed_awaits_exec;
+		counts.seeded++;
+	}
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int on_new_task(__u64 *args)
+{
+	struct thread *parent = find_thread(bpf_get_current_task());
+
+	if (parent && !parent->awaits_exec && !add_thread(args[0], (void *)args[0]))
+		miss(FST_MISS_CHILD);
+	return 0;
+}
+
+static __always_inline void freeze_if_in_call(struct thread *thread)
+{
+	if (thread && (thread->stack.open || thread->busy) && !thread->frozen)
+		clock_freeze(thread);
+}
+
+/* Between two tasks that are in no call, this is two lookups and reads no counter. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *args)
+{
+	struct thread *next;
+
+	freeze_if_in_call(find_thread(args[1]));
+	next = find_thread(args[2]);
+	if (!next || !switches.active)
+		return 0;
+	if (next->frozen)
+		clock_thaw(next);
+	else if (next->stack.open)
+		next->stack.missed_switches++;
+	return 0;
+}
+
+/* Calls that an unknown jump left long ago must not pass for unfinished, with all that followed. */
+static __always_inline void drop_dead_frames(struct thread *thread, struct task_struct *task)
+{
+	struct user_registers *regs = (void *)bpf_task_pt_regs(task);
+	__u64 sp = 0;
+
+	if (thread->stack.goroutine || bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp))
+		return;
+	frames_leave(thread, USER_LANE, frame_address(thread, task, sp) - 1, FST_LOST_NO_EXIT,
+		     FST_LOST_NO_EXIT);
+}
+
+/* A kernel function or a pair goes on through exec, but the old program's functions cannot. */
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = find_thread(bpf_get_current_task());
+
+	if (!thread)
+		return 0;
+	thread->tid = tid_of(task);
+	thread->awaits_exec = false;
+	thread->has_step_page = false;
+	thread->signal_stack_size = 0;
+	/* The kernel takes a task's perf events away when it gains privilege, and our probes too. */
+	if (config.scoped && switches.active && !task->perf_event_ctxp)
+		miss(FST_MISS_SETUID);
+
+	thread = hit_begin(FST_LEVEL_TASK);
+	if (!thread)
+		return 0;
+	frames_leave(thread, USER_LANE, ALL_FRAMES, FST_CALLS_UNFINISHED, FST_CALLS_UNFINISHED);
+	thread->stack.goroutine = 0;
+	WRITE_ONCE(thread->busy, false);
+	return 0;
+}
+
+/*
+ * On sched_process_exit. A dying task still calls kernel functions after that, so when those are
+ * measured its state stays until this runs again, on sched_process_free.
+ */
+SEC("raw_tp")
+int on_task_end(struct bpf_raw_tracepoint_args *hook)
+{
+	__u64 key = hook->args[0];
+	struct thread *thread = find_thread(key);
+	bool is_current = key == bpf_get_current_task();
+
+	if (!thread)
+		return 0;
+	thread->exited = true;
+	thread->to_delete = !is_current || !config.in_kernel;
+	if (!claim_thread(thread))
+		return 0;
+	if (is_current && thread->stack.open)
+		drop_dead_frames(thread, bpf_get_current_task_btf());
+	stack_finish(thread, FST_CALLS_UNFINISHED);
+	release_thread(thread, key);
+	return 0;
+}
+
+#endif

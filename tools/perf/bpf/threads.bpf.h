@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Which tasks are targets, and what comes before and after every hit in one. */
+#ifndef FST_THREADS_BPF_H
+#define FST_THREADS_BPF_H
+
+#include "stacks.bpf.h"
+
+#define SOFTIRQ_OFFSET 0x100
+/* Where the NMI count was before Linux 7.x widened the preempt count, and where it is since. */
+#define NMI_MASK 0x70f00000
+
+static __always_inline struct thread *find_thread(__u64 key)
+{
+	return bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	void *number = pid->numbers;
+	int tid = 0;
+
+	if (BPF_CORE_READ(pid, level) < counts.pid_level)
+		return 0;
+	number += counts.pid_level * bpf_core_type_size(struct upid);
+	bpf_core_read(&tid, sizeof(tid), &((struct upid *)number)->nr);
+	return tid;
+}
+
+/* task is NULL for an interrupt level. */
+static __always_inline struct thread *add_thread(__u64 key, struct task_struct *task)
+{
+	struct thread *thread;
+
+	bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
+	thread = find_thread(key);
+	if (thread && task)
+		thread->tid = tid_of(task);
+	return thread;
+}
+
+static __always_inline __u32 preempt_count(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+#if defined(__TARGET_ARCH_x86)
+	__u32 count = 0;
+
+	/* Naming the per-CPU variable itself would need a kernel with CONFIG_KALLSYMS_ALL. */
+	if (config.preempt_count_from_runqueue) {
+		void *runqueue = BPF_CORE_READ(task->se.cfs_rq, rq);
+
+		bpf_probe_read_kernel(&count, sizeof(count),
+				      runqueue + config.preempt_count_from_runqueue);
+	}
+	return count;
+#else
+	return task->thread_info.preempt.count;
+#endif
+}
+
+static __always_inline enum fst_level current_level(void)
+{
+	__u32 count = preempt_count();
+
+	if (count & NMI_MASK)
+		return FST_LEVEL_NMI;
+	if (count & config.hardirq_mask)
+		return FST_LEVEL_HARDIRQ;
+	return count & SOFTIRQ_OFFSET ? FST_LEVEL_SOFTIRQ : FST_LEVEL_TASK;
+}
+
+/* An interrupt counts if the task that it interrupted is a target, as it does for perf. */
+static __always_inline struct thread *target_at(enum fst_level level)
+{
+	__u64 key = bpf_get_current_task();
+	struct thread *thread = find_thread(key);
+
+	if (thread ? thread->awaits_exec : !switches.everyone)
+		return NULL;
+	if (level != FST_LEVEL_TASK) {
+		key = fst_interrupt_key(bpf_get_smp_processor_id(), level);
+		thread = find_thread(key);
+	}
+	if (!thread)
+		thread = add_thread(key, level == FST_LEVEL_TASK ? (void *)key : NULL);
+	if (!thread)
+		miss(FST_MISS_NO_THREAD);
+	return thread;
+}
+
+static __always_inline void hit_reset(struct thread *thread)
+{
+	thread->has_now = thread->began = thread->ended = thread->cut = 0;
+	thread->instructions_ahead = thread->branches_ahead = 0;
+}
+
+/* A task's exit and the end of the run may both come to finish its calls; one of them gets to. */
+static __always_inline bool claim_thread(struct thread *thread)
+{
+	if (__sync_lock_test_and_set(&thread->claimed, 1))
+		return false;
+	WRITE_ONCE(thread->busy, true);
+	hit_reset(thread);
+	return true;
+}
+
+static __always_inline void release_thread(struct thread *thread, __u64 key)
+{
+	WRITE_ONCE(thread->busy, false);
+	__sync_lock_test_and_set(&thread->claimed, 0);
+	if (READ_ONCE(thread->to_delete))
+		bpf_map_delete_elem(&threads, &key);
+}
+
+/* Returns the state that the hit belongs to, or NULL if it does not count. */
+static __always_inline struct thread *hit_begin(enum fst_level level)
+{
+	struct thread *thread = switches.active ? target_at(level) : NULL;
+
+	if (!thread)
+		return NULL;
+	if (thread->busy) {
+		miss(FST_MISS_REENTERED);
+		return NULL;
+	}
+	/* User space clears `active`, interrupts every CPU, and then waits for `busy` to clear. */
+	WRITE_ONCE(thread->busy, true);
+	if (!switches.active) {
+		WRITE_ONCE(thread->busy, false);
+		return NULL;
+	}
+	if (!thread->stack.id)
+		stack_renew(&thread->stack);
+	if (!thread->stack.open)
+		thread->frozen = false;
+	hit_reset(thread);
+	return thread;
+}
+
+static __always_inline void hit_end(struct thread *thread, __u32 cost)
+{
+	if (config.nr_pairs && (thread->triggers.starts | thread->triggers.stops))
+		pairs_trigger(thread, 0);
+	clock_charge(thread, cost, 1);
+	if (thread->began)
+		clock_charge(thread, FST_COST_BEGIN, thread->began);
+	if (thread->ended)
+		clock_charge(thread, FST_COST_END, thread->ended);
+	barrier();
+	WRITE_ONCE(thread->busy, false);
+}
+
+/*
+ * The doors for programs on kernel functions. The address is any on the kernel stack that is the
+ * same at a call's entry and exit, and lower for the calls inside it. The flags are those of
+ * enum fst_site_flag, and cost is an enum fst_cost.
+ */
+VERIFIED_ONCE kernel_enter(__u32 context, __u64 address, __u32 flags, __u32 cost)
+{
+	struct thread *thread = hit_begin(current_level());
+
+	if (!thread)
+		return 0;
+	frames_enter(thread, KERNEL_LANE, context, address, flags);
+	hit_end(thread, cost);
+	return 0;
+}
+
+/* An entry whose exit is known not to be coming, because the kernel had no return probe for it. */
+VERIFIED_ONCE kernel_enter_lost(__u32 context, __u32 cost)
+{
+	struct fst_context_config *about = array_entry(contexts, context);
+	struct thread *thread = about ? hit_begin(current_level()) : NULL;
+
+	if (!thread)
+		return 0;
+	add_triggers(thread, about->on_entry);
+	if (!about->hidden && call_begin(thread, context, true))
+		call_end(thread, context, 1, FST_LOST_RETURN_PROBE, true);
+	hit_end(thread, cost);
+	return 0;
+}
+
+VERIFIED_ONCE kernel_exit(__u64 address, __u32 cost)
+{
+	struct thread *thread = hit_begin(current_level());
+
+	if (!thread)
+		return 0;
+	frames_return(thread, KERNEL_LANE, address);
+	hit_end(thread, cost);
+	return 0;
+}
+
+/*
+ * The door for programs on tracepoints. The masks have a bit for each pair; ignored_starts are
+ * those whose --where did not match. key is the --by value for the starts, or NULL.
+ */
+VERIFIED_ONCE tracepoint_hit(__u32 starts, __u32 stops, __u32 ignored_starts, struct fst_key *key,
+			     __u32 cost)
+{
+	struct thread *thread = hit_begin(current_level());
+
+	if (!thread)
+		return 0;
+	thread->triggers = (struct fst_triggers){ .starts = starts, .stops = stops };
+	if (key)
+		thread->block_id.key = *key;
+	pairs_trigger(thread, ignored_starts);
+	if (key)
+		thread->block_id.key = (struct fst_key){};
+	hit_end(thread, cost);
+	return 0;
+}
+
+#endif

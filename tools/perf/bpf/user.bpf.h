@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The program behind every uprobe. */
+#ifndef FST_USER_BPF_H
+#define FST_USER_BPF_H
+
+#include "threads.bpf.h"
+
+/* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
+#define GO_STACK_TOP_OFFSET 8
+
+/*
+ * All sites share one tracefs event, since each event takes a tenth of a second to remove, and so
+ * they share one cookie. But each definition has the site's number as a constant argument, and
+ * during a hit the kernel's uprobe_dispatcher() points to the definition. Unlike looking up the
+ * address with bpf_find_vma(), this needs no lock that another thread could be holding.
+ */
+static __always_inline __u32 site_number(struct task_struct *task)
+{
+	struct uprobe_dispatch_data *dispatch = (void *)task->utask->vaddr;
+
+	return BPF_CORE_READ(dispatch, tu, tp.args[0].code, immediate);
+}
+
+/* Places a signal stack below all others, since a handler runs inside what it interrupted. */
+static __always_inline __u64 frame_address(struct thread *thread, struct task_struct *task,
+					   __u64 address)
+{
+	/* Remembered, because SS_AUTODISARM clears it while a handler runs. */
+	if (task->sas_ss_size) {
+		thread->signal_stack = task->sas_ss_sp;
+		thread->signal_stack_size = task->sas_ss_size;
+	}
+	if (address - thread->signal_stack - 1 < thread->signal_stack_size)
+		return address - thread->signal_stack;
+	return address;
+}
+
+/* Takes up the goroutine's stack, and makes the address relative to its top, since Go moves it. */
+VERIFIED_ONCE follow_goroutine(struct thread *thread, __u64 goroutine, __u64 *address)
+{
+	struct fst_place place = { .process = current_process(), .address = goroutine };
+	__u64 top;
+
+	if (!thread || !address)
+		return -1;
+	if (bpf_probe_read_user(&top, sizeof(top), (void *)goroutine + GO_STACK_TOP_OFFSET))
+		return -1;
+	*address -= top + 1;
+
+	if (thread->stack.goroutine != goroutine) {
+		if (thread->stack.goroutine)
+			stack_suspend(thread, thread->stack.goroutine);
+		stack_resume(thread, &place);
+		thread->stack.goroutine = goroutine;
+	}
+	return 0;
+}
+
+static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)
+{
+	__u64 value = 0, slot = number;
+
+	if (number == FST_NO_REGISTER)
+		return 0;
+#if defined(__TARGET_ARCH_x86)
+	/* The places of ax, cx, dx, bx, sp, bp, si, di and r8 to r15, a byte each. */
+	slot = (number & 8 ? 0x0001020306070809ULL : 0x0e0d0413050c0b0aULL) >> (number & 7) * 8;
+#endif
+	bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)regs + (slot & 0x1f));
+	return value;
+}
+
+/* If the target cannot be read the jump is taken as local: the call is then lost, not cut short. */
+static __always_inline bool jumps_out(struct user_registers *regs, const struct fst_jump *jump)
+{
+	__u64 target = register_value(regs, jump->base) + jump->displacement +
+		       register_value(regs, jump->index) * jump->scale;
+	__s64 distance;
+
+	if (jump->in_memory && bpf_probe_read_user(&target, sizeof(target), (void *)target))
+		return false;
+	distance = target - regs->ip;
+	return !(distance >= jump->local[0][0] && distance < jump->local[0][1]) &&
+	       !(distance >= jump->local[1][0] && distance < jump->local[1][1]);
+}
+
+VERIFIED_ONCE site_enter(struct thread *thread, struct fst_site *site, __u64 address)
+{
+	if (!thread || !site)
+		return 0;
+	thread->instructions_ahead = -site->instructions_before;
+	/* The exit of a call that is not counted must not revive an older one at its address. */
+	if (!frames_enter(thread, USER_LANE, site->context, address, site->flags))
+		recall_dropped(FST_NO_CONTEXT, address);
+	return 0;
+}
+
+VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 address)
+{
+	if (!thread || !site)
+		return 0;
+	/* A function of one instruction starts its pairs before it stops them. */
+	if (config.nr_pairs && (site->roles & FST_ROLE_ENTER))
+		pairs_trigger(thread, 0);
+	thread->instructions_ahead = site->instructions_after;
+	thread->branches_ahead = 1;
+	thread->cut = !!(site->flags & FST_SITE_CUTS_TAIL);
+	if (!frames_return(thread, USER_LANE, address) && (site->flags & FST_SITE_OWN_EXIT))
+		recall_dropped(site->context, address);
+	thread->cut = false;
+	return 0;
+}
+
+VERIFIED_ONCE site_land(struct thread *thread, __u32 roles, __u64 address)
+{
+	struct fst_place place = { .process = current_process(), .address = address };
+
+	/* Resuming what was never suspended is a jump within the stack, as after getcontext. */
+	if ((roles & FST_ROLE_RESUME) && stack_resume(thread, &place))
+		return 0;
+	return frames_leave(thread, USER_LANE, address, FST_CALLS_UNWOUND, FST_CALLS_UNWOUND);
+}
+
+/* The first hit that needs the kernel's page for steps and returns costs the process a fault. */
+static __always_inline void charge_first_step(struct thread *thread, struct task_struct *task,
+					      const struct fst_site *site)
+{
+	if (site->insn_kind < FST_INSN_STEPPED && !(site->flags & FST_SITE_RETURN_PROBE))
+		return;
+	thread->has_step_page = true;
+	if (!task->mm->uprobes_state.xol_area)
+		clock_charge(thread, FST_COST_FIRST_STEP, 1);
+}
+
+VERIFIED_ONCE site_hit(struct thread *thread, struct fst_site *site, __u32 roles, __u64 address)
+{
+	if (!thread || !site)
+		return 0;
+	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
+		site_land(thread, roles, address);
+	add_triggers(thread, site->triggers);
+	if (roles & FST_ROLE_ENTER)
+		site_enter(thread, site, address);
+	if (roles & FST_ROLE_EXIT)
+		site_exit(thread, site, address);
+	if (roles & FST_ROLE_SUSPEND)
+		stack_suspend(thread, address);
+	if (!thread->has_step_page)
+		charge_first_step(thread, bpf_get_current_task_btf(), site);
+	return 0;
+}
+
+/* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
+SEC("uprobe")
+int on_uprobe(struct user_registers *regs)
+{
+	struct thread *thread = hit_begin(FST_LEVEL_TASK);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fst_site *site;
+	__u32 number, roles;
+	__u64 address;
+
+	if (!thread)
+		return 0;
+	number = site_number(task);
+	if (number & FST_RETURN_OF_SITE) {
+		frames_return(thread, USER_LANE, frame_address(thread, task, regs->sp));
+		hit_end(thread, FST_COST_RETURN_PROBE);
+		return 0;
+	}
+	/* Numbers begin at 1, because a failed read gives 0. */
+	site = array_entry(sites, number - 1);
+	if (!site) {
+		miss(FST_MISS_UNREADABLE);
+		hit_end(thread, FST_COST_SITE);
+		return 0;
+	}
+
+	roles = site->roles;
+	if ((site->flags & FST_SITE_MAYBE_LOCAL) && !jumps_out(regs, &site->jump))
+		roles &= ~FST_ROLE_EXIT;
+	address = regs->sp + site->frame_offset;
+	if (!(site->flags & FST_SITE_GO))
+		site_hit(thread, site, roles, frame_address(thread, task, address));
+	else if (!follow_goroutine(thread, regs->GOROUTINE_REGISTER, &address))
+		site_hit(thread, site, roles, address);
+	else
+		miss(FST_MISS_UNREADABLE);
+	hit_end(thread, fst_site__cost(site));
+	return 0;
+}
+
+#endif

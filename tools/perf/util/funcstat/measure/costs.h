@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Turns a rehearsal's samples into the cost of each part of a hit. */
+#ifndef FST_COSTS_H
+#define FST_COSTS_H
+
+#include "funcstat/measure/rehearsal.h"
+
+/* For one event. */
+struct fst_costs {
+	int64_t parts[FST_NR_COSTS];
+	bool known[FST_NR_COSTS];
+	double error; /* the half-width of any sum of parts, as a fraction of it */
+};
+
+/* Sorts the samples. */
+void fst_costs__solve(struct fst_costs *costs, struct fst_event_samples *samples,
+		      const struct fst_routines *routines, unsigned int traits);
+
+#endif

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/measure/config.h"
+#include "funcstat/measure/engine.h"
+#include "funcstat/measure/features.h"
+#include "funcstat/measure/routines.h"
+#include "state.h"
+
+#include "funcstat.skel.h"
+
+/* Enough for every CPU to be deep in measured functions, with thousands of tasks asleep in some. */
+#define PREALLOCATED_RECORDS 32768
+
+/* Turns a failure into its true cause, if a missing feature is that. */
+static int explain(int err, const char *action)
+{
+	static const enum fst_feature suspects[] = { FST_FEATURE_BTF, FST_FEATURE_SWITCH_HOOK };
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(suspects); i++) {
+		int cause = fst_feature__require(suspects[i], action);
+
+		if (cause)
+			return cause;
+	}
+	return fst_error(err,
+			 "cannot %s: %s.\n"
+			 "Run `perf funcstat check`, or add -v for the kernel's own account.",
+			 action, strerror(-err));
+}
+
+static bool needs_switch_hook(const struct fst_config *config)
+{
+	for (size_t i = 0; i < config->nr_events; i++) {
+		if (config->events[i].source > FST_SOURCE_WALL_TIME)
+			return true;
+	}
+	return false;
+}
+
+static void size_maps(struct fst_engine *engine)
+{
+	const struct fst_config *config = &engine->config;
+	const struct fst_plan *plan = engine->options->plan;
+	struct funcstat_bpf *skeleton = engine->skeleton;
+	const struct {
+		struct bpf_map *map;
+		size_t entries;
+	} sizes[] = {
+		{ skeleton->maps.cpus, engine->nr_cpus },
+		{ skeleton->maps.sites, plan->nr_sites + FST_MAX_CALIBRATION_SITES },
+		{ skeleton->maps.contexts, plan->nr_contexts + 1 },
+		{ skeleton->maps.blocks, config->nr_blocks },
+		{ skeleton->maps.sums, (size_t)config->nr_blocks * config->nr_events },
+		{ skeleton->maps.pages, config->nr_pages },
+		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
+		{ skeleton->maps.counters, (size_t)engine->nr_cpus * config->nr_counters },
+	};
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(sizes); i++)
+		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries ?: 1);
+	bpf_map__set_value_size(skeleton->maps.records,
+				offsetof(struct record, spent) +
+					config->nr_events * sizeof(struct reading));
+
+	/* With interrupts off, the kernel cannot refill the small caches that maps allocate from. */
+	if (config->in_kernel) {
+		bpf_map__set_map_flags(skeleton->maps.block_ids, 0);
+		bpf_map__set_map_flags(skeleton->maps.records, 0);
+		bpf_map__set_max_entries(skeleton->maps.records, PREALLOCATED_RECORDS);
+	}
+}
+
+int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
+		     bool scoped)
+{
+	struct funcstat_bpf *skeleton;
+	int err;
+
+	engine->options = options;
+	engine->calibration_context = options->plan->nr_contexts;
+	engine->nr_cpus = libbpf_num_possible_cpus();
+	if (engine->nr_cpus < 0)
+		return fst_error(engine->nr_cpus, "cannot list the CPUs. Is /sys mounted?");
+	err = fst_config__init(&engine->config, options, engine->nr_cpus);
+	if (err)
+		return err;
+	engine->config.scoped = scoped;
+
+	skeleton = engine->skeleton = funcstat_bpf__open();
+	if (!skeleton)
+		return explain(-errno, "open the BPF programs");
+	memcpy((void *)&skeleton->rodata->config, &engine->config, sizeof(engine->config));
+	size_maps(engine);
+	bpf_program__set_autoload(skeleton->progs.on_uprobe, options->plan->nr_sites);
+	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&engine->config));
+	bpf_program__set_autoload(skeleton->progs.on_new_task,
+				  options->inherit && !options->system_wide);
+	return 0;
+}
+
+static void *map_array(struct fst_engine *engine, const struct bpf_map *map)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	struct fst_mapping *mapping = fst_array__push(engine->mappings, engine->nr_mappings);
+	void *memory;
+
+	if (!mapping)
+		return NULL;
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	if (memory == MAP_FAILED)
+		return NULL;
+	*mapping = (struct fst_mapping){ memory, size };
+	return memory;
+}
+
+static int map_memory(struct fst_engine *engine)
+{
+	struct funcstat_bpf *skeleton = engine->skeleton;
+
+	engine->switches = &skeleton->bss->switches;
+	engine->counts = &skeleton->bss->counts;
+	engine->costs = skeleton->bss->costs;
+	engine->cpus = map_array(engine, skeleton->maps.cpus);
+	engine->sites = map_array(engine, skeleton->maps.sites);
+	engine->contexts = map_array(engine, skeleton->maps.contexts);
+	engine->blocks = map_array(engine, skeleton->maps.blocks);
+	engine->sums = map_array(engine, skeleton->maps.sums);
+	engine->pages = map_array(engine, skeleton->maps.pages);
+	if (!engine->cpus || !engine->sites || !engine->contexts || !engine->blocks ||
+	    !engine->sums || !engine->pages)
+		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
+	return 0;
+}
+
+static void fill_tables(struct fst_engine *engine)
+{
+	const struct fst_session_options *options = engine->options;
+	const struct fst_plan *plan = options->plan;
+
+	for (size_t i = 0; i < plan->nr_sites; i++)
+		engine->sites[i] = plan->sites[i].site;
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		engine->contexts[i] = (struct fst_context_config){
+			.on_entry = plan->contexts[i].on_entry,
+			.on_return = plan->contexts[i].on_return,
+			.hidden = plan->contexts[i].hidden,
+		};
+	}
+	for (int cpu = 0; cpu < engine->nr_cpus; cpu++) {
+		engine->cpus[cpu].counters =
+			options->pmu ? bpf_pmu__counters_of(options->pmu, cpu) : 0;
+		engine->cpus[cpu].chosen = !options->cpus;
+	}
+	for (size_t i = 0; options->cpus && i < options->nr_cpus; i++) {
+		if (options->cpus[i] >= 0 && options->cpus[i] < engine->nr_cpus)
+			engine->cpus[options->cpus[i]].chosen = true;
+	}
+}
+
+int fst_engine__load(struct fst_engine *engine)
+{
+	int err = funcstat_bpf__load(engine->skeleton);
+
+	if (err)
+		return explain(err, "load the BPF programs");
+	err = map_memory(engine);
+	if (err)
+		return err;
+	fill_tables(engine);
+	if (!engine->config.nr_counters)
+		return 0;
+	return bpf_pmu__fill(engine->options->pmu, bpf_map__fd(engine->skeleton->maps.counters));
+}
+
+/* tracepoint is NULL for a program whose section names its own. */
+static int hook(struct fst_engine *engine, struct bpf_program *program, const char *tracepoint)
+{
+	struct bpf_link **link;
+
+	if (!bpf_program__autoload(program))
+		return 0;
+	link = fst_array__push(engine->hooks, engine->nr_hooks);
+	if (!link)
+		return fst_error(-ENOMEM, "out of memory.");
+	*link = tracepoint ? bpf_program__attach_raw_tracepoint(program, tracepoint) :
+			     bpf_program__attach(program);
+	return *link ? 0 : explain(-errno, "hook the scheduler");
+}
+
+int fst_engine__attach_hooks(struct fst_engine *engine)
+{
+	struct funcstat_bpf *skeleton = engine->skeleton;
+	int err = hook(engine, skeleton->progs.on_task_end, "sched_process_exit");
+
+	if (!err && engine->config.in_kernel)
+		err = hook(engine, skeleton->progs.on_task_end, "sched_process_free");
+	err = err ?: hook(engine, skeleton->progs.on_exec, NULL);
+	err = err ?: hook(engine, skeleton->progs.on_new_task, NULL);
+	return err ?: hook(engine, skeleton->progs.on_switch, NULL);
+}
+
+void fst_engine__exit(struct fst_engine *engine)
+{
+	for (size_t i = 0; i < engine->nr_hooks; i++)
+		bpf_link__destroy(engine->hooks[i]);
+	for (size_t i = 0; i < engine->nr_mappings; i++) {
+		if (engine->mappings[i].memory)
+			munmap(engine->mappings[i].memory, engine->mappings[i].size);
+	}
+	free(engine->hooks);
+	free(engine->mappings);
+	funcstat_bpf__destroy(engine->skeleton);
+	*engine = (struct fst_engine){};
+}
+
+int fst_engine__request(const struct fst_engine *engine, enum fst_request request, int cpu,
+			uint64_t first, uint64_t second)
+{
+	uint64_t arguments[] = { request, first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	int err;
+
+	if (cpu >= 0) {
+		run.flags = BPF_F_TEST_RUN_ON_CPU;
+		run.cpu = cpu;
+	}
+	err = bpf_prog_test_run_opts(bpf_program__fd(engine->skeleton->progs.control), &run);
+	return err ?: (int)run.retval;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The loaded BPF object, for the files of the measure stage only. */
+#ifndef FST_ENGINE_H
+#define FST_ENGINE_H
+
+#include "funcstat/measure/session.h"
+#include "shared.h"
+
+struct bpf_link;
+struct funcstat_bpf;
+
+struct fst_mapping {
+	void *memory;
+	size_t size;
+};
+
+struct fst_engine {
+	const struct fst_session_options *options;
+	struct funcstat_bpf *skeleton;
+	struct fst_config config;
+	int nr_cpus; /* possible ones */
+	unsigned int calibration_context; /* one past the plan's */
+
+	/* The BPF maps themselves, mapped. */
+	volatile struct fst_switches *switches;
+	struct fst_counts *counts;
+	__s64 (*costs)[FST_MAX_EVENTS];
+	struct fst_cpu *cpus;
+	struct fst_site *sites; /* the plan's, then calibration's */
+	struct fst_context_config *contexts;
+	struct fst_block *blocks;
+	struct fst_block_sums *sums;
+	struct fst_page *pages;
+
+	struct fst_mapping *mappings;
+	size_t nr_mappings;
+	struct bpf_link **hooks;
+	size_t nr_hooks;
+};
+
+/* Opens the object and fits it to the options. Programs may be added before it is loaded. */
+int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
+		     bool scoped);
+int fst_engine__load(struct fst_engine *engine);
+/*
+ * Hooks the life of tasks. A tracepoint's programs run in the order in which they were attached, so
+ * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.
+ */
+int fst_engine__attach_hooks(struct fst_engine *engine);
+void fst_engine__exit(struct fst_engine *engine);
+
+/* Runs the control program, on a given CPU or else with -1. Safe in a forked child. */
+int fst_engine__request(const struct fst_engine *engine, enum fst_request request, int cpu,
+			uint64_t first, uint64_t second);
+
+/* How many blocks can hold anything. */
+static inline size_t fst_engine__blocks_in_use(const struct fst_engine *engine)
+{
+	size_t handed_out = engine->config.first_keyed_block + engine->counts->keyed_blocks;
+
+	return handed_out < engine->config.nr_blocks ? handed_out : engine->config.nr_blocks;
+}
+
+#endif

@@ -1,0 +1,378 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/measure/rehearsal.h"
+
+#define CALLS_PER_ROUND 8
+#define SWITCHES_PER_ROUND 8
+#define MIN_ROUNDS 9
+#define USUAL_NS 12000000
+/* Long enough for every multiplexed event to have had its turn on the PMU. */
+#define LONGEST_NS 400000000
+#define SAMPLES_SIZE ((FST_PROBE_TIME + 1) * sizeof(struct fst_event_samples))
+
+enum outcome {
+	REHEARSED,
+	CANCELLED,
+	MISCOUNTED
+};
+
+struct actor {
+	const struct fst_engine *engine;
+	const struct fst_routines *routines;
+	struct fst_event_samples *events;
+	int cpu;
+	uint64_t wanted; /* the events that are being calibrated on this CPU */
+	uint64_t calls;
+};
+
+/* Counts, or differences between them. Bit e of `unsound` says that event e missed some of it. */
+struct counts {
+	int64_t values[FST_PROBE_TIME + 1];
+	uint64_t stopped_ns[FST_MAX_EVENTS];
+	uint64_t unsound;
+};
+
+#define for_each_wanted(actor, e)                 \
+	for (int e = 0; e <= FST_PROBE_TIME; e++) \
+		if ((actor)->wanted >> e & 1)
+
+static int64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000L + now.tv_nsec;
+}
+
+/* Without branches that depend on the values, which would change the instruction counts. */
+static void read_counters(const struct actor *actor, struct counts *counts)
+{
+	const struct fst_config *config = &actor->engine->config;
+
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		struct bpf_pmu_reading reading = {};
+		int err;
+
+		if (config->events[e].source != FST_SOURCE_COUNTER)
+			continue;
+		err = bpf_pmu__read(actor->engine->options->pmu, config->events[e].counter,
+				    actor->cpu, &reading);
+		counts->unsound |= (uint64_t) !!err << e;
+		counts->values[e] = (int64_t)reading.count;
+		counts->stopped_ns[e] = reading.enabled - reading.running;
+	}
+}
+
+/* What some calls cost as seen from outside, by a way that owes nothing to the BPF code. */
+static __attribute__((noinline)) struct counts
+observe(const struct actor *actor, void (*function)(const void *), const void *argument, int times)
+{
+	const struct fst_config *config = &actor->engine->config;
+	struct counts before = {}, after = {};
+	int64_t time;
+
+	read_counters(actor, &before);
+	time = now_ns();
+	for (int i = 0; i < times; i++)
+		function(argument);
+	time = now_ns() - time;
+	read_counters(actor, &after);
+
+	after.unsound |= before.unsound;
+	after.values[FST_PROBE_TIME] = time;
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		uint8_t source = config->events[e].source;
+
+		after.values[e] -= before.values[e];
+		after.unsound |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
+		if (source == FST_SOURCE_WALL_TIME || source == FST_SOURCE_CPU_TIME)
+			after.values[e] = time;
+	}
+	return after;
+}
+
+/* What the BPF code has charged the calibration context on this CPU so far. */
+static struct counts read_charged(const struct actor *actor)
+{
+	const struct fst_engine *engine = actor->engine;
+	const struct fst_config *config = &engine->config;
+	size_t block =
+		engine->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
+	struct counts counts = {};
+
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		const volatile struct fst_block_sums *sums =
+			&engine->sums[block * config->nr_events + e];
+
+		counts.values[e] = (int64_t)sums->raw - sums->cost;
+		counts.stopped_ns[e] = sums->enabled - sums->running + sums->failed;
+	}
+	return counts;
+}
+
+static void note(struct fst_samples *samples, bool unsound, double value)
+{
+	if (!unsound && samples->nr < FST_MAX_ROUNDS)
+		samples->values[samples->nr++] = (float)value;
+}
+
+static double excess(const struct counts *more, const struct counts *less, int e, int times)
+{
+	return (double)(more->values[e] - less->values[e]) / times;
+}
+
+static bool is_unsound(const struct counts *a, const struct counts *b, int e)
+{
+	return (a->unsound | b->unsound) >> e & 1;
+}
+
+static struct counts call_probed(struct actor *actor, const struct fst_routine *routine)
+{
+	actor->calls += CALLS_PER_ROUND;
+	return observe(actor, routine->probed, routine->probed_argument, CALLS_PER_ROUND);
+}
+
+static void rehearse_calls(struct actor *actor, size_t index)
+{
+	const struct fst_routine *routine = &actor->routines->items[index];
+	struct counts plain, probed, before, after;
+
+	/* The routines take turns, so each begins with the caches and predictors of another. */
+	routine->probed(routine->probed_argument);
+	actor->calls++;
+	plain = observe(actor, routine->plain, routine->plain_argument, CALLS_PER_ROUND);
+	before = read_charged(actor);
+	probed = call_probed(actor, routine);
+	after = read_charged(actor);
+
+	for_each_wanted(actor, e) {
+		unsigned int traits;
+		double truth = 0;
+
+		note(&actor->events[e].whole[index], is_unsound(&probed, &plain, e),
+		     excess(&probed, &plain, e, CALLS_PER_ROUND));
+		if (e == FST_PROBE_TIME)
+			continue;
+		traits = actor->engine->config.events[e].traits;
+		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
+			truth = routine->instructions;
+		if (traits & FST_TRAIT_USER_BRANCHES)
+			truth = routine->branches;
+		note(&actor->events[e].inside[index],
+		     is_unsound(&probed, &plain, e) || after.stopped_ns[e] != before.stopped_ns[e],
+		     excess(&after, &before, e, CALLS_PER_ROUND) - truth);
+	}
+}
+
+/* With a call of the context already open, the routine's calls count as recursion. */
+static void rehearse_recursion(struct actor *actor)
+{
+	const struct fst_engine *engine = actor->engine;
+	struct counts outermost = call_probed(actor, &actor->routines->items[0]), recursive;
+
+	fst_engine__request(engine, FST_REHEARSE_BEGIN, -1, engine->calibration_context, 0);
+	recursive = call_probed(actor, &actor->routines->items[0]);
+	fst_engine__request(engine, FST_REHEARSE_END, -1, engine->calibration_context, 0);
+	actor->calls++;
+
+	for_each_wanted(actor, e)
+		note(&actor->events[e].accounting, is_unsound(&outermost, &recursive, e),
+		     excess(&outermost, &recursive, e, CALLS_PER_ROUND));
+}
+
+struct switches {
+	const struct fst_engine *engine;
+	unsigned int nr;
+};
+
+static void pretend_to_switch(const void *argument)
+{
+	const struct switches *switches = argument;
+
+	fst_engine__request(switches->engine, FST_REHEARSE_SWITCHES, -1, switches->nr, 0);
+}
+
+static void rehearse_switches(struct actor *actor)
+{
+	struct switches one = { actor->engine, 1 },
+			more = { actor->engine, 1 + SWITCHES_PER_ROUND };
+	struct counts few, many;
+
+	pretend_to_switch(&one);
+	few = observe(actor, pretend_to_switch, &one, 1);
+	many = observe(actor, pretend_to_switch, &more, 1);
+	for_each_wanted(actor, e)
+		note(&actor->events[e].reading, is_unsound(&many, &few, e),
+		     excess(&many, &few, e, 2 * SWITCHES_PER_ROUND));
+}
+
+static unsigned int fewest_samples(const struct actor *actor)
+{
+	unsigned int fewest = FST_MAX_ROUNDS;
+
+	for_each_wanted(actor, e) {
+		for (size_t i = 0; i < actor->routines->nr; i++) {
+			if (actor->events[e].whole[i].nr < fewest)
+				fewest = actor->events[e].whole[i].nr;
+		}
+	}
+	return fewest;
+}
+
+static void rehearse_on_this_cpu(struct actor *actor)
+{
+	int64_t start = now_ns();
+
+	for (unsigned int round = 1;; round++) {
+		unsigned int samples;
+		int64_t spent;
+
+		for (size_t i = 0; i < actor->routines->nr; i++)
+			rehearse_calls(actor, i);
+		rehearse_recursion(actor);
+		rehearse_switches(actor);
+
+		samples = fewest_samples(actor);
+		spent = now_ns() - start;
+		if (samples == FST_MAX_ROUNDS || (samples >= MIN_ROUNDS && spent > USUAL_NS) ||
+		    (round >= MIN_ROUNDS && spent > LONGEST_NS))
+			return;
+	}
+}
+
+/* The events that can be calibrated on a CPU: on a hybrid machine, each core type has its own. */
+static uint64_t events_of(const struct fst_engine *engine, int cpu)
+{
+	uint64_t events = 1ULL << FST_PROBE_TIME;
+
+	for (unsigned int e = 0; e < engine->config.nr_events; e++) {
+		const struct fst_event_config *event = &engine->config.events[e];
+
+		if (event->source == FST_SOURCE_COUNTER ?
+			    engine->cpus[cpu].counters >> event->counter & 1 :
+			    event->source != FST_SOURCE_NONE)
+			events |= 1ULL << e;
+	}
+	return events;
+}
+
+static bool move_to(int cpu)
+{
+	unsigned long mask[cpu / 64 + 1];
+
+	for (int i = 0; i <= cpu / 64; i++)
+		mask[i] = i == cpu / 64 ? 1UL << cpu % 64 : 0;
+	return !syscall(SYS_sched_setaffinity, 0, sizeof(mask), mask);
+}
+
+static uint64_t calls_returned(const struct fst_engine *engine)
+{
+	const struct fst_block *blocks =
+		&engine->blocks[(size_t)engine->calibration_context * engine->config.nr_shards];
+	uint64_t returned = 0;
+
+	for (unsigned int i = 0; i < engine->config.nr_shards; i++)
+		returned += blocks[i].tallies[FST_CALLS_RETURNED];
+	return returned;
+}
+
+static enum outcome act(struct actor *actor, int go_fd)
+{
+	int first_cpu = sched_getcpu();
+	uint64_t done = 0;
+	char go;
+
+	if (read(go_fd, &go, 1) != 1)
+		return CANCELLED;
+	for (int i = 0; actor->routines->nr && i < actor->engine->nr_cpus; i++) {
+		actor->cpu = (first_cpu + i) % actor->engine->nr_cpus;
+		actor->wanted = events_of(actor->engine, actor->cpu) & ~done;
+		if (actor->wanted && move_to(actor->cpu)) {
+			rehearse_on_this_cpu(actor);
+			done |= actor->wanted;
+		}
+	}
+	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
+	return 10 * calls_returned(actor->engine) >= 9 * actor->calls ? REHEARSED : MISCOUNTED;
+}
+
+int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engine *engine,
+			 const struct fst_routines *routines)
+{
+	void *shared =
+		mmap(NULL, SAMPLES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct actor actor = { .engine = engine, .routines = routines, .events = shared };
+	int go[2], err = 0;
+	sigset_t all;
+
+	*rehearsal = (struct fst_rehearsal){ .go_fd = -1,
+					     .events = shared == MAP_FAILED ? NULL : shared };
+	if (!rehearsal->events || pipe2(go, O_CLOEXEC))
+		return fst_error(-errno, "cannot prepare to calibrate: %m.");
+
+	/* No exit signal: perf would take a SIGCHLD for the end of the command. */
+	rehearsal->pid = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+	if (!rehearsal->pid) {
+		sigfillset(&all);
+		sigprocmask(SIG_BLOCK, &all, NULL);
+		close(go[1]);
+		syscall(SYS_exit_group, act(&actor, go[0]));
+	}
+	if (rehearsal->pid < 0)
+		err = fst_error(-errno, "cannot start the process that calibrates the probes: %m.");
+	close(go[0]);
+	rehearsal->go_fd = go[1];
+	return err;
+}
+
+static int reap(struct fst_rehearsal *rehearsal)
+{
+	int status = 0;
+
+	while (waitpid(rehearsal->pid, &status, __WALL) < 0 && errno == EINTR)
+		;
+	rehearsal->pid = 0;
+	return status;
+}
+
+int fst_rehearsal__run(struct fst_rehearsal *rehearsal)
+{
+	int status;
+
+	if (write(rehearsal->go_fd, "", 1) != 1)
+		return fst_error(-errno, "cannot start calibrating: %m.");
+	status = reap(rehearsal);
+	if (WIFSIGNALED(status))
+		return fst_error(-ECHILD,
+				 "the process that calibrates the probes was killed by signal %d.\n"
+				 "If a seccomp filter did that, try --exit-probe=sites.",
+				 WTERMSIG(status));
+	if (WEXITSTATUS(status) != REHEARSED)
+		return fst_error(
+			-EPROTO,
+			"the probes miscounted a known number of calls on this kernel, so no\n"
+			"result could be trusted. `perf funcstat check` may show why.");
+	return 0;
+}
+
+void fst_rehearsal__exit(struct fst_rehearsal *rehearsal)
+{
+	if (!rehearsal->events)
+		return;
+	if (rehearsal->go_fd >= 0)
+		close(rehearsal->go_fd);
+	if (rehearsal->pid > 0)
+		reap(rehearsal);
+	munmap(rehearsal->events, SAMPLES_SIZE);
+	rehearsal->events = NULL;
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Empty functions for calibration to probe, one for each kind of probe that the run uses. */
+#ifndef FST_ROUTINES_H
+#define FST_ROUTINES_H
+
+#include "funcstat/measure/engine.h"
+#include "funcstat/measure/uprobes.h"
+
+#define FST_MAX_CALIBRATION_SITES (4 * FST_NR_INSN_KINDS)
+#define FST_MAX_ROUTINES FST_NR_HIT_COSTS
+
+struct fst_routine {
+	/* Makes one call of the calibration context. */
+	void (*probed)(const void *argument);
+	/* Does the same work without probes. */
+	void (*plain)(const void *argument);
+	const void *probed_argument;
+	const void *plain_argument;
+	enum fst_cost entry;
+	enum fst_cost exit;
+	/* What truly runs in user mode between the entry and the exit. */
+	unsigned int instructions;
+	unsigned int branches;
+};
+
+struct fst_routines {
+	struct fst_routine items[FST_MAX_ROUTINES];
+	size_t nr;
+	void *code;
+};
+
+/* Adds the routines that the plan's sites need, and defines their probes. */
+int fst_routines__add_user(struct fst_routines *routines, struct fst_engine *engine,
+			   struct fst_uprobes *uprobes);
+void fst_routines__exit(struct fst_routines *routines);
+
+#endif

@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/measure/collect.h"
+#include "funcstat/measure/features.h"
+#include "funcstat/measure/targets.h"
+#include "state.h"
+
+#include "funcstat.skel.h"
+
+struct fst_session {
+	struct fst_session_options options;
+	struct fst_engine engine;
+	struct fst_uprobes *uprobes; /* NULL without user sites */
+	struct fst_costs costs[FST_PROBE_TIME + 1];
+};
+
+/* Whether user probes can be kept out of the processes that are not targets. */
+static bool can_be_scoped(const struct fst_session_options *options)
+{
+	if (options->system_wide || !options->plan->nr_sites)
+		return false;
+	return !options->inherit || fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN);
+}
+
+static int define_uprobes(struct fst_session *session, struct fst_routines *routines)
+{
+	const struct fst_plan *plan = session->options.plan;
+	int err = fst_uprobes__new(&session->uprobes);
+
+	for (size_t i = 0; !err && i < plan->nr_sites; i++) {
+		const struct fst_user_site *site = &plan->sites[i];
+		struct fst_uprobe probe = {
+			.file_fd = site->object->fd,
+			.file_offset = site->file_offset,
+			.semaphore_offset = site->semaphore_offset,
+			.index = i,
+			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
+		};
+
+		err = fst_uprobes__define(session->uprobes, &probe);
+		if (err)
+			return fst_error(err, "cannot define a probe at 0x%" PRIx64 " in %s: %s.",
+					 site->address, site->object->path, strerror(-err));
+	}
+	if (!err && !session->options.system_wide && !session->engine.config.scoped)
+		fst_notice(
+			"Note: this kernel cannot follow children without probing every process that\n"
+			"runs the same code. Others are slowed, not counted. To avoid that, use\n"
+			"--no-inherit, or Linux 6.12 or later.");
+	return err ?: fst_routines__add_user(routines, &session->engine, session->uprobes);
+}
+
+static void adopt_costs(struct fst_session *session, struct fst_rehearsal *rehearsal,
+			const struct fst_routines *routines)
+{
+	struct fst_engine *engine = &session->engine;
+	const struct fst_costs *time = &session->costs[FST_PROBE_TIME];
+
+	fst_costs__solve(&session->costs[FST_PROBE_TIME], &rehearsal->events[FST_PROBE_TIME],
+			 routines, 0);
+	for (size_t e = 0; e < engine->config.nr_events; e++) {
+		fst_costs__solve(&session->costs[e], &rehearsal->events[e], routines,
+				 engine->config.events[e].traits);
+		for (int part = 0; part < FST_NR_COSTS; part++)
+			engine->costs[part][e] = session->costs[e].parts[part];
+	}
+	for (size_t i = 0; i < routines->nr; i++)
+		fst_debug("probes of kinds %d and %d add %" PRId64 " ns to a call",
+			  routines->items[i].entry, routines->items[i].exit,
+			  time->parts[routines->items[i].entry] +
+				  time->parts[routines->items[i].exit] +
+				  time->parts[FST_COST_BEGIN] + time->parts[FST_COST_END]);
+	engine->switches->correcting = !session->options.raw;
+}
+
+/* Calibration is also a test: it fails unless this kernel counts known calls rightly. */
+static int attach_and_calibrate(struct fst_session *session, const struct fst_routines *routines)
+{
+	struct fst_engine *engine = &session->engine;
+	struct fst_rehearsal rehearsal;
+	int err = fst_rehearsal__start(&rehearsal, engine, routines);
+
+	if (!err && session->uprobes)
+		err = fst_uprobes__attach(session->uprobes,
+					  bpf_program__fd(engine->skeleton->progs.on_uprobe),
+					  rehearsal.pid);
+	err = err ?: fst_engine__attach_hooks(engine);
+	err = err ?: fst_targets__add(engine, rehearsal.pid, FST_FOLLOW_THREAD);
+	if (!err) {
+		*engine->switches =
+			(struct fst_switches){ .active = 1, .admitting = 1, .calibrating = 1 };
+		err = fst_rehearsal__run(&rehearsal);
+		*engine->switches = (struct fst_switches){};
+	}
+	err = err ?: fst_targets__finish_calls(engine);
+	if (!err) {
+		adopt_costs(session, &rehearsal, routines);
+		fst_engine__clear_results(engine);
+	}
+	fst_rehearsal__exit(&rehearsal);
+	return err;
+}
+
+int fst_session__new(const struct fst_session_options *options, struct fst_session **result)
+{
+	struct fst_session *session = calloc(1, sizeof(*session));
+	struct fst_routines routines = {};
+	int err;
+
+	if (!session)
+		return fst_error(-ENOMEM, "out of memory.");
+	session->options = *options;
+	err = fst_engine__open(&session->engine, &session->options, can_be_scoped(options));
+	err = err ?: fst_engine__load(&session->engine);
+	if (!err && options->plan->nr_sites)
+		err = define_uprobes(session, &routines);
+	err = err ?: attach_and_calibrate(session, &routines);
+	fst_routines__exit(&routines);
+	if (err) {
+		fst_session__delete(session);
+		return err;
+	}
+	*result = session;
+	return 0;
+}
+
+void fst_session__delete(struct fst_session *session)
+{
+	if (!session)
+		return;
+	fst_uprobes__delete(session->uprobes);
+	fst_engine__exit(&session->engine);
+	free(session);
+}
+
+int fst_session__follow(struct fst_session *session, pid_t pid, enum fst_follow how)
+{
+	return session->options.system_wide ? 0 : fst_targets__add(&session->engine, pid, how);
+}
+
+int fst_session__start(struct fst_session *session)
+{
+	struct fst_engine *engine = &session->engine;
+	int err = 0;
+
+	if (engine->switches->active) {
+		engine->switches->admitting = true;
+		return 0;
+	}
+	/* All probes go in before any counts, or a call could meet its entry but not its exit. */
+	if (session->uprobes)
+		err = engine->config.scoped ? fst_targets__cover(engine, session->uprobes) :
+					      fst_uprobes__cover_everyone(session->uprobes);
+	if (err)
+		return err;
+	engine->switches->run++;
+	engine->switches->everyone = session->options.system_wide;
+	engine->switches->admitting = true;
+	__atomic_store_n(&engine->switches->active, true, __ATOMIC_SEQ_CST);
+	return 0;
+}
+
+void fst_session__drain(struct fst_session *session)
+{
+	session->engine.switches->admitting = false;
+}
+
+int fst_session__stop(struct fst_session *session)
+{
+	int err = 0;
+
+	if (__atomic_exchange_n(&session->engine.switches->active, false, __ATOMIC_SEQ_CST))
+		err = fst_targets__finish_calls(&session->engine);
+	if (session->uprobes)
+		fst_uprobes__uncover(session->uprobes);
+	return err;
+}
+
+uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
+{
+	int64_t time = 0;
+
+	for (int part = 0; cpu >= 0 && cpu < session->engine.nr_cpus && part < FST_NR_COSTS; part++)
+		time += (int64_t)session->engine.cpus[cpu].charges[part] *
+			session->costs[FST_PROBE_TIME].parts[part];
+	return time > 0 ? time : 0;
+}
+
+static uint64_t probe_time(struct fst_session *session)
+{
+	uint64_t time = 0;
+
+	for (int cpu = 0; cpu < session->engine.nr_cpus; cpu++)
+		time += fst_session__cpu_probe_time(session, cpu);
+	return time;
+}
+
+void fst_session__progress(struct fst_session *session, struct fst_progress *progress)
+{
+	const struct fst_engine *engine = &session->engine;
+	size_t in_use = fst_engine__blocks_in_use(engine);
+
+	*progress = (struct fst_progress){
+		.probe_time_ns = probe_time(session),
+		.probe_time_error = session->costs[FST_PROBE_TIME].error,
+		.limit_reached = engine->config.max_calls &&
+				 engine->counts->admitted >= engine->config.max_calls,
+	};
+	for (size_t i = 0; i < in_use; i++)
+		progress->open_calls += fst_block__open_calls(&engine->blocks[i]);
+}
+
+int fst_session__maintain(struct fst_session *session)
+{
+	struct fst_engine *engine = &session->engine;
+	int err = 0;
+
+	for (int cpu = 0; !err && engine->config.nr_counters && cpu < engine->nr_cpus; cpu++) {
+		if (!bpf_pmu__is_stale(session->options.pmu, cpu))
+			continue;
+		/* Before and after, so that no call can span old and new counters unnoticed. */
+		__atomic_add_fetch(&engine->cpus[cpu].generation, 1, __ATOMIC_SEQ_CST);
+		err = bpf_pmu__reopen(session->options.pmu, cpu);
+		__atomic_add_fetch(&engine->cpus[cpu].generation, 1, __ATOMIC_SEQ_CST);
+	}
+	return err;
+}
+
+static int add_misses(struct fst_totals *totals, const struct fst_engine *engine)
+{
+	static const char *const reasons[FST_NR_MISSES] = {
+		[FST_MISS_REENTERED] =
+			"probe hits were missed because they came while the thread was in another probe",
+		[FST_MISS_NO_THREAD] =
+			"probe hits were missed because there was no memory for the thread's state",
+		[FST_MISS_UNREADABLE] =
+			"probe hits were missed because the site or the goroutine could not be read",
+		[FST_MISS_CHILD] =
+			"new threads or processes were not followed, for lack of memory for their state",
+		[FST_MISS_SETUID] =
+			"processes lost their probes by executing a set-id program; -a keeps them",
+	};
+	int err = 0;
+
+	for (int i = 0; !err && i < FST_NR_MISSES; i++) {
+		uint64_t misses = engine->counts->misses[i];
+
+		totals->probes_missed += misses;
+		if (misses)
+			err = fst_strings__add(&totals->warnings, "%" PRIu64 " %s", misses,
+					       reasons[i]);
+	}
+	return err;
+}
+
+/* Also warns of any event whose cost is unknown for a kind of probe that was hit. */
+static int add_hits(struct fst_totals *totals, const struct fst_session *session)
+{
+	const struct fst_engine *engine = &session->engine;
+	int err = 0;
+
+	for (int part = 0; part < FST_NR_HIT_COSTS; part++) {
+		uint64_t hits = 0;
+
+		for (int cpu = 0; cpu < engine->nr_cpus; cpu++)
+			hits += engine->cpus[cpu].charges[part];
+		totals->probe_hits += hits;
+		for (size_t e = 0; !err && hits && totals->corrected && e < totals->nr_events;
+		     e++) {
+			const struct fst_event *event = &session->options.events[e];
+
+			if (event->source != FST_SOURCE_NONE && !session->costs[e].known[part])
+				err = fst_strings__add(
+					&totals->warnings,
+					"%s could not be calibrated for every probe, so it includes their cost",
+					event->name);
+		}
+	}
+	return err;
+}
+
+int fst_session__read(struct fst_session *session, struct fst_totals **result)
+{
+	struct fst_totals *totals = calloc(1, sizeof(*totals));
+	int err = totals ? 0 : -ENOMEM;
+
+	if (totals) {
+		totals->corrected = !session->options.raw;
+		totals->probe_time_ns = probe_time(session);
+	}
+	err = err ?: fst_totals__collect(totals, &session->engine, session->costs);
+	err = err ?: add_misses(totals, &session->engine);
+	err = err ?: add_hits(totals, session);
+	if (err) {
+		fst_totals__delete(totals);
+		return fst_error(err, "cannot read the results: %s.", strerror(-err));
+	}
+	*result = totals;
+	return 0;
+}
+
+void fst_session__reset(struct fst_session *session)
+{
+	int fd = bpf_map__fd(session->engine.skeleton->maps.block_ids);
+	struct fst_block_id id;
+
+	while (!bpf_map_get_next_key(fd, NULL, &id) && !bpf_map_delete_elem(fd, &id))
+		;
+	fst_engine__clear_results(&session->engine);
+}
