@@ -38,7 +38,7 @@ TIDY_FLAGS = $(STAGE_FLAGS) -Itests/workloads -idirafter $(LINUX)/tools/include
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(filter-out @%,$(GLUE_FLAGS))
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY = xargs -a $(PERF_FLAGS_FILE) clang-tidy
 $(BPF_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(BPF_FLAGS)
-$(OUT)/tidy/$(SRC)/util/bpf-pmu.c.ok: TIDY_FLAGS = $(STAGE_FLAGS) -isystem $(LINUX)/tools/include
+$(OUT)/tidy/$(SRC)/util/bpf-pmu.c.ok: TIDY_FLAGS = $(LIBPERF_FLAGS)
 
 $(TIDIED): $(OUT)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D) && $(TIDY) --quiet $< -- $(TIDY_FLAGS) -w > $(@:.ok=.log) 2>&1 || \

@@ -65,8 +65,9 @@ $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
 
 # libperf's internal headers, the only way to an event's descriptor, need tools/include.
-$(OBJ)/$(SRC)/util/bpf-pmu.o: private STAGE_FLAGS := -isystem $(LINUX)/tools/include \
+LIBPERF_FLAGS := -isystem $(LINUX)/tools/include \
 	-isystem $(LINUX)/tools/arch/$(ARCH:x86_64=x86)/include $(STAGE_FLAGS)
+$(OBJ)/$(SRC)/util/bpf-pmu.o: private STAGE_FLAGS := $(LIBPERF_FLAGS)
 
 $(GLUE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(GLUE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
