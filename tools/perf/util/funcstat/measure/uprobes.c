@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -69,15 +70,34 @@ int fst_uprobes__new(struct fst_uprobes **uprobes)
 	return err ? explain(err, "probe user code") : 0;
 }
 
+static void *close_holder(void *fd)
+{
+	if (*(int *)fd >= 0)
+		close(*(int *)fd);
+	return NULL;
+}
+
+/* Each close waits for several grace periods, and two that wait together share some. */
+static void close_holders(struct fst_uprobes *uprobes)
+{
+	int *holders = uprobes->program_holders;
+	pthread_t thread;
+	bool in_parallel =
+		holders[RETURNS] >= 0 && !pthread_create(&thread, NULL, close_holder, &holders[RETURNS]);
+
+	close_holder(&holders[SITES]);
+	if (in_parallel)
+		pthread_join(thread, NULL);
+	else
+		close_holder(&holders[RETURNS]);
+}
+
 void fst_uprobes__delete(struct fst_uprobes *uprobes)
 {
 	if (!uprobes)
 		return;
 	fst_uprobes__uncover(uprobes);
-	for (int i = 0; i < NR_EVENTS; i++) {
-		if (uprobes->program_holders[i] >= 0)
-			close(uprobes->program_holders[i]);
-	}
+	close_holders(uprobes);
 	fst_definitions__delete(uprobes->definitions);
 	free(uprobes);
 }
