@@ -96,6 +96,8 @@ struct fst_search_scope {
 	const pid_t *pids; /* running processes or threads */
 	size_t nr_pids;
 	const char *file; /* one ELF file and the libraries it needs */
+	bool inspect_only; /* nothing will be measured: take any architecture, read all DWARF */
+	bool run_nothing; /* not even an IFUNC's resolver in its sandbox */
 };
 
 /* Everything that one run measures. The resolver owns it. */
@@ -117,6 +119,11 @@ int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text)
 /* A function that is named twice, here or by -f, is the same struct fst_function both times. */
 int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec);
 const struct fst_selection *fst_resolver__selection(const struct fst_resolver *resolver);
+/* Whether run_nothing kept an IFUNC's implementation from being known, to us or the planner. */
+bool fst_resolver__withheld_ifuncs(const struct fst_resolver *resolver);
+/* Visits the names that a FUNC matches, measurable or not, in user code. For completion. */
+int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
+			      void (*visit)(const char *name, void *data), void *data);
 
 /* What the planner asks about the target's code. These log nothing. */
 
@@ -127,6 +134,21 @@ struct fst_object *fst_resolver__library(struct fst_resolver *resolver, const ch
 /* Where the loader binds an import of `from`; for an IFUNC, the implementation that runs. */
 int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, const char *symbol,
 		       struct fst_object **object, struct fst_range *range);
+/* The implementation that the IFUNC resolver at this address picks, as for IRELATIVE. */
+int fst_resolver__ifunc(struct fst_resolver *resolver, struct fst_object *object, uint64_t address,
+			struct fst_range *range);
+
+/* Opens one file outside any resolver. fst_object__strerror() explains a failure. */
+int fst_object__open(const char *path, struct fst_object **object);
+void fst_object__close(struct fst_object *object);
+const char *fst_object__strerror(int err);
+/* Returns the length of the build-id, which is 0 without one. */
+size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
+/* The inverse of fst_object__file_offset(). */
+int fst_object__address(struct fst_object *object, uint64_t offset, uint64_t *address);
+bool fst_object__is_go(struct fst_object *object);
+/* Whether the address is in a PLT section. */
+bool fst_object__is_plt(struct fst_object *object, uint64_t address);
 
 /* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
 const uint8_t *fst_object__bytes(struct fst_object *object, uint64_t address, uint64_t size);

@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What --start and --stop name. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/resolve/lookup.h"
+#include "funcstat/resolve/suggest.h"
+#include "funcstat/resolve/tracepoint.h"
+
+#define SDT_PREFIX "sdt_"
+#define MAX_MARKERS_LISTED 12
+
+int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point)
+{
+	struct fst_point *slot;
+
+	for (size_t i = 0; i < endpoint->nr_points; i++) {
+		if (endpoint->points[i].object == point->object &&
+		    endpoint->points[i].address == point->address)
+			return 0;
+	}
+	slot = fst_array__push(endpoint->points, endpoint->nr_points);
+	if (!slot)
+		return -ENOMEM;
+	*slot = *point;
+	return 0;
+}
+
+static void endpoint_exit(struct fst_endpoint *endpoint)
+{
+	fst_tracepoint__delete(endpoint->tracepoint);
+	free(endpoint->functions);
+	free(endpoint->points);
+}
+
+void fst_pair__exit(struct fst_pair *pair)
+{
+	endpoint_exit(&pair->start);
+	endpoint_exit(&pair->stop);
+	fst_strings__exit(&pair->warnings);
+	free(pair->name);
+}
+
+static int refuse_marker(const char *marker, const struct fst_objects *objects,
+			 const struct fst_strings *known)
+{
+	char *files = fst_objects__list(objects),
+	     *markers = fst_strings__abridge(known, MAX_MARKERS_LISTED);
+
+	if (!objects->nr)
+		fst_log(FST_LOG_ERROR, "say which file has the marker: PATH:%s", marker);
+	else
+		fst_log(FST_LOG_ERROR, "there is no SDT marker %s\nSearched: %s\nMarkers there: %s",
+			marker, files ?: "", known->nr && markers ? markers : "none");
+	free(markers);
+	free(files);
+	return -ENOENT;
+}
+
+/* marker points into text, after any WHERE. A provider's markers may be in several files. */
+static int find_marker(struct fst_resolver *resolver, const char *text, const char *marker,
+		       struct fst_endpoint *endpoint)
+{
+	char *where = marker > text ? strndup(text, marker - text - 1) : NULL;
+	struct fst_objects objects = {};
+	struct fst_strings known = {};
+	int err = fst_lookup__objects(resolver, where, &objects);
+
+	endpoint->kind = FST_ENDPOINT_POINTS;
+	for (size_t i = 0; !err && i < objects.nr; i++)
+		err = fst_sdt__find(objects.items[i], marker + strlen(SDT_PREFIX), endpoint,
+				    &known);
+	if (!err && !endpoint->nr_points)
+		err = refuse_marker(marker, &objects, &known);
+	fst_strings__exit(&known);
+	free(objects.items);
+	free(where);
+	return err;
+}
+
+/* Where sdt_PROVIDER:NAME starts in the text, or NULL. */
+static const char *marker_in(struct fst_resolver *resolver, const char *text)
+{
+	const char *colon = strrchr(text, ':'), *start = colon;
+	char provider[NAME_MAX + 1];
+
+	if (!colon)
+		return NULL;
+	while (start > text && start[-1] != ':')
+		start--;
+	snprintf(provider, sizeof(provider), "%.*s", (int)(colon - start), start);
+	if (strncmp(provider, SDT_PREFIX, strlen(SDT_PREFIX)) || strpbrk(provider, "./"))
+		return NULL;
+	/* A program may be called sdt_demo; its markers then need a WHERE. */
+	for (size_t i = 0; start == text && i < resolver->target.nr_objects; i++) {
+		struct fst_object *object = resolver->target.objects[i];
+		struct fst_range range;
+
+		if (!strcmp(object->name, provider) &&
+		    !fst_object__find_symbol(object, colon + 1, &range))
+			return NULL;
+	}
+	return start;
+}
+
+static int refuse_line(const char *file, int line, const struct fst_objects *objects,
+		       const int near[2])
+{
+	char *files;
+
+	if (near[0] && near[1])
+		return fst_error(
+			-ENOENT,
+			"no code starts at %s:%d; the nearest lines that have some are %d and %d",
+			file, line, near[0], near[1]);
+	if (near[0] || near[1])
+		return fst_error(-ENOENT,
+				 "no code starts at %s:%d; the nearest line that has some is %d",
+				 file, line, near[0] ?: near[1]);
+	if (!objects->nr)
+		return fst_error(-ENOENT, "say which binary has the line: PATH:%s:%d", file, line);
+	files = fst_objects__list(objects);
+	fst_log(FST_LOG_ERROR, "no line table has code from %s\nSearched: %s%s%s%s", file,
+		files ?: "", fst_object__dwarf(objects->items[0]) ? "" : "\n",
+		fst_object__dwarf(objects->items[0]) ? "" : objects->items[0]->name,
+		fst_object__dwarf(objects->items[0]) ?
+			"" :
+			" has no DWARF: build it with -g, or install its debug symbols.");
+	free(files);
+	return -ENOENT;
+}
+
+static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
+		     struct fst_endpoint *endpoint, struct fst_strings *warnings)
+{
+	const char *file = spec->source ?: spec->where;
+	long line = strtol(spec->name, NULL, 10);
+	struct fst_objects objects = {};
+	int near[2] = {}, err;
+
+	if (line < 1 || line > INT_MAX)
+		return fst_error(-EINVAL, "'%s' has no valid line number", spec->text);
+	err = fst_lookup__objects(resolver, spec->source ? spec->where : NULL, &objects);
+	endpoint->kind = FST_ENDPOINT_POINTS;
+	/* The first object that has the file decides; debuginfod is asked only if none has. */
+	for (size_t i = 0;
+	     !err && i < 2 * objects.nr && !endpoint->nr_points && !near[0] && !near[1]; i++) {
+		struct fst_object *object = objects.items[i % objects.nr];
+
+		if (i < objects.nr || fst_object__download_debug_file(object))
+			err = fst_line__find(object, file, line, endpoint, warnings, near);
+	}
+	if (!err && !endpoint->nr_points)
+		err = refuse_line(file, line, &objects, near);
+	free(objects.items);
+	return err;
+}
+
+static int find_functions(struct fst_resolver *resolver, const struct fst_spec *spec,
+			  struct fst_endpoint *endpoint, struct fst_strings *warnings)
+{
+	struct fst_lookup lookup;
+	int err = fst_lookup__run(&lookup, resolver, spec);
+
+	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
+		const struct fst_function *function = lookup.functions[i];
+
+		for (size_t j = 0; !err && j < function->warnings.nr; j++)
+			err = fst_strings__add(warnings, "%s: %s", function->name,
+					       function->warnings.items[j]);
+	}
+	endpoint->functions = lookup.functions;
+	endpoint->nr_functions = lookup.nr_functions;
+	lookup.functions = NULL;
+	fst_lookup__exit(&lookup);
+	return err;
+}
+
+/* Fails if the text is a misspelt tracepoint, rather than a function in some file or module. */
+static int refuse_tracepoint(struct fst_resolver *resolver, const struct fst_spec *spec)
+{
+	struct fst_suggestions suggestions;
+	bool is_group;
+	char *nearest;
+
+	if (!spec->where || fst_place__is_linked(&resolver->target, spec->where) ||
+	    fst_place__is_file(&resolver->target, spec->where) ||
+	    fst_kernel__is_place(resolver->kernel, spec->where))
+		return 0;
+	fst_suggestions__init(&suggestions, spec->text);
+	is_group =
+		fst_tracepoint__for_each_sibling(spec->text, fst_suggestions__visit, &suggestions);
+	nearest = fst_suggestions__finish(&suggestions);
+	if (is_group)
+		fst_log(FST_LOG_ERROR, "there is no tracepoint %s\n%s%s", spec->text,
+			nearest ? "Nearest names: " : "`perf list tracepoint` shows them all.",
+			nearest ?: "");
+	free(nearest);
+	return is_group ? -ENOENT : 0;
+}
+
+static bool cut_suffix(char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	if (length < strlen(suffix) || strcmp(text + length - strlen(suffix), suffix))
+		return false;
+	text[length - strlen(suffix)] = '\0';
+	return true;
+}
+
+static int find_in_code(struct fst_resolver *resolver, const char *text, bool is_function,
+			struct fst_endpoint *endpoint, struct fst_strings *warnings)
+{
+	struct fst_spec_reader reader = fst_resolver__reader(resolver, text);
+	struct fst_spec spec;
+	int err = fst_spec__read(&reader, &spec);
+
+	if (err == -EINVAL || (!err && reader.rest))
+		err = fst_error(
+			-EINVAL,
+			"'%s' is not one event. Give a tracepoint, FUNC, FUNC%%return, FILE:LINE or sdt_PROVIDER:NAME",
+			text);
+	else if (!err && !is_function && (spec.source || spec.where) &&
+		 !spec.name[strspn(spec.name, "0123456789")] && strlen(spec.name) < 16)
+		err = find_line(resolver, &spec, endpoint, warnings);
+	else if (!err)
+		err = (is_function ? 0 : refuse_tracepoint(resolver, &spec)) ?:
+			      find_functions(resolver, &spec, endpoint, warnings);
+	fst_spec__exit(&spec);
+	return err;
+}
+
+static int find_endpoint(struct fst_resolver *resolver, const char *given, const char *by,
+			 const char *where, struct fst_endpoint *endpoint,
+			 struct fst_strings *warnings)
+{
+	/* perf probe writes a marker as %sdt_provider:name. */
+	char *text = strdup(given + !strncmp(given, "%" SDT_PREFIX, strlen("%" SDT_PREFIX)));
+	const char *marker;
+	bool is_function;
+	int err;
+
+	if (!text)
+		return -ENOMEM;
+	endpoint->kind = cut_suffix(text, "%return") ? FST_ENDPOINT_RETURN : FST_ENDPOINT_ENTRY;
+	is_function = endpoint->kind == FST_ENDPOINT_RETURN || cut_suffix(text, "%entry");
+	marker = is_function ? NULL : marker_in(resolver, text);
+	if (marker) {
+		err = find_marker(resolver, text, marker, endpoint);
+	} else if (!is_function && fst_tracepoint__exists(text)) {
+		endpoint->kind = FST_ENDPOINT_TRACEPOINT;
+		err = fst_tracepoint__new(text, by, where, &endpoint->tracepoint);
+	} else {
+		err = find_in_code(resolver, text, is_function, endpoint, warnings);
+	}
+	free(text);
+	if (!err && (by || where) && endpoint->kind != FST_ENDPOINT_TRACEPOINT)
+		return fst_error(-EINVAL,
+				 "%s needs the fields of a tracepoint, and --start %s is none",
+				 by ? "--by" : "--where", given);
+	return err;
+}
+
+int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec)
+{
+	struct fst_selection *selection = &resolver->selection;
+	struct fst_pair pair = {}, *slot = NULL;
+	int err;
+
+	if (selection->nr_pairs == FST_MAX_PAIRS)
+		return fst_error(-E2BIG, "one run measures at most %d pairs of --start and --stop",
+				 FST_MAX_PAIRS);
+	if (asprintf(&pair.name, "%s..%s", spec->start, spec->stop) < 0)
+		return fst_error(-ENOMEM, "out of memory");
+	err = find_endpoint(resolver, spec->start, spec->by, spec->where, &pair.start,
+			    &pair.warnings);
+	if (!err)
+		err = find_endpoint(resolver, spec->stop, NULL, NULL, &pair.stop, &pair.warnings);
+	if (!err)
+		err = fst_resolver__assign_keys(resolver);
+	if (!err)
+		slot = fst_array__push(selection->pairs, selection->nr_pairs);
+	if (slot) {
+		*slot = pair;
+		return 0;
+	}
+	fst_pair__exit(&pair);
+	return err && err != -ENOMEM ? err : fst_error(-ENOMEM, "out of memory");
+}

@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Builds the functions that are measured, and says what each one covers. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/resolve/ifunc.h"
+#include "funcstat/resolve/lookup.h"
+
+#define MAX_LISTED 6
+
+void fst_entry__delete(struct fst_entry *entry)
+{
+	if (!entry)
+		return;
+	for (size_t i = 0; i < entry->function.nr_bodies; i++)
+		free(entry->function.bodies[i].symbol);
+	fst_strings__exit(&entry->function.notes);
+	fst_strings__exit(&entry->function.warnings);
+	free(entry->function.bodies);
+	free(entry->function.name);
+	free(entry->function.key);
+	free(entry->function.object_name);
+	free(entry->source);
+	free(entry);
+}
+
+/* Takes the name. */
+static struct fst_entry *new_entry(const struct fst_lookup *lookup, struct fst_object *object,
+				   char *name)
+{
+	struct fst_entry *entry = calloc(1, sizeof(*entry));
+
+	if (!entry) {
+		free(name);
+		return NULL;
+	}
+	entry->function.name = name;
+	entry->function.object = object;
+	entry->function.object_name = strdup(object->name);
+	entry->function.from_glob = lookup->pattern.as_glob;
+	if (name && entry->function.object_name)
+		return entry;
+	fst_entry__delete(entry);
+	return NULL;
+}
+
+static bool has_body_at(const struct fst_function *function, uint64_t address)
+{
+	for (size_t i = 0; i < function->nr_bodies; i++) {
+		if (function->bodies[i].range.start == address)
+			return true;
+	}
+	return false;
+}
+
+/* Without a symbol, the body is called by its address. */
+static int add_body(struct fst_function *function, const char *symbol,
+		    const struct fst_range *range, bool is_part)
+{
+	struct fst_body *body;
+
+	if (has_body_at(function, range->start))
+		return 0;
+	body = fst_array__push(function->bodies, function->nr_bodies);
+	if (!body)
+		return -ENOMEM;
+	body->range = *range;
+	body->is_part = is_part;
+	if (symbol)
+		body->symbol = strdup(symbol);
+	else if (asprintf(&body->symbol, "0x%" PRIx64, range->start) < 0)
+		body->symbol = NULL;
+	return body->symbol ? 0 : -ENOMEM;
+}
+
+/* Adds "BEFORE a, b AFTER" unless the list is empty, and frees the list. */
+static int say_list(struct fst_strings *to, const char *before, struct fst_strings *list,
+		    size_t most, const char *after)
+{
+	char *text = list->nr ? fst_strings__abridge(list, most) : NULL;
+	int err = text ? fst_strings__add(to, "%s%s%s", before, text, after) : 0;
+
+	free(text);
+	fst_strings__exit(list);
+	return err;
+}
+
+/* Other names of the code at an address. __libc_malloc beside malloc is no surprise. */
+static void collect_aliases(const struct fst_entry *entry, uint64_t address, bool ifuncs,
+			    struct fst_strings *strangers)
+{
+	struct fst_object *object = entry->function.object;
+	const struct fst_symbols *symbols = fst_object__symbols(object);
+	bool is_go = object->index->is_go;
+	char *own = fst_name__display(entry->symbol.name, is_go, FST_NAME_SIGNATURE);
+
+	for (size_t i = fst_symbols__lower_bound(symbols, address);
+	     own && i < symbols->nr && symbols->items[i].address == address && strangers->nr < 100;
+	     i++) {
+		const struct fst_symbol *symbol = &symbols->items[i];
+		char *name;
+
+		/* An exported function's private aliases are the library's own business. */
+		if (symbol->data || symbol->untyped || symbol->ifunc != ifuncs ||
+		    (entry->symbol.exported && !symbol->exported &&
+		     !fst_object__is_executable(object)))
+			continue;
+		name = fst_name__display(symbol->name, is_go, FST_NAME_SIGNATURE);
+		if (name && strcmp(name, own) &&
+		    !(*name == '_' && strstr(name, own + strspn(own, "_"))))
+			fst_strings__add(strangers, "%s", name);
+		free(name);
+	}
+	free(own);
+}
+
+static int describe_sharing(struct fst_entry *entry, const struct fst_symbol *symbol,
+			    uint64_t start)
+{
+	const struct fst_object_index *index = entry->function.object->index;
+	struct fst_strings others = {};
+
+	if (!symbol->ifunc)
+		collect_aliases(entry, start, false, &others);
+	for (size_t i = 0; symbol->ifunc && i < index->nr_ifuncs; i++) {
+		if (index->ifuncs[i].implementation == start)
+			collect_aliases(entry, index->ifuncs[i].resolver, true, &others);
+	}
+	return say_list(&entry->function.warnings, "its code is shared with ", &others, MAX_LISTED,
+			", whose calls are counted too");
+}
+
+static int add_implementation(struct fst_lookup *lookup, struct fst_entry *entry,
+			      const struct fst_symbol *symbol, const char **refusal)
+{
+	struct fst_resolver *resolver = lookup->resolver;
+	struct fst_function *function = &entry->function;
+	struct fst_range range;
+	const char *name;
+	uint64_t start;
+	int err;
+
+	*refusal = fst_ifunc__resolve(&resolver->target, function->object, symbol->address,
+				      !resolver->run_nothing, &start);
+	if (!*refusal && fst_object__function_at(function->object, start, &range, &name))
+		*refusal = "nothing says where its implementation ends";
+	if (*refusal || has_body_at(function, start))
+		return 0;
+	if (range.start != start)
+		name = NULL;
+	range.start = start;
+	err = add_body(function, name, &range, false);
+	if (!err)
+		err = fst_strings__add(&function->notes, "an IFUNC; its implementation here is %s",
+				       function->bodies[function->nr_bodies - 1].symbol);
+	return err ?: describe_sharing(entry, symbol, start);
+}
+
+static int add_member(struct fst_lookup *lookup, struct fst_entry *entry,
+		      const struct fst_candidate *member, const char **refusal)
+{
+	const struct fst_symbol *symbol = member->symbol;
+	struct fst_function *function = &entry->function;
+	const struct fst_range *frame;
+	struct fst_range range;
+	int err;
+
+	if (symbol->ifunc)
+		return add_implementation(lookup, entry, symbol, refusal);
+	if (fst_object__is_plt(function->object, symbol->address))
+		*refusal = "it is a PLT stub";
+	else if (fst_object__symbol_range(function->object, symbol, &range))
+		*refusal = "neither its symbol nor .eh_frame says where it ends";
+	/* Assembly keeps tables among its code, and a breakpoint would change one. */
+	if (!*refusal && symbol->untyped && lookup->pattern.as_glob) {
+		frame = fst_object__frame_from(function->object, symbol->address);
+		if (!frame || frame->start != symbol->address)
+			*refusal = "it is a label that may not be code; name it to measure it";
+	}
+	if (*refusal)
+		return 0;
+	/* A .part that is measured alone is entered from outside. */
+	err = add_body(function, symbol->name, &range,
+		       member->name.is_part && function->nr_bodies && !function->bodies[0].is_part);
+	return err ?: describe_sharing(entry, symbol, range.start);
+}
+
+static int describe_members(struct fst_function *function, const struct fst_candidate *members,
+			    size_t nr)
+{
+	struct fst_strings clones = {}, versions = {};
+	int err;
+
+	for (size_t i = 0; i < nr; i++) {
+		const struct fst_symbol *symbol = members[i].symbol;
+		bool mangled = fst_name__is_mangled(symbol->name);
+
+		if (members[i].name.is_clone && strcmp(symbol->name, function->name))
+			fst_strings__add(&clones, "%s",
+					 symbol->name + (mangled ? members[i].name.length : 0));
+		if (symbol->version && function->nr_bodies > 1)
+			fst_strings__add(&versions, "%s", symbol->version);
+	}
+	err = say_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "");
+	return say_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
+}
+
+static struct fst_entry *find_owner(const struct fst_resolver *resolver,
+				    const struct fst_object *object, uint64_t address)
+{
+	for (size_t i = 0; i < resolver->nr_entries; i++) {
+		const struct fst_function *function = &resolver->entries[i]->function;
+
+		if (function->object == object && has_body_at(function, address))
+			return resolver->entries[i];
+	}
+	return NULL;
+}
+
+/* One address is counted once, so a second name for it joins the first one's block. */
+static int merge(struct fst_resolver *resolver, struct fst_entry *into, struct fst_entry *from)
+{
+	struct fst_function *old = &into->function, *new = &from->function;
+	bool both_globs = old->from_glob && new->from_glob;
+	bool takes_over = both_globs ? fst_symbol__compare_fame(&from->symbol, &into->symbol) < 0 :
+				       old->from_glob;
+	int err = 0;
+
+	if (takes_over || new->nr_bodies > old->nr_bodies) {
+		struct fst_entry swapped = *into;
+
+		*into = *from;
+		*from = swapped;
+	}
+	old->from_glob = both_globs;
+	for (size_t i = 0; !err && i < new->nr_bodies; i++) {
+		const struct fst_body *body = &new->bodies[i];
+
+		if (!find_owner(resolver, old->object, body->range.start))
+			err = add_body(old, body->symbol, &body->range, body->is_part);
+	}
+	if (!err && !both_globs && strcmp(old->name, new->name))
+		err = fst_strings__add(&old->notes, "%s is the same code, and is counted here",
+				       new->name);
+	return err;
+}
+
+/* A function that overlaps two others keeps only what the second does not have. */
+static void drop_owned_bodies(const struct fst_resolver *resolver, struct fst_function *function,
+			      const struct fst_entry *but)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < function->nr_bodies; i++) {
+		const struct fst_entry *owner =
+			find_owner(resolver, function->object, function->bodies[i].range.start);
+
+		if (owner && owner != but)
+			free(function->bodies[i].symbol);
+		else
+			function->bodies[kept++] = function->bodies[i];
+	}
+	function->nr_bodies = kept;
+}
+
+/* Takes the entry. */
+static int register_entry(struct fst_lookup *lookup, struct fst_entry *entry)
+{
+	struct fst_resolver *resolver = lookup->resolver;
+	struct fst_function *function = &entry->function;
+	struct fst_entry *owner = NULL, **slot;
+	int err;
+
+	for (size_t i = 0; !owner && i < function->nr_bodies; i++)
+		owner = find_owner(resolver, function->object, function->bodies[i].range.start);
+	if (owner) {
+		drop_owned_bodies(resolver, function, owner);
+		err = merge(resolver, owner, entry);
+		fst_entry__delete(entry);
+		return err ?: fst_lookup__add(lookup, &owner->function);
+	}
+	slot = fst_array__push(resolver->entries, resolver->nr_entries);
+	if (!slot) {
+		fst_entry__delete(entry);
+		return -ENOMEM;
+	}
+	*slot = entry;
+	return fst_lookup__add(lookup, function);
+}
+
+static char *choose_name(const struct fst_lookup *lookup, struct fst_object *object,
+			 const struct fst_candidate *first)
+{
+	const struct fst_symbol *symbol = first->symbol;
+	char *base = fst_name__display(symbol->name, object->index->is_go, FST_NAME_SIGNATURE),
+	     *name;
+	bool one_version = lookup->pattern.version && symbol->version;
+	uint64_t address;
+	bool one_clone = !strcmp(lookup->pattern.warm ?: lookup->pattern.name, symbol->name) ||
+			 fst_spec__address(lookup->pattern.name, &address);
+
+	if (!base ||
+	    asprintf(&name, "%s%s%s%s", base, one_clone ? symbol->name + first->name.length : "",
+		     one_version ? "@" : "", one_version ? symbol->version : "") < 0)
+		name = NULL;
+	free(base);
+	return name;
+}
+
+static int refuse(struct fst_lookup *lookup, const struct fst_function *function, bool is_ifunc,
+		  const char *reason)
+{
+	const char *kind = is_ifunc ? "it is an IFUNC, and " : "";
+
+	if (!lookup->pattern.as_glob && !lookup->resolver->inspect_only)
+		return fst_error(-EOPNOTSUPP, "cannot measure %s (%s): %s%s", function->name,
+				 function->object_name, kind, reason);
+	lookup->nr_left_out++;
+	return fst_strings__add(&lookup->resolver->selection.left_out, "%s: %s%s", function->name,
+				kind, reason);
+}
+
+int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
+			    const struct fst_candidate *members, size_t nr)
+{
+	struct fst_entry *entry = new_entry(lookup, object, choose_name(lookup, object, members));
+	const char *refusal = NULL;
+	int err = 0;
+
+	if (!entry)
+		return -ENOMEM;
+	entry->symbol = *members->symbol;
+	entry->source = members->source ? strdup(members->source) : NULL;
+	entry->always_keyed = lookup->spec->source && entry->source;
+	for (size_t i = 0; !err && !refusal && i < nr; i++) {
+		err = add_member(lookup, entry, &members[i], &refusal);
+		if (refusal)
+			err = refuse(lookup, &entry->function, members[i].symbol->ifunc, refusal);
+	}
+	if (!err && !refusal)
+		err = describe_members(&entry->function, members, nr);
+	if (!err && !refusal)
+		return register_entry(lookup, entry);
+	fst_entry__delete(entry);
+	return err;
+}
+
+int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
+			  const struct fst_range *range)
+{
+	struct fst_entry *entry;
+	char name[32];
+
+	snprintf(name, sizeof(name), "0x%" PRIx64, range->start);
+	entry = new_entry(lookup, object, strdup(name));
+	if (entry && !add_body(&entry->function, NULL, range, false))
+		return register_entry(lookup, entry);
+	fst_entry__delete(entry);
+	return -ENOMEM;
+}

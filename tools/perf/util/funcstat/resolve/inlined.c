@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Inlined copies have no entry to probe. This says how many there are, and where. */
+#include <dwarf.h>
+#include <errno.h>
+#include <inttypes.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/resolve/lookup.h"
+
+#define MAX_LISTED 5
+#define MAX_HOLDERS 1000
+#define MAX_LEFT_OUT 20
+
+struct survey {
+	struct fst_lookup *lookup;
+	struct fst_object *object;
+	struct fst_dwarf *dwarf;
+	const struct fst_inlined *copies;
+	size_t nr_copies;
+	bool *claimed; /* by a function that is measured */
+	bool complete;
+};
+
+struct tally {
+	size_t nr_copies;
+	struct fst_strings holders;
+};
+
+static void count_copy(const struct survey *survey, const struct fst_inlined *copy,
+		       struct tally *tally)
+{
+	struct fst_range range;
+	const char *symbol;
+	char *name;
+
+	tally->nr_copies++;
+	if (tally->holders.nr >= MAX_HOLDERS ||
+	    fst_object__function_at(survey->object, copy->address, &range, &symbol))
+		return;
+	name = symbol ? fst_name__display(symbol, survey->object->index->is_go, FST_NAME_SHORT) :
+			NULL;
+	if (name)
+		fst_strings__add(&tally->holders, "%s", name);
+	else
+		fst_strings__add(&tally->holders, "0x%" PRIx64, range.start);
+	free(name);
+}
+
+/* Returns the holders as a new string, or NULL, and frees the rest. */
+static char *finish_tally(struct tally *tally)
+{
+	char *holders =
+		tally->holders.nr ? fst_strings__abridge(&tally->holders, MAX_LISTED) : NULL;
+
+	fst_strings__exit(&tally->holders);
+	return holders;
+}
+
+static int warn(const struct survey *survey, struct fst_function *function, struct tally *tally,
+		const char *name)
+{
+	char *holders = finish_tally(tally);
+	bool one = tally->nr_copies == 1;
+	int err = 0;
+
+	if (tally->nr_copies)
+		err = fst_strings__add(&function->warnings,
+				       "%s%zu inlined %s%s%s %s not measured, in %s",
+				       survey->complete ? "" : "at least ", tally->nr_copies,
+				       one ? "copy" : "copies", name ? " of " : "", name ?: "",
+				       one ? "is" : "are", holders ?: survey->object->name);
+	free(holders);
+	return err;
+}
+
+static bool is_same_function(const struct fst_origin *a, const struct fst_origin *b)
+{
+	return a->die.addr == b->die.addr || (a->external && b->external) ||
+	       fst_name__is_one_everywhere(a->name);
+}
+
+static int warn_own_copies(struct survey *survey, struct fst_function *function)
+{
+	struct tally tally = {};
+
+	for (size_t i = 0; i < function->nr_bodies; i++) {
+		const struct fst_inlined *copies;
+		struct fst_origin origin;
+		size_t nr;
+
+		if (fst_dwarf__origin_at(survey->dwarf, function->bodies[i].range.start, &origin))
+			continue;
+		copies = fst_dwarf__inlined(survey->dwarf, origin.name, &nr);
+		for (size_t j = 0; j < nr; j++) {
+			bool *claimed = &survey->claimed[copies + j - survey->copies];
+
+			if (!*claimed && is_same_function(&origin, &copies[j].origin)) {
+				*claimed = true;
+				count_copy(survey, &copies[j], &tally);
+			}
+		}
+	}
+	return warn(survey, function, &tally, NULL);
+}
+
+static bool name_matches(const struct survey *survey, const char *name)
+{
+	const struct fst_lookup *lookup = survey->lookup;
+	const char *scope = strrchr(lookup->pattern.name, ':');
+
+	/* GCC gives a static C++ function only its last name. */
+	if (scope && !lookup->nr_functions && !strcmp(scope + 1, name))
+		return true;
+	return fst_name_pattern__match(&lookup->pattern, name, survey->object->index->is_go) >=
+	       (lookup->nr_functions && lookup->match ? lookup->match : FST_MATCH_UNQUALIFIED);
+}
+
+static bool is_wanted(const struct survey *survey, const struct fst_inlined *copy)
+{
+	const char *source = survey->lookup->spec->source;
+	Dwarf_Die die = copy->origin.die, unit;
+
+	/* A header's wrapper, as for _FORTIFY_SOURCE, goes on to call the real function. */
+	if (copy->origin.external && !fst_name__is_mangled(copy->origin.name) &&
+	    dwarf_hasattr_integrate(&die, DW_AT_artificial))
+		return false;
+	return !source || (dwarf_diecu(&die, &unit, NULL, NULL) &&
+			   (fst_source__matches(source, &unit, dwarf_diename(&unit)) ||
+			    fst_source__matches(source, &unit, dwarf_decl_file(&die))));
+}
+
+/* Counts the unclaimed copies of the next name, if it matches. Returns where that name ends. */
+static size_t count_name(const struct survey *survey, size_t first, struct tally *tally)
+{
+	const char *name = survey->copies[first].origin.name;
+	bool matches = name_matches(survey, name);
+	size_t end;
+
+	for (end = first; end < survey->nr_copies && !strcmp(survey->copies[end].origin.name, name);
+	     end++) {
+		if (matches && !(survey->claimed && survey->claimed[end]) &&
+		    is_wanted(survey, &survey->copies[end]))
+			count_copy(survey, &survey->copies[end], tally);
+	}
+	return end;
+}
+
+/* Other overloads, instances or statics of the name, which are inlined wherever they are used. */
+static int warn_other_copies(struct survey *survey)
+{
+	struct tally tally = {};
+
+	for (size_t i = 0; i < survey->nr_copies;)
+		i = count_name(survey, i, &tally);
+	return warn(survey, survey->lookup->functions[0], &tally, survey->lookup->pattern.name);
+}
+
+static int leave_out_other_copies(struct survey *survey)
+{
+	struct fst_strings *left_out = &survey->lookup->resolver->selection.left_out;
+	size_t nr = 0;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < survey->nr_copies;) {
+		const char *symbol = survey->copies[i].origin.name;
+		struct tally tally = {};
+		char *name, *holders;
+
+		i = count_name(survey, i, &tally);
+		holders = finish_tally(&tally);
+		if (tally.nr_copies && nr++ < MAX_LEFT_OUT) {
+			name = fst_name__display(symbol, survey->object->index->is_go,
+						 FST_NAME_SHORT);
+			err = fst_strings__add(left_out, "%s: inlined into %s", name ?: symbol,
+					       holders ?: survey->object->name);
+			free(name);
+		}
+		free(holders);
+	}
+	if (!err && nr > MAX_LEFT_OUT)
+		err = fst_strings__add(left_out, "%zu more matches of '%s': inlined",
+				       nr - MAX_LEFT_OUT, survey->lookup->spec->text);
+	return err;
+}
+
+/* Returns the percentage of the DWARF that was read; 100 if there is none. */
+static int begin_survey(struct survey *survey, bool whole)
+{
+	const struct fst_lookup *lookup = survey->lookup;
+	struct fst_origin origin;
+	int percentage;
+
+	whole |= lookup->resolver->inspect_only;
+	if (!whole && fst_object__dwarf_is_slow(survey->object))
+		return 0;
+	survey->dwarf = fst_object__dwarf(survey->object);
+	if (!survey->dwarf)
+		return 100;
+	/* A function's own file is the likeliest to hold copies, so that is always read. */
+	for (size_t i = 0; i < lookup->nr_functions; i++) {
+		const struct fst_function *function = lookup->functions[i];
+
+		for (size_t j = 0; function->object == survey->object && j < function->nr_bodies;
+		     j++)
+			fst_dwarf__origin_at(survey->dwarf, function->bodies[j].range.start,
+					     &origin);
+	}
+	percentage = fst_dwarf__scan(survey->dwarf, whole);
+	survey->complete = percentage == 100;
+	survey->copies = fst_dwarf__inlined(survey->dwarf, NULL, &survey->nr_copies);
+	return percentage;
+}
+
+static int admit_unread(const struct survey *survey, int percentage)
+{
+	const char *format =
+		"inlined copies were looked for in %d%% of the DWARF of %s; `perf funcstat list` reads it all";
+
+	if (!survey->lookup->pattern.as_glob)
+		return fst_strings__add(&survey->lookup->functions[0]->notes, format, percentage,
+					survey->object->name);
+	fst_notice(format, percentage, survey->object->name);
+	return 0;
+}
+
+int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *object)
+{
+	struct survey survey = { .lookup = lookup, .object = object };
+	int percentage = lookup->nr_functions ? begin_survey(&survey, false) : 100;
+	int err = percentage < 100 ? admit_unread(&survey, percentage) : 0;
+
+	if (err || !survey.nr_copies)
+		return err;
+	survey.claimed = calloc(survey.nr_copies, sizeof(*survey.claimed));
+	if (!survey.claimed)
+		return -ENOMEM;
+	for (size_t i = 0; !err && i < lookup->nr_functions; i++) {
+		if (lookup->functions[i]->object == object)
+			err = warn_own_copies(&survey, lookup->functions[i]);
+	}
+	if (!err)
+		err = lookup->pattern.as_glob ? leave_out_other_copies(&survey) :
+						warn_other_copies(&survey);
+	free(survey.claimed);
+	return err;
+}
+
+int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole)
+{
+	struct survey survey = { .lookup = lookup, .object = object };
+	struct tally tally = {};
+	char *holders;
+
+	begin_survey(&survey, whole);
+	for (size_t i = 0; i < survey.nr_copies;)
+		i = count_name(&survey, i, &tally);
+	holders = finish_tally(&tally);
+	if (tally.nr_copies)
+		fst_log(FST_LOG_ERROR,
+			"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
+			"Measure a function that holds it: %s\n"
+			"Or rebuild with the function marked noinline.",
+			lookup->spec->name, object->name, survey.complete ? "" : "at least ",
+			tally.nr_copies, tally.nr_copies == 1 ? "copy" : "copies",
+			holders ?: "none is known");
+	free(holders);
+	return tally.nr_copies ? -ENOENT : 0;
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Tells apart the functions that a report would show under one name. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/resolve/lookup.h"
+
+static int compare_titles(const void *left, const void *right)
+{
+	const struct fst_entry *a = *(struct fst_entry *const *)left;
+	const struct fst_entry *b = *(struct fst_entry *const *)right;
+
+	return strcmp(a->function.name, b->function.name) ?:
+		       strcmp(a->function.object_name, b->function.object_name);
+}
+
+static bool is_only_one_in(const char *file, struct fst_entry **namesakes, size_t nr,
+			   const struct fst_entry *entry)
+{
+	for (size_t i = 0; i < nr; i++) {
+		if (namesakes[i] != entry && namesakes[i]->source &&
+		    namesakes[i]->function.object == entry->function.object &&
+		    fst_spec__names_file(file, namesakes[i]->source))
+			return false;
+	}
+	return true;
+}
+
+/* The fewest last components of the source's path that no namesake has, or NULL. */
+static const char *distinct_source(struct fst_entry **namesakes, size_t nr,
+				   const struct fst_entry *entry)
+{
+	for (const char *at = entry->source ? strchr(entry->source, '\0') : NULL;
+	     at > entry->source;) {
+		at--;
+		if ((at == entry->source || at[-1] == '/') &&
+		    is_only_one_in(at, namesakes, nr, entry))
+			return at;
+	}
+	return NULL;
+}
+
+static int assign_key(struct fst_entry **namesakes, size_t nr, struct fst_entry *entry)
+{
+	struct fst_function *function = &entry->function;
+	bool needs_place = entry->always_keyed, needs_path = false;
+	const char *place = "";
+	char address[32];
+
+	for (size_t i = 0; i < nr; i++) {
+		const struct fst_object *object = namesakes[i]->function.object;
+
+		needs_path |= strcmp(object->path, function->object->path) != 0;
+		needs_place |=
+			namesakes[i] != entry && !strcmp(object->path, function->object->path);
+	}
+	if (!needs_place && !needs_path)
+		return 0;
+	snprintf(address, sizeof(address), "0x%" PRIx64, function->bodies[0].range.start);
+	if (needs_place)
+		place = distinct_source(namesakes, nr, entry) ?: address;
+	free(function->key);
+	if (asprintf(&function->key, "%s%s%s", needs_path ? function->object->path : "",
+		     needs_path && needs_place ? ":" : "", place) >= 0)
+		return 0;
+	function->key = NULL;
+	return -ENOMEM;
+}
+
+int fst_resolver__assign_keys(struct fst_resolver *resolver)
+{
+	struct fst_entry **entries = resolver->entries;
+	size_t nr = resolver->nr_entries;
+	int err = 0;
+
+	if (nr)
+		qsort(entries, nr, sizeof(*entries), compare_titles);
+	for (size_t first = 0, end = 0; first < nr; first = end) {
+		while (end < nr && !compare_titles(&entries[first], &entries[end]))
+			end++;
+		for (size_t i = first; !err && i < end; i++)
+			err = assign_key(entries + first, end - first, entries[i]);
+	}
+	return err;
+}

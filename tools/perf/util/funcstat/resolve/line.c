@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * From FILE:LINE to addresses that are each reached once per pass over the line.
+ *
+ * Optimising GCC marks the start of each statement, and copies the mark when it copies the code, so
+ * every mark of the line's first statement is probed. Other line tables mark each return to a line
+ * too, so only the first mark in each copy of the function is.
+ */
+#include <dwarf.h>
+#include <errno.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/resolve/lookup.h"
+
+#define MAX_DEPTH 128
+
+struct mark {
+	uint64_t address;
+	int column;
+	bool repeats; /* the mark before it has the same line and column, as in a macro */
+	const void *outer; /* the DIE of the function whose code this is */
+	const void *copy; /* the DIE of the line's own function, which may be inlined in that */
+	int copy_line;
+	bool cold;
+};
+
+struct line_search {
+	struct fst_object *object;
+	const char *file;
+	int line;
+	int *near;
+	Dwarf_Die *unit;
+	struct mark *marks; /* in the unit, by address */
+	size_t nr_marks;
+};
+
+enum compiler {
+	GCC_PLAIN,
+	GCC_OPTIMISING,
+	OTHER_COMPILER,
+};
+
+static enum compiler identify_compiler(Dwarf_Die *unit)
+{
+	Dwarf_Attribute attribute;
+	const char *producer =
+		dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_producer, &attribute));
+	const char *level = NULL;
+
+	if (!producer || strncmp(producer, "GNU ", 4) || !strstr(producer, " -g") ||
+	    strstr(producer, " -gno-") || strstr(producer, " -g1"))
+		return OTHER_COMPILER;
+	for (const char *at = producer; (at = strstr(at, " -O")); at++)
+		level = at + 3;
+	return level && *level != '0' ? GCC_OPTIMISING : GCC_PLAIN;
+}
+
+static bool is_the_file(const struct line_search *search, const char *file)
+{
+	return fst_source__matches(search->file, search->unit, file);
+}
+
+static bool unit_has_file(const struct line_search *search)
+{
+	Dwarf_Files *files;
+	size_t nr = 0;
+
+	if (dwarf_getsrcfiles(search->unit, &files, &nr))
+		return false;
+	for (size_t i = 0; i < nr; i++) {
+		if (is_the_file(search, dwarf_filesrc(files, i, NULL, NULL)))
+			return true;
+	}
+	return false;
+}
+
+static void note_near(struct line_search *search, int line)
+{
+	if (line < search->line && line > search->near[0])
+		search->near[0] = line;
+	if (line > search->line && (!search->near[1] || line < search->near[1]))
+		search->near[1] = line;
+}
+
+static int collect_marks(struct line_search *search)
+{
+	const char *last_file = NULL;
+	bool in_file = false;
+	int last_column = -1;
+	Dwarf_Lines *rows;
+	size_t nr = 0;
+
+	if (dwarf_getsrclines(search->unit, &rows, &nr))
+		return 0;
+	for (size_t i = 0; i < nr; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+		const char *file = dwarf_linesrc(row, NULL, NULL);
+		struct mark mark = {}, *slot;
+		bool is_statement, is_end;
+		int line;
+
+		if (dwarf_linebeginstatement(row, &is_statement) ||
+		    dwarf_lineendsequence(row, &is_end) || !is_statement || is_end ||
+		    dwarf_lineno(row, &line) || dwarf_lineaddr(row, &mark.address) ||
+		    dwarf_linecol(row, &mark.column) ||
+		    !fst_object__is_code(search->object, mark.address))
+			continue;
+		if (file != last_file)
+			in_file = is_the_file(search, file);
+		last_file = file;
+		if (in_file)
+			note_near(search, line);
+		mark.repeats = mark.column == last_column;
+		last_column = in_file && line == search->line ? mark.column : -1;
+		if (last_column < 0)
+			continue;
+		slot = fst_array__push(search->marks, search->nr_marks);
+		if (!slot)
+			return -ENOMEM;
+		*slot = mark;
+	}
+	return 0;
+}
+
+/* An inlined function's first mark can be at its entry, just outside its ranges. */
+static bool covers(Dwarf_Die *die, uint64_t address)
+{
+	Dwarf_Addr entry;
+
+	return dwarf_haspc(die, address) > 0 || (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
+						 !dwarf_entrypc(die, &entry) && entry == address);
+}
+
+/* Of the functions around a mark, the line is in the one that starts closest above it. */
+static void claim_marks(struct line_search *search, Dwarf_Die *die)
+{
+	for (size_t i = 0; i < search->nr_marks; i++) {
+		struct mark *mark = &search->marks[i];
+		int line = 0;
+
+		if (!covers(die, mark->address))
+			continue;
+		if (dwarf_tag(die) == DW_TAG_subprogram && !mark->outer)
+			mark->outer = mark->copy = die->addr;
+		if (!dwarf_decl_line(die, &line) && line <= search->line &&
+		    line >= mark->copy_line && is_the_file(search, dwarf_decl_file(die))) {
+			mark->copy = die->addr;
+			mark->copy_line = line;
+		}
+	}
+}
+
+static void find_copies(struct line_search *search, Dwarf_Die *scope, int depth)
+{
+	Dwarf_Die die;
+
+	if (depth > MAX_DEPTH || dwarf_child(scope, &die))
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_subprogram ||
+		    dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+			claim_marks(search, &die);
+		find_copies(search, &die, depth + 1);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+/* Drops the marks of code that the linker dropped: their addresses are small, and mean nothing. */
+static void check_marks(struct line_search *search)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < search->nr_marks; i++) {
+		struct mark *mark = &search->marks[i];
+		struct fst_range range;
+		const char *symbol;
+
+		if (fst_object__function_at(search->object, mark->address, &range, &symbol))
+			continue;
+		mark->cold =
+			symbol && fst_name__parse(symbol, search->object->index->is_go).is_cold;
+		if (!mark->outer)
+			mark->outer = mark->copy =
+				fst_object__bytes(search->object, range.start, 1);
+		search->marks[kept++] = *mark;
+	}
+	search->nr_marks = kept;
+}
+
+/* The mark that stands for all of its copy's: the lowest, though cold code lies lower still. */
+static const struct mark *first_of_copy(const struct line_search *search, const struct mark *mark,
+					bool same_column)
+{
+	const struct mark *first = NULL;
+
+	for (const struct mark *other = search->marks; other < search->marks + search->nr_marks;
+	     other++) {
+		if (other->copy == mark->copy && (!same_column || other->column == mark->column) &&
+		    (!first || first->cold > other->cold))
+			first = other;
+	}
+	return first;
+}
+
+/* Sets *doubtful for a mark that is passed over, but may start a pass of its own. */
+static bool is_probed(const struct line_search *search, const struct mark *mark,
+		      enum compiler compiler, bool *doubtful)
+{
+	const struct mark *first = first_of_copy(search, mark, compiler == GCC_OPTIMISING);
+	bool is_macro = false;
+
+	for (size_t i = 0; compiler == GCC_OPTIMISING && i < search->nr_marks; i++) {
+		const struct mark *other = &search->marks[i];
+
+		if (other->outer == mark->outer && other->column < mark->column)
+			return false;
+		is_macro |= other->repeats && other->copy == mark->copy &&
+			    other->column == mark->column;
+	}
+	if (mark == first || (compiler == GCC_OPTIMISING && !is_macro))
+		return true;
+	*doubtful |= compiler != GCC_PLAIN && !mark->repeats && mark->column == first->column &&
+		     mark->address != first->address;
+	return false;
+}
+
+static int search_unit(struct line_search *search, struct fst_endpoint *endpoint, bool *doubtful)
+{
+	Dwarf_Die split = {}, *root = search->unit;
+	enum compiler compiler;
+	uint8_t type = 0;
+	int err;
+
+	search->nr_marks = 0;
+	err = unit_has_file(search) ? collect_marks(search) : 0;
+	if (err || !search->nr_marks)
+		return err;
+	dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	if (type == DW_UT_skeleton && split.addr)
+		root = &split;
+	compiler = identify_compiler(root);
+	find_copies(search, root, 0);
+	check_marks(search);
+	for (size_t i = 0; !err && i < search->nr_marks; i++) {
+		struct fst_point point = { search->object, search->marks[i].address, 0 };
+
+		if (is_probed(search, &search->marks[i], compiler, doubtful))
+			err = fst_endpoint__add_point(endpoint, &point);
+	}
+	return err;
+}
+
+int fst_line__find(struct fst_object *object, const char *file, int line,
+		   struct fst_endpoint *endpoint, struct fst_strings *warnings, int near[2])
+{
+	struct line_search search = { .object = object, .file = file, .line = line, .near = near };
+	struct fst_dwarf *dwarf = fst_object__dwarf(object);
+	bool doubtful = false;
+	int err = 0;
+
+	for (size_t i = 0; dwarf && !err && (search.unit = fst_dwarf__unit(dwarf, i)); i++)
+		err = search_unit(&search, endpoint, &doubtful);
+	free(search.marks);
+	if (!err && doubtful)
+		err = fst_strings__add(
+			warnings,
+			"the code of %s:%d is in several places and only the first is probed; "
+			"if the compiler duplicated it, passes are missed",
+			file, line);
+	return err;
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The resolver's own state, and the steps from one FUNC to functions. */
+#ifndef FST_LOOKUP_H
+#define FST_LOOKUP_H
+
+#include <elfutils/libdw.h>
+
+#include "funcstat/resolve/kernel.h"
+#include "funcstat/resolve/name.h"
+#include "funcstat/resolve/pattern.h"
+#include "funcstat/resolve/spec.h"
+#include "funcstat/resolve/target.h"
+
+/* A function of user code, with what it takes to name it among the others. */
+struct fst_entry {
+	struct fst_function function;
+	struct fst_symbol symbol; /* that gave it its name; all zeros without one */
+	char *source; /* a static's source file, or NULL */
+	bool always_keyed;
+};
+
+struct fst_resolver {
+	struct fst_target target;
+	struct fst_kernel *kernel;
+	struct fst_selection selection;
+	struct fst_entry **entries;
+	size_t nr_entries;
+	bool inspect_only;
+	bool run_nothing;
+	bool user_only; /* a bare name is never the kernel's */
+};
+
+/* The search for one FUNC. */
+struct fst_lookup {
+	struct fst_resolver *resolver;
+	const struct fst_spec *spec;
+	struct fst_name_pattern pattern;
+	enum fst_match match; /* how well the functions that were taken match */
+	struct fst_objects places; /* what WHERE names */
+	struct fst_function **functions;
+	size_t nr_functions;
+	size_t nr_left_out;
+};
+
+/* A symbol that matches. */
+struct fst_candidate {
+	const struct fst_symbol *symbol;
+	struct fst_name name;
+	uintptr_t unit; /* which of the statics of its name it belongs to; 0 for a global */
+	char *source;
+	bool unit_is_certain;
+	bool in_source; /* in the source file that was asked for */
+};
+
+/* resolver.c */
+
+struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text);
+/* fst_spec__read(), with a message that quotes the whole text. */
+int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
+			    struct fst_spec *spec);
+
+/* lookup.c */
+
+/* Finds at least one function, or leaves one out, or logs why not. Always needs __exit(). */
+int fst_lookup__run(struct fst_lookup *lookup, struct fst_resolver *resolver,
+		    const struct fst_spec *spec);
+void fst_lookup__exit(struct fst_lookup *lookup);
+int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function);
+/* A file of the target's wins over a module of the same name. */
+bool fst_lookup__is_kernel_place(struct fst_resolver *resolver, const char *where);
+/* The files that a WHERE names, or with NULL those that bare names are looked up in. */
+int fst_lookup__objects(struct fst_resolver *resolver, const char *where,
+			struct fst_objects *objects);
+
+/* group.c */
+
+bool fst_lookup__is_exported(const struct fst_lookup *lookup, struct fst_object *object);
+/* Takes the object's best matches, if they are at least this good. */
+int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least);
+/* Whether a file of this unit is the source file that was given. */
+bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file);
+
+/* function.c */
+
+/* Makes one function of the symbols, which share a name, or of a range that has none. */
+int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
+			    const struct fst_candidate *members, size_t nr);
+int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
+			  const struct fst_range *range);
+void fst_entry__delete(struct fst_entry *entry);
+
+/* keys.c */
+
+/* Gives a key to each function that its name and its object's do not identify. */
+int fst_resolver__assign_keys(struct fst_resolver *resolver);
+
+/* address.c */
+
+int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *object,
+			     enum fst_address_kind kind, uint64_t value);
+
+/* inlined.c */
+
+/* Warns of the object's inlined copies of what was found. */
+int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *object);
+/* Fails, with a message, if the name is inlined in the object. */
+int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole);
+
+/* unknown.c */
+
+/* Log why nothing was found, and return an error. */
+int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
+int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where);
+/* "a, b and 3 more". Returns a new string, or NULL. */
+char *fst_strings__abridge(const struct fst_strings *strings, size_t most);
+char *fst_objects__list(const struct fst_objects *objects);
+
+/* line.c and sdt.c */
+
+/* Each adds the object's points to the endpoint. `near` collects what might have been meant. */
+int fst_line__find(struct fst_object *object, const char *file, int line,
+		   struct fst_endpoint *endpoint, struct fst_strings *warnings, int near[2]);
+int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
+		  struct fst_strings *near);
+
+/* endpoint.c */
+
+int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point);
+void fst_pair__exit(struct fst_pair *pair);
+
+#endif

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/resolve/ifunc.h"
+#include "funcstat/resolve/lookup.h"
+
+int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver **result)
+{
+	struct fst_resolver *resolver = calloc(1, sizeof(*resolver));
+	int err = resolver ? fst_target__init(&resolver->target, scope) : -ENOMEM;
+
+	if (!err)
+		err = fst_kernel__new(NULL, &resolver->kernel);
+	if (err) {
+		fst_resolver__delete(resolver);
+		return fst_error(err, "cannot read the target's files: %s", strerror(-err));
+	}
+	resolver->inspect_only = scope->inspect_only;
+	resolver->run_nothing = scope->run_nothing;
+	resolver->user_only = scope->file;
+	*result = resolver;
+	return 0;
+}
+
+void fst_resolver__delete(struct fst_resolver *resolver)
+{
+	if (!resolver)
+		return;
+	for (size_t i = 0; i < resolver->selection.nr_pairs; i++)
+		fst_pair__exit(&resolver->selection.pairs[i]);
+	for (size_t i = 0; i < resolver->nr_entries; i++)
+		fst_entry__delete(resolver->entries[i]);
+	fst_strings__exit(&resolver->selection.left_out);
+	fst_kernel__delete(resolver->kernel);
+	fst_target__exit(&resolver->target);
+	free(resolver->selection.functions);
+	free(resolver->selection.pairs);
+	free(resolver->entries);
+	free(resolver);
+}
+
+static bool is_file(const char *path, void *target)
+{
+	return fst_place__is_file(target, path);
+}
+
+struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text)
+{
+	return (struct fst_spec_reader){ text, is_file, &resolver->target };
+}
+
+int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text, struct fst_spec *spec)
+{
+	int err = fst_spec__read(reader, spec);
+
+	if (err != -EINVAL)
+		return err;
+	return fst_error(
+		err, "a function's name is missing in '%s'; the form is [WHERE:]NAME[,...]", text);
+}
+
+static int select_function(struct fst_selection *selection, struct fst_function *function)
+{
+	struct fst_function **slot;
+
+	for (size_t i = 0; i < selection->nr_functions; i++) {
+		if (selection->functions[i] == function)
+			return 0;
+	}
+	if (selection->nr_functions == FST_MAX_FUNCTIONS)
+		return fst_error(-E2BIG, "one run measures at most %d functions; ask for fewer",
+				 FST_MAX_FUNCTIONS);
+	slot = fst_array__push(selection->functions, selection->nr_functions);
+	if (!slot)
+		return -ENOMEM;
+	*slot = function;
+	return 0;
+}
+
+static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
+{
+	struct fst_lookup lookup;
+	int err = fst_lookup__run(&lookup, resolver, spec);
+
+	for (size_t i = 0; !err && i < lookup.nr_functions; i++)
+		err = select_function(&resolver->selection, lookup.functions[i]);
+	fst_lookup__exit(&lookup);
+	return err;
+}
+
+int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text)
+{
+	struct fst_spec_reader reader = fst_resolver__reader(resolver, text);
+	int err = 0;
+
+	while (!err && reader.rest) {
+		struct fst_spec spec;
+
+		err = fst_resolver__read_spec(&reader, text, &spec) ?: add_spec(resolver, &spec);
+		fst_spec__exit(&spec);
+	}
+	if (!err)
+		err = fst_resolver__assign_keys(resolver);
+	return err == -ENOMEM ? fst_error(err, "out of memory") : err;
+}
+
+const struct fst_selection *fst_resolver__selection(const struct fst_resolver *resolver)
+{
+	return &resolver->selection;
+}
+
+bool fst_resolver__withheld_ifuncs(const struct fst_resolver *resolver)
+{
+	return resolver->target.withheld_ifuncs;
+}
+
+struct fst_object *fst_resolver__object(struct fst_resolver *resolver, size_t index)
+{
+	return index < resolver->target.nr_objects ? resolver->target.objects[index] : NULL;
+}
+
+struct fst_object *fst_resolver__library(struct fst_resolver *resolver, const char *soname)
+{
+	struct fst_target *target = &resolver->target;
+	struct fst_program *program =
+		target->nr_objects ? fst_target__program_of(target, target->objects[0]) : NULL;
+
+	return fst_loader__find(target, program ?: target->programs[0], soname);
+}
+
+int fst_resolver__ifunc(struct fst_resolver *resolver, struct fst_object *object, uint64_t address,
+			struct fst_range *range)
+{
+	uint64_t start;
+
+	if (fst_ifunc__resolve(&resolver->target, object, address, !resolver->run_nothing,
+			       &start) ||
+	    fst_object__function_at(object, start, range, NULL))
+		return -ENOENT;
+	range->start = start;
+	return 0;
+}
+
+static const struct fst_symbol *find_definition(struct fst_object *object, const char *name,
+						const char *version)
+{
+	struct fst_symbols *exports = fst_object__exports(object);
+	const struct fst_symbol *symbol;
+	size_t cursor = 0;
+
+	while ((symbol = fst_symbols__next_named(exports, name, &cursor))) {
+		if (version && symbol->version ? !strcmp(version, symbol->version) :
+						 !symbol->old_version)
+			return symbol;
+	}
+	return NULL;
+}
+
+static const struct fst_symbol *search_scope(const struct fst_program *program, const char *name,
+					     const char *version, struct fst_object **object)
+{
+	const struct fst_symbol *symbol =
+		program->host ? search_scope(program->host, name, version, object) : NULL;
+
+	for (size_t i = 0; !symbol && i < program->nr_links; i++) {
+		*object = program->links[i].object;
+		symbol = find_definition(*object, name, version);
+	}
+	return symbol;
+}
+
+int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, const char *name,
+		       struct fst_object **object, struct fst_range *range)
+{
+	const struct fst_program *program = fst_target__program_of(&resolver->target, from);
+	const struct fst_symbol *symbol;
+	const char *version;
+
+	fst_dynamic__imports(from, name, &version);
+	symbol = search_scope(program ?: resolver->target.programs[0], name, version, object);
+	if (!symbol) {
+		*object = from;
+		symbol = find_definition(from, name, version);
+	}
+	if (!symbol)
+		return -ENOENT;
+	if (symbol->ifunc)
+		return fst_resolver__ifunc(resolver, *object, symbol->address, range);
+	return fst_object__symbol_range(*object, symbol, range);
+}
