@@ -38,14 +38,22 @@ static bool read_encoded(struct reader *reader, uint8_t encoding, uint64_t *valu
 	return true;
 }
 
-/* How the FDEs of a CIE encode their addresses. */
-static uint8_t address_encoding(const Dwarf_CIE *cie)
+/* How the FDEs of a CIE encode their two pointers; DW_EH_PE_omit for one that cannot be read. */
+struct encodings {
+	uint8_t code;
+	uint8_t lsda;
+};
+
+static const struct encodings unreadable = { DW_EH_PE_omit, DW_EH_PE_omit };
+
+static struct encodings read_encodings(const Dwarf_CIE *cie)
 {
+	struct encodings encodings = { DW_EH_PE_absptr, DW_EH_PE_omit };
 	struct reader reader = { .at = cie->augmentation_data };
 	uint64_t personality;
 
 	if (cie->augmentation[0] != 'z' || !reader.at)
-		return cie->augmentation[0] ? DW_EH_PE_omit : DW_EH_PE_absptr;
+		return cie->augmentation[0] ? unreadable : encodings;
 	reader.end = reader.at + cie->augmentation_data_size;
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
 		uint8_t encoding;
@@ -53,14 +61,16 @@ static uint8_t address_encoding(const Dwarf_CIE *cie)
 		if (!strchr("RLP", *letter))
 			continue;
 		if (reader.at >= reader.end)
-			return DW_EH_PE_omit;
+			return unreadable;
 		encoding = *reader.at++;
 		if (*letter == 'R')
-			return encoding;
-		if (*letter == 'P' && !read_encoded(&reader, encoding & FORMAT_MASK, &personality))
-			return DW_EH_PE_omit;
+			encodings.code = encoding;
+		else if (*letter == 'L')
+			encodings.lsda = encoding;
+		else if (!read_encoded(&reader, encoding & FORMAT_MASK, &personality))
+			return unreadable;
 	}
-	return DW_EH_PE_absptr;
+	return encodings;
 }
 
 static bool find_eh_frame(struct fst_object *object, Elf_Data *data, uint64_t *address)
@@ -86,20 +96,39 @@ static bool find_eh_frame(struct fst_object *object, Elf_Data *data, uint64_t *a
 	return data->d_buf;
 }
 
-static void add_frame(struct fst_object *object, struct reader *reader, uint8_t encoding)
+/* It follows the length of the augmentation data, which for one pointer takes one byte. */
+static uint64_t read_lsda(struct reader reader, uint8_t encoding)
+{
+	uint64_t address;
+
+	if (encoding == DW_EH_PE_omit || reader.at >= reader.end || !*reader.at ||
+	    *reader.at > 0x7f)
+		return 0;
+	reader.at++;
+	reader.address++;
+	/* A stored zero means none, even where pointers are relative. */
+	if (!read_encoded(&(struct reader){ reader.at, reader.end, 0 }, encoding, &address) ||
+	    !address)
+		return 0;
+	return read_encoded(&reader, encoding, &address) ? address : 0;
+}
+
+static void add_frame(struct fst_object *object, struct reader *reader, struct encodings encodings)
 {
 	struct fst_object_index *index = object->index;
 	struct fst_frame *frame;
 	uint64_t start, size;
 
-	if (!read_encoded(reader, encoding, &start) ||
-	    !read_encoded(reader, encoding & FORMAT_MASK, &size) || !size ||
+	if (!read_encoded(reader, encodings.code, &start) ||
+	    !read_encoded(reader, encodings.code & FORMAT_MASK, &size) || !size ||
 	    !fst_object__is_code(object, start) || !fst_object__bytes(object, start, size))
 		return;
 	frame = fst_array__push(index->frames, index->nr_frames);
-	if (frame)
-		*frame = (struct fst_frame){ { start, start + size },
-					     index->nr_frames > 1 ? frame[-1].range.start : 0 };
+	if (!frame)
+		return;
+	frame->range = (struct fst_range){ start, start + size };
+	frame->previous = index->nr_frames > 1 ? frame[-1].range.start : 0;
+	frame->lsda = read_lsda(*reader, encodings.lsda);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -113,7 +142,7 @@ static void read_frames(struct fst_object *object)
 {
 	const unsigned char *ident = object->index->image;
 	Dwarf_Off offset = 0, next, ignored, last_cie = -1;
-	uint8_t encoding = DW_EH_PE_omit;
+	struct encodings encodings = unreadable;
 	Dwarf_CFI_Entry entry, cie;
 	uint64_t address;
 	Elf_Data data;
@@ -127,16 +156,16 @@ static void read_frames(struct fst_object *object)
 			continue;
 		if (entry.fde.CIE_pointer != last_cie) {
 			last_cie = entry.fde.CIE_pointer;
-			encoding = DW_EH_PE_omit;
+			encodings = unreadable;
 			if (last_cie < data.d_size &&
 			    !dwarf_next_cfi(ident, &data, true, last_cie, &ignored, &cie) &&
 			    dwarf_cfi_cie_p(&cie))
-				encoding = address_encoding(&cie.cie);
+				encodings = read_encodings(&cie.cie);
 		}
 		reader = (struct reader){ entry.fde.start, entry.fde.end,
 					  address +
 						  (entry.fde.start - (const uint8_t *)data.d_buf) };
-		add_frame(object, &reader, encoding);
+		add_frame(object, &reader, encodings);
 	}
 	if (object->index->nr_frames)
 		qsort(object->index->frames, object->index->nr_frames, sizeof(struct fst_frame),
@@ -179,4 +208,11 @@ bool fst_object__frame_before(struct fst_object *object, uint64_t address, struc
 	if (frame)
 		*range = frame->range;
 	return frame;
+}
+
+uint64_t fst_object__lsda(struct fst_object *object, uint64_t address)
+{
+	const struct fst_frame *frame = frame_from(object, address);
+
+	return frame && frame->range.start == address ? frame->lsda : 0;
 }

@@ -61,6 +61,11 @@ static int assign_key(struct fst_entry **namesakes, size_t nr, struct fst_entry 
 	snprintf(address, sizeof(address), "0x%" PRIx64, function->bodies[0].range.start);
 	if (needs_place)
 		place = distinct_source(namesakes, nr, entry) ?: address;
+	/* One file can be compiled twice, or hold two statics of one name in C++. */
+	if (place == address && entry->source &&
+	    fst_strings__add(&function->notes, "a static function of %s",
+			     fst_path__base(entry->source)))
+		return -ENOMEM;
 	free(function->key);
 	if (asprintf(&function->key, "%s%s%s", needs_path ? function->object->path : "",
 		     needs_path && needs_place ? ":" : "", place) >= 0)

@@ -71,6 +71,7 @@ struct fst_dynamic {
 struct fst_frame {
 	struct fst_range range;
 	uint64_t previous; /* the start of the one before it in .eh_frame, or 0 */
+	uint64_t lsda;
 };
 
 /* A file that holds another's symbols or DWARF. */
@@ -185,6 +186,8 @@ int fst_object__symbol_at(struct fst_object *object, uint64_t address, struct fs
 const struct fst_range *fst_object__frame_from(struct fst_object *object, uint64_t address);
 /* The range that .eh_frame lists just before the one at this address. */
 bool fst_object__frame_before(struct fst_object *object, uint64_t address, struct fst_range *range);
+/* The address of the exception table of the range that starts at this address, or 0. */
+uint64_t fst_object__lsda(struct fst_object *object, uint64_t address);
 
 /* go-table.c */
 

@@ -19,7 +19,7 @@ int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver 
 	}
 	resolver->inspect_only = scope->inspect_only;
 	resolver->run_nothing = scope->run_nothing;
-	resolver->user_only = scope->file;
+	resolver->user_only = scope->file && !resolver->target.programs[0]->executable;
 	*result = resolver;
 	return 0;
 }
