@@ -1,10 +1,194 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf funcstat: options and subcommands. */
-#include "builtin.h"
+#include <errno.h>
+#include <linux/compiler.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
+#include "builtin.h"
+#include "util/header.h"
+
+#include "funcstat-version.h"
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
 #include "funcstat/glue/builtin.h"
+#include "funcstat/glue/check.h"
+#include "funcstat/glue/options.h"
+#include "funcstat/glue/stat.h"
+
+struct fst_probe_request fst_probe_request;
+struct fst_stat_request fst_stat_request;
+
+static int parse_function(const struct option *option __maybe_unused, const char *text,
+			  int unset __maybe_unused)
+{
+	return fst_strings__add(&fst_probe_request.functions, "%s", text);
+}
+
+static const char **pair_field(size_t pair, const struct option *option)
+{
+	return (void *)((char *)&fst_probe_request.pairs[pair] + option->defval);
+}
+
+/* An option fills in the last pair; if that has one already, it begins the next. */
+static int parse_pair_field(const struct option *option, const char *text, int unset __maybe_unused)
+{
+	size_t *nr = &fst_probe_request.nr_pairs;
+
+	if (!*nr || *pair_field(*nr - 1, option)) {
+		if (*nr == FST_MAX_PAIRS)
+			return fst_error(-E2BIG,
+					 "one run takes at most %d --start and --stop pairs",
+					 FST_MAX_PAIRS);
+		++*nr;
+	}
+	*pair_field(*nr - 1, option) = text;
+	return 0;
+}
+
+static int parse_exit_probe(const struct option *option __maybe_unused, const char *text,
+			    int unset __maybe_unused)
+{
+	if (!strcmp(text, "auto"))
+		fst_probe_request.exit_probe = FST_EXIT_AUTO;
+	else if (!strcmp(text, "sites"))
+		fst_probe_request.exit_probe = FST_EXIT_SITES;
+	else if (!strcmp(text, "return"))
+		fst_probe_request.exit_probe = FST_EXIT_RETURN;
+	else
+		return fst_error(-EINVAL, "--exit-probe takes auto, sites or return, not '%s'",
+				 text);
+	return 0;
+}
+
+static int parse_kernel_probe(const struct option *option __maybe_unused, const char *text,
+			      int unset __maybe_unused)
+{
+	if (!strcmp(text, "auto"))
+		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_AUTO;
+	else if (!strcmp(text, "fentry"))
+		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_FENTRY;
+	else if (!strcmp(text, "kprobe"))
+		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_KPROBE;
+	else
+		return fst_error(-EINVAL, "--kernel-probe takes auto, fentry or kprobe, not '%s'",
+				 text);
+	return 0;
+}
+
+static int parse_count(const struct option *option, const char *text, int unset __maybe_unused)
+{
+	uint64_t *count = option->value;
+
+	errno = 0;
+	*count = strtoull(text, NULL, 10);
+	if (errno || !*count || text[strspn(text, "0123456789")])
+		return fst_error(-EINVAL, "--%s takes a whole number above 0, not '%s'",
+				 option->long_name, text);
+	return 0;
+}
+
+/* Not strtod(), whose decimal point depends on the locale. */
+static int parse_percent(const struct option *option, const char *text, int unset __maybe_unused)
+{
+	double *percent = option->value, place = 1;
+	const char *next = text;
+
+	for (*percent = 0; *next >= '0' && *next <= '9'; next++)
+		*percent = *percent * 10 + (*next - '0');
+	if (*next == '.') {
+		for (next++; *next >= '0' && *next <= '9'; next++)
+			*percent += (*next - '0') * (place /= 10);
+	}
+	if ((*next && strcmp(next, "%")) || *percent <= 0 || *percent > 100)
+		return fst_error(-EINVAL, "--%s takes a percentage above 0 and up to 100, not '%s'",
+				 option->long_name, text);
+	return 0;
+}
+
+#define OPT_PARSED(s, l, v, a, h, f)                                                        \
+	{                                                                                   \
+		.type = OPTION_CALLBACK, .short_name = (s), .long_name = (l), .value = (v), \
+		.argh = (a), .help = (h), .callback = (f), .flags = PARSE_OPT_NONEG         \
+	}
+#define OPT_PAIR_FIELD(field, a, h)                                                            \
+	{                                                                                      \
+		.type = OPTION_CALLBACK, .long_name = #field, .argh = (a), .help = (h),        \
+		.callback = parse_pair_field, .defval = offsetof(struct fst_pair_spec, field), \
+		.flags = PARSE_OPT_NONEG                                                       \
+	}
+
+struct option fst_probe_options[] = {
+	OPT_PARSED('f', "func", NULL, "[where:]name,...", "measure only inside these functions",
+		   parse_function),
+	OPT_PAIR_FIELD(start, "event", "measure from this tracepoint, function, line or marker"),
+	OPT_PAIR_FIELD(stop, "event", "where the last --start ends"),
+	OPT_PAIR_FIELD(by, "field", "split by a field of the --start tracepoint"),
+	OPT_PAIR_FIELD(where, "filter", "start only if the tracepoint's fields match"),
+	OPT_PARSED(0, "exit-probe", NULL, "auto|sites|return", "how to see user functions end",
+		   parse_exit_probe),
+	OPT_PARSED(0, "kernel-probe", NULL, "auto|fentry|kprobe", "how to probe kernel functions",
+		   parse_kernel_probe),
+	OPT_END(),
+};
+
+struct option fst_stat_options[] = {
+	OPT_BOOLEAN(0, "raw", &fst_stat_request.raw, "with -f: leave the probes' own cost in"),
+	OPT_BOOLEAN(0, "self", &fst_stat_request.self,
+		    "with -f: leave out measured functions that are called inside"),
+	OPT_STRING_OPTARG_SET(0, "hist", &fst_stat_request.hist_event, &fst_stat_request.hist,
+			      "event", "with -f: draw the histogram of single calls", NULL),
+	OPT_STRING(0, "html", &fst_stat_request.html, "file",
+		   "with -f: also write the report as a web page"),
+	OPT_PARSED(0, "max-calls", &fst_stat_request.max_calls, "n",
+		   "with -f: remove the probes after this many calls", parse_count),
+	OPT_PARSED(0, "max-overhead", &fst_stat_request.max_overhead_pct, "percent",
+		   "with -f: slow the target by no more than this, by measuring in bursts",
+		   parse_percent),
+	OPT_PARENT(fst_probe_options),
+};
+
+static int cmd_funcstat_stat(int argc, const char **argv)
+{
+	static const struct fst_stat_client plain;
+
+	return fst_stat__main(argc, argv, &plain);
+}
+
+static const struct subcommand {
+	const char *name;
+	int (*run)(int argc, const char **argv);
+	const char *summary;
+} subcommands[] = {
+	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
+	{ "check", fst_cmd_check, "show what this machine supports" },
+};
+
+static int print_usage(void)
+{
+	fputs("\n Usage: perf funcstat [stat] -f <function> [<options>] [--] [<command>]\n"
+	      "    or: perf funcstat <subcommand> [<options>]\n\n",
+	      stderr);
+	for (size_t i = 0; i < FST_ARRAY_SIZE(subcommands); i++)
+		fprintf(stderr, "    %-8s %s\n", subcommands[i].name, subcommands[i].summary);
+	fputs("\n 'perf funcstat <subcommand> -h' lists the options.\n\n", stderr);
+	return FST_EXIT_USAGE;
+}
 
 int cmd_funcstat(int argc, const char **argv)
 {
-	return cmd_stat(argc, argv);
+	if (argc < 2 || (argc == 2 && !strcmp(argv[1], "-h")))
+		return print_usage();
+	if (!strcmp(argv[1], "--version")) {
+		printf("perf-funcstat version %s (perf version %s)\n", FST_VERSION,
+		       perf_version_string);
+		return 0;
+	}
+	for (size_t i = 0; i < FST_ARRAY_SIZE(subcommands); i++) {
+		if (!strcmp(argv[1], subcommands[i].name))
+			return subcommands[i].run(argc - 1, argv + 1);
+	}
+	return cmd_funcstat_stat(argc, argv);
 }

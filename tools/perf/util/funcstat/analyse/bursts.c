@@ -97,12 +97,13 @@ static int compare_tracks(const void *left, const void *right)
 {
 	const struct track *a = left, *b = right;
 
-	return (int)(a->context - b->context)	 ?:
-		       a->cpu - b->cpu		 ?:
-		       a->tid - b->tid		 ?:
-		       a->overflow - b->overflow ?:
-		       !a->key - !b->key	 ?:
-						   strcmp(a->key ?: "", b->key ?: "");
+	if (a->context != b->context)
+		return a->context < b->context ? -1 : 1;
+	if (a->cpu != b->cpu || a->tid != b->tid)
+		return a->cpu - b->cpu ?: a->tid - b->tid;
+	if (a->overflow != b->overflow || !a->key || !b->key)
+		return a->overflow - b->overflow ?: !a->key - !b->key;
+	return strcmp(a->key, b->key);
 }
 
 /* Blocks appear as keys and threads do, so their places in the totals change. */

@@ -1,0 +1,410 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "funcstat/analyse/bursts.h"
+#include "funcstat/base/clock.h"
+#include "funcstat/base/log.h"
+#include "funcstat/glue/gate.h"
+#include "funcstat/measure/budget.h"
+#include "funcstat/measure/task-clock.h"
+
+/* How long the probes may stay in after the last call that --max-calls allows. */
+#define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
+
+enum state {
+	STATE_CLOSED,
+	STATE_PROBING,
+	STATE_DRAINING, /* these two, to keep within the budget */
+	STATE_PAUSED,
+	STATE_LAST_CALLS, /* these two, after --max-calls */
+	STATE_SPENT,
+};
+
+struct fst_gate {
+	struct fst_session *session;
+	uint64_t max_calls;
+	enum state state;
+	bool was_opened;
+	uint64_t watch_limit_at;
+
+	bool has_task_clock; /* else the targets' CPU time is taken to be all that there is */
+	struct fst_task_clock task_clock;
+	int nr_cpus;
+	uint64_t counted_until_cpu_ns;
+	uint64_t open_cpu_ns; /* the targets' CPU time while it was open */
+	uint64_t interval_cpu_ns; /* that, at the end of the last interval */
+
+	/* For --max-overhead. */
+	struct fst_bursts *bursts;
+	struct fst_budget budget;
+	struct fst_usage mark; /* where the slice, drain or gap began */
+	struct fst_slice slice; /* the last, until its drain is over */
+	uint64_t *cpu_probe_ns; /* for each possible CPU, at the end of the last slice */
+
+	struct fst_totals *totals;
+	struct fst_totals *interval_totals;
+	struct fst_strings warnings;
+};
+
+static void follow_targets(struct fst_gate *gate, const struct fst_setup *setup, pid_t child)
+{
+	const struct fst_watchlist *target = setup->target;
+	enum fst_follow how = fst_watchlist__follow_mode(target);
+	bool inherit = setup->session_options.inherit;
+	int err = 0;
+
+	if (fst_watchlist__is_system_wide(target))
+		return;
+	if (!target->nr_pids)
+		err = fst_task_clock__follow(&gate->task_clock, child, how, inherit);
+	for (size_t i = 0; !err && i < target->nr_pids; i++)
+		err = fst_task_clock__follow(&gate->task_clock, target->pids[i], how, inherit);
+	gate->has_task_clock = !err;
+	if (err)
+		fst_notice("Shares are left out, as the targets' task-clock cannot be counted: %s.",
+			   strerror(-err));
+}
+
+static int init_budget(struct fst_gate *gate, double percent)
+{
+	int nr_possible = libbpf_num_possible_cpus();
+
+	if (nr_possible < 0)
+		return fst_error(nr_possible, "cannot count the CPUs: %s", strerror(-nr_possible));
+	gate->cpu_probe_ns = calloc(nr_possible, sizeof(*gate->cpu_probe_ns));
+	if (!gate->cpu_probe_ns)
+		return fst_error(-ENOMEM, "out of memory");
+	/* Among unknown tasks a single thread may take every hit, so the budget is one CPU's. */
+	fst_budget__init(&gate->budget, gate->has_task_clock ? percent : percent / gate->nr_cpus,
+			 gate->nr_cpus, fst_clock__now());
+	return 0;
+}
+
+int fst_gate__new(const struct fst_setup *setup, pid_t child, double max_overhead_pct,
+		  struct fst_gate **result)
+{
+	struct fst_gate *gate = calloc(1, sizeof(*gate));
+	int err = 0;
+
+	if (!gate)
+		return fst_error(-ENOMEM, "out of memory");
+	gate->session = setup->session;
+	gate->max_calls = setup->session_options.max_calls;
+	gate->nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	follow_targets(gate, setup, child);
+	if (max_overhead_pct > 0)
+		err = init_budget(gate, max_overhead_pct);
+	if (!err && max_overhead_pct > 0)
+		err = fst_bursts__new(setup->session_options.nr_events, &gate->bursts);
+	if (err)
+		fst_gate__delete(gate);
+	else
+		*result = gate;
+	return err;
+}
+
+static bool has_probes(const struct fst_gate *gate)
+{
+	return gate->state == STATE_PROBING || gate->state == STATE_DRAINING ||
+	       gate->state == STATE_LAST_CALLS;
+}
+
+static bool is_open(const struct fst_gate *gate)
+{
+	return gate->state != STATE_CLOSED && gate->state != STATE_SPENT;
+}
+
+void fst_gate__delete(struct fst_gate *gate)
+{
+	if (!gate)
+		return;
+	if (has_probes(gate))
+		fst_session__stop(gate->session);
+	fst_task_clock__exit(&gate->task_clock);
+	fst_bursts__delete(gate->bursts);
+	free(gate->cpu_probe_ns);
+	fst_totals__delete(gate->totals);
+	fst_totals__delete(gate->interval_totals);
+	fst_strings__exit(&gate->warnings);
+	free(gate);
+}
+
+/* Reading the task-clock interrupts the targets, so it is done only where it is needed. */
+static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
+{
+	struct fst_progress progress;
+
+	if (gate->has_task_clock && fst_task_clock__read(&gate->task_clock, &usage->cpu_ns))
+		return fst_error(-EIO, "cannot read the targets' task-clock");
+	fst_session__progress(gate->session, &progress);
+	usage->now_ns = fst_clock__now();
+	usage->probe_ns = progress.probe_time_ns;
+	usage->open_calls = progress.open_calls;
+	if (!gate->has_task_clock)
+		usage->cpu_ns = usage->now_ns * gate->nr_cpus;
+	if (is_open(gate))
+		gate->open_cpu_ns += usage->cpu_ns - gate->counted_until_cpu_ns;
+	gate->counted_until_cpu_ns = usage->cpu_ns;
+	return 0;
+}
+
+/* The square of the sum over the sum of the squares: n for n equal parts, 1 if one has it all. */
+static double take_busy_cpus(struct fst_gate *gate)
+{
+	double sum = 0, squares = 0;
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		uint64_t total = fst_session__cpu_probe_time(gate->session, cpu);
+		double part = total - gate->cpu_probe_ns[cpu];
+
+		gate->cpu_probe_ns[cpu] = total;
+		sum += part;
+		squares += part * part;
+	}
+	return squares > 0 ? sum * sum / squares : 1;
+}
+
+static void end_slice(struct fst_gate *gate, const struct fst_usage *now)
+{
+	struct fst_progress progress;
+
+	fst_session__progress(gate->session, &progress);
+	gate->slice = (struct fst_slice){
+		.wall_ns = now->now_ns - gate->mark.now_ns,
+		.cpu_ns = now->cpu_ns - gate->mark.cpu_ns,
+		.probe_ns = now->probe_ns - gate->mark.probe_ns,
+		.probe_error = progress.probe_time_error,
+		.busy_cpus = take_busy_cpus(gate),
+	};
+	gate->mark = *now;
+}
+
+/* The targets' CPU time since the mark, less the probes'. */
+static double take_own_time(struct fst_gate *gate, const struct fst_usage *now)
+{
+	double cpu_ns = now->cpu_ns - gate->mark.cpu_ns;
+	double probe_ns = now->probe_ns - gate->mark.probe_ns;
+
+	gate->mark = *now;
+	return fmax(cpu_ns - probe_ns, 0);
+}
+
+static int add_slice(struct fst_gate *gate)
+{
+	struct fst_totals *totals;
+	int err = fst_session__read(gate->session, &totals);
+
+	if (err)
+		return err;
+	err = fst_bursts__add_slice(gate->bursts, &gate->slice, totals);
+	fst_totals__delete(totals);
+	return err;
+}
+
+/* Counting begins as the last thing that starting does, so the mark is taken right after. */
+static int start(struct fst_gate *gate)
+{
+	struct fst_usage now;
+	int err = fst_session__start(gate->session) ?: read_usage(gate, &now);
+
+	if (err)
+		return err;
+	if (gate->state == STATE_PAUSED)
+		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &now));
+	if (gate->bursts)
+		take_busy_cpus(gate);
+	gate->mark = now;
+	gate->state = STATE_PROBING;
+	return 0;
+}
+
+static int drain(struct fst_gate *gate, enum state next)
+{
+	struct fst_usage now;
+	int err;
+
+	fst_session__drain(gate->session);
+	err = read_usage(gate, &now);
+	if (!err && gate->bursts)
+		end_slice(gate, &now);
+	gate->state = next;
+	return err;
+}
+
+/* From any state that is open. */
+static int stop(struct fst_gate *gate, enum state next)
+{
+	enum state was = gate->state;
+	bool had_probes = has_probes(gate);
+	struct fst_usage now;
+	int err = read_usage(gate, &now);
+
+	gate->state = next;
+	if (had_probes)
+		err = fst_session__stop(gate->session) ?: err;
+	if (err || !gate->bursts)
+		return err;
+	if (was == STATE_PAUSED)
+		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &now));
+	else if (was == STATE_PROBING)
+		end_slice(gate, &now);
+	else if (was == STATE_DRAINING)
+		gate->slice.drain_ns = take_own_time(gate, &now);
+	return had_probes ? add_slice(gate) : 0;
+}
+
+int fst_gate__open(struct fst_gate *gate)
+{
+	int err;
+
+	if (gate->state != STATE_CLOSED)
+		return 0;
+	err = start(gate);
+	if (err)
+		return err;
+	gate->was_opened = true;
+	if (gate->bursts)
+		fst_budget__begin(&gate->budget, &gate->mark);
+	return 0;
+}
+
+static bool has_reached_limit(struct fst_gate *gate)
+{
+	struct fst_progress progress;
+
+	fst_session__progress(gate->session, &progress);
+	return progress.limit_reached;
+}
+
+int fst_gate__close(struct fst_gate *gate)
+{
+	if (!is_open(gate))
+		return 0;
+	return stop(gate, has_reached_limit(gate) ? STATE_SPENT : STATE_CLOSED);
+}
+
+bool fst_gate__is_spent(const struct fst_gate *gate)
+{
+	return gate->state == STATE_SPENT;
+}
+
+static bool is_budgeting(const struct fst_gate *gate)
+{
+	return gate->bursts && is_open(gate) && gate->state != STATE_LAST_CALLS;
+}
+
+uint64_t fst_gate__deadline(const struct fst_gate *gate)
+{
+	uint64_t deadline = is_budgeting(gate) ? gate->budget.deadline : FST_NEVER;
+
+	if (gate->max_calls && is_open(gate) && gate->watch_limit_at < deadline)
+		return gate->watch_limit_at;
+	return deadline;
+}
+
+static int watch_limit(struct fst_gate *gate)
+{
+	struct fst_progress progress;
+
+	gate->watch_limit_at = fst_clock__now() + WATCH_LIMIT_NS;
+	fst_session__progress(gate->session, &progress);
+	if (!progress.limit_reached)
+		return 0;
+	if (!progress.open_calls || gate->state == STATE_PAUSED)
+		return stop(gate, STATE_SPENT);
+	/* Waiting for the open calls costs hits too, so a budget stays in charge of it. */
+	return gate->state == STATE_PROBING && !gate->bursts ? drain(gate, STATE_LAST_CALLS) : 0;
+}
+
+static int keep_budget(struct fst_gate *gate)
+{
+	struct fst_usage now;
+	int err = read_usage(gate, &now);
+
+	if (err)
+		return err;
+	switch (fst_budget__step(&gate->budget, &now)) {
+	case FST_BUDGET_CUT:
+		end_slice(gate, &now);
+		return add_slice(gate);
+	case FST_BUDGET_DRAIN:
+		return drain(gate, STATE_DRAINING);
+	case FST_BUDGET_STOP:
+		return stop(gate, STATE_PAUSED);
+	case FST_BUDGET_START:
+		return start(gate);
+	case FST_BUDGET_WAIT:
+	default:
+		return 0;
+	}
+}
+
+int fst_gate__step(struct fst_gate *gate)
+{
+	int err = gate->max_calls && is_open(gate) ? watch_limit(gate) : 0;
+
+	if (err || !is_budgeting(gate) || fst_clock__now() < gate->budget.deadline)
+		return err;
+	return keep_budget(gate);
+}
+
+static int collect_warnings(struct fst_gate *gate, bool is_interval)
+{
+	struct fst_strings *warnings = &gate->warnings;
+	int err = 0;
+
+	fst_strings__exit(warnings);
+	if (has_reached_limit(gate))
+		err = fst_strings__add(warnings,
+				       "partial: measuring ended at --max-calls %" PRIu64
+				       ", and later calls are not counted",
+				       gate->max_calls);
+	if (err || is_interval)
+		return err;
+	if (!gate->was_opened)
+		return fst_strings__add(
+			warnings,
+			"nothing was measured: the run ended before --delay or --control enabled counting");
+	return gate->bursts ? fst_bursts__warn(gate->bursts, warnings) : 0;
+}
+
+static int read_totals(struct fst_gate *gate, struct fst_run *run)
+{
+	struct fst_totals *totals;
+	int err = fst_session__read(gate->session, &totals);
+
+	if (err)
+		return err;
+	fst_totals__delete(gate->interval_totals);
+	gate->interval_totals = gate->totals;
+	gate->totals = totals;
+	run->totals = totals;
+	run->since = run->is_interval ? gate->interval_totals : NULL;
+	return 0;
+}
+
+int fst_gate__read(struct fst_gate *gate, struct fst_run *run)
+{
+	struct fst_usage now;
+	int err = read_usage(gate, &now) ?: read_totals(gate, run);
+
+	if (err)
+		return err;
+	/* How much of the CPU time came before the last call of --max-calls is not known. */
+	if (gate->has_task_clock && !has_reached_limit(gate))
+		run->times.task_clock_ns =
+			gate->open_cpu_ns - (run->is_interval ? gate->interval_cpu_ns : 0);
+	gate->interval_cpu_ns = gate->open_cpu_ns;
+	if (gate->state == STATE_PAUSED)
+		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &now));
+	run->warnings = &gate->warnings;
+	if (gate->bursts)
+		err = fst_bursts__estimate(gate->bursts, run);
+	return err ?: collect_warnings(gate, run->is_interval);
+}

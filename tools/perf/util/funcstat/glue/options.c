@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Joins our option tables to perf's, and tells what was given. */
+#include <errno.h>
+#include <string.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/glue/options.h"
+
+/* Returns the option itself, or at a table's end the first of its parent, or NULL. */
+static struct option *skip_ends(const struct option *option)
+{
+	while (option && option->type == OPTION_END)
+		option = option->parent;
+	return (struct option *)option;
+}
+
+#define for_each_option(option, table) \
+	for (struct option *option = skip_ends(table); option; option = skip_ends(option + 1))
+
+void fst_options__append(struct option *table, struct option *ours)
+{
+	static bool given[512];
+	static size_t nr_used;
+	struct option *end = table;
+
+	while (end->type != OPTION_END)
+		end++;
+	end->parent = ours;
+
+	for_each_option(option, table)
+	{
+		if (!option->set && nr_used < FST_ARRAY_SIZE(given))
+			option->set = &given[nr_used++];
+	}
+}
+
+struct option *fst_options__find(struct option *table, const char *long_name)
+{
+	for_each_option(option, table)
+	{
+		if (option->long_name && !strcmp(option->long_name, long_name))
+			return option;
+	}
+	return NULL;
+}
+
+bool fst_option__given(const struct option *option)
+{
+	return option && option->set && *option->set;
+}
+
+void fst_options__withdraw(struct option *ours, const char *reason)
+{
+	for_each_option(option, ours)
+	{
+		option->flags |= PARSE_OPT_NOBUILD;
+		option->build_opt = reason;
+	}
+}
+
+static int check_pair(const struct fst_pair_spec *pair)
+{
+	if (pair->start && pair->stop)
+		return 0;
+	if (pair->start)
+		return fst_error(-EINVAL, "--start %s needs a --stop", pair->start);
+	if (pair->stop)
+		return fst_error(-EINVAL, "--stop %s needs a --start", pair->stop);
+	return fst_error(-EINVAL, "--%s needs a --start and --stop of its own",
+			 pair->by ? "by" : "where");
+}
+
+int fst_options__wanted(const struct option *ours)
+{
+	const struct fst_probe_request *request = &fst_probe_request;
+
+	for (size_t i = 0; i < request->nr_pairs; i++) {
+		if (check_pair(&request->pairs[i]))
+			return -EINVAL;
+	}
+	if (request->functions.nr || request->nr_pairs)
+		return 1;
+	for_each_option(option, ours)
+	{
+		if (fst_option__given(option))
+			return fst_error(-EINVAL, "--%s needs -f FUNC, or --start and --stop",
+					 option->long_name);
+	}
+	return 0;
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <api/fs/tracing_path.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/glue/setup.h"
+#include "funcstat/measure/features.h"
+#include "funcstat/report/progress.h"
+
+/* A probed file as it was when its code was decoded. */
+struct fst_file_stamp {
+	const struct fst_object *object;
+	struct stat contents;
+	struct stat at_path; /* all zeros if the path leads nowhere from here */
+};
+
+int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
+		    const struct fst_watchlist *target)
+{
+	bool system_wide = fst_watchlist__is_system_wide(target);
+	int err;
+
+	*setup = (struct fst_setup){ .request = request, .target = target };
+	setup->scope = (struct fst_search_scope){
+		.argv = target->nr_pids ? NULL : target->argv,
+		.pids = target->pids,
+		.nr_pids = target->nr_pids,
+	};
+	setup->plan_options = (struct fst_plan_options){
+		.exit_probe = request->exit_probe,
+		.pids = target->pids,
+		.nr_pids = target->nr_pids,
+		.system_wide = system_wide,
+	};
+	setup->session_options = (struct fst_session_options){
+		.system_wide = system_wide,
+		.cpus = target->cpus,
+		.nr_cpus = target->nr_cpus,
+		.cgroups = target->cgroups,
+		.nr_cgroups = target->nr_cgroups,
+		.inherit = true,
+		.kernel_probe = request->kernel_probe,
+	};
+
+	err = fst_feature__require(FST_FEATURE_PRIVILEGE, "measure functions");
+	if (err)
+		return err;
+	/* If this fails, whichever stage needs tracefs says so. */
+	tracing_path_mount();
+	bpf_pmu__raise_fd_limit();
+	return fst_resolver__new(&setup->scope, &setup->resolver);
+}
+
+int fst_setup__select(struct fst_setup *setup)
+{
+	const struct fst_probe_request *request = setup->request;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < request->functions.nr; i++)
+		err = fst_resolver__add_functions(setup->resolver, request->functions.items[i]);
+	for (size_t i = 0; !err && i < request->nr_pairs; i++)
+		err = fst_resolver__add_pair(setup->resolver, &request->pairs[i]);
+	fst_progress__clear();
+	return err;
+}
+
+static struct fst_file_stamp stamp_of(const struct fst_object *object)
+{
+	struct fst_file_stamp stamp = { .object = object };
+
+	if (fstat(object->fd, &stamp.contents))
+		stamp.contents = (struct stat){};
+	if (stat(object->path, &stamp.at_path))
+		stamp.at_path = (struct stat){};
+	return stamp;
+}
+
+static int add_stamp(struct fst_setup *setup, const struct fst_object *object)
+{
+	struct fst_file_stamp *stamp;
+
+	for (size_t i = 0; i < setup->nr_stamps; i++) {
+		if (setup->stamps[i].object == object)
+			return 0;
+	}
+	stamp = fst_array__push(setup->stamps, setup->nr_stamps);
+	if (!stamp)
+		return fst_error(-ENOMEM, "out of memory");
+	*stamp = stamp_of(object);
+	return 0;
+}
+
+int fst_setup__plan(struct fst_setup *setup)
+{
+	int err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
+
+	fst_progress__clear();
+	for (size_t i = 0; !err && i < setup->plan->nr_sites; i++)
+		err = add_stamp(setup, setup->plan->sites[i].object);
+	setup->session_options.plan = setup->plan;
+	return err;
+}
+
+int fst_setup__load(struct fst_setup *setup)
+{
+	int err = fst_session__new(&setup->session_options, &setup->session);
+
+	fst_progress__clear();
+	return err;
+}
+
+int fst_setup__follow(struct fst_setup *setup, pid_t child)
+{
+	const struct fst_watchlist *target = setup->target;
+	enum fst_follow how = fst_watchlist__follow_mode(target);
+	int err = 0;
+
+	if (target->kind == FST_WATCHED_COMMAND)
+		return fst_session__follow(setup->session, child, how);
+	for (size_t i = 0; !err && i < target->nr_pids; i++)
+		err = fst_session__follow(setup->session, target->pids[i], how);
+	return err;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/* Probes would land inside the instructions of a rewritten file, and miss a replaced one. */
+int fst_setup__check_files(const struct fst_setup *setup)
+{
+	for (size_t i = 0; i < setup->nr_stamps; i++) {
+		const struct fst_file_stamp *then = &setup->stamps[i];
+		struct fst_file_stamp now = stamp_of(then->object);
+
+		/* A running process keeps the file that it has mapped. */
+		if (is_same_file(&then->contents, &now.contents) &&
+		    (setup->target->nr_pids || is_same_file(&then->at_path, &now.at_path)))
+			continue;
+		return fst_error(
+			-ESTALE,
+			"%s has changed since its functions were looked up; measure each build in a run of its own",
+			then->object->path);
+	}
+	return 0;
+}
+
+void fst_setup__exit(struct fst_setup *setup)
+{
+	fst_session__delete(setup->session);
+	fst_plan__delete(setup->plan);
+	fst_resolver__delete(setup->resolver);
+	free(setup->stamps);
+	*setup = (struct fst_setup){};
+}
