@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: GPL-2.0
+"""--max-calls and --max-overhead. tests/unit/budget.c holds the figures to tighter bounds."""
+
+import pytest
+from harness import obedient
+from harness.obedient import Obedient, attach
+
+host_only = pytest.mark.on("host")
+
+
+@pytest.fixture
+def frequent(machine):
+    return machine.build("frequent.c", libs="-pthread")
+
+
+@pytest.mark.on("host", "x86-6.1", "arm64-6.12")
+def test_max_calls_takes_the_probes_out_and_lets_the_command_run_on(machine):
+    target = Obedient(machine.start_stat(f"--max-calls 25 -f hot {obedient.build(machine)}"))
+    target.do("call 24")
+    assert target.is_probed()
+    target.do("call 100")
+    machine.wait_until(lambda: not target.is_probed())
+    target.process.send("exit 6\n")
+    report = target.process.wait(check=False)
+    hot = report["hot"]
+    assert (report.result.status, hot.calls, hot.value("calls-unfinished")) == (6, 25, 0)
+    assert 50 <= hot.value("page-faults") <= 52
+    assert any("partial" in warning for warning in hot.warnings)
+    assert "of the command" not in hot["task-clock"].get("metric-unit", "")
+
+
+@host_only
+def test_max_calls_waits_for_the_last_call_then_detaches(machine):
+    target = Obedient(machine.start(obedient.build(machine)))
+    perf = attach(machine, f"--max-calls 1 -f stay -p {target.pid}")
+    target.process.send("stay\n")
+    target.process.wait_for_output("staying")
+    machine.run("sleep 0.1")
+    assert perf.running()
+    target.process.send("\n")
+    stay = perf.wait()["stay"]
+    assert (stay.calls, stay.value("calls-unfinished")) == (1, 0)
+    assert target.process.running()
+
+
+@host_only
+def test_max_calls_holds_for_each_run_and_is_silent_unless_reached(machine):
+    program = machine.build("faults.c")
+    assert machine.stat(f"-r 2 --max-calls 7 -f hot {program} 50")["hot"]["calls"]["runs"] == [7, 7]
+    report = machine.stat(f"--max-calls 51 -f hot {program} 50")
+    assert report["hot"].calls == 50 and "partial" not in report.text
+
+
+@host_only
+def test_within_the_budget_results_are_exact(machine, frequent):
+    hot = machine.stat(f"--max-overhead 5% -f hot {frequent} 100 1000000")["hot"]
+    assert hot.calls == 100
+    assert not hot["calls"].get("estimated")
+
+
+def assert_estimates(row, truth):
+    assert row["estimated"] is True and 0 < float(row["pcnt-running"]) < 50, row
+    assert 0 < row["error"] < truth, row
+    # A 95% interval misses once in 20 runs; four times its width does not.
+    assert abs(row.value - truth) < max(4 * row["error"], 0.2 * truth), row
+
+
+@host_only
+@pytest.mark.parametrize("mode", ["", "forks", "spinner"])
+def test_over_the_budget_results_are_estimates(machine, frequent, mode):
+    hot = machine.stat(f"--max-overhead 5 -f hot {frequent} 200000 5000 {mode}")["hot"]
+    assert_estimates(hot["calls"], 200000)
+    assert hot["task-clock"]["estimated"] is True
+
+
+@host_only
+def test_estimates_of_intervals_add_up(machine, frequent):
+    report = machine.stat(f"--max-overhead 5 -I 200 --summary -f hot {frequent} 200000 5000")
+    *intervals, summary = [row for row in report.rows if row["event"] == "calls"]
+    assert_estimates(summary, 200000)
+    assert sum(row.value for row in intervals) == pytest.approx(summary.value, abs=len(intervals))
