@@ -7,7 +7,9 @@
  *	stacks	coroutines		threads	targets and hits
  */
 #include "control.bpf.h"
+#include "kernel.bpf.h"
 #include "tasks.bpf.h"
+#include "tracepoint.bpf.h"
 #include "user.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";

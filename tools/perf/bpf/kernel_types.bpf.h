@@ -89,6 +89,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int tgid;
+	char comm[16];
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;

@@ -3,6 +3,7 @@
 #ifndef FST_STATE_H
 #define FST_STATE_H
 
+#include "probe.h"
 #include "shared.h"
 
 /* One event at one moment. Only the difference between two readings means anything. */

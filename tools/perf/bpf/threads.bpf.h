@@ -58,15 +58,18 @@ static __always_inline __u32 preempt_count(void)
 #endif
 }
 
-static __always_inline enum fst_level current_level(void)
+static __always_inline enum fst_level level_of(__u32 count)
 {
-	__u32 count = preempt_count();
-
 	if (count & NMI_MASK)
 		return FST_LEVEL_NMI;
 	if (count & config.hardirq_mask)
 		return FST_LEVEL_HARDIRQ;
 	return count & SOFTIRQ_OFFSET ? FST_LEVEL_SOFTIRQ : FST_LEVEL_TASK;
+}
+
+static __always_inline enum fst_level current_level(void)
+{
+	return level_of(preempt_count());
 }
 
 /* An interrupt counts if the task that it interrupted is a target, as it does for perf. */
@@ -148,69 +151,6 @@ static __always_inline void hit_end(struct thread *thread, __u32 cost)
 		clock_charge(thread, FST_COST_END, thread->ended);
 	barrier();
 	WRITE_ONCE(thread->busy, false);
-}
-
-/*
- * The doors for programs on kernel functions. The address is any on the kernel stack that is the
- * same at a call's entry and exit, and lower for the calls inside it. The flags are those of
- * enum fst_site_flag, and cost is an enum fst_cost.
- */
-VERIFIED_ONCE kernel_enter(__u32 context, __u64 address, __u32 flags, __u32 cost)
-{
-	struct thread *thread = hit_begin(current_level());
-
-	if (!thread)
-		return 0;
-	frames_enter(thread, KERNEL_LANE, context, address, flags);
-	hit_end(thread, cost);
-	return 0;
-}
-
-/* An entry whose exit is known not to be coming, because the kernel had no return probe for it. */
-VERIFIED_ONCE kernel_enter_lost(__u32 context, __u32 cost)
-{
-	struct fst_context_config *about = array_entry(contexts, context);
-	struct thread *thread = about ? hit_begin(current_level()) : NULL;
-
-	if (!thread)
-		return 0;
-	add_triggers(thread, about->on_entry);
-	if (!about->hidden && call_begin(thread, context, true))
-		call_end(thread, context, 1, FST_LOST_RETURN_PROBE, true);
-	hit_end(thread, cost);
-	return 0;
-}
-
-VERIFIED_ONCE kernel_exit(__u64 address, __u32 cost)
-{
-	struct thread *thread = hit_begin(current_level());
-
-	if (!thread)
-		return 0;
-	frames_return(thread, KERNEL_LANE, address);
-	hit_end(thread, cost);
-	return 0;
-}
-
-/*
- * The door for programs on tracepoints. The masks have a bit for each pair; ignored_starts are
- * those whose --where did not match. key is the --by value for the starts, or NULL.
- */
-VERIFIED_ONCE tracepoint_hit(__u32 starts, __u32 stops, __u32 ignored_starts, struct fst_key *key,
-			     __u32 cost)
-{
-	struct thread *thread = hit_begin(current_level());
-
-	if (!thread)
-		return 0;
-	thread->triggers = (struct fst_triggers){ .starts = starts, .stops = stops };
-	if (key)
-		thread->block_id.key = *key;
-	pairs_trigger(thread, ignored_starts);
-	if (key)
-		thread->block_id.key = (struct fst_key){};
-	hit_end(thread, cost);
-	return 0;
 }
 
 #endif

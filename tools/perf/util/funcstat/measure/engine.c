@@ -11,6 +11,7 @@
 #include "funcstat/measure/engine.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/routines.h"
+#include "funcstat/measure/template.h"
 #include "state.h"
 
 #include "funcstat.skel.h"
@@ -93,6 +94,9 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 		return err;
 	engine->config.scoped = scoped;
 
+	err = fst_template__register_section();
+	if (err)
+		return explain(err, "open the BPF programs");
 	skeleton = engine->skeleton = funcstat_bpf__open();
 	if (!skeleton)
 		return explain(-errno, "open the BPF programs");

@@ -7,6 +7,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/measure/kernel.h"
 #include "funcstat/measure/targets.h"
 #include "state.h"
 
@@ -16,6 +17,7 @@ struct fst_session {
 	struct fst_session_options options;
 	struct fst_engine engine;
 	struct fst_uprobes *uprobes; /* NULL without user sites */
+	struct fst_kernel_side kernel;
 	struct fst_costs costs[FST_PROBE_TIME + 1];
 };
 
@@ -116,10 +118,13 @@ int fst_session__new(const struct fst_session_options *options, struct fst_sessi
 		return fst_error(-ENOMEM, "out of memory.");
 	session->options = *options;
 	err = fst_engine__open(&session->engine, &session->options, can_be_scoped(options));
+	err = err ?: fst_kernel_side__prepare(&session->kernel, &session->engine);
 	err = err ?: fst_engine__load(&session->engine);
 	if (!err && options->plan->nr_sites)
 		err = define_uprobes(session, &routines);
+	err = err ?: fst_kernel_side__attach(&session->kernel, &routines);
 	err = err ?: attach_and_calibrate(session, &routines);
+	err = err ?: fst_kernel_side__end_calibration(&session->kernel);
 	fst_routines__exit(&routines);
 	if (err) {
 		fst_session__delete(session);
@@ -134,6 +139,7 @@ void fst_session__delete(struct fst_session *session)
 	if (!session)
 		return;
 	fst_uprobes__delete(session->uprobes);
+	fst_kernel_side__exit(&session->kernel);
 	fst_engine__exit(&session->engine);
 	free(session);
 }
@@ -158,6 +164,7 @@ int fst_session__start(struct fst_session *session)
 					      fst_uprobes__cover_everyone(session->uprobes);
 	if (err)
 		return err;
+	fst_kernel_side__start(&session->kernel);
 	engine->switches->run++;
 	engine->switches->everyone = session->options.system_wide;
 	engine->switches->admitting = true;
@@ -174,6 +181,7 @@ int fst_session__stop(struct fst_session *session)
 {
 	int err = 0;
 
+	fst_kernel_side__stop(&session->kernel);
 	if (__atomic_exchange_n(&session->engine.switches->active, false, __ATOMIC_SEQ_CST))
 		err = fst_targets__finish_calls(&session->engine);
 	if (session->uprobes)
@@ -295,6 +303,7 @@ int fst_session__read(struct fst_session *session, struct fst_totals **result)
 	}
 	err = err ?: fst_totals__collect(totals, &session->engine, session->costs);
 	err = err ?: add_misses(totals, &session->engine);
+	err = err ?: fst_kernel_side__add_misses(&session->kernel, totals);
 	err = err ?: add_hits(totals, session);
 	if (err) {
 		fst_totals__delete(totals);
@@ -311,5 +320,6 @@ void fst_session__reset(struct fst_session *session)
 
 	while (!bpf_map_get_next_key(fd, NULL, &id) && !bpf_map_delete_elem(fd, &id))
 		;
+	fst_kernel_side__reset(&session->kernel);
 	fst_engine__clear_results(&session->engine);
 }

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The programs on kernel functions. All are templates: see measure/template.h. */
+#ifndef FST_KERNEL_BPF_H
+#define FST_KERNEL_BPF_H
+
+#include "probe.h"
+#include "threads.bpf.h"
+
+struct fst_kprobe_state kprobe_state;
+
+/* Descriptions by function address, for probes that share a tracefs event and so a cookie. */
+DEFINE_HASH(kernel_addresses, __u64, sizeof(__u32), 1);
+
+#if defined(__TARGET_ARCH_x86)
+#define RETURN_ADDRESS_SIZE 8
+#else
+#define RETURN_ADDRESS_SIZE 0
+#endif
+
+/* x86 handles a breakpoint in the kernel as an NMI, on top of whatever was running. */
+static __always_inline enum fst_level level_under_breakpoint(void)
+{
+#if defined(__TARGET_ARCH_x86)
+	__u32 count = preempt_count();
+
+	if (count & NMI_MASK) {
+		count &= ~NMI_MASK;
+		count -= config.hardirq_mask & -config.hardirq_mask;
+	}
+	return level_of(count);
+#else
+	return current_level();
+#endif
+}
+
+/*
+ * The kernel has only so many return probes. Ours is armed before this program runs, so the return
+ * address tells whether the call got one. That is believed only once it has been seen to work.
+ */
+static __always_inline bool lacks_return_probe(struct user_registers *regs, __u32 mechanism)
+{
+	__u64 return_address = 0;
+
+	if (mechanism >= FST_NR_MECHANISMS || !kprobe_state.trampolines[mechanism])
+		return false;
+#if defined(__TARGET_ARCH_x86)
+	if (bpf_probe_read_kernel(&return_address, sizeof(return_address), (void *)regs->sp))
+		return false;
+#else
+	return_address = regs->x[30];
+#endif
+	if (return_address != kprobe_state.trampolines[mechanism])
+		return kprobe_state.trampoline_seen[mechanism];
+	if (!kprobe_state.trampoline_seen[mechanism])
+		kprobe_state.trampoline_seen[mechanism] = true;
+	return false;
+}
+
+static __always_inline bool stands_back(__u32 description)
+{
+	return switches.calibrating && !(description & FST_PROBE_SAMPLE);
+}
+
+/* The address is any on the stack that is the same at the return, and lower for inner calls. */
+static __always_inline void kernel_enter(struct thread *thread, __u32 description, __u64 address)
+{
+	/* Any kernel function may end in a tail call. */
+	__u32 flags = FST_SITE_TAIL_CALLS | !!(description & FST_PROBE_PART) * FST_SITE_PART;
+
+	frames_enter(thread, KERNEL_LANE, description & FST_PROBE_CONTEXT, address, flags);
+}
+
+static __always_inline void kernel_return(__u64 address, __u32 mechanism)
+{
+	struct thread *thread = hit_begin(current_level());
+
+	if (!thread)
+		return;
+	frames_return(thread, KERNEL_LANE, address);
+	hit_end(thread, FST_RETURN_COST(mechanism));
+}
+
+/* Ends the call at once. Left open, it would make the thread's next ones look like recursion. */
+static __always_inline void enter_lost(struct thread *thread, __u32 description)
+{
+	__u32 context = description & FST_PROBE_CONTEXT;
+	struct fst_context_config *about = array_entry(contexts, context);
+	struct frame *top = top_frame(lane_of(thread, KERNEL_LANE));
+
+	if (!about || ((description & FST_PROBE_PART) && top && top->context == context))
+		return;
+	add_triggers(thread, about->on_entry);
+	if (!about->hidden && call_begin(thread, context, true))
+		call_end(thread, context, 1, FST_LOST_RETURN_PROBE, true);
+	if (about->on_return.starts | about->on_return.stops)
+		atomic_add(kprobe_state.lost_triggers, 1);
+}
+
+/* The arguments lie in the trampoline's frame, which stays until fexit has run. */
+SEC("?fst_template")
+int on_fentry(void *arguments)
+{
+	struct thread *thread = stands_back(template_number(0)) ? NULL : hit_begin(current_level());
+
+	if (!thread)
+		return 0;
+	kernel_enter(thread, template_number(0), address_of(arguments));
+	hit_end(thread, FST_ENTRY_COST(FST_BY_FENTRY));
+	return 0;
+}
+
+SEC("?fst_template")
+int on_fexit(void *arguments)
+{
+	if (!stands_back(template_number(0)))
+		kernel_return(address_of(arguments), FST_BY_FENTRY);
+	return 0;
+}
+
+/* Before Linux 6.7, a skipped run shows only as a hit in kprobe_profile that is not counted here. */
+static __always_inline void count_run(__u32 mechanism)
+{
+	if (mechanism == FST_BY_KPROBE)
+		atomic_add(kprobe_state.slots[bpf_get_smp_processor_id() % FST_RUN_SLOTS].runs, 1);
+}
+
+static __always_inline __u32 describe_kprobe(struct user_registers *regs)
+{
+	__u32 description = bpf_get_attach_cookie(regs), *known;
+	__u64 function;
+
+	if (description)
+		return description;
+	function = bpf_get_func_ip(regs);
+	known = bpf_map_lookup_elem(&kernel_addresses, &function);
+	return known ? *known : 0;
+}
+
+SEC("?fst_template")
+int on_kprobe(struct user_registers *regs)
+{
+	__u32 mechanism = template_number(0), description;
+	__u64 address = regs->sp + RETURN_ADDRESS_SIZE;
+	struct thread *thread;
+	bool is_lost;
+
+	count_run(mechanism);
+	is_lost = lacks_return_probe(regs, mechanism);
+	description = describe_kprobe(regs);
+	if (!description || stands_back(description))
+		return 0;
+	thread = hit_begin(kprobe_state.breakpoints ? level_under_breakpoint() : current_level());
+	if (!thread)
+		return 0;
+	if (is_lost)
+		enter_lost(thread, description);
+	else
+		kernel_enter(thread, description, address);
+	hit_end(thread, FST_ENTRY_COST(mechanism));
+	return 0;
+}
+
+SEC("?fst_template")
+int on_kretprobe(struct user_registers *regs)
+{
+	__u32 mechanism = template_number(0);
+
+	count_run(mechanism);
+	if (!stands_back(bpf_get_attach_cookie(regs)))
+		kernel_return(regs->sp, mechanism);
+	return 0;
+}
+
+#endif

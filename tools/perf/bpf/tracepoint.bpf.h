@@ -1,0 +1,282 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The programs on tracepoints. All are templates (see measure/template.h). The first number has the
+ * pairs that the tracepoint starts in its low half, and those that it stops in its high half. The
+ * second is 0, or makes a sample for calibration, and is then its context plus 1.
+ */
+#ifndef FST_TRACEPOINT_BPF_H
+#define FST_TRACEPOINT_BPF_H
+
+#include "filter.h"
+#include "kernel.bpf.h"
+
+/* Anything else would hide the hit from every perf event on the tracepoint, in any process. */
+#define LET_OTHERS_SEE 1
+
+#define MAX_STRING 4096
+#define PIECE 32
+#define UNREADABLE_KEY "(unreadable)"
+
+DEFINE_SHARED_ARRAY(filters, struct fst_filter); /* by pair */
+DEFINE_SHARED_ARRAY(patterns, struct fst_pattern);
+
+__u64 unreadable_strings;
+__u32 sampled_cost; /* which kind of sample acts */
+
+struct string {
+	__u64 address;
+	__u32 size; /* at most, without the NUL */
+	__u32 in_user_memory;
+};
+
+VERIFIED_ONCE find_string(const struct fst_field *field, __u64 record, struct string *string)
+{
+	__u64 place;
+	__u32 locator = 0;
+
+	if (!field || !string)
+		return 0;
+	place = record + field->offset;
+	string->in_user_memory = field->kind == FST_FIELD_USER_POINTER;
+	string->size = MAX_STRING;
+
+	if (field->kind == FST_FIELD_CHARS) {
+		string->address = place;
+		string->size = field->size ?: MAX_STRING;
+	} else if (field->kind == FST_FIELD_DATA_LOC || field->kind == FST_FIELD_REL_LOC) {
+		bpf_probe_read_kernel(&locator, sizeof(locator), (void *)place);
+		string->address =
+			field->kind == FST_FIELD_REL_LOC ? place + sizeof(locator) : record;
+		string->address += locator & 0xffff;
+		string->size = locator >> 16;
+	} else if (field->kind == FST_FIELD_COMM) {
+		string->address =
+			bpf_get_current_task() + bpf_core_field_offset(struct task_struct, comm);
+	} else {
+		bpf_probe_read_kernel(&string->address, sizeof(string->address), (void *)place);
+	}
+	return 0;
+}
+
+/* Reads up to PIECE - 1 characters and a NUL. Returns how many characters, or a negative errno. */
+static __always_inline long read_piece(struct string *string, char *piece)
+{
+	__u64 size = string->size + 1ULL;
+	long length;
+
+	/* A NULL pointer is an empty string, as many system calls take it. */
+	if (!string->address)
+		return 0;
+	barrier_var(size);
+	if (size > PIECE)
+		size = PIECE;
+	if (string->in_user_memory)
+		length = bpf_probe_read_user_str(piece, size, (void *)string->address);
+	else
+		length = bpf_probe_read_kernel_str(piece, size, (void *)string->address);
+	if (length <= 0) {
+		atomic_add(unreadable_strings, 1);
+		return -1;
+	}
+	string->address += length - 1;
+	string->size -= length - 1;
+	return length - 1;
+}
+
+struct matching {
+	struct string string;
+	struct fst_positions positions;
+	__u32 pattern;
+	char piece[PIECE];
+};
+
+VERIFIED_ONCE match_character(struct matching *matching, __u32 index)
+{
+	struct fst_pattern *pattern = matching ? array_entry(patterns, matching->pattern) : NULL;
+
+	return pattern && fst_pattern__step(pattern, &matching->positions,
+					    matching->piece[index % PIECE]) != 0;
+}
+
+/* Returns 1 while the string goes on and may still match. */
+VERIFIED_ONCE match_piece(struct matching *matching)
+{
+	long length;
+
+	if (!matching)
+		return 0;
+	length = read_piece(&matching->string, matching->piece);
+	if (length < 0)
+		matching->positions = (struct fst_positions){};
+	for (long i = 0; i < PIECE - 1; i++) {
+		if (i >= length || !match_character(matching, i))
+			return 0;
+	}
+	return 1;
+}
+
+static long match_next_piece(__u32 nth, struct matching *matching)
+{
+	return !match_piece(matching);
+}
+
+VERIFIED_ONCE string_matches(const struct fst_test *test, __u64 record)
+{
+	struct matching matching = { .positions.words[0] = 1 };
+	struct fst_pattern *pattern;
+
+	if (!test)
+		return 0;
+	matching.pattern = test->value;
+	find_string(&test->field, record, &matching.string);
+	bpf_loop(MAX_STRING / (PIECE - 1) + 1, match_next_piece, &matching, 0);
+	pattern = array_entry(patterns, test->value);
+	return pattern && fst_pattern__is_final(pattern, &matching.positions);
+}
+
+static __always_inline __u64 read_number(const struct fst_field *field, __u64 record)
+{
+	__u64 value = 0, size = field->size;
+
+	if (field->kind == FST_FIELD_CPU)
+		return bpf_get_smp_processor_id();
+	if (field->kind == FST_FIELD_PID)
+		return (__u32)bpf_get_current_pid_tgid();
+	barrier_var(size);
+	if (size <= sizeof(value))
+		bpf_probe_read_kernel(&value, size, (void *)record + field->offset);
+	return fst_field__extend(field, value);
+}
+
+/* Returns what comes after the test. */
+VERIFIED_ONCE run_test(__u32 pair, __u64 index, __u64 record)
+{
+	struct fst_filter *filter = array_entry(filters, pair);
+	struct fst_test *test;
+	bool holds;
+
+	if (!filter || index >= FST_MAX_TESTS)
+		return FST_REJECT;
+	test = &filter->tests[index];
+	if (test->comparison == FST_MATCHES)
+		holds = string_matches(test, record);
+	else
+		holds = fst_test__holds(test, read_number(&test->field, record));
+	return holds ? test->next[true] : test->next[false];
+}
+
+/* Returns 0 if the pair's --where rejects the record. Otherwise fills in its --by, if it has one. */
+VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_key *key)
+{
+	struct fst_filter *filter = array_entry(filters, pair);
+	struct string string = {};
+	__u32 next = 0;
+
+	if (!filter || !key)
+		return 0;
+	if (filter->nr_tests) {
+		for (int i = 0; i < FST_MAX_TESTS && next < FST_MAX_TESTS; i++)
+			next = run_test(pair, next, record);
+		if (next != FST_ACCEPT)
+			return 0;
+	}
+
+	if (filter->key.kind >= FST_FIELD_FIRST_STRING) {
+		key->kind = FST_KEY_TEXT;
+		find_string(&filter->key, record, &string);
+		if (read_piece(&string, key->text) < 0)
+			__builtin_memcpy(key->text, UNREADABLE_KEY, sizeof(UNREADABLE_KEY));
+	} else if (filter->key.kind) {
+		key->kind = filter->key.is_signed ? FST_KEY_SIGNED : FST_KEY_UNSIGNED;
+		key->number = read_number(&filter->key, record);
+	}
+	return 1;
+}
+
+_Static_assert(PIECE == FST_KEY_TEXT_SIZE, "a key is one piece");
+
+static __always_inline void sample_hit(__u32 context, bool starts, __u32 cost)
+{
+	struct thread *thread = sampled_cost == cost ? hit_begin(current_level()) : NULL;
+
+	if (!thread)
+		return;
+	if (starts)
+		call_begin(thread, context, false);
+	else
+		call_end(thread, context, 1, FST_CALLS_RETURNED, false);
+	hit_end(thread, cost);
+}
+
+/* Returns the thread, with its triggers set, or NULL if there is nothing more to do. */
+static __always_inline struct thread *tracepoint_begin(__u32 cost, bool may_have_trapped)
+{
+	__u32 triggers = template_number(0), sample = template_number(1);
+	struct thread *thread;
+
+	if (sample) {
+		sample_hit(sample - 1, triggers & 1, cost);
+		return NULL;
+	}
+	if (switches.calibrating)
+		return NULL;
+	thread = hit_begin(may_have_trapped ? level_under_breakpoint() : current_level());
+	if (thread)
+		thread->triggers =
+			(struct fst_triggers){ .starts = triggers, .stops = triggers >> 16 };
+	return thread;
+}
+
+SEC("?fst_template")
+int on_raw_tracepoint(void *arguments)
+{
+	struct thread *thread = tracepoint_begin(FST_COST_RAW_TRACEPOINT, false);
+
+	if (thread)
+		hit_end(thread, FST_COST_RAW_TRACEPOINT);
+	return 0;
+}
+
+/* A kprobe or a uprobe that perf probe has made. */
+SEC("?fst_template")
+int on_dynamic_probe(void *regs)
+{
+	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, true);
+
+	if (thread)
+		hit_end(thread, FST_COST_TRACEPOINT);
+	return LET_OTHERS_SEE;
+}
+
+VERIFIED_ONCE trigger_with_record(struct thread *thread, __u32 pair, __u64 record)
+{
+	__u32 ignored = 0;
+
+	if (!thread)
+		return 0;
+	if ((thread->triggers.starts >> pair & 1) &&
+	    !examine_record(pair, record, &thread->block_id.key))
+		ignored = 1 << pair;
+	pair_trigger(thread, pair, ignored);
+	thread->block_id.key = (struct fst_key){};
+	return 0;
+}
+
+SEC("?fst_template")
+int on_tracepoint(void *record)
+{
+	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, false);
+	__u32 number = template_number(0);
+
+	if (!thread)
+		return LET_OTHERS_SEE;
+	for (__u32 pair = 0; pair < FST_MAX_PAIRS; pair++) {
+		if ((number | number >> 16) >> pair & 1)
+			trigger_with_record(thread, pair, address_of(record));
+	}
+	thread->triggers = (struct fst_triggers){};
+	hit_end(thread, FST_COST_TRACEPOINT);
+	return LET_OTHERS_SEE;
+}
+
+#endif
