@@ -8,6 +8,30 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/text.h"
 
+bool fst_strings__has(const struct fst_strings *strings, const char *text)
+{
+	for (size_t i = 0; i < strings->nr; i++) {
+		if (!strcmp(strings->items[i], text))
+			return true;
+	}
+	return false;
+}
+
+bool fst_strings__has_like(const struct fst_strings *strings, const char *text)
+{
+	for (size_t i = 0; i < strings->nr; i++) {
+		for (const char *a = strings->items[i], *b = text;; a++, b++) {
+			a += strspn(a, "0123456789");
+			b += strspn(b, "0123456789");
+			if (*a != *b)
+				break;
+			if (!*a)
+				return true;
+		}
+	}
+	return false;
+}
+
 int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 {
 	char *text, **slot;
@@ -20,11 +44,9 @@ int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 	if (length < 0)
 		return -ENOMEM;
 
-	for (size_t i = 0; i < strings->nr; i++) {
-		if (!strcmp(strings->items[i], text)) {
-			free(text);
-			return 0;
-		}
+	if (fst_strings__has(strings, text)) {
+		free(text);
+		return 0;
 	}
 	slot = fst_array__push(strings->items, strings->nr);
 	if (!slot) {

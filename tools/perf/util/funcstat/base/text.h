@@ -16,6 +16,9 @@ struct fst_strings {
 __attribute__((format(printf, 2, 3))) int fst_strings__add(struct fst_strings *strings,
 							   const char *fmt, ...);
 int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from);
+bool fst_strings__has(const struct fst_strings *strings, const char *text);
+/* Whether one of them differs from the text in its digits at most. */
+bool fst_strings__has_like(const struct fst_strings *strings, const char *text);
 /* Returns a new string, or NULL without memory. */
 char *fst_strings__join(const struct fst_strings *strings, const char *separator);
 void fst_strings__exit(struct fst_strings *strings);

@@ -70,15 +70,6 @@ static int padded(const char *text, int width)
 	return MAX(width - fst_text__width(text), 0) + strlen(text);
 }
 
-static bool contains(const struct fst_strings *strings, const char *text)
-{
-	for (size_t i = 0; i < strings->nr; i++) {
-		if (!strcmp(strings->items[i], text))
-			return true;
-	}
-	return false;
-}
-
 struct remarks {
 	const struct fst_printer *printer;
 	bool started;
@@ -92,7 +83,7 @@ static void put_remarks(struct remarks *remarks, const char *kind, const char *a
 	for (size_t i = 0; i < texts->nr; i++) {
 		char *text;
 
-		if (said && contains(said, texts->items[i]))
+		if (said && fst_strings__has(said, texts->items[i]))
 			continue;
 		if (asprintf(&text, "%s%s%s", about, *about ? ": " : "", texts->items[i]) < 0) {
 			remarks->err = -ENOMEM;
@@ -167,7 +158,7 @@ static size_t count_warned(const struct fst_block **blocks, const char *warning)
 	size_t count = 0;
 
 	for (; *blocks; blocks++)
-		count += contains(&(*blocks)->warnings, warning);
+		count += fst_strings__has(&(*blocks)->warnings, warning);
 	return count;
 }
 
@@ -184,8 +175,9 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 		remarks.err = label ? 0 : -ENOMEM;
 		for (size_t i = 0; !remarks.err && i < block->warnings.nr; i++) {
 			const char *warning = block->warnings.items[i];
-			size_t count =
-				contains(&common, warning) ? 0 : count_warned(blocks, warning);
+			size_t count = fst_strings__has(&common, warning) ?
+					       0 :
+					       count_warned(blocks, warning);
 			struct fst_strings summed = {};
 
 			if (count < FEWEST_TO_SUM_UP)
