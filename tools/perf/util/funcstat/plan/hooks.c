@@ -29,7 +29,8 @@ static const struct hook {
 	{ "__libunwind_Registers_arm64_jumpto", FST_ROLE_LAND, false, false },
 	{ "_Ux86_64_setcontext", FST_ROLE_LAND, false, false },
 	{ "swapcontext", FST_ROLE_RESUME, true, false },
-	{ "setcontext", FST_ROLE_RESUME, false, false },
+	/* It returns from the call of swapcontext that saved the context. */
+	{ "setcontext", FST_ROLE_RESUME | FST_ROLE_EXIT, false, false },
 };
 
 /*
@@ -144,6 +145,7 @@ static int hook_suspension(struct fst_planner *planner, struct fst_routine *rout
 	return fst_planner__add_site(planner, entry.at, site);
 }
 
+/* Returns how many landings it found. */
 static int add_hook(struct fst_planner *planner, struct fst_image *image, const struct hook *hook)
 {
 	struct fst_routine *routine;
@@ -163,7 +165,7 @@ static int add_hook(struct fst_planner *planner, struct fst_image *image, const 
 	if (found < 0)
 		return found;
 	fst_debug("%s in %s: %d landing probes", hook->name, image->object->name, found);
-	return hook->suspends ? hook_suspension(planner, routine) : 0;
+	return (hook->suspends ? hook_suspension(planner, routine) : 0) ?: found;
 }
 
 static int hook_signature(struct fst_planner *planner, struct fst_image *image,
@@ -221,10 +223,26 @@ static bool may_have_hooks(struct fst_image *image)
 	       !imports(object, "_Unwind_Resume");
 }
 
+static int hook_signatures(struct fst_planner *planner, struct fst_image *image)
+{
+	const struct fst_object_index *index = image->object->index;
+	int err = 0;
+
+	for (size_t i = 0; i < index->nr_segments; i++) {
+		for (size_t j = 0; !err && j < FST_ARRAY_SIZE(signatures); j++) {
+			if (index->segments[i].executable &&
+			    signatures[j].arch == image->object->arch)
+				err = hook_signature(planner, image, &index->segments[i],
+						     &signatures[j]);
+		}
+	}
+	return err;
+}
+
 static int hook_object(struct fst_planner *planner, struct fst_object *object)
 {
 	struct fst_image *image = object ? fst_images__get(&planner->images, object) : NULL;
-	int err = 0;
+	bool has_names = false;
 
 	if (!image)
 		return object ? -ENOMEM : 0;
@@ -233,18 +251,14 @@ static int hook_object(struct fst_planner *planner, struct fst_object *object)
 	image->is_hooked = true;
 	if (!may_have_hooks(image))
 		return 0;
-	for (size_t i = 0; !err && i < FST_ARRAY_SIZE(hooks); i++)
-		err = add_hook(planner, image, &hooks[i]);
-	for (size_t i = 0; !object->index->has_all_symbols && i < object->index->nr_segments; i++) {
-		const struct fst_segment *segment = &object->index->segments[i];
+	for (size_t i = 0; i < FST_ARRAY_SIZE(hooks); i++) {
+		int found = add_hook(planner, image, &hooks[i]);
 
-		for (size_t j = 0; !err && segment->executable && j < FST_ARRAY_SIZE(signatures);
-		     j++) {
-			if (signatures[j].arch == object->arch)
-				err = hook_signature(planner, image, segment, &signatures[j]);
-		}
+		if (found < 0)
+			return found;
+		has_names |= found;
 	}
-	return err;
+	return has_names && object->index->has_all_symbols ? 0 : hook_signatures(planner, image);
 }
 
 /* glibc loads libgcc_s by itself to cancel a thread, and the command may only start the program. */

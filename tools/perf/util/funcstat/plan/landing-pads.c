@@ -6,8 +6,6 @@
 #include "funcstat/plan/walk.h"
 #include "funcstat/resolve/object.h"
 
-__attribute__((weak)) uint64_t fst_object__lsda(struct fst_object *object, uint64_t address);
-
 struct reader {
 	const uint8_t *at;
 	uint64_t left;
@@ -46,10 +44,7 @@ static uint64_t read_number(struct reader *reader, uint8_t encoding)
 /* Leaves the reader on the call-site table of the function's language-specific data area. */
 static bool open_call_sites(const struct fst_code *code, struct reader *reader, uint8_t *encoding)
 {
-	uint64_t area = fst_object__lsda ?
-				fst_object__lsda(code->image->object, code->range.start) :
-				0,
-		 size;
+	uint64_t area = fst_object__lsda(code->image->object, code->range.start), size;
 
 	*reader = (struct reader){};
 	reader->at = area ? fst_object__bytes_from(code->image->object, area, &reader->left) : NULL;

@@ -80,7 +80,7 @@ static void merge(struct fst_site *site, const struct fst_site *other)
 		site->frame_offset = other->frame_offset;
 	/* Hooks come last. The jump that ends longjmp() looked like a tail call, and is none. */
 	if (lands && (site->flags & FST_SITE_CUTS_TAIL)) {
-		site->roles &= ~FST_ROLE_EXIT;
+		site->roles &= other->roles | ~FST_ROLE_EXIT;
 		site->flags &= ~EXIT_FLAGS;
 	}
 	/* Whose calls return from a switch of stacks is not for the switcher's code to say. */
