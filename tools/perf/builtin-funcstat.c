@@ -15,6 +15,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
+#include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/stat.h"
 
@@ -163,6 +164,7 @@ static const struct subcommand {
 	const char *summary;
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
+	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
 	{ "check", fst_cmd_check, "show what this machine supports" },
 };
 

@@ -79,6 +79,19 @@ char *fst_strings__join(const struct fst_strings *strings, const char *separator
 	return joined;
 }
 
+char *fst_strings__abridge(const struct fst_strings *strings, size_t most)
+{
+	const struct fst_strings head = { strings->items, strings->nr < most ? strings->nr : most };
+	char *joined = fst_strings__join(&head, ", "), *text;
+
+	if (!joined || head.nr == strings->nr)
+		return joined;
+	if (asprintf(&text, "%s and %zu more", joined, strings->nr - head.nr) < 0)
+		text = NULL;
+	free(joined);
+	return text;
+}
+
 void fst_strings__exit(struct fst_strings *strings)
 {
 	for (size_t i = 0; i < strings->nr; i++)

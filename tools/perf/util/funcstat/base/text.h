@@ -21,6 +21,8 @@ bool fst_strings__has(const struct fst_strings *strings, const char *text);
 bool fst_strings__has_like(const struct fst_strings *strings, const char *text);
 /* Returns a new string, or NULL without memory. */
 char *fst_strings__join(const struct fst_strings *strings, const char *separator);
+/* "a, b and 3 more". Returns a new string, or NULL. */
+char *fst_strings__abridge(const struct fst_strings *strings, size_t most);
 void fst_strings__exit(struct fst_strings *strings);
 
 /*

@@ -111,8 +111,6 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 /* Log why nothing was found, and return an error. */
 int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where);
-/* "a, b and 3 more". Returns a new string, or NULL. */
-char *fst_strings__abridge(const struct fst_strings *strings, size_t most);
 char *fst_objects__list(const struct fst_objects *objects);
 
 /* line.c and sdt.c */

@@ -16,19 +16,8 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/seccomp.h"
 #include "funcstat/resolve/ifunc.h"
-
-/* The copy of <linux/seccomp.h> in Linux's tools/, which comes first, needs kernel headers. */
-#define SECCOMP_MODE_FILTER 2
-#define SECCOMP_RET_ERRNO 0x00050000U
-#define SECCOMP_RET_ALLOW 0x7fff0000U
-
-struct seccomp_data {
-	int nr;
-	uint32_t arch;
-	uint64_t instruction_pointer;
-	uint64_t args[6];
-};
 
 #define NOBODY 65534
 #define TIME_LIMIT_S 10

@@ -13,19 +13,6 @@
 
 #define JIT_CODE "JIT-compiled code is in no file, so the kernel cannot probe it."
 
-char *fst_strings__abridge(const struct fst_strings *strings, size_t most)
-{
-	const struct fst_strings head = { strings->items, strings->nr < most ? strings->nr : most };
-	char *joined = fst_strings__join(&head, ", "), *text;
-
-	if (!joined || head.nr == strings->nr)
-		return joined;
-	if (asprintf(&text, "%s and %zu more", joined, strings->nr - head.nr) < 0)
-		text = NULL;
-	free(joined);
-	return text;
-}
-
 char *fst_objects__list(const struct fst_objects *objects)
 {
 	struct fst_strings paths = {};
