@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The functions that are probed, in assembly because their first instruction decides the cost. */
+
+	.macro begin name
+	.text
+	.balign 64
+	.globl \name
+	.type \name, @function
+\name:
+	.cfi_startproc
+	.endm
+
+	.macro end name
+\name\()_ret:
+	ret
+	.cfi_endproc
+	.size \name, . - \name
+	.endm
+
+	.macro save register
+	push \register
+	.cfi_adjust_cfa_offset 8
+	.endm
+
+	.macro restore register
+	pop \register
+	.cfi_adjust_cfa_offset -8
+	.endm
+
+	/* The padding leaves uftrace the five bytes that it patches. */
+	.macro leaf name, first:vararg
+	begin \name
+	\first
+	save %rbx
+	mov %rdi, %rax
+	mov %rdi, %rbx
+	restore %rbx
+	end \name
+	.endm
+
+	/* A chain of multiplications, whose speed does not depend on what else shares the core. */
+	.macro chain name
+	begin \name
+	save %rbx
+1:	imul %rax, %rax
+	imul %rax, %rax
+	dec %rdi
+	jnz 1b
+	restore %rbx
+	end \name
+	.endm
+
+	.macro caller name, callee
+	begin \name
+	save %rbx
+	save %rbp
+	save %r12
+	mov %rdi, %rbp
+	mov $100, %ebx
+1:	mov %rbp, %rdi
+	call \callee
+	dec %ebx
+	jnz 1b
+	restore %r12
+	restore %rbp
+	restore %rbx
+	end \name
+	.endm
+
+	leaf leaf_push
+	leaf leaf_endbr, endbr64
+	chain work
+	chain work_twin
+	caller outer, work
+	caller outer_twin, work_twin
+
+	.altmacro
+	.macro numbered_leaf number
+	leaf many_\number
+	.endm
+	.set number, 0
+	.rept 1000
+	numbered_leaf %number
+	.set number, number + 1
+	.endr
+
+	.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,185 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the benchmark measures. Each function gives rows of the table."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+
+from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed
+
+
+@dataclass
+class Row:
+    measure: str
+    result: str
+    target: str = ""
+    holds: bool = True
+
+
+def interleave(rounds: int, **trials: Callable[[], float]) -> dict[str, list[float]]:
+    """The trials take turns, so that a machine whose speed drifts treats them alike."""
+    results: dict[str, list[float]] = {name: [] for name in trials}
+    for _ in range(rounds):
+        for name, trial in trials.items():
+            results[name].append(trial())
+    return results
+
+
+def timed(command: list[str]) -> Callable[[], float]:
+    return partial(self_timed, command)
+
+
+def ratio(
+    measure: str, ours: list[float], theirs: list[float], most: float = 0, unit: str = "ns"
+) -> Row:
+    """The median of the rounds' ratios."""
+    value = median(a / b for a, b in zip(ours, theirs, strict=True))
+    digits = 0 if median(ours) > 100 else 2
+    figures = f"{median(ours):,.{digits}f} / {median(theirs):,.{digits}f} {unit}"
+    target = f"{most:.2f}x or less" if most else ""
+    return Row(measure, f"{value:.2f}x ({figures})", target, not most or value <= most)
+
+
+def accuracy(bench: Bench, rounds: int) -> Iterator[Row]:
+    def error(function: str, options: str, mode: str) -> float:
+        truth = self_timed(bench.ours(options, mode))
+        return 100 * (float(bench.row(function, "duration_time")["p50"]) / truth - 1)
+
+    for what, function, options, mode, most in (
+        ("a 5 us function", "work", "-f work", "work 5000", 10),
+        ("a 50 us function", "work", "-f work", "work 50000", 3),
+        ("1 ms with 100 measured calls inside", "outer", "-f outer,work", "nested", 5),
+    ):
+        errors = interleave(
+            rounds,
+            **{
+                probe: partial(error, function, f"{options} --exit-probe={probe}", mode)
+                for probe in ("return", "sites")
+            },
+        )
+        for probe, values in errors.items():
+            yield Row(
+                f"p50 of {what}, against its unprobed timing; exit probe: {probe}",
+                f"{median(values):+.1f}% ({min(values):+.1f} to {max(values):+.1f})",
+                f"within {most}%",
+                abs(median(values)) <= most,
+            )
+
+
+def peers(bench: Bench, rounds: int) -> Iterator[Row]:
+    for function, first, most in (("leaf_push", "push", 1.0), ("leaf_endbr", "endbr64", 0.5)):
+        options = f"-f {function} -e {SOFTWARE_EVENTS}"
+        times = interleave(
+            rounds,
+            ours=timed(bench.ours(options, function)),
+            bpftrace=timed(bench.bpftrace(function, function)),
+            sites=timed(bench.ours(f"{options} --exit-probe=sites", function)),
+            funclatency=partial(bench.under_funclatency, function),
+            uftrace=timed(bench.uftrace(function, function)),
+        )
+        leaf = f"time added to a leaf starting with `{first}`, five software events"
+        yield ratio(f"{leaf}, against bpftrace timing", times["ours"], times["bpftrace"], most)
+        yield ratio("the same, against funclatency", times["ours"], times["funclatency"])
+        yield ratio("the same, against uftrace", times["ours"], times["uftrace"])
+        yield ratio("the same with exit sites, against bpftrace", times["sites"], times["bpftrace"])
+
+
+def floor(bench: Bench, rounds: int) -> Iterator[Row]:
+    for probe in ("return", "sites"):
+        options = f"-f leaf_push -e duration_time --exit-probe={probe}"
+        times = interleave(
+            rounds,
+            ours=timed(bench.ours(options, "leaf_push")),
+            empty=timed(bench.empty("leaf_push", probe, "leaf_push")),
+        )
+        measure = f"time added with `-e duration_time`, against empty probes; exit probe: {probe}"
+        yield ratio(measure, times["ours"], times["empty"], 1.15)
+
+
+def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
+    every = f"cpus {len(os.sched_getaffinity(0))}"
+    times = interleave(
+        rounds,
+        one_cpu=timed(bench.ours("-f leaf_push", "cpus 1")),
+        all_cpus=timed(bench.ours("-f leaf_push", every)),
+        empty_one=timed(bench.empty("leaf_push", "return", "cpus 1")),
+        empty_all=timed(bench.empty("leaf_push", "return", every)),
+        one=timed(bench.ours("-f many_0", "many_0")),
+        thousand=timed(bench.ours("-f many_*", "many_0")),
+    )
+    measure = "cost per call with every CPU calling, against one"
+    yield ratio(measure, times["all_cpus"], times["one_cpu"], 1.1)
+    yield ratio("the same for empty probes", times["empty_all"], times["empty_one"])
+    measure = "cost per call with 1,000 functions attached, against one"
+    yield ratio(measure, times["thousand"], times["one"], 1.1)
+
+
+def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
+    def beside_us(mode: str) -> float:
+        with bench.measuring("-f library_leaf", 1):
+            return self_timed(bench.alone(mode))
+
+    for what, mode in (
+        ("pipe ping-pong on one CPU", "ping-pong"),
+        ("process calling the probed library function", "library_leaf"),
+    ):
+        times = interleave(rounds, beside=partial(beside_us, mode), alone=timed(bench.alone(mode)))
+        # A probe in the bystander would show as a thousand times, so 5% is only the noise.
+        yield ratio(f"an unrelated {what}, against no perf", times["beside"], times["alone"], 1.05)
+
+
+def budget(bench: Bench, rounds: int) -> Iterator[Row]:
+    milliseconds = 4000
+    mode = f"steady {milliseconds}"
+    results = interleave(
+        rounds,
+        alone=timed(bench.alone(mode)),
+        ours=timed(bench.ours("-f work --max-overhead 5", mode)),
+        calls=lambda: float(bench.row("work", "calls")["counter-value"]),
+    )
+    slower = median(
+        100 * (a / b - 1) for a, b in zip(results["ours"], results["alone"], strict=True)
+    )
+    errors = [100 * (calls / (1000 * milliseconds) - 1) for calls in results["calls"]]
+    measure = "`--max-overhead 5` at a million calls a second"
+    yield Row(f"{measure}: slow-down", f"{slower:.1f}%", "under 7%", slower < 7)
+    yield Row(
+        f"{measure}: error in calls",
+        f"{median(errors):+.1f}% ({min(errors):+.1f} to {max(errors):+.1f})",
+        "within 10%",
+        abs(median(errors)) <= 10,
+    )
+
+
+def start_to_exit(bench: Bench, rounds: int) -> Iterator[Row]:
+    times = interleave(
+        rounds,
+        ours=partial(seconds_for, bench.ours("-f leaf_push", "once")),
+        bpftrace=partial(seconds_for, bench.bpftrace("leaf_push", "once")),
+        thousand=partial(seconds_for, bench.ours("-f many_*", "once")),
+    )
+    measure = "start to exit for one function and one call, against bpftrace"
+    yield ratio(measure, times["ours"], times["bpftrace"], 0.6, "s")
+    seconds = median(times["thousand"])
+    yield Row("start to exit with 1,000 functions", f"{seconds:.2f} s", "under 2 s", seconds < 2)
+
+
+def memory(bench: Bench, _rounds: int) -> Iterator[Row]:
+    peaks = []
+    for calls in (10**5, 10**7):
+        with bench.measuring("-f leaf_push", calls) as pid:
+            peaks.append(peak_megabytes(pid))
+    yield Row(
+        "peak memory, maps included, after 10^5 and 10^7 calls",
+        f"{peaks[0]:.1f} and {peaks[1]:.1f} MB",
+        "under 40 MB, flat",
+        max(peaks) < 40 and peaks[1] < 1.05 * peaks[0],
+    )
+
+
+MEASURES: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
+    measure.__name__: measure
+    for measure in (accuracy, peers, floor, scaling, bystanders, budget, start_to_exit, memory)
+}

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The program that the benchmark points every tool at. It times itself, and prints nanoseconds. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BATCHES 15
+#define CALLS_PER_BATCH 4000
+#define NESTED_CALLS 100
+#define MAX_SAMPLES 20000
+
+typedef void function(long);
+
+/* In functions.S. Each twin is the same code, and is never probed. */
+function leaf_push, leaf_endbr, many_0, work, work_twin, outer, outer_twin;
+/* In library.c. */
+function library_leaf;
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static int compare(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median(double *values, long nr)
+{
+	qsort(values, nr, sizeof(*values), compare);
+	return values[nr / 2];
+}
+
+static double time_calls(function *call, long argument, long calls)
+{
+	double start = now();
+
+	for (long i = 0; i < calls; i++)
+		call(argument);
+	return (now() - start) / (double)calls;
+}
+
+static void pin(long cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	sched_setaffinity(0, sizeof(set), &set);
+}
+
+static double typical_batch(function *call, long calls)
+{
+	double times[BATCHES];
+
+	for (int i = 0; i < BATCHES; i++)
+		times[i] = time_calls(call, 0, calls);
+	return median(times, BATCHES);
+}
+
+struct caller {
+	pthread_t thread;
+	pthread_barrier_t *start;
+	long cpu;
+	double time;
+};
+
+static void *call_on_cpu(void *data)
+{
+	struct caller *caller = data;
+
+	pin(caller->cpu);
+	pthread_barrier_wait(caller->start);
+	caller->time = typical_batch(leaf_push, CALLS_PER_BATCH);
+	return NULL;
+}
+
+static double call_on_cpus(long nr)
+{
+	struct caller callers[nr];
+	pthread_barrier_t start;
+	double sum = 0;
+
+	pthread_barrier_init(&start, NULL, nr);
+	for (long i = 0; i < nr; i++) {
+		callers[i] = (struct caller){ .start = &start, .cpu = i };
+		pthread_create(&callers[i].thread, NULL, call_on_cpu, &callers[i]);
+	}
+	for (long i = 0; i < nr; i++) {
+		pthread_join(callers[i].thread, NULL);
+		sum += callers[i].time;
+	}
+	return sum / (double)nr;
+}
+
+static long rounds_for(double nanoseconds)
+{
+	double times[BATCHES];
+
+	for (int i = 0; i < BATCHES; i++)
+		times[i] = time_calls(work_twin, 10000, 10);
+	return (long)(nanoseconds * 10000 / median(times, BATCHES));
+}
+
+/* The twin's median, from calls that alternate with the probed function's. */
+static double median_of_twin(function *probed, function *twin, long rounds, long calls)
+{
+	static double times[MAX_SAMPLES], clocks[MAX_SAMPLES];
+
+	for (long i = 0; i < calls; i++) {
+		probed(rounds);
+		times[i] = time_calls(twin, rounds, 1);
+		clocks[i] = -now();
+		clocks[i] += now();
+	}
+	return median(times, calls) - median(clocks, calls);
+}
+
+/* The whole run over its median millisecond, which a drifting clock speed cancels out of. */
+static double run_steadily(long milliseconds)
+{
+	static double times[MAX_SAMPLES];
+	long rounds = rounds_for(1000);
+	double sum = 0;
+
+	for (long i = 0; i < milliseconds; i++)
+		sum += times[i] = time_calls(work, rounds, 1000);
+	return sum / (double)milliseconds / median(times, milliseconds);
+}
+
+static int ping[2], pong[2];
+
+static void round_trip(long byte)
+{
+	if (write(ping[1], &byte, 1) != 1 || read(pong[0], &byte, 1) != 1)
+		exit(1);
+}
+
+/* On one CPU, where a round trip is two switches and little else: the worst case for a hook. */
+static double ping_pong(void)
+{
+	char byte;
+
+	pin(0);
+	if (pipe(ping) || pipe(pong))
+		exit(1);
+	if (!fork()) {
+		close(ping[1]);
+		while (read(ping[0], &byte, 1) == 1 && write(pong[1], &byte, 1) == 1)
+			continue;
+		_exit(0);
+	}
+	return typical_batch(round_trip, CALLS_PER_BATCH);
+}
+
+static double call_and_wait(long calls)
+{
+	double time = time_calls(leaf_push, 0, calls);
+
+	library_leaf(0);
+	puts("waiting");
+	fflush(stdout);
+	getchar();
+	return time;
+}
+
+static double run(const char *mode, long number)
+{
+	if (!strcmp(mode, "leaf_push"))
+		return typical_batch(leaf_push, CALLS_PER_BATCH);
+	if (!strcmp(mode, "leaf_endbr"))
+		return typical_batch(leaf_endbr, CALLS_PER_BATCH);
+	if (!strcmp(mode, "many_0"))
+		return typical_batch(many_0, CALLS_PER_BATCH);
+	if (!strcmp(mode, "library_leaf"))
+		return typical_batch(library_leaf, 1000L * CALLS_PER_BATCH);
+	if (!strcmp(mode, "cpus"))
+		return call_on_cpus(number);
+	if (!strcmp(mode, "work"))
+		return median_of_twin(work, work_twin, rounds_for((double)number), 50000000 / number);
+	if (!strcmp(mode, "nested"))
+		return median_of_twin(outer, outer_twin, rounds_for(1e6 / NESTED_CALLS), 100);
+	if (!strcmp(mode, "steady"))
+		return run_steadily(number);
+	if (!strcmp(mode, "ping-pong"))
+		return ping_pong();
+	if (!strcmp(mode, "wait"))
+		return call_and_wait(number);
+	return time_calls(leaf_push, 0, 1);
+}
+
+int main(int argc, char **argv)
+{
+	/* For a tool that can only attach to a running process. */
+	if (getenv("SUBJECT_WAITS"))
+		getchar();
+	printf("result %f\n", run(argc > 1 ? argv[1] : "once", argc > 2 ? strtol(argv[2], NULL, 10) : 0));
+	return 0;
+}
