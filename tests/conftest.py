@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "stressed")
 
 from harness import ROOT, Machine  # noqa: E402
 from harness.beds import ALL_TAGS, BEDS  # noqa: E402
