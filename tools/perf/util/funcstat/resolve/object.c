@@ -172,7 +172,8 @@ static int read_object(struct fst_object *object)
 		return err;
 
 	elf_version(EV_CURRENT);
-	object->elf = elf_begin(object->fd, ELF_C_READ_MMAP, NULL);
+	/* Mapped writable: the kernel puts other tracers' breakpoints in any read-only mapping. */
+	object->elf = elf_begin(object->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	if (!object->elf || elf_kind(object->elf) != ELF_K_ELF)
 		return -EBADMSG;
 	index->image = (const uint8_t *)elf_rawfile(object->elf, &index->size);
