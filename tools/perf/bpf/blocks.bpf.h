@@ -12,6 +12,8 @@ static __always_inline void tally(__u32 index, __u64 what, __s64 calls)
 {
 	struct fst_block *block = array_entry(blocks, index);
 
+	/* Or the compiler checks one copy and uses another, which older verifiers cannot follow. */
+	barrier_var(what);
 	if (block && what < FST_NR_TALLIES)
 		atomic_add(block->tallies[what], calls);
 }
@@ -24,12 +26,14 @@ static __always_inline __u32 plain_block(__u32 context)
 /* The block for thread->block_id, or -1 if it is new and there is no room. */
 VERIFIED_ONCE keyed_block(struct thread *thread)
 {
+	struct fst_block_id id;
 	struct fst_block *block;
 	__u32 index, *known;
 
 	if (!thread)
 		return -1;
-	known = bpf_map_lookup_elem(&block_ids, &thread->block_id);
+	id = thread->block_id;
+	known = bpf_map_lookup_elem(&block_ids, &id);
 	if (known)
 		return *known;
 
@@ -39,10 +43,10 @@ VERIFIED_ONCE keyed_block(struct thread *thread)
 	block = array_entry(blocks, index);
 	if (!block)
 		return -1;
-	block->id = thread->block_id;
+	block->id = id;
 	bpf_get_current_comm(block->comm, sizeof(block->comm));
 	/* If another CPU was first, two blocks have this id, and the reader adds them up. */
-	bpf_map_update_elem(&block_ids, &thread->block_id, &index, BPF_NOEXIST);
+	bpf_map_update_elem(&block_ids, &id, &index, BPF_NOEXIST);
 	return index;
 }
 

@@ -42,7 +42,8 @@ VERIFIED_ONCE lane_make_room(struct thread *thread, __u32 which)
 	lane = lane_of(thread, which);
 	key.stack = thread->stack.id;
 	key.first_frame = lane->spilled;
-	if (bpf_map_update_elem(&chunks, &key, chunk_at(lane, key.first_frame), BPF_ANY))
+	if (insert_copy(&chunks, &key, chunk_at(lane, key.first_frame),
+			CHUNK_FRAMES * sizeof(struct frame), BPF_ANY))
 		return -1;
 	lane->spilled += CHUNK_FRAMES;
 	return 0;
@@ -120,8 +121,8 @@ struct departure {
 };
 
 /* Returns 1 if the innermost frame was at or below the address, and is now gone. */
-VERIFIED_ONCE pop_frame(struct thread *thread, __u32 which, __u64 address, __u32 end_below,
-			__u32 end_at)
+static __always_inline int pop_frame_inline(struct thread *thread, __u32 which, __u64 address,
+					    __u32 end_below, __u32 end_at)
 {
 	struct fst_context_config *context;
 	struct frame *frame;
@@ -155,10 +156,16 @@ VERIFIED_ONCE pop_frame(struct thread *thread, __u32 which, __u64 address, __u32
 	return 1;
 }
 
+VERIFIED_ONCE pop_frame(struct thread *thread, __u32 which, __u64 address, __u32 end_below,
+			__u32 end_at)
+{
+	return pop_frame_inline(thread, which, address, end_below, end_at);
+}
+
 static long pop_next_frame(__u32 nth, struct departure *departure)
 {
-	return !pop_frame(departure->thread, departure->lane, departure->address,
-			  departure->end_below, departure->end_at);
+	return !pop_frame_inline(departure->thread, departure->lane, departure->address,
+				 departure->end_below, departure->end_at);
 }
 
 /* Ends every call whose frame is at or below the address. */

@@ -9,6 +9,7 @@
 /*
  * The verifier checks a global function once, not at every call, which keeps loading quick. In
  * return it must assume that pointer arguments may be NULL, and wants an integer result.
+ * Linux 6.12 allows calls only 8 deep, the program and callbacks included, and that is all used.
  */
 #define VERIFIED_ONCE __attribute__((noinline)) int
 
@@ -79,6 +80,21 @@ struct {
 		__u32 __index = (index);               \
 		bpf_map_lookup_elem(&(map), &__index); \
 	})
+
+/*
+ * Linux 6.1 takes no key or value from memory that a global function was passed. Keys are copied to
+ * the stack; values, which are too large for that, go in blank and are then filled.
+ */
+static __always_inline int insert_copy(void *map, const void *key, const void *value, __u32 size,
+				       __u64 flags)
+{
+	void *place;
+
+	if (bpf_map_update_elem(map, key, &blank_thread, flags))
+		return -1;
+	place = bpf_map_lookup_elem(map, key);
+	return place ? bpf_probe_read_kernel(place, size, value) : -1;
+}
 
 static __always_inline struct fst_cpu *this_cpu(void)
 {

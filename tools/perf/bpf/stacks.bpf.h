@@ -34,7 +34,7 @@ static long delete_kept_record(__u64 slot, struct stack **stack)
 }
 
 /* Ends all the calls on the thread's stack in the same way, and frees what it holds. */
-VERIFIED_ONCE stack_finish(struct thread *thread, __u32 end)
+static __always_inline int stack_finish(struct thread *thread, __u32 end)
 {
 	struct stack *stack;
 
@@ -60,26 +60,28 @@ VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)
 	thread->has_now = false;
 
 	/* A stack that already has this name was abandoned; it stays, to end as unfinished. */
-	if (bpf_map_update_elem(&suspended, &place, &thread->stack, BPF_NOEXIST))
+	if (insert_copy(&suspended, &place, &thread->stack, sizeof(thread->stack), BPF_NOEXIST))
 		stack_finish(thread, FST_LOST_NO_MEMORY);
 	stack_renew(&thread->stack);
 	return 0;
 }
 
 /* Returns 1 if a stack was suspended under this name, and is now the thread's. */
-VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *place)
+VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *name)
 {
+	struct fst_place place;
 	struct stack *stack;
 
-	if (!thread || !place)
+	if (!thread || !name)
 		return 0;
-	stack = bpf_map_lookup_elem(&suspended, place);
+	place = *name;
+	stack = bpf_map_lookup_elem(&suspended, &place);
 	if (!stack)
 		return 0;
 	/* Calls that are still open here were left without being suspended, as by setcontext. */
 	stack_finish(thread, FST_CALLS_UNWOUND);
 	bpf_probe_read_kernel(&thread->stack, sizeof(*stack), stack);
-	bpf_map_delete_elem(&suspended, place);
+	bpf_map_delete_elem(&suspended, &place);
 
 	/* The clock must go on from its last reading, which the shift still holds. */
 	thread->has_now = false;

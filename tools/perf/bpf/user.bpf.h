@@ -128,14 +128,17 @@ static __always_inline void charge_first_step(struct thread *thread, struct task
 	if (site->insn_kind < FST_INSN_STEPPED && !(site->flags & FST_SITE_RETURN_PROBE))
 		return;
 	thread->has_step_page = true;
-	if (!task->mm->uprobes_state.xol_area)
-		clock_charge(thread, FST_COST_FIRST_STEP, 1);
+	if (task->mm->uprobes_state.xol_area)
+		return;
+	/* The fault comes after this hit, so a pair that starts here must be open to hear of it. */
+	if (config.nr_pairs)
+		pairs_trigger(thread, 0);
+	clock_charge(thread, FST_COST_FIRST_STEP, 1);
 }
 
-VERIFIED_ONCE site_hit(struct thread *thread, struct fst_site *site, __u32 roles, __u64 address)
+static __always_inline void site_hit(struct thread *thread, struct fst_site *site, __u32 roles,
+				     __u64 address)
 {
-	if (!thread || !site)
-		return 0;
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
 		site_land(thread, roles, address);
 	add_triggers(thread, site->triggers);
@@ -147,7 +150,6 @@ VERIFIED_ONCE site_hit(struct thread *thread, struct fst_site *site, __u32 roles
 		stack_suspend(thread, address);
 	if (!thread->has_step_page)
 		charge_first_step(thread, bpf_get_current_task_btf(), site);
-	return 0;
 }
 
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
@@ -181,11 +183,12 @@ int on_uprobe(struct user_registers *regs)
 		roles &= ~FST_ROLE_EXIT;
 	address = regs->sp + site->frame_offset;
 	if (!(site->flags & FST_SITE_GO))
-		site_hit(thread, site, roles, frame_address(thread, task, address));
-	else if (!follow_goroutine(thread, regs->GOROUTINE_REGISTER, &address))
-		site_hit(thread, site, roles, address);
-	else
+		address = frame_address(thread, task, address);
+	if ((site->flags & FST_SITE_GO) &&
+	    follow_goroutine(thread, regs->GOROUTINE_REGISTER, &address))
 		miss(FST_MISS_UNREADABLE);
+	else
+		site_hit(thread, site, roles, address);
 	hit_end(thread, fst_site__cost(site));
 	return 0;
 }
