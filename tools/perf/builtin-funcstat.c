@@ -17,6 +17,7 @@
 #include "funcstat/glue/check.h"
 #include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
+#include "funcstat/glue/record.h"
 #include "funcstat/glue/stat.h"
 
 struct fst_probe_request fst_probe_request;
@@ -165,6 +166,7 @@ static const struct subcommand {
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
 	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
+	{ "record", fst_cmd_record, "sample only inside functions" },
 	{ "check", fst_cmd_check, "show what this machine supports" },
 };
 

@@ -8,6 +8,7 @@
  */
 #include "control.bpf.h"
 #include "kernel.bpf.h"
+#include "sampling.bpf.h"
 #include "tasks.bpf.h"
 #include "tracepoint.bpf.h"
 #include "user.bpf.h"

@@ -67,6 +67,7 @@ struct mm_struct {
 };
 
 struct uprobe_task {
+	struct uprobe *active_uprobe;
 	unsigned long vaddr;
 };
 

@@ -119,11 +119,20 @@ struct fst_counts {
 	__u32 seeded;
 } __attribute__((aligned(FST_CACHE_LINE)));
 
+/* What perf record's filter makes of a sample. */
+enum fst_verdict {
+	FST_SAMPLE_OUTSIDE,
+	FST_SAMPLE_IN_PROBE,
+	FST_SAMPLE_KEPT,
+	FST_NR_VERDICTS,
+};
+
 struct fst_cpu {
 	__u64 counters; /* the bits of those that belong on this CPU */
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
 	__u64 charges[FST_NR_COSTS];
+	__u64 samples[FST_NR_VERDICTS];
 } __attribute__((aligned(FST_CACHE_LINE)));
 
 struct fst_context_config {

@@ -103,6 +103,8 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 	memcpy((void *)&skeleton->rodata->config, &engine->config, sizeof(engine->config));
 	size_maps(engine);
 	bpf_program__set_autoload(skeleton->progs.on_uprobe, options->plan->nr_sites);
+	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
+	bpf_program__set_autoload(skeleton->progs.on_software_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&engine->config));
 	bpf_program__set_autoload(skeleton->progs.on_new_task,
 				  options->inherit && !options->system_wide);

@@ -38,6 +38,8 @@ struct fst_engine {
 	size_t nr_hooks;
 };
 
+struct fst_engine *fst_session__engine(struct fst_session *session);
+
 /* Opens the object and fits it to the options. Programs may be added before it is loaded. */
 int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
 		     bool scoped);

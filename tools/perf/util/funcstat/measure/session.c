@@ -144,6 +144,11 @@ void fst_session__delete(struct fst_session *session)
 	free(session);
 }
 
+struct fst_engine *fst_session__engine(struct fst_session *session)
+{
+	return &session->engine;
+}
+
 int fst_session__follow(struct fst_session *session, pid_t pid, enum fst_follow how)
 {
 	return session->options.system_wide ? 0 : fst_targets__add(&session->engine, pid, how);

@@ -49,6 +49,7 @@ struct fst_session_options {
 	enum fst_kernel_probe kernel_probe;
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
+	bool filters_samples; /* for sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 };
 
