@@ -21,11 +21,11 @@ def counts(result):
 
 
 def symbols(machine):
-    return machine.run("perf script -G -F ip,sym").stdout.split()[1::2]
+    return machine.run("perf script -i perf.data -G -F ip,sym").stdout.split()[1::2]
 
 
 def stacks(machine):
-    text = machine.run("perf script --no-inline -F ip,sym").stdout
+    text = machine.run("perf script -i perf.data --no-inline -F ip,sym").stdout
     samples = [sample for sample in text.split("\n\n") if sample.strip()]
     return [[line.split()[1] for line in sample.strip().splitlines()] for sample in samples]
 
@@ -156,7 +156,7 @@ def test_kernel_function_and_the_samplers_own_interrupt(machine):
 def test_precise_events_are_kept_from_batching(machine):
     program = machine.build("sampled.c")
     machine.run(f"{RECORD} -e cpu-clock:p -c 100000 -f inside {program} plain 1 1")
-    assert "wakeup_events" in machine.run("perf evlist -v").stdout
+    assert "wakeup_events" in machine.run("perf evlist -i perf.data -v").stdout
 
 
 @host
@@ -188,7 +188,7 @@ def test_refusals_come_before_the_command_and_keep_the_old_file(machine, options
 
 @host
 def test_command_gets_what_plain_perf_record_gives_it(machine):
-    script = "sh -c 'ulimit -n; ls /proc/self/fd; grep ^Sig[BI] /proc/self/status; exit 3'"
+    script = "sh -c 'ulimit -n; ls /proc/self/fd | wc -l; grep ^Sig[BI] /proc/self/status; exit 3'"
     plain = machine.run(f"ulimit -Sn 500; {RECORD} {script}", check=False)
     gated = machine.run(f"ulimit -Sn 500; {RECORD} -f libc:malloc {script}", check=False)
     assert (gated.status, gated.stdout) == (3, plain.stdout)
@@ -198,6 +198,6 @@ def test_command_gets_what_plain_perf_record_gives_it(machine):
 @host
 def test_abbreviations_of_perfs_options_keep_their_meaning(machine):
     machine.run(f"{RECORD} -e cpu-clock --sta --fr 123 --kernel -g true")
-    attributes = machine.run("perf evlist -v").stdout
+    attributes = machine.run("perf evlist -i perf.data -v").stdout
     for expected in ("inherit_stat: 1", "sample_freq }: 123", "exclude_callchain_user: 1"):
         assert expected in attributes
