@@ -126,8 +126,7 @@ static int outline_object(struct reader *reader, const json_t *object)
 		MAX(report->nr_runs, json_array_size(json_object_get(object, "runs")) ?: 1);
 	report->has_whole_rows |= !json_object_get(object, "interval");
 	report->has_end = !strcmp(event, "probes-missed");
-	/* Too little of the next line may be left to tell that it was ours. */
-	report->last_line = reader->lines.line + (reader->lines.text[reader->lines.offset] == '{');
+	report->last_line = reader->lines.line;
 	return 0;
 }
 

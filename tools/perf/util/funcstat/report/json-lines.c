@@ -11,6 +11,8 @@
 
 #define LARGEST_FILE (1L << 30)
 
+static const char *const starts[] = { "{\"funcstat-format\"", "{\"function\" : \"" };
+
 /* Windows PowerShell saves output as UTF-16. Other characters than ASCII become JSON escapes. */
 static void copy_utf16(FILE *in, FILE *out, bool big_endian)
 {
@@ -66,6 +68,7 @@ int fst_json_lines__open(struct fst_json_lines *lines, const char *path)
 void fst_json_lines__rewind(struct fst_json_lines *lines)
 {
 	lines->offset = lines->line = 0;
+	lines->in_line = false;
 }
 
 void fst_json_lines__close(struct fst_json_lines *lines)
@@ -86,7 +89,8 @@ static const char *next_line(struct fst_json_lines *lines, size_t *length)
 	if (end - at > 1 && at[0] == '\r' && at[1] == '\n')
 		at++;
 	lines->offset = at - lines->text + (at < end);
-	lines->line++;
+	lines->line += !lines->in_line;
+	lines->in_line = false;
 	return start;
 }
 
@@ -98,7 +102,6 @@ static bool has(const char *text, size_t length, const char *part)
 /* Where we began to write, perhaps after a BOM or an unfinished line of the command's. */
 static const char *our_start(const char *text, size_t length)
 {
-	static const char *const starts[] = { "{\"funcstat-format\"", "{\"function\" : \"" };
 	const char *first = NULL;
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(starts); i++) {
@@ -158,23 +161,40 @@ static bool is_ours(const json_t *object)
 	       (json_object_get(object, "function") && json_object_get(object, "counter-value"));
 }
 
+/* Whether the file ends in so little of a line of ours that our_start() cannot tell. */
+static bool is_stump(const struct fst_json_lines *lines, const char *line, size_t length)
+{
+	for (size_t i = 0; length && i < FST_ARRAY_SIZE(starts); i++) {
+		if (line + length == lines->text + lines->size && length < strlen(starts[i]) &&
+		    !memcmp(line, starts[i], length))
+			return true;
+	}
+	return false;
+}
+
 int fst_json_lines__next(struct fst_json_lines *lines, json_t **object)
 {
 	*object = NULL;
 	while (!*object && lines->offset < lines->size) {
 		size_t length;
-		const char *line = next_line(lines, &length), *start = our_start(line, length);
+		const char *line = next_line(lines, &length), *end = line + length;
+		const char *start = is_stump(lines, line, length) ? line : our_start(line, length);
 		json_error_t error;
 
 		if (!start)
 			continue;
-		*object = parse(start, line + length - start, &error);
+		*object = parse(start, end - start, &error);
 		if (!*object && json_error_code(&error) == json_error_premature_end_of_input)
 			return fst_error(-EINVAL, "%s: line %zu is truncated; measure again",
 					 lines->path, lines->line);
 		if (!*object)
 			return fst_error(-EINVAL, "%s: line %zu is truncated or damaged: %s",
 					 lines->path, lines->line, error.text);
+		/* Where a file without a final newline was joined to another, the line goes on. */
+		if (error.position > 0 && start + error.position < end) {
+			lines->offset = start + error.position - lines->text;
+			lines->in_line = true;
+		}
 		if (!is_ours(*object)) {
 			json_decref(*object);
 			*object = NULL;

@@ -11,6 +11,7 @@ struct fst_json_lines {
 	char *text;
 	size_t size;
 	size_t offset;
+	bool in_line; /* the offset is not at the start of one */
 	size_t line; /* of the object that was returned last, from 1 */
 };
 

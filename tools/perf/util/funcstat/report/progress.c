@@ -3,20 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "funcstat/base/clock.h"
 #include "funcstat/report/format.h"
 #include "funcstat/report/progress.h"
 
-#define QUIET_SECONDS 0.25
-#define REDRAW_SECONDS 0.1
+#define QUIET_NS (250 * FST_NS_PER_MS)
+#define REDRAW_NS (100 * FST_NS_PER_MS)
 #define ERASE_LINE "\r\033[K"
 
 /* There is one terminal, so there is one of these. */
 static struct {
 	char step[128];
-	double next_draw;
+	uint64_t next_draw;
 	bool on_screen;
 } progress;
 
@@ -35,20 +35,17 @@ static int terminal_width(void)
 
 void fst_progress__show(const char *step, size_t done, size_t total)
 {
-	struct timespec time;
+	uint64_t now = fst_clock__now();
 	char line[256];
-	double now;
 	int width;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	now = time.tv_sec + time.tv_nsec / 1e9;
 	if (strncmp(progress.step, step, sizeof(progress.step) - 1)) {
 		snprintf(progress.step, sizeof(progress.step), "%s", step);
-		progress.next_draw = total && !progress.on_screen ? now + QUIET_SECONDS : now;
+		progress.next_draw = total && !progress.on_screen ? now + QUIET_NS : now;
 	}
 	if (now < progress.next_draw)
 		return;
-	progress.next_draw = now + REDRAW_SECONDS;
+	progress.next_draw = now + REDRAW_NS;
 	width = terminal_width();
 	if (!width)
 		return;
