@@ -15,6 +15,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
+#include "funcstat/glue/diff.h"
 #include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/record.h"
@@ -165,6 +166,7 @@ static const struct subcommand {
 	const char *summary;
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
+	{ "diff", fst_cmd_diff, "compare two JSON reports" },
 	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
 	{ "record", fst_cmd_record, "sample only inside functions" },
 	{ "check", fst_cmd_check, "show what this machine supports" },

@@ -112,9 +112,16 @@ static const struct fst_row *time_row(const struct fst_results *results,
 
 static int warn_about_cost(const struct fst_results *results, struct fst_block *block)
 {
+	const struct fst_row *on_cpu = fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
 	const struct fst_row *row = time_row(results, block);
 
-	if (!row || !row->per_call.calls || row->per_call.probe_cost <= row->per_call.mean)
+	if (!row || !row->per_call.calls)
+		return 0;
+	/* A few preempted calls can make a short function's mean duration long. */
+	if (on_cpu && row->per_call.p99 < row->per_call.probe_cost &&
+	    row->per_call.mean >= row->per_call.probe_cost)
+		row = on_cpu;
+	if (row->per_call.probe_cost <= row->per_call.mean)
 		return 0;
 	return fst_strings__add(
 		&block->warnings,
@@ -180,5 +187,11 @@ int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns
 				       "the kernel missed %" PRIu64
 				       " probe%s, so the counts of calls are lower bounds",
 				       missed, plural(missed));
+	if (!err && results->by_thread && results->nr_runs > 1 &&
+	    results->watched == FST_WATCHED_COMMAND)
+		err = fst_strings__add(
+			&results->warnings,
+			"each run has threads of its own, whose totals are averaged "
+			"with zeros for the other runs; their figures per call hold");
 	return err ?: warn_about_slowdown(analysis, probe_time_ns, results);
 }

@@ -110,6 +110,8 @@ struct fst_figure fst_format__error(const struct fst_quantity *quantity, double 
 	struct notation notation = notation_of(quantity, counts);
 	double value = error / notation.divisor;
 
+	if (!error)
+		notation.decimals = 0;
 	/* An error that is not zero must not read as zero. */
 	while (value > 0 && value * pow(10, notation.decimals) < 0.5 && notation.decimals < 6)
 		notation.decimals++;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Many functions in one table, dearest first. */
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -55,7 +56,24 @@ const struct fst_block **fst_results__by_cost(const struct fst_results *results,
 	return blocks;
 }
 
-bool fst_results__has_estimates(const struct fst_results *results)
+void fst_results__count_globbed(const struct fst_results *results, size_t *matched, size_t *called)
+{
+	const struct fst_block *last = NULL, *last_called = NULL;
+
+	*matched = *called = 0;
+	fst_results__for_each_block(results, block) {
+		if (!block->from_glob)
+			continue;
+		*matched += !last || last->context != block->context;
+		last = block;
+		if (!fst_block__is_active(results, block))
+			continue;
+		*called += !last_called || last_called->context != block->context;
+		last_called = block;
+	}
+}
+
+static bool has_estimates(const struct fst_results *results)
 {
 	const struct fst_row *row;
 
@@ -66,6 +84,40 @@ bool fst_results__has_estimates(const struct fst_results *results)
 		}
 	}
 	return false;
+}
+
+static int note_unsupported(const struct fst_results *results, struct fst_strings *notes)
+{
+	struct fst_strings names = {};
+	char *list = NULL;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < results->nr_events; i++) {
+		if (results->events[i].source == FST_SOURCE_NONE && !results->events[i].hidden)
+			err = fst_strings__add(&names, "%s", results->events[i].name);
+	}
+	if (!err && names.nr) {
+		list = fst_strings__join(&names, ", ");
+		err = list ? fst_strings__add(notes, "<not supported>: %s", list) : -ENOMEM;
+	}
+	free(list);
+	fst_strings__exit(&names);
+	return err;
+}
+
+int fst_results__overview_notes(const struct fst_results *results, struct fst_strings *notes)
+{
+	size_t matched, called;
+	int err = 0;
+
+	fst_results__count_globbed(results, &matched, &called);
+	if (called < matched)
+		err = fst_strings__add(notes, "%zu never called, or called only where inlined",
+				       matched - called);
+	if (!err && has_estimates(results))
+		err = fst_strings__add(notes,
+				       "~ marks an estimate; -j gives its error and coverage");
+	return err ?: note_unsupported(results, notes);
 }
 
 struct overview {

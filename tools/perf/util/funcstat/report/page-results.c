@@ -72,21 +72,11 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 	return err;
 }
 
-static int put_absences(FILE *out, const struct fst_results *results, size_t nr_shown)
+static int put_absences(FILE *out, const struct fst_results *results)
 {
 	struct fst_strings notes = {};
-	int err = 0;
+	int err = fst_results__overview_notes(results, &notes);
 
-	if (fst_results__has_estimates(results))
-		err = fst_strings__add(&notes, "~ marks an estimate");
-	if (!err && nr_shown < results->nr_blocks)
-		err = fst_strings__add(&notes, "%zu more matched, and were never called",
-				       results->nr_blocks - nr_shown);
-	for (size_t i = 0; !err && i < results->nr_events; i++) {
-		if (results->events[i].source == FST_SOURCE_NONE && !results->events[i].hidden)
-			err = fst_strings__add(&notes, "%s is not supported on this machine",
-					       results->events[i].name);
-	}
 	for (size_t i = 0; !err && i < results->left_out.nr; i++)
 		err = fst_strings__add(&notes, "left out: %s", results->left_out.items[i]);
 	fst_html__list(out, "notes", &notes);
@@ -99,20 +89,16 @@ int fst_page__write_results(struct fst_page *page, const struct fst_results *res
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
 	struct fst_table table = {};
 	struct fst_draft draft;
-	size_t nr = 0;
 	int err;
 
 	if (!blocks)
 		return fst_error(-ENOMEM, "out of memory for --html");
-	while (blocks[nr])
-		nr++;
 	err = fst_page__begin(&draft, "Performance counter stats", results->target);
 	if (!err) {
 		put_facts(draft.out, results);
 		fst_table__add_overview(&table, results, blocks, true, true);
-		err = fst_table__print_html(&table, draft.out) ?:
-								 put_absences(draft.out, results, nr);
-		for (size_t i = 0; !err && i < nr; i++)
+		err = fst_table__print_html(&table, draft.out) ?: put_absences(draft.out, results);
+		for (size_t i = 0; !err && blocks[i]; i++)
 			err = put_function(draft.out, results, blocks[i], i);
 		err = fst_page__end(page, &draft, err);
 	}

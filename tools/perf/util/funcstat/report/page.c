@@ -18,6 +18,7 @@
 #define CHART_WIDTH 360
 #define CHART_HEIGHT 100
 #define CHART_BARS 40
+#define FEWEST_BARS 9
 
 #define EMBED(symbol, path)         \
 	extern const char symbol[]; \
@@ -212,6 +213,7 @@ void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
 
 	if (!histogram->calls && !(before && before->calls))
 		return;
+	axis.nr_bars = fmax(axis.nr_bars, FEWEST_BARS);
 	for (size_t i = !before; i < 2; i++)
 		tallest =
 			fmax(tallest, fst_axis__count(&axis, series[i].histogram, series[i].calls) /

@@ -75,7 +75,10 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 
 /* All blocks but the uncalled of globs, dearest first, in a new array that ends in NULL. NULL without memory. */
 const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only);
-bool fst_results__has_estimates(const struct fst_results *results);
+/* Functions, however many blocks each has. */
+void fst_results__count_globbed(const struct fst_results *results, size_t *matched, size_t *called);
+/* What the table of those blocks leaves out or abbreviates. */
+int fst_results__overview_notes(const struct fst_results *results, struct fst_strings *notes);
 /* A row for each of those blocks. */
 void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
 			     const struct fst_block **blocks, bool big_num, bool name_first);

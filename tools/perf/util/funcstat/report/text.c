@@ -198,32 +198,17 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 	return remarks.err;
 }
 
-static void count_globbed(const struct fst_results *results, size_t *matched, size_t *called)
-{
-	const struct fst_block *last = NULL, *last_called = NULL;
-
-	*matched = *called = 0;
-	fst_results__for_each_block(results, block) {
-		if (!block->from_glob)
-			continue;
-		*matched += !last || last->context != block->context;
-		last = block;
-		if (!fst_block__is_active(results, block))
-			continue;
-		*called += !last_called || last_called->context != block->context;
-		last_called = block;
-	}
-}
-
 static int put_globs(const struct fst_printer *printer)
 {
+	struct remarks remarks = { .printer = printer };
 	const struct fst_block **blocks;
+	struct fst_strings notes = {};
 	struct fst_table table = {};
 	size_t matched, called;
 	char what[64];
 	int err = 0;
 
-	count_globbed(printer->results, &matched, &called);
+	fst_results__count_globbed(printer->results, &matched, &called);
 	if (!matched)
 		return 0;
 	blocks = fst_results__by_cost(printer->results, true);
@@ -236,14 +221,13 @@ static int put_globs(const struct fst_printer *printer)
 					false);
 		err = fst_table__print(&table, printer->out, 3);
 	}
-	if (called < matched)
-		fprintf(printer->out, "%s   %zu never called, or called only where inlined\n",
-			called ? "\n" : "", matched - called);
-	if (fst_results__has_estimates(printer->results))
-		fputs("   ~ marks an estimate; -j gives its error and coverage\n", printer->out);
+	remarks.started = !called;
+	err = err ?: fst_results__overview_notes(printer->results, &notes);
+	put_remarks(&remarks, "   ", "", &notes, NULL);
+	fst_strings__exit(&notes);
 	for (size_t i = 0; !err && blocks[i]; i++)
 		err = fst_print__histogram(printer, blocks[i]);
-	err = err ?: put_glob_remarks(printer, blocks);
+	err = err ?: remarks.err ?: put_glob_remarks(printer, blocks);
 	free(blocks);
 	return err;
 }

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Any file is refused as a report, or shows no regression against itself. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "funcstat/report/diff.h"
+
+static void compare_with_itself(const struct fst_saved *saved)
+{
+	const struct fst_gate gate = { .pct = 0 };
+	struct fst_comparison *comparison;
+	struct fst_page *page;
+
+	if (fst_comparison__new(saved, saved, &gate, 1, &comparison))
+		return;
+	if (comparison->nr_failures || fst_comparison__print(comparison, stdout, FST_FORMAT_TEXT) ||
+	    fst_comparison__print(comparison, stdout, FST_FORMAT_JSON) ||
+	    fst_page__open("/dev/null", &page) || fst_page__write_comparison(page, comparison))
+		abort();
+	fst_page__delete(page);
+	fst_comparison__delete(comparison);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = memfd_create("report", MFD_CLOEXEC);
+	struct fst_saved *saved = NULL;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (write(fd, data, size) == (ssize_t)size && !fst_saved__read(path, &saved))
+		compare_with_itself(saved);
+	fst_saved__delete(saved);
+	close(fd);
+	return 0;
+}
