@@ -58,6 +58,7 @@ int fst_setup__select(struct fst_setup *setup)
 	const struct fst_probe_request *request = setup->request;
 	int err = 0;
 
+	fst_progress__show("Looking up functions", 0, 0);
 	for (size_t i = 0; !err && i < request->functions.nr; i++)
 		err = fst_resolver__add_functions(setup->resolver, request->functions.items[i]);
 	for (size_t i = 0; !err && i < request->nr_pairs; i++)
@@ -94,8 +95,10 @@ static int add_stamp(struct fst_setup *setup, const struct fst_object *object)
 
 int fst_setup__plan(struct fst_setup *setup)
 {
-	int err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
+	int err;
 
+	fst_progress__show("Planning the probes", 0, 0);
+	err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
 	fst_progress__clear();
 	for (size_t i = 0; !err && i < setup->plan->nr_sites; i++)
 		err = add_stamp(setup, setup->plan->sites[i].object);
@@ -105,8 +108,10 @@ int fst_setup__plan(struct fst_setup *setup)
 
 int fst_setup__load(struct fst_setup *setup)
 {
-	int err = fst_session__new(&setup->session_options, &setup->session);
+	int err;
 
+	fst_progress__show("Loading and calibrating the probes", 0, 0);
+	err = fst_session__new(&setup->session_options, &setup->session);
 	fst_progress__clear();
 	return err;
 }
