@@ -30,7 +30,8 @@ static double now(void)
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 static double median(double *values, long nr)
@@ -185,7 +186,8 @@ static double run(const char *mode, long number)
 	if (!strcmp(mode, "cpus"))
 		return call_on_cpus(number);
 	if (!strcmp(mode, "work"))
-		return median_of_twin(work, work_twin, rounds_for((double)number), 50000000 / number);
+		return median_of_twin(work, work_twin, rounds_for((double)number),
+				      50000000 / number);
 	if (!strcmp(mode, "nested"))
 		return median_of_twin(outer, outer_twin, rounds_for(1e6 / NESTED_CALLS), 100);
 	if (!strcmp(mode, "steady"))
@@ -202,6 +204,7 @@ int main(int argc, char **argv)
 	/* For a tool that can only attach to a running process. */
 	if (getenv("SUBJECT_WAITS"))
 		getchar();
-	printf("result %f\n", run(argc > 1 ? argv[1] : "once", argc > 2 ? strtol(argv[2], NULL, 10) : 0));
+	printf("result %f\n",
+	       run(argc > 1 ? argv[1] : "once", argc > 2 ? strtol(argv[2], NULL, 10) : 0));
 	return 0;
 }

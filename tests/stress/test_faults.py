@@ -133,8 +133,8 @@ def test_more_threads_than_have_blocks(machine):
     count = 16384 + 6
     program = build(machine)
     report = machine.stat(f"-f hot -e duration_time --per-thread {program} short-threads {count}")
-    assert sum(block.calls for block in report.blocks) == count
-    assert len(report.blocks) <= 16384 + 1
+    assert report.total("calls") == count
+    assert sum(block.calls == 1 for block in report.blocks if "calls" in block) == 16384
 
 
 def test_allocations_fail(machine, seed, full):

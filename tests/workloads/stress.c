@@ -165,8 +165,8 @@ static void coroutines(long count)
 
 	for (coroutine = all; coroutine < all + count; coroutine++) {
 		getcontext(coroutine);
-		coroutine->uc_stack = (stack_t){ .ss_sp = malloc(COROUTINE_STACK),
-						 .ss_size = COROUTINE_STACK };
+		coroutine->uc_stack =
+			(stack_t){ .ss_sp = malloc(COROUTINE_STACK), .ss_size = COROUTINE_STACK };
 		coroutine->uc_link = &scheduler;
 		makecontext(coroutine, pause_once, 0);
 		swapcontext(&scheduler, coroutine);
@@ -202,7 +202,8 @@ static void serve(void)
 	setlinebuf(stdout);
 	puts("ready");
 	for (int line = 1; getchar() != EOF; line++)
-		printf("%d %s\n", line, memcmp(original, (void *)hot, sizeof(original)) ? "probed" : "clean");
+		printf("%d %s\n", line,
+		       memcmp(original, (void *)hot, sizeof(original)) ? "probed" : "clean");
 	done = 1;
 	pthread_join(caller, NULL);
 }
@@ -223,7 +224,8 @@ int main(int argc, char **argv)
 	long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
 
 	calls_each = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
-	score = mmap(NULL, sizeof(*score), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	score = mmap(NULL, sizeof(*score), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
 	if (!strcmp(mode, "threads"))
 		threads(count, count);
 	if (!strcmp(mode, "short-threads"))

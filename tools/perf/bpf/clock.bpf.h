@@ -143,6 +143,12 @@ static __always_inline void clock_read(struct thread *thread)
 	thread->stack.missed_switches++;
 }
 
+/* Changes whenever the scheduler picks the task, and not while it is being switched out. */
+static __always_inline __u64 current_stint(void)
+{
+	return bpf_get_current_task_btf()->se.exec_start;
+}
+
 VERIFIED_ONCE clock_freeze(struct thread *thread)
 {
 	__u64 time = bpf_ktime_get_ns();
@@ -161,6 +167,7 @@ VERIFIED_ONCE clock_freeze(struct thread *thread)
 			offset->failures += ONE_FAILURE;
 	}
 	thread->cpu = bpf_get_smp_processor_id();
+	thread->frozen_in_stint = current_stint();
 	thread->frozen = true;
 	thread->switches++;
 	return 0;
@@ -192,6 +199,18 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
 	thread->frozen = false;
 	thread->switches++;
 	return 0;
+}
+
+/*
+ * For the current thread. If it has come back unseen, as on kernels that do not trace every switch,
+ * its open calls lack an unknown amount and are lost.
+ */
+static __always_inline void clock_check_running(struct thread *thread)
+{
+	if (thread->frozen && thread->frozen_in_stint != current_stint()) {
+		thread->stack.missed_switches++;
+		thread->frozen = false;
+	}
 }
 
 /*

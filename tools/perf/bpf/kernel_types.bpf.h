@@ -76,6 +76,7 @@ struct cfs_rq {
 };
 
 struct sched_entity {
+	__u64 exec_start;
 	struct cfs_rq *cfs_rq;
 };
 

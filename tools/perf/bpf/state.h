@@ -89,6 +89,7 @@ struct thread {
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
+	__u64 frozen_in_stint; /* see current_stint() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
 	struct stack stack;

@@ -43,9 +43,11 @@ static __always_inline void freeze_if_in_call(struct thread *thread)
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args)
 {
-	struct thread *next;
+	struct thread *prev = find_thread(args[1]), *next;
 
-	freeze_if_in_call(find_thread(args[1]));
+	if (prev && switches.active)
+		clock_check_running(prev);
+	freeze_if_in_call(prev);
 	next = find_thread(args[2]);
 	if (!next || !switches.active)
 		return 0;
@@ -53,6 +55,17 @@ int on_switch(__u64 *args)
 		clock_thaw(next);
 	else if (next->stack.open)
 		next->stack.missed_switches++;
+	return 0;
+}
+
+/* On sched_exit_tp, since Linux 6.16: a second chance to see a target come back. */
+SEC("raw_tp")
+int on_resume(void *hook)
+{
+	struct thread *thread = find_thread(bpf_get_current_task());
+
+	if (thread && thread->frozen && switches.active)
+		clock_thaw(thread);
 	return 0;
 }
 
@@ -111,6 +124,8 @@ int on_task_end(struct bpf_raw_tracepoint_args *hook)
 	thread->to_delete = !is_current || !config.in_kernel;
 	if (!claim_thread(thread))
 		return 0;
+	if (is_current && switches.active)
+		clock_check_running(thread);
 	if (is_current && thread->stack.open)
 		drop_dead_frames(thread, bpf_get_current_task_btf());
 	stack_finish(thread, FST_CALLS_UNFINISHED);

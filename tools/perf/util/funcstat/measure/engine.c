@@ -106,6 +106,7 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_software_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&engine->config));
+	bpf_program__set_autoload(skeleton->progs.on_resume, needs_switch_hook(&engine->config));
 	bpf_program__set_autoload(skeleton->progs.on_new_task,
 				  options->inherit && !options->system_wide);
 	return 0;
@@ -197,7 +198,9 @@ static int hook(struct fst_engine *engine, struct bpf_program *program, const ch
 		return fst_error(-ENOMEM, "out of memory.");
 	*link = tracepoint ? bpf_program__attach_raw_tracepoint(program, tracepoint) :
 			     bpf_program__attach(program);
-	return *link ? 0 : explain(-errno, "hook the scheduler");
+	if (*link || (errno == ENOENT && program == engine->skeleton->progs.on_resume))
+		return 0;
+	return explain(-errno, "hook the scheduler");
 }
 
 int fst_engine__attach_hooks(struct fst_engine *engine)
@@ -209,6 +212,7 @@ int fst_engine__attach_hooks(struct fst_engine *engine)
 		err = hook(engine, skeleton->progs.on_task_end, "sched_process_free");
 	err = err ?: hook(engine, skeleton->progs.on_exec, NULL);
 	err = err ?: hook(engine, skeleton->progs.on_new_task, NULL);
+	err = err ?: hook(engine, skeleton->progs.on_resume, "sched_exit_tp");
 	return err ?: hook(engine, skeleton->progs.on_switch, NULL);
 }
 
