@@ -29,7 +29,6 @@ def cross_variables(arch: str, prefix: str, sysroot: Path) -> tuple[list[str], d
         f"PKG_CONFIG_SYSROOT_DIR={sysroot}",
         f"PKG_CONFIG_LIBDIR={libdir}/pkgconfig",
         f"LDFLAGS=-static -L{libdir}",
-        f"EXTRA_CFLAGS={includes}",
     ]
     return theirs, {"SYSROOT_CPPFLAGS": includes, "SYSROOT_LDFLAGS": f"-L{libdir}"}
 
@@ -49,7 +48,7 @@ def main() -> None:
     if args.variant == "static" and args.arch == "x86_64":
         ours["ZYDIS"] = f"{libraries.static_zydis()}/libZydis.a"
     linux = source.find(args.linux_src)
-    built = upstream.build(linux, compiler, theirs)
+    built = upstream.build(linux, compiler, ours.get("SYSROOT_CPPFLAGS", ""), theirs)
     ours |= {
         "LINUX": str(linux),
         "UPSTREAM": str(built),

@@ -78,13 +78,14 @@ def record(into: Path, perf: Path, log: str) -> None:
     )
 
 
-def build(source: Path, compiler: str, variables: list[str]) -> Path:
+def build(source: Path, compiler: str, cppflags: str, variables: list[str]) -> Path:
     perf = source / "tools/perf"
     variables = [
         "WERROR=0",
         "BUILD_BPF_SKEL=1",
         "PYTHON=/usr/bin/python3",
         "prefix=/usr",
+        f"EXTRA_CFLAGS=-O2 {cppflags}",  # or libbpf and libperf are not optimised at all
         *(f"NO_{name}=1" for name in WITHOUT),
         *variables,
     ]
