@@ -82,11 +82,11 @@ static int try_helper(enum bpf_prog_type type, enum bpf_func_id helper, int map_
 {
 	const int size = sizeof(struct bpf_perf_event_value);
 	const struct bpf_insn program[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
+		{ BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
 		{ 0, 0, 0, 0, 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_10, 0, 0 },
-		{ BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_3, 0, 0, -size },
+		{ BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -size },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, 0, 0, size },
 		{ BPF_JMP | BPF_CALL, 0, 0, 0, helper },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
@@ -234,7 +234,7 @@ static int explain_failure(const char *name, int err)
 	const char *remedy = "";
 
 	if (err == -EACCES || err == -EPERM)
-		remedy = "; run with sudo, or with CAP_PERFMON and CAP_SYS_ADMIN";
+		remedy = "; run with sudo, or with CAP_PERFMON";
 	else if (err == -EMFILE || err == -ENFILE)
 		remedy = "; each event needs a descriptor on each CPU, so raise 'ulimit -Hn'";
 	else if (err == -ENOSPC)

@@ -3,7 +3,6 @@
 
 #include <api/fs/fs.h>
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -120,7 +119,7 @@ static int try_unlocked(struct fst_feature_status *status)
 {
 	static const struct bpf_insn program[] = {
 		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10, 0, 0 },
-		{ BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_1, 0, 0, -8 },
+		{ BPF_ALU64 | BPF_ADD, BPF_REG_1, 0, 0, -8 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 8 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0 },
 		{ BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_probe_read_kernel },
@@ -142,31 +141,10 @@ static int try_btf(struct fst_feature_status *status)
 	return 0;
 }
 
-static int create_task_storage(void)
-{
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
-	struct btf *btf = btf__new_empty();
-	int id, result;
-
-	if (!btf)
-		return -ENOMEM;
-	id = btf__add_int(btf, "int", sizeof(int), BTF_INT_SIGNED);
-	result = id < 0 ? id : btf__load_into_kernel(btf);
-	if (!result) {
-		options.btf_fd = btf__fd(btf);
-		options.btf_key_type_id = options.btf_value_type_id = id;
-		result = bpf_map_create(BPF_MAP_TYPE_TASK_STORAGE, NULL, sizeof(int), sizeof(int),
-					0, &options);
-	}
-	btf__free(btf);
-	return result;
-}
-
 static int try_switch_hook(struct fst_feature_status *status)
 {
-	return outcome(load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0))		       ?:
-		       outcome(load_tracing_program(status, "sched_switch", BPF_TRACE_RAW_TP)) ?:
-		       outcome(create_task_storage());
+	return outcome(load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0)) ?:
+		       outcome(load_tracing_program(status, "sched_switch", BPF_TRACE_RAW_TP));
 }
 
 static int open_in_tracefs(struct fst_feature_status *status, const char *name, int flags)
@@ -176,6 +154,8 @@ static int open_in_tracefs(struct fst_feature_status *status, const char *name, 
 	/* Lockdown leaves tracefs empty. */
 	if (err == -ENOENT && !fst_feature__works(FST_FEATURE_UNLOCKED))
 		return -EPERM;
+	if (err == -EACCES)
+		status->remedy = "run with sudo, or with CAP_DAC_OVERRIDE, which opens tracefs";
 	if (err == -ENODEV)
 		return describe(status, -EPERM, "tracefs is not mounted, and cannot be");
 	return err ? describe(status, err, "%s in tracefs: %s", name, strerror(-err)) : 0;
@@ -326,7 +306,7 @@ static struct feature {
 	[FST_FEATURE_PRIVILEGE] = { try_privilege, {
 		.name = "privilege", .essential = true,
 		.cost = "nothing can be measured",
-		.remedy = "run with sudo, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN; "
+		.remedy = "run with sudo, or with CAP_BPF, CAP_PERFMON and CAP_DAC_OVERRIDE; "
 			  "a container needs them from its host",
 	} },
 	[FST_FEATURE_UNLOCKED] = { try_unlocked, {
@@ -347,14 +327,12 @@ static struct feature {
 	[FST_FEATURE_TRACEFS] = { try_tracefs, {
 		.name = "tracefs",
 		.cost = "no user functions and no tracepoints",
-		.remedy = "mount it with 'mount -t tracefs none /sys/kernel/tracing'; "
-			  "users other than root need CAP_DAC_OVERRIDE for it",
+		.remedy = "mount it with 'mount -t tracefs none /sys/kernel/tracing'",
 	} },
 	[FST_FEATURE_UPROBES] = { try_uprobes, {
 		.name = "uprobes",
 		.cost = "no user functions, source lines or SDT markers",
-		.remedy = "use a kernel built with CONFIG_UPROBE_EVENTS; "
-			  "users other than root need CAP_DAC_OVERRIDE for tracefs",
+		.remedy = "use a kernel built with CONFIG_UPROBE_EVENTS",
 	} },
 	[FST_FEATURE_FOLLOW_CHILDREN] = { try_follow_children, {
 		.name = "probes follow children",

@@ -9,7 +9,7 @@ enum fst_feature {
 	FST_FEATURE_PRIVILEGE,
 	FST_FEATURE_UNLOCKED, /* no lockdown that stops BPF from reading the kernel */
 	FST_FEATURE_BTF,
-	FST_FEATURE_SWITCH_HOOK, /* tp_btf programs with task storage */
+	FST_FEATURE_SWITCH_HOOK, /* tp_btf programs */
 	FST_FEATURE_TRACEFS, /* mounted, or mountable, and readable */
 	FST_FEATURE_UPROBES, /* defined through tracefs */
 	FST_FEATURE_FOLLOW_CHILDREN, /* inherit with PERF_SAMPLE_READ and PERF_SAMPLE_TID */
