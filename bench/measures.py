@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import median
 
+from lookup import large_binaries
 from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed
 
 
@@ -179,7 +180,28 @@ def memory(bench: Bench, _rounds: int) -> Iterator[Row]:
     )
 
 
+def lookup(bench: Bench, rounds: int) -> Iterator[Row]:
+    for subject in large_binaries(bench.directory):
+        times = interleave(
+            min(rounds, 5),
+            **{kind: partial(subject.seconds_to_list, kind) for kind in subject.patterns},
+        )
+        slowest = max(median(seconds) for seconds in times.values())
+        figures = ", ".join(f"{kind} {median(seconds):.2f} s" for kind, seconds in times.items())
+        yield Row(f"lookup in {subject.title()}", figures, "under 1 s", slowest < 1)
+
+
 MEASURES: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
     measure.__name__: measure
-    for measure in (accuracy, peers, floor, scaling, bystanders, budget, start_to_exit, memory)
+    for measure in (
+        accuracy,
+        peers,
+        floor,
+        scaling,
+        bystanders,
+        budget,
+        start_to_exit,
+        memory,
+        lookup,
+    )
 }

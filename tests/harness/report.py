@@ -61,7 +61,8 @@ class Report:
         self.header = next((row for row in rows if "funcstat-format" in row), None)
         self.rows = [row for row in rows if "funcstat-format" not in row]
         groups = {}
-        for row in self.rows:
+        # probes-missed belongs to the run, not to a function.
+        for row in (row for row in self.rows if row.get("event") != "probes-missed"):
             groups.setdefault(tuple(row.get(name) for name in BLOCK_KEYS), []).append(row)
         self.blocks = [Block(group) for group in groups.values()]
 

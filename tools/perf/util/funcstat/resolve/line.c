@@ -4,7 +4,7 @@
  *
  * Optimising GCC marks the start of each statement, and copies the mark when it copies the code, so
  * every mark of the line's first statement is probed. Other line tables mark each return to a line
- * too, so only the first mark in each copy of the function is.
+ * too, so only the first mark in each copy of the function is, and those that look just like it.
  */
 #include <dwarf.h>
 #include <errno.h>
@@ -19,6 +19,8 @@ struct mark {
 	uint64_t address;
 	int column;
 	bool repeats; /* the mark before it has the same line and column, as in a macro */
+	int before; /* the lines of the neighbouring marks of other lines */
+	int after;
 	const void *outer; /* the DIE of the function whose code this is */
 	const void *copy; /* the DIE of the line's own function, which may be inlined in that */
 	int copy_line;
@@ -83,38 +85,52 @@ static void note_near(struct line_search *search, int line)
 		search->near[1] = line;
 }
 
+/* Returns the line of a row that starts a statement, or 0. */
+static int read_mark(const struct line_search *search, Dwarf_Line *row, struct mark *mark)
+{
+	bool is_statement, is_end;
+	int line;
+
+	if (dwarf_linebeginstatement(row, &is_statement) || dwarf_lineendsequence(row, &is_end) ||
+	    !is_statement || is_end || dwarf_lineno(row, &line) ||
+	    dwarf_lineaddr(row, &mark->address) || dwarf_linecol(row, &mark->column) ||
+	    !fst_object__is_code(search->object, mark->address))
+		return 0;
+	return line;
+}
+
 static int collect_marks(struct line_search *search)
 {
+	int last_column = -1, other_line = 0;
 	const char *last_file = NULL;
+	size_t nr = 0, nr_closed = 0;
 	bool in_file = false;
-	int last_column = -1;
 	Dwarf_Lines *rows;
-	size_t nr = 0;
 
 	if (dwarf_getsrclines(search->unit, &rows, &nr))
 		return 0;
 	for (size_t i = 0; i < nr; i++) {
 		Dwarf_Line *row = dwarf_onesrcline(rows, i);
 		const char *file = dwarf_linesrc(row, NULL, NULL);
-		struct mark mark = {}, *slot;
-		bool is_statement, is_end;
-		int line;
+		struct mark mark = { .before = other_line }, *slot;
+		int line = read_mark(search, row, &mark);
 
-		if (dwarf_linebeginstatement(row, &is_statement) ||
-		    dwarf_lineendsequence(row, &is_end) || !is_statement || is_end ||
-		    dwarf_lineno(row, &line) || dwarf_lineaddr(row, &mark.address) ||
-		    dwarf_linecol(row, &mark.column) ||
-		    !fst_object__is_code(search->object, mark.address))
+		if (!line)
 			continue;
 		if (file != last_file)
 			in_file = is_the_file(search, file);
 		last_file = file;
 		if (in_file)
 			note_near(search, line);
-		mark.repeats = mark.column == last_column;
-		last_column = in_file && line == search->line ? mark.column : -1;
-		if (last_column < 0)
+		if (!in_file || line != search->line) {
+			while (nr_closed < search->nr_marks)
+				search->marks[nr_closed++].after = line;
+			other_line = line;
+			last_column = -1;
 			continue;
+		}
+		mark.repeats = mark.column == last_column;
+		last_column = mark.column;
 		slot = fst_array__push(search->marks, search->nr_marks);
 		if (!slot)
 			return -ENOMEM;
@@ -202,7 +218,23 @@ static const struct mark *first_of_copy(const struct line_search *search, const 
 	return first;
 }
 
-/* Sets *doubtful for a mark that is passed over, but may start a pass of its own. */
+/* Unrolling repeats the same instruction beside the same line; a return to a line does not. */
+static bool looks_like(const struct line_search *search, const struct mark *a, const struct mark *b)
+{
+	uint32_t opcode_mask = search->object->arch == FST_ARCH_X86_64 ? 0xff : 0xff000000;
+	uint32_t a_word, b_word;
+
+	if (!fst_object__read(search->object, a->address, &a_word, sizeof(a_word)) ||
+	    !fst_object__read(search->object, b->address, &b_word, sizeof(b_word)))
+		return false;
+	/* After a REX prefix, the opcode is the second byte. */
+	if (opcode_mask == 0xff && (a_word & 0xf0) == 0x40)
+		opcode_mask = 0xfff0;
+	return !((a_word ^ b_word) & opcode_mask) &&
+	       (a->before == b->before || a->after == b->after);
+}
+
+/* Sets *doubtful for a mark of which it is a guess whether it starts a pass. */
 static bool is_probed(const struct line_search *search, const struct mark *mark,
 		      enum compiler compiler, bool *doubtful)
 {
@@ -219,9 +251,11 @@ static bool is_probed(const struct line_search *search, const struct mark *mark,
 	}
 	if (mark == first || (compiler == GCC_OPTIMISING && !is_macro))
 		return true;
-	*doubtful |= compiler != GCC_PLAIN && !mark->repeats && mark->column == first->column &&
-		     mark->address != first->address;
-	return false;
+	if (compiler == GCC_PLAIN || mark->repeats || mark->column != first->column ||
+	    mark->address == first->address)
+		return false;
+	*doubtful = true;
+	return looks_like(search, first, mark);
 }
 
 static int search_unit(struct line_search *search, struct fst_endpoint *endpoint, bool *doubtful)
@@ -264,8 +298,8 @@ int fst_line__find(struct fst_object *object, const char *file, int line,
 	if (!err && doubtful)
 		err = fst_strings__add(
 			warnings,
-			"the code of %s:%d is in several places and only the first is probed; "
-			"if the compiler duplicated it, passes are missed",
+			"the code of %s:%d is in several places, and DWARF does not say which start a pass; "
+			"those that look like the first are probed, so check the number of calls",
 			file, line);
 	return err;
 }
