@@ -10,8 +10,13 @@
 
 /* Calibration runs with warm caches and predictors, so it is never surer than this. */
 #define LEAST_PROBE_ERROR 0.03
-/* Past this, a slice was all probes, and what is left of its CPU time is noise. */
-#define GREATEST_SLOWDOWN 100.0
+/* Slices whose probe shares differ by less than this part may differ only by the machine's mood. */
+#define SAME_PACE 0.35
+#define PACE_MEMORY 12
+/* An error bar this wide, as a part of the estimate, needs an explanation. */
+#define GRAVE_DOUBT 0.25
+/* A slice in which the targets ran for less than this shows no rate. */
+#define LEAST_SLICE_NS 300e3
 #define FEW_GAPS 10
 
 enum {
@@ -51,16 +56,28 @@ struct exposure {
 	double unprobed_ns;
 };
 
+/* The probes' share of the calling threads' CPU time, over recent slices that were alike. */
+struct pace {
+	double share;
+	double variance; /* of single slices, relative to the share */
+	int nr_slices;
+	double slowdown; /* how many times slower the calling threads ran */
+	double doubt; /* a half-width, as a part of that */
+};
+
 struct fst_bursts {
 	size_t nr_series;
 	struct track **tracks;
 	size_t nr_tracks;
 	void *index;
 
+	struct fst_slice slice; /* slices that were too short, until they add up to one */
 	size_t nr_slices;
 	size_t nr_closed_gaps; /* those with a slice on either side */
 	double drain_ns, gap_ns; /* not filled yet */
 	struct exposure whole, interval;
+	struct pace pace;
+	double doubt_ns; /* the gaps, each times the doubt about its pace */
 	bool saw_unfinished;
 
 	struct fst_estimates estimates;
@@ -144,16 +161,42 @@ static double cost_error_of(const struct fst_block_totals *block, size_t series)
 }
 
 /*
- * How many times slower the calling threads ran. Busy threads that make no calls run at full speed,
- * so their time must not dilute this: the callers had at most the CPUs on which probes were hit.
+ * Busy threads that make no calls run at full speed, so their time must not dilute the share: the
+ * callers had at most the CPUs on which probes were hit.
  */
-static double slowdown_of(const struct fst_slice *slice)
+static double probe_share_of(const struct fst_slice *slice)
 {
 	double callers_ns = fmin(slice->cpu_ns, fmax(slice->busy_cpus, 1) * slice->wall_ns);
 
-	if (callers_ns <= 0)
-		return 1;
-	return 1 / fmax(1 - slice->probe_ns / callers_ns, 1 / GREATEST_SLOWDOWN);
+	return callers_ns > 0 ? slice->probe_ns / callers_ns : 0;
+}
+
+/*
+ * The callers' own time is what the probes leave, and for a short function that is a small difference
+ * of large numbers. A trap's true cost wanders, most of all in a virtual machine, so the share is
+ * averaged before it is inverted. Calibration saw only one moment of that wandering, so the spread
+ * of the slices is also the least doubt about it.
+ */
+static void update_pace(struct pace *pace, const struct fst_slice *slice)
+{
+	double share = probe_share_of(slice), error, least_own;
+
+	if (fabs(share - pace->share) >= SAME_PACE * pace->share) {
+		pace->share = share;
+		pace->nr_slices = 1;
+	} else {
+		double deviation = share / pace->share - 1;
+
+		pace->variance += (deviation * deviation - pace->variance) / pace->nr_slices;
+		pace->nr_slices += pace->nr_slices < PACE_MEMORY;
+		pace->share += (share - pace->share) / pace->nr_slices;
+	}
+	error = pace->share *
+		fmax(fmax(slice->probe_error, LEAST_PROBE_ERROR), 2 * sqrt(pace->variance));
+	least_own = fmin(error / 2, 1);
+	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
+	/* Erring upward moves it further than erring downward. */
+	pace->doubt = error / fmax(1 - pace->share - error, least_own);
 }
 
 /*
@@ -180,20 +223,21 @@ static void fill(struct series *series, double gap_ns, double rate, double rate_
 static void advance_track(struct fst_bursts *bursts, struct track *track,
 			  const struct fst_block_totals *block, const struct fst_slice *slice)
 {
-	double gap_ns = unfilled_ns(bursts, track), slowdown = slowdown_of(slice);
-	double doubt = (slowdown - 1) * fmax(slice->probe_error, LEAST_PROBE_ERROR);
+	double gap_ns = unfilled_ns(bursts, track);
 	/* The first slice holds the start-up, and so says nothing about what follows. */
 	double last_weight = bursts->nr_slices > 1 ? 0.5 : 0;
 	double own_ns;
 
 	track->recursive |= block->tallies[FST_CALLS] > block->tallies[FST_CALLS_OUTERMOST];
-	own_ns = fmax(slice->cpu_ns / slowdown + (track->recursive ? slice->drain_ns : 0), 1);
+	own_ns = fmax(slice->cpu_ns / bursts->pace.slowdown +
+			      (track->recursive ? slice->drain_ns : 0),
+		      1);
 	for (size_t i = 0; i < bursts->nr_series; i++) {
 		struct series *series = &track->series[i];
 		double total = total_of(block, i), cost_error = cost_error_of(block, i);
 		double rate = (total - series->total) / own_ns;
-		double rate_bias =
-			fabs(rate) * doubt + fabs(cost_error - series->total_cost_error) / own_ns;
+		double rate_bias = fabs(rate) * bursts->pace.doubt +
+				   fabs(cost_error - series->total_cost_error) / own_ns;
 
 		if (gap_ns > 0) {
 			series->step = rate - series->rate;
@@ -216,28 +260,45 @@ static void expose(struct fst_bursts *bursts, double probed_ns, double unprobed_
 	bursts->interval.unprobed_ns += unprobed_ns;
 }
 
-int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *slice,
-			  const struct fst_totals *totals)
+static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *totals)
 {
 	for (size_t i = 0; i < totals->nr_blocks; i++) {
 		struct track *track = track_of(bursts, &totals->blocks[i]);
 
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
-		advance_track(bursts, track, &totals->blocks[i], slice);
+		advance_track(bursts, track, &totals->blocks[i], &bursts->slice);
 		bursts->saw_unfinished |= totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
 	}
 	bursts->nr_slices++;
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
 	bursts->gap_ns = 0;
-	bursts->drain_ns = slice->drain_ns;
-	expose(bursts, slice->cpu_ns / slowdown_of(slice), slice->drain_ns);
+	bursts->drain_ns = bursts->slice.drain_ns;
+	expose(bursts, bursts->slice.cpu_ns / bursts->pace.slowdown, bursts->slice.drain_ns);
+	bursts->slice = (struct fst_slice){};
 	return 0;
+}
+
+int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *slice,
+			  const struct fst_totals *totals)
+{
+	struct fst_slice earlier = bursts->slice;
+
+	bursts->slice = *slice;
+	bursts->slice.wall_ns += earlier.wall_ns;
+	bursts->slice.cpu_ns += earlier.cpu_ns;
+	bursts->slice.probe_ns += earlier.probe_ns;
+	bursts->slice.drain_ns += earlier.drain_ns;
+	if (bursts->slice.cpu_ns < LEAST_SLICE_NS)
+		return 0;
+	update_pace(&bursts->pace, &bursts->slice);
+	return finish_slice(bursts, totals);
 }
 
 void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
 {
 	bursts->gap_ns += cpu_ns;
+	bursts->doubt_ns += cpu_ns * bursts->pace.doubt;
 	expose(bursts, 0, cpu_ns);
 }
 
@@ -331,6 +392,10 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 			warnings,
 			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
 			FEW_GAPS);
+	if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+		err = fst_strings__add(
+			warnings,
+			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");
 	if (!err && bursts->saw_unfinished)
 		err = fst_strings__add(
 			warnings,

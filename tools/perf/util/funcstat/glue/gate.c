@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "funcstat/analyse/bursts.h"
@@ -17,13 +18,14 @@
 /* How long the probes may stay in after the last call that --max-calls allows. */
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
 
+#define GREATEST_STRETCH 100
+
 enum state {
 	STATE_CLOSED,
 	STATE_PROBING,
 	STATE_DRAINING, /* these two, to keep within the budget */
 	STATE_PAUSED,
-	STATE_LAST_CALLS, /* these two, after --max-calls */
-	STATE_SPENT,
+	STATE_SPENT, /* by --max-calls */
 };
 
 struct fst_gate {
@@ -43,8 +45,11 @@ struct fst_gate {
 	/* For --max-overhead. */
 	struct fst_bursts *bursts;
 	struct fst_budget budget;
+	int usual_nice;
 	struct fst_usage mark; /* where the slice, drain or gap began */
 	struct fst_slice slice; /* the last, until its drain is over */
+	uint64_t slice_probe_ns; /* the session's probe time when the slice began */
+	uint64_t unbooked_probe_ns; /* of hits while probes were going in or coming out */
 	uint64_t *cpu_probe_ns; /* for each possible CPU, at the end of the last slice */
 
 	struct fst_totals *totals;
@@ -83,6 +88,9 @@ static int init_budget(struct fst_gate *gate, double percent)
 	/* Among unknown tasks a single thread may take every hit, so the budget is one CPU's. */
 	fst_budget__init(&gate->budget, gate->has_task_clock ? percent : percent / gate->nr_cpus,
 			 gate->nr_cpus, fst_clock__now());
+	/* A burst lasts until we get a CPU to end it. The command has been forked already. */
+	gate->usual_nice = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	return 0;
 }
 
@@ -111,8 +119,7 @@ int fst_gate__new(const struct fst_setup *setup, pid_t child, double max_overhea
 
 static bool has_probes(const struct fst_gate *gate)
 {
-	return gate->state == STATE_PROBING || gate->state == STATE_DRAINING ||
-	       gate->state == STATE_LAST_CALLS;
+	return gate->state == STATE_PROBING || gate->state == STATE_DRAINING;
 }
 
 static bool is_open(const struct fst_gate *gate)
@@ -126,6 +133,8 @@ void fst_gate__delete(struct fst_gate *gate)
 		return;
 	if (has_probes(gate))
 		fst_session__stop(gate->session);
+	if (gate->cpu_probe_ns)
+		setpriority(PRIO_PROCESS, 0, gate->usual_nice);
 	fst_task_clock__exit(&gate->task_clock);
 	fst_bursts__delete(gate->bursts);
 	free(gate->cpu_probe_ns);
@@ -144,7 +153,7 @@ static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
 		return fst_error(-EIO, "cannot read the targets' task-clock");
 	fst_session__progress(gate->session, &progress);
 	usage->now_ns = fst_clock__now();
-	usage->probe_ns = progress.probe_time_ns;
+	usage->probe_ns = progress.probe_time_ns + gate->unbooked_probe_ns;
 	usage->open_calls = progress.open_calls;
 	if (!gate->has_task_clock)
 		usage->cpu_ns = usage->now_ns * gate->nr_cpus;
@@ -170,18 +179,34 @@ static double take_busy_cpus(struct fst_gate *gate)
 	return squares > 0 ? sum * sum / squares : 1;
 }
 
-static void end_slice(struct fst_gate *gate, const struct fst_usage *now)
+static uint64_t probe_time(struct fst_gate *gate)
 {
 	struct fst_progress progress;
 
 	fst_session__progress(gate->session, &progress);
+	return progress.probe_time_ns;
+}
+
+/*
+ * We can be preempted between reading the clocks and letting calls begin or not. The probe time,
+ * which needs no system call, tells the slice's true extent, and the clocks are stretched to fit.
+ */
+static void end_slice(struct fst_gate *gate, const struct fst_usage *now, uint64_t end_probe_ns)
+{
+	double timed_ns = now->probe_ns - gate->mark.probe_ns;
+	double probe_ns = end_probe_ns - gate->slice_probe_ns;
+	double stretch = timed_ns > probe_ns / GREATEST_STRETCH ? probe_ns / timed_ns : 1;
+	struct fst_progress progress;
+
+	fst_session__progress(gate->session, &progress);
 	gate->slice = (struct fst_slice){
-		.wall_ns = now->now_ns - gate->mark.now_ns,
-		.cpu_ns = now->cpu_ns - gate->mark.cpu_ns,
-		.probe_ns = now->probe_ns - gate->mark.probe_ns,
+		.wall_ns = stretch * (now->now_ns - gate->mark.now_ns),
+		.cpu_ns = stretch * (now->cpu_ns - gate->mark.cpu_ns),
+		.probe_ns = stretch * timed_ns,
 		.probe_error = progress.probe_time_error,
 		.busy_cpus = take_busy_cpus(gate),
 	};
+	gate->slice_probe_ns = end_probe_ns;
 	gate->mark = *now;
 }
 
@@ -195,68 +220,88 @@ static double take_own_time(struct fst_gate *gate, const struct fst_usage *now)
 	return fmax(cpu_ns - probe_ns, 0);
 }
 
-static int add_slice(struct fst_gate *gate)
+/* With `cut`, the slice ends here and the next begins; otherwise it has ended already. */
+static int add_slice(struct fst_gate *gate, const struct fst_usage *cut)
 {
 	struct fst_totals *totals;
 	int err = fst_session__read(gate->session, &totals);
 
 	if (err)
 		return err;
+	if (cut)
+		end_slice(gate, cut, totals->probe_time_ns);
+	fst_debug("slice: %.0f ns, %.0f on CPU, %.0f in probes, %" PRIu64 " hits so far",
+		  gate->slice.wall_ns, gate->slice.cpu_ns, gate->slice.probe_ns,
+		  totals->probe_hits);
 	err = fst_bursts__add_slice(gate->bursts, &gate->slice, totals);
 	fst_totals__delete(totals);
 	return err;
 }
 
-/* Counting begins as the last thing that starting does, so the mark is taken right after. */
+/*
+ * Starts or stops the session, and reads the usage on both sides. Hits go unbooked while the probes
+ * are going in or coming out; they are taken to be in for half of that time.
+ */
+static int switch_probes(struct fst_gate *gate, int (*change)(struct fst_session *),
+			 struct fst_usage *before, struct fst_usage *after)
+{
+	double share = fmin(gate->slice.probe_ns / fmax(gate->slice.cpu_ns, 1), 1), unbooked_ns;
+	int err = read_usage(gate, before);
+
+	err = change(gate->session) ?: err ?: read_usage(gate, after);
+	if (err)
+		return err;
+	unbooked_ns =
+		share * (after->cpu_ns - before->cpu_ns) - (after->probe_ns - before->probe_ns);
+	unbooked_ns = fmax(unbooked_ns, 0) / 2;
+	gate->unbooked_probe_ns += unbooked_ns;
+	after->probe_ns += unbooked_ns;
+	return 0;
+}
+
 static int start(struct fst_gate *gate)
 {
-	struct fst_usage now;
-	int err = fst_session__start(gate->session) ?: read_usage(gate, &now);
+	struct fst_usage before, after;
+	int err;
 
+	gate->slice_probe_ns = probe_time(gate);
+	err = switch_probes(gate, fst_session__start, &before, &after);
 	if (err)
 		return err;
 	if (gate->state == STATE_PAUSED)
-		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &now));
-	if (gate->bursts)
-		take_busy_cpus(gate);
-	gate->mark = now;
+		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &after));
+	else
+		gate->open_cpu_ns += after.cpu_ns - before.cpu_ns;
+	gate->mark = after;
 	gate->state = STATE_PROBING;
 	return 0;
 }
 
-static int drain(struct fst_gate *gate, enum state next)
+static void drain(struct fst_gate *gate, const struct fst_usage *now)
 {
-	struct fst_usage now;
-	int err;
-
 	fst_session__drain(gate->session);
-	err = read_usage(gate, &now);
-	if (!err && gate->bursts)
-		end_slice(gate, &now);
-	gate->state = next;
-	return err;
+	end_slice(gate, now, probe_time(gate));
+	gate->state = STATE_DRAINING;
 }
 
 /* From any state that is open. */
 static int stop(struct fst_gate *gate, enum state next)
 {
 	enum state was = gate->state;
-	bool had_probes = has_probes(gate);
-	struct fst_usage now;
-	int err = read_usage(gate, &now);
+	struct fst_usage before, after;
+	int err = was == STATE_PAUSED ? read_usage(gate, &before) :
+					switch_probes(gate, fst_session__stop, &before, &after);
 
 	gate->state = next;
-	if (had_probes)
-		err = fst_session__stop(gate->session) ?: err;
 	if (err || !gate->bursts)
 		return err;
-	if (was == STATE_PAUSED)
-		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &now));
-	else if (was == STATE_PROBING)
-		end_slice(gate, &now);
-	else if (was == STATE_DRAINING)
-		gate->slice.drain_ns = take_own_time(gate, &now);
-	return had_probes ? add_slice(gate) : 0;
+	if (was == STATE_PAUSED) {
+		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &before));
+		return 0;
+	}
+	if (was == STATE_DRAINING)
+		gate->slice.drain_ns = take_own_time(gate, &before);
+	return add_slice(gate, was == STATE_PROBING ? &before : NULL);
 }
 
 int fst_gate__open(struct fst_gate *gate)
@@ -296,7 +341,7 @@ bool fst_gate__is_spent(const struct fst_gate *gate)
 
 static bool is_budgeting(const struct fst_gate *gate)
 {
-	return gate->bursts && is_open(gate) && gate->state != STATE_LAST_CALLS;
+	return gate->bursts && is_open(gate);
 }
 
 uint64_t fst_gate__deadline(const struct fst_gate *gate)
@@ -314,12 +359,10 @@ static int watch_limit(struct fst_gate *gate)
 
 	gate->watch_limit_at = fst_clock__now() + WATCH_LIMIT_NS;
 	fst_session__progress(gate->session, &progress);
-	if (!progress.limit_reached)
-		return 0;
-	if (!progress.open_calls || gate->state == STATE_PAUSED)
+	/* The session itself lets no further call begin. */
+	if (progress.limit_reached && (!progress.open_calls || gate->state == STATE_PAUSED))
 		return stop(gate, STATE_SPENT);
-	/* Waiting for the open calls costs hits too, so a budget stays in charge of it. */
-	return gate->state == STATE_PROBING && !gate->bursts ? drain(gate, STATE_LAST_CALLS) : 0;
+	return 0;
 }
 
 static int keep_budget(struct fst_gate *gate)
@@ -331,10 +374,10 @@ static int keep_budget(struct fst_gate *gate)
 		return err;
 	switch (fst_budget__step(&gate->budget, &now)) {
 	case FST_BUDGET_CUT:
-		end_slice(gate, &now);
-		return add_slice(gate);
+		return add_slice(gate, &now);
 	case FST_BUDGET_DRAIN:
-		return drain(gate, STATE_DRAINING);
+		drain(gate, &now);
+		return 0;
 	case FST_BUDGET_STOP:
 		return stop(gate, STATE_PAUSED);
 	case FST_BUDGET_START:

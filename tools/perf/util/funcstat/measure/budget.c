@@ -8,7 +8,7 @@
 
 /* The probe time of an average burst. Less would be mostly placing and removing. */
 #define BURST_NS (3.0 * FST_NS_PER_MS)
-/* What placing and removing the probes costs the targets: new pages, and cold caches. */
+/* What placing and removing the probes costs the targets besides hits: new pages, cold caches. */
 #define PLACING_NS (200.0 * FST_NS_PER_US)
 /* The probes also disturb caches and predictors, which their calibrated time leaves out. */
 #define SPENT_SHARE 0.9
@@ -17,7 +17,7 @@
 /* A quiet hour must not pay for a slow minute: credit is saved from this much CPU time at most. */
 #define SAVING_NS (1.0 * FST_NS_PER_S)
 /* Only the start of a burst is a random moment, so only that may speak for the pause before it. */
-#define FIRST_SLICE_NS (20 * FST_NS_PER_MS)
+#define FIRST_SLICE_CPU_NS (20 * FST_NS_PER_MS)
 #define LONGEST_DRAIN_NS (1 * FST_NS_PER_S)
 #define SHORTEST_STEP_NS (500.0 * FST_NS_PER_US)
 #define LONGEST_STEP_NS (20.0 * FST_NS_PER_MS)
@@ -38,11 +38,11 @@ static void step_again_in(struct fst_budget *budget, double ns)
 		budget->last.now_ns + (uint64_t)fmin(fmax(ns, SHORTEST_STEP_NS), LONGEST_STEP_NS);
 }
 
-static void begin_slice(struct fst_budget *budget, uint64_t cut_at)
+static void begin_slice(struct fst_budget *budget, uint64_t cut_at_cpu_ns)
 {
 	budget->phase = FST_BUDGET_PROBING;
 	budget->mark = budget->last;
-	budget->cut_at = cut_at;
+	budget->cut_at_cpu_ns = cut_at_cpu_ns;
 }
 
 /* At worst, every CPU does nothing but hit probes. */
@@ -84,7 +84,7 @@ static enum fst_budget_action step_probing(struct fst_budget *budget)
 {
 	const struct fst_usage *now = &budget->last;
 	bool slice_is_full =
-		probe_time(&budget->mark, now) >= BURST_NS || now->now_ns >= budget->cut_at;
+		probe_time(&budget->mark, now) >= BURST_NS || now->cpu_ns >= budget->cut_at_cpu_ns;
 
 	if (budget->credit_ns <= 0) {
 		budget->phase = FST_BUDGET_DRAINING;
@@ -123,7 +123,7 @@ static enum fst_budget_action step_paused(struct fst_budget *budget)
 		step_again_in(budget, LONGEST_STEP_NS * erand48(budget->random));
 		return FST_BUDGET_WAIT;
 	}
-	begin_slice(budget, budget->last.now_ns + FIRST_SLICE_NS);
+	begin_slice(budget, budget->last.cpu_ns + FIRST_SLICE_CPU_NS);
 	step_before_overspending(budget);
 	return FST_BUDGET_START;
 }

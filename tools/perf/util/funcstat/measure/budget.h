@@ -41,7 +41,7 @@ struct fst_budget {
 	double resume_credit_ns;
 	struct fst_usage last;
 	struct fst_usage mark; /* where the slice or the drain began */
-	uint64_t cut_at;
+	uint64_t cut_at_cpu_ns;
 	uint64_t deadline; /* for the next step */
 };
 
