@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from harness import callgrind
 from harness.guest import GuestError
 
 
@@ -66,3 +67,15 @@ def test_boot_options_and_a_hung_guest(machine, monkeypatch):
     monkeypatch.setattr(machine.backend, "timeout", 1)
     with pytest.raises(GuestError, match=r"(?s)hung for 1 s.*last words"):
         machine.run("kill -STOP $PPID")
+
+
+@pytest.mark.on("host")
+def test_callgrind_counts_calls_by_name_and_by_address(machine):
+    program = machine.build("faults.c")
+    symbols = machine.run(f"nm {program}").stdout.split()
+    profile = callgrind.run(machine, f"{program} 100 3")
+    assert profile.calls("faults", "hot") == 100
+    assert profile.calls("faults", int(symbols[symbols.index("hot") - 2], 16)) == 100
+    assert profile.calls("libc.so.6", "madvise") == 1
+    callees = profile.callees("faults", "main")
+    assert [calls for callee, calls in callees.items() if callee.name == "hot"] == [100]
