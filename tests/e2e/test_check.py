@@ -24,6 +24,8 @@ def copy_of_perf(machine):
 def as_nobody_with(machine, *capabilities):
     """busybox's setpriv cannot change the user."""
     launcher = machine.build("as-nobody.c", static=True)
+    if machine.has("guest"):
+        machine.run("sysctl kernel.perf_event_paranoid=2")
     return f"{launcher} {sum(1 << CAPABILITIES[name] for name in capabilities)}"
 
 
@@ -119,3 +121,7 @@ def test_least_privilege_for_kernel_functions(machine):
     command = "dd if=/dev/zero of=/dev/null bs=1 count=321 status=none"
     result = machine.run(f"{launcher} {perf} stat -x, -f sys_write {command}")
     assert ",321,,calls," in result.stderr
+
+    machine.run("sysctl kernel.perf_event_paranoid=3")
+    result = machine.run(f"{launcher} {perf} stat -x, -f sys_write {command}", check=False)
+    assert result.status == 255 and "perf_event_paranoid=2" in result.stderr

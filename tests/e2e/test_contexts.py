@@ -71,7 +71,7 @@ def test_same_event_ends_one_and_begins_the_next(steps):
 
 @host
 def test_rejected_start_uses_up_its_stop(steps):
-    options = f"{BRACKETS} --by pid --where 'pid < 0 && pid != -3 || pid & 8'"
+    options = f"{BRACKETS} --by pid --where 'pid < 0 && pid != -3 || pid > 0 && pid & 8'"
     report = steps(options, "(-1 1 (5 2 ) 4 ) (-3 8 ) (9 16 ) (-1 32 ) (7 64 )")
     assert calls_by_key(report) == {"-1": 2, "9": 1}
     assert report.block(key="-1").value("page-faults") == 1 + 2 + 4 + 32

@@ -85,9 +85,10 @@ def test_more_events_than_counters(machine):
 
 
 def assert_pinned(block, rows, calls):
-    values = [row["counter-value"] for row in rows]
+    """Six fit, beside the cycle counter. Which six is for the kernel to say."""
+    values = sorted(row["counter-value"] for row in rows if "cycles" not in row["event"])
     assert [float(value) for value in values[:6]] == [calls * 10**7] * 6
-    assert values[6:11] == ["<not counted>"] * len(values[6:11])
+    assert set(values[6:]) == {"<not counted>"}
     assert any("pinned" in warning for warning in block.warnings)
 
 

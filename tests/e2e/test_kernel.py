@@ -48,7 +48,10 @@ def check_scenes(report):
     assert_all_returned(report["read_zero"], 20)
     assert report["read_zero"].value("page-faults") == 60
     # Each call in a soft interrupt is on top of one in the task, but is no recursion.
-    assert_all_returned(report["ip_output"], 60)
+    # Linux 6.1 leaves a soft interrupt to ksoftirqd, which is no target, whenever that is awake.
+    calls = report["ip_output"].calls
+    assert 55 <= calls <= 60
+    assert_all_returned(report["ip_output"], calls)
 
 
 def check_sleepers(block):
@@ -80,14 +83,14 @@ def test_best_probes(machine, program):
 @pytest.mark.needs("guest", "fentry")
 def test_fentry(machine, program):
     report = machine.stat(
-        f"--kernel-probe=fentry -f eventfd_read,ep_loop_check_proc {program} sleepers=64 polls=1"
+        f"--kernel-probe=fentry -f kernel:eventfd_read,ep_loop_check_proc {program} sleepers=64 polls=1"
     )
     check_sleepers(report["eventfd_read"])
     assert_all_returned(report["ep_loop_check_proc"], 2)
 
 
 def test_kprobes(machine, program):
-    functions = "read_zero,ip_output,eventfd_read"
+    functions = "read_zero,ip_output,kernel:eventfd_read"
     report = machine.stat(f"-v --kernel-probe=kprobe -f {functions} {program} {SCENES}")
     assert set(mechanisms(report).values()) == {kprobe_mechanism(machine)}
     check_scenes(report)
@@ -142,7 +145,7 @@ def refusal(machine, arguments):
 def test_refusals(machine):
     assert "notrace" in refusal(machine, "-f sched_clock")
     assert "the probes themselves call it" in refusal(machine, "-f migrate_disable")
-    assert "inlined" in refusal(machine, "-f kernel:list_add_tail")
+    assert "inlined" in refusal(machine, "-f kernel:preempt_count")
     forced = refusal(machine, "--kernel-probe=fentry -f seq_printf")
     assert ("--kernel-probe=kprobe" if machine.has("fentry") else "without fentry") in forced
     if not machine.has("kprobe-multi"):

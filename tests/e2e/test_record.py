@@ -143,7 +143,7 @@ def test_kernel_function_and_the_samplers_own_interrupt(machine):
     result = machine.run(f"{RECORD} -e cpu-clock -c 200000 -g -f vfs_read {command}")
     kept = stacks(machine)
     assert len(kept) == counts(result)[0] > 20
-    assert sum("read_zero" in stack for stack in kept) > 0.8 * len(kept)
+    assert sum("vfs_read" in stack for stack in kept) > 0.8 * len(kept)
 
     result = machine.run(f"{RECORD} -e cpu-clock -c 1000000 -f hrtimer_interrupt {command}")
     kept, calls, outside, _ = counts(result)

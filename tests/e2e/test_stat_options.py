@@ -268,8 +268,10 @@ def test_null_counts_only_calls_and_detailed_adds_events(machine, program):
 
 
 def test_big_numbers(machine, program):
+    machine.run("localedef -i en_US -f UTF-8 ./en_US.UTF-8")
+    perf = f"LOCPATH={machine.dir} LC_ALL=en_US.UTF-8 perf"
     for option, calls in [("", "1,234"), ("-B", "1,234"), ("--no-big-num", "1234")]:
-        text = machine.run(f"LC_ALL=C perf stat {option} -f hot {program} 1234 0").stderr
+        text = machine.run(f"{perf} stat {option} -f hot {program} 1234 0").stderr
         assert re.search(rf"^ +{calls} +calls", text, re.MULTILINE)
 
 

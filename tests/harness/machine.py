@@ -101,8 +101,9 @@ class StatProcess(Process):
     def wait(self, check=True, timeout=None):
         result = super().wait(check, timeout)
         text = self.machine.read(self.json) if self.machine.exists(self.json) else ""
-        print(text[:8000])
-        return Report(text, result)
+        report = Report(text, result)
+        print(str(report)[:8000])
+        return report
 
 
 class Machine:

@@ -59,7 +59,9 @@ class Report:
         lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
         rows = [Row(json.loads(line)) for line in lines]
         self.header = next((row for row in rows if "funcstat-format" in row), None)
-        self.rows = [row for row in rows if "funcstat-format" not in row]
+        self.single_calls = [row for row in rows if "time" in row and "slowest" not in row]
+        self.slowest = [row for row in rows if "slowest" in row]
+        self.rows = [row for row in rows if not {"funcstat-format", "time"} & set(row)]
         groups = {}
         # probes-missed belongs to the run, not to a function.
         for row in (row for row in self.rows if row.get("event") != "probes-missed"):

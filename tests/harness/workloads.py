@@ -43,6 +43,8 @@ def command(arch, sources, output, flags, cc, static, libs):
         compiler = [tool(arch, "g++" if cxx else "gcc")]
     flags = ["-O2", "-g"] if flags is None else flags
     common = ["-D_GNU_SOURCE", f"-I{WORKLOADS}", *(["-static"] if static else [])]
+    # Debian keeps sys/sdt.h, which suits any architecture, among the host's own headers.
+    common += ["-idirafter", f"/usr/include/{triple(HOST_ARCH)}"]
     return [*compiler, *common, *flags, "-o", output, *sources, *libs, "-pthread"]
 
 

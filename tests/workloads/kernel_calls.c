@@ -17,13 +17,13 @@
 
 #define MAX_SLEEPERS 64
 
-static void require(int condition)
-{
-	if (!condition) {
-		perror("kernel_calls");
-		exit(1);
-	}
-}
+#define require(condition)                  \
+	do {                                \
+		if (!(condition)) {         \
+			perror(#condition); \
+			exit(1);            \
+		}                           \
+	} while (0)
 
 static void writes(int count)
 {
@@ -78,8 +78,10 @@ static void refusals(int count)
 	require(!unshare(CLONE_NEWNET));
 	fd = socket(AF_INET, SOCK_DGRAM, 0);
 	require(!ioctl(fd, SIOCSIFFLAGS, &loopback));
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		usleep(1000);
 		require(sendto(fd, "x", 1, 0, (struct sockaddr *)&nobody, sizeof(nobody)) == 1);
+	}
 }
 
 static void read_often(const char *path, int count)

@@ -35,6 +35,8 @@ NOINLINE void outside(void)
 
 NOINLINE void *alternate(void *unused)
 {
+	/* After a fork, the first write to the count of pages is a fault of its own. */
+	take_page_faults(1);
 	for (long i = 0; i < rounds; i++) {
 		inside();
 		outside();

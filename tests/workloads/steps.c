@@ -56,11 +56,15 @@ static void act(const char *step)
 		take_page_faults(atoi(step));
 }
 
+/* Before the arena is mapped, so that only its pages are left to fault. */
+__attribute__((constructor(101))) static void page_in_everything(void)
+{
+	mlockall(MCL_CURRENT);
+	munlockall();
+}
+
 int main(int argc, char **argv)
 {
-	/* Whatever the steps need is paged in before them. */
-	stage = atoi(argv[0]) + strcmp(argv[0], argv[argc - 1]);
-	syscall(SYS_getuid);
 	for (int i = 1; i < argc; i++)
 		act(argv[i]);
 	return 0;

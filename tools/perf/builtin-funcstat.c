@@ -93,22 +93,56 @@ static int parse_count(const struct option *option, const char *text, int unset 
 	return 0;
 }
 
-/* Not strtod(), whose decimal point depends on the locale. */
+static int parse_slowest(const struct option *option, const char *text, int unset)
+{
+	int err = parse_count(option, text, unset);
+
+	if (!err && fst_stat_request.nr_slowest > FST_MAX_SLOWEST)
+		return fst_error(-E2BIG, "--slowest lists at most %d calls; --per-call lists all",
+				 FST_MAX_SLOWEST);
+	return err;
+}
+
+/* Returns what follows the number. Not strtod(), whose decimal point depends on the locale. */
+static const char *read_decimal(const char *text, double *number)
+{
+	double place = 1;
+
+	for (*number = 0; *text >= '0' && *text <= '9'; text++)
+		*number = *number * 10 + (*text - '0');
+	if (*text == '.') {
+		for (text++; *text >= '0' && *text <= '9'; text++)
+			*number += (*text - '0') * (place /= 10);
+	}
+	return text;
+}
+
 static int parse_percent(const struct option *option, const char *text, int unset __maybe_unused)
 {
-	double *percent = option->value, place = 1;
-	const char *next = text;
+	double *percent = option->value;
+	const char *rest = read_decimal(text, percent);
 
-	for (*percent = 0; *next >= '0' && *next <= '9'; next++)
-		*percent = *percent * 10 + (*next - '0');
-	if (*next == '.') {
-		for (next++; *next >= '0' && *next <= '9'; next++)
-			*percent += (*next - '0') * (place /= 10);
-	}
-	if ((*next && strcmp(next, "%")) || *percent <= 0 || *percent > 100)
+	if ((*rest && strcmp(rest, "%")) || *percent <= 0 || *percent > 100)
 		return fst_error(-EINVAL, "--%s takes a percentage above 0 and up to 100, not '%s'",
 				 option->long_name, text);
 	return 0;
+}
+
+static int parse_duration(const struct option *option, const char *text, int unset __maybe_unused)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double ns;
+	const char *unit = read_decimal(text, &ns);
+
+	for (size_t i = 0; unit > text && ns < 1e18 && i < FST_ARRAY_SIZE(units); i++) {
+		if (!strcmp(unit, units[i])) {
+			*(uint64_t *)option->value = (uint64_t)(ns + 0.5);
+			return 0;
+		}
+		ns *= 1000;
+	}
+	return fst_error(-EINVAL, "--%s takes a time in ns, us, ms or s, such as 250us, not '%s'",
+			 option->long_name, text);
 }
 
 #define OPT_PARSED(s, l, v, a, h, f)                                                        \
@@ -150,6 +184,15 @@ struct option fst_stat_options[] = {
 	OPT_PARSED(0, "max-overhead", &fst_stat_request.max_overhead_pct, "percent",
 		   "with -f: slow the target by no more than this, by measuring in bursts",
 		   parse_percent),
+	OPT_STRING_OPTARG_SET(0, "per-call", &fst_stat_request.per_call_file,
+			      &fst_stat_request.per_call, "file",
+			      "with -f: print a record for each call", NULL),
+	OPT_STRING(0, "trace-json", &fst_stat_request.trace_json, "file",
+		   "with -f: write each call as a trace event, for Perfetto"),
+	OPT_PARSED(0, "slowest", &fst_stat_request.nr_slowest, "n",
+		   "with -f: list the slowest calls, with their stacks", parse_slowest),
+	OPT_PARSED(0, "min-duration", &fst_stat_request.min_duration_ns, "time",
+		   "with those three: leave out quicker calls", parse_duration),
 	OPT_PARENT(fst_probe_options),
 };
 

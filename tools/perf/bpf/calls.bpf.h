@@ -5,6 +5,7 @@
 
 #include "blocks.bpf.h"
 #include "clock.bpf.h"
+#include "single.bpf.h"
 
 static __always_inline __u64 record_key(const struct stack *stack, __u32 context)
 {
@@ -148,6 +149,8 @@ VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
 	thread->stack.open++;
 	thread->began++;
 	clock_read(thread);
+	if (wants_single_calls())
+		note_start(thread, &record->start);
 	for_each_event(e) {
 		record->spent[e] = (struct reading){};
 		if (!config.self || !paused)
@@ -181,7 +184,11 @@ VERIFIED_ONCE call_end(struct thread *thread, __u32 context, __u32 calls, __u32 
 			if (!config.self || !paused)
 				add_now(thread, e, &thread->delta, 1);
 			add_delta(thread, record->block * config.nr_events + e);
+			if (wants_single_calls())
+				note_value(thread, e);
 		}
+		if (wants_single_calls())
+			offer_call(thread, record, context, end);
 		thread->ended++;
 	}
 count:

@@ -42,7 +42,17 @@ static __always_inline int finish_suspended(struct fst_place place)
 	return stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
 }
 
-/* Calibration's way to cost recursion and the switch hook, which it cannot time apart otherwise. */
+VERIFIED_ONCE rehearse_part(struct thread *thread, __u64 request)
+{
+	if (request == FST_REHEARSE_STREAM)
+		return stream_call(thread);
+	if (request == FST_REHEARSE_KEEP)
+		return keep_call(thread, fst_rank__of(bpf_ktime_get_ns()));
+	clock_freeze(thread);
+	return clock_thaw(thread);
+}
+
+/* Calibration's way to cost the parts that it cannot time apart otherwise. */
 static __always_inline int rehearse(__u64 request, __u64 argument)
 {
 	struct thread *thread = hit_begin(FST_LEVEL_TASK);
@@ -54,10 +64,8 @@ static __always_inline int rehearse(__u64 request, __u64 argument)
 	} else if (request == FST_REHEARSE_END) {
 		call_end(thread, argument, 1, FST_CALLS_RETURNED, false);
 	} else {
-		for (__u64 i = 0; i < MAX_REHEARSALS && i < argument; i++) {
-			clock_freeze(thread);
-			clock_thaw(thread);
-		}
+		for (__u64 i = 0; i < MAX_REHEARSALS && i < argument; i++)
+			rehearse_part(thread, request);
 	}
 	WRITE_ONCE(thread->busy, false);
 	return 0;

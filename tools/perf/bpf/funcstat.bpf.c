@@ -4,7 +4,7 @@
  *
  *	maps	the state		clock	per-stack counters	blocks	sums and histograms
  *	calls	begin and end		frames	functions' calls	pairs	starts and stops
- *	stacks	coroutines		threads	targets and hits
+ *	stacks	coroutines		threads	targets and hits	single	single calls
  */
 #include "control.bpf.h"
 #include "kernel.bpf.h"

@@ -106,6 +106,19 @@ static __always_inline void miss(enum fst_miss reason)
 	atomic_add(counts.misses[reason], 1);
 }
 
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	void *number = pid->numbers;
+	int tid = 0;
+
+	if (BPF_CORE_READ(pid, level) < counts.pid_level)
+		return 0;
+	number += counts.pid_level * bpf_core_type_size(struct upid);
+	bpf_core_read(&tid, sizeof(tid), &((struct upid *)number)->nr);
+	return tid;
+}
+
 /* Differs between processes, between the programs that one executes, and when a pid is reused. */
 static __always_inline __u64 current_process(void)
 {

@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 #include "funcstat/limits.h"
+#include "single.h"
 #include "site.h"
 #include "source.h"
 #include "tally.h"
@@ -35,6 +36,8 @@ enum fst_cost {
 	FST_COST_END, /* one ended: counters were read and added up */
 	FST_COST_SWITCH, /* the thread slept or was preempted in a call */
 	FST_COST_FIRST_STEP, /* the kernel mapped the process's page for stepping and returns */
+	FST_COST_STREAM, /* a single call went into the ring buffer */
+	FST_COST_KEEP, /* one went into a slot for the slowest, with its stacks */
 	FST_NR_COSTS,
 };
 
@@ -74,6 +77,7 @@ struct fst_event_config {
 /* Fixed before loading, so the verifier drops the code that a run does not need. */
 struct fst_config {
 	__u64 max_calls;
+	__u64 min_duration; /* of single calls */
 	__u64 cgroup_ids[FST_MAX_CGROUPS];
 	/* x86 keeps this per CPU. It is reached from the CPU's run queue; 0 if it cannot be. */
 	__s64 preempt_count_from_runqueue;
@@ -86,6 +90,7 @@ struct fst_config {
 	__u32 first_keyed_block;
 	__u32 nr_blocks;
 	__u32 nr_pages;
+	__u32 nr_slots; /* for the slowest calls */
 	struct fst_event_config events[FST_MAX_EVENTS];
 	__u8 pinned_counters; /* read with bpf_perf_event_read */
 	__u8 hybrid; /* some counters are on some CPUs only */
@@ -93,6 +98,8 @@ struct fst_config {
 	__u8 by_cpu;
 	__u8 by_thread;
 	__u8 self;
+	__u8 streams_calls;
+	__u8 duration_event; /* with that, or with slots */
 	__u8 in_kernel; /* there are kernel functions or tracepoints */
 	__u8 scoped; /* user probes are placed through the targets' perf events */
 };
@@ -224,6 +231,8 @@ enum fst_request {
 	FST_REHEARSE_BEGIN,
 	FST_REHEARSE_END,
 	FST_REHEARSE_SWITCHES,
+	FST_REHEARSE_STREAM,
+	FST_REHEARSE_KEEP,
 };
 
 /* The control program's answer when the thread is in the middle of a hit. */

@@ -46,6 +46,8 @@ enum fst_site_flag {
 	FST_SITE_OWN_EXIT = 1 << 7,
 	/* ENTER: its tail calls can lead back here through other functions, which is a new call. */
 	FST_SITE_TAIL_CYCLE = 1 << 8,
+	/* LAND: the stack is done with, so all its calls were unwound. */
+	FST_SITE_ENDS_STACK = 1 << 9,
 };
 
 /* How the kernel runs the probed instruction, which decides what the probe costs. */

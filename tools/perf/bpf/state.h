@@ -67,6 +67,7 @@ struct stack {
 /* A task that is a target, or one interrupt level of one CPU. */
 struct thread {
 	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
+	__u32 pid; /* likewise; known once single calls need it */
 	__u32 exited;
 	__u8 busy; /* in a hit */
 	__u8 frozen; /* off the CPU in a call */
@@ -77,6 +78,9 @@ struct thread {
 	__u8 has_now;
 	__u8 began;
 	__u8 ended;
+	__u8 streamed;
+	__u8 kept;
+	__u8 in_uprobe;
 	__u8 cut; /* the calls that end now leave a tail call behind */
 	__s32 instructions_ahead; /* from the probe to the true entry or exit */
 	__s32 branches_ahead;
@@ -89,6 +93,7 @@ struct thread {
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
+	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_in_stint; /* see current_stint() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
@@ -97,6 +102,11 @@ struct thread {
 	struct reading offset[FST_MAX_EVENTS];
 	struct reading now[FST_MAX_EVENTS];
 	__u64 last_enabled[FST_MAX_EVENTS];
+
+	/* Room to work on a single call, which the BPF stack lacks. */
+	__u64 lowest_rank;
+	__u64 lowest_slot;
+	struct fst_call call;
 };
 
 /* The outermost call of one context on one stack. The map's values end after nr_events. */
@@ -105,6 +115,7 @@ struct record {
 	__u32 block;
 	__u32 missed_switches;
 	__u32 cpu;
+	struct fst_call_start start;
 	struct reading spent[FST_MAX_EVENTS];
 };
 

@@ -18,6 +18,7 @@ int seed_thread(struct bpf_iter__task *iterator)
 	thread = add_thread((__u64)task, task);
 	if (thread) {
 		thread->awaits_exec = switches.seed_awaits_exec;
+		thread->seeded_in_exec = task->self_exec_id;
 		counts.seeded++;
 	}
 	return 0;

@@ -14,19 +14,6 @@ static __always_inline struct thread *find_thread(__u64 key)
 	return bpf_map_lookup_elem(&threads, &key);
 }
 
-static __always_inline __u32 tid_of(struct task_struct *task)
-{
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	void *number = pid->numbers;
-	int tid = 0;
-
-	if (BPF_CORE_READ(pid, level) < counts.pid_level)
-		return 0;
-	number += counts.pid_level * bpf_core_type_size(struct upid);
-	bpf_core_read(&tid, sizeof(tid), &((struct upid *)number)->nr);
-	return tid;
-}
-
 /* task is NULL for an interrupt level. */
 static __always_inline struct thread *add_thread(__u64 key, struct task_struct *task)
 {
@@ -72,13 +59,20 @@ static __always_inline enum fst_level current_level(void)
 	return level_of(preempt_count());
 }
 
+/* The command counts from the middle of its exec, as with perf's enable_on_exec. */
+static __always_inline bool is_before_exec(const struct thread *thread)
+{
+	return thread->awaits_exec &&
+	       thread->seeded_in_exec == bpf_get_current_task_btf()->self_exec_id;
+}
+
 /* An interrupt counts if the task that it interrupted is a target, as it does for perf. */
 static __always_inline struct thread *target_at(enum fst_level level)
 {
 	__u64 key = bpf_get_current_task();
 	struct thread *thread = find_thread(key);
 
-	if (thread ? thread->awaits_exec : !switches.everyone)
+	if (thread ? is_before_exec(thread) : !switches.everyone)
 		return NULL;
 	if (level != FST_LEVEL_TASK) {
 		key = fst_interrupt_key(bpf_get_smp_processor_id(), level);
@@ -94,6 +88,8 @@ static __always_inline struct thread *target_at(enum fst_level level)
 static __always_inline void hit_reset(struct thread *thread)
 {
 	thread->has_now = thread->began = thread->ended = thread->cut = 0;
+	if (wants_single_calls())
+		thread->streamed = thread->kept = thread->in_uprobe = 0;
 	thread->instructions_ahead = thread->branches_ahead = 0;
 }
 
@@ -150,6 +146,10 @@ static __always_inline void hit_end(struct thread *thread, __u32 cost)
 		clock_charge(thread, FST_COST_BEGIN, thread->began);
 	if (thread->ended)
 		clock_charge(thread, FST_COST_END, thread->ended);
+	if (config.streams_calls && thread->streamed)
+		clock_charge(thread, FST_COST_STREAM, thread->streamed);
+	if (config.nr_slots && thread->kept)
+		clock_charge(thread, FST_COST_KEEP, thread->kept);
 	barrier();
 	WRITE_ONCE(thread->busy, false);
 }

@@ -140,7 +140,7 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 				     __u64 address)
 {
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
-		site_land(thread, roles, address);
+		site_land(thread, roles, site->flags & FST_SITE_ENDS_STACK ? ALL_FRAMES : address);
 	add_triggers(thread, site->triggers);
 	if (roles & FST_ROLE_ENTER)
 		site_enter(thread, site, address);
@@ -164,6 +164,8 @@ int on_uprobe(struct user_registers *regs)
 
 	if (!thread)
 		return 0;
+	if (config.nr_slots)
+		thread->in_uprobe = true;
 	number = site_number(task);
 	if (number & FST_RETURN_OF_SITE) {
 		frames_return(thread, USER_LANE, frame_address(thread, task, regs->sp));

@@ -7,6 +7,7 @@
 #define FST_MAX_PAIRS 16
 #define FST_MAX_EVENTS 48
 #define FST_MAX_CGROUPS 16
+#define FST_MAX_SLOWEST 1000
 
 /* These cannot be known beforehand. What goes past them is counted, and reported as lost. */
 #define FST_MAX_THREADS 65536

@@ -224,14 +224,6 @@ static int name_part(const struct fst_subject *subject, const struct fst_block_t
 	return FORMAT(&block->thread, "%.*s-%d", (int)sizeof(id->comm), id->comm, id->tid);
 }
 
-/* The file or kernel that holds a pair's start. */
-static const char *object_of(const struct fst_endpoint *start)
-{
-	if (start->nr_functions)
-		return start->functions[0]->object_name;
-	return start->nr_points ? start->points[0].object->name : "kernel";
-}
-
 static int name_block(const struct fst_subject *subject, const struct fst_block_totals *id,
 		      struct fst_block *block)
 {
@@ -242,8 +234,8 @@ static int name_block(const struct fst_subject *subject, const struct fst_block_
 	block->context = id->context;
 	block->is_pair = !function;
 	block->from_glob = function && function->from_glob;
-	block->function = strdup(function ? function->name : pair->name);
-	block->object = strdup(function ? function->object_name : object_of(&pair->start));
+	block->function = strdup(fst_context__name(context));
+	block->object = strdup(fst_context__object_name(context));
 	if (!block->function || !block->object ||
 	    name_part(subject, id, function ? function->key : NULL, block) ||
 	    (function && fst_strings__add_all(&block->notes, &function->notes)) ||

@@ -7,6 +7,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/event-kind.h"
 #include "util/evlist.h"
 #include "util/metricgroup.h"
 #include "util/parse-events.h"
@@ -65,6 +66,17 @@ static int add_topdown(const struct fst_event_options *options)
 	return add_metrics(options, group);
 }
 
+static bool has_duration(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (fst_evsel__source(evsel) == FST_SOURCE_WALL_TIME)
+			return true;
+	}
+	return false;
+}
+
 int fst_events__complete_list(const struct fst_event_options *options)
 {
 	int err = 0;
@@ -80,5 +92,7 @@ int fst_events__complete_list(const struct fst_event_options *options)
 	for (int i = 0; !err && i < options->detailed && i < (int)FST_ARRAY_SIZE(detailed_events);
 	     i++)
 		err = add_events(options, detailed_events[i]);
+	if (!err && options->needs_duration && !has_duration(options->evlist))
+		err = add_events(options, "duration_time");
 	return err;
 }

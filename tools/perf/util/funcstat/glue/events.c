@@ -18,6 +18,7 @@
 
 /* The events that need a counter, in the order of the list. */
 struct request {
+	struct perf_cpu_map *no_cpus; /* for a core type whose CPUs are all offline */
 	struct bpf_pmu_event *events;
 	struct evsel **evsels;
 	int *counters;
@@ -177,7 +178,7 @@ static void request_counter(struct request *request, const struct fst_events *ev
 		.name = events->items[part->item].name,
 		.attr = evsel->core.attr,
 		.filter = evsel->filter,
-		.cpus = has_core_type(evsel) ? evsel->pmu->cpus : NULL,
+		.cpus = has_core_type(evsel) ? evsel->pmu->cpus ?: request->no_cpus : NULL,
 		.group = position_of(events, evsel__leader(evsel)),
 		.weak = evsel->weak_group,
 		.sum = part->item,
@@ -291,14 +292,16 @@ static int open_request(struct fst_events *events, struct request *request)
 static int open_counters(struct fst_events *events)
 {
 	struct request request = {
+		.no_cpus = perf_cpu_map__new_any_cpu(),
 		.events = calloc(events->nr_parts + 1, sizeof(*request.events)),
 		.evsels = calloc(events->nr_parts + 1, sizeof(*request.evsels)),
 		.counters = calloc(events->nr_parts + 1, sizeof(*request.counters)),
 	};
 	int err = -ENOMEM;
 
-	if (request.events && request.evsels && request.counters)
+	if (request.no_cpus && request.events && request.evsels && request.counters)
 		err = open_request(events, &request);
+	perf_cpu_map__put(request.no_cpus);
 	free(request.events);
 	free(request.evsels);
 	free(request.counters);

@@ -25,6 +25,7 @@ struct fst_event_options {
 	int detailed; /* how often -d was given */
 	bool transaction; /* -T */
 	bool topdown; /* --topdown */
+	bool needs_duration; /* add duration_time if it is not there */
 };
 
 /* Several of perf's events make one item under --hybrid-merge, or when metrics repeat the duration. */

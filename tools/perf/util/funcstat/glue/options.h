@@ -26,6 +26,11 @@ struct fst_stat_request {
 	const char *html;
 	uint64_t max_calls;
 	double max_overhead_pct; /* 0 for no limit */
+	bool per_call;
+	const char *per_call_file;
+	const char *trace_json;
+	uint64_t nr_slowest;
+	uint64_t min_duration_ns;
 };
 
 extern struct fst_probe_request fst_probe_request;

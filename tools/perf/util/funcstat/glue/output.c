@@ -40,11 +40,12 @@ int fst_output__begin(struct fst_output *output, bool with_date)
 {
 	time_t now = time(NULL);
 	struct stat status;
-	int fd = fileno(output->file);
+	int fd;
 
 	if (output->begun || !output->path)
 		return 0;
 	output->begun = true;
+	fd = fileno(output->file);
 	if (!output->append && !fstat(fd, &status) && S_ISREG(status.st_mode) && ftruncate(fd, 0))
 		return fst_error(-EIO, "cannot empty %s: %m", output->path);
 	if (with_date)

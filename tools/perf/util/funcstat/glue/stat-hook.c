@@ -174,6 +174,8 @@ static int check_combinations(const struct fst_perf_stat *perf, bool has_command
 		{ delay < 0 && config->ctl_fd < 0, "-D -1 needs --control, to enable counting" },
 		{ (given("no-aggr") || given("no-merge")) && given("per-thread"),
 		  "-A and --per-thread cannot be used together" },
+		{ given("min-duration") && !fst_stat_request__has_single_calls(&fst_stat_request),
+		  "--min-duration needs --per-call, --trace-json or --slowest; it never changes totals" },
 		{ hook.cgroups.nr && config->cgroup_list,
 		  "--cgroup and --for-each-cgroup cannot be used together" },
 	};

@@ -85,13 +85,6 @@ static void start_timers(struct run *run)
 		run->interval_at = now + config->interval * FST_NS_PER_MS;
 }
 
-static int serve_watch(struct run *run)
-{
-	const struct fst_stat_watch *watch = &run->stat->watch;
-
-	return watch->serve ? watch->serve(watch->data) : 0;
-}
-
 static int serve_interval(struct run *run, uint64_t now)
 {
 	const struct perf_stat_config *config = run->stat->config;
@@ -119,7 +112,8 @@ static int serve_timers(struct run *run)
 		err = fst_gate__step(run->gate);
 	if (!err && now >= run->upkeep_at) {
 		run->upkeep_at = now + UPKEEP_NS;
-		err = fst_session__maintain(run->stat->setup.session) ?: serve_watch(run);
+		err = fst_session__maintain(run->stat->setup.session);
+		fst_single_calls__serve(run->stat->single_calls);
 	}
 	if (!err && now >= run->interval_at)
 		err = serve_interval(run, now);
@@ -189,7 +183,7 @@ static int wait_and_serve(struct run *run)
 	struct pollfd fds[] = {
 		{ .fd = stat->launcher.signal_fd, .events = POLLIN },
 		{ .fd = stat->control.fd, .events = POLLIN },
-		{ .fd = stat->watch.serve ? stat->watch.fd : -1, .events = POLLIN },
+		{ .fd = fst_single_calls__fd(stat->single_calls), .events = POLLIN },
 	};
 	int err = 0;
 
@@ -203,8 +197,8 @@ static int wait_and_serve(struct run *run)
 		return 0;
 	if (fds[1].revents)
 		err = serve_control(run);
-	if (!err && fds[2].revents)
-		err = serve_watch(run);
+	if (fds[2].revents)
+		fst_single_calls__serve(stat->single_calls);
 	return err ?: serve_timers(run);
 }
 
@@ -219,6 +213,8 @@ static int attach(struct run *run)
 	if (!err && !stat->is_following)
 		err = fst_setup__follow(&stat->setup, stat->command.pid);
 	stat->is_following = stat->target.nr_pids > 0;
+	if (!err)
+		err = fst_single_calls__follow(stat->single_calls);
 	if (!err)
 		err = fst_gate__new(&stat->setup, stat->command.pid,
 				    fst_stat_request.max_overhead_pct, &run->gate);
@@ -243,7 +239,9 @@ static int launch(struct run *run)
 	run->upkeep_at = run->began_at + UPKEEP_NS;
 	if (stat->target.argv)
 		err = fst_workload__release(&stat->command);
-	return err ?: fst_output__begin(&stat->output, !stat->config->json_output);
+	if (!err)
+		err = fst_output__begin(&stat->output, !stat->config->json_output);
+	return err ?: fst_single_calls__begin(stat->single_calls);
 }
 
 /* The probes are out by now. */
@@ -288,7 +286,8 @@ static int run_to_end(struct run *run)
 	while (!err && !run->ending)
 		err = wait_and_serve(run);
 	run->ended_at = fst_clock__now();
-	err = fst_gate__close(run->gate) ?: err ?: serve_watch(run);
+	err = fst_gate__close(run->gate) ?: err;
+	fst_single_calls__end_run(run->stat->single_calls);
 	if (!err && run->stat->config->interval)
 		err = print_interval(run, run->ended_at);
 	if (!err)

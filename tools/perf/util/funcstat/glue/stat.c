@@ -95,6 +95,11 @@ static int load_session(struct fst_stat *stat)
 	options->raw = fst_stat_request.raw;
 	options->self = fst_stat_request.self;
 	options->max_calls = fst_stat_request.max_calls;
+	options->single = (struct fst_single_options){
+		.stream = fst_stat_request.per_call || fst_stat_request.trace_json,
+		.nr_slowest = fst_stat_request.nr_slowest,
+		.min_duration_ns = fst_stat_request.min_duration_ns,
+	};
 
 	stat->subject = (struct fst_subject){
 		.plan = stat->setup.plan,
@@ -107,15 +112,17 @@ static int load_session(struct fst_stat *stat)
 		.by_cgroup = stat->target.nr_cgroups > 0,
 	};
 	fst_machine__read(&stat->subject.machine);
-	return fst_setup__load(&stat->setup);
+	return fst_setup__load(&stat->setup) ?: fst_single_calls__new(stat, &stat->single_calls);
 }
 
 /* The first --pre may be what builds the program, so it runs before names are looked up. */
 static int set_up(struct fst_stat *stat, int argc, const char **argv)
 {
+	struct fst_event_options events = stat->perf->events;
 	struct fst_setup *setup = &stat->setup;
 	int err;
 
+	events.needs_duration = fst_stat_request__has_single_calls(&fst_stat_request);
 	err = init_target(stat, argc, argv);
 	if (!err)
 		err = fst_control__init(&stat->control, stat->config->ctl_fd,
@@ -126,9 +133,10 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 		return err;
 	err = fst_setup__init(setup, &fst_probe_request, &stat->target);
 	if (!err)
-		err = fst_events__new(&stat->perf->events, &stat->events);
+		err = fst_events__new(&events, &stat->events);
 	if (!err)
 		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
+	setup->plan_options.keep_call_graphs = fst_stat_request.nr_slowest;
 	if (!err)
 		err = fst_setup__plan(setup);
 	/* From here on there are files and probes to clean up. */
@@ -272,6 +280,8 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 
 	if (!err && !stat->launcher.stop_signal)
 		err = run_all(stat);
+	err = fst_single_calls__finish(stat->single_calls) ?: err;
+	fst_single_calls__delete(stat->single_calls);
 	err = fst_output__close(&stat->output) ?: err;
 	fst_page__delete(stat->page);
 	fst_setup__exit(&stat->setup);

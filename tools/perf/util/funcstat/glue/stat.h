@@ -7,6 +7,7 @@
 #include "funcstat/glue/control.h"
 #include "funcstat/glue/output.h"
 #include "funcstat/glue/setup.h"
+#include "funcstat/glue/single-calls.h"
 #include "funcstat/glue/stat-hook.h"
 #include "funcstat/glue/workload.h"
 #include "funcstat/report/report.h"
@@ -26,14 +27,6 @@ struct fst_stat_client {
 	void *data;
 };
 
-/* A descriptor for the wait loop to watch. */
-struct fst_stat_watch {
-	int fd;
-	/* Called when it is readable, a few times a second, and after each run's probes are out. */
-	int (*serve)(void *data);
-	void *data;
-};
-
 struct fst_stat {
 	const struct fst_perf_stat *perf;
 	const struct perf_stat_config *config;
@@ -46,7 +39,7 @@ struct fst_stat {
 	struct fst_events *events;
 	struct fst_subject subject;
 	struct fst_control control;
-	struct fst_stat_watch watch; /* none while serve is NULL */
+	struct fst_single_calls *single_calls; /* or NULL */
 
 	struct fst_output output;
 	struct fst_report report;

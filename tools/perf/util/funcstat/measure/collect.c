@@ -109,7 +109,7 @@ static int list_sources(struct sources *sources, const struct fst_engine *engine
 	return err;
 }
 
-static int name_key(char **name, const struct fst_block_id *id, const struct fst_engine *engine)
+int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *engine, char **name)
 {
 	const char *cgroup = id->cgroup ? engine->options->cgroups[id->cgroup - 1].name : "";
 	char value[FST_KEY_TEXT_SIZE + 1] = "";
@@ -138,7 +138,7 @@ static int init_block(struct fst_block_totals *block, const struct source *sourc
 	block->tid = config->by_thread && !source->plain ? (int)source->id.tid : -1;
 	memcpy(block->comm, engine->blocks[source->index].comm, sizeof(block->comm) - 1);
 	block->sums = calloc(config->nr_events ?: 1, sizeof(*block->sums));
-	return block->sums ? name_key(&block->key, &source->id, engine) : -ENOMEM;
+	return block->sums ? fst_block_id__name(&source->id, engine, &block->key) : -ENOMEM;
 }
 
 static void add_to_bucket(struct fst_sums *to, uint64_t *memory, size_t bucket, uint64_t calls)
@@ -263,6 +263,7 @@ void fst_engine__clear_results(struct fst_engine *engine)
 	for (int cpu = 0; cpu < engine->nr_cpus; cpu++)
 		memset(engine->cpus[cpu].charges, 0, sizeof(engine->cpus[cpu].charges));
 	memset(engine->counts->misses, 0, sizeof(engine->counts->misses));
+	engine->single->dropped = 0;
 	engine->counts->admitted = 0;
 	engine->counts->last_page = 0;
 	engine->counts->keyed_blocks = 0;

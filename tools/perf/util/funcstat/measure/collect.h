@@ -9,6 +9,8 @@
 /* Fills the blocks. costs has one element for each event. */
 int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engine,
 			const struct fst_costs *costs);
+/* Sets *name to a new string if the block has a cgroup or a value of --by. */
+int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *engine, char **name);
 /* Sets all the engine's results to zero. It must not be active. */
 void fst_engine__clear_results(struct fst_engine *engine);
 

@@ -2,6 +2,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/config.h"
@@ -16,6 +17,8 @@
 /* Averages: most events of most functions need one page or none, and times need up to twenty. */
 #define PAGES_PER_PLAIN_SUMS 6
 #define PAGES_PER_KEYED_SUMS 3
+/* For threads that are preempted as they fill a slot for the slowest calls. */
+#define PREEMPTED_SLOTS 8
 
 bool fst_context__is_keyed(const struct fst_context *context,
 			   const struct fst_session_options *options)
@@ -143,6 +146,8 @@ static void describe_events(struct fst_config *config, const struct fst_session_
 		config->events[i] = (struct fst_event_config){ .source = event->source,
 							       .traits = event->traits,
 							       .counter = event->counter };
+		if (event->source == FST_SOURCE_WALL_TIME)
+			config->duration_event = i;
 	}
 	if (options->pmu) {
 		config->nr_counters = bpf_pmu__nr_counters(options->pmu);
@@ -167,7 +172,12 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.self = options->self,
+		.streams_calls = options->single.stream,
+		.min_duration = options->single.min_duration_ns,
 	};
+	if (options->single.nr_slowest)
+		config->nr_slots =
+			MIN(options->single.nr_slowest + nr_cpus + PREEMPTED_SLOTS, FST_MAX_SLOTS);
 	describe_events(config, options);
 	for (size_t i = 0; i < options->nr_cgroups; i++)
 		config->cgroup_ids[i] = options->cgroups[i].id;

@@ -90,6 +90,8 @@ void fst_costs__solve(struct fst_costs *costs, struct fst_event_samples *samples
 	/* The hook's work before it stops the clock, and after it starts it, make one reading. */
 	set(costs, FST_COST_SWITCH, reading);
 	set(costs, FST_COST_FIRST_STEP, !!(traits & FST_TRAIT_USER_FAULTS));
+	set(costs, FST_COST_STREAM, clamp(typical(&samples->streaming), INT64_MAX));
+	set(costs, FST_COST_KEEP, clamp(typical(&samples->keeping), INT64_MAX));
 
 	for (size_t i = 0; i < routines->nr; i++) {
 		if (samples->whole[i].nr)

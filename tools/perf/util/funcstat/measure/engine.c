@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -22,7 +23,7 @@
 /* Turns a failure into its true cause, if a missing feature is that. */
 static int explain(int err, const char *action)
 {
-	static const enum fst_feature suspects[] = { FST_FEATURE_BTF, FST_FEATURE_SWITCH_HOOK };
+	static const enum fst_feature suspects[] = { FST_FEATURE_UNLOCKED, FST_FEATURE_BTF, FST_FEATURE_SWITCH_HOOK };
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(suspects); i++) {
 		int cause = fst_feature__require(suspects[i], action);
@@ -62,6 +63,9 @@ static void size_maps(struct fst_engine *engine)
 		{ skeleton->maps.pages, config->nr_pages },
 		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
 		{ skeleton->maps.counters, (size_t)engine->nr_cpus * config->nr_counters },
+		{ skeleton->maps.slow_calls, config->nr_slots },
+		{ skeleton->maps.call_ring,
+		  config->streams_calls ? FST_CALL_RING_SIZE : sysconf(_SC_PAGESIZE) },
 	};
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(sizes); i++)
@@ -115,7 +119,7 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 static void *map_array(struct fst_engine *engine, const struct bpf_map *map)
 {
 	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
-	struct fst_mapping *mapping = fst_array__push(engine->mappings, engine->nr_mappings);
+	struct fst_shared_array *mapping = fst_array__push(engine->mappings, engine->nr_mappings);
 	void *memory;
 
 	if (!mapping)
@@ -123,7 +127,7 @@ static void *map_array(struct fst_engine *engine, const struct bpf_map *map)
 	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 	if (memory == MAP_FAILED)
 		return NULL;
-	*mapping = (struct fst_mapping){ memory, size };
+	*mapping = (struct fst_shared_array){ memory, size };
 	return memory;
 }
 
@@ -140,8 +144,10 @@ static int map_memory(struct fst_engine *engine)
 	engine->blocks = map_array(engine, skeleton->maps.blocks);
 	engine->sums = map_array(engine, skeleton->maps.sums);
 	engine->pages = map_array(engine, skeleton->maps.pages);
+	engine->single = &skeleton->bss->single_state;
+	engine->slow_calls = map_array(engine, skeleton->maps.slow_calls);
 	if (!engine->cpus || !engine->sites || !engine->contexts || !engine->blocks ||
-	    !engine->sums || !engine->pages)
+	    !engine->sums || !engine->pages || !engine->slow_calls)
 		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
 	return 0;
 }

@@ -9,7 +9,7 @@
 struct bpf_link;
 struct funcstat_bpf;
 
-struct fst_mapping {
+struct fst_shared_array {
 	void *memory;
 	size_t size;
 };
@@ -31,8 +31,10 @@ struct fst_engine {
 	struct fst_block *blocks;
 	struct fst_block_sums *sums;
 	struct fst_page *pages;
+	struct fst_single_state *single;
+	struct fst_slow_call *slow_calls;
 
-	struct fst_mapping *mappings;
+	struct fst_shared_array *mappings;
 	size_t nr_mappings;
 	struct bpf_link **hooks;
 	size_t nr_hooks;

@@ -88,14 +88,18 @@ static int load_tracing_program(struct fst_feature_status *status, const char *t
 
 static int try_privilege(struct fst_feature_status *status)
 {
-	int err = outcome(load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0));
+	int paranoia, err = outcome(load_empty_program(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0));
 
 	if (err == -EPERM || err == -EACCES)
 		return describe(status, err, "no permission to load BPF tracing programs");
 	err = outcome(open_event(software_event(PERF_COUNT_SW_DUMMY), -1, 0, -1));
-	if (err == -EPERM || err == -EACCES)
-		return describe(status, err, "no permission to open events on every CPU");
-	return 0;
+	if (err != -EPERM && err != -EACCES)
+		return 0;
+	/* Debian and Ubuntu add levels at which CAP_PERFMON does not do. */
+	if (!sysctl__read_int("kernel/perf_event_paranoid", &paranoia) && paranoia > 2)
+		status->remedy = "run with sudo; for CAP_PERFMON to be enough, "
+				 "run 'sysctl kernel.perf_event_paranoid=2'";
+	return describe(status, err, "no permission to open events on every CPU");
 }
 
 static int read_lockdown_mode(struct fst_feature_status *status)

@@ -13,7 +13,7 @@
 #include "funcstat/measure/rehearsal.h"
 
 #define CALLS_PER_ROUND 8
-#define SWITCHES_PER_ROUND 8
+#define PARTS_PER_ROUND 8
 #define MIN_ROUNDS 9
 #define USUAL_NS 12000000
 /* Long enough for every multiplexed event to have had its turn on the PMU. */
@@ -190,30 +190,55 @@ static void rehearse_recursion(struct actor *actor)
 		     excess(&outermost, &recursive, e, CALLS_PER_ROUND));
 }
 
-struct switches {
+struct repetition {
 	const struct fst_engine *engine;
-	unsigned int nr;
+	enum fst_request request;
+	unsigned int times;
 };
 
-static void pretend_to_switch(const void *argument)
+static void repeat(const void *argument)
 {
-	const struct switches *switches = argument;
+	const struct repetition *repetition = argument;
 
-	fst_engine__request(switches->engine, FST_REHEARSE_SWITCHES, -1, switches->nr, 0);
+	fst_engine__request(repetition->engine, repetition->request, -1, repetition->times, 0);
 }
 
-static void rehearse_switches(struct actor *actor)
+/* What PARTS_PER_ROUND of something that the control program does come to, less the system call. */
+static struct counts observe_part(const struct actor *actor, enum fst_request request)
 {
-	struct switches one = { actor->engine, 1 },
-			more = { actor->engine, 1 + SWITCHES_PER_ROUND };
+	struct repetition once = { actor->engine, request, 1 },
+			  more = { actor->engine, request, 1 + PARTS_PER_ROUND };
 	struct counts few, many;
 
-	pretend_to_switch(&one);
-	few = observe(actor, pretend_to_switch, &one, 1);
-	many = observe(actor, pretend_to_switch, &more, 1);
+	repeat(&once);
+	few = observe(actor, repeat, &once, 1);
+	many = observe(actor, repeat, &more, 1);
+	many.unsound |= few.unsound;
 	for_each_wanted(actor, e)
-		note(&actor->events[e].reading, is_unsound(&many, &few, e),
-		     excess(&many, &few, e, 2 * SWITCHES_PER_ROUND));
+		many.values[e] -= few.values[e];
+	return many;
+}
+
+static void note_part(struct fst_samples *samples, const struct counts *counts, int e, int times)
+{
+	note(samples, counts->unsound >> e & 1, (double)counts->values[e] / times);
+}
+
+static void rehearse_parts(struct actor *actor)
+{
+	const struct fst_config *config = &actor->engine->config;
+	struct counts switches = observe_part(actor, FST_REHEARSE_SWITCHES), streamed = {}, kept = {};
+
+	if (config->streams_calls)
+		streamed = observe_part(actor, FST_REHEARSE_STREAM);
+	if (config->nr_slots)
+		kept = observe_part(actor, FST_REHEARSE_KEEP);
+	for_each_wanted(actor, e) {
+		/* A switch reads the counters twice. */
+		note_part(&actor->events[e].reading, &switches, e, 2 * PARTS_PER_ROUND);
+		note_part(&actor->events[e].streaming, &streamed, e, PARTS_PER_ROUND);
+		note_part(&actor->events[e].keeping, &kept, e, PARTS_PER_ROUND);
+	}
 }
 
 static unsigned int fewest_samples(const struct actor *actor)
@@ -240,7 +265,7 @@ static void rehearse_on_this_cpu(struct actor *actor)
 		for (size_t i = 0; i < actor->routines->nr; i++)
 			rehearse_calls(actor, i);
 		rehearse_recursion(actor);
-		rehearse_switches(actor);
+		rehearse_parts(actor);
 
 		samples = fewest_samples(actor);
 		spent = now_ns() - start;

@@ -20,6 +20,8 @@ struct fst_event_samples {
 	struct fst_samples whole[FST_MAX_ROUTINES]; /* what its caller sees added */
 	struct fst_samples accounting; /* what an outermost call costs above a recursive one */
 	struct fst_samples reading; /* of all counters, once */
+	struct fst_samples streaming; /* of a single call */
+	struct fst_samples keeping; /* of a slow one */
 };
 
 struct fst_rehearsal {

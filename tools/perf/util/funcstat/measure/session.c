@@ -268,6 +268,11 @@ static int add_misses(struct fst_totals *totals, const struct fst_engine *engine
 			err = fst_strings__add(&totals->warnings, "%" PRIu64 " %s", misses,
 					       reasons[i]);
 	}
+	if (!err && engine->single->dropped)
+		err = fst_strings__add(
+			&totals->warnings,
+			"%llu records of single calls were dropped because the ring buffer was full; the totals include those calls; raise --min-duration, or write to a faster file",
+			engine->single->dropped);
 	return err;
 }
 

@@ -30,6 +30,13 @@ struct fst_cgroup {
 	uint64_t id; /* in the hierarchy that has the perf_event controller */
 };
 
+/* With either of the first two, the events must include wall time. See single-calls.h. */
+struct fst_single_options {
+	bool stream;
+	unsigned int nr_slowest;
+	uint64_t min_duration_ns;
+};
+
 /* All that this points to must outlive the session. */
 struct fst_session_options {
 	struct fst_plan *plan; /* the session may add to its warnings and to what was left out */
@@ -51,6 +58,7 @@ struct fst_session_options {
 	bool self; /* leave out measured functions that are called inside */
 	bool filters_samples; /* for sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
+	struct fst_single_options single;
 };
 
 struct fst_session;

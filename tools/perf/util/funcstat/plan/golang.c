@@ -181,6 +181,22 @@ static int hook_entry(struct fst_planner *planner, struct fst_routine *routine)
 	return fst_planner__add_site(planner, entry.at, fst_entry__site(&entry));
 }
 
+/* Goexit runs the deferred calls, and then ends the goroutine without returning to anything. */
+static int hook_goexit(struct fst_planner *planner, struct fst_image *image)
+{
+	struct fst_site ends = { .roles = FST_ROLE_LAND, .flags = FST_SITE_GO | FST_SITE_ENDS_STACK };
+	struct fst_routine *goexit = runtime_routine(image, "runtime.Goexit");
+	struct fst_range last;
+
+	if (!goexit || fst_object__find_symbol(image->object, "runtime.goexit1", &last))
+		return 0;
+	fst_routine__for_each(goexit, at) {
+		if (at.insn->flow == FST_FLOW_CALL && at.insn->target == last.start)
+			return fst_planner__add_site(planner, at, ends);
+	}
+	return 0;
+}
+
 /* The exported gogo only checks its argument, and jumps to the one that does the work. */
 static struct fst_routine *find_gogo(struct fst_image *image)
 {
@@ -202,6 +218,7 @@ int fst_planner__hook_go(struct fst_planner *planner, struct fst_image *image)
 	if (err < 0)
 		return err;
 	err = mcall ? hook_mcall(planner, mcall) : 0;
+	err = err ?: hook_goexit(planner, image);
 	/* Preemption reaches these through morestack, not through mcall. */
 	err = err ?: hook_entry(planner, runtime_routine(image, "runtime.goschedImpl"));
 	return err ?: hook_entry(planner, runtime_routine(image, "runtime.preemptPark"));

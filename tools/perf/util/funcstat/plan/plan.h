@@ -32,6 +32,24 @@ struct fst_context {
 	struct fst_strings warnings;
 };
 
+static inline const char *fst_context__name(const struct fst_context *context)
+{
+	return context->function ? context->function->name : context->pair->name;
+}
+
+/* For a pair, the file or kernel that holds its start. */
+static inline const char *fst_context__object_name(const struct fst_context *context)
+{
+	const struct fst_endpoint *start;
+
+	if (context->function)
+		return context->function->object_name;
+	start = &context->pair->start;
+	if (start->nr_functions)
+		return start->functions[0]->object_name;
+	return start->nr_points ? start->points[0].object->name : "kernel";
+}
+
 /* One probed instruction. No two have the same object and address. */
 struct fst_user_site {
 	struct fst_object *object;

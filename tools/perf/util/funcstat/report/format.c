@@ -257,5 +257,5 @@ int fst_draft__send(struct fst_draft *draft, FILE *to, int err)
 	if (!err && (fwrite(draft->text, 1, draft->size, to) < draft->size || fflush(to)))
 		err = -errno ?: -EIO;
 	free(draft->text);
-	return err ? fst_error(err, "cannot write the report: %s", strerror(-err)) : 0;
+	return err ? fst_error(err, "cannot write %s: %s", draft->name ?: "the report", strerror(-err)) : 0;
 }

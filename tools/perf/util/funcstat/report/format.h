@@ -53,6 +53,7 @@ struct fst_draft {
 	FILE *out;
 	char *text;
 	size_t size;
+	const char *name; /* for errors, unless it is the report */
 };
 
 int fst_draft__open(struct fst_draft *draft);

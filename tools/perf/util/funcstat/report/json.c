@@ -17,8 +17,9 @@ void fst_print__json_header(const struct fst_printer *printer)
 	};
 	FILE *out = printer->out;
 
-	if (printer->report->nr_printed)
+	if (printer->report->has_header)
 		return;
+	printer->report->has_header = true;
 	fprintf(out, "{\"funcstat-format\" : %d", FST_REPORT_FORMAT);
 	fst_put__json_text(out, "funcstat-version", FST_VERSION);
 	fst_put__json_text(out, "target", kinds[results->watched]);

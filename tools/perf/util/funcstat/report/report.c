@@ -77,3 +77,15 @@ int fst_report__print(struct fst_report *report, const struct fst_results *resul
 	report->nr_intervals += results->is_interval;
 	return fst_draft__send(&draft, report->out, err);
 }
+
+int fst_report__print_header(struct fst_report *report, const struct fst_results *results)
+{
+	struct fst_draft draft;
+	int err = fst_draft__open(&draft);
+
+	if (err)
+		return err;
+	if (report->format == FST_FORMAT_JSON)
+		fst_print__json_header(&(struct fst_printer){ draft.out, report, results });
+	return fst_draft__send(&draft, report->out, 0);
+}

@@ -30,6 +30,7 @@ struct fst_report {
 	bool hist;
 	const char *hist_event; /* NULL for duration_time, or else the first event */
 
+	bool has_header;
 	size_t nr_printed;
 	size_t nr_intervals;
 	uint64_t columns; /* a digest of the last heading of --metric-only */
@@ -47,6 +48,9 @@ int fst_report__check(const struct fst_report *report, const struct fst_event *e
  * logged and returned; the caller must ignore SIGPIPE to see a closed pipe as one.
  */
 int fst_report__print(struct fst_report *report, const struct fst_results *results);
+
+/* For JSON that other lines will come into: prints the first line now, from any results. */
+int fst_report__print_header(struct fst_report *report, const struct fst_results *results);
 
 /* --html. Open the file before the command starts; an old page stays until the new is written. */
 struct fst_page;

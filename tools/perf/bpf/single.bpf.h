@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Hands single calls to user space: all of them through a ring buffer, or the slowest in slots. */
+#ifndef FST_SINGLE_BPF_H
+#define FST_SINGLE_BPF_H
+
+#include "blocks.bpf.h"
+
+/* Waking the reader costs the target an interrupt, so it happens only as the ring passes a mark. */
+#define WAKE_MARK (FST_CALL_RING_SIZE / 8)
+#define RING_HEADER 8
+#define CLAIM_ATTEMPTS 4
+
+struct fst_single_state single_state;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, FST_CALL_RING_SIZE);
+} call_ring SEC(".maps");
+
+DEFINE_SHARED_ARRAY(slow_calls, struct fst_slow_call);
+
+static __always_inline bool wants_single_calls(void)
+{
+	return config.streams_calls || config.nr_slots;
+}
+
+/* Noted now, because an unfinished call is ended from another task. */
+VERIFIED_ONCE note_start(struct thread *thread, struct fst_call_start *start)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	if (!wants_single_calls() || !thread || !start)
+		return 0;
+	if (!thread->pid || !thread->tid)
+		thread->pid = tid_of(BPF_CORE_READ(task, group_leader));
+	start->time = thread->now[config.duration_event].count;
+	start->pid = thread->pid;
+	start->tid = thread->tid ?: tid_of(task);
+	bpf_get_current_comm(start->comm, sizeof(start->comm));
+	return 0;
+}
+
+/* Takes thread->delta as the call's value of one event. */
+VERIFIED_ONCE note_value(struct thread *thread, __u64 e)
+{
+	__u64 value;
+
+	if (!wants_single_calls() || !thread || e >= FST_MAX_EVENTS)
+		return 0;
+	thread->call.values[e] = value_of(&thread->delta, &value) ? value : FST_VALUE_UNKNOWN;
+	thread->call.scaled &= ~(1ULL << e);
+	if (thread->delta.enabled != thread->delta.running)
+		thread->call.scaled |= 1ULL << e;
+	return 0;
+}
+
+VERIFIED_ONCE stream_call(struct thread *thread)
+{
+	__u64 size = offsetof(struct fst_call, values) + config.nr_events * sizeof(__u64), filled;
+	bool wakes;
+
+	if (!config.streams_calls || !thread)
+		return 0;
+	filled = bpf_ringbuf_query(&call_ring, BPF_RB_AVAIL_DATA);
+	wakes = filled % WAKE_MARK + RING_HEADER + size >= WAKE_MARK;
+	if (bpf_ringbuf_output(&call_ring, &thread->call, size,
+			       wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		atomic_add(single_state.dropped, 1);
+	thread->streamed++;
+	return 0;
+}
+
+static __always_inline void copy_stacks(struct thread *thread, struct fst_stack_copy *copy)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct user_registers *regs = (void *)copy->registers;
+	long size = 0;
+
+	if (config.in_kernel && !thread->in_uprobe)
+		size = bpf_get_task_stack(task, copy->kernel_frames, sizeof(copy->kernel_frames), 0);
+	if (size > 0)
+		copy->nr_kernel_frames = (__u64)size / sizeof(__u64);
+
+	if (!task->mm || bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task)))
+		return;
+	copy->address = regs->sp & -(__u64)FST_STACK_PAGE;
+	for (__u64 i = 0; i < FST_STACK_PAGES; i++) {
+		if (bpf_probe_read_user(copy->pages[i], FST_STACK_PAGE,
+					(void *)copy->address + i * FST_STACK_PAGE))
+			break;
+		copy->nr_pages++;
+	}
+}
+
+static long find_lowest_slot(__u64 slot, struct thread **searcher)
+{
+	struct thread *thread = *searcher;
+	__u64 rank;
+
+	slot = (__u32)slot;
+	barrier_var(slot);
+	if (slot >= FST_MAX_SLOTS)
+		return 1;
+	rank = READ_ONCE(single_state.ranks[slot]);
+	if (!(rank & FST_RANK_BUSY) && rank < thread->lowest_rank) {
+		thread->lowest_rank = rank;
+		thread->lowest_slot = slot;
+	}
+	return !rank;
+}
+
+/*
+ * Puts thread->call in place of the quickest call in the slots. Whatever is left out raises
+ * highest_left_out, from which user space can tell whether its list is the true one.
+ */
+VERIFIED_ONCE keep_call(struct thread *thread, __u64 rank)
+{
+	struct fst_slow_call *slow = NULL;
+	__u64 slot = 0;
+
+	if (!config.nr_slots || !thread)
+		return 0;
+	for (int attempt = 0; !slow && attempt < CLAIM_ATTEMPTS; attempt++) {
+		thread->lowest_rank = rank;
+		bpf_loop(config.nr_slots, find_lowest_slot, &thread, 0);
+		slot = thread->lowest_slot;
+		if (thread->lowest_rank == rank || slot >= FST_MAX_SLOTS)
+			break;
+		if (__sync_val_compare_and_swap(&single_state.ranks[slot], thread->lowest_rank,
+						rank | FST_RANK_BUSY) == thread->lowest_rank)
+			slow = array_entry(slow_calls, slot);
+	}
+	raise_to(&single_state.highest_left_out, slow ? thread->lowest_rank : rank);
+	if (!slow)
+		return 0;
+
+	bpf_probe_read_kernel(&slow->call, sizeof(slow->call), &thread->call);
+	slow->stack.nr_kernel_frames = slow->stack.nr_pages = 0;
+	if (thread->call.end != FST_CALLS_UNFINISHED)
+		copy_stacks(thread, &slow->stack);
+	__sync_lock_test_and_set(&single_state.ranks[slot], rank);
+	thread->kept++;
+	return 0;
+}
+
+/* After note_value() for every event. */
+static __always_inline void offer_call(struct thread *thread, const struct record *record,
+				       __u32 context, __u32 end)
+{
+	struct fst_call *call = &thread->call;
+	__u64 duration = call->values[config.duration_event];
+
+	if (switches.calibrating || duration < config.min_duration)
+		return;
+	call->start = record->start;
+	call->end_time = thread->now[config.duration_event].count;
+	call->block = record->block;
+	call->context = context;
+	call->end = end;
+	call->start_cpu = record->cpu;
+	call->end_cpu = end == FST_CALLS_UNFINISHED ? -1 : bpf_get_smp_processor_id();
+	if (config.streams_calls)
+		stream_call(thread);
+	if (config.nr_slots && fst_rank__of(duration) > single_state.highest_left_out)
+		keep_call(thread, fst_rank__of(duration));
+}
+
+#endif

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0
+/* --per-call and --slowest. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "funcstat/report/calls.h"
+#include "funcstat/report/printers.h"
+#include "tally.h"
+
+#define TIME_WIDTH 17
+#define THREAD_WIDTH 23
+#define CPU_WIDTH 7
+#define VALUE_WIDTH 10
+#define NO_STACK "the call had not ended, or its stack could not be read"
+#define CUT_STACK "the outer callers are unknown"
+#define UNCERTAIN "slower calls may be missing, because many ended at the same moment"
+
+#define for_each_shown(format, e)                        \
+	for (size_t e = 0; e < (format)->nr_events; e++) \
+		if ((format)->events[e].source != FST_SOURCE_NONE)
+
+const char *fst_call__end(const struct fst_call *call)
+{
+	if (call->end == FST_CALLS_RETURNED)
+		return "returned";
+	return call->end == FST_CALLS_UNWOUND ? "unwound" : "unfinished";
+}
+
+static struct fst_figure comm_of(const struct fst_call *call)
+{
+	struct fst_figure comm;
+
+	snprintf(comm.text, sizeof(call->start.comm), "%.15s", call->start.comm);
+	return comm;
+}
+
+static bool is_scaled(const struct fst_call *call, size_t e)
+{
+	return call->values[e] != FST_VALUE_UNKNOWN && (call->scaled >> e & 1);
+}
+
+/* In the unit of the event's row of the report. */
+static double value_of(const struct fst_call_format *format, const struct fst_call *call, size_t e)
+{
+	return call->values[e] == FST_VALUE_UNKNOWN ? NAN :
+						      (double)call->values[e] * format->events[e].scale;
+}
+
+static int value_width(const struct fst_quantity *event)
+{
+	return MAX(fst_text__width(fst_quantity__short_name(event)), VALUE_WIDTH);
+}
+
+static void put_text_titles(FILE *out, const struct fst_call_format *format)
+{
+	fprintf(out, "#%*s  %-*s %*s", TIME_WIDTH - 1, "time", THREAD_WIDTH, "thread", CPU_WIDTH,
+		"cpu");
+	for_each_shown(format, e)
+		fprintf(out, "  %*s", value_width(&format->events[e]),
+			fst_quantity__short_name(&format->events[e]));
+	fputs("  function\n", out);
+}
+
+static void put_text(FILE *out, const struct fst_call_format *format,
+		     const struct fst_named_call *named)
+{
+	const struct fst_call *call = named->call;
+	char text[80];
+	int width;
+
+	fprintf(out, "%*s  ", TIME_WIDTH, fst_format__timestamp(call->start.time).text);
+	width = fst_put__text(out, comm_of(call).text);
+	width += fprintf(out, "-%u", call->start.tid);
+	if (call->end_cpu < 0 || call->end_cpu == call->start_cpu)
+		snprintf(text, sizeof(text), "%d", call->start_cpu);
+	else
+		snprintf(text, sizeof(text), "%d>%d", call->start_cpu, call->end_cpu);
+	fprintf(out, "%*s %*s", MAX(THREAD_WIDTH - width, 0), "", CPU_WIDTH, text);
+	for_each_shown(format, e) {
+		const struct fst_quantity *event = &format->events[e];
+
+		snprintf(text, sizeof(text), "%s%s", is_scaled(call, e) ? "~" : "",
+			 fst_format__amount(event, (double)call->values[e], format->big_num).text);
+		fprintf(out, "  %*s", value_width(event),
+			call->values[e] == FST_VALUE_UNKNOWN ? "<not counted>" : text);
+	}
+	fputs("  ", out);
+	fst_put__text(out, named->function);
+	if (named->key) {
+		fputs(" [", out);
+		fst_put__text(out, named->key);
+		fputc(']', out);
+	}
+	if (call->end != FST_CALLS_RETURNED)
+		fprintf(out, " (%s)", fst_call__end(call));
+	fputc('\n', out);
+}
+
+/* "function (object) file:line", with the address for a function that has no name. */
+static void put_caller(FILE *out, const struct fst_caller *caller)
+{
+	if (caller->function)
+		fst_put__text(out, caller->function);
+	else
+		fprintf(out, "0x%" PRIx64, caller->address);
+	fputs(" (", out);
+	fst_put__text(out, caller->object ?: "unknown");
+	fputs(caller->line ? ") " : ")", out);
+	fst_put__text(out, caller->line ?: "");
+}
+
+static const char *stack_remark(const struct fst_callers *callers)
+{
+	if (callers->is_cut)
+		return CUT_STACK;
+	return callers->nr ? NULL : NO_STACK;
+}
+
+static void put_text_callers(FILE *out, const struct fst_callers *callers)
+{
+	for (size_t i = 0; i < callers->nr; i++) {
+		fprintf(out, "%*s", TIME_WIDTH + 4, "");
+		put_caller(out, &callers->items[i]);
+		fputc('\n', out);
+	}
+	if (stack_remark(callers))
+		fprintf(out, "%*s(%s)\n", TIME_WIDTH + 4, "", stack_remark(callers));
+	fputc('\n', out);
+}
+
+static void put_field(FILE *out, const struct fst_call_format *format, const char *text)
+{
+	fputs(format->separator, out);
+	fst_put__csv(out, text, format->separator);
+}
+
+static void put_number(FILE *out, const struct fst_call_format *format, double number)
+{
+	put_field(out, format, number >= 0 ? fst_format__json(number).text : NULL);
+}
+
+static void put_csv_titles(FILE *out, const struct fst_call_format *format, bool with_stack)
+{
+	static const char *const titles[] = { "object", "key",	     "time",	"pid", "tid",
+					      "comm",	"start-cpu", "end-cpu", "end", NULL };
+
+	fst_put__csv(out, "function", format->separator);
+	for (size_t i = 0; titles[i]; i++)
+		put_field(out, format, titles[i]);
+	for_each_shown(format, e)
+		put_field(out, format, format->events[e].name);
+	put_field(out, format, "estimated");
+	if (with_stack)
+		put_field(out, format, "stack");
+	fputc('\n', out);
+}
+
+static void put_csv_callers(FILE *out, const struct fst_call_format *format,
+			    const struct fst_callers *callers)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *list = open_memstream(&text, &size);
+
+	for (size_t i = 0; list && i < callers->nr; i++) {
+		fputs(i ? "; " : "", list);
+		put_caller(list, &callers->items[i]);
+	}
+	if (list && stack_remark(callers))
+		fprintf(list, "%s(%s)", callers->nr ? "; " : "", stack_remark(callers));
+	if (list)
+		fclose(list);
+	put_field(out, format, text);
+	free(text);
+}
+
+static void put_csv(FILE *out, const struct fst_call_format *format,
+		    const struct fst_named_call *named)
+{
+	const struct fst_call *call = named->call;
+	bool estimated = false;
+
+	fst_put__csv(out, named->function, format->separator);
+	put_field(out, format, named->object);
+	put_field(out, format, named->key);
+	put_field(out, format, fst_format__timestamp(call->start.time).text);
+	put_number(out, format, call->start.pid);
+	put_number(out, format, call->start.tid);
+	put_field(out, format, comm_of(call).text);
+	put_number(out, format, call->start_cpu);
+	put_number(out, format, call->end_cpu);
+	put_field(out, format, fst_call__end(call));
+	for_each_shown(format, e) {
+		put_number(out, format, value_of(format, call, e));
+		estimated |= is_scaled(call, e);
+	}
+	put_number(out, format, estimated);
+	if (named->callers)
+		put_csv_callers(out, format, named->callers);
+	fputc('\n', out);
+}
+
+void fst_call__put_json_values(FILE *out, const struct fst_call_format *format,
+			       const struct fst_call *call)
+{
+	const char *comma = "";
+
+	fputc('{', out);
+	for_each_shown(format, e) {
+		fputs(comma, out);
+		fst_put__json(out, format->events[e].name);
+		fprintf(out, " : %s", fst_format__json(value_of(format, call, e)).text);
+		comma = ", ";
+	}
+	fputc('}', out);
+	comma = ", \"estimated\" : [";
+	for_each_shown(format, e) {
+		if (!is_scaled(call, e))
+			continue;
+		fputs(comma, out);
+		fst_put__json(out, format->events[e].name);
+		comma = ", ";
+	}
+	fputs(strchr(comma, '[') ? "" : "]", out);
+}
+
+static void put_json_callers(FILE *out, const struct fst_callers *callers)
+{
+	fputs(", \"stack\" : [", out);
+	for (size_t i = 0; i < callers->nr; i++) {
+		const struct fst_caller *caller = &callers->items[i];
+
+		fprintf(out, "%s{\"address\" : \"0x%" PRIx64 "\"", i ? ", " : "", caller->address);
+		if (caller->function)
+			fst_put__json_text(out, "function", caller->function);
+		if (caller->object)
+			fst_put__json_text(out, "object", caller->object);
+		if (caller->line)
+			fst_put__json_text(out, "line", caller->line);
+		fputc('}', out);
+	}
+	fprintf(out, "], \"stack-whole\" : %s", stack_remark(callers) ? "false" : "true");
+}
+
+/* Leaves the object open. */
+static void put_json(FILE *out, const struct fst_call_format *format,
+		     const struct fst_named_call *named)
+{
+	const struct fst_call *call = named->call;
+
+	fprintf(out, "{\"time\" : %s", fst_format__timestamp(call->start.time).text);
+	fst_put__json_text(out, "function", named->function);
+	fst_put__json_text(out, "object", named->object);
+	if (named->key)
+		fst_put__json_text(out, "key", named->key);
+	fprintf(out, ", \"pid\" : %u, \"tid\" : %u", call->start.pid, call->start.tid);
+	fst_put__json_text(out, "comm", comm_of(call).text);
+	fprintf(out, ", \"start-cpu\" : %d", call->start_cpu);
+	if (call->end_cpu >= 0)
+		fprintf(out, ", \"end-cpu\" : %d", call->end_cpu);
+	fprintf(out, ", \"end\" : \"%s\", \"values\" : ", fst_call__end(call));
+	fst_call__put_json_values(out, format, call);
+}
+
+void fst_calls__put_titles(FILE *out, const struct fst_call_format *format)
+{
+	if (format->format == FST_FORMAT_TEXT)
+		put_text_titles(out, format);
+	else if (format->format == FST_FORMAT_CSV)
+		put_csv_titles(out, format, false);
+}
+
+void fst_calls__put(FILE *out, const struct fst_call_format *format,
+		    const struct fst_named_call *call)
+{
+	if (format->format == FST_FORMAT_TEXT) {
+		put_text(out, format, call);
+	} else if (format->format == FST_FORMAT_CSV) {
+		put_csv(out, format, call);
+	} else {
+		put_json(out, format, call);
+		fputs("}\n", out);
+	}
+}
+
+void fst_calls__put_dropped(FILE *out, const struct fst_call_format *format, uint64_t dropped)
+{
+	if (format->format == FST_FORMAT_JSON)
+		fprintf(out, "{\"records-dropped\" : %" PRIu64 "}\n", dropped);
+	else
+		fprintf(out, "# %" PRIu64 " records were dropped\n", dropped);
+}
+
+void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
+			    const struct fst_named_call *calls, size_t nr, bool is_certain)
+{
+	if (format->format == FST_FORMAT_TEXT && !nr) {
+		fputs(" No call to list as the slowest.\n\n", out);
+	} else if (format->format == FST_FORMAT_TEXT) {
+		fputs(" The slowest calls, with their stacks as they ended:\n\n", out);
+		put_text_titles(out, format);
+	} else if (format->format == FST_FORMAT_CSV) {
+		fputs("# the slowest calls\n", out);
+		put_csv_titles(out, format, true);
+	}
+	for (size_t i = 0; i < nr; i++) {
+		if (format->format != FST_FORMAT_JSON) {
+			fst_calls__put(out, format, &calls[i]);
+			if (format->format == FST_FORMAT_TEXT)
+				put_text_callers(out, calls[i].callers);
+			continue;
+		}
+		put_json(out, format, &calls[i]);
+		fprintf(out, ", \"slowest\" : %zu", i + 1);
+		put_json_callers(out, calls[i].callers);
+		fputs(is_certain ? "}\n" : ", \"warnings\" : [\"" UNCERTAIN "\"]}\n", out);
+	}
+	if (!is_certain && format->format != FST_FORMAT_JSON)
+		fputs("# Warning: " UNCERTAIN "\n", out);
+}

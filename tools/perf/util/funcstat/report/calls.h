@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Single calls: as lines of text, CSV or JSON, as a list of the slowest, and as trace events. */
+#ifndef FST_CALLS_H
+#define FST_CALLS_H
+
+#include "funcstat/report/report.h"
+#include "funcstat/resolve/unwind.h"
+#include "single.h"
+
+struct fst_named_call {
+	const struct fst_call *call;
+	const char *function;
+	const char *object;
+	const char *key; /* or NULL */
+	const struct fst_callers *callers; /* of one of the slowest; else NULL */
+};
+
+/* Events that the machine lacks are left out. */
+struct fst_call_format {
+	enum fst_format format;
+	const char *separator;
+	bool big_num;
+	const struct fst_quantity *events;
+	size_t nr_events;
+};
+
+void fst_calls__put_titles(FILE *out, const struct fst_call_format *format);
+void fst_calls__put(FILE *out, const struct fst_call_format *format,
+		    const struct fst_named_call *call);
+void fst_calls__put_dropped(FILE *out, const struct fst_call_format *format, uint64_t dropped);
+/* The calls are in order. Unless `is_certain`, slower ones may be missing. */
+void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
+			    const struct fst_named_call *calls, size_t nr, bool is_certain);
+
+/* "returned", "unwound" or "unfinished". */
+const char *fst_call__end(const struct fst_call *call);
+/* `"EVENT" : value` for each event, in braces. */
+void fst_call__put_json_values(FILE *out, const struct fst_call_format *format,
+			       const struct fst_call *call);
+
+/* Chrome's trace events. All zeros is a trace that has not begun. */
+struct fst_trace {
+	struct fst_call_start named[256]; /* recent threads, whose names have been written */
+};
+
+void fst_trace__begin(FILE *out);
+void fst_trace__put(struct fst_trace *trace, FILE *out, const struct fst_call_format *format,
+		    const struct fst_named_call *call);
+void fst_trace__end(FILE *out, uint64_t dropped);
+
+#endif
