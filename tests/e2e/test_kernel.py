@@ -80,6 +80,12 @@ def test_best_probes(machine, program):
     assert_nothing_left(machine)
 
 
+@pytest.mark.on("arm64-6.12")
+def test_a_namesakes_prototype_is_not_trusted(machine):
+    """This kernel's BTF gives read_zero two arguments, and a trampoline would ruin its third."""
+    assert "another function" in refusal(machine, "--kernel-probe=fentry -f read_zero")
+
+
 @pytest.mark.needs("guest", "fentry")
 def test_fentry(machine, program):
     report = machine.stat(

@@ -267,6 +267,18 @@ def test_null_counts_only_calls_and_detailed_adds_events(machine, program):
     assert 9 <= hot.value("page-faults") <= 10 and "L1-dcache-loads" in hot
 
 
+@pytest.mark.parametrize(
+    "option", ["-T", "--topdown", "--topdown --td-level 2", "--cputype=nonesuch"]
+)
+def test_options_that_need_a_pmu_work_or_say_why_not(machine, program, option):
+    report = machine.stat(f"{option} -f hot {program} 9", check=False)
+    if report.result.status:
+        assert report.result.stdout == ""
+        assert re.search("cannot measure the metrics|cputype|top-down", report.result.stderr)
+    else:
+        assert report["hot"].calls == 9
+
+
 def test_big_numbers(machine, program):
     machine.run("localedef -i en_US -f UTF-8 ./en_US.UTF-8")
     perf = f"LOCPATH={machine.dir} LC_ALL=en_US.UTF-8 perf"

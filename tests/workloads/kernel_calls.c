@@ -33,6 +33,20 @@ static void writes(int count)
 		require(write(null, "x", 1) == 1);
 }
 
+/* The nth write takes n page faults, as the kernel reads pages that nothing has touched. */
+static void growing_writes(int count)
+{
+	int ends[2];
+
+	require(!pipe(ends));
+	for (long pages = 1; pages <= count; pages++) {
+		char *fresh = workload_arena + workload_pages_used * WORKLOAD_PAGE;
+
+		workload_pages_used += pages;
+		require(write(ends[1], fresh, pages * WORKLOAD_PAGE) == pages * WORKLOAD_PAGE);
+	}
+}
+
 /* Each call of read_zero takes 3 page faults, and 2 more come between calls. */
 static void zeros(int count)
 {
@@ -164,6 +178,7 @@ int main(int argc, char **argv)
 		{ "polls=", nested_polls },  { "refusals=", refusals },
 		{ "flags=", flags },	     { "dummy=", dummy_statistics },
 		{ "refreshes=", refreshes }, { "sleepers=", sleepers },
+		{ "growing=", growing_writes },
 	};
 
 	for (int i = 1; i < argc; i++) {

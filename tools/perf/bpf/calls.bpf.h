@@ -69,14 +69,21 @@ VERIFIED_ONCE current_cgroup(void)
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct cgroup_subsys_state **states, *state = NULL;
 	struct cgroup_search search = {};
+	struct cgroup *cgroup;
 
 	if (!config.nr_cgroups)
 		return 0;
-	states = BPF_CORE_READ(task, cgroups)->subsys;
-	states += bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
-	bpf_probe_read_kernel(&state, sizeof(void *), states);
-	search.cgroup = BPF_CORE_READ(state, cgroup);
-	search.level = BPF_CORE_READ(state, cgroup, level);
+	/* There, perf_event's own state stays at the root until some controller has been enabled. */
+	if (config.unified_cgroups) {
+		cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	} else {
+		states = BPF_CORE_READ(task, cgroups)->subsys;
+		states += bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
+		bpf_probe_read_kernel(&state, sizeof(void *), states);
+		cgroup = BPF_CORE_READ(state, cgroup);
+	}
+	search.cgroup = cgroup;
+	search.level = BPF_CORE_READ(cgroup, level);
 	bpf_loop(search.level + 1, match_ancestor, &search, 0);
 	return search.found;
 }

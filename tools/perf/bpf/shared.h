@@ -95,6 +95,7 @@ struct fst_config {
 	__u8 pinned_counters; /* read with bpf_perf_event_read */
 	__u8 hybrid; /* some counters are on some CPUs only */
 	__u8 some_cpus;
+	__u8 unified_cgroups;
 	__u8 by_cpu;
 	__u8 by_thread;
 	__u8 self;

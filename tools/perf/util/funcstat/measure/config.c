@@ -167,6 +167,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 	*config = (struct fst_config){
 		.max_calls = options->max_calls,
 		.nr_cgroups = options->nr_cgroups,
+		.unified_cgroups = options->nr_cgroups && options->cgroups[0].is_unified,
 		.nr_pairs = plan->nr_pairs,
 		.some_cpus = options->cpus != NULL,
 		.by_cpu = options->split == FST_SPLIT_CPU,

@@ -28,6 +28,7 @@ enum fst_kernel_probe {
 struct fst_cgroup {
 	const char *name;
 	uint64_t id; /* in the hierarchy that has the perf_event controller */
+	bool is_unified; /* that is cgroup2 */
 };
 
 /* With either of the first two, the events must include wall time. See single-calls.h. */

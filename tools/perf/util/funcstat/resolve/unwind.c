@@ -161,7 +161,7 @@ static bool is_probe_frame(const struct fst_ksym *symbol)
 {
 	static const char *const patterns[] = {
 		"*bpf_*",      "*_bpf",	      "*probe*",     "*rethook*",	 "*ftrace*",
-		"*stack_walk", "*stack_trace*", "*perf_trace_*", "__traceiter_*",	 "*brk_*",
+		"*stack_walk", "*stack_trace*", "*perf_trace_*", "__traceiter_*",	 "*brk*",
 		"el1_dbg",     "el1h_64_sync*", "*debug_exception", "return_to_handler", "*_int3",
 	};
 
