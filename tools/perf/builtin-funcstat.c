@@ -16,6 +16,7 @@
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
 #include "funcstat/glue/diff.h"
+#include "funcstat/glue/drill.h"
 #include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/record.h"
@@ -23,6 +24,7 @@
 
 struct fst_probe_request fst_probe_request;
 struct fst_stat_request fst_stat_request;
+struct fst_drill_request fst_drill_request = { .top = 5 };
 
 static int parse_function(const struct option *option __maybe_unused, const char *text,
 			  int unset __maybe_unused)
@@ -100,6 +102,15 @@ static int parse_slowest(const struct option *option, const char *text, int unse
 	if (!err && fst_stat_request.nr_slowest > FST_MAX_SLOWEST)
 		return fst_error(-E2BIG, "--slowest lists at most %d calls; --per-call lists all",
 				 FST_MAX_SLOWEST);
+	return err;
+}
+
+static int parse_top(const struct option *option, const char *text, int unset)
+{
+	int err = parse_count(option, text, unset);
+
+	if (!err && fst_drill_request.top > FST_MAX_FUNCTIONS)
+		return fst_error(-E2BIG, "--top takes at most %d functions", FST_MAX_FUNCTIONS);
 	return err;
 }
 
@@ -196,6 +207,20 @@ struct option fst_stat_options[] = {
 	OPT_PARENT(fst_probe_options),
 };
 
+struct option fst_drill_options[] = {
+	OPT_PARSED(0, "top", &fst_drill_request.top, "n",
+		   "measure this many of the hottest functions (5)", parse_top),
+	OPT_STRING(0, "input", &fst_drill_request.input, "file",
+		   "take the samples from this recording, and run the command once"),
+	OPT_STRING(0, "dsos", &fst_drill_request.dsos, "dso[,dso...]",
+		   "choose only among the functions of these files"),
+	OPT_STRING(0, "symbols", &fst_drill_request.symbols, "symbol[,symbol...]",
+		   "choose only among these functions"),
+	OPT_BOOLEAN(0, "children", &fst_drill_request.children,
+		    "rank functions with their callees' samples included"),
+	OPT_PARENT(fst_stat_options),
+};
+
 static int cmd_funcstat_stat(int argc, const char **argv)
 {
 	static const struct fst_stat_client plain;
@@ -209,6 +234,7 @@ static const struct subcommand {
 	const char *summary;
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
+	{ "drill", fst_cmd_drill, "measure the hottest functions of a recording" },
 	{ "diff", fst_cmd_diff, "compare two JSON reports" },
 	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
 	{ "record", fst_cmd_record, "sample only inside functions" },

@@ -87,8 +87,11 @@ int fst_events__complete_list(const struct fst_event_options *options)
 		err = add_metrics(options, "transaction");
 	if (!err && options->topdown)
 		err = add_topdown(options);
-	if (!err && !options->evlist->core.nr_entries && !options->config->null_run)
+	if (!err && !options->evlist->core.nr_entries && !options->config->null_run) {
 		err = add_events(options, default_events);
+		if (!err && options->more_defaults)
+			err = add_events(options, options->more_defaults);
+	}
 	for (int i = 0; !err && i < options->detailed && i < (int)FST_ARRAY_SIZE(detailed_events);
 	     i++)
 		err = add_events(options, detailed_events[i]);

@@ -25,6 +25,7 @@ struct fst_event_options {
 	int detailed; /* how often -d was given */
 	bool transaction; /* -T */
 	bool topdown; /* --topdown */
+	const char *more_defaults; /* events to add to the default ones, or NULL */
 	bool needs_duration; /* add duration_time if it is not there */
 };
 

@@ -33,10 +33,20 @@ struct fst_stat_request {
 	uint64_t min_duration_ns;
 };
 
+struct fst_drill_request {
+	const char *input;
+	uint64_t top;
+	const char *dsos;
+	const char *symbols;
+	bool children;
+};
+
 extern struct fst_probe_request fst_probe_request;
 extern struct option fst_probe_options[];
 extern struct fst_stat_request fst_stat_request;
 extern struct option fst_stat_options[]; /* continues with fst_probe_options */
+extern struct fst_drill_request fst_drill_request;
+extern struct option fst_drill_options[]; /* continues with fst_stat_options */
 
 /*
  * Appends our table to one of perf's, before parsing. The parser tries ours last, so whatever was

@@ -86,6 +86,20 @@ static int note_cgroups(const struct option *option, const char *list, int unset
 	return 0;
 }
 
+/* The parser would take drill's --top for the start of --topdown, so the two change tables. */
+static void put_top_first(struct option *table)
+{
+	struct option *ours = fst_options__find(table, "top");
+	struct option *perfs = fst_options__find(table, "topdown"), moved;
+
+	if (!ours || !perfs)
+		return;
+	moved = *perfs;
+	*perfs = *ours;
+	*ours = moved;
+	perfs->set = NULL; /* it is not one of perf's, to be checked */
+}
+
 void fst_stat__add_options(struct option *table)
 {
 	struct option *cgroup = fst_options__find(table, "cgroup");
@@ -94,6 +108,7 @@ void fst_stat__add_options(struct option *table)
 	hook.parse_cgroups = cgroup->callback;
 	cgroup->callback = note_cgroups;
 	fst_options__append(table, our_options());
+	put_top_first(table);
 }
 
 /* Without -f after all, a -G that came before any event fails as it does in perf. */

@@ -80,6 +80,17 @@ static int open_outputs(struct fst_stat *stat)
 	return fst_stat_request.html ? fst_page__open(fst_stat_request.html, &stat->page) : 0;
 }
 
+int fst_stat__open_outputs(struct fst_stat *stat)
+{
+	int err;
+
+	if (stat->output.file)
+		return 0;
+	/* From here on there are files and probes to clean up. */
+	err = fst_launcher__catch_signals(&stat->launcher) ?: open_outputs(stat);
+	return err ?: fst_report__check(&stat->report, stat->events->items, stat->events->nr);
+}
+
 static int load_session(struct fst_stat *stat)
 {
 	struct fst_session_options *options = &stat->setup.session_options;
@@ -123,6 +134,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	int err;
 
 	events.needs_duration = fst_stat_request__has_single_calls(&fst_stat_request);
+	events.more_defaults = stat->client->more_default_events;
 	err = init_target(stat, argc, argv);
 	if (!err)
 		err = fst_control__init(&stat->control, stat->config->ctl_fd,
@@ -136,16 +148,10 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 		err = fst_events__new(&events, &stat->events);
 	if (!err)
 		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
+	if (err || stat->launcher.stop_signal)
+		return err;
 	setup->plan_options.keep_call_graphs = fst_stat_request.nr_slowest;
-	if (!err)
-		err = fst_setup__plan(setup);
-	/* From here on there are files and probes to clean up. */
-	if (!err)
-		err = fst_launcher__catch_signals(&stat->launcher);
-	if (!err)
-		err = open_outputs(stat);
-	if (!err)
-		err = fst_report__check(&stat->report, stat->events->items, stat->events->nr);
+	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
 }
 
@@ -214,6 +220,11 @@ static int run_post(struct fst_stat *stat)
 	if (stat->launcher.stop_signal || fst_workload__exit_status(&stat->command))
 		return 0;
 	return run_shell(stat, "--post", stat->perf->post);
+}
+
+int fst_stat__between_runs(struct fst_stat *stat)
+{
+	return run_post(stat) ?: run_shell(stat, "--pre", stat->perf->pre);
 }
 
 static bool should_stop(struct fst_stat *stat)

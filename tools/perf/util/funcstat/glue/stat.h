@@ -17,6 +17,7 @@ struct fst_stat;
 /* How a subcommand builds on perf stat. All is optional; a callback reports its own errors. */
 struct fst_stat_client {
 	struct option *options; /* its own, ending in OPT_PARENT(fst_stat_options) */
+	const char *more_default_events;
 	/*
 	 * Takes the place of fst_setup__select(&stat->setup), so -f is not required. It may change
 	 * fst_stat_request.
@@ -24,7 +25,6 @@ struct fst_stat_client {
 	int (*select)(struct fst_stat *stat);
 	/* Takes the place of fst_stat__print(), for intervals too. */
 	int (*print)(struct fst_stat *stat, struct fst_results *results);
-	void *data;
 };
 
 struct fst_stat {
@@ -52,6 +52,11 @@ struct fst_stat {
 /* Parses a command line of perf stat and runs it. Once in a process. Returns the exit status. */
 int fst_stat__main(int argc, const char **argv, const struct fst_stat_client *client);
 int fst_stat__run(struct fst_stat *stat, int argc, const char **argv);
+
+/* Catches signals, and opens the report's files. Later calls do nothing. */
+int fst_stat__open_outputs(struct fst_stat *stat);
+/* For a run that the client made itself, in stat->command: runs --post, and --pre for the next. */
+int fst_stat__between_runs(struct fst_stat *stat);
 
 /* Prints the report, and writes the page of --html. */
 int fst_stat__print(struct fst_stat *stat, struct fst_results *results);

@@ -268,3 +268,15 @@ bool fst_watchlist__has_ended(const struct fst_watchlist *target)
 	}
 	return target->nr_pids > 0;
 }
+
+const char *fst_watchlist__option(const struct fst_watchlist *target)
+{
+	static const char *const options[] = {
+		[FST_WATCHED_PROCESSES] = "-p",
+		[FST_WATCHED_THREADS] = "-t",
+		[FST_WATCHED_CPUS] = "-C",
+		[FST_WATCHED_SYSTEM] = "-a",
+	};
+
+	return options[target->kind];
+}

@@ -28,6 +28,8 @@ int fst_watchlist__add_cgroups(struct fst_watchlist *target, const char *list, b
 void fst_watchlist__exit(struct fst_watchlist *target);
 
 bool fst_watchlist__is_system_wide(const struct fst_watchlist *target);
+/* The option of perf's that takes the target's text, "-a", or NULL for a command. */
+const char *fst_watchlist__option(const struct fst_watchlist *target);
 /* For a target that is not system-wide. */
 enum fst_follow fst_watchlist__follow_mode(const struct fst_watchlist *target);
 /* Whether all processes or threads have ended. False for other targets. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
@@ -258,4 +259,30 @@ int fst_draft__send(struct fst_draft *draft, FILE *to, int err)
 		err = -errno ?: -EIO;
 	free(draft->text);
 	return err ? fst_error(err, "cannot write %s: %s", draft->name ?: "the report", strerror(-err)) : 0;
+}
+
+void fst_put__shell_word(FILE *out, const char *text)
+{
+	bool is_plain = *text, is_printable = true;
+
+	for (const char *at = text; *at; at += fst_text__printable_length(at) ?: 1) {
+		is_plain &= isascii(*at) && (isalnum(*at) || strchr("%+,-./:=@_", *at));
+		is_printable &= fst_text__printable_length(at) > 0;
+	}
+	if (is_plain) {
+		fputs(text, out);
+		return;
+	}
+	/* Only inside $'...' can a control character be spelt out. */
+	fputs(is_printable ? "'" : "$'", out);
+	for (size_t length; *text; text += length ?: 1) {
+		length = fst_text__printable_length(text);
+		if (!is_printable && (!length || *text == '\'' || *text == '\\'))
+			fprintf(out, "\\%03o", (unsigned char)*text);
+		else if (*text == '\'')
+			fputs("'\\''", out);
+		else
+			fwrite(text, 1, length, out);
+	}
+	fputc('\'', out);
 }

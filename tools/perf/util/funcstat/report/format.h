@@ -42,6 +42,8 @@ void fst_put__json(FILE *out, const char *text);
 void fst_put__json_text(FILE *out, const char *key, const char *text);
 void fst_put__json_number(FILE *out, const char *key, double value);
 void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *strings);
+/* One word for a shell, quoted if it needs that. */
+void fst_put__shell_word(FILE *out, const char *text);
 /* Fit for an element's content and for a quoted attribute. */
 void fst_put__html(FILE *out, const char *text);
 

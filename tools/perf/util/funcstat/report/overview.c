@@ -31,13 +31,21 @@ static int compare_costs(const void *left, const void *right, void *event_pointe
 	const struct fst_block *a = *(const struct fst_block *const *)left;
 	const struct fst_block *b = *(const struct fst_block *const *)right;
 	const size_t *event = event_pointer;
-	double more = event ? b->rows[*event].value - a->rows[*event].value : 0;
+	double more = isnan(a->samples_pct) ? 0 : b->samples_pct - a->samples_pct;
 
+	if (!more && event)
+		more = b->rows[*event].value - a->rows[*event].value;
 	if (!more)
 		more = b->calls[FST_ROW_CALLS].value - a->calls[FST_ROW_CALLS].value;
 	if (!more)
 		more = a - b;
 	return (more > 0) - (more < 0);
+}
+
+/* That a function with samples had no call is worth a line. */
+static bool is_listed(const struct fst_results *results, const struct fst_block *block)
+{
+	return fst_block__is_active(results, block) || !isnan(block->samples_pct);
 }
 
 const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only)
@@ -48,7 +56,7 @@ const struct fst_block **fst_results__by_cost(const struct fst_results *results,
 	if (!blocks)
 		return NULL;
 	fst_results__for_each_block(results, block) {
-		if (block->from_glob ? fst_block__is_active(results, block) : !globs_only)
+		if (block->from_glob ? is_listed(results, block) : !globs_only)
 			blocks[nr++] = block;
 	}
 	qsort_r(blocks, nr, sizeof(*blocks), compare_costs,

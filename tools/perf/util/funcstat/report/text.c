@@ -216,12 +216,12 @@ static int put_globs(const struct fst_printer *printer)
 		return -ENOMEM;
 	snprintf(what, sizeof(what), "%zu function%s", matched, matched == 1 ? "" : "s");
 	fst_print__text_title(printer, what);
-	if (called) {
+	if (*blocks) {
 		fst_table__add_overview(&table, printer->results, blocks, printer->report->big_num,
 					false);
 		err = fst_table__print(&table, printer->out, 3);
 	}
-	remarks.started = !called;
+	remarks.started = !*blocks;
 	err = err ?: fst_results__overview_notes(printer->results, &notes);
 	put_remarks(&remarks, "   ", "", &notes, NULL);
 	fst_strings__exit(&notes);

@@ -116,6 +116,31 @@ static void move_to_warm_frame(struct fst_object *object, struct located *locate
 		located->found = false;
 }
 
+static void move_to_warm_part(struct fst_object *object, struct located *located)
+{
+	if (located->symbol)
+		move_to_warm_symbol(object, located);
+	else
+		move_to_warm_frame(object, located);
+}
+
+int fst_object__entry_for(struct fst_object *object, uint64_t offset, uint64_t *start,
+			  bool *has_symbol)
+{
+	struct located part = {}, whole;
+	uint64_t address;
+
+	if (!fst_object__address(object, offset, &address))
+		part = locate(object, address);
+	if (!part.found)
+		return -ENOENT;
+	whole = part;
+	move_to_warm_part(object, &whole);
+	*start = whole.found ? whole.range.start : part.range.start;
+	*has_symbol = part.symbol;
+	return 0;
+}
+
 static int refuse_ambiguous(const struct fst_object *object, uint64_t value,
 			    const struct located *by_address, const struct located *by_offset)
 {
@@ -155,10 +180,7 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 		return fst_error(-EINVAL,
 				 "%s is in a PLT stub of %s; name the function that it leads to",
 				 lookup->spec->name, object->name);
-	if (located->symbol)
-		move_to_warm_symbol(object, located);
-	else
-		move_to_warm_frame(object, located);
+	move_to_warm_part(object, located);
 	if (!located->found)
 		return fst_error(
 			-EINVAL,

@@ -54,6 +54,7 @@ struct fst_candidate {
 
 /* resolver.c */
 
+int fst_selection__add(struct fst_selection *selection, struct fst_function *function);
 struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text);
 /* fst_spec__read(), with a message that quotes the whole text. */
 int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,

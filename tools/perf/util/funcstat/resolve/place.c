@@ -87,6 +87,19 @@ bool fst_place__is_file(struct fst_target *target, const char *path)
 	return mapped.nr;
 }
 
+int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object)
+{
+	struct fst_objects mapped = {};
+	int err = find_mapped(target, path, &mapped);
+
+	if (!err && mapped.nr)
+		*object = mapped.items[0];
+	else if (!err)
+		err = open_path(target, path, object);
+	free(mapped.items);
+	return err;
+}
+
 static int include(struct fst_target *target, struct fst_object *object,
 		   struct fst_objects *objects)
 {

@@ -125,6 +125,22 @@ bool fst_resolver__withheld_ifuncs(const struct fst_resolver *resolver);
 int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 			      void (*visit)(const char *name, void *data), void *data);
 
+/* For functions that a recording names. */
+
+/* Fails, with a message, if the command cannot be started. */
+int fst_resolver__check_command(struct fst_resolver *resolver);
+/* Opens a file as the target sees it, without adding it to the target. Logs nothing. */
+int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct fst_object **object);
+/* Selects WHERE:NAME as a glob would, and shows each match to take(). */
+int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
+			       int (*take)(const struct fst_function *function, void *data),
+			       void *data);
+/* A FUNC that names this function. Returns a new string, or NULL. */
+char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_function *function);
+/* Where the code at a file offset is entered: a cold part belongs to its function. */
+int fst_object__entry_for(struct fst_object *object, uint64_t offset, uint64_t *start,
+			  bool *has_symbol);
+
 /* What the planner asks about the target's code. These log nothing. */
 
 /* The executables and libraries of the target, in the loader's order; NULL past the last. */

@@ -61,7 +61,7 @@ int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text, st
 		err, "a function's name is missing in '%s'; the form is [WHERE:]NAME[,...]", text);
 }
 
-static int select_function(struct fst_selection *selection, struct fst_function *function)
+int fst_selection__add(struct fst_selection *selection, struct fst_function *function)
 {
 	struct fst_function **slot;
 
@@ -85,7 +85,7 @@ static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
 	int err = fst_lookup__run(&lookup, resolver, spec);
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++)
-		err = select_function(&resolver->selection, lookup.functions[i]);
+		err = fst_selection__add(&resolver->selection, lookup.functions[i]);
 	fst_lookup__exit(&lookup);
 	return err;
 }

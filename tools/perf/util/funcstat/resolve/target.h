@@ -126,6 +126,8 @@ struct fst_objects {
 
 /* Whether the path names a file of the target's, or one on the disk. */
 bool fst_place__is_file(struct fst_target *target, const char *path);
+/* The file that the target has mapped under this path, or else the one on the disk. */
+int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object);
 bool fst_place__is_linked(struct fst_target *target, const char *where);
 /* The objects that a WHERE names. Returns -ENOENT, and logs nothing, if there is none. */
 int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects);

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+/* For functions that were found by their samples, and not named by the user. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/resolve/lookup.h"
+
+int fst_resolver__check_command(struct fst_resolver *resolver)
+{
+	const struct fst_target *target = &resolver->target;
+
+	if (target->error != -ENOENT && target->error != -EACCES)
+		return 0;
+	return fst_error(target->error, "%s", target->failure ?: strerror(-target->error));
+}
+
+int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct fst_object **object)
+{
+	return fst_place__open(&resolver->target, path, object);
+}
+
+int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
+			       int (*take)(const struct fst_function *function, void *data),
+			       void *data)
+{
+	const struct fst_spec spec = { .text = name, .where = where, .name = name };
+	struct fst_lookup lookup;
+	int err = fst_lookup__run(&lookup, resolver, &spec);
+
+	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
+		lookup.functions[i]->from_glob = true;
+		err = fst_selection__add(&resolver->selection, lookup.functions[i]) ?:
+			      take(lookup.functions[i], data);
+	}
+	fst_lookup__exit(&lookup);
+	return err ?: fst_resolver__assign_keys(resolver);
+}
+
+/* Whether the file's own name finds it, and only it. */
+static bool is_known_by_name(struct fst_target *target, struct fst_object *object)
+{
+	const struct fst_program *program = fst_target__program_of(target, object);
+	struct fst_objects named = {};
+	bool known = program && program->searched &&
+		     !fst_place__find(target, object->name, &named) && named.nr == 1 &&
+		     named.items[0] == object;
+
+	free(named.items);
+	return known;
+}
+
+char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_function *function)
+{
+	struct fst_object *object = function->object;
+	const char *where = function->object_name;
+	uint64_t start = function->bodies[0].range.start, ignored;
+	char *text;
+	int length;
+
+	if (object && !is_known_by_name(&resolver->target, object))
+		where = object->path;
+	if (function->key || fst_spec__address(function->name, &ignored) != FST_ADDRESS_NONE)
+		length = asprintf(&text, "%s:%s0x%" PRIx64, where, object ? "addr=" : "", start);
+	else
+		length = asprintf(&text, "%s:%s", where, function->name);
+	return length < 0 ? NULL : text;
+}
