@@ -52,7 +52,9 @@ def test_check_knows_the_machine(machine):
 
 @pytest.mark.on("host")
 def test_check_without_privilege(machine):
-    result = machine.run(f"{as_nobody_with(machine)} {copy_of_perf(machine)} funcstat check", check=False)
+    result = machine.run(
+        f"{as_nobody_with(machine)} {copy_of_perf(machine)} funcstat check", check=False
+    )
     found = answers(result)
     assert result.status == 1
     assert (found["privilege"], found["kernel BTF"]) == ("NO", "yes")

@@ -139,6 +139,9 @@ def test_a_metrics_rate_uses_each_functions_own_duration(machine, program):
         rate = row.value * 64 / 1e6 / seconds
         assert float(row["metric-value"]) == pytest.approx(rate, rel=0.001, abs=0.06)
 
+    apart = f"--metric-no-group --metric-no-merge --metric-no-threshold {arguments}"
+    assert machine.stat(apart, command=MADE_UP)["work"].value("UNC_M_CAS_COUNT.RD") == 150
+
     only = machine.run(f"{MADE_UP} --metric-only {arguments}").stderr
     assert "memory_bandwidth_read" in only and "UNC_M_CAS_COUNT" not in only
 

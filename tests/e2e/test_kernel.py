@@ -112,7 +112,9 @@ def test_kprobes(machine, program):
 
 def test_glob_and_module(machine, program):
     machine.load_module("dummy")
-    report = machine.stat(f"-e page-faults -f 'kernel:vfs_*[de],dummy:dummy_get_*' {program} dummy=9 writes=5")
+    report = machine.stat(
+        f"-e page-faults -f 'kernel:vfs_*[de],dummy:dummy_get_*' {program} dummy=9 writes=5"
+    )
     assert len(report.blocks) > 16
     assert_all_returned(report["vfs_write"], 5)
     assert_all_returned(report.block("dummy_get_stats64", object="dummy"), 9)

@@ -14,9 +14,7 @@ host = pytest.mark.on("host")
 
 def counts(result):
     """(kept, calls, dropped outside, dropped in the probes)"""
-    pattern = (
-        r"Kept (\d+) samples from (\d+) calls?, dropped (\d+) outside and (\d+) in the probes"
-    )
+    pattern = r"Kept (\d+) samples from (\d+) calls?, dropped (\d+) outside and (\d+) in the probes"
     return tuple(map(int, re.search(pattern, result.stderr).groups()))
 
 

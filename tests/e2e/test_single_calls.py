@@ -87,7 +87,9 @@ def test_min_duration_leaves_the_totals_alone(machine, program):
 @pytest.mark.needs("smp")
 def test_cpus_at_entry_and_exit(machine):
     program = machine.build("cpu-hopper.c")
-    report = machine.stat(f"--per-call -f hop {program}", command="sh -c 'echo 0 1 | \"$@\"' - perf stat")
+    report = machine.stat(
+        f"--per-call -f hop {program}", command="sh -c 'echo 0 1 | \"$@\"' - perf stat"
+    )
     assert [(call["start-cpu"], call["end-cpu"]) for call in report.single_calls] == [(0, 1)] * 10
 
 

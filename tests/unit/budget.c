@@ -233,7 +233,6 @@ static void phases_leave_no_bias_and_the_error_bar_holds(void **state)
 
 		ratios += got.calls.value / got.true_calls;
 		covered += fabs(got.calls.value - got.true_calls) <= got.calls.error;
-		print_message("%.2f+-%.2f ", got.calls.value/got.true_calls, got.calls.error/got.true_calls);
 	}
 	assert_near(ratios / 100, 1, 0.03);
 	assert_true(covered >= 92);

@@ -174,10 +174,14 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*play)(int count);
 	} scenes[] = {
-		{ "writes=", writes },	     { "zeros=", zeros },
-		{ "polls=", nested_polls },  { "refusals=", refusals },
-		{ "flags=", flags },	     { "dummy=", dummy_statistics },
-		{ "refreshes=", refreshes }, { "sleepers=", sleepers },
+		{ "writes=", writes },
+		{ "zeros=", zeros },
+		{ "polls=", nested_polls },
+		{ "refusals=", refusals },
+		{ "flags=", flags },
+		{ "dummy=", dummy_statistics },
+		{ "refreshes=", refreshes },
+		{ "sleepers=", sleepers },
 		{ "growing=", growing_writes },
 	};
 

@@ -2,8 +2,10 @@
 /* templates [FAULTS]: functions whose names are full of HTML's and CSV's special characters. */
 #include "workload.h"
 
-struct script {};
-struct img {};
+struct script {
+};
+struct img {
+};
 
 namespace shop
 {
@@ -19,7 +21,7 @@ int main(int argc, char **argv)
 {
 	long faults = argc > 1 ? atol(argv[1]) : 2;
 	shop::Box<script, int> often;
-	shop::Box<img, shop::Box<char, long> > seldom;
+	shop::Box<img, shop::Box<char, long>> seldom;
 
 	for (int i = 0; i < 900; i++)
 		often.fill(script(), 0);

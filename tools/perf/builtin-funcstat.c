@@ -133,8 +133,11 @@ static int parse_percent(const struct option *option, const char *text, int unse
 	double *percent = option->value;
 	const char *rest = read_decimal(text, percent);
 
-	if ((*rest && strcmp(rest, "%")) || *percent <= 0 || *percent > 100)
-		return fst_error(-EINVAL, "--%s takes a percentage above 0 and up to 100, not '%s'",
+	if (!strcmp(text, "none"))
+		*percent = FST_NO_BUDGET;
+	else if ((*rest && strcmp(rest, "%")) || *percent <= 0 || *percent > 100)
+		return fst_error(-EINVAL,
+				 "--%s takes none, or a percentage above 0 and up to 100, not '%s'",
 				 option->long_name, text);
 	return 0;
 }

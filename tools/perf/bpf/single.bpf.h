@@ -77,7 +77,8 @@ static __always_inline void copy_stacks(struct thread *thread, struct fst_stack_
 	long size = 0;
 
 	if (config.in_kernel && !thread->in_uprobe)
-		size = bpf_get_task_stack(task, copy->kernel_frames, sizeof(copy->kernel_frames), 0);
+		size = bpf_get_task_stack(task, copy->kernel_frames, sizeof(copy->kernel_frames),
+					  0);
 	if (size > 0)
 		copy->nr_kernel_frames = (__u64)size / sizeof(__u64);
 

@@ -11,7 +11,7 @@
 /* Calibration runs with warm caches and predictors, so it is never surer than this. */
 #define LEAST_PROBE_ERROR 0.03
 /* Slices whose probe shares differ by less than this part may differ only by the machine's mood. */
-#define SAME_PACE 0.35
+#define SAME_PACE 0.22
 #define PACE_MEMORY 12
 /* An error bar this wide, as a part of the estimate, needs an explanation. */
 #define GRAVE_DOUBT 0.25
@@ -63,6 +63,7 @@ struct pace {
 	int nr_slices;
 	double slowdown; /* how many times slower the calling threads ran */
 	double doubt; /* a half-width, as a part of that */
+	bool is_swamped; /* the callers' own time may be next to nothing: the slowdown has no bound */
 };
 
 struct fst_bursts {
@@ -78,6 +79,7 @@ struct fst_bursts {
 	struct exposure whole, interval;
 	struct pace pace;
 	double doubt_ns; /* the gaps, each times the doubt about its pace */
+	double swamped_ns; /* the gaps that were filled from a swamped pace */
 	bool saw_unfinished;
 
 	struct fst_estimates estimates;
@@ -195,6 +197,7 @@ static void update_pace(struct pace *pace, const struct fst_slice *slice)
 		fmax(fmax(slice->probe_error, LEAST_PROBE_ERROR), 2 * sqrt(pace->variance));
 	least_own = fmin(error / 2, 1);
 	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
+	pace->is_swamped = pace->share + error / 2 >= 1;
 	/* Erring upward moves it further than erring downward. */
 	pace->doubt = error / fmax(1 - pace->share - error, least_own);
 }
@@ -299,6 +302,7 @@ void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
 {
 	bursts->gap_ns += cpu_ns;
 	bursts->doubt_ns += cpu_ns * bursts->pace.doubt;
+	bursts->swamped_ns += bursts->pace.is_swamped ? cpu_ns : 0;
 	expose(bursts, 0, cpu_ns);
 }
 
@@ -392,7 +396,11 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 			warnings,
 			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
 			FEW_GAPS);
-	if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+	if (!err && bursts->swamped_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+		err = fst_strings__add(
+			warnings,
+			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took nearly all of each burst; measure the most frequent function apart from the rest");
+	else if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
 			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");

@@ -3,11 +3,11 @@
 #ifndef FST_GLUE_COMPAT_H
 #define FST_GLUE_COMPAT_H
 
-#define FST_COMPAT_SAMPLE_HANDLER(name, take) \
-	static int name(const struct perf_tool *tool, union perf_event *event __maybe_unused, \
+#define FST_COMPAT_SAMPLE_HANDLER(name, take)                                                     \
+	static int name(const struct perf_tool *tool, union perf_event *event __maybe_unused,     \
 			struct perf_sample *sample, struct evsel *evsel, struct machine *machine) \
-	{ \
-		return take(tool, sample, evsel, machine); \
+	{                                                                                         \
+		return take(tool, sample, evsel, machine);                                        \
 	}
 
 #define fst_compat__kernel_build_id(id) sysfs__read_build_id("/sys/kernel/notes", id)

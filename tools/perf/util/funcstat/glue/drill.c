@@ -70,7 +70,8 @@ static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot
 	    !fst_feature__works(FST_FEATURE_KPROBES))
 		return "this kernel allows neither fentry nor kprobes";
 	fst_log__set_sink(keep_refusal);
-	err = fst_resolver__add_optional(resolver, hotspot->where, hotspot->name, add_pick, hotspot);
+	err = fst_resolver__add_optional(resolver, hotspot->where, hotspot->name, add_pick,
+					 hotspot);
 	fst_messages__init();
 	if (!err && drill.nr_picks > nr_before)
 		return NULL;
@@ -148,8 +149,9 @@ static int select_hottest(struct fst_stat *stat)
 	int err;
 
 	if (fst_probe_request.functions.nr || fst_probe_request.nr_pairs)
-		return fst_error(-EINVAL,
-				 "drill chooses the functions; narrow them with --symbols, or use perf funcstat -f");
+		return fst_error(
+			-EINVAL,
+			"drill chooses the functions; narrow them with --symbols, or use perf funcstat -f");
 	if (!fst_stat_request.max_overhead_pct)
 		fst_stat_request.max_overhead_pct = stat->target.kind == FST_WATCHED_COMMAND ?
 							    COMMAND_OVERHEAD_PCT :
@@ -160,7 +162,8 @@ static int select_hottest(struct fst_stat *stat)
 		return err;
 	if (drill.recording.nr_samples < FEW_SAMPLES &&
 	    fst_strings__add(&drill.recording.warnings,
-			     "the recording has only %" PRIu64 " samples, so their shares are rough",
+			     "the recording has only %" PRIu64
+			     " samples, so their shares are rough",
 			     drill.recording.nr_samples))
 		return fst_error(-ENOMEM, "out of memory");
 	return pick_functions(stat->setup.resolver);
@@ -191,8 +194,9 @@ static int add_share(const struct fst_stat *stat, struct fst_block *block)
 			     (i + 1 < drill.nr_picks && pick[1].hotspot == pick->hotspot);
 	}
 	block->samples_pct = share_of(period);
-	return is_shared ? fst_strings__add(&block->warnings,
-					    "its share of samples is that of all functions of this name") :
+	return is_shared ? fst_strings__add(
+				   &block->warnings,
+				   "its share of samples is that of all functions of this name") :
 			   0;
 }
 
@@ -253,7 +257,8 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 	fputs(" For a closer look:\n\n   perf funcstat", out);
 	put_option(out, "-f", spec);
 	fputs(" --hist --slowest 3", out);
-	if (is_estimated || stat->target.kind != FST_WATCHED_COMMAND)
+	if (fst_stat_request.max_overhead_pct > 0 &&
+	    (is_estimated || stat->target.kind != FST_WATCHED_COMMAND))
 		fprintf(out, " --max-overhead %g", fst_stat_request.max_overhead_pct);
 	put_target(out, stat);
 	fputs("\n\n", out);

@@ -28,8 +28,7 @@ void fst_options__append(struct option *table, struct option *ours)
 		end++;
 	end->parent = ours;
 
-	for_each_option(option, table)
-	{
+	for_each_option(option, table) {
 		if (!option->set && nr_used < FST_ARRAY_SIZE(given))
 			option->set = &given[nr_used++];
 	}
@@ -37,8 +36,7 @@ void fst_options__append(struct option *table, struct option *ours)
 
 struct option *fst_options__find(struct option *table, const char *long_name)
 {
-	for_each_option(option, table)
-	{
+	for_each_option(option, table) {
 		if (option->long_name && !strcmp(option->long_name, long_name))
 			return option;
 	}
@@ -52,8 +50,7 @@ bool fst_option__given(const struct option *option)
 
 void fst_options__withdraw(struct option *ours, const char *reason)
 {
-	for_each_option(option, ours)
-	{
+	for_each_option(option, ours) {
 		option->flags |= PARSE_OPT_NOBUILD;
 		option->build_opt = reason;
 	}
@@ -81,8 +78,7 @@ int fst_options__wanted(const struct option *ours)
 	}
 	if (request->functions.nr || request->nr_pairs)
 		return 1;
-	for_each_option(option, ours)
-	{
+	for_each_option(option, ours) {
 		if (fst_option__given(option))
 			return fst_error(-EINVAL, "--%s needs -f FUNC, or --start and --stop",
 					 option->long_name);

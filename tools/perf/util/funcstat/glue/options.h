@@ -18,6 +18,8 @@ struct fst_probe_request {
 	enum fst_kernel_probe kernel_probe;
 };
 
+#define FST_NO_BUDGET (-1)
+
 struct fst_stat_request {
 	bool raw;
 	bool self;
@@ -25,7 +27,7 @@ struct fst_stat_request {
 	const char *hist_event;
 	const char *html;
 	uint64_t max_calls;
-	double max_overhead_pct; /* 0 for no limit */
+	double max_overhead_pct; /* 0 if it was not given, or FST_NO_BUDGET */
 	bool per_call;
 	const char *per_call_file;
 	const char *trace_json;

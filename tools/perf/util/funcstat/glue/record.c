@@ -251,9 +251,10 @@ static void print_summary(const struct fst_results *results, uint64_t written)
 		fst_notice(
 			"Warning: the calls are short, so many kept samples are in the kernel's handling of the probes; name a caller, or add --all-user");
 	if (written > samples.kept)
-		fst_notice("Warning: %" PRIu64
-			   " samples got past the filter, in a thread that was born as its event was opened; record again",
-			   written - samples.kept);
+		fst_notice(
+			"Warning: %" PRIu64
+			" samples got past the filter, in a thread that was born as its event was opened; record again",
+			written - samples.kept);
 }
 
 static void summarise(uint64_t written)

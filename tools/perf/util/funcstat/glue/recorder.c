@@ -56,13 +56,15 @@ static void announce(const struct fst_watchlist *target)
 	struct stat input;
 
 	if (!target->argv) {
-		fst_notice("Recording for " SECONDS " seconds to find the hottest functions, then measuring them.");
+		fst_notice("Recording for " SECONDS
+			   " seconds to find the hottest functions, then measuring them.");
 		return;
 	}
 	fst_notice("The command runs twice: to find its hottest functions, then to measure them. "
 		   "--input saves the first run.");
 	if (!fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode))
-		fst_notice("Standard input is a pipe: what the first run reads, the second does not get.");
+		fst_notice(
+			"Standard input is a pipe: what the first run reads, the second does not get.");
 }
 
 static int record(struct fst_stat *stat, const char **argv)
@@ -96,7 +98,8 @@ int fst_recorder__run(struct fst_stat *stat, const char *path, bool with_callers
 	int err;
 
 	if (stat->target.nr_cgroups)
-		return fst_error(-EINVAL, "for cgroups, run perf record -G first, and give --input");
+		return fst_error(-EINVAL,
+				 "for cgroups, run perf record -G first, and give --input");
 	err = fst_resolver__check_command(stat->setup.resolver);
 	if (!err)
 		err = fst_stat__open_outputs(stat);

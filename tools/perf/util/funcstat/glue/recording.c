@@ -101,8 +101,8 @@ static void find_in_kernel(struct dso *dso, struct finding *found)
 	struct build_id running = {};
 
 	found->in_kernel = true;
-	if (dso__kernel(dso) == DSO_SPACE__KERNEL && !is_kernel_module(dso__long_name(dso),
-								       PERF_RECORD_MISC_KERNEL)) {
+	if (dso__kernel(dso) == DSO_SPACE__KERNEL &&
+	    !is_kernel_module(dso__long_name(dso), PERF_RECORD_MISC_KERNEL)) {
 		found->where = found->object = "kernel";
 		found->rebuilt = !fst_compat__kernel_build_id(&running) &&
 				 has_other_build_id(dso, running.data, running.size);
@@ -177,8 +177,8 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 {
 	struct fst_hotspot *hotspot = calloc(1, sizeof(*hotspot));
 	const char *name = *found->address ? found->address : shown_name(found);
-	const char *where = found->in_kernel ? found->object + (*found->object == '[') :
-					       found->where;
+	const char *where =
+		found->in_kernel ? found->object + (*found->object == '[') : found->where;
 
 	if (!hotspot)
 		return NULL;
@@ -234,9 +234,10 @@ static int identify(struct reader *reader, struct dso *dso, const struct symbol 
 	if (!is_listed(reader->symbols, shown_name(&found), symbol ? symbol->name : ""))
 		return 0;
 	if (found.rebuilt &&
-	    fst_strings__add(&reader->recording->warnings,
-			     "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
-			     found.where))
+	    fst_strings__add(
+		    &reader->recording->warnings,
+		    "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
+		    found.where))
 		return -ENOMEM;
 	return find_hotspot(reader, &found, &place->hotspot);
 }
@@ -383,7 +384,8 @@ static int check_file(const char *path)
 	struct stat status;
 
 	if (stat(path, &status) || access(path, R_OK))
-		return fst_error(-EINVAL, "cannot read %s: %m; perf record makes such a file", path);
+		return fst_error(-EINVAL, "cannot read %s: %m; perf record makes such a file",
+				 path);
 	if (!status.st_uid || status.st_uid == geteuid() ||
 	    (sudo_uid && status.st_uid == strtoul(sudo_uid, NULL, 10)))
 		return 0;
@@ -393,8 +395,9 @@ static int check_file(const char *path)
 static int read_list(const char *option, const char *text, struct strlist **list)
 {
 	*list = text ? strlist__new(text, NULL) : NULL;
-	return text && !*list ? fst_error(-EINVAL, "cannot read the list of %s, '%s'", option, text) :
-				0;
+	return text && !*list ?
+		       fst_error(-EINVAL, "cannot read the list of %s, '%s'", option, text) :
+		       0;
 }
 
 static int read_samples(struct reader *reader)

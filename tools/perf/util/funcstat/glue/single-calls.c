@@ -79,7 +79,8 @@ static int open_sink(struct fst_single_calls *calls, struct sink *sink, const ch
 	if (sink->output.path && !stat(path, &status) && S_ISREG(status.st_mode) &&
 	    (is_same_file(calls->stat->output.file, &status) ||
 	     is_same_file(calls->stream.file, &status)))
-		return fst_error(-EINVAL, "two outputs go to %s; give each a file of its own", path);
+		return fst_error(-EINVAL, "two outputs go to %s; give each a file of its own",
+				 path);
 	sink->file = sink->output.file;
 	return 0;
 }
@@ -99,7 +100,9 @@ int fst_single_calls__new(struct fst_stat *stat, struct fst_single_calls **resul
 	calls->stat = stat;
 	err = fst_call_reader__new(stat->setup.session, &calls->reader);
 	err = err ?: fst_session__read(stat->setup.session, &totals);
-	err = err ?: fst_analyse(&stat->subject, &(struct fst_run){ .totals = totals }, &calls->blank);
+	err = err   ?:
+		      fst_analyse(&stat->subject, &(struct fst_run){ .totals = totals },
+				  &calls->blank);
 	fst_totals__delete(totals);
 	if (err)
 		return err;
@@ -157,8 +160,9 @@ int fst_single_calls__follow(struct fst_single_calls *calls)
 	target = &calls->stat->target;
 	if (target->kind == FST_WATCHED_COMMAND)
 		return fst_slowest__follow(calls->slowest, &calls->stat->command.pid, 1);
-	return calls->has_begun ? 0 :
-				  fst_slowest__follow(calls->slowest, target->pids, target->nr_pids);
+	return calls->has_begun ?
+		       0 :
+		       fst_slowest__follow(calls->slowest, target->pids, target->nr_pids);
 }
 
 int fst_single_calls__begin(struct fst_single_calls *calls)

@@ -28,7 +28,8 @@ int fst_slowest__new(struct fst_call_reader *reader, struct fst_slowest **result
 		slowest->entries = calloc(slowest->nr_slots, sizeof(*slowest->entries));
 		slowest->sorted = calloc(slowest->nr_slots, sizeof(struct fst_slow_entry *));
 	}
-	if (slowest && slowest->entries && slowest->sorted && !fst_unwinder__new(&slowest->unwinder))
+	if (slowest && slowest->entries && slowest->sorted &&
+	    !fst_unwinder__new(&slowest->unwinder))
 		return 0;
 	return fst_error(-ENOMEM, "out of memory");
 }
@@ -131,5 +132,6 @@ int fst_slowest__finish(struct fst_slowest *slowest, struct fst_slow_entry ***en
 					 &entry->callers))
 			return fst_error(-ENOMEM, "out of memory");
 	}
-	return fst_call_reader__highest_left_out(slowest->reader) <= slowest->sorted[wanted - 1]->rank;
+	return fst_call_reader__highest_left_out(slowest->reader) <=
+	       slowest->sorted[wanted - 1]->rank;
 }

@@ -181,7 +181,8 @@ static int add_cgroup(struct fst_watchlist *target, const char *name)
 	copy = strdup(name);
 	if (!copy)
 		return fst_error(-ENOMEM, "out of memory");
-	target->cgroups[target->nr_cgroups++] = (struct fst_cgroup){ copy, cgroup.id, cgroup_is_v2("perf_event") > 0 };
+	target->cgroups[target->nr_cgroups++] =
+		(struct fst_cgroup){ copy, cgroup.id, cgroup_is_v2("perf_event") > 0 };
 	return 0;
 }
 

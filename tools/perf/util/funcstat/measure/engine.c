@@ -23,7 +23,8 @@
 /* Turns a failure into its true cause, if a missing feature is that. */
 static int explain(int err, const char *action)
 {
-	static const enum fst_feature suspects[] = { FST_FEATURE_UNLOCKED, FST_FEATURE_BTF, FST_FEATURE_SWITCH_HOOK };
+	static const enum fst_feature suspects[] = { FST_FEATURE_UNLOCKED, FST_FEATURE_BTF,
+						     FST_FEATURE_SWITCH_HOOK };
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(suspects); i++) {
 		int cause = fst_feature__require(suspects[i], action);

@@ -67,7 +67,8 @@ static size_t list_neighbours(const struct btf *btf, int id, int step, const cha
 {
 	size_t nr = 0;
 
-	for (id += step; nr < BTF_NEIGHBOURS && id > 0 && id < (int)btf__type_cnt(btf); id += step) {
+	for (id += step; nr < BTF_NEIGHBOURS && id > 0 && id < (int)btf__type_cnt(btf);
+	     id += step) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
 
 		if (btf_is_func(type))

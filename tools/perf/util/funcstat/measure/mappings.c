@@ -85,7 +85,8 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < process->nr; i++) {
-		if (process->items[i].start < mapping->end && mapping->start < process->items[i].end)
+		if (process->items[i].start < mapping->end &&
+		    mapping->start < process->items[i].end)
 			free((char *)process->items[i].path);
 		else
 			process->items[kept++] = process->items[i];
@@ -192,7 +193,8 @@ void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
 {
 	size_t played = 0;
 
-	for (; played < mappings->nr_pending && time_of(mappings->pending[played]) <= time; played++) {
+	for (; played < mappings->nr_pending && time_of(mappings->pending[played]) <= time;
+	     played++) {
 		play(mappings, mappings->pending[played]);
 		free(mappings->pending[played]);
 	}
@@ -218,7 +220,8 @@ static bool executes_later(const struct fst_mappings *mappings, pid_t pid)
 size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
 			const struct fst_mapping **items)
 {
-	struct process *process = find_process(mappings, pid) ?: renew_process(mappings, pid, false);
+	struct process *process =
+		find_process(mappings, pid) ?: renew_process(mappings, pid, false);
 
 	if (!process)
 		return 0;
@@ -245,8 +248,9 @@ static int open_events(struct fst_mappings *mappings, const pid_t *tids, size_t 
 		.comm_exec = 1,
 		.task = 1,
 	};
-	struct perf_thread_map *threads = nr_tids ? perf_thread_map__new_array((int)nr_tids, (pid_t *)tids) :
-						    perf_thread_map__new_dummy();
+	struct perf_thread_map *threads =
+		nr_tids ? perf_thread_map__new_array((int)nr_tids, (pid_t *)tids) :
+			  perf_thread_map__new_dummy();
 	struct perf_cpu_map *cpus = perf_cpu_map__new_online_cpus();
 	struct perf_evsel *evsel = threads && cpus ? perf_evsel__new(&attr) : NULL;
 

@@ -227,7 +227,8 @@ static void note_part(struct fst_samples *samples, const struct counts *counts, 
 static void rehearse_parts(struct actor *actor)
 {
 	const struct fst_config *config = &actor->engine->config;
-	struct counts switches = observe_part(actor, FST_REHEARSE_SWITCHES), streamed = {}, kept = {};
+	struct counts switches = observe_part(actor, FST_REHEARSE_SWITCHES), streamed = {},
+		      kept = {};
 
 	if (config->streams_calls)
 		streamed = observe_part(actor, FST_REHEARSE_STREAM);

@@ -82,8 +82,8 @@ static void close_holders(struct fst_uprobes *uprobes)
 {
 	int *holders = uprobes->program_holders;
 	pthread_t thread;
-	bool in_parallel =
-		holders[RETURNS] >= 0 && !pthread_create(&thread, NULL, close_holder, &holders[RETURNS]);
+	bool in_parallel = holders[RETURNS] >= 0 &&
+			   !pthread_create(&thread, NULL, close_holder, &holders[RETURNS]);
 
 	close_holder(&holders[SITES]);
 	if (in_parallel)

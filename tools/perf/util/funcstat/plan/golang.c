@@ -184,13 +184,15 @@ static int hook_entry(struct fst_planner *planner, struct fst_routine *routine)
 /* Goexit runs the deferred calls, and then ends the goroutine without returning to anything. */
 static int hook_goexit(struct fst_planner *planner, struct fst_image *image)
 {
-	struct fst_site ends = { .roles = FST_ROLE_LAND, .flags = FST_SITE_GO | FST_SITE_ENDS_STACK };
+	struct fst_site ends = { .roles = FST_ROLE_LAND,
+				 .flags = FST_SITE_GO | FST_SITE_ENDS_STACK };
 	struct fst_routine *goexit = runtime_routine(image, "runtime.Goexit");
 	struct fst_range last;
 
 	if (!goexit || fst_object__find_symbol(image->object, "runtime.goexit1", &last))
 		return 0;
-	fst_routine__for_each(goexit, at) {
+	fst_routine__for_each(goexit, at)
+	{
 		if (at.insn->flow == FST_FLOW_CALL && at.insn->target == last.start)
 			return fst_planner__add_site(planner, at, ends);
 	}

@@ -45,8 +45,9 @@ static bool is_scaled(const struct fst_call *call, size_t e)
 /* In the unit of the event's row of the report. */
 static double value_of(const struct fst_call_format *format, const struct fst_call *call, size_t e)
 {
-	return call->values[e] == FST_VALUE_UNKNOWN ? NAN :
-						      (double)call->values[e] * format->events[e].scale;
+	return call->values[e] == FST_VALUE_UNKNOWN ?
+		       NAN :
+		       (double)call->values[e] * format->events[e].scale;
 }
 
 static int value_width(const struct fst_quantity *event)

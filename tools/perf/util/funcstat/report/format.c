@@ -258,7 +258,9 @@ int fst_draft__send(struct fst_draft *draft, FILE *to, int err)
 	if (!err && (fwrite(draft->text, 1, draft->size, to) < draft->size || fflush(to)))
 		err = -errno ?: -EIO;
 	free(draft->text);
-	return err ? fst_error(err, "cannot write %s: %s", draft->name ?: "the report", strerror(-err)) : 0;
+	return err ? fst_error(err, "cannot write %s: %s", draft->name ?: "the report",
+			       strerror(-err)) :
+		     0;
 }
 
 void fst_put__shell_word(FILE *out, const char *text)

@@ -27,7 +27,9 @@ static const uint8_t register_slots[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,
 /* Above these bits, a return address may hold a signature. */
 #define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #else
-static const uint8_t register_slots[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16 };
+static const uint8_t register_slots[] = {
+	10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+};
 #define PC_SLOT 16
 #define ADDRESS_MASK UINT64_MAX
 #endif
@@ -160,8 +162,8 @@ static const struct fst_ksym *kernel_symbol_at(const struct fst_ksyms *ksyms, ui
 static bool is_probe_frame(const struct fst_ksym *symbol)
 {
 	static const char *const patterns[] = {
-		"*bpf_*",      "*_bpf",	      "*probe*",     "*rethook*",	 "*ftrace*",
-		"*stack_walk", "*stack_trace*", "*perf_trace_*", "__traceiter_*",	 "*brk*",
+		"*bpf_*",      "*_bpf",		"*probe*",	    "*rethook*",	 "*ftrace*",
+		"*stack_walk", "*stack_trace*", "*perf_trace_*",    "__traceiter_*",	 "*brk*",
 		"el1_dbg",     "el1h_64_sync*", "*debug_exception", "return_to_handler", "*_int3",
 	};
 
@@ -239,7 +241,8 @@ static void name_caller(struct walk *walk, const struct fst_placed_file *file,
 		caller->function =
 			fst_name__display(symbol, fst_object__is_go(file->object), FST_NAME_SHORT);
 	source = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
-	if (source && number && asprintf(&caller->line, "%s:%d", fst_path__base(source), number) < 0)
+	if (source && number &&
+	    asprintf(&caller->line, "%s:%d", fst_path__base(source), number) < 0)
 		caller->line = NULL;
 }
 

@@ -35,7 +35,8 @@ void fst_unwinder__delete(struct fst_unwinder *unwinder);
 
 /* Replaces a layout, which starts as all zeros. Free its `files` when done. */
 void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
-			   const struct fst_mapping *mappings, size_t nr, struct fst_layout *layout);
+			   const struct fst_mapping *mappings, size_t nr,
+			   struct fst_layout *layout);
 int fst_unwinder__unwind(struct fst_unwinder *unwinder, const struct fst_layout *layout,
 			 const struct fst_stack_copy *stack, struct fst_callers *callers);
 

@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: GPL-2.0
+"""perf funcstat drill."""
+
+import shlex
+
+import pytest
+from harness import callgrind
+
+pytestmark = pytest.mark.on("host")
+
+SQL = (
+    "create table t(a, b); with recursive n(i) as (select 1 union all select i + 1 from n"
+    " where i < 60000) insert into t select i, hex(i * 7919 % 10007) from n;"
+    " select count(distinct b), sum(a) from t;"
+)
+
+
+@pytest.fixture
+def hotspots(machine):
+    return machine.build("hotspots.c")
+
+
+def drill(machine, arguments, **options):
+    return machine.stat(arguments, command="perf funcstat drill", **options)
+
+
+def record(machine, command, options=""):
+    machine.run(f"env HOME=$PWD perf record -q {options} -o perf.data {command}")
+
+
+def calls(report):
+    return {block.function: block.calls for block in report.blocks if block.function}
+
+
+def share(block):
+    return block["calls"]["samples-pcnt"]
+
+
+def test_it_records_then_measures_and_says_so(machine, hotspots):
+    report = drill(
+        machine, f"--top 2 --pre 'echo pre >> runs' --post 'echo post >> runs' {hotspots}"
+    )
+    assert calls(report) == {"heavy": 40, "light": 200}
+    assert share(report["heavy"]) == pytest.approx(75, abs=8)
+    assert share(report["light"]) == pytest.approx(25, abs=8)
+    assert "runs twice" in report.result.stderr
+    assert machine.read("runs").split() == ["pre", "run", "post"] * 2
+    assert not machine.exists("perf.data")
+
+
+def test_the_table_is_by_samples_and_its_closer_look_runs(machine, hotspots):
+    argument = "it's $(touch x)\x1b"
+    text = machine.run(["perf", "funcstat", "drill", "--top=2", hotspots, argument]).stderr
+    lines = [line.split() for line in text.splitlines()]
+    titles = next(line for line in lines if line[:1] == ["samples"])
+    assert {"calls", "call", "p99", "function"} <= set(titles)
+    rows = lines[lines.index(titles) + 1 :][:2]
+    assert [(row[2], row[-2]) for row in rows] == [("40", "heavy"), ("200", "light")]
+    assert "\x1b" not in text
+    closer = text.split("For a closer look:")[1].strip()
+    words = machine.run(["bash", "-c", f"printf '%s\\0' {closer}"]).stdout.split("\0")
+    assert words[-3:] == [hotspots, argument, ""]
+    assert "'heavy' (hotspots)" in machine.run(["bash", "-c", closer]).stderr
+    assert not machine.exists("x")
+
+
+def test_a_recording_gives_samples_and_never_a_command(machine, hotspots):
+    record(machine, hotspots)
+    assert calls(drill(machine, f"--input perf.data --top 1 {hotspots}")) == {"heavy": 40}
+    assert machine.read("runs") == "run\n" * 2
+    assert calls(drill(machine, "--input perf.data --top 1 true")) == {"heavy": 0}
+    assert machine.read("runs") == "run\n" * 2
+
+
+@pytest.mark.parametrize("options", ["-z", "--buildid-mmap", "-e cpu-clock,page-faults", "-g"])
+def test_kinds_of_recording(machine, hotspots, options):
+    record(machine, hotspots, options)
+    assert calls(drill(machine, f"--input perf.data --top 1 {hotspots}")) == {"heavy": 40}
+
+
+def test_a_recording_that_went_through_a_pipe(machine, hotspots):
+    machine.run(f"perf record -q -o - {hotspots} > perf.data")
+    assert calls(drill(machine, f"--input perf.data --top 1 {hotspots}")) == {"heavy": 40}
+
+
+def test_a_stripped_file_is_grouped_by_its_unwind_entries(machine, hotspots):
+    symbols = [line.split() for line in machine.run(f"nm {hotspots}").stdout.splitlines()]
+    address = {words[-1]: f"0x{words[0].lstrip('0')}" for words in symbols}
+    machine.run(f"strip {hotspots}")
+    report = drill(machine, f"--top 2 {hotspots}")
+    assert calls(report) == {address["heavy"]: 40, address["light"]: 200}
+
+
+def test_filters_and_children(machine, hotspots):
+    record(machine, hotspots, "--call-graph dwarf -F 499")
+    given = "--input perf.data"
+    light = drill(machine, f"{given} --symbols light,absent {hotspots}")
+    assert calls(light) == {"light": 200}
+    assert share(light["light"]) == pytest.approx(25, abs=8)
+    inclusive = drill(machine, f"{given} --children --symbols driver,heavy {hotspots}")
+    assert calls(inclusive) == {"driver": 10, "heavy": 40}
+    assert 95 < share(inclusive["driver"]) <= 100
+    own = drill(machine, f"{given} --children --dsos libc.so.6 --top 1 {hotspots}")
+    assert [block.object for block in own.blocks if block.function] == ["libc.so.6"]
+
+
+def test_a_rebuilt_binary_is_noticed(machine, hotspots):
+    record(machine, hotspots)
+    rebuilt = machine.build("hotspots.c", name="rebuilt", flags="-O1 -DROUNDS=1000")
+    machine.run(f"mv {rebuilt} {hotspots}")
+    command = "env HOME=$PWD perf funcstat drill"
+    by_name = machine.stat(f"--input perf.data --top 2 {hotspots}", command=command)
+    assert calls(by_name) == {"heavy": 40, "light": 200}
+    assert "build-id differs" in by_name.text
+    machine.run("rm -r .debug")
+    refused = machine.run(f"{command} --input perf.data --dsos hotspots {hotspots}", check=False)
+    assert (refused.status, "build-id has changed" in refused.stderr) == (255, True)
+
+
+def test_frequent_calls_go_under_the_budget(machine, hotspots):
+    report = drill(machine, f"--symbols tiny {hotspots} tiny", timeout=60)
+    assert report["tiny"]["calls"]["estimated"] is True
+
+
+def test_what_cannot_be_probed_is_listed_with_the_reason(machine):
+    text = "#include <time.h>\nint main(void) { struct timespec t;"
+    text += " for (int i = 0; i < 9000000; i++) clock_gettime(CLOCK_MONOTONIC, &t); }"
+    clock = machine.build("clock.c", text=text)
+    table = machine.run(f"perf funcstat drill --top 1 {clock}").stderr
+    assert "left out:" in table
+    assert "([vdso])" in table
+    assert "in no file" in " ".join(table.split())
+
+
+def test_a_running_process(machine, hotspots):
+    target = machine.start(f"{hotspots} forever")
+    machine.wait_until(lambda: machine.exists("runs"))
+    report = drill(machine, f"--top 2 --timeout 1000 -p {target.pid}")
+    assert report["light"].calls == pytest.approx(5 * report["heavy"].calls, abs=10)
+    assert report["heavy"].calls > 5
+    assert machine.read("runs") == "run\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("--input absent.data", 255, "cannot read absent.data"),
+        ("--input junk.data", 255, "not a whole recording"),
+        ("--input cut.data", 255, "cut.data"),
+        ("--input perf.data --children", 255, "record with -g"),
+        ("--input perf.data --symbols absent", 255, "matches --dsos and --symbols"),
+        ("--top 0", 129, "above 0"),
+        ("-f heavy", 255, "--symbols"),
+        ("-e no-such-event", 129, "no-such-event"),
+        ("--html absent/page.html", 255, "absent/page.html"),
+    ],
+)
+def test_bad_input_is_refused_before_the_command_runs(
+    machine, hotspots, arguments, status, message
+):
+    record(machine, hotspots)
+    machine.run("rm runs; seq 1000 > junk.data; head -c 3000 perf.data > cut.data")
+    result = machine.run(f"perf funcstat drill {arguments} {hotspots}", check=False)
+    assert (result.status, message in result.stderr) == (status, True), result.stderr
+    assert not machine.exists("runs")
+
+
+@pytest.mark.on("x86-6.12")
+def test_kernel_functions(machine):
+    report = drill(
+        machine, "--top 3 --dsos '[kernel.kallsyms]' dd if=/dev/zero of=/dev/null bs=1M count=300"
+    )
+    assert {block.object for block in report.blocks if block.function} == {"kernel"}
+    assert max(calls(report).values()) >= 30
+
+
+@pytest.mark.parametrize(
+    ("command", "library"),
+    [("xz -kf numbers", "liblzma"), (f"sqlite3 :memory: {shlex.quote(SQL)}", "libsqlite3")],
+    ids=["xz", "sqlite3"],
+)
+def test_counts_agree_with_callgrind(machine, command, library):
+    """The recording is of a larger job, and there is no budget, so that nothing is estimated."""
+    machine.run("seq 100000 > numbers")
+    record(machine, command)
+    machine.run("seq 300 > numbers")
+    command = command.replace("60000", "200")
+    file = next(
+        word
+        for word in machine.run(f"ldd $(which {command.split()[0]})").stdout.split()
+        if f"/{library}" in word
+    )
+    file = machine.run(f"realpath {file}").stdout.strip()
+    report = drill(machine, f"--input perf.data --dsos {file} --max-overhead none {command}")
+    profile = callgrind.run(machine, command)
+    found = calls(report)
+    assert len(found) == 5
+    assert not any(row.get("estimated") for row in report.rows)
+    names = {name: int(name, 16) if name.startswith("0x") else name for name in found}
+    assert found == {name: profile.calls(file, key) for name, key in names.items()}
+    assert sum(found.values()) > 500
