@@ -24,7 +24,7 @@ class LargeBinary:
         return {"name": self.name, "glob": self.glob, "misspelt": self.name[:-2] + self.name[-1]}
 
     def title(self) -> str:
-        tables = (output_of(["nm", *table, str(self.path)]) for table in ([], ["-D"]))
+        tables = (output_of(["nm", table, str(self.path)]) for table in ("-p", "-D"))
         count = max(text.count("\n") for text in tables)
         return f"{self.path.name}, {count:,} symbols"
 

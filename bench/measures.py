@@ -8,6 +8,7 @@ from functools import partial
 from statistics import median
 
 from lookup import large_binaries
+
 from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed
 
 

@@ -183,9 +183,9 @@ static double run(const char *mode, long number)
 		return typical_batch(many_0, CALLS_PER_BATCH);
 	if (!strcmp(mode, "library_leaf"))
 		return typical_batch(library_leaf, 1000L * CALLS_PER_BATCH);
-	if (!strcmp(mode, "cpus"))
+	if (!strcmp(mode, "cpus") && number > 0)
 		return call_on_cpus(number);
-	if (!strcmp(mode, "work"))
+	if (!strcmp(mode, "work") && number > 0)
 		return median_of_twin(work, work_twin, rounds_for((double)number),
 				      50000000 / number);
 	if (!strcmp(mode, "nested"))

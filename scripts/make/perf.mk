@@ -59,7 +59,9 @@ $(OBJ)/%.bpf.o: $(SRC)/bpf/%.bpf.c $(OBJ)/flags
 # bpftool's linker keeps BTF and drops DWARF.
 $(GEN)/%.skel.h: $(OBJ)/%.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
-		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(subst -,_,$*)_bpf > $@
+		{ echo '/* NOLINTBEGIN: generated */' && \
+		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(subst -,_,$*)_bpf && \
+		echo '/* NOLINTEND */'; } > $@
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@

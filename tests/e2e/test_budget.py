@@ -2,6 +2,7 @@
 """--max-calls and --max-overhead. tests/unit/budget.c holds the figures to tighter bounds."""
 
 import pytest
+
 from harness import obedient
 from harness.obedient import Obedient, attach
 

@@ -4,6 +4,7 @@
 import json
 
 import pytest
+
 from harness import ROOT
 
 pytestmark = pytest.mark.on("host")

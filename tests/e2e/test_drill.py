@@ -4,6 +4,7 @@
 import shlex
 
 import pytest
+
 from harness import callgrind
 
 pytestmark = pytest.mark.on("host")

@@ -4,6 +4,7 @@
 import re
 
 import pytest
+
 from harness.names import FAULTS, refusal
 from harness.workloads import WORKLOADS
 
@@ -56,14 +57,16 @@ def test_lines_that_clang_has_unrolled(machine):
 def test_markers_with_a_semaphore(machine):
     # Debian keeps the header, which serves every architecture, in the host's own folder.
     program = machine.build("names/markers.c", flags="-O2 -idirafter /usr/include/x86_64-linux-gnu")
-    pairs = f"--start sdt_shop:open --stop {program}:sdt_shop:close --start trade%entry --stop %sdt_shop:close"
+    pairs = f"--start sdt_shop:open --stop {program}:sdt_shop:close"
+    pairs += " --start trade%entry --stop %sdt_shop:close"
     for block in machine.stat(f"{FAULTS} {pairs} {program}").blocks:
         assert_passes(block, 30, 4)
 
 
 @host
 def test_tracepoint_wins_over_a_function(machine):
-    code = "#include <unistd.h>\nvoid sys_enter_getppid(void) { getppid(); getppid(); }\nvoid done(void) {}\n"
+    code = "#include <unistd.h>\nvoid sys_enter_getppid(void) { getppid(); getppid(); }\n"
+    code += "void done(void) {}\n"
     code += "int main(void) { for (int i = 0; i < 7; i++) sys_enter_getppid(), done(); }"
     program = machine.build("syscalls.c", text=code, flags="-O0")
     name = "syscalls:sys_enter_getppid"

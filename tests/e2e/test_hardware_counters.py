@@ -68,7 +68,7 @@ def test_more_events_than_counters(machine):
     program = machine.build("instructions.c", static=True)
     # Too large for the PMU, this weak group is broken up.
     events = f"{{{copies_of_instructions('i', 8)}}}:W,{copies_of_instructions('j', 2)}"
-    block = machine.stat(f"-f {LONG} -e '{events},instructions:u,cycles:u' {program} 40 {LONG}")[
+    block = machine.stat(f"-f {LONG} -e 'instructions:u,cycles:u,{events}' {program} 40 {LONG}")[
         LONG
     ]
     rows = [block[event] for event in block.events if not event.startswith(("calls", "probes"))]
@@ -108,7 +108,7 @@ def test_a_group_that_never_runs_gets_its_cause(machine):
     events = f"instructions/name=holder/uD,{{{copies_of_instructions('g', 6)}}}"
     command = "env PROCFS_PATH=proc perf stat"
     block = machine.stat(f"-f {LONG} -e '{events}' {program} 2 {LONG}", command=command)[LONG]
-    assert block.value("holder") == 2 * 10**7
+    assert block["holder"]["counter-value"] == "20000000.000000", block.warnings
     starved, cause = (range(6), "NMI watchdog") if can_multiplex(machine) else ([5], "pinned")
     assert {block[f"g{i}"]["counter-value"] for i in starved} == {"<not counted>"}
     assert any(cause in warning for warning in block.warnings)

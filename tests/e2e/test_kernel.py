@@ -89,7 +89,8 @@ def test_a_namesakes_prototype_is_not_trusted(machine):
 @pytest.mark.needs("guest", "fentry")
 def test_fentry(machine, program):
     report = machine.stat(
-        f"--kernel-probe=fentry -f kernel:eventfd_read,ep_loop_check_proc {program} sleepers=64 polls=1"
+        f"--kernel-probe=fentry -f kernel:eventfd_read,ep_loop_check_proc"
+        f" {program} sleepers=64 polls=1"
     )
     check_sleepers(report["eventfd_read"])
     assert_all_returned(report["ep_loop_check_proc"], 2)
@@ -157,7 +158,7 @@ def test_refusals(machine):
     forced = refusal(machine, "--kernel-probe=fentry -f seq_printf")
     assert ("--kernel-probe=kprobe" if machine.has("fentry") else "without fentry") in forced
     if not machine.has("kprobe-multi"):
-        assert "blacklist" in refusal(machine, "-f notify_die")
+        assert re.search("blacklist|notrace", refusal(machine, "-f notify_die"))
     assert_nothing_left(machine)
 
 

@@ -7,6 +7,7 @@ import select
 import signal
 
 import pytest
+
 from harness import obedient
 from harness.obedient import Obedient, attach
 from harness.report import Report

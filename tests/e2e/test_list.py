@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+
 from harness.names import symbols
 from harness.workloads import HOST_ARCH, compile_workload
 

@@ -9,6 +9,7 @@ import subprocess
 import threading
 
 import pytest
+
 from harness.names import FAULTS, refusal, stat_attached
 
 host = pytest.mark.on("host")
@@ -138,7 +139,8 @@ def test_32_bit_program_is_refused(machine):
 @host
 def test_jit_code_is_refused(machine):
     program = machine.build("names/quiet.c")
-    script = f'mount -t tmpfs none /tmp && echo "7f00 40 JS:*churn a.js:1" > /tmp/perf-$$.map && exec {program} wait'
+    script = 'mount -t tmpfs none /tmp && echo "7f00 40 JS:*churn a.js:1" > /tmp/perf-$$.map'
+    script += f" && exec {program} wait"
     target = machine.start(["unshare", "-m", "sh", "-c", script])
     target.wait_for_output("ready")
     for name in ("churn", "'JS:*churn'", "0x7f0000007f00"):

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+
 from harness.names import FAULTS, calls_by_name, refusal, stat_attached, stripped, symbols
 
 host = pytest.mark.on("host")

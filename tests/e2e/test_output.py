@@ -70,7 +70,7 @@ def test_json_rows_have_the_keys_and_types_of_perfs(machine):
 def test_percentiles_match_known_distributions(machine):
     report = machine.stat(f"--raw -f busy -e duration_time {machine.build('spread.c')}")
     timings = [map(int, line.split()) for line in report.result.stdout.splitlines()]
-    inside, outside = (sorted(side) for side in zip(*timings))
+    inside, outside = (sorted(side) for side in zip(*timings, strict=True))
     duration = report["busy"]["duration_time"]
     # Each call's true length lies between its two timings, however loaded the machine is.
     for key, rank in {"min": 0, "p50": 99, "p90": 179, "p99": 197, "max": 199}.items():

@@ -6,6 +6,7 @@ import re
 import signal
 
 import pytest
+
 from harness import obedient
 from harness.obedient import Obedient, attach
 
@@ -137,7 +138,7 @@ def test_a_block_for_each_thread(machine, program):
 
 @pytest.fixture
 def cgroups(machine):
-    """Two cgroups of the test's own, the first with a child; yields the hierarchy and their parent."""
+    """Two new cgroups, the first with a child; yields the hierarchy and their parent."""
     mounts = machine.read("/proc/mounts")
     found = re.search(r"(\S+) cgroup \S*perf_event", mounts) or re.search(r"(\S+) cgroup2 ", mounts)
     if not found:

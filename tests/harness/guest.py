@@ -24,8 +24,10 @@ QEMU = {
     # Counting instructions makes the PMU exact, but only with one CPU.
     "arm64": "qemu-system-aarch64 -M virt -cpu cortex-a57,pmu=on -smp 1 -icount shift=0,sleep=off",
 }
-QEMU_OPTIONS = """-accel tcg -m 1536 -nodefaults -nic none -display none -no-reboot -serial stdio
-    -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=agent"""
+# With a thread for each CPU, QEMU 7.2 can run code that another CPU has just patched as it was
+# before. That crashes the guest's kernel at a static key, and a program at a uprobe's single step.
+QEMU_OPTIONS = """-accel tcg,thread=single -m 1536 -nodefaults -nic none -display none -no-reboot
+    -serial stdio -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=agent"""
 CONSOLE = {"x86_64": "console=ttyS0 no_timer_check tsc=reliable", "arm64": "console=ttyAMA0"}
 KERNEL_OPTIONS = "loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
 

@@ -96,6 +96,8 @@ static const char *disassemble(const struct fst_object *object, uint64_t address
 
 static bool begins_with_one_of(const char *text, const char *const *words)
 {
+	if (!text)
+		return false;
 	while (*words && strncmp(text, *words, strlen(*words)))
 		words++;
 	return *words;

@@ -134,7 +134,7 @@ TEST(globs_agree_with_fnmatch)
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(globs); i++) {
 		for (size_t j = 0; j < FST_ARRAY_SIZE(texts); j++) {
-			strcpy(record.text, texts[j]);
+			snprintf(record.text, sizeof(record.text), "%s", texts[j]);
 			snprintf(where, sizeof(where), "text ~ \"%s\"", globs[i]);
 			if (accepts(where) == !!fnmatch(globs[i], texts[j], 0))
 				fail_msg("%s on '%s'", where, texts[j]);
@@ -210,7 +210,7 @@ TEST(mistakes_are_explained)
 	refuses(NULL, "(a == 1", "expected &&, || or )");
 	refuses(NULL, "a == 1)", "expected && or ||");
 	for (int i = 0; i < FST_MAX_TESTS; i++)
-		strcat(text, "||a==1");
+		strncat(text, "||a==1", sizeof(text) - strlen(text) - 1);
 	refuses(NULL, text, "more than 32 comparisons");
 	snprintf(text, sizeof(text), "text == '%0256d'", 0);
 	refuses(NULL, text, "longer than 255");

@@ -10,7 +10,7 @@ static union bpf_attr create, update;
 
 int main(int argc, char **argv)
 {
-	uint32_t zero = 0;
+	static uint32_t zero;
 
 	create.map_type = BPF_MAP_TYPE_ARRAY;
 	create.key_size = create.value_size = sizeof(zero);

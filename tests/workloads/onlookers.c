@@ -86,6 +86,7 @@ int main(void)
 		assert(dlsym(RTLD_NEXT, "puts"));
 		if (!setjmp(landing))
 			longjmp(landing, 1);
+		/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): it is what is tested */
 		if (!vfork())
 			_exit(3);
 		wait(&status);

@@ -7,6 +7,10 @@
 
 #include "workload.h"
 
+#ifndef FAULTS
+#define FAULTS 0
+#endif
+
 #if defined(LINKED) || defined(OPENED)
 
 void serve(void);

@@ -93,7 +93,7 @@ static size_t set_limits(struct fst_comparison *comparison, const struct fst_gat
 static int apply_gates(struct fst_comparison *comparison, const struct fst_gate *gates, size_t nr)
 {
 	for (size_t i = 0; i < 2 * nr; i++) {
-		const struct fst_gate *gate = &gates[i % nr];
+		const struct fst_gate *gate = &gates[i < nr ? i : i - nr];
 
 		if (!gate->event != (i < nr) || set_limits(comparison, gate))
 			continue;

@@ -25,11 +25,11 @@ static int read_task_status(pid_t tid, struct task_status *status)
 	char path[32], line[256];
 	FILE *file;
 
+	*status = (struct task_status){};
 	snprintf(path, sizeof(path), "/proc/%d/status", tid);
 	file = fopen(path, "re");
 	if (!file)
 		return errno == ENOENT ? -ESRCH : -errno;
-	*status = (struct task_status){};
 	while (!status->nr_threads && fgets(line, sizeof(line), file)) {
 		char state;
 

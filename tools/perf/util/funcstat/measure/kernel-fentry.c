@@ -107,9 +107,11 @@ static bool is_own_type(const struct btf *btf, int id, const struct fst_kernel_t
 		size_t nr = list_neighbours(btf, id, step, names);
 
 		for (size_t i = 0; i < nr; i++) {
+			int order = strcmp(names[i], i ? names[i - 1] : own);
+
 			if (is_near(target, names[i]))
 				return true;
-			nr_in_order += step * strcmp(names[i], i ? names[i - 1] : own) > 0;
+			nr_in_order += step * order > 0;
 		}
 		nr_seen += nr;
 	}

@@ -25,9 +25,11 @@ static int find_probes(struct fst_planner *planner, const struct fst_context *co
 	err = fst_planner__routine_of(planner, context->function, body, &routine);
 	if (err)
 		return err;
-	if (routine->flaw.reason && !(returns && planner->options->exit_probe == FST_EXIT_RETURN))
-		return fst_planner__refuse(planner, "%s at 0x%" PRIx64, routine->flaw.reason,
-					   routine->flaw.address);
+	if (routine->flaw.reason && !(returns && planner->options->exit_probe == FST_EXIT_RETURN)) {
+		fst_planner__refuse(planner, "%s at 0x%" PRIx64, routine->flaw.reason,
+				    routine->flaw.address);
+		return -ENOEXEC;
+	}
 	err = fst_entry__init(&probes->entry, planner, routine);
 	if (!err && !routine->flaw.reason)
 		err = fst_exits__find(&probes->exits, planner, &probes->entry);

@@ -70,7 +70,7 @@ static int hook_landing(struct fst_planner *planner, struct fst_routine *routine
 	int32_t offset = jump.insn->flow == FST_FLOW_RETURN ? jump.code->image->isa->call_push : 0;
 
 	site.frame_offset = offset;
-	for (struct fst_cursor at = jump; !best.code || !fst_insn__is_emulated(best.insn);) {
+	for (struct fst_cursor at = jump; !best.insn || !fst_insn__is_emulated(best.insn);) {
 		if (at.insn == at.code->insns || fst_routine__visit(routine, at)->jumped_to ||
 		    fst_planner__find_site(planner, at))
 			break;

@@ -43,7 +43,7 @@ static int trigger_at_entries(struct fst_planner *planner, const struct fst_func
 	for (int adding = 0; adding <= 1; adding++) {
 		for (size_t i = 0; i < function->nr_bodies; i++) {
 			struct fst_routine *routine;
-			struct fst_entry entry;
+			struct fst_entry entry = {};
 			int err =
 				fst_planner__routine_of(planner, function, &function->bodies[i], &routine) ?:
 					place_entry(planner, routine, &entry);

@@ -149,7 +149,7 @@ static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
 	/* The first object that has the file decides; debuginfod is asked only if none has. */
 	for (size_t i = 0;
 	     !err && i < 2 * objects.nr && !endpoint->nr_points && !near[0] && !near[1]; i++) {
-		struct fst_object *object = objects.items[i % objects.nr];
+		struct fst_object *object = objects.items[i < objects.nr ? i : i - objects.nr];
 
 		if (i < objects.nr || fst_object__download_debug_file(object))
 			err = fst_line__find(object, file, line, endpoint, warnings, near);

@@ -238,8 +238,8 @@ static bool resolves_at_start(const struct fst_object *object)
 }
 
 /* Runs an executable, or has the loader load a library by itself. */
-static const char *ask(const struct fst_program *program, struct fst_object *executable,
-		       struct fst_object *object)
+__attribute__((nonnull(1, 3))) static const char *
+ask(const struct fst_program *program, struct fst_object *executable, struct fst_object *object)
 {
 	bool is_static = executable && !executable->index->dynamic.interpreter;
 	struct fst_object *loader = is_static ? NULL : find_loader(program);

@@ -100,7 +100,7 @@ bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where)
 	if (!kernel->modules &&
 	    fst_ksyms__read_file(&kernel->ksyms, "/proc/modules", &kernel->modules))
 		return false;
-	for (const char *line = kernel->modules; *line; line += !!*line) {
+	for (const char *line = kernel->modules ?: ""; *line; line += !!*line) {
 		if (names_module(where, line))
 			return true;
 		line = strchrnul(line, '\n');
@@ -421,8 +421,9 @@ static int take_matches(struct search *search)
 	struct match *matches = search->matches;
 	int err = 0;
 
-	if (matches)
-		qsort(matches, search->nr_matches, sizeof(*matches), compare_matches);
+	if (!matches)
+		return 0;
+	qsort(matches, search->nr_matches, sizeof(*matches), compare_matches);
 	for (size_t first = 0, end; !err && first < search->nr_matches; first = end) {
 		for (end = first + 1; end < search->nr_matches; end++) {
 			if (compare_names(&matches[first], &matches[end]))

@@ -103,23 +103,23 @@ struct fst_object_index {
 	/* The rest is read when it is first needed. */
 	struct fst_symbols exports;
 	struct fst_symbols symbols; /* all of them, by address */
-	bool has_all_symbols; /* not stripped, or the symbols were found elsewhere */
 	char **copied_names;
 	size_t nr_copied_names;
 	struct fst_frame *frames; /* by address */
 	size_t nr_frames;
-	bool frames_loaded;
 	struct fst_debug_file debug_file;
 	struct fst_debug_file mini_debug_file;
-	bool debug_file_sought;
-	bool debuginfod_asked;
 	struct fst_strings refused_debug_files; /* a sentence each */
 	struct fst_dwarf *dwarf;
 	struct fst_ifunc_choice *ifuncs;
 	size_t nr_ifuncs;
+	const char *sandbox_failure;
+	bool has_all_symbols; /* not stripped, or the symbols were found elsewhere */
+	bool frames_loaded;
+	bool debug_file_sought;
+	bool debuginfod_asked;
 	bool ifuncs_loaded;
 	bool sandbox_tried;
-	const char *sandbox_failure;
 };
 
 /* object.c */
