@@ -84,7 +84,7 @@ _perf_funcstat_subcommand() {
 	if _perf_funcstat_argument; then
 		return
 	elif [[ $cur == -* ]]; then
-		_perf_funcstat_offer "$(perf-funcstat "$subcommand" --list-opts 2> /dev/null)"
+		_perf_funcstat_offer "$(perf-funcstat "$subcommand" -h 2>&1 | grep -oE -- ' --[a-z0-9-]+')"
 	elif [[ $subcommand == list ]] && ((cword == first)); then
 		_perf_funcstat_functions
 	elif [[ $subcommand == stat && ${words[cword - 1]} != stat ]] && ((cword == first)); then

@@ -65,7 +65,7 @@ start=first
 if _perf_funcstat_argument; then
 	return
 elif [[ $PREFIX == -* ]]; then
-	compadd -- $(perf-funcstat $subcommand --list-opts 2> /dev/null)
+	compadd -- $(perf-funcstat $subcommand -h 2>&1 | grep -oE -- ' --[a-z0-9-]+')
 elif ((CURRENT == start)); then
 	compadd -a subcommands
 elif [[ $subcommand == list ]] && ((CURRENT == first)); then

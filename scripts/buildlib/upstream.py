@@ -37,9 +37,12 @@ def leaves(target: Path) -> Iterator[Path]:
     if not target.name.endswith("-in.o"):
         yield target
         return
-    for word in saved_command(target):
-        if word.endswith(".o") and Path(word) != target:
-            yield from leaves(Path(word))
+    words = saved_command(target)
+    # Newer sources shorten the command, to `printf "DIRECTORY/%s " NAME... | xargs ar`.
+    directory = Path(words[1].partition("%s")[0] if words[0] == "printf" else "")
+    for word in words:
+        if word.endswith(".o") and directory / word != target:
+            yield from leaves(directory / word)
 
 
 def compile_flags(target: Path, perf: Path) -> list[str]:

@@ -155,6 +155,9 @@ static void close_evsel(struct perf_evsel **evsel)
 {
 	if (!*evsel)
 		return;
+	/* The BPF map outlives us for a moment, and the next run would find the counter taken. */
+	if ((*evsel)->fd)
+		perf_evsel__disable(*evsel);
 	perf_evsel__close(*evsel);
 	perf_evsel__delete(*evsel);
 	*evsel = NULL;
