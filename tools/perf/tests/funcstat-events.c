@@ -5,6 +5,7 @@
 #include <linux/kernel.h>
 
 #include "funcstat/base/log.h"
+#include "funcstat/glue/compat.h"
 #include "funcstat/glue/event-kind.h"
 #include "util/debug.h"
 #include "util/evlist.h"
@@ -16,7 +17,7 @@ static struct evlist *parse(const char *text)
 	struct evlist *evlist = evlist__new();
 
 	if (evlist && parse_event(evlist, text)) {
-		evlist__delete(evlist);
+		evlist__put(evlist);
 		evlist = NULL;
 	}
 	pr_debug("%s\n", text);
@@ -48,7 +49,7 @@ static int test__sources(struct test_suite *test __maybe_unused, int subtest __m
 		TEST_ASSERT_VAL("it parses", evlist);
 		source = fst_evsel__source(evlist__first(evlist));
 		traits = fst_evsel__traits(evlist__first(evlist));
-		evlist__delete(evlist);
+		evlist__put(evlist);
 		TEST_ASSERT_EQUAL("source", source, events[i].source);
 		TEST_ASSERT_EQUAL("traits", traits, events[i].traits);
 	}
@@ -78,7 +79,7 @@ static int test__refusals(struct test_suite *test __maybe_unused, int subtest __
 		fst_log__set_sink(log_as_debug);
 		refused = fst_evsel__check(evlist__first(evlist)) != 0;
 		fst_log__set_sink(NULL);
-		evlist__delete(evlist);
+		evlist__put(evlist);
 		TEST_ASSERT_EQUAL("refused", refused, events[i].refused);
 	}
 	return TEST_OK;

@@ -12,6 +12,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/tracefs.h"
+#include "funcstat/glue/compat.h"
 #include "util/evsel.h"
 #include "util/pmu.h"
 
@@ -25,31 +26,38 @@
 #define CACHE_EVENT(cache, op, result)                                    \
 	(PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_OP_##op << 8 | \
 	 PERF_COUNT_HW_CACHE_RESULT_##result << 16)
-#define MISS_RATIO(cache, op)                                                                    \
-	{                                                                                        \
-		PERF_TYPE_HW_CACHE, CACHE_EVENT(cache, op, MISS), CACHE_EVENT(cache, op, ACCESS) \
+#define MISS_RATIO(cache, op, name)                                                               \
+	{                                                                                         \
+		PERF_TYPE_HW_CACHE, CACHE_EVENT(cache, op, MISS), CACHE_EVENT(cache, op, ACCESS), \
+			"of all " name " accesses"                                                \
 	}
 
 static const struct ratio {
 	u32 type;
 	u64 numerator;
 	u64 denominator;
+	const char *unit;
 } ratios[] = {
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CPU_CYCLES },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, PERF_COUNT_HW_CPU_CYCLES },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, PERF_COUNT_HW_CPU_CYCLES },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
-	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_CACHE_REFERENCES },
-	MISS_RATIO(L1D, READ),
-	MISS_RATIO(L1I, READ),
-	MISS_RATIO(LL, READ),
-	MISS_RATIO(DTLB, READ),
-	MISS_RATIO(ITLB, READ),
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CPU_CYCLES,
+	  "insn per cycle" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND, PERF_COUNT_HW_CPU_CYCLES,
+	  "of all cycles, frontend idle" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND, PERF_COUNT_HW_CPU_CYCLES,
+	  "of all cycles, backend idle" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES, PERF_COUNT_HW_BRANCH_INSTRUCTIONS,
+	  "of all branches" },
+	{ PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_CACHE_REFERENCES,
+	  "of all cache refs" },
+	MISS_RATIO(L1D, READ, "L1-dcache"),
+	MISS_RATIO(L1I, READ, "L1-icache"),
+	MISS_RATIO(LL, READ, "LL-cache"),
+	MISS_RATIO(DTLB, READ, "dTLB cache"),
+	MISS_RATIO(ITLB, READ, "iTLB cache"),
 };
 
 static const struct tep_event *tracepoint_of(struct evsel *evsel)
 {
-	return evsel->core.attr.type == PERF_TYPE_TRACEPOINT ? evsel->tp_format : NULL;
+	return evsel->core.attr.type == PERF_TYPE_TRACEPOINT ? evsel__tp_format(evsel) : NULL;
 }
 
 static bool is_tracepoint(struct evsel *evsel, const char *system, const char *name_prefix)
@@ -62,7 +70,7 @@ static bool is_tracepoint(struct evsel *evsel, const char *system, const char *n
 
 static bool is_duration(struct evsel *evsel)
 {
-	return evsel__tool_event(evsel) == PERF_TOOL_DURATION_TIME;
+	return evsel__tool_event(evsel) == TOOL_PMU__EVENT_DURATION_TIME;
 }
 
 static bool counts_whole_core(struct evsel *evsel)
@@ -191,19 +199,19 @@ unsigned int fst_evsel__traits(struct evsel *evsel)
 	return traits;
 }
 
-bool fst_evsel__makes_ratio(struct evsel *numerator, struct evsel *denominator)
+const char *fst_evsel__ratio_unit(struct evsel *numerator, struct evsel *denominator)
 {
 	const struct perf_event_attr *a = &numerator->core.attr, *b = &denominator->core.attr;
 
 	if (a->exclude_user != b->exclude_user || a->exclude_kernel != b->exclude_kernel ||
 	    evsel__find_pmu(numerator) != evsel__find_pmu(denominator))
-		return false;
+		return NULL;
 	for (size_t i = 0; i < FST_ARRAY_SIZE(ratios); i++) {
 		if (__evsel__match(numerator, ratios[i].type, ratios[i].numerator) &&
 		    __evsel__match(denominator, ratios[i].type, ratios[i].denominator))
-			return true;
+			return ratios[i].unit;
 	}
-	return false;
+	return NULL;
 }
 
 bool fst_evsel__is_uprobe(struct evsel *evsel)

@@ -15,8 +15,8 @@ int fst_evsel__check(struct evsel *evsel);
 enum fst_source fst_evsel__source(struct evsel *evsel);
 /* FST_TRAIT_MULTIPLEXED is for the event alone: it may also get that from its group. */
 unsigned int fst_evsel__traits(struct evsel *evsel);
-/* Whether perf divides one by the other, as it does instructions by cycles. */
-bool fst_evsel__makes_ratio(struct evsel *numerator, struct evsel *denominator);
+/* If perf divides one by the other, as instructions by cycles, what it calls that; else NULL. */
+const char *fst_evsel__ratio_unit(struct evsel *numerator, struct evsel *denominator);
 bool fst_evsel__is_uprobe(struct evsel *evsel);
 
 #endif

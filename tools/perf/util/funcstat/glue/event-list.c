@@ -7,6 +7,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/compat.h"
 #include "funcstat/glue/event-kind.h"
 #include "util/evlist.h"
 #include "util/metricgroup.h"
@@ -29,8 +30,7 @@ static int add_events(const struct fst_event_options *options, const char *text)
 	int err;
 
 	parse_events_error__init(&error);
-	err = __parse_events(options->evlist, text, options->cputype, &error, /*fake_pmu=*/false,
-			     /*warn_if_reordered=*/false, /*fake_tp=*/false);
+	err = fst_compat__parse_events(options->evlist, text, options->cputype, &error);
 	if (err)
 		parse_events_error__print(&error, text);
 	parse_events_error__exit(&error);
@@ -45,12 +45,11 @@ static int add_metrics(const struct fst_event_options *options, const char *name
 	 * Thresholds only choose a colour, and would cost counters. Even under -a each count is one
 	 * thread's, so the formulas for whole cores do not apply.
 	 */
-	if (!metricgroup__parse_groups(options->evlist, options->cputype ?: "all", names,
+	if (!fst_compat__parse_metrics(config, options->evlist, options->cputype, names,
 				       config->metric_no_group, config->metric_no_merge,
 				       /*metric_no_threshold=*/true,
 				       /*user_requested_cpu_list=*/NULL,
-				       /*system_wide=*/false, /*hardware_aware_grouping=*/false,
-				       &config->metric_events))
+				       /*system_wide=*/false, /*hardware_aware_grouping=*/false))
 		return 0;
 	return fst_error(
 		-EINVAL,

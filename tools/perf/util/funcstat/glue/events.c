@@ -214,7 +214,7 @@ static void group_ratios(struct request *request)
 			struct bpf_pmu_event *denominator = &request->events[j];
 
 			if (!is_loose(request->evsels[j]) ||
-			    !fst_evsel__makes_ratio(request->evsels[i], request->evsels[j]) ||
+			    !fst_evsel__ratio_unit(request->evsels[i], request->evsels[j]) ||
 			    group_has_same(request, denominator->group, i))
 				continue;
 			request->events[i].group = denominator->group;

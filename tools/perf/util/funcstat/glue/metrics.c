@@ -13,9 +13,12 @@
 #include <string.h>
 
 #include "funcstat/analyse/results.h"
+#include "funcstat/glue/compat.h"
+#include "funcstat/glue/event-kind.h"
 #include "funcstat/glue/events.h"
 #include "util/evsel.h"
 #include "util/stat.h"
+#include "util/units.h"
 
 /* Stands in for an event's statistics. */
 struct stand_in {
@@ -41,8 +44,8 @@ static bool has_metric(const struct fst_row *row, const char *unit)
 
 /* perf passes no format for a metric whose inputs are missing. */
 static void catch_metric(struct perf_stat_config *config __maybe_unused, void *context,
-			 const char *color __maybe_unused, const char *format, const char *unit,
-			 double value)
+			 fst_metric_color color __maybe_unused, const char *format,
+			 const char *unit, double value)
 {
 	struct catcher *catcher = context;
 	const char *precision = format ? strchr(format, '.') : NULL;
@@ -81,7 +84,7 @@ static bool is_usable(const struct fst_row *row, bool asked_for)
 static void lend_counts(const struct fst_events *events, const struct fst_block *block,
 			bool asked_for)
 {
-	init_stats(&walltime_nsecs_stats);
+	fst_compat__lend_duration(0);
 	for (size_t i = 0; i < events->nr_parts; i++) {
 		const struct fst_event_part *part = &events->parts[i];
 		const struct fst_row *row = &block->rows[part->item];
@@ -89,8 +92,9 @@ static void lend_counts(const struct fst_events *events, const struct fst_block 
 
 		part->evsel->supported = usable;
 		part->evsel->stats->aggr->counts.val = usable ? llround(row->value) : 0;
+		part->evsel->stats->aggr->counts.run = usable;
 		if (events->items[part->item].source == FST_SOURCE_WALL_TIME)
-			walltime_nsecs_stats.mean = usable ? row->value : asked_for ? NAN : 0;
+			fst_compat__lend_duration(usable ? row->value : asked_for ? NAN : 0);
 	}
 }
 
@@ -100,6 +104,51 @@ static bool wants_ratio(const struct fst_block *block, const struct fst_row *row
 	if (row->quantity->source == FST_SOURCE_CPU_TIME && !isnan(block->share_pct))
 		return false;
 	return row->quantity->source != FST_SOURCE_WALL_TIME && is_usable(row, false);
+}
+
+static void add_ratio(struct catcher *catcher, const char *format, const char *unit, double value)
+{
+	if (isfinite(value))
+		catch_metric(NULL, catcher, 0, format, unit, value);
+}
+
+static void add_rate(struct catcher *catcher, double per_second)
+{
+	char prefix, unit[8];
+
+	per_second = convert_unit_double(per_second, &prefix);
+	snprintf(unit, sizeof(unit), "%.*s/sec", prefix != ' ', &prefix);
+	add_ratio(catcher, "%.3f", unit, per_second);
+}
+
+/* For a perf that has no ratios of its own: the same ones, under the same names. */
+static void add_usual_ratio(const struct fst_events *events, const struct fst_block *block,
+			    struct evsel *evsel, struct catcher *catcher)
+{
+	double value = catcher->row->value, cpu_ns = NAN, wall_ns = NAN;
+
+	for (size_t i = 0; i < events->nr_parts; i++) {
+		const struct fst_row *row = &block->rows[events->parts[i].item];
+		const char *unit = fst_evsel__ratio_unit(evsel, events->parts[i].evsel);
+		double other = is_usable(row, false) ? row->value : NAN;
+
+		if (unit) {
+			bool is_share = strstarts(unit, "of all");
+
+			add_ratio(catcher, "%.2f", unit, (is_share ? 100 : 1) * value / other);
+			return;
+		}
+		if (row->quantity->source == FST_SOURCE_CPU_TIME)
+			cpu_ns = other;
+		if (row->quantity->source == FST_SOURCE_WALL_TIME)
+			wall_ns = other;
+	}
+	if (catcher->row->quantity->source == FST_SOURCE_CPU_TIME)
+		add_ratio(catcher, "%.3f", "CPUs utilized", value / wall_ns);
+	else if (evsel__match(evsel, HARDWARE, HW_CPU_CYCLES))
+		add_ratio(catcher, "%.3f", "GHz", value / cpu_ns);
+	else if (cpu_ns > 0)
+		add_rate(catcher, value / cpu_ns * 1e9);
 }
 
 /* Adds either the metrics that were asked for by name, or perf's usual ratios. */
@@ -122,11 +171,12 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 		catcher.row = &block->rows[events->parts[i].item];
 		catcher.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
 		if (asked_for)
-			perf_stat__print_shadow_stats_metricgroup(config, evsel, 0, &printed, NULL,
-								  &output, &config->metric_events);
+			fst_compat__print_metrics(config, evsel, &printed, &output);
+		else if (wants_ratio(block, catcher.row) && !FST_PERF_KNOWS_RATIOS)
+			add_usual_ratio(events, block, evsel, &catcher);
 		else if (wants_ratio(block, catcher.row))
-			perf_stat__print_shadow_stats(
-				config, evsel, catcher.row->value * evsel->scale, 0, &output, NULL);
+			fst_compat__print_ratios(config, evsel, catcher.row->value * evsel->scale,
+						 &output);
 	}
 	return catcher.err;
 }
@@ -135,13 +185,14 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 {
 	struct stand_in *stand_ins = calloc(events->nr_parts + 1, sizeof(*stand_ins));
 	struct perf_stat_config config = *events->config;
-	const struct stats walltime = walltime_nsecs_stats;
+	struct cpu_aggr_map no_cpus = {};
 	int err = 0;
 
 	if (!stand_ins)
 		return -ENOMEM;
 	/* The formulas must see what they saw when their events were chosen. */
 	config.system_wide = false;
+	config.aggr_map = &no_cpus;
 	config.user_requested_cpu_list = NULL;
 	for (size_t i = 0; i < events->nr_parts; i++) {
 		stand_ins[i].stats =
@@ -156,7 +207,6 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 
 	for (size_t i = 0; i < events->nr_parts; i++)
 		events->parts[i].evsel->stats = stand_ins[i].original;
-	walltime_nsecs_stats = walltime;
 	free(stand_ins);
 	return err;
 }

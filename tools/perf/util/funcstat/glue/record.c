@@ -28,6 +28,7 @@
 /* cmd_record() stands between the hooks, and passes nothing along. */
 static struct {
 	bool is_subcommand;
+	struct option *table;
 	struct fst_watchlist watchlist;
 	struct fst_setup setup;
 	struct rlimit descriptors; /* as the command should have it */
@@ -44,6 +45,7 @@ int fst_cmd_record(int argc, const char **argv)
 
 void fst_record__add_options(struct option *table)
 {
+	hook.table = table;
 	fst_options__append(table, fst_probe_options);
 }
 
@@ -80,7 +82,8 @@ static int check_request(const struct fst_perf_record *perf)
 		  "its data do not pass through the kernel's filter; use an address filter instead" },
 		{ perf->off_cpu, "--off-cpu",
 		  "its samples do not pass through the kernel's filter; perf stat -f gives the time off the CPU" },
-		{ opts->target.uid_str, "--uid", "use -p or -a" },
+		{ fst_option__given(fst_options__find(hook.table, "uid")), "--uid",
+		  "use -p or -a" },
 		{ opts->inherit_stat, "--stat",
 		  "its counts would be those of whole threads; use perf stat -f --per-thread" },
 		{ opts->no_samples, "--no-samples", "there would be nothing to keep" },

@@ -104,7 +104,7 @@ static void find_in_kernel(struct dso *dso, struct finding *found)
 	if (dso__kernel(dso) == DSO_SPACE__KERNEL &&
 	    !is_kernel_module(dso__long_name(dso), PERF_RECORD_MISC_KERNEL)) {
 		found->where = found->object = "kernel";
-		found->rebuilt = !fst_compat__kernel_build_id(&running) &&
+		found->rebuilt = !sysfs__read_build_id("/sys/kernel/notes", &running) &&
 				 has_other_build_id(dso, running.data, running.size);
 	}
 	if (dso__binary_type(dso) == DSO_BINARY_TYPE__BPF_PROG_INFO ||
@@ -288,7 +288,7 @@ static int charge_callers(struct reader *reader, struct perf_sample *sample, str
 		return -ENOMEM;
 	/* A stack that cannot be unwound to its end still has its first frames. */
 	callchain_cursor_reset(cursor);
-	thread__resolve_callchain(location->thread, cursor, evsel, sample, NULL, NULL, MAX_FRAMES);
+	fst_compat__resolve_callchain(location->thread, cursor, evsel, sample, MAX_FRAMES);
 	callchain_cursor_commit(cursor);
 	for (; !err && (frame = callchain_cursor_current(cursor)); callchain_cursor_advance(cursor))
 		if (frame->ms.map)
@@ -330,10 +330,11 @@ static bool is_ranked(const struct reader *reader, const struct evsel *evsel)
 		a->config != b->config && (uint32_t)a->config == (uint32_t)b->config);
 }
 
-static int take_sample(const struct perf_tool *tool, struct perf_sample *sample,
-		       struct evsel *evsel, struct machine *machine)
+static int take_sample(const struct perf_tool *tool, union perf_event *event __maybe_unused,
+		       FST_SAMPLE_PARAMETERS, struct machine *machine)
 {
 	struct reader *reader = container_of(tool, struct reader, tool);
+	struct evsel *evsel = FST_SAMPLE_EVSEL;
 	struct fst_recording *recording = reader->recording;
 	struct addr_location location;
 	int err = 0;
@@ -361,13 +362,11 @@ static int take_sample(const struct perf_tool *tool, struct perf_sample *sample,
 	return reader->err;
 }
 
-FST_COMPAT_SAMPLE_HANDLER(handle_sample, take_sample)
-
 static void init_tool(struct perf_tool *tool)
 {
 	perf_tool__init(tool, /*ordered_events=*/true);
 	tool->ordering_requires_timestamps = true;
-	tool->sample = handle_sample;
+	tool->sample = take_sample;
 	tool->mmap = perf_event__process_mmap;
 	tool->mmap2 = perf_event__process_mmap2;
 	tool->comm = perf_event__process_comm;

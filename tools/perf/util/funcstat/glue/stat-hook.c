@@ -13,6 +13,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/builtin.h"
+#include "funcstat/glue/compat.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/stat.h"
 
@@ -120,7 +121,7 @@ static void fail_withheld_cgroups(void)
 
 	if (none)
 		hook.parse_cgroups(&option, hook.cgroups.items[0], 0);
-	evlist__delete(none);
+	evlist__put(none);
 	parse_options_usage(usage, hook.table, "G", 1);
 }
 

@@ -12,6 +12,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/compat.h"
 #include "funcstat/glue/watchlist.h"
 
 struct task_status {
@@ -100,7 +101,7 @@ static int add_cpus(struct fst_watchlist *target, const char *list)
 
 	if (!cpus || perf_cpu_map__is_any_cpu_or_is_empty(cpus))
 		err = fst_error(-EINVAL, "-C takes a list of CPUs such as 0,2-3, not '%s'", list);
-	for (int i = 0; !err && i < perf_cpu_map__nr(cpus); i++) {
+	for (int i = 0; !err && i < (int)perf_cpu_map__nr(cpus); i++) {
 		struct perf_cpu cpu = perf_cpu_map__cpu(cpus, i);
 		int *slot = fst_array__push(target->cpus, target->nr_cpus);
 
@@ -195,14 +196,13 @@ static int add_matching_cgroups(struct fst_watchlist *target, const char *patter
 
 	if (!evlist || evlist__add_dummy(evlist))
 		err = fst_error(-ENOMEM, "out of memory");
-	else if (evlist__expand_cgroup(evlist, patterns, NULL, /*open_cgroup=*/false) < 0 ||
-		 !evlist->core.nr_entries)
+	else if (fst_compat__expand_cgroups(evlist, patterns) < 0 || !evlist->core.nr_entries)
 		err = fst_error(-ENOENT, "no cgroup matches '%s'", patterns);
 	if (!err) {
 		evlist__for_each_entry(evlist, evsel)
 			err = err ?: add_cgroup(target, evsel->cgrp->name);
 	}
-	evlist__delete(evlist);
+	evlist__put(evlist);
 	return err;
 }
 

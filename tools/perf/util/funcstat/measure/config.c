@@ -76,7 +76,7 @@ static long percpu_offset(const struct btf *btf, const char *name)
 	int id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
 	const struct btf_type *section = id > 0 ? btf__type_by_id(btf, id) : NULL;
 
-	for (int i = 0; section && i < btf_vlen(section); i++) {
+	for (int i = 0; section && i < (int)btf_vlen(section); i++) {
 		const struct btf_var_secinfo *variable = btf_var_secinfos(section) + i;
 		const struct btf_type *type = btf__type_by_id(btf, variable->type);
 
@@ -88,7 +88,7 @@ static long percpu_offset(const struct btf *btf, const char *name)
 
 static long member_offset(const struct btf *btf, const struct btf_type *type, const char *name)
 {
-	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+	for (int i = 0; type && btf_is_composite(type) && i < (int)btf_vlen(type); i++) {
 		const struct btf_member *member = btf_members(type) + i;
 		long inner = 0;
 
