@@ -197,6 +197,9 @@ def test_counts_agree_with_callgrind(machine, command, library):
     found = calls(report)
     assert len(found) == 5
     assert not any(row.get("estimated") for row in report.rows)
-    names = {name: int(name, 16) if name.startswith("0x") else name for name in found}
-    assert found == {name: profile.calls(file, key) for name, key in names.items()}
+    for name, count in found.items():
+        stripped = name.startswith("0x")
+        assert count in (
+            profile.entries(file, int(name, 16)) if stripped else {profile.calls(file, name)}
+        ), name
     assert sum(found.values()) > 500

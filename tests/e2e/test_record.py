@@ -41,7 +41,7 @@ def test_every_fault_inside_is_kept_in_threads_and_children(machine):
     assert callers_of_helper(machine) == [180, 0]
     assert calls == 60
     assert outside >= 180
-    assert f"({kept} samples)" in result.stderr
+    assert kept == len(symbols(machine))
 
 
 @host

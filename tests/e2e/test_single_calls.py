@@ -119,14 +119,16 @@ def test_text_and_csv_keep_a_threads_name_as_text(machine, program):
 
 @host
 def test_trace_events_nest(machine, program):
-    machine.stat(f"--trace-json trace.json -f serve,from_main {program} mixed")
+    report = machine.stat(f"--per-call --trace-json trace.json -f serve,from_main {program} mixed")
     trace = json.loads(machine.read("trace.json"))
     slices = [event for event in trace["traceEvents"] if event["ph"] == "X"]
     assert len(slices) == 204 and trace["otherData"] == {"records-dropped": 0}
     inner, outer = slices[100:102]
     assert (inner["name"], outer["name"], inner["tid"]) == ("serve", "from_main", outer["tid"])
     assert outer["ts"] < inner["ts"] < inner["ts"] + inner["dur"] < outer["ts"] + outer["dur"]
-    assert inner["dur"] >= 30000 and inner["args"]["values"]["page-faults"] in (1, 2)
+    assert inner["dur"] >= 30000
+    faults = [each["args"]["values"]["page-faults"] for each in slices]
+    assert faults == [call["values"]["page-faults"] for call in report.single_calls]
     names = [event for event in trace["traceEvents"] if event["name"] == "thread_name"]
     assert len({event["tid"] for event in names}) == 3
 

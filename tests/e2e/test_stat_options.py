@@ -14,6 +14,7 @@ pytestmark = pytest.mark.on("host")
 
 # Each with arguments that perf's own parser takes.
 REFUSED = {
+    "affinity": "",
     "bpf-attr-map": "=map",
     "bpf-counters": "",
     "bpf-prog": "=1",
@@ -25,8 +26,10 @@ REFUSED = {
     "per-node": "",
     "per-socket": "",
     "percore-show-thread": "",
+    "pmu-filter": "=software",
     "record-tpebs": "",
     "smi-cost": "",
+    "tpebs-mode": "=mean",
 }
 
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The input is an ELF file, in which every kind of name is looked up. None of its code is run. */
+/* The input is an ELF file, in which every kind of name is looked up and planned. None of its code is run. */
 #include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/plan/plan.h"
 #include "funcstat/resolve/resolve.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -56,6 +57,19 @@ static void check(const struct fst_selection *selection)
 	}
 }
 
+/* A probe is only ever placed on bytes of the file. */
+static void plan(struct fst_resolver *resolver)
+{
+	const struct fst_plan_options options = { .exit_probe = FST_EXIT_AUTO };
+	struct fst_plan *made;
+
+	if (fst_plan__new(resolver, &options, &made))
+		return;
+	for (size_t i = 0; i < made->nr_sites; i++)
+		assert(fst_object__bytes(made->sites[i].object, made->sites[i].address, 1));
+	fst_plan__delete(made);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char path[32];
@@ -73,6 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!fst_resolver__new(&scope, &resolver)) {
 		look_up(resolver, path);
 		check(fst_resolver__selection(resolver));
+		plan(resolver);
 		fst_resolver__delete(resolver);
 	}
 	close(fd);

@@ -36,6 +36,7 @@ class Function:
 class Profile:
     result: Result
     edges: Counter  # calls, by (caller, callee); a caller's address is that of its call
+    executions: Counter  # of single instructions, by (path, address)
 
     @property
     def functions(self):
@@ -50,6 +51,13 @@ class Profile:
         functions = self.functions.items()
         return sum(calls for each, calls in functions if each.matches(file, name_or_address))
 
+    def entries(self, file, address):
+        """The two counts that can be a function's calls, where it has no symbol.
+
+        Callgrind then misses tail calls; but the first instruction may also be a loop's.
+        """
+        return {self.calls(file, address), self.executions[file, address]}
+
     def callees(self, file, name):
         """The calls that a function makes itself, by Function. A PLT stub is one of its own."""
         totals = Counter()
@@ -60,7 +68,7 @@ class Profile:
 
 
 def parse(text):
-    edges, fields = Counter(), {}
+    edges, executions, fields = Counter(), Counter(), {}
     lines = iter(text.splitlines())
     for line in lines:
         key, _, value = line.partition("=")
@@ -71,12 +79,15 @@ def parse(text):
             caller = Function(fields["ob"], int(next(lines).split()[0], 0), fields["fn"])
             callee = Function(fields.pop("cob", fields["ob"]), int(target, 0), fields["cfn"])
             edges[caller, callee] += int(calls)
-    return +edges
+        elif line.startswith("0x"):
+            address, count = line.split()
+            executions[fields["ob"], int(address, 0)] += int(count)
+    return +edges, executions
 
 
-def run(machine, command, check=True):
+def run(machine, command, check=True, environment=""):
     """Runs one program, without its children. Lazy binding would hide each import's first call."""
     output = f"{next(machine.outputs)}.callgrind"
-    valgrind = f"LD_BIND_NOW=1 valgrind {OPTIONS} --callgrind-out-file={output}"
+    valgrind = f"{environment} LD_BIND_NOW=1 valgrind {OPTIONS} --callgrind-out-file={output}"
     result = machine.run(f"{valgrind} {as_shell(command)}", check)
-    return Profile(result, parse(machine.read(output)))
+    return Profile(result, *parse(machine.read(output)))

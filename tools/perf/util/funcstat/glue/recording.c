@@ -20,6 +20,7 @@
 #include "util/strlist.h"
 #include "util/symbol.h"
 #include "util/tool.h"
+#include "util/vdso.h"
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -124,7 +125,7 @@ static void find_in_file(struct reader *reader, struct dso *dso, uint64_t offset
 	size_t id_size;
 	bool has_symbol;
 
-	if (*found->where != '/' || is_anon_memory(found->where) ||
+	if (*found->where != '/' || dso__is_vdso(dso) || is_anon_memory(found->where) ||
 	    is_perf_pid_map_name(found->where)) {
 		found->obstacle = "its code is in no file, and only files can be probed";
 		return;

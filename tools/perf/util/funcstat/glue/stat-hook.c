@@ -38,6 +38,7 @@ static const struct {
 	const char *name;
 	const char *reason;
 } refused[] = {
+	{ "affinity", "counters are read by the calling thread, wherever perf runs" },
 	{ "bpf-attr-map", OWN_COUNTERS },
 	{ "bpf-counters", OWN_COUNTERS },
 	{ "bpf-prog", "a BPF program makes no calls of its own; use it without -f" },
@@ -49,8 +50,10 @@ static const struct {
 	{ "per-node", USE_PER_CPU },
 	{ "per-socket", USE_PER_CPU },
 	{ "percore-show-thread", "a core's other threads are never charged to a call" },
+	{ "pmu-filter", "name the PMU in each event, or use --cputype" },
 	{ "record-tpebs", "retirement latencies are sampled for the whole run, not for a call" },
 	{ "smi-cost", "its counters belong to the CPU, not to a thread" },
+	{ "tpebs-mode", "retirement latencies are sampled for the whole run, not for a call" },
 };
 
 /* cmd_stat() stands between fst_stat__main() and the hooks, and passes nothing along. */

@@ -307,73 +307,73 @@ static struct feature {
 	bool tried;
 } features[FST_NR_FEATURES] = {
 	/* clang-format off */
-	[FST_FEATURE_PRIVILEGE] = { try_privilege, {
+	[FST_FEATURE_PRIVILEGE] = { .trial = try_privilege, .status = {
 		.name = "privilege", .essential = true,
 		.cost = "nothing can be measured",
 		.remedy = "run with sudo, or with CAP_BPF, CAP_PERFMON and CAP_DAC_OVERRIDE; "
 			  "a container needs them from its host",
 	} },
-	[FST_FEATURE_UNLOCKED] = { try_unlocked, {
+	[FST_FEATURE_UNLOCKED] = { .trial = try_unlocked, .status = {
 		.name = "no lockdown", .essential = true,
 		.cost = "nothing can be measured",
 		.remedy = "boot with lockdown=integrity, or with none",
 	} },
-	[FST_FEATURE_BTF] = { try_btf, {
+	[FST_FEATURE_BTF] = { .trial = try_btf, .status = {
 		.name = "kernel BTF", .essential = true,
 		.cost = "nothing can be measured",
 		.remedy = "use a kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are",
 	} },
-	[FST_FEATURE_SWITCH_HOOK] = { try_switch_hook, {
+	[FST_FEATURE_SWITCH_HOOK] = { .trial = try_switch_hook, .status = {
 		.name = "context switch hook", .essential = true,
 		.cost = "nothing can be measured",
 		.remedy = "use Linux 6.1 or later, built with CONFIG_BPF_EVENTS and CONFIG_BPF_JIT",
 	} },
-	[FST_FEATURE_TRACEFS] = { try_tracefs, {
+	[FST_FEATURE_TRACEFS] = { .trial = try_tracefs, .status = {
 		.name = "tracefs",
 		.cost = "no user functions and no tracepoints",
 		.remedy = "mount it with 'mount -t tracefs none /sys/kernel/tracing'",
 	} },
-	[FST_FEATURE_UPROBES] = { try_uprobes, {
+	[FST_FEATURE_UPROBES] = { .trial = try_uprobes, .status = {
 		.name = "uprobes",
 		.cost = "no user functions, source lines or SDT markers",
 		.remedy = "use a kernel built with CONFIG_UPROBE_EVENTS",
 	} },
-	[FST_FEATURE_FOLLOW_CHILDREN] = { try_follow_children, {
+	[FST_FEATURE_FOLLOW_CHILDREN] = { .trial = try_follow_children, .status = {
 		.name = "probes follow children",
 		.cost = "probes go into every process that maps the file, and slow those too",
 		.remedy = "use Linux 6.12 or later, or --no-inherit",
 	} },
-	[FST_FEATURE_KPROBES] = { try_kprobes, {
+	[FST_FEATURE_KPROBES] = { .trial = try_kprobes, .status = {
 		.name = "kprobes",
 		.cost = "only those kernel functions that fentry can probe",
 		.remedy = "use a kernel built with CONFIG_KPROBE_EVENTS",
 	} },
-	[FST_FEATURE_KPROBE_MULTI] = { try_kprobe_multi, {
+	[FST_FEATURE_KPROBE_MULTI] = { .trial = try_kprobe_multi, .status = {
 		.name = "kprobe.multi",
 		.cost = "kprobes are attached one at a time, which is slow for many functions",
 		.remedy = "use a kernel built with CONFIG_FPROBE",
 	} },
-	[FST_FEATURE_FENTRY] = { try_fentry, {
+	[FST_FEATURE_FENTRY] = { .trial = try_fentry, .status = {
 		.name = "fentry",
 		.cost = "kernel functions need kprobes, which cost more and can lose calls that sleep",
 		.remedy = "use a kernel that allows it, built with CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS",
 	} },
-	[FST_FEATURE_READ_VALUE] = { try_read_value, {
+	[FST_FEATURE_READ_VALUE] = { .trial = try_read_value, .status = {
 		.name = "bpf_perf_event_read_value",
 		.cost = "events are pinned, so those that do not fit on the counters are not counted",
 		.remedy = "use another build of the kernel; Debian's 6.12.122 has this fault",
 	} },
-	[FST_FEATURE_HARDWARE_COUNTERS] = { try_hardware_counters, {
+	[FST_FEATURE_HARDWARE_COUNTERS] = { .trial = try_hardware_counters, .status = {
 		.name = "hardware counters",
 		.cost = "cycles, instructions and cache events are <not supported>; the rest count",
 		.remedy = "in a virtual machine, turn on its virtual PMU (QEMU: -cpu host)",
 	} },
-	[FST_FEATURE_NO_WATCHDOG] = { try_no_watchdog, {
+	[FST_FEATURE_NO_WATCHDOG] = { .trial = try_no_watchdog, .status = {
 		.name = "NMI watchdog off",
 		.cost = "events take turns sooner, and a group that needs every counter never runs",
 		.remedy = "run 'sysctl kernel.nmi_watchdog=0' while you measure",
 	} },
-	[FST_FEATURE_OVERFLOW_FILTER] = { try_overflow_filter, {
+	[FST_FEATURE_OVERFLOW_FILTER] = { .trial = try_overflow_filter, .status = {
 		.name = "sample filter",
 		.cost = "no 'perf record -f'",
 		.remedy = "use a kernel built with CONFIG_BPF_EVENTS",
