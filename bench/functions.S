@@ -74,12 +74,13 @@
 	caller outer, work
 	caller outer_twin, work_twin
 
-	.altmacro
 	.macro numbered_leaf number
+	.noaltmacro
 	leaf many_\number
 	.endm
 	.set number, 0
 	.rept 1000
+	.altmacro
 	numbered_leaf %number
 	.set number, number + 1
 	.endr
