@@ -37,7 +37,7 @@ build/examples/%: examples/%.c
 demo:
 	@scripts/packages install build
 	@$(MAKE) $(PARALLEL) all build/examples/wordcount
-	$(SUDO) build/perf stat -f count_word build/examples/wordcount
+	$(SUDO) build/perf stat -f count_line build/examples/wordcount
 
 clean:
 	rm -rf build

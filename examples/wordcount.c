@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Counts made-up words in a hash table. `make demo` measures count_word(). */
+/* Counts made-up words in a hash table. `make demo` measures count_line(). */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define WORDS 100000
+#define LINES 200
+#define WORDS_PER_LINE 500
 #define VOCABULARY 40000
 #define BUCKETS 256 /* too few, so that later calls walk long chains */
 
@@ -26,7 +27,7 @@ static unsigned int hash(const char *word)
 	return sum;
 }
 
-__attribute__((noinline)) void count_word(const char *word)
+static void count_word(const char *word)
 {
 	struct entry **link = &table[hash(word) % BUCKETS];
 
@@ -42,16 +43,22 @@ __attribute__((noinline)) void count_word(const char *word)
 	(*link)->count++;
 }
 
-int main(void)
+__attribute__((noinline)) void count_line(void)
 {
-	unsigned int state = 1;
+	static unsigned int state = 1;
 	char word[16];
 
-	for (int i = 0; i < WORDS; i++) {
+	for (int i = 0; i < WORDS_PER_LINE; i++) {
 		state = state * 1664525 + 1013904223;
 		snprintf(word, sizeof(word), "w%u", (state >> 8) % VOCABULARY);
 		count_word(word);
 	}
-	printf("%d words, %ld distinct\n", WORDS, distinct);
+}
+
+int main(void)
+{
+	for (int i = 0; i < LINES; i++)
+		count_line();
+	printf("%d words, %ld distinct\n", LINES * WORDS_PER_LINE, distinct);
 	return 0;
 }
