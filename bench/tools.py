@@ -80,14 +80,16 @@ class Bench:
         with subprocess.Popen(
             self.alone(function), stdin=pipe, stdout=pipe, text=True, env=environment
         ) as subject:
-            attach = [FUNCLATENCY, "-p", str(subject.pid), f"{self.subject}:{function}"]
+            attach = [FUNCLATENCY, "-p", str(subject.pid), f":{function}"]
             with subprocess.Popen(["stdbuf", "-oL", *attach], stdout=pipe, text=True) as tool:
                 assert tool.stdout
                 attached = "Tracing" in tool.stdout.readline()
                 output = subject.communicate("\n")[0]
                 tool.send_signal(signal.SIGINT)
                 tool.communicate()
-        return result_in(output) if attached else float("nan")
+        if not attached:
+            raise SystemExit(f"funclatency did not attach to {function}")
+        return result_in(output)
 
     def row(self, function: str, event: str) -> dict[str, Any]:
         """From our last report."""

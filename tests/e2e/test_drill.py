@@ -118,9 +118,28 @@ def test_a_rebuilt_binary_is_noticed(machine, hotspots):
     assert (refused.status, "build-id has changed" in refused.stderr) == (255, True)
 
 
-def test_frequent_calls_go_under_the_budget(machine, hotspots):
-    report = drill(machine, f"--symbols tiny {hotspots} tiny", timeout=60)
+def test_only_frequent_calls_go_under_the_budget(machine, hotspots):
+    report = drill(machine, f"--children --symbols main,heavy,tiny {hotspots} tiny", timeout=60)
     assert report["tiny"]["calls"]["estimated"] is True
+    assert "many times too low" in report.text
+    for name, count in (("main", 1), ("heavy", 40)):
+        assert (report[name].calls, report[name].value("calls-unfinished")) == (count, 0)
+        assert not any(row.get("estimated") for row in report[name].rows)
+
+
+def test_a_function_that_is_frequent_later_joins_the_budget(machine):
+    text = """
+        static volatile long sink;
+        #define FUNCTION(name) __attribute__((noinline)) void name(long calls)
+        FUNCTION(first) { while (calls--) sink++; }
+        FUNCTION(second) { while (calls--) sink--; }
+        FUNCTION(repeat) { for (long i = 0; i < 2 * calls; i++) (i < calls ? first : second)(9); }
+        int main(void) { repeat(30000000); }
+    """
+    program = machine.build("phases.c", text=text)
+    report = drill(machine, f"--symbols first,second,repeat {program}", timeout=60)
+    assert [report[name]["calls"].get("estimated") for name in ("first", "second")] == [True] * 2
+    assert (report["repeat"].calls, report["repeat"]["calls"].get("estimated")) == (1, None)
 
 
 def test_what_cannot_be_probed_is_listed_with_the_reason(machine):

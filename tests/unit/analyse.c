@@ -257,7 +257,7 @@ TEST(estimates_replace_totals_but_not_single_calls)
 	struct fst_estimate events[NR_EVENTS] = {
 		[DURATION] = { 2e8, 1e7 }, [FAULTS] = { 3000, 90 }
 	};
-	struct fst_block_estimate estimate = { { 1000, 30 }, { 1000, 30 }, events };
+	struct fst_block_estimate estimate = { { 1000, 30 }, { 1000, 30 }, events, false };
 	struct fst_estimates estimates = { .coverage = 0.1, .blocks = &estimate };
 	const struct fst_block *block;
 

@@ -106,8 +106,10 @@ static __always_inline bool is_in_scope(struct thread *thread)
 	return true;
 }
 
-static __always_inline bool admit(struct thread *thread)
+static __always_inline bool admit(struct thread *thread, __u32 context)
 {
+	if (context < 64 && (switches.resting >> context & 1))
+		return false;
 	if (!switches.admitting || !is_in_scope(thread))
 		return false;
 	if (!config.max_calls || switches.calibrating)
@@ -132,7 +134,7 @@ VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
 		tally(record->block, FST_CALLS, 1);
 		return 1;
 	}
-	if (!admit(thread))
+	if (!admit(thread, context))
 		return 0;
 
 	block = choose_block(thread, context);

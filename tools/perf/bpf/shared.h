@@ -107,6 +107,7 @@ struct fst_config {
 
 /* Changed by user space while the programs run. */
 struct fst_switches {
+	__u64 resting; /* a bit for each context whose outermost calls may not begin */
 	__u32 run; /* counts the starts */
 	__u8 active;
 	__u8 admitting; /* outermost calls may begin */

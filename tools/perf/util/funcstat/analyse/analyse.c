@@ -171,8 +171,8 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_account *ac
 		struct fst_row *row = is_event ? &block->rows[event] : &block->calls[i];
 
 		row->quantity = is_event ? &results->events[event] : &call_counts[i];
-		row->coverage = coverage;
-		row->estimated = analysis->in_bursts && (is_event || i <= FST_ROW_OUTERMOST);
+		row->coverage = account->in_bursts ? coverage : 1;
+		row->estimated = account->in_bursts && (is_event || i <= FST_ROW_OUTERMOST);
 		if (fill_total(analysis, account, i, row))
 			return -ENOMEM;
 		if (is_event)

@@ -31,6 +31,7 @@ struct fst_block_estimate {
 	struct fst_estimate outermost;
 	/* One for each event, in counts, on the footing of fst_sums__total(). */
 	struct fst_estimate *events;
+	bool is_needless; /* the block was measured all along */
 };
 
 /*

@@ -17,6 +17,8 @@
 #define GRAVE_DOUBT 0.25
 /* A slice in which the targets ran for less than this shows no rate. */
 #define LEAST_SLICE_NS 300e3
+/* In cold code a probe can cost half as much again as in calibration, which would leave nothing. */
+#define SWAMPING_SHARE (2.0 / 3)
 #define FEW_GAPS 10
 
 enum {
@@ -47,6 +49,7 @@ struct track {
 	int cpu, tid;
 	bool overflow;
 	bool recursive;
+	double seen_ns; /* the start of the present gap, for which its probes were still in */
 	struct series series[];
 };
 
@@ -81,6 +84,7 @@ struct fst_bursts {
 	double doubt_ns; /* the gaps, each times the doubt about its pace */
 	double swamped_ns; /* the gaps that were filled from a swamped pace */
 	bool saw_unfinished;
+	uint64_t steady; /* contexts whose probes have never been out */
 
 	struct fst_estimates estimates;
 	struct fst_estimate *figures;
@@ -197,9 +201,14 @@ static void update_pace(struct pace *pace, const struct fst_slice *slice)
 		fmax(fmax(slice->probe_error, LEAST_PROBE_ERROR), 2 * sqrt(pace->variance));
 	least_own = fmin(error / 2, 1);
 	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
-	pace->is_swamped = pace->share + error / 2 >= 1;
+	pace->is_swamped = pace->share >= SWAMPING_SHARE;
 	/* Erring upward moves it further than erring downward. */
 	pace->doubt = error / fmax(1 - pace->share - error, least_own);
+}
+
+static bool is_steady(const struct fst_bursts *bursts, const struct track *track)
+{
+	return track->context < 64 && (bursts->steady >> track->context & 1);
 }
 
 /*
@@ -208,7 +217,29 @@ static void update_pace(struct pace *pace, const struct fst_slice *slice)
  */
 static double unfilled_ns(const struct fst_bursts *bursts, const struct track *track)
 {
-	return bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns);
+	if (is_steady(bursts, track))
+		return 0;
+	return fmax(bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns) - track->seen_ns, 0);
+}
+
+int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
+			   const struct fst_totals *totals)
+{
+	for (size_t b = 0; b < totals->nr_blocks; b++) {
+		struct track *track = track_of(bursts, &totals->blocks[b]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		if (!is_steady(bursts, track))
+			continue;
+		track->seen_ns = bursts->gap_ns + bursts->drain_ns;
+		for (size_t i = 0; i < bursts->nr_series; i++) {
+			track->series[i].total = total_of(&totals->blocks[b], i);
+			track->series[i].total_cost_error = cost_error_of(&totals->blocks[b], i);
+		}
+	}
+	bursts->steady = contexts;
+	return 0;
 }
 
 static void fill(struct series *series, double gap_ns, double rate, double rate_bias, double spread)
@@ -253,6 +284,7 @@ static void advance_track(struct fst_bursts *bursts, struct track *track,
 		series->rate = rate;
 		series->rate_bias = rate_bias;
 	}
+	track->seen_ns = 0;
 }
 
 static void expose(struct fst_bursts *bursts, double probed_ns, double unprobed_ns)
@@ -271,7 +303,8 @@ static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *tota
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
 		advance_track(bursts, track, &totals->blocks[i], &bursts->slice);
-		bursts->saw_unfinished |= totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
+		bursts->saw_unfinished |= !is_steady(bursts, track) &&
+					  totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
 	}
 	bursts->nr_slices++;
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
@@ -318,6 +351,7 @@ static void fill_open_gap(struct fst_bursts *bursts)
 			fill(series, unfilled_ns(bursts, track), series->rate, series->rate_bias,
 			     bursts->nr_closed_gaps ? series->step : series->rate);
 		}
+		track->seen_ns = 0;
 	}
 	bursts->gap_ns = bursts->drain_ns = 0;
 }
@@ -369,6 +403,7 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 			.calls = figures[SERIES_CALLS],
 			.outermost = figures[SERIES_OUTERMOST],
 			.events = &figures[SERIES_EVENTS],
+			.is_needless = is_steady(bursts, track),
 		};
 	}
 	if (run->is_interval)
@@ -390,7 +425,7 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (bursts->whole.unprobed_ns <= 0)
 		return 0;
 	for (size_t i = 0; i < bursts->nr_tracks; i++)
-		recursive |= bursts->tracks[i]->recursive;
+		recursive |= bursts->tracks[i]->recursive && !is_steady(bursts, bursts->tracks[i]);
 	if (bursts->nr_closed_gaps < FEW_GAPS)
 		err = fst_strings__add(
 			warnings,
@@ -399,7 +434,7 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (!err && bursts->swamped_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
-			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took nearly all of each burst; measure the most frequent function apart from the rest");
+			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
 	else if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,

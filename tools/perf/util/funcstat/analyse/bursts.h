@@ -31,6 +31,13 @@ int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *sli
 void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns);
 
 /*
+ * Names the contexts whose probes stay in during gaps. Call it also at the end of each gap, with the
+ * totals of that moment. A context that has left the set cannot return.
+ */
+int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
+			   const struct fst_totals *totals);
+
+/*
  * Sets run->estimates for the whole run, or for the interval since the last one; to NULL if that had
  * no gap, and so is exact. They last until the next call.
  */

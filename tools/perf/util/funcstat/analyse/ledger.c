@@ -220,8 +220,10 @@ static int post_block(struct fst_analysis *analysis, struct fst_account *account
 	for (size_t i = 0; !err && i < nr_events; i++)
 		err = post_event(&account->events[i], &postings[FST_NR_CALL_ROWS + i],
 				 &now->sums[i], before ? &before->sums[i] : NULL);
-	if (estimate)
+	if (estimate && !estimate->is_needless) {
 		post_estimates(postings, nr_events, estimate);
+		account->in_bursts = true;
+	}
 	return err;
 }
 

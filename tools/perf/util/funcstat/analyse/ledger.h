@@ -31,6 +31,7 @@ struct fst_account {
 	struct fst_measured *events;
 	struct fst_posting *postings; /* for each run, the call rows and then the events */
 	size_t nr_runs;
+	bool in_bursts;
 };
 
 struct fst_run_facts {

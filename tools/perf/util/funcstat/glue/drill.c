@@ -286,6 +286,7 @@ int fst_cmd_drill(int argc, const char **argv)
 	static const struct fst_stat_client client = {
 		.options = fst_drill_options,
 		.more_default_events = "cache-references,cache-misses",
+		.spares_rare_functions = true,
 		.select = select_hottest,
 		.print = print_with_shares,
 	};

@@ -13,12 +13,19 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/gate.h"
 #include "funcstat/measure/budget.h"
+#include "funcstat/measure/sparing.h"
 #include "funcstat/measure/task-clock.h"
 
 /* How long the probes may stay in after the last call that --max-calls allows. */
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
 
 #define GREATEST_STRETCH 100
+
+/* Functions that keep their probes may spend this part of the budget, and a little at once. */
+#define SPARED_PART 0.5
+#define SPARED_ALLOWANCE_NS (2.0 * FST_NS_PER_MS)
+#define SHORT_DRAIN_US 500
+#define SHORT_DRAINS 200
 
 enum state {
 	STATE_CLOSED,
@@ -45,6 +52,8 @@ struct fst_gate {
 	/* For --max-overhead. */
 	struct fst_bursts *bursts;
 	struct fst_budget budget;
+	struct fst_sparing sparing;
+	struct fst_usage looked; /* when the spared functions were last seen to be cheap */
 	int usual_nice;
 	struct fst_usage mark; /* where the slice, drain or gap began */
 	struct fst_slice slice; /* the last, until its drain is over */
@@ -105,6 +114,7 @@ int fst_gate__new(const struct fst_setup *setup, pid_t child, double max_overhea
 	gate->session = setup->session;
 	gate->max_calls = setup->session_options.max_calls;
 	gate->nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	fst_sparing__init(&gate->sparing, &setup->session_options);
 	follow_targets(gate, setup, child);
 	if (max_overhead_pct > 0)
 		err = init_budget(gate, max_overhead_pct);
@@ -119,7 +129,8 @@ int fst_gate__new(const struct fst_setup *setup, pid_t child, double max_overhea
 
 static bool has_probes(const struct fst_gate *gate)
 {
-	return gate->state == STATE_PROBING || gate->state == STATE_DRAINING;
+	return gate->state == STATE_PROBING || gate->state == STATE_DRAINING ||
+	       (gate->state == STATE_PAUSED && gate->sparing.plan);
 }
 
 static bool is_open(const struct fst_gate *gate)
@@ -259,6 +270,19 @@ static int switch_probes(struct fst_gate *gate, int (*change)(struct fst_session
 	return 0;
 }
 
+static int tell_steady(struct fst_gate *gate)
+{
+	uint64_t steady = gate->sparing.plan ? ~gate->sparing.frequent : 0;
+	struct fst_totals *totals;
+	int err = fst_session__read(gate->session, &totals);
+
+	if (err)
+		return err;
+	err = fst_bursts__set_steady(gate->bursts, steady, totals);
+	fst_totals__delete(totals);
+	return err;
+}
+
 static int start(struct fst_gate *gate)
 {
 	struct fst_usage before, after;
@@ -274,14 +298,23 @@ static int start(struct fst_gate *gate)
 		gate->open_cpu_ns += after.cpu_ns - before.cpu_ns;
 	gate->mark = after;
 	gate->state = STATE_PROBING;
-	return 0;
+	return gate->sparing.plan && gate->sparing.frequent ? tell_steady(gate) : 0;
 }
 
-static void drain(struct fst_gate *gate, const struct fst_usage *now)
+static int drain(struct fst_gate *gate, const struct fst_usage *now)
 {
-	fst_session__drain(gate->session);
+	struct fst_sparing *sparing = &gate->sparing;
+	bool is_first = sparing->plan && !sparing->frequent;
+
+	if (is_first && !fst_sparing__choose(sparing, gate->session))
+		sparing->plan = NULL;
+	if (sparing->plan)
+		fst_session__drain_some(gate->session, sparing->frequent);
+	else
+		fst_session__drain(gate->session);
 	end_slice(gate, now, probe_time(gate));
 	gate->state = STATE_DRAINING;
+	return is_first ? tell_steady(gate) : 0;
 }
 
 /* From any state that is open. */
@@ -289,15 +322,19 @@ static int stop(struct fst_gate *gate, enum state next)
 {
 	enum state was = gate->state;
 	struct fst_usage before, after;
-	int err = was == STATE_PAUSED ? read_usage(gate, &before) :
-					switch_probes(gate, fst_session__stop, &before, &after);
+	bool spares = next == STATE_PAUSED && gate->sparing.plan;
+	int err =
+		!has_probes(gate) ?
+			read_usage(gate, &before) :
+			switch_probes(gate, spares ? fst_session__stop_drained : fst_session__stop,
+				      &before, &after);
 
 	gate->state = next;
 	if (err || !gate->bursts)
 		return err;
 	if (was == STATE_PAUSED) {
 		fst_bursts__add_gap(gate->bursts, take_own_time(gate, &before));
-		return 0;
+		return gate->sparing.plan ? tell_steady(gate) : 0;
 	}
 	if (was == STATE_DRAINING)
 		gate->slice.drain_ns = take_own_time(gate, &before);
@@ -365,6 +402,62 @@ static int watch_limit(struct fst_gate *gate)
 	return 0;
 }
 
+static void look_at_spared(struct fst_gate *gate, const struct fst_usage *now)
+{
+	gate->looked = *now;
+	fst_sparing__look(&gate->sparing, gate->session);
+}
+
+/* Only a stop of all can end calls that are still open. */
+static int end_burst(struct fst_gate *gate, const struct fst_usage *now)
+{
+	bool gives_up = gate->sparing.plan && now->open_calls;
+	int err;
+
+	if (gives_up)
+		gate->sparing.plan = NULL;
+	err = stop(gate, STATE_PAUSED);
+	look_at_spared(gate, &gate->mark);
+	return err ?: gives_up ? tell_steady(gate) : 0;
+}
+
+static bool drains_soon(struct fst_gate *gate)
+{
+	struct fst_progress progress;
+
+	fst_session__drain_some(gate->session, gate->sparing.frequent);
+	for (int i = 0; i < SHORT_DRAINS; i++) {
+		usleep(SHORT_DRAIN_US);
+		fst_session__progress(gate->session, &progress);
+		if (!progress.open_calls)
+			return true;
+	}
+	return false;
+}
+
+/* Between bursts. If the functions that were spared cost too much, the busiest join the rest. */
+static int watch_spared(struct fst_gate *gate, const struct fst_usage *now)
+{
+	double probe_ns = (double)now->probe_ns - (double)gate->looked.probe_ns;
+	double own_ns = (double)now->cpu_ns - (double)gate->looked.cpu_ns - probe_ns;
+	double excess_ns = probe_ns - SPARED_PART * gate->budget.rate * own_ns;
+
+	if (excess_ns <= 0)
+		look_at_spared(gate, now);
+	if (excess_ns < SPARED_ALLOWANCE_NS)
+		return 0;
+	fst_bursts__add_gap(gate->bursts, take_own_time(gate, now));
+	if (fst_sparing__choose(&gate->sparing, gate->session) && drains_soon(gate)) {
+		struct fst_usage after;
+		int err = fst_session__stop_drained(gate->session) ?: read_usage(gate, &after);
+
+		look_at_spared(gate, err ? now : &after);
+		return err ?: tell_steady(gate);
+	}
+	gate->sparing.plan = NULL;
+	return fst_session__stop(gate->session) ?: tell_steady(gate);
+}
+
 static int keep_budget(struct fst_gate *gate)
 {
 	struct fst_usage now;
@@ -376,15 +469,16 @@ static int keep_budget(struct fst_gate *gate)
 	case FST_BUDGET_CUT:
 		return add_slice(gate, &now);
 	case FST_BUDGET_DRAIN:
-		drain(gate, &now);
-		return 0;
+		return drain(gate, &now);
 	case FST_BUDGET_STOP:
-		return stop(gate, STATE_PAUSED);
+		return end_burst(gate, &now);
 	case FST_BUDGET_START:
 		return start(gate);
 	case FST_BUDGET_WAIT:
 	default:
-		return 0;
+		return gate->state == STATE_PAUSED && gate->sparing.plan ?
+			       watch_spared(gate, &now) :
+			       0;
 	}
 }
 

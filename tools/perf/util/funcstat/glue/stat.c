@@ -13,6 +13,7 @@
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/metrics.h"
 #include "funcstat/glue/stat.h"
+#include "funcstat/measure/sparing.h"
 
 /* Runs --pre or --post. A signal to stop leaves it running, as it does the command. */
 static int run_shell(struct fst_stat *stat, const char *option, const char *text)
@@ -105,6 +106,9 @@ static int load_session(struct fst_stat *stat)
 					       FST_SPLIT_NONE;
 	options->raw = fst_stat_request.raw;
 	options->self = fst_stat_request.self;
+	options->separable =
+		stat->client->spares_rare_functions && fst_stat_request.max_overhead_pct > 0 &&
+		options->plan->nr_contexts <= FST_MAX_SPARED && options->plan->nr_contexts > 1;
 	options->max_calls = fst_stat_request.max_calls;
 	options->single = (struct fst_single_options){
 		.stream = fst_stat_request.per_call || fst_stat_request.trace_json,

@@ -18,6 +18,7 @@ struct fst_stat;
 struct fst_stat_client {
 	struct option *options; /* its own, ending in OPT_PARENT(fst_stat_options) */
 	const char *more_default_events;
+	bool spares_rare_functions; /* from --max-overhead; see measure/sparing.h */
 	/*
 	 * Takes the place of fst_setup__select(&stat->setup), so -f is not required. It may change
 	 * fst_stat_request.

@@ -41,6 +41,7 @@ static int define_uprobes(struct fst_session *session, struct fst_routines *rout
 			.file_offset = site->file_offset,
 			.semaphore_offset = site->semaphore_offset,
 			.index = i,
+			.needed_by = session->options.separable ? site->needed_by : 0,
 			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
 		};
 
@@ -159,16 +160,19 @@ int fst_session__start(struct fst_session *session)
 	struct fst_engine *engine = &session->engine;
 	int err = 0;
 
-	if (engine->switches->active) {
-		engine->switches->admitting = true;
-		return 0;
-	}
 	/* All probes go in before any counts, or a call could meet its entry but not its exit. */
 	if (session->uprobes)
 		err = engine->config.scoped ? fst_targets__cover(engine, session->uprobes) :
 					      fst_uprobes__cover_everyone(session->uprobes);
 	if (err)
 		return err;
+	if (session->uprobes)
+		fst_uprobes__end_covering(session->uprobes);
+	engine->switches->resting = 0;
+	if (engine->switches->active) {
+		engine->switches->admitting = true;
+		return 0;
+	}
 	fst_kernel_side__start(&session->kernel);
 	engine->switches->run++;
 	engine->switches->everyone = session->options.system_wide;
@@ -180,6 +184,7 @@ int fst_session__start(struct fst_session *session)
 void fst_session__drain(struct fst_session *session)
 {
 	session->engine.switches->admitting = false;
+	session->engine.switches->resting = 0;
 }
 
 int fst_session__stop(struct fst_session *session)
@@ -190,8 +195,38 @@ int fst_session__stop(struct fst_session *session)
 	if (__atomic_exchange_n(&session->engine.switches->active, false, __ATOMIC_SEQ_CST))
 		err = fst_targets__finish_calls(&session->engine);
 	if (session->uprobes)
-		fst_uprobes__uncover(session->uprobes);
+		fst_uprobes__uncover(session->uprobes, FST_ALL_CONTEXTS);
 	return err;
+}
+
+void fst_session__drain_some(struct fst_session *session, uint64_t contexts)
+{
+	session->engine.switches->resting = contexts;
+}
+
+int fst_session__stop_drained(struct fst_session *session)
+{
+	fst_uprobes__uncover(session->uprobes, session->engine.switches->resting);
+	return 0;
+}
+
+static size_t context_of(const struct fst_engine *engine, size_t block)
+{
+	if (block < engine->config.first_keyed_block)
+		return block / engine->config.nr_shards;
+	return engine->blocks[block].id.context;
+}
+
+uint64_t fst_session__calls(struct fst_session *session, size_t context)
+{
+	const struct fst_engine *engine = &session->engine;
+	size_t in_use = fst_engine__blocks_in_use(engine);
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < in_use; i++)
+		calls +=
+			context_of(engine, i) == context ? engine->blocks[i].tallies[FST_CALLS] : 0;
+	return calls;
 }
 
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
@@ -217,6 +252,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 {
 	const struct fst_engine *engine = &session->engine;
 	size_t in_use = fst_engine__blocks_in_use(engine);
+	uint64_t resting = engine->switches->resting;
 
 	*progress = (struct fst_progress){
 		.probe_time_ns = probe_time(session),
@@ -224,8 +260,10 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 		.limit_reached = engine->config.max_calls &&
 				 engine->counts->admitted >= engine->config.max_calls,
 	};
-	for (size_t i = 0; i < in_use; i++)
-		progress->open_calls += fst_block__open_calls(&engine->blocks[i]);
+	for (size_t i = 0; i < in_use; i++) {
+		if (!resting || (resting >> context_of(engine, i) & 1))
+			progress->open_calls += fst_block__open_calls(&engine->blocks[i]);
+	}
 }
 
 int fst_session__maintain(struct fst_session *session)

@@ -57,6 +57,7 @@ struct fst_session_options {
 	enum fst_kernel_probe kernel_probe;
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
+	bool separable; /* for fst_session__drain_some(); see sparing.h */
 	bool filters_samples; /* for sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
@@ -82,9 +83,14 @@ int fst_session__start(struct fst_session *session);
 void fst_session__drain(struct fst_session *session);
 /* Ends open calls as unfinished, and takes the probes out of the targets. */
 int fst_session__stop(struct fst_session *session);
+/* The same two for a set of user functions. The second is only for when none has an open call. */
+void fst_session__drain_some(struct fst_session *session, uint64_t contexts);
+int fst_session__stop_drained(struct fst_session *session);
+/* Makes no system call. */
+uint64_t fst_session__calls(struct fst_session *session, size_t context);
 
 struct fst_progress {
-	uint64_t open_calls;
+	uint64_t open_calls; /* if only some functions are drained, theirs */
 	uint64_t probe_time_ns;
 	double probe_time_error; /* its half-width, as a part of it */
 	bool limit_reached; /* max_calls have begun, and no more will */

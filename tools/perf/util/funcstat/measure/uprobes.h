@@ -2,9 +2,10 @@
 /*
  * The probes in user code.
  *
- * All sites are one tracefs event, and all return probes another. The BPF program is on a perf
- * event of each that stays for the whole session. The kernel puts breakpoints only in processes that
- * have a perf event of their own for it, so further ones, which children inherit, set the scope.
+ * All sites are one tracefs event, and all return probes another, unless some are to be taken out
+ * apart. The BPF program is on a perf event of each that stays for the whole session. The kernel
+ * puts breakpoints only in processes that have a perf event of their own for it, so further ones,
+ * which children inherit, set the scope.
  */
 #ifndef FST_UPROBES_H
 #define FST_UPROBES_H
@@ -23,6 +24,7 @@ struct fst_uprobe {
 	uint64_t file_offset;
 	uint64_t semaphore_offset;
 	unsigned int index; /* in the BPF map of sites */
+	uint64_t needed_by; /* the contexts with which it can be taken out apart; or 0 */
 	bool with_return;
 };
 
@@ -34,7 +36,9 @@ int fst_uprobes__attach(struct fst_uprobes *uprobes, int program_fd, pid_t holde
 /* Probes a thread's process. A thread that has gone is no error. */
 int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit);
 int fst_uprobes__cover_everyone(struct fst_uprobes *uprobes);
-/* Takes the breakpoints out again, which is quick, unlike deleting. */
-void fst_uprobes__uncover(struct fst_uprobes *uprobes);
+/* The two above place only what was out when this was last called. */
+void fst_uprobes__end_covering(struct fst_uprobes *uprobes);
+/* Takes out the breakpoints that only these contexts need, which is quick, unlike deleting. */
+void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts);
 
 #endif

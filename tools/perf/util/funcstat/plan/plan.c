@@ -108,6 +108,16 @@ static bool uses(const struct fst_context *context, enum fst_exit_probe probe)
 	return context->function && context->function->object && context->exit_probe == probe;
 }
 
+static int add_sites_of(struct fst_planner *planner, size_t context)
+{
+	int err;
+
+	planner->adding_for = context < 64 ? 1ULL << context : 0;
+	err = fst_planner__add_function(planner, context);
+	planner->adding_for = 0;
+	return err;
+}
+
 /* Exit sites go first, because they decide whether a return probe is still worth having. */
 static int add_sites(struct fst_planner *planner)
 {
@@ -117,14 +127,14 @@ static int add_sites(struct fst_planner *planner)
 
 	for (size_t i = 0; !err && i < plan->nr_contexts; i++) {
 		if (uses(&plan->contexts[i], FST_EXIT_SITES))
-			err = fst_planner__add_function(planner, i);
+			err = add_sites_of(planner, i);
 	}
 	for (size_t i = 0; !err && i < plan->nr_contexts; i++) {
 		if (!uses(&plan->contexts[i], FST_EXIT_RETURN))
 			continue;
 		if (may_change)
 			err = fst_planner__avoid_double_exits(planner, &plan->contexts[i]);
-		err = err ?: fst_planner__add_function(planner, i);
+		err = err ?: add_sites_of(planner, i);
 	}
 	return err ?: fst_planner__add_hooks(planner);
 }

@@ -51,11 +51,15 @@ static inline const char *fst_context__object_name(const struct fst_context *con
 }
 
 /* One probed instruction. No two have the same object and address. */
+/* A set of contexts has a bit for each. One that reaches beyond the first 64 is this. */
+#define FST_ALL_CONTEXTS UINT64_MAX
+
 struct fst_user_site {
 	struct fst_object *object;
 	uint64_t address;
 	uint64_t file_offset;
 	uint64_t semaphore_offset;
+	uint64_t needed_by; /* a set of contexts */
 	struct fst_site site;
 };
 

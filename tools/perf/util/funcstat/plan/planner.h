@@ -11,6 +11,7 @@ struct fst_planner {
 	struct fst_plan *plan;
 	struct fst_images images;
 	void *site_index; /* a tsearch() tree over plan->sites */
+	uint64_t adding_for; /* the contexts that need the sites being added; 0 for all */
 	unsigned int last_mark; /* of fst_routine */
 	char *refusal; /* the reason for the last -ENOEXEC */
 };

@@ -110,6 +110,7 @@ int fst_planner__add_site(struct fst_planner *planner, struct fst_cursor at, str
 			return fst_error(-EINVAL, "0x%" PRIx64 " is not in the file %s.",
 					 user->address, object->path);
 	}
+	user->needed_by |= planner->adding_for ?: FST_ALL_CONTEXTS;
 	merge(&user->site, &site);
 	return 0;
 }

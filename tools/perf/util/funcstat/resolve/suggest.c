@@ -77,7 +77,8 @@ void fst_suggestions__init(struct fst_suggestions *suggestions, const char *want
 /* Demangling every symbol of a large library takes too long, so look at its words first. */
 static bool has_near_word(const struct fst_suggestions *suggestions, const char *symbol)
 {
-	for (const char *at = symbol; (at = strpbrk(at, "123456789"));) {
+	/* A word may end in digits, so any digit may begin the next one's length. */
+	for (const char *at = symbol; (at = strpbrk(at, "123456789")); at++) {
 		char *word;
 		size_t length = strtoul(at, &word, 10);
 
@@ -85,7 +86,6 @@ static bool has_near_word(const struct fst_suggestions *suggestions, const char 
 		    count_edits(suggestions->last_word, suggestions->last_length, word, length) !=
 			    FAR)
 			return true;
-		at = word;
 	}
 	return false;
 }
