@@ -26,7 +26,8 @@ AR := $(CROSS)ar
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 ifeq ($(VARIANT),asan)
-VARIANT_FLAGS := $(SANITIZERS) -O1
+# With that macro perf's headers lay its structs out otherwise than its objects, which we reuse.
+VARIANT_FLAGS := $(SANITIZERS) -O1 -U__SANITIZE_ADDRESS__
 else ifeq ($(VARIANT),fuzz)
 CC := $(CLANG)
 VARIANT_FLAGS := $(SANITIZERS) -O1 -fsanitize=fuzzer-no-link

@@ -295,6 +295,8 @@ void fst_mappings__delete(struct fst_mappings *mappings)
 	if (mappings->evlist) {
 		perf_evlist__munmap(mappings->evlist);
 		perf_evlist__close(mappings->evlist);
+		/* Deleting an event does not release its maps. */
+		perf_evlist__set_maps(mappings->evlist, NULL, NULL);
 		perf_evlist__delete(mappings->evlist);
 	}
 	free(mappings->pending);
