@@ -2,6 +2,7 @@
 """What the benchmark measures. Each function gives rows of the table."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -120,7 +121,7 @@ def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
 
 def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
     def beside_us(mode: str) -> float:
-        with bench.measuring("-f library_leaf", 1):
+        with bench.measuring("-f library_leaf", "wait 1"):
             return self_timed(bench.alone(mode))
 
     for what, mode in (
@@ -171,7 +172,7 @@ def start_to_exit(bench: Bench, rounds: int) -> Iterator[Row]:
 def memory(bench: Bench, _rounds: int) -> Iterator[Row]:
     peaks = []
     for calls in (10**5, 10**7):
-        with bench.measuring("-f leaf_push", calls) as pid:
+        with bench.measuring("-f leaf_push", f"wait {calls}") as pid:
             peaks.append(peak_megabytes(pid))
     yield Row(
         "peak memory, maps included, after 10^5 and 10^7 calls",
@@ -179,6 +180,40 @@ def memory(bench: Bench, _rounds: int) -> Iterator[Row]:
         "under 40 MB, flat",
         max(peaks) < 40 and peaks[1] < 1.05 * peaks[0],
     )
+
+
+def growth(bench: Bench, rounds: int) -> Iterator[Row]:
+    def events(count: int) -> str:
+        return "-f leaf_push -e " + ",".join(f"page-faults/name=e{i}/" for i in range(count))
+
+    def cost(options: str, mode: str) -> tuple[float, float]:
+        start = time.perf_counter()
+        with bench.measuring(options, mode) as pid:
+            megabytes = peak_megabytes(pid)
+        return time.perf_counter() - start, megabytes
+
+    by_thread = "-f leaf_push --per-thread"
+    for what, usual, tenfold in (
+        ("1,000 functions against 100", ("-f many_1??", "wait 1"), ("-f many_*", "wait 1")),
+        ("40 events against 4", (events(4), "wait 10000"), (events(40), "wait 10000")),
+        ("1,000 threads against 100", (by_thread, "threads 100"), (by_thread, "threads 1000")),
+    ):
+        costs = [(cost(*tenfold), cost(*usual)) for _ in range(min(rounds, 3))]
+        for i, (resource, unit) in enumerate((("time", "s"), ("memory", "MB"))):
+            large, small = [a[i] for a, _ in costs], [b[i] for _, b in costs]
+            yield ratio(f"{resource} for {what}", large, small, 10, unit)
+
+
+def hardware_events(bench: Bench, rounds: int) -> Iterator[Row]:
+    """No rows without a PMU."""
+    for event in ("cycles", "instructions", "branches", "branch-misses", "cache-misses"):
+        command = bench.ours(f"-f leaf_push -e duration_time,{event}", "leaf_push")
+        self_timed(command)
+        if bench.row("leaf_push", event)["counter-value"].startswith("<"):
+            continue
+        without = bench.ours("-f leaf_push -e duration_time", "leaf_push")
+        times = interleave(rounds, counted=timed(command), without=timed(without))
+        yield ratio(f"time added with {event}, against without", times["counted"], times["without"])
 
 
 def lookup(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -203,6 +238,8 @@ MEASURES: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
         budget,
         start_to_exit,
         memory,
+        growth,
+        hardware_events,
         lookup,
     )
 }

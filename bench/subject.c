@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define BATCHES 15
+#define CALLS_PER_THREAD 100
 #define CALLS_PER_BATCH 4000
 #define NESTED_CALLS 100
 #define MAX_SAMPLES 20000
@@ -173,6 +174,28 @@ static double call_and_wait(long calls)
 	return time;
 }
 
+static void *call_and_stay(void *all_called)
+{
+	time_calls(leaf_push, 0, CALLS_PER_THREAD);
+	pthread_barrier_wait(all_called);
+	pause();
+	return NULL;
+}
+
+static double call_in_threads(long nr)
+{
+	static pthread_barrier_t all_called;
+	pthread_t thread;
+
+	pthread_barrier_init(&all_called, NULL, nr + 1);
+	for (long i = 0; i < nr; i++) {
+		if (pthread_create(&thread, NULL, call_and_stay, &all_called))
+			exit(1);
+	}
+	pthread_barrier_wait(&all_called);
+	return call_and_wait(1);
+}
+
 static double run(const char *mode, long number)
 {
 	if (!strcmp(mode, "leaf_push"))
@@ -194,6 +217,8 @@ static double run(const char *mode, long number)
 		return run_steadily(number);
 	if (!strcmp(mode, "ping-pong"))
 		return ping_pong();
+	if (!strcmp(mode, "threads"))
+		return call_in_threads(number);
 	if (!strcmp(mode, "wait"))
 		return call_and_wait(number);
 	return time_calls(leaf_push, 0, 1);

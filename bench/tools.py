@@ -100,9 +100,9 @@ class Bench:
         raise SystemExit(f"the report has no {event} for {function}")
 
     @contextmanager
-    def measuring(self, options: str, calls: int) -> Iterator[int]:
+    def measuring(self, options: str, mode: str) -> Iterator[int]:
         """Gives perf's pid while its command, which has made the calls, waits."""
-        command = self.ours(options, f"wait {calls}")
+        command = self.ours(options, mode)
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as perf:
             assert perf.stdout

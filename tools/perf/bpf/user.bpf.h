@@ -18,6 +18,13 @@ static __always_inline __u32 site_number(struct task_struct *task)
 {
 	struct uprobe_dispatch_data *dispatch = (void *)task->utask->vaddr;
 
+	/* Since Linux 6.2 these are plain loads, and not three calls of a helper. */
+	if (bpf_ksym_exists(bpf_rdonly_cast)) {
+		struct trace_uprobe *probe =
+			bpf_core_cast(dispatch, struct uprobe_dispatch_data)->tu;
+
+		return bpf_core_cast(&probe->tp.args[0], struct probe_arg)->code->immediate;
+	}
 	return BPF_CORE_READ(dispatch, tu, tp.args[0].code, immediate);
 }
 

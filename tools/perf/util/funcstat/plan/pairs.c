@@ -19,7 +19,7 @@ static int add_trigger_site(struct fst_planner *planner, struct fst_cursor at,
 {
 	struct fst_site site = { .triggers = triggers };
 
-	if (fst_code__is_go(at.code)) {
+	if (at.code && fst_code__is_go(at.code)) {
 		site.flags = FST_SITE_GO;
 		at.code->image->needs_go_hooks = true;
 	}

@@ -41,7 +41,7 @@ int fst_page__open(const char *path, struct fst_page **result)
 	*result = NULL;
 	if (!page)
 		return fst_error(-ENOMEM, "out of memory for --html");
-	memcpy(page->path, path, strlen(path));
+	memcpy(page->path, path, strlen(path) + 1);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 	page->is_empty_and_ours = fd >= 0;
 	if (fd < 0 && errno == EEXIST)

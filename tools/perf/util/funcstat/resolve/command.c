@@ -282,11 +282,11 @@ int fst_command__load(struct fst_target *target, const char *const *argv)
 {
 	struct fst_program *program = fst_target__add_program(target, NULL);
 	struct words words = {};
-	int more = program ? 1 : -ENOMEM;
+	int more = !program ? -ENOMEM : argv[0] ? 1 : -EINVAL;
 
 	for (size_t i = 0; more > 0 && argv[i]; i++)
 		more = insert_word(&words, i, argv[i], strlen(argv[i])) ?: 1;
-	for (int step = 0; more > 0 && words.items && step < MAX_STEPS; step++)
+	for (int step = 0; more > 0 && step < MAX_STEPS; step++)
 		more = take_step(target, program, &words);
 	if (more > 0)
 		fst_target__fail(target, -ELOOP, "cannot run '%s': its #! lines form a loop",

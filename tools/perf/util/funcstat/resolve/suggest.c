@@ -77,14 +77,17 @@ void fst_suggestions__init(struct fst_suggestions *suggestions, const char *want
 /* Demangling every symbol of a large library takes too long, so look at its words first. */
 static bool has_near_word(const struct fst_suggestions *suggestions, const char *symbol)
 {
+	bool is_full = suggestions->nr == FST_MAX_SUGGESTIONS;
+	int to_beat = is_full ? suggestions->best[suggestions->nr - 1].distance : FAR;
+
 	/* A word may end in digits, so any digit may begin the next one's length. */
 	for (const char *at = symbol; (at = strpbrk(at, "123456789")); at++) {
 		char *word;
 		size_t length = strtoul(at, &word, 10);
 
 		if (length <= MAX_LENGTH && strnlen(word, length) == length &&
-		    count_edits(suggestions->last_word, suggestions->last_length, word, length) !=
-			    FAR)
+		    count_edits(suggestions->last_word, suggestions->last_length, word, length) <
+			    to_beat)
 			return true;
 	}
 	return false;
