@@ -22,5 +22,5 @@ def test_the_tutorial(machine):
     assert re.search(r"% +802 .* sqlite3VdbeExec", output_of("drill"))
     assert re.search(r"^ +802 +calls", output_of("--hist"), re.MULTILINE)
     assert re.search(r"task-clock .* -9\d\.\d% .* better", output_of("diff before.json"))
-    assert "1 regression" in output_of("--fail-above")
+    assert "1 regression" in machine.read("gate.txt")
     assert "sqlite3VdbeExec" in machine.read("diff.html")
