@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """--max-calls and --max-overhead. tests/unit/budget.c holds the figures to tighter bounds."""
 
+import re
+
 import pytest
 
 from harness import obedient
@@ -80,3 +82,15 @@ def test_estimates_of_intervals_add_up(machine, frequent):
     *intervals, summary = [row for row in report.rows if row["event"] == "calls"]
     assert_estimates(summary, 200000)
     assert sum(row.value for row in intervals) == pytest.approx(summary.value, abs=len(intervals))
+
+
+@host_only
+def test_recalibration_is_not_counted(machine, frequent):
+    """The process that recalibrates has the same libc, and calls recv() before every answer."""
+    options = "-vv --max-overhead 5 --per-call=calls -f hot -f libc:recv"
+    report = machine.stat(f"{options} {frequent} 1000000 1000")
+    drifts = [float(drift) for drift in re.findall(r"drift (\S+),", report.result.stderr)]
+    assert any(drifts)
+    assert report["recv"].calls == 0
+    lines = machine.read("calls").splitlines()
+    assert lines and all('"hot"' in line for line in lines)

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -24,6 +25,7 @@ struct target {
 	int other_busy_threads;
 	double open_call_ns; /* a drain finds a call that needs this much longer */
 	double probe_time_factor; /* how wrong the calibration is; 0 for not at all */
+	double drift_noise; /* with this, recalibration finds the drift to within so much */
 };
 
 struct outcome {
@@ -42,6 +44,7 @@ struct simulation {
 	struct fst_bursts *bursts;
 	struct fst_usage usage, mark;
 	struct fst_slice slice;
+	unsigned short random[3];
 	struct fst_block_totals block;
 	struct fst_totals totals;
 	double done_ns, seen_calls, probe_ns, drained_at_ns, slow_ns;
@@ -82,6 +85,13 @@ static struct fst_slice take_slice(struct simulation *sim)
 	return slice;
 }
 
+static double noisy_drift(struct simulation *sim)
+{
+	double noise = sim->target->drift_noise * (2 * erand48(sim->random) - 1);
+
+	return (1 + noise) / sim->target->probe_time_factor;
+}
+
 static void act(struct simulation *sim, enum fst_budget_action action)
 {
 	struct fst_slice past;
@@ -94,6 +104,8 @@ static void act(struct simulation *sim, enum fst_budget_action action)
 		sim->outcome.nr_bursts++;
 	} else if (action == FST_BUDGET_STOP) {
 		sim->slice.drain_ns = past.cpu_ns - past.probe_ns;
+		if (sim->target->drift_noise)
+			sim->slice.drift = noisy_drift(sim);
 		sim->outcome.nr_cut_calls += sim->usage.open_calls;
 	} else {
 		sim->slice = past;
@@ -175,7 +187,7 @@ static void keeps_to_the_budget_and_estimates_a_steady_rate(void **state)
 
 	(void)state;
 	for (int i = 0; i < 3; i++) {
-		struct target target = { 10 * SECOND, million_a_second, 0, 0, 0 };
+		struct target target = { 10 * SECOND, million_a_second, 0, 0, 0, 0 };
 		struct outcome got = simulate(target, percents[i], 1);
 
 		assert_near(100 * (got.slowdown - 1), 0.9 * percents[i], 0.15);
@@ -186,7 +198,7 @@ static void keeps_to_the_budget_and_estimates_a_steady_rate(void **state)
 
 static void stays_exact_while_the_budget_holds(void **state)
 {
-	struct target target = { 5 * SECOND, ten_thousand_a_second, 0, 0, 0 };
+	struct target target = { 5 * SECOND, ten_thousand_a_second, 0, 0, 0, 0 };
 
 	(void)state;
 	assert_true(simulate(target, 5, 1).exact);
@@ -195,7 +207,7 @@ static void stays_exact_while_the_budget_holds(void **state)
 
 static void threads_that_make_no_calls_do_not_bias_it(void **state)
 {
-	struct target target = { 2 * SECOND, million_a_second, 3, 0, 0 };
+	struct target target = { 2 * SECOND, million_a_second, 3, 0, 0, 0 };
 
 	(void)state;
 	assert_near(simulate(target, 5, 1).calls.value, 2e6, 0.005);
@@ -203,7 +215,8 @@ static void threads_that_make_no_calls_do_not_bias_it(void **state)
 
 static void a_busy_start_is_not_taken_for_the_whole_run(void **state)
 {
-	struct outcome got = simulate((struct target){ 2 * SECOND, only_at_first, 0, 0, 0 }, 5, 1);
+	struct outcome got =
+		simulate((struct target){ 2 * SECOND, only_at_first, 0, 0, 0, 0 }, 5, 1);
 
 	(void)state;
 	assert_int_equal(got.nr_bursts, 1);
@@ -214,7 +227,8 @@ static void a_busy_start_is_not_taken_for_the_whole_run(void **state)
 
 static void a_long_quiet_time_buys_no_long_slow_one(void **state)
 {
-	struct outcome got = simulate((struct target){ 22 * SECOND, only_at_last, 0, 0, 0 }, 5, 1);
+	struct outcome got =
+		simulate((struct target){ 22 * SECOND, only_at_last, 0, 0, 0, 0 }, 5, 1);
 
 	(void)state;
 	assert_true(got.longest_slow_ns > 30 * MS && got.longest_slow_ns < 70 * MS);
@@ -228,7 +242,7 @@ static void phases_leave_no_bias_and_the_error_bar_holds(void **state)
 
 	(void)state;
 	for (int seed = 1; seed <= 100; seed++) {
-		struct target target = { 7 * SECOND, in_phases, 0, 0, 0 };
+		struct target target = { 7 * SECOND, in_phases, 0, 0, 0, 0 };
 		struct outcome got = simulate(target, 5, seed * 7919);
 
 		ratios += got.calls.value / got.true_calls;
@@ -240,7 +254,7 @@ static void phases_leave_no_bias_and_the_error_bar_holds(void **state)
 
 static void the_error_bar_covers_an_imperfect_calibration(void **state)
 {
-	struct target target = { 5 * SECOND, million_a_second, 0, 0, 0.975 };
+	struct target target = { 5 * SECOND, million_a_second, 0, 0, 0.975, 0 };
 	struct outcome got = simulate(target, 5, 1);
 
 	(void)state;
@@ -248,10 +262,28 @@ static void the_error_bar_covers_an_imperfect_calibration(void **state)
 	assert_true(got.calls.value + got.calls.error > got.true_calls);
 }
 
+static void recalibration_mends_a_cost_that_has_drifted(void **state)
+{
+	static const double factors[] = { 0.7, 1.4 };
+
+	(void)state;
+	for (int i = 0; i < 2; i++) {
+		struct target target = { 5 * SECOND, million_a_second, 0, 0, factors[i], 0.1 };
+		struct outcome got = simulate(target, 5, 1);
+
+		assert_near(got.calls.value, got.true_calls, 0.1);
+		assert_true(fabs(got.calls.value - got.true_calls) < got.calls.error);
+		assert_true(got.calls.error < 0.3 * got.true_calls);
+		target.drift_noise = 0;
+		got = simulate(target, 5, 1);
+		assert_true(fabs(got.calls.value - got.true_calls) > 0.4 * got.true_calls);
+	}
+}
+
 static void long_calls_finish_unless_waiting_is_dear(void **state)
 {
-	struct target cheap = { 5 * SECOND, ten_thousand_a_second, 0, 50 * MS, 0 };
-	struct target dear = { 5 * SECOND, million_a_second, 0, 50 * MS, 0 };
+	struct target cheap = { 5 * SECOND, ten_thousand_a_second, 0, 50 * MS, 0, 0 };
+	struct target dear = { 5 * SECOND, million_a_second, 0, 50 * MS, 0, 0 };
 	struct outcome got = simulate(cheap, 1, 1);
 
 	(void)state;
@@ -316,6 +348,7 @@ int main(void)
 		cmocka_unit_test(a_long_quiet_time_buys_no_long_slow_one),
 		cmocka_unit_test(phases_leave_no_bias_and_the_error_bar_holds),
 		cmocka_unit_test(the_error_bar_covers_an_imperfect_calibration),
+		cmocka_unit_test(recalibration_mends_a_cost_that_has_drifted),
 		cmocka_unit_test(long_calls_finish_unless_waiting_is_dear),
 		cmocka_unit_test(blocks_keep_their_history_and_intervals_add_up),
 	};

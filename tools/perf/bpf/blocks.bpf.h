@@ -56,7 +56,7 @@ static __always_inline __u32 choose_block(struct thread *thread, __u32 context)
 	struct fst_block_id *id = &thread->block_id;
 	int index;
 
-	if (switches.calibrating || !(config.by_thread || id->cgroup || id->key.kind))
+	if (thread->calibrates || !(config.by_thread || id->cgroup || id->key.kind))
 		return plain_block(context);
 
 	id->context = context;

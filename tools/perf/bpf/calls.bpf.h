@@ -12,10 +12,17 @@ static __always_inline __u64 record_key(const struct stack *stack, __u32 context
 	return stack->id << 16 | context;
 }
 
-static __always_inline struct record *find_record(const struct stack *stack, __u32 context)
+static __always_inline struct record *sole_record(struct stack *stack)
+{
+	return (struct record *)&stack->shift[SOLE_RECORD_SHIFT];
+}
+
+static __always_inline struct record *find_record(struct stack *stack, __u32 context)
 {
 	__u64 key = record_key(stack, context);
 
+	if (config.sole_record)
+		return sole_record(stack);
 	return bpf_map_lookup_elem(&records, &key);
 }
 
@@ -32,7 +39,7 @@ static __always_inline void keep_record(struct stack *stack, __u32 context)
 	__u16 *kept = &stack->kept[context % KEPT_RECORDS];
 	struct record *evicted;
 
-	if (*kept == context + 1)
+	if (config.sole_record || *kept == context + 1)
 		return;
 	evicted = *kept ? find_record(stack, *kept - 1) : NULL;
 	if (evicted && !evicted->depth)
@@ -91,8 +98,6 @@ VERIFIED_ONCE current_cgroup(void)
 /* Whether this CPU and cgroup are among those asked for. */
 static __always_inline bool is_in_scope(struct thread *thread)
 {
-	if (switches.calibrating)
-		return true;
 	if (config.some_cpus) {
 		struct fst_cpu *cpu = this_cpu();
 
@@ -108,11 +113,13 @@ static __always_inline bool is_in_scope(struct thread *thread)
 
 static __always_inline bool admit(struct thread *thread, __u32 context)
 {
+	if (thread->calibrates)
+		return true;
 	if (context < 64 && (switches.resting >> context & 1))
 		return false;
 	if (!switches.admitting || !is_in_scope(thread))
 		return false;
-	if (!config.max_calls || switches.calibrating)
+	if (!config.max_calls)
 		return true;
 	return __sync_fetch_and_add(&counts.admitted, 1) < config.max_calls;
 }
@@ -121,12 +128,12 @@ static __always_inline bool admit(struct thread *thread, __u32 context)
  * Counts an entry. Returns 1 if the call is now open, and then call_end() must follow. A paused
  * call is charged nothing until call_charge_to() says so.
  */
-VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
+static __always_inline int call_begin_inline(struct thread *thread, __u32 context, int paused)
 {
 	struct record *record;
 	__u32 block;
 
-	if (!thread)
+	if (!thread || (thread->calibrates && context != config.calibration_context))
 		return 0;
 	record = find_record(&thread->stack, context);
 	if (record && record->depth) {
@@ -160,7 +167,7 @@ VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
 	clock_read(thread);
 	if (wants_single_calls())
 		note_start(thread, &record->start);
-	for_each_event(e) {
+	for_each_event_unrolled(e) {
 		record->spent[e] = (struct reading){};
 		if (!config.self || !paused)
 			add_now(thread, e, &record->spent[e], -1);
@@ -168,8 +175,15 @@ VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
 	return 1;
 }
 
+/* Only the usual way through a function takes the inline forms: each costs verifying time. */
+VERIFIED_ONCE call_begin(struct thread *thread, __u32 context, int paused)
+{
+	return call_begin_inline(thread, context, paused);
+}
+
 /* Ends a number of the context's open calls, innermost first. */
-VERIFIED_ONCE call_end(struct thread *thread, __u32 context, __u32 calls, __u32 end, int paused)
+static __always_inline int call_end_inline(struct thread *thread, __u32 context, __u32 calls,
+					   __u32 end, int paused)
 {
 	struct record *record;
 
@@ -186,7 +200,7 @@ VERIFIED_ONCE call_end(struct thread *thread, __u32 context, __u32 calls, __u32 
 			tally(record->block, end, -1);
 			goto count;
 		}
-		for_each_event(e) {
+		for_each_event_unrolled(e) {
 			if (config.events[e].source == FST_SOURCE_NONE)
 				continue;
 			thread->delta = record->spent[e];
@@ -210,6 +224,11 @@ count:
 		keep_record(&thread->stack, context);
 	}
 	return 0;
+}
+
+VERIFIED_ONCE call_end(struct thread *thread, __u32 context, __u32 calls, __u32 end, int paused)
+{
+	return call_end_inline(thread, context, calls, end, paused);
 }
 
 static __always_inline void add_now_to_record(struct thread *thread, __u32 context, __s64 sign)

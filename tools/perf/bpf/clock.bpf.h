@@ -13,6 +13,7 @@
 
 #define MAX_ERRNO 4095
 #define READ_ATTEMPTS 4
+#define MAX_COUNTER_SLOT 0xffffff
 
 /*
  * A failure adds 2 to the clock's failures, and a failed reading itself lies halfway, so that it
@@ -20,10 +21,14 @@
  */
 #define ONE_FAILURE 2
 
-static __always_inline void reading_add(struct reading *to, const struct reading *from, __s64 sign)
+/* Leaves out the fields that stay 0 for the event. */
+static __always_inline void reading_add(__u64 e, struct reading *to, const struct reading *from,
+					__s64 sign)
 {
 	to->count += sign * from->count;
 	to->cost += sign * from->cost;
+	if (config.events[e].source != FST_SOURCE_COUNTER)
+		return;
 	to->enabled += sign * from->enabled;
 	to->running += sign * from->running;
 	to->failures += sign * from->failures;
@@ -33,6 +38,38 @@ static __always_inline bool is_on_cpu(const struct fst_cpu *cpu, __u64 e)
 {
 	return !config.hybrid || config.events[e].source != FST_SOURCE_COUNTER ||
 	       (cpu->counters >> config.events[e].counter & 1);
+}
+
+static __always_inline __u32 counter_slot(__u64 e)
+{
+	return bpf_get_smp_processor_id() * config.nr_counters + config.events[e].counter;
+}
+
+static __always_inline bool can_peek_counter(__u64 e)
+{
+	if (!bpf_ksym_exists(bpf_rdonly_cast) || !bpf_core_field_exists(struct bpf_array, ptrs) ||
+	    bpf_core_field_offset(struct bpf_event_entry, event))
+		return false;
+	return !config.pinned_counters && !(config.events[e].traits & FST_TRAIT_MULTIPLEXED) &&
+	       !config.hybrid;
+}
+
+/*
+ * A counter that needs no hardware is always up to date in memory. Reading it there saves the
+ * helper's work on times, which is a tenth of the cost of a call. Returns 0 if the read was good.
+ */
+static __always_inline int peek_counter(__u64 e, __u64 *count)
+{
+	void *entries = bpf_core_cast(&counters, struct bpf_array)->ptrs;
+	struct perf_event *event;
+	void *entry;
+
+	/* An entry begins with a pointer, so its type also serves to load one. A failed load gives 0. */
+	entries += (counter_slot(e) & MAX_COUNTER_SLOT) * sizeof(void *);
+	entry = bpf_core_cast(entries, struct bpf_event_entry)->event;
+	event = bpf_core_cast(entry, struct bpf_event_entry)->event;
+	*count = *(__u64 *)&event->count;
+	return event->state != PERF_EVENT_STATE_ACTIVE;
 }
 
 /* Returns 0 if the read was good. A counter that belongs to other CPUs reads as 0 on this one. */
@@ -46,7 +83,7 @@ VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event
 	if (!is_on_cpu(cpu, e))
 		return 0;
 
-	slot = bpf_get_smp_processor_id() * config.nr_counters + config.events[e].counter;
+	slot = counter_slot(e);
 	if (config.pinned_counters) {
 		value->counter = bpf_perf_event_read(&counters, slot);
 		return value->counter >= (__u64)-MAX_ERRNO;
@@ -72,6 +109,13 @@ static __always_inline int add_cpu_count(struct thread *thread, __u64 e, __u64 t
 	if (config.events[e].source != FST_SOURCE_COUNTER)
 		return 0;
 
+	if (can_peek_counter(e)) {
+		__u64 count;
+
+		err = peek_counter(e, &count);
+		to->count += sign * count;
+		return err;
+	}
 	err = read_counter(thread, e, &value);
 	to->count += sign * value.counter;
 	if (config.events[e].traits & FST_TRAIT_MULTIPLEXED) {
@@ -107,20 +151,21 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 		return 0;
 	replaced = READ_ONCE(thread->frozen) ? 0 : note_generation(thread);
 
-	for_each_event(e) {
+	for_each_event_unrolled(e) {
 		struct reading *shift = &thread->stack.shift[e];
-		struct reading *now = &thread->now[e];
+		struct reading now = {};
 
 		if (config.events[e].source == FST_SOURCE_COUNTER)
 			shift->failures += replaced;
-		*now = *shift;
-		reading_add(now, &thread->offset[e], 1);
+		reading_add(e, &now, shift, 1);
+		reading_add(e, &now, &thread->offset[e], 1);
 		if (config.events[e].source == FST_SOURCE_WALL_TIME) {
-			now->count = time;
-		} else if (!READ_ONCE(thread->frozen) && add_cpu_count(thread, e, time, now, 1)) {
-			now->failures += ONE_FAILURE / 2;
+			now.count = time;
+		} else if (!READ_ONCE(thread->frozen) && add_cpu_count(thread, e, time, &now, 1)) {
+			now.failures += ONE_FAILURE / 2;
 			shift->failures += ONE_FAILURE;
 		}
+		thread->now[e] = now;
 	}
 	return 0;
 }
@@ -213,26 +258,48 @@ static __always_inline void clock_check_running(struct thread *thread)
 	}
 }
 
-/*
- * Books a part of a hit's cost, for the open calls to subtract. All of it counts as coming after
- * the hit's reading: what really comes before is the same for every exit of a kind, so calibration
- * puts it in the cost of the entry.
- */
-VERIFIED_ONCE clock_charge(struct thread *thread, __u64 part, __u64 times)
+/* Charges the open calls with a part of the cost, and with the hit's beginnings and ends. */
+VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, __u64 began,
+			       __u64 ended)
 {
 	struct fst_cpu *cpu = this_cpu();
 
 	if (!thread || !cpu || part >= FST_NR_COSTS)
 		return 0;
-	cpu->charges[part] += times;
-	if (!thread->stack.open)
-		return 0;
-
-	for_each_event(e) {
+	for_each_event_unrolled(e) {
 		if (is_on_cpu(cpu, e))
-			thread->stack.shift[e].cost += times * costs[part][e];
+			thread->stack.shift[e].cost += times * costs[part][e] +
+						       began * costs[FST_COST_BEGIN][e] +
+						       ended * costs[FST_COST_END][e];
 	}
 	return 0;
+}
+
+/*
+ * Books a part of a hit's cost, for the open calls to subtract. All of it counts as coming after
+ * the hit's reading: what really comes before is the same for every exit of a kind, so calibration
+ * puts it in the cost of the entry.
+ */
+static __always_inline void clock_charge_calls(struct thread *thread, __u64 part, __u64 times,
+					       __u64 began, __u64 ended)
+{
+	struct fst_cpu *cpu = this_cpu();
+
+	barrier_var(part);
+	if (!cpu || part >= FST_NR_COSTS)
+		return;
+	if (!thread->calibrates) {
+		cpu->charges[part] += times;
+		cpu->charges[FST_COST_BEGIN] += began;
+		cpu->charges[FST_COST_END] += ended;
+	}
+	if (thread->stack.open)
+		clock_shift_cost(thread, part, times, began, ended);
+}
+
+static __always_inline void clock_charge(struct thread *thread, __u64 part, __u64 times)
+{
+	clock_charge_calls(thread, part, times, 0, 0);
 }
 
 /* Adds the reading at the true entry or exit, which the probe may be a few instructions from. */
@@ -240,7 +307,7 @@ static __always_inline void add_now(struct thread *thread, __u64 e, struct readi
 {
 	__u8 traits = config.events[e].traits;
 
-	reading_add(to, &thread->now[e], sign);
+	reading_add(e, to, &thread->now[e], sign);
 	if (traits & FST_TRAIT_USER_INSTRUCTIONS)
 		to->cost -= sign * thread->instructions_ahead;
 	if (traits & FST_TRAIT_USER_BRANCHES)

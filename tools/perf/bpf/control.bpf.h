@@ -71,7 +71,7 @@ static __always_inline int rehearse(__u64 request, __u64 argument)
 	return 0;
 }
 
-SEC("raw_tp")
+SEC("?fst_template")
 int control(struct bpf_raw_tracepoint_args *call)
 {
 	__u64 request = call->args[0], first = call->args[1], second = call->args[2];

@@ -121,8 +121,8 @@ struct departure {
 };
 
 /* Returns 1 if the innermost frame was at or below the address, and is now gone. */
-static __always_inline int pop_frame_inline(struct thread *thread, __u32 which, __u64 address,
-					    __u32 end_below, __u32 end_at)
+static __always_inline int pop_frame(struct thread *thread, __u32 which, __u64 address,
+				     __u32 end_below, __u32 end_at, bool is_usual)
 {
 	struct fst_context_config *context;
 	struct frame *frame;
@@ -145,7 +145,10 @@ static __always_inline int pop_frame_inline(struct thread *thread, __u32 which, 
 			note_dropped(thread, frame, end);
 		if (config.self)
 			call_charge_to(thread, frame->caller);
-		call_end(thread, frame->context, frame->repeats + 1, end, true);
+		if (is_usual)
+			call_end_inline(thread, frame->context, frame->repeats + 1, end, true);
+		else
+			call_end(thread, frame->context, frame->repeats + 1, end, true);
 	}
 	context = array_entry(contexts, frame->context);
 	if (context && end == FST_CALLS_RETURNED)
@@ -156,16 +159,16 @@ static __always_inline int pop_frame_inline(struct thread *thread, __u32 which, 
 	return 1;
 }
 
-VERIFIED_ONCE pop_frame(struct thread *thread, __u32 which, __u64 address, __u32 end_below,
-			__u32 end_at)
+/* The usual end of a call. */
+VERIFIED_ONCE pop_returned_frame(struct thread *thread, __u32 which, __u64 address)
 {
-	return pop_frame_inline(thread, which, address, end_below, end_at);
+	return pop_frame(thread, which, address, FST_CALLS_RETURNED, FST_CALLS_RETURNED, true);
 }
 
 static long pop_next_frame(__u32 nth, struct departure *departure)
 {
-	return !pop_frame_inline(departure->thread, departure->lane, departure->address,
-				 departure->end_below, departure->end_at);
+	return !pop_frame(departure->thread, departure->lane, departure->address,
+			  departure->end_below, departure->end_at, false);
 }
 
 /* Ends every call whose frame is at or below the address. */
@@ -196,7 +199,7 @@ static __always_inline bool frames_return(struct thread *thread, __u32 which, __
 		if (!has_frames_down_from(thread, which, address))
 			return false;
 	}
-	pop_frame(thread, which, address, FST_CALLS_RETURNED, FST_CALLS_RETURNED);
+	pop_returned_frame(thread, which, address);
 	/* Functions that tail-called each other share a frame. */
 	if (has_frames_down_from(thread, which, address))
 		frames_leave(thread, which, address, FST_CALLS_RETURNED, FST_CALLS_RETURNED);
@@ -253,8 +256,8 @@ static __always_inline __u16 frame_flags(__u32 site_flags, bool hidden)
 }
 
 /* Returns 1 if the call has a frame, or needs none. */
-VERIFIED_ONCE push_frame(struct thread *thread, __u32 which, __u32 context, __u64 address,
-			 __u32 flags)
+static __always_inline int push_frame(struct thread *thread, __u32 which, __u32 context,
+				      __u64 address, __u32 flags)
 {
 	struct fst_context_config *about = array_entry(contexts, context);
 	struct lane *lane;
@@ -263,7 +266,7 @@ VERIFIED_ONCE push_frame(struct thread *thread, __u32 which, __u32 context, __u6
 		return 0;
 	lane = lane_of(thread, which);
 	add_triggers(thread, about->on_entry);
-	if (!about->hidden && !call_begin(thread, context, true))
+	if (!about->hidden && !call_begin_inline(thread, context, true))
 		return 0;
 	if (lane->depth - lane->spilled == RING_FRAMES && lane_make_room(thread, which)) {
 		call_end(thread, context, 1, FST_LOST_NO_MEMORY, true);

@@ -125,6 +125,27 @@ struct uprobe_dispatch_data {
 	struct trace_uprobe *tu;
 };
 
+struct bpf_array {
+	void *ptrs[0];
+};
+
+struct bpf_event_entry {
+	struct perf_event *event;
+};
+
+enum perf_event_state {
+	PERF_EVENT_STATE_ACTIVE = 1,
+};
+
+typedef struct {
+	__u64 value;
+} local64_t;
+
+struct perf_event {
+	enum perf_event_state state;
+	local64_t count;
+};
+
 struct bpf_iter__task {
 	struct task_struct *task;
 };

@@ -19,6 +19,19 @@
 
 #define for_each_event(e) for (__u64 e = 0; e < FST_MAX_EVENTS && e < config.nr_events; e++)
 
+/*
+ * For loops that every call goes through. Each of the first events gets its own copy of the body,
+ * from which the verifier cuts all that does not apply to it. The last copy loops over the rest.
+ */
+#define UNROLLED_EVENTS 5
+#define UNROLLED _Pragma("unroll")
+#define END_OF_COPY(copy) ((copy) < UNROLLED_EVENTS ? (copy) + 1 : FST_MAX_EVENTS)
+/* clang-format off */
+#define for_each_event_unrolled(e)                                     \
+	UNROLLED for (__u64 copy = 0; copy <= UNROLLED_EVENTS; copy++) \
+		for (__u64 e = copy; e < END_OF_COPY(copy) && e < config.nr_events; e++)
+/* clang-format on */
+
 const volatile struct fst_config config;
 volatile struct fst_switches switches;
 struct fst_counts counts;

@@ -37,7 +37,7 @@ VERIFIED_ONCE pair_trigger(struct thread *thread, __u64 pair, __u32 ignored_star
 {
 	bool starts;
 
-	if (!thread || pair >= FST_MAX_PAIRS)
+	if (!thread || thread->calibrates || pair >= FST_MAX_PAIRS)
 		return 0;
 	ignored_starts = ignored_starts >> pair & 1;
 	starts = (thread->triggers.starts >> pair & 1) | ignored_starts;

@@ -85,6 +85,7 @@ struct fst_config {
 	__u32 nr_cgroups;
 	__u32 nr_events;
 	__u32 nr_pairs;
+	__u32 calibration_context; /* one past the plan's */
 	__u32 nr_counters;
 	__u32 nr_shards; /* blocks for each context, so that CPUs do not share cache lines */
 	__u32 first_keyed_block;
@@ -99,6 +100,7 @@ struct fst_config {
 	__u8 by_cpu;
 	__u8 by_thread;
 	__u8 self;
+	__u8 sole_record; /* see state.h; calibration's context has a thread of its own */
 	__u8 streams_calls;
 	__u8 duration_event; /* with that, or with slots */
 	__u8 in_kernel; /* there are kernel functions or tracepoints */
@@ -112,7 +114,7 @@ struct fst_switches {
 	__u8 active;
 	__u8 admitting; /* outermost calls may begin */
 	__u8 everyone; /* any task is a target */
-	__u8 calibrating; /* no filter or key applies */
+	__u8 calibrating; /* before the run */
 	__u8 correcting;
 	__u8 seed_awaits_exec;
 };

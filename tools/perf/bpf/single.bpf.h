@@ -151,7 +151,7 @@ static __always_inline void offer_call(struct thread *thread, const struct recor
 	struct fst_call *call = &thread->call;
 	__u64 duration = call->values[config.duration_event];
 
-	if (switches.calibrating || duration < config.min_duration)
+	if (thread->calibrates || duration < config.min_duration)
 		return;
 	call->start = record->start;
 	call->end_time = thread->now[config.duration_event].count;

@@ -16,6 +16,8 @@ static __always_inline void stack_renew(struct stack *stack)
 {
 	stack->id = __sync_fetch_and_add(&counts.last_stack_id, 1) + 1;
 	stack->open = 0;
+	if (config.sole_record)
+		sole_record(stack)->depth = 0;
 	stack->charged = FST_NO_CONTEXT;
 	for (int lane = 0; lane < NR_LANES; lane++)
 		stack->lanes[lane].depth = stack->lanes[lane].spilled = 0;
@@ -90,8 +92,8 @@ VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *name)
 		struct reading *shift = &thread->stack.shift[e];
 		struct reading excess = thread->now[e];
 
-		reading_add(&excess, shift, -1);
-		reading_add(shift, &excess, -1);
+		reading_add(e, &excess, shift, -1);
+		reading_add(e, shift, &excess, -1);
 	}
 	thread->has_now = false;
 	return 1;

@@ -73,6 +73,7 @@ struct thread {
 	__u8 frozen; /* off the CPU in a call */
 	__u8 awaits_exec;
 	__u8 has_step_page;
+	__u8 calibrates; /* only calls of the calibration context count, under no filter or key */
 
 	/* These last for one hit. */
 	__u8 has_now;
@@ -118,6 +119,16 @@ struct record {
 	struct fst_call_start start;
 	struct reading spent[FST_MAX_EVENTS];
 };
+
+/*
+ * A run with one context and few events keeps its record in the unused half of the stack's shifts,
+ * which saves two lookups in each call.
+ */
+#define SOLE_RECORD_SHIFT (FST_MAX_EVENTS / 2)
+#define SOLE_RECORD_EVENTS (SOLE_RECORD_SHIFT - 2)
+
+_Static_assert(__builtin_offsetof(struct record, spent) <= 2 * sizeof(struct reading), "no room");
+_Static_assert(sizeof(struct thread) + 64 <= 8192, "the kernel would round each up to 16 KiB");
 
 struct chunk_key {
 	__u64 stack;

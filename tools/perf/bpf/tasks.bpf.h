@@ -18,6 +18,7 @@ int seed_thread(struct bpf_iter__task *iterator)
 	thread = add_thread((__u64)task, task);
 	if (thread) {
 		thread->awaits_exec = switches.seed_awaits_exec;
+		thread->calibrates = switches.calibrating;
 		thread->seeded_in_exec = task->self_exec_id;
 		counts.seeded++;
 	}
@@ -40,16 +41,16 @@ static __always_inline void freeze_if_in_call(struct thread *thread)
 		clock_freeze(thread);
 }
 
-/* Between two tasks that are in no call, this is two lookups and reads no counter. */
+/* Between two tasks that are in no call, this is at most two lookups, and reads no counter. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args)
 {
-	struct thread *prev = find_thread(args[1]), *next;
+	struct thread *prev = find_unlikely_thread(args[1]), *next;
 
 	if (prev && switches.active)
 		clock_check_running(prev);
 	freeze_if_in_call(prev);
-	next = find_thread(args[2]);
+	next = find_unlikely_thread(args[2]);
 	if (!next || !switches.active)
 		return 0;
 	if (next->frozen)
@@ -63,7 +64,7 @@ int on_switch(__u64 *args)
 SEC("raw_tp")
 int on_resume(void *hook)
 {
-	struct thread *thread = find_thread(bpf_get_current_task());
+	struct thread *thread = find_unlikely_thread(bpf_get_current_task());
 
 	if (thread && thread->frozen && switches.active)
 		clock_thaw(thread);
@@ -83,8 +84,8 @@ static __always_inline void drop_dead_frames(struct thread *thread, struct task_
 }
 
 /* A kernel function or a pair goes on through exec, but the old program's functions cannot. */
-SEC("tp_btf/sched_process_exec")
-int on_exec(__u64 *args)
+SEC("?fst_template")
+int on_exec(void *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = find_thread(bpf_get_current_task());
@@ -112,7 +113,7 @@ int on_exec(__u64 *args)
  * On sched_process_exit. A dying task still calls kernel functions after that, so when those are
  * measured its state stays until this runs again, on sched_process_free.
  */
-SEC("raw_tp")
+SEC("?fst_template")
 int on_task_end(struct bpf_raw_tracepoint_args *hook)
 {
 	__u64 key = hook->args[0];

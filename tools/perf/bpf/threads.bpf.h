@@ -8,10 +8,26 @@
 #define SOFTIRQ_OFFSET 0x100
 /* Where the NMI count was before Linux 7.x widened the preempt count, and where it is since. */
 #define NMI_MASK 0x70f00000
+#define GOLDEN_RATIO_64 0x61c8864680b583ebULL
+#define TARGET_MARK_BITS 12
+
+/* Set for good once a key with this hash has been in the map of threads. */
+__u8 target_marks[1 << TARGET_MARK_BITS];
 
 static __always_inline struct thread *find_thread(__u64 key)
 {
 	return bpf_map_lookup_elem(&threads, &key);
+}
+
+static __always_inline __u8 *target_mark(__u64 key)
+{
+	return &target_marks[key * GOLDEN_RATIO_64 >> (64 - TARGET_MARK_BITS)];
+}
+
+/* For hooks that every task runs: a clear mark spares most of them the lookup. */
+static __always_inline struct thread *find_unlikely_thread(__u64 key)
+{
+	return READ_ONCE(*target_mark(key)) ? find_thread(key) : NULL;
 }
 
 /* task is NULL for an interrupt level. */
@@ -19,6 +35,7 @@ static __always_inline struct thread *add_thread(__u64 key, struct task_struct *
 {
 	struct thread *thread;
 
+	WRITE_ONCE(*target_mark(key), true);
 	bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
 	thread = find_thread(key);
 	if (thread && task)
@@ -141,11 +158,7 @@ static __always_inline void hit_end(struct thread *thread, __u32 cost)
 {
 	if (config.nr_pairs && (thread->triggers.starts | thread->triggers.stops))
 		pairs_trigger(thread, 0);
-	clock_charge(thread, cost, 1);
-	if (thread->began)
-		clock_charge(thread, FST_COST_BEGIN, thread->began);
-	if (thread->ended)
-		clock_charge(thread, FST_COST_END, thread->ended);
+	clock_charge_calls(thread, cost, 1, thread->began, thread->ended);
 	if (config.streams_calls && thread->streamed)
 		clock_charge(thread, FST_COST_STREAM, thread->streamed);
 	if (config.nr_slots && thread->kept)

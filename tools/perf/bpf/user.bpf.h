@@ -91,15 +91,12 @@ static __always_inline bool jumps_out(struct user_registers *regs, const struct 
 	       !(distance >= jump->local[1][0] && distance < jump->local[1][1]);
 }
 
-VERIFIED_ONCE site_enter(struct thread *thread, struct fst_site *site, __u64 address)
+static __always_inline void site_enter(struct thread *thread, struct fst_site *site, __u64 address)
 {
-	if (!thread || !site)
-		return 0;
 	thread->instructions_ahead = -site->instructions_before;
 	/* The exit of a call that is not counted must not revive an older one at its address. */
 	if (!frames_enter(thread, USER_LANE, site->context, address, site->flags))
 		recall_dropped(FST_NO_CONTEXT, address);
-	return 0;
 }
 
 VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 address)
@@ -160,7 +157,7 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 }
 
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
-SEC("uprobe")
+SEC("?fst_template")
 int on_uprobe(struct user_registers *regs)
 {
 	struct thread *thread = hit_begin(FST_LEVEL_TASK);

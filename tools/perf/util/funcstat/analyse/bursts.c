@@ -62,6 +62,8 @@ struct exposure {
 /* The probes' share of the calling threads' CPU time, over recent slices that were alike. */
 struct pace {
 	double share;
+	double booked_share; /* the same without the drift */
+	double drift; /* the last that was measured */
 	double variance; /* of single slices, relative to the share */
 	int nr_slices;
 	double slowdown; /* how many times slower the calling threads ran */
@@ -170,25 +172,33 @@ static double cost_error_of(const struct fst_block_totals *block, size_t series)
  * Busy threads that make no calls run at full speed, so their time must not dilute the share: the
  * callers had at most the CPUs on which probes were hit.
  */
-static double probe_share_of(const struct fst_slice *slice)
+double fst_slice__probe_share(const struct fst_slice *slice)
 {
 	double callers_ns = fmin(slice->cpu_ns, fmax(slice->busy_cpus, 1) * slice->wall_ns);
 
 	return callers_ns > 0 ? slice->probe_ns / callers_ns : 0;
 }
 
+static bool is_near(double share, double usual)
+{
+	return fabs(share - usual) < SAME_PACE * usual;
+}
+
 /*
  * The callers' own time is what the probes leave, and for a short function that is a small difference
- * of large numbers. A trap's true cost wanders, most of all in a virtual machine, so the share is
- * averaged before it is inverted. Calibration saw only one moment of that wandering, so the spread
- * of the slices is also the least doubt about it.
+ * of large numbers. The drift is measured beside a burst, not in it, so the share is averaged before
+ * it is inverted. A change in the machine's mood, or a drift that missed one, moves only one of the
+ * two shares. Without a drift, calibration saw only one of those moods, so averaging removes no doubt.
  */
 static void update_pace(struct pace *pace, const struct fst_slice *slice)
 {
-	double share = probe_share_of(slice), error, least_own;
+	double booked = fst_slice__probe_share(slice), share, error, least_own;
 
-	if (fabs(share - pace->share) >= SAME_PACE * pace->share) {
+	pace->drift = slice->drift ?: pace->drift ?: 1;
+	share = booked * pace->drift;
+	if (!is_near(share, pace->share) && !is_near(booked, pace->booked_share)) {
 		pace->share = share;
+		pace->booked_share = booked;
 		pace->nr_slices = 1;
 	} else {
 		double deviation = share / pace->share - 1;
@@ -196,9 +206,11 @@ static void update_pace(struct pace *pace, const struct fst_slice *slice)
 		pace->variance += (deviation * deviation - pace->variance) / pace->nr_slices;
 		pace->nr_slices += pace->nr_slices < PACE_MEMORY;
 		pace->share += (share - pace->share) / pace->nr_slices;
+		pace->booked_share += (booked - pace->booked_share) / pace->nr_slices;
 	}
-	error = pace->share *
-		fmax(fmax(slice->probe_error, LEAST_PROBE_ERROR), 2 * sqrt(pace->variance));
+	error = 2 * sqrt(pace->variance);
+	error = slice->drift ? error / sqrt(pace->nr_slices) : fmax(error, slice->probe_error);
+	error = pace->share * fmax(error, LEAST_PROBE_ERROR);
 	least_own = fmin(error / 2, 1);
 	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
 	pace->is_swamped = pace->share >= SWAMPING_SHARE;

@@ -15,9 +15,13 @@ struct fst_slice {
 	double cpu_ns; /* the targets', the probes' time included */
 	double probe_ns;
 	double probe_error; /* of probe_ns, as a part of it */
+	double drift; /* the true probe time over probe_ns, or 0 if that was not measured */
 	double busy_cpus; /* over how many CPUs, in effect, the probes' time was spread */
 	double drain_ns; /* the targets' own CPU time from its end until the probes were out */
 };
+
+/* Of the calling threads' CPU time, without the drift. */
+double fst_slice__probe_share(const struct fst_slice *slice);
 
 struct fst_bursts;
 

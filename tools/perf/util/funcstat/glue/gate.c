@@ -20,6 +20,8 @@
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
 
 #define GREATEST_STRETCH 100
+/* Where the probes take less of a burst than this, a drift in their cost hardly matters. */
+#define SENSITIVE_SHARE 0.2
 
 /* Functions that keep their probes may spend this part of the budget, and a little at once. */
 #define SPARED_PART 0.5
@@ -59,6 +61,7 @@ struct fst_gate {
 	struct fst_slice slice; /* the last, until its drain is over */
 	uint64_t slice_probe_ns; /* the session's probe time when the slice began */
 	uint64_t unbooked_probe_ns; /* of hits while probes were going in or coming out */
+	int busiest_cpu; /* in the last slice */
 	uint64_t *cpu_probe_ns; /* for each possible CPU, at the end of the last slice */
 
 	struct fst_totals *totals;
@@ -177,7 +180,7 @@ static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
 /* The square of the sum over the sum of the squares: n for n equal parts, 1 if one has it all. */
 static double take_busy_cpus(struct fst_gate *gate)
 {
-	double sum = 0, squares = 0;
+	double sum = 0, squares = 0, most = 0;
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		uint64_t total = fst_session__cpu_probe_time(gate->session, cpu);
@@ -186,6 +189,10 @@ static double take_busy_cpus(struct fst_gate *gate)
 		gate->cpu_probe_ns[cpu] = total;
 		sum += part;
 		squares += part * part;
+		if (part > most) {
+			most = part;
+			gate->busiest_cpu = cpu;
+		}
 	}
 	return squares > 0 ? sum * sum / squares : 1;
 }
@@ -241,8 +248,9 @@ static int add_slice(struct fst_gate *gate, const struct fst_usage *cut)
 		return err;
 	if (cut)
 		end_slice(gate, cut, totals->probe_time_ns);
-	fst_debug("slice: %.0f ns, %.0f on CPU, %.0f in probes, %" PRIu64 " hits so far",
-		  gate->slice.wall_ns, gate->slice.cpu_ns, gate->slice.probe_ns,
+	fst_debug("slice: %.0f ns, %.0f on CPU, %.0f in probes, drift %.2f, %" PRIu64
+		  " hits so far",
+		  gate->slice.wall_ns, gate->slice.cpu_ns, gate->slice.probe_ns, gate->slice.drift,
 		  totals->probe_hits);
 	err = fst_bursts__add_slice(gate->bursts, &gate->slice, totals);
 	fst_totals__delete(totals);
@@ -408,6 +416,18 @@ static void look_at_spared(struct fst_gate *gate, const struct fst_usage *now)
 	fst_sparing__look(&gate->sparing, gate->session);
 }
 
+static void recalibrate(struct fst_gate *gate)
+{
+	struct fst_slice *slice = &gate->slice;
+
+	if (fst_slice__probe_share(slice) < SENSITIVE_SHARE)
+		return;
+	slice->drift = fst_session__recalibrate(gate->session, gate->busiest_cpu);
+	if (slice->drift > 0)
+		fst_budget__spend(&gate->budget,
+				  FST_RECALIBRATION_NS + (slice->drift - 1) * slice->probe_ns);
+}
+
 /* Only a stop of all can end calls that are still open. */
 static int end_burst(struct fst_gate *gate, const struct fst_usage *now)
 {
@@ -416,6 +436,9 @@ static int end_burst(struct fst_gate *gate, const struct fst_usage *now)
 
 	if (gives_up)
 		gate->sparing.plan = NULL;
+	/* An open call would be charged for the interruption. */
+	if (!now->open_calls)
+		recalibrate(gate);
 	err = stop(gate, STATE_PAUSED);
 	look_at_spared(gate, &gate->mark);
 	return err ?: gives_up ? tell_steady(gate) : 0;

@@ -71,11 +71,16 @@ static double balance(const struct fst_budget *budget, const struct fst_usage *f
 	return budget->rate * ((double)to->cpu_ns - (double)from->cpu_ns - spent) - spent;
 }
 
+void fst_budget__spend(struct fst_budget *budget, double ns)
+{
+	budget->credit_ns -= ns;
+}
+
 static enum fst_budget_action stop(struct fst_budget *budget)
 {
 	budget->phase = FST_BUDGET_PAUSED;
 	budget->resume_credit_ns = BURST_NS * (0.5 + erand48(budget->random));
-	budget->credit_ns -= PLACING_NS;
+	fst_budget__spend(budget, PLACING_NS);
 	step_again_in(budget, LONGEST_STEP_NS * erand48(budget->random));
 	return FST_BUDGET_STOP;
 }

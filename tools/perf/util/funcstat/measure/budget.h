@@ -50,5 +50,7 @@ void fst_budget__init(struct fst_budget *budget, double percent, int nr_cpus, ui
 void fst_budget__begin(struct fst_budget *budget, const struct fst_usage *usage);
 /* The caller must do what this returns, and call again by the deadline. */
 enum fst_budget_action fst_budget__step(struct fst_budget *budget, const struct fst_usage *usage);
+/* For time that the targets lost, and that the usage does not show. */
+void fst_budget__spend(struct fst_budget *budget, double ns);
 
 #endif

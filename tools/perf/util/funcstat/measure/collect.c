@@ -90,7 +90,7 @@ static int list_plain_blocks(struct sources *sources, const struct fst_engine *e
 
 static int list_sources(struct sources *sources, const struct fst_engine *engine)
 {
-	bool *has_keyed = calloc(engine->calibration_context + 1, sizeof(*has_keyed));
+	bool *has_keyed = calloc(engine->config.calibration_context + 1, sizeof(*has_keyed));
 	size_t in_use = fst_engine__blocks_in_use(engine);
 	int err = has_keyed ? 0 : -ENOMEM;
 

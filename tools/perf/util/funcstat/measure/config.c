@@ -7,6 +7,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/measure/config.h"
 #include "funcstat/resolve/tracepoint.h"
+#include "state.h"
 
 #define MIB (1UL << 20)
 /* Past this, CPUs share blocks: that costs some speed, but only with very many functions. */
@@ -169,10 +170,12 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.nr_cgroups = options->nr_cgroups,
 		.unified_cgroups = options->nr_cgroups && options->cgroups[0].is_unified,
 		.nr_pairs = plan->nr_pairs,
+		.calibration_context = plan->nr_contexts,
 		.some_cpus = options->cpus != NULL,
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.self = options->self,
+		.sole_record = plan->nr_contexts == 1 && options->nr_events <= SOLE_RECORD_EVENTS,
 		.streams_calls = options->single.stream,
 		.min_duration = options->single.min_duration_ns,
 	};

@@ -12,7 +12,6 @@
 #include "funcstat/measure/engine.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/routines.h"
-#include "funcstat/measure/template.h"
 #include "state.h"
 
 #include "funcstat.skel.h"
@@ -81,6 +80,27 @@ static void size_maps(struct fst_engine *engine)
 		bpf_map__set_map_flags(skeleton->maps.records, 0);
 		bpf_map__set_max_entries(skeleton->maps.records, PREALLOCATED_RECORDS);
 	}
+	if (config->sole_record)
+		bpf_map__set_max_entries(skeleton->maps.records, 1);
+}
+
+static void request_large_programs(struct fst_engine *engine)
+{
+	struct funcstat_bpf *skeleton = engine->skeleton;
+	struct bpf_program *programs[FST_NR_LARGE_PROGRAMS] = {
+		[FST_ON_UPROBE] =
+			engine->options->plan->nr_sites ? skeleton->progs.on_uprobe : NULL,
+		[FST_ON_EXEC] = skeleton->progs.on_exec,
+		[FST_ON_TASK_END] = skeleton->progs.on_task_end,
+		[FST_CONTROL] = skeleton->progs.control,
+	};
+
+	for (int i = 0; i < FST_NR_LARGE_PROGRAMS; i++) {
+		engine->programs[i].type =
+			i == FST_ON_UPROBE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT;
+		if (programs[i])
+			fst_template__request(&engine->programs[i].template, programs[i]);
+	}
 }
 
 int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
@@ -90,7 +110,6 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 	int err;
 
 	engine->options = options;
-	engine->calibration_context = options->plan->nr_contexts;
 	engine->nr_cpus = libbpf_num_possible_cpus();
 	if (engine->nr_cpus < 0)
 		return fst_error(engine->nr_cpus, "cannot list the CPUs. Is /sys mounted?");
@@ -107,7 +126,7 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 		return explain(-errno, "open the BPF programs");
 	memcpy((void *)&skeleton->rodata->config, &engine->config, sizeof(engine->config));
 	size_maps(engine);
-	bpf_program__set_autoload(skeleton->progs.on_uprobe, options->plan->nr_sites);
+	request_large_programs(engine);
 	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_software_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&engine->config));
@@ -180,7 +199,8 @@ static void fill_tables(struct fst_engine *engine)
 
 int fst_engine__load(struct fst_engine *engine)
 {
-	int err = funcstat_bpf__load(engine->skeleton);
+	int err = funcstat_bpf__load(engine->skeleton) ?:
+			  fst_template_jobs__load(engine->programs, FST_NR_LARGE_PROGRAMS);
 
 	if (err)
 		return explain(err, "load the BPF programs");
@@ -193,46 +213,41 @@ int fst_engine__load(struct fst_engine *engine)
 	return bpf_pmu__fill(engine->options->pmu, bpf_map__fd(engine->skeleton->maps.counters));
 }
 
-/* tracepoint is NULL for a program whose section names its own. */
-static int hook(struct fst_engine *engine, struct bpf_program *program, const char *tracepoint)
+/* tracepoint is NULL for a program whose section names its own. One that was not loaded is skipped. */
+static int hook(struct fst_engine *engine, int program, const char *tracepoint)
 {
-	struct bpf_link **link;
-
-	if (!bpf_program__autoload(program))
+	if (program < 0)
 		return 0;
-	link = fst_array__push(engine->hooks, engine->nr_hooks);
-	if (!link)
-		return fst_error(-ENOMEM, "out of memory.");
-	*link = tracepoint ? bpf_program__attach_raw_tracepoint(program, tracepoint) :
-			     bpf_program__attach(program);
-	if (*link || (errno == ENOENT && program == engine->skeleton->progs.on_resume))
-		return 0;
-	return explain(-errno, "hook the scheduler");
+	return fst_links__add(&engine->hooks, bpf_raw_tracepoint_open(tracepoint, program));
 }
 
 int fst_engine__attach_hooks(struct fst_engine *engine)
 {
 	struct funcstat_bpf *skeleton = engine->skeleton;
-	int err = hook(engine, skeleton->progs.on_task_end, "sched_process_exit");
+	int on_task_end = engine->programs[FST_ON_TASK_END].fd;
+	int err = hook(engine, on_task_end, "sched_process_exit");
 
 	if (!err && engine->config.in_kernel)
-		err = hook(engine, skeleton->progs.on_task_end, "sched_process_free");
-	err = err ?: hook(engine, skeleton->progs.on_exec, NULL);
-	err = err ?: hook(engine, skeleton->progs.on_new_task, NULL);
-	err = err ?: hook(engine, skeleton->progs.on_resume, "sched_exit_tp");
-	return err ?: hook(engine, skeleton->progs.on_switch, NULL);
+		err = hook(engine, on_task_end, "sched_process_free");
+	err = err ?: hook(engine, engine->programs[FST_ON_EXEC].fd, "sched_process_exec");
+	err = err ?: hook(engine, bpf_program__fd(skeleton->progs.on_new_task), NULL);
+	if (!err) {
+		err = hook(engine, bpf_program__fd(skeleton->progs.on_resume), "sched_exit_tp");
+		err = err == -ENOENT ? 0 : err;
+	}
+	err = err ?: hook(engine, bpf_program__fd(skeleton->progs.on_switch), NULL);
+	return err ? explain(err, "hook the scheduler") : 0;
 }
 
 void fst_engine__exit(struct fst_engine *engine)
 {
-	for (size_t i = 0; i < engine->nr_hooks; i++)
-		bpf_link__destroy(engine->hooks[i]);
+	fst_links__truncate(&engine->hooks, 0);
 	for (size_t i = 0; i < engine->nr_mappings; i++) {
 		if (engine->mappings[i].memory)
 			munmap(engine->mappings[i].memory, engine->mappings[i].size);
 	}
-	free(engine->hooks);
 	free(engine->mappings);
+	fst_template_jobs__exit(engine->programs, FST_NR_LARGE_PROGRAMS);
 	funcstat_bpf__destroy(engine->skeleton);
 	*engine = (struct fst_engine){};
 }
@@ -248,6 +263,6 @@ int fst_engine__request(const struct fst_engine *engine, enum fst_request reques
 		run.flags = BPF_F_TEST_RUN_ON_CPU;
 		run.cpu = cpu;
 	}
-	err = bpf_prog_test_run_opts(bpf_program__fd(engine->skeleton->progs.control), &run);
+	err = bpf_prog_test_run_opts(engine->programs[FST_CONTROL].fd, &run);
 	return err ?: (int)run.retval;
 }

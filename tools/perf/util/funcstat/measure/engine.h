@@ -3,10 +3,11 @@
 #ifndef FST_ENGINE_H
 #define FST_ENGINE_H
 
+#include "funcstat/measure/links.h"
 #include "funcstat/measure/session.h"
+#include "funcstat/measure/template.h"
 #include "shared.h"
 
-struct bpf_link;
 struct funcstat_bpf;
 
 struct fst_shared_array {
@@ -14,12 +15,21 @@ struct fst_shared_array {
 	size_t size;
 };
 
+/* These are templates only so that the kernel can verify them at the same time. */
+enum fst_large_program {
+	FST_ON_UPROBE,
+	FST_ON_EXEC,
+	FST_ON_TASK_END,
+	FST_CONTROL,
+	FST_NR_LARGE_PROGRAMS,
+};
+
 struct fst_engine {
 	const struct fst_session_options *options;
 	struct funcstat_bpf *skeleton;
 	struct fst_config config;
 	int nr_cpus; /* possible ones */
-	unsigned int calibration_context; /* one past the plan's */
+	struct fst_template_job programs[FST_NR_LARGE_PROGRAMS];
 
 	/* The BPF maps themselves, mapped. */
 	volatile struct fst_switches *switches;
@@ -36,8 +46,7 @@ struct fst_engine {
 
 	struct fst_shared_array *mappings;
 	size_t nr_mappings;
-	struct bpf_link **hooks;
-	size_t nr_hooks;
+	struct fst_links hooks;
 };
 
 struct fst_engine *fst_session__engine(struct fst_session *session);

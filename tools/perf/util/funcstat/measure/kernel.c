@@ -21,7 +21,7 @@ int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_engine *en
 
 int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_routines *routines)
 {
-	unsigned int context = side->engine->calibration_context;
+	unsigned int context = side->engine->config.calibration_context;
 	int err = fst_kernel_probes__attach(side->functions);
 
 	err = err ?: fst_tracepoints__attach(side->tracepoints);

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "funcstat/base/log.h"
-#include "funcstat/measure/rehearsal.h"
+#include "funcstat/measure/recalibration.h"
 
 #define CALLS_PER_ROUND 8
 #define PARTS_PER_ROUND 8
@@ -106,8 +106,8 @@ static struct counts read_charged(const struct actor *actor)
 {
 	const struct fst_engine *engine = actor->engine;
 	const struct fst_config *config = &engine->config;
-	size_t block =
-		engine->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
+	size_t block = engine->config.calibration_context * config->nr_shards +
+		       actor->cpu % config->nr_shards;
 	struct counts counts = {};
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
@@ -180,9 +180,9 @@ static void rehearse_recursion(struct actor *actor)
 	const struct fst_engine *engine = actor->engine;
 	struct counts outermost = call_probed(actor, &actor->routines->items[0]), recursive;
 
-	fst_engine__request(engine, FST_REHEARSE_BEGIN, -1, engine->calibration_context, 0);
+	fst_engine__request(engine, FST_REHEARSE_BEGIN, -1, engine->config.calibration_context, 0);
 	recursive = call_probed(actor, &actor->routines->items[0]);
-	fst_engine__request(engine, FST_REHEARSE_END, -1, engine->calibration_context, 0);
+	fst_engine__request(engine, FST_REHEARSE_END, -1, engine->config.calibration_context, 0);
 	actor->calls++;
 
 	for_each_wanted(actor, e)
@@ -292,19 +292,20 @@ static uint64_t events_of(const struct fst_engine *engine, int cpu)
 	return events;
 }
 
-static bool move_to(int cpu)
+bool fst_rehearsal__pin(pid_t pid, int cpu)
 {
 	unsigned long mask[cpu / 64 + 1];
 
 	for (int i = 0; i <= cpu / 64; i++)
 		mask[i] = i == cpu / 64 ? 1UL << cpu % 64 : 0;
-	return !syscall(SYS_sched_setaffinity, 0, sizeof(mask), mask);
+	return !syscall(SYS_sched_setaffinity, pid, sizeof(mask), mask);
 }
 
 static uint64_t calls_returned(const struct fst_engine *engine)
 {
 	const struct fst_block *blocks =
-		&engine->blocks[(size_t)engine->calibration_context * engine->config.nr_shards];
+		&engine->blocks[(size_t)engine->config.calibration_context *
+				engine->config.nr_shards];
 	uint64_t returned = 0;
 
 	for (unsigned int i = 0; i < engine->config.nr_shards; i++)
@@ -312,24 +313,28 @@ static uint64_t calls_returned(const struct fst_engine *engine)
 	return returned;
 }
 
-static enum outcome act(struct actor *actor, int go_fd)
+static enum outcome act(struct actor *actor, int socket)
 {
 	int first_cpu = sched_getcpu();
 	uint64_t done = 0;
 	char go;
 
-	if (read(go_fd, &go, 1) != 1)
+	if (read(socket, &go, 1) != 1)
 		return CANCELLED;
 	for (int i = 0; actor->routines->nr && i < actor->engine->nr_cpus; i++) {
 		actor->cpu = (first_cpu + i) % actor->engine->nr_cpus;
 		actor->wanted = events_of(actor->engine, actor->cpu) & ~done;
-		if (actor->wanted && move_to(actor->cpu)) {
+		if (actor->wanted && fst_rehearsal__pin(0, actor->cpu)) {
 			rehearse_on_this_cpu(actor);
 			done |= actor->wanted;
 		}
 	}
 	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
-	return 10 * calls_returned(actor->engine) >= 9 * actor->calls ? REHEARSED : MISCOUNTED;
+	if (10 * calls_returned(actor->engine) < 9 * actor->calls)
+		return MISCOUNTED;
+	if (actor->engine->options->recalibrates)
+		fst_recalibration__serve(socket, actor->routines);
+	return REHEARSED;
 }
 
 int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engine *engine,
@@ -341,9 +346,9 @@ int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engin
 	int go[2], err = 0;
 	sigset_t all;
 
-	*rehearsal = (struct fst_rehearsal){ .go_fd = -1,
+	*rehearsal = (struct fst_rehearsal){ .socket = -1,
 					     .events = shared == MAP_FAILED ? NULL : shared };
-	if (!rehearsal->events || pipe2(go, O_CLOEXEC))
+	if (!rehearsal->events || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, go))
 		return fst_error(-errno, "cannot prepare to calibrate: %m.");
 
 	/* No exit signal: perf would take a SIGCHLD for the end of the command. */
@@ -357,7 +362,7 @@ int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engin
 	if (rehearsal->pid < 0)
 		err = fst_error(-errno, "cannot start the process that calibrates the probes: %m.");
 	close(go[0]);
-	rehearsal->go_fd = go[1];
+	rehearsal->socket = go[1];
 	return err;
 }
 
@@ -374,9 +379,12 @@ static int reap(struct fst_rehearsal *rehearsal)
 int fst_rehearsal__run(struct fst_rehearsal *rehearsal)
 {
 	int status;
+	char stays;
 
-	if (write(rehearsal->go_fd, "", 1) != 1)
+	if (send(rehearsal->socket, "", 1, MSG_NOSIGNAL) != 1)
 		return fst_error(-errno, "cannot start calibrating: %m.");
+	if (TEMP_FAILURE_RETRY(read(rehearsal->socket, &stays, 1)) == 1)
+		return 0;
 	status = reap(rehearsal);
 	if (WIFSIGNALED(status))
 		return fst_error(-ECHILD,
@@ -395,10 +403,14 @@ void fst_rehearsal__exit(struct fst_rehearsal *rehearsal)
 {
 	if (!rehearsal->events)
 		return;
-	if (rehearsal->go_fd >= 0)
-		close(rehearsal->go_fd);
-	if (rehearsal->pid > 0)
+	if (rehearsal->socket >= 0)
+		close(rehearsal->socket);
+	if (rehearsal->pid > 0) {
+		/* It may have been left on a CPU where a real-time task never lets it run. */
+		kill(rehearsal->pid, SIGKILL);
+		fst_rehearsal__pin(rehearsal->pid, sched_getcpu());
 		reap(rehearsal);
+	}
 	munmap(rehearsal->events, SAMPLES_SIZE);
 	rehearsal->events = NULL;
 }

@@ -26,14 +26,19 @@ struct fst_event_samples {
 
 struct fst_rehearsal {
 	pid_t pid;
-	int go_fd;
+	int socket;
+	bool owes_answer; /* see recalibration.h */
 	struct fst_event_samples *events; /* FST_PROBE_TIME + 1, shared with the child */
 };
 
 /* Forks the child, which waits, so that it can be probed first. */
 int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engine *engine,
 			 const struct fst_routines *routines);
+/* The child then exits, unless the session recalibrates. */
 int fst_rehearsal__run(struct fst_rehearsal *rehearsal);
 void fst_rehearsal__exit(struct fst_rehearsal *rehearsal);
+
+/* Moves the child, which calls itself 0, to a CPU. */
+bool fst_rehearsal__pin(pid_t pid, int cpu);
 
 #endif

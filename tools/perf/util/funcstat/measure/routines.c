@@ -98,7 +98,7 @@ static int add_site(struct builder *builder, size_t offset, struct fst_site site
 	};
 	int err = fst_uprobes__define(builder->uprobes, &probe);
 
-	site.context = builder->engine->calibration_context;
+	site.context = builder->engine->config.calibration_context;
 	site.frame_offset = FRAME_OFFSET;
 	builder->engine->sites[probe.index] = site;
 	return err ? fst_error(err, "cannot define a probe for calibration: %s.", strerror(-err)) :

@@ -3,15 +3,20 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel.h"
+#include "funcstat/measure/recalibration.h"
 #include "funcstat/measure/targets.h"
 #include "state.h"
 
 #include "funcstat.skel.h"
+
+/* The weight of the last recalibration in the cost that is removed from times. */
+#define DRIFT_WEIGHT 0.5
 
 struct fst_session {
 	struct fst_session_options options;
@@ -19,6 +24,10 @@ struct fst_session {
 	struct fst_uprobes *uprobes; /* NULL without user sites */
 	struct fst_kernel_side kernel;
 	struct fst_costs costs[FST_PROBE_TIME + 1];
+	struct fst_rehearsal rehearsal;
+	struct fst_routines routines;
+	size_t nr_user_routines; /* the first ones; the kernel's lose their probes after calibration */
+	double drift; /* the recent mean of what recalibration has found */
 };
 
 /* Whether user probes can be kept out of the processes that are not targets. */
@@ -29,7 +38,7 @@ static bool can_be_scoped(const struct fst_session_options *options)
 	return !options->inherit || fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN);
 }
 
-static int define_uprobes(struct fst_session *session, struct fst_routines *routines)
+static int define_uprobes(struct fst_session *session)
 {
 	const struct fst_plan *plan = session->options.plan;
 	int err = fst_uprobes__new(&session->uprobes);
@@ -55,78 +64,97 @@ static int define_uprobes(struct fst_session *session, struct fst_routines *rout
 			"Note: this kernel cannot follow children without probing every process that\n"
 			"runs the same code. Others are slowed, not counted. To avoid that, use\n"
 			"--no-inherit, or Linux 6.12 or later.");
-	return err ?: fst_routines__add_user(routines, &session->engine, session->uprobes);
+	err = err ?: fst_routines__add_user(&session->routines, &session->engine, session->uprobes);
+	session->nr_user_routines = session->routines.nr;
+	return err;
 }
 
-static void adopt_costs(struct fst_session *session, struct fst_rehearsal *rehearsal,
-			const struct fst_routines *routines)
+static int64_t time_added_by(const struct fst_session *session, const struct fst_routine *routine)
+{
+	const int64_t *parts = session->costs[FST_PROBE_TIME].parts;
+
+	return parts[routine->entry] + parts[routine->exit] + parts[FST_COST_BEGIN] +
+	       parts[FST_COST_END];
+}
+
+static void publish_costs(struct fst_session *session)
 {
 	struct fst_engine *engine = &session->engine;
-	const struct fst_costs *time = &session->costs[FST_PROBE_TIME];
+
+	for (size_t e = 0; e < engine->config.nr_events; e++) {
+		double scale =
+			engine->config.events[e].traits & FST_TRAIT_TIME ? session->drift : 1;
+
+		for (int part = 0; part < FST_NR_COSTS; part++)
+			engine->costs[part][e] = llround(scale * session->costs[e].parts[part]);
+	}
+}
+
+static void adopt_costs(struct fst_session *session)
+{
+	struct fst_engine *engine = &session->engine;
+	struct fst_rehearsal *rehearsal = &session->rehearsal;
+	const struct fst_routines *routines = &session->routines;
 
 	fst_costs__solve(&session->costs[FST_PROBE_TIME], &rehearsal->events[FST_PROBE_TIME],
 			 routines, 0);
-	for (size_t e = 0; e < engine->config.nr_events; e++) {
+	for (size_t e = 0; e < engine->config.nr_events; e++)
 		fst_costs__solve(&session->costs[e], &rehearsal->events[e], routines,
 				 engine->config.events[e].traits);
-		for (int part = 0; part < FST_NR_COSTS; part++)
-			engine->costs[part][e] = session->costs[e].parts[part];
-	}
+	session->drift = 1;
+	publish_costs(session);
 	for (size_t i = 0; i < routines->nr; i++)
 		fst_debug("probes of kinds %d and %d add %" PRId64 " ns to a call",
 			  routines->items[i].entry, routines->items[i].exit,
-			  time->parts[routines->items[i].entry] +
-				  time->parts[routines->items[i].exit] +
-				  time->parts[FST_COST_BEGIN] + time->parts[FST_COST_END]);
+			  time_added_by(session, &routines->items[i]));
 	engine->switches->correcting = !session->options.raw;
 }
 
 /* Calibration is also a test: it fails unless this kernel counts known calls rightly. */
-static int attach_and_calibrate(struct fst_session *session, const struct fst_routines *routines)
+static int attach_and_calibrate(struct fst_session *session)
 {
 	struct fst_engine *engine = &session->engine;
-	struct fst_rehearsal rehearsal;
-	int err = fst_rehearsal__start(&rehearsal, engine, routines);
+	struct fst_rehearsal *rehearsal = &session->rehearsal;
+	int err = fst_rehearsal__start(rehearsal, engine, &session->routines);
 
 	if (!err && session->uprobes)
-		err = fst_uprobes__attach(session->uprobes,
-					  bpf_program__fd(engine->skeleton->progs.on_uprobe),
-					  rehearsal.pid);
+		err = fst_uprobes__attach(session->uprobes, engine->programs[FST_ON_UPROBE].fd,
+					  rehearsal->pid);
 	err = err ?: fst_engine__attach_hooks(engine);
-	err = err ?: fst_targets__add(engine, rehearsal.pid, FST_FOLLOW_THREAD);
+	err = err ?: fst_targets__add_calibrator(engine, rehearsal->pid);
 	if (!err) {
 		*engine->switches =
 			(struct fst_switches){ .active = 1, .admitting = 1, .calibrating = 1 };
-		err = fst_rehearsal__run(&rehearsal);
+		err = fst_rehearsal__run(rehearsal);
 		*engine->switches = (struct fst_switches){};
 	}
 	err = err ?: fst_targets__finish_calls(engine);
 	if (!err) {
-		adopt_costs(session, &rehearsal, routines);
+		adopt_costs(session);
 		fst_engine__clear_results(engine);
 	}
-	fst_rehearsal__exit(&rehearsal);
+	if (!session->options.recalibrates)
+		fst_rehearsal__exit(rehearsal);
 	return err;
 }
 
 int fst_session__new(const struct fst_session_options *options, struct fst_session **result)
 {
 	struct fst_session *session = calloc(1, sizeof(*session));
-	struct fst_routines routines = {};
 	int err;
 
 	if (!session)
 		return fst_error(-ENOMEM, "out of memory.");
 	session->options = *options;
+	session->options.recalibrates &= options->plan->nr_sites > 0;
 	err = fst_engine__open(&session->engine, &session->options, can_be_scoped(options));
 	err = err ?: fst_kernel_side__prepare(&session->kernel, &session->engine);
 	err = err ?: fst_engine__load(&session->engine);
 	if (!err && options->plan->nr_sites)
-		err = define_uprobes(session, &routines);
-	err = err ?: fst_kernel_side__attach(&session->kernel, &routines);
-	err = err ?: attach_and_calibrate(session, &routines);
+		err = define_uprobes(session);
+	err = err ?: fst_kernel_side__attach(&session->kernel, &session->routines);
+	err = err ?: attach_and_calibrate(session);
 	err = err ?: fst_kernel_side__end_calibration(&session->kernel);
-	fst_routines__exit(&routines);
 	if (err) {
 		fst_session__delete(session);
 		return err;
@@ -139,6 +167,8 @@ void fst_session__delete(struct fst_session *session)
 {
 	if (!session)
 		return;
+	fst_rehearsal__exit(&session->rehearsal);
+	fst_routines__exit(&session->routines);
 	fst_uprobes__delete(session->uprobes);
 	fst_kernel_side__exit(&session->kernel);
 	fst_engine__exit(&session->engine);
@@ -264,6 +294,28 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 		if (!resting || (resting >> context_of(engine, i) & 1))
 			progress->open_calls += fst_block__open_calls(&engine->blocks[i]);
 	}
+}
+
+double fst_session__recalibrate(struct fst_session *session, int cpu)
+{
+	const struct fst_routine *routines = session->routines.items;
+	const __u64 *hits = session->engine.cpus[cpu].charges;
+	size_t busiest = 0;
+	double drift;
+
+	if (!session->options.recalibrates)
+		return 0;
+	for (size_t i = 1; i < session->nr_user_routines; i++) {
+		if (hits[routines[i].entry] > hits[routines[busiest].entry])
+			busiest = i;
+	}
+	drift = fst_recalibration__run(&session->rehearsal, busiest, cpu) /
+		fmax(time_added_by(session, &routines[busiest]), 1);
+	if (drift > 0) {
+		session->drift += DRIFT_WEIGHT * (drift - session->drift);
+		publish_costs(session);
+	}
+	return drift;
 }
 
 int fst_session__maintain(struct fst_session *session)

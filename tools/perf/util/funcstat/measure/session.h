@@ -58,6 +58,7 @@ struct fst_session_options {
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
 	bool separable; /* for fst_session__drain_some(); see sparing.h */
+	bool recalibrates; /* for fst_session__recalibrate() */
 	bool filters_samples; /* for sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
@@ -100,6 +101,12 @@ struct fst_progress {
 void fst_session__progress(struct fst_session *session, struct fst_progress *progress);
 /* One CPU's part of probe_time_ns. Makes no system call. */
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
+#define FST_RECALIBRATION_NS 150000
+/*
+ * How many times its calibrated cost a probe has on a CPU just now, or 0 if that is not known. It
+ * takes that CPU for about FST_RECALIBRATION_NS. Only while started, and after a drain.
+ */
+double fst_session__recalibrate(struct fst_session *session, int cpu);
 /* Call a few times a second: replaces counters that CPU hotplug has stopped. */
 int fst_session__maintain(struct fst_session *session);
 /* A call that is still open is in FST_CALLS, but in no end and no sum. */

@@ -10,8 +10,8 @@
 
 #include "funcstat.skel.h"
 
-/* Small enough that a flood of calls cannot keep the caller from its signals and timers. */
-#define CALLS_PER_BATCH 2048
+/* So that a flood of calls cannot keep the caller from its signals, or from ending a burst. */
+#define CALLS_PER_BATCH 64
 
 struct fst_call_reader {
 	const struct fst_engine *engine;

@@ -125,6 +125,16 @@ int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how)
 	return err;
 }
 
+int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid)
+{
+	int err;
+
+	engine->switches->calibrating = true;
+	err = fst_targets__add(engine, pid, FST_FOLLOW_THREAD);
+	engine->switches->calibrating = false;
+	return err;
+}
+
 typedef int (*entry_visitor)(const void *key, const void *value, void *data);
 
 /* In batches, which go by bucket: walking by key starts again whenever that key is deleted. */
@@ -162,7 +172,7 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	struct covering *covering = data;
 	int is_new;
 
-	if (!thread->tid || thread->exited)
+	if (!thread->tid || thread->exited || thread->calibrates)
 		return 0;
 	is_new = tid_set__add(&covering->covered, (pid_t)thread->tid);
 	if (is_new <= 0)

@@ -7,6 +7,8 @@
 #include "funcstat/measure/uprobes.h"
 
 int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how);
+/* The rehearsal's child, whose calls count for calibration alone. */
+int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid);
 /* Places the user probes in every task that is a target by now. */
 int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes);
 /* Ends all open calls as unfinished. The engine must no longer be active. */

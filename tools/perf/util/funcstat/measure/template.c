@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -80,10 +81,10 @@ void fst_template__request(struct fst_template *template, struct bpf_program *pr
 	bpf_program__set_autoload(program, true);
 }
 
-static int load(const char *name, enum bpf_prog_type type, const struct bpf_insn *insns, size_t nr,
-		struct bpf_prog_load_opts *options)
+static int load(const char *name, const struct fst_template_copy *copy,
+		const struct bpf_insn *insns, size_t nr, struct bpf_prog_load_opts *options)
 {
-	int fd = bpf_prog_load(type, name, "GPL", insns, nr, options), again;
+	int fd = bpf_prog_load(copy->type, name, "GPL", insns, nr, options), again;
 
 	if (fd >= 0)
 		return fd;
@@ -93,8 +94,9 @@ static int load(const char *name, enum bpf_prog_type type, const struct bpf_insn
 		return fd;
 	options->log_size = VERIFIER_LOG_SIZE;
 	options->log_level = 1;
-	again = bpf_prog_load(type, name, "GPL", insns, nr, options);
-	fst_debug("the kernel refused %s: %s\n%s", name, strerror(-fd), options->log_buf);
+	again = bpf_prog_load(copy->type, name, "GPL", insns, nr, options);
+	fst_log(copy->is_needed ? FST_LOG_VERBOSE : FST_LOG_DEBUG, "the kernel refused %s: %s\n%s",
+		name, strerror(-fd), options->log_buf);
 	free(options->log_buf);
 	return again >= 0 ? again : fd;
 }
@@ -119,8 +121,7 @@ int fst_template__load(const struct fst_template *template, const struct fst_tem
 	options.expected_attach_type = copy->attach_type;
 	options.attach_btf_id = copy->attach_btf_id;
 	options.attach_btf_obj_fd = copy->attach_btf_fd;
-	fd = load(bpf_program__name(template->program), copy->type, insns, template->nr_insns,
-		  &options);
+	fd = load(bpf_program__name(template->program), copy, insns, template->nr_insns, &options);
 	free(insns);
 	return fd;
 }
@@ -130,4 +131,39 @@ void fst_template__exit(struct fst_template *template)
 	stop_waiting(template->program);
 	free(template->insns);
 	free(template->func_info);
+}
+
+static void *load_job(void *data)
+{
+	struct fst_template_job *job = data;
+	struct fst_template_copy copy = { .type = job->type, .is_needed = true };
+
+	job->fd = fst_template__load(&job->template, &copy);
+	return NULL;
+}
+
+int fst_template_jobs__load(struct fst_template_job *jobs, size_t nr)
+{
+	int err = 0;
+
+	for (struct fst_template_job *job = jobs; job < jobs + nr; job++)
+		job->has_loader =
+			job->template.program && !pthread_create(&job->loader, NULL, load_job, job);
+	for (struct fst_template_job *job = jobs; job < jobs + nr; job++) {
+		if (job->has_loader)
+			pthread_join(job->loader, NULL);
+		else if (job->template.program)
+			load_job(job);
+		err = job->fd < 0 ? job->fd : err;
+	}
+	return err;
+}
+
+void fst_template_jobs__exit(struct fst_template_job *jobs, size_t nr)
+{
+	for (struct fst_template_job *job = jobs; job < jobs + nr; job++) {
+		if (job->fd > 0)
+			close(job->fd);
+		fst_template__exit(&job->template);
+	}
 }

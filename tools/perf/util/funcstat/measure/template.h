@@ -11,6 +11,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
 #include <stdint.h>
 
 #include "probe.h"
@@ -30,6 +31,16 @@ struct fst_template_copy {
 	uint32_t numbers[FST_TEMPLATE_NUMBERS]; /* what template_number() gives */
 	uint32_t attach_btf_id;
 	int attach_btf_fd; /* of a module, or 0 */
+	bool is_needed; /* else a refusal is only a trial that failed */
+};
+
+/* A template that is loaded once, as it is. */
+struct fst_template_job {
+	struct fst_template template;
+	enum bpf_prog_type type;
+	int fd;
+	pthread_t loader;
+	bool has_loader;
 };
 
 /* Call before the skeleton is opened. */
@@ -39,5 +50,9 @@ void fst_template__request(struct fst_template *template, struct bpf_program *pr
 /* Returns a program's descriptor, or a negative errno. */
 int fst_template__load(const struct fst_template *template, const struct fst_template_copy *copy);
 void fst_template__exit(struct fst_template *template);
+
+/* Loads those that were requested, each in a thread. */
+int fst_template_jobs__load(struct fst_template_job *jobs, size_t nr);
+void fst_template_jobs__exit(struct fst_template_job *jobs, size_t nr);
 
 #endif
