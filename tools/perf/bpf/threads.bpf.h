@@ -21,7 +21,9 @@ static __always_inline struct thread *find_thread(__u64 key)
 
 static __always_inline __u8 *target_mark(__u64 key)
 {
-	return &target_marks[key * GOLDEN_RATIO_64 >> (64 - TARGET_MARK_BITS)];
+	__u64 hash = address_of((void *)key) * GOLDEN_RATIO_64;
+
+	return &target_marks[hash >> (64 - TARGET_MARK_BITS)];
 }
 
 /* For hooks that every task runs: a clear mark spares most of them the lookup. */
