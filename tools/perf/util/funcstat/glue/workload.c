@@ -76,6 +76,7 @@ int fst_launcher__init(struct fst_launcher *launcher)
 
 		sigaction(kept_actions[i].signal, &ours, &launcher->actions[i]);
 	}
+	fst_setxid_action__swap(NULL, &launcher->setxid_action);
 	sigprocmask(SIG_BLOCK, NULL, &launcher->mask);
 	return for_each_fd(launcher, remember_fd);
 }
@@ -141,6 +142,7 @@ static __attribute__((noreturn)) void run_child(const struct fst_launcher *launc
 		setrlimit(kept_limits[i], &launcher->limits[i]);
 	for (int i = 0; i < FST_NR_KEPT_ACTIONS; i++)
 		sigaction(kept_actions[i].signal, &launcher->actions[i], NULL);
+	fst_setxid_action__swap(&launcher->setxid_action, NULL);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
 		sigprocmask(SIG_SETMASK, &launcher->mask, NULL);
 		execvp(argv[0], (char **)argv);

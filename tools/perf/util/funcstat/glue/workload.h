@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include "funcstat/base/setxid.h"
+
 #define FST_NR_KEPT_LIMITS 2
 #define FST_NR_KEPT_ACTIONS 3
 
@@ -17,6 +19,7 @@ struct fst_launcher {
 	size_t nr_inherited_fds;
 	struct rlimit limits[FST_NR_KEPT_LIMITS];
 	struct sigaction actions[FST_NR_KEPT_ACTIONS];
+	struct fst_setxid_action setxid_action;
 	sigset_t mask;
 
 	int signal_fd; /* readable when fst_launcher__read_signals() has work */
