@@ -175,3 +175,12 @@ def test_cgroups(machine, program, cgroups):
         for caller in callers.values():
             caller.process.close_stdin()
             caller.process.wait()
+
+
+@pytest.mark.on("host")
+def test_a_zombie_is_not_taken_for_a_kernel_thread(machine):
+    parent = machine.start(["sh", "-c", "sleep 0.3 & echo $!; exec sleep 60"])
+    zombie = parent.wait_for_output(r"^(\d+)$")[1]
+    machine.wait_until(lambda: "zombie" in machine.read(f"/proc/{zombie}/status"), "its exit")
+    result = machine.run(f"perf funcstat list vfs_write -p {zombie}", check=False)
+    assert result.status and f"process {zombie} has already exited" in result.stderr

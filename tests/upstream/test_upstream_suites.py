@@ -9,12 +9,12 @@ import pytest
 
 from harness import ROOT
 
+# Not those of --bpf-counters, which skip on the guest's kernel with or without our hooks.
 SUITES = [
     "stat.sh",
     "stat+csv_output.sh",
     "stat+csv_summary.sh",
     "stat+std_output.sh",
-    "stat_bpf_counters_cgrp.sh",
     "record.sh",
     "record_bpf_filter.sh",
     "record_offcpu.sh",
@@ -46,6 +46,10 @@ def test_same_results(machine, suite):
         archive.add(f"{build_variable('LINUX')}/tools/perf/tests/shell", "shell")
     machine.run(["tar", "-xf", machine.write("suites.tar", suites.getvalue())])
     assert "funcstat" not in machine.run("unmodified/perf --list-cmds").stdout
+
+    # That suite samples every 10 us, and an emulated CPU takes longer than that for one sample.
+    rate = 500 if suite == "record_bpf_filter.sh" else 100000
+    machine.run(f"sysctl kernel.perf_event_max_sample_rate={rate}")
 
     unmodified = outcome(machine, suite, f"{machine.dir}/unmodified")
     assert outcome(machine, suite, "/usr/local/bin") == unmodified

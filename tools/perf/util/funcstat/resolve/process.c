@@ -10,9 +10,11 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
 #include "funcstat/resolve/target.h"
 
 #define DELETED " (deleted)"
+#define PF_KTHREAD 0x00200000
 
 struct process_reader {
 	struct fst_target *target;
@@ -242,6 +244,29 @@ static pid_t find_live_thread(pid_t pid, char executable[static PATH_MAX])
 	return found;
 }
 
+static bool is_kernel_thread(pid_t pid)
+{
+	char path[64], line[512], *after_name = NULL;
+	FILE *stat = fopen(proc_path(path, pid, "stat"), "re");
+	unsigned int flags;
+
+	if (!stat)
+		return false;
+	if (fgets(line, sizeof(line), stat))
+		after_name = strrchr(line, ')');
+	fclose(stat);
+	return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+	       (flags & PF_KTHREAD);
+}
+
+static bool has_exited(pid_t pid)
+{
+	char executable[PATH_MAX];
+	pid_t live = find_live_thread(pid, executable);
+
+	return live == -ESRCH || (!live && !is_kernel_thread(pid));
+}
+
 static int link_mapped(struct fst_target *target, struct fst_program *program)
 {
 	int err = 0;
@@ -267,9 +292,6 @@ int fst_process__load(struct fst_target *target, pid_t pid)
 			return 0;
 	}
 	err = find_live_thread(pid, reader.executable);
-	/* A kernel thread has no user code. */
-	if (!err)
-		return 0;
 	if (err > 0) {
 		reader.program = fst_target__add_program(target, NULL);
 		if (!reader.program)
@@ -279,8 +301,12 @@ int fst_process__load(struct fst_target *target, pid_t pid)
 		err = read_surroundings(reader.program) ?:
 			      fst_process__visit_code(reader.program->pid, add_mapping, &reader);
 	}
+	/* Else its names would be sought in the kernel, or in half of its files. */
+	if (has_exited(process ?: pid))
+		return fst_error(-ESRCH, "process %d has already exited", pid);
+	/* A kernel thread has no user code. */
 	if (!err)
-		return link_mapped(target, reader.program);
+		return reader.program ? link_mapped(target, reader.program) : 0;
 	fst_target__fail(target, err, "cannot read the mappings of process %d: %s%s", pid,
 			 strerror(-err), err == -EACCES ? " (it takes its owner, or sudo)" : "");
 	return err == -ENOMEM ? err : 0;
