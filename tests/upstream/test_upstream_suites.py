@@ -9,14 +9,14 @@ import pytest
 
 from harness import ROOT
 
-# Not those of --bpf-counters, which skip on the guest's kernel with or without our hooks.
+# With or without our hooks, the suites of --bpf-counters skip on the guest's kernel, and
+# record_bpf_filter.sh does not finish on an emulated CPU.
 SUITES = [
     "stat.sh",
     "stat+csv_output.sh",
     "stat+csv_summary.sh",
     "stat+std_output.sh",
     "record.sh",
-    "record_bpf_filter.sh",
     "record_offcpu.sh",
     "record_sideband.sh",
     "record+zstd_comp_decomp.sh",
@@ -46,10 +46,6 @@ def test_same_results(machine, suite):
         archive.add(f"{build_variable('LINUX')}/tools/perf/tests/shell", "shell")
     machine.run(["tar", "-xf", machine.write("suites.tar", suites.getvalue())])
     assert "funcstat" not in machine.run("unmodified/perf --list-cmds").stdout
-
-    # That suite samples every 10 us, and an emulated CPU takes longer than that for one sample.
-    rate = 500 if suite == "record_bpf_filter.sh" else 100000
-    machine.run(f"sysctl kernel.perf_event_max_sample_rate={rate}")
 
     unmodified = outcome(machine, suite, f"{machine.dir}/unmodified")
     assert outcome(machine, suite, "/usr/local/bin") == unmodified

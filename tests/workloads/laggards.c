@@ -48,6 +48,13 @@ NOINLINE void from_main(void)
 	BARRIER();
 }
 
+/* Without a hardware access flag, a probe cannot read a page that a child has not yet touched. */
+static void touch_outer_frames(void)
+{
+	for (volatile char *at = __builtin_frame_address(0); at < (char *)environ; at++)
+		(void)*at;
+}
+
 static void mixed(void)
 {
 	pthread_t thread;
@@ -58,6 +65,7 @@ static void mixed(void)
 	pthread_create(&thread, NULL, from_thread, NULL);
 	pthread_join(thread, NULL);
 	if (!fork()) {
+		touch_outer_frames();
 		from_child();
 		/* The stack must be named from the program that made the call. */
 		execlp("true", "true", NULL);
