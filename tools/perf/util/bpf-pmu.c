@@ -12,14 +12,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "funcstat/base/array.h"
+#include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
-
-/* The default of fs.nr_open, above which not even root may go. */
-#define MOST_DESCRIPTORS (1024 * 1024)
+#include "funcstat/measure/read-helper.h"
 
 struct event {
 	struct bpf_pmu_event spec; /* with its own copies of name, filter and cpus */
@@ -52,18 +49,6 @@ struct bpf_pmu {
 	int map_fd;
 };
 
-void bpf_pmu__raise_fd_limit(void)
-{
-	const struct rlimit most = { MOST_DESCRIPTORS, MOST_DESCRIPTORS };
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) ||
-	    (limit.rlim_max < most.rlim_max && !setrlimit(RLIMIT_NOFILE, &most)))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 int bpf_pmu__nr_cpus(void)
 {
 	FILE *file = fopen("/sys/devices/system/cpu/possible", "re");
@@ -75,74 +60,6 @@ int bpf_pmu__nr_cpus(void)
 		last = cpu;
 	fclose(file);
 	return last < 0 ? -EINVAL : last + 1;
-}
-
-/* Loads a program that calls a read helper with valid arguments. */
-static int try_helper(enum bpf_prog_type type, enum bpf_func_id helper, int map_fd)
-{
-	const int size = sizeof(struct bpf_perf_event_value);
-	const struct bpf_insn program[] = {
-		{ BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map_fd },
-		{ 0, 0, 0, 0, 0 },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, 0, 0, 0 },
-		{ BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_3, BPF_REG_10, 0, 0 },
-		{ BPF_ALU64 | BPF_ADD, BPF_REG_3, 0, 0, -size },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, 0, 0, size },
-		{ BPF_JMP | BPF_CALL, 0, 0, 0, helper },
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 0 },
-		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
-	};
-	int fd = bpf_prog_load(type, NULL, "GPL", program, FST_ARRAY_SIZE(program), NULL);
-
-	if (fd < 0)
-		return -errno;
-	close(fd);
-	return 0;
-}
-
-static int try_read_value(void)
-{
-	/*
-	 * tp_btf and fentry programs take this helper from the raw tracepoints' table. A trial of
-	 * their own would mean parsing the kernel's BTF once more.
-	 */
-	static const enum bpf_prog_type types[] = {
-		BPF_PROG_TYPE_KPROBE,
-		BPF_PROG_TYPE_TRACEPOINT,
-		BPF_PROG_TYPE_RAW_TRACEPOINT,
-	};
-	int map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, sizeof(int), sizeof(int),
-				    1, NULL);
-	int result = 1;
-
-	if (map_fd < 0)
-		return -errno;
-	for (size_t i = 0; result == 1 && i < FST_ARRAY_SIZE(types); i++) {
-		/* The older helper tells a missing helper from a kernel that loads nothing. */
-		if (try_helper(types[i], BPF_FUNC_perf_event_read_value, map_fd))
-			result = try_helper(types[i], BPF_FUNC_perf_event_read, map_fd);
-	}
-	close(map_fd);
-	return result;
-}
-
-int bpf_pmu__has_read_value(void)
-{
-	static bool tried;
-	static int result;
-
-	if (!tried)
-		result = try_read_value();
-	tried = true;
-	return result;
-}
-
-static bool needs_fallback(void)
-{
-	const char *forced = getenv(BPF_PMU_FALLBACK_VARIABLE);
-
-	/* Why no program loads at all is for the loader of the real ones to say. */
-	return (forced && *forced && strcmp(forced, "0")) || !bpf_pmu__has_read_value();
 }
 
 /* libperf has no public way to an event's descriptor. */
@@ -474,9 +391,9 @@ int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *coun
 	*result = NULL;
 	if (!pmu)
 		return -ENOMEM;
-	bpf_pmu__raise_fd_limit();
+	fst_fd_limit__raise();
 	pmu->map_fd = -1;
-	pmu->fallback = needs_fallback();
+	pmu->fallback = fst_read_helper__needs_fallback();
 	if (pmu->fallback)
 		fst_verbose("counters are pinned, and read with bpf_perf_event_read");
 

@@ -12,8 +12,6 @@
 #include <stdint.h>
 
 #define BPF_PMU_MAX_COUNTERS 64
-/* Set to 1, it forces the fallback. */
-#define BPF_PMU_FALLBACK_VARIABLE "PERF_FUNCSTAT_PINNED"
 
 struct bpf_pmu;
 struct perf_cpu_map;
@@ -33,21 +31,13 @@ struct bpf_pmu_event {
 /*
  * Opens the events on every online CPU, counting and close-on-exec, and copies what it needs.
  * counters[i] becomes the counter of events[i], or -1 if the machine lacks that event.
+ * It raises the limit on descriptors: see fd-limit.h.
  */
 int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *counters,
 		 struct bpf_pmu **pmu);
 
-/*
- * Raises this process's limit on descriptors as far as it may go; bpf_pmu__new() does so too.
- * Whoever starts a command must give it the original limit back.
- */
-void bpf_pmu__raise_fd_limit(void);
-
 /* The highest possible CPU number plus one, which gaps make more than their count; or an errno. */
 int bpf_pmu__nr_cpus(void);
-
-/* Loads trial programs, once. Returns 1, 0, or a negative errno if no program loads at all. */
-int bpf_pmu__has_read_value(void);
 
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/event-kind.h"
 #include "funcstat/measure/features.h"
@@ -317,7 +318,7 @@ int fst_events__new(const struct fst_event_options *options, struct fst_events *
 	if (!events)
 		return -ENOMEM;
 	events->config = options->config;
-	bpf_pmu__raise_fd_limit();
+	fst_fd_limit__raise();
 
 	err = fst_events__complete_list(options);
 	if (!err)

@@ -51,7 +51,7 @@ int fst_events__complete_list(const struct fst_event_options *options);
 
 /*
  * Completes the list, and opens its counters or reports why an event is refused. Raises the limit on
- * descriptors: see bpf-pmu.h.
+ * descriptors: see fd-limit.h.
  */
 int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
 void fst_events__delete(struct fst_events *events);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
@@ -49,7 +50,7 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 		return err;
 	/* If this fails, whichever stage needs tracefs says so. */
 	tracing_path_mount();
-	bpf_pmu__raise_fd_limit();
+	fst_fd_limit__raise();
 	return fst_resolver__new(&setup->scope, &setup->resolver);
 }
 

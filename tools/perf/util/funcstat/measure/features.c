@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,10 +14,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bpf-pmu.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/tracefs.h"
+#include "funcstat/measure/read-helper.h"
 
 /* Every kernel with BPF and networking has it, and only BPF's own tests call it. */
 #define IDLE_FUNCTION "bpf_fentry_test1"
@@ -245,7 +246,7 @@ static int try_fentry(struct fst_feature_status *status)
 
 static int try_read_value(struct fst_feature_status *status)
 {
-	int result = bpf_pmu__has_read_value();
+	int result = fst_read_helper__has_read_value();
 
 	if (!result)
 		return describe(status, -EINVAL, "the verifier refuses this helper");

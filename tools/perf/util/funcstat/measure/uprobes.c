@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bpf-pmu.h"
 #include "funcstat/base/array.h"
+#include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/definitions.h"
 #include "funcstat/measure/features.h"
@@ -70,7 +70,7 @@ int fst_uprobes__new(struct fst_uprobes **uprobes)
 	*uprobes = calloc(1, sizeof(**uprobes));
 	if (!*uprobes)
 		return fst_error(-ENOMEM, "out of memory.");
-	bpf_pmu__raise_fd_limit();
+	fst_fd_limit__raise();
 	err = fst_definitions__new("uprobe_events", &(*uprobes)->definitions);
 	return err ? explain(err, "probe user code") : 0;
 }
