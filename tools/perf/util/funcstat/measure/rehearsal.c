@@ -11,6 +11,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/recalibration.h"
+#include "funcstat/measure/rehearsal.h"
 
 #define CALLS_PER_ROUND 8
 #define PARTS_PER_ROUND 8
@@ -106,8 +107,8 @@ static struct counts read_charged(const struct actor *actor)
 {
 	const struct fst_engine *engine = actor->engine;
 	const struct fst_config *config = &engine->config;
-	size_t block = engine->config.calibration_context * config->nr_shards +
-		       actor->cpu % config->nr_shards;
+	size_t block =
+		config->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
 	struct counts counts = {};
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
