@@ -12,6 +12,7 @@
 
 #include "funcstat/analyse/bursts.h"
 #include "funcstat/measure/budget.h"
+#include "funcstat/measure/calling-cpus.h"
 
 #define MS 1e6
 #define SECOND 1e9
@@ -123,6 +124,7 @@ static struct outcome simulate(struct target target, double percent, uint64_t se
 		[FST_BUDGET_PAUSED] = FST_BUDGET_START,
 	};
 	struct simulation sim = { .target = &target,
+				  .usage = { .calling_cpus = 1 },
 				  .totals = { .blocks = &sim.block, .nr_blocks = 1 } };
 	struct fst_run run = { .totals = &sim.totals };
 
@@ -205,12 +207,54 @@ static void stays_exact_while_the_budget_holds(void **state)
 	assert_false(simulate(target, 2, 1).exact);
 }
 
-static void threads_that_make_no_calls_do_not_bias_it(void **state)
+static void threads_that_make_no_calls_neither_bias_it_nor_pay_for_it(void **state)
 {
 	struct target target = { 2 * SECOND, million_a_second, 3, 0, 0, 0 };
+	struct outcome got = simulate(target, 5, 1);
 
 	(void)state;
-	assert_near(simulate(target, 5, 1).calls.value, 2e6, 0.005);
+	assert_near(got.calls.value, 2e6, 0.005);
+	assert_near(100 * (got.slowdown - 1), 4.5, 0.15);
+}
+
+static void each_calling_cpu_earns_while_it_is_busy(void **state)
+{
+	struct fst_usage start = {}, end = { .now_ns = SECOND, .cpu_ns = 3 * SECOND };
+	struct fst_budget budget;
+
+	(void)state;
+	fst_budget__init(&budget, 10, 8, 1);
+	end.calling_cpus = 2;
+	assert_near(fst_budget__earned(&budget, &start, &end), 2 * 90 * MS, 1e-9);
+	end.calling_cpus = 8;
+	assert_near(fst_budget__earned(&budget, &start, &end), 3 * 90 * MS, 1e-9);
+}
+
+static uint64_t from_array(void *times, int cpu)
+{
+	return ((uint64_t *)times)[cpu];
+}
+
+static void a_thread_that_moves_is_one_caller(void **state)
+{
+	struct fst_calling_cpus callers;
+	uint64_t times[4] = {};
+
+	(void)state;
+	assert_int_equal(fst_calling_cpus__init(&callers, 4), 0);
+	for (int cpu = 0; cpu < 4; cpu++) {
+		times[cpu] += 1000;
+		fst_calling_cpus__look(&callers, from_array, times);
+	}
+	assert_near(fst_calling_cpus__count(&callers), 1, 1e-9);
+	assert_int_equal(callers.busiest_cpu, 3);
+
+	fst_calling_cpus__restart(&callers);
+	for (int cpu = 1; cpu < 4; cpu++)
+		times[cpu] += 1000;
+	fst_calling_cpus__look(&callers, from_array, times);
+	assert_near(fst_calling_cpus__count(&callers), 3, 1e-9);
+	fst_calling_cpus__exit(&callers);
 }
 
 static void a_busy_start_is_not_taken_for_the_whole_run(void **state)
@@ -343,7 +387,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(keeps_to_the_budget_and_estimates_a_steady_rate),
 		cmocka_unit_test(stays_exact_while_the_budget_holds),
-		cmocka_unit_test(threads_that_make_no_calls_do_not_bias_it),
+		cmocka_unit_test(threads_that_make_no_calls_neither_bias_it_nor_pay_for_it),
+		cmocka_unit_test(each_calling_cpu_earns_while_it_is_busy),
+		cmocka_unit_test(a_thread_that_moves_is_one_caller),
 		cmocka_unit_test(a_busy_start_is_not_taken_for_the_whole_run),
 		cmocka_unit_test(a_long_quiet_time_buys_no_long_slow_one),
 		cmocka_unit_test(phases_leave_no_bias_and_the_error_bar_holds),

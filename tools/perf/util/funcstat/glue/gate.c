@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -13,6 +12,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/gate.h"
 #include "funcstat/measure/budget.h"
+#include "funcstat/measure/calling-cpus.h"
 #include "funcstat/measure/sparing.h"
 #include "funcstat/measure/task-clock.h"
 
@@ -20,8 +20,6 @@
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
 
 #define GREATEST_STRETCH 100
-/* Where the probes take less of a burst than this, a drift in their cost hardly matters. */
-#define SENSITIVE_SHARE 0.2
 
 /* Functions that keep their probes may spend this part of the budget, and a little at once. */
 #define SPARED_PART 0.5
@@ -61,8 +59,7 @@ struct fst_gate {
 	struct fst_slice slice; /* the last, until its drain is over */
 	uint64_t slice_probe_ns; /* the session's probe time when the slice began */
 	uint64_t unbooked_probe_ns; /* of hits while probes were going in or coming out */
-	int busiest_cpu; /* in the last slice */
-	uint64_t *cpu_probe_ns; /* for each possible CPU, at the end of the last slice */
+	struct fst_calling_cpus callers; /* in the present slice */
 
 	struct fst_totals *totals;
 	struct fst_totals *interval_totals;
@@ -90,16 +87,11 @@ static void follow_targets(struct fst_gate *gate, const struct fst_setup *setup,
 
 static int init_budget(struct fst_gate *gate, double percent)
 {
-	int nr_possible = libbpf_num_possible_cpus();
+	int err = fst_calling_cpus__init(&gate->callers, fst_session__nr_cpus(gate->session));
 
-	if (nr_possible < 0)
-		return fst_error(nr_possible, "cannot count the CPUs: %s", strerror(-nr_possible));
-	gate->cpu_probe_ns = calloc(nr_possible, sizeof(*gate->cpu_probe_ns));
-	if (!gate->cpu_probe_ns)
-		return fst_error(-ENOMEM, "out of memory");
-	/* Among unknown tasks a single thread may take every hit, so the budget is one CPU's. */
-	fst_budget__init(&gate->budget, gate->has_task_clock ? percent : percent / gate->nr_cpus,
-			 gate->nr_cpus, fst_clock__now());
+	if (err)
+		return err;
+	fst_budget__init(&gate->budget, percent, gate->nr_cpus, fst_clock__now());
 	/* A burst lasts until we get a CPU to end it. The command has been forked already. */
 	gate->usual_nice = getpriority(PRIO_PROCESS, 0);
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
@@ -147,15 +139,31 @@ void fst_gate__delete(struct fst_gate *gate)
 		return;
 	if (has_probes(gate))
 		fst_session__stop(gate->session);
-	if (gate->cpu_probe_ns)
+	if (gate->callers.nr_cpus)
 		setpriority(PRIO_PROCESS, 0, gate->usual_nice);
 	fst_task_clock__exit(&gate->task_clock);
 	fst_bursts__delete(gate->bursts);
-	free(gate->cpu_probe_ns);
+	fst_calling_cpus__exit(&gate->callers);
 	fst_totals__delete(gate->totals);
 	fst_totals__delete(gate->interval_totals);
 	fst_strings__exit(&gate->warnings);
 	free(gate);
+}
+
+static uint64_t cpu_probe_time(void *session, int cpu)
+{
+	return fst_session__cpu_probe_time(session, cpu);
+}
+
+/* A drain and a gap are taken to have the callers of the slice before them. */
+static double calling_cpus(struct fst_gate *gate)
+{
+	fst_calling_cpus__look(&gate->callers, cpu_probe_time, gate->session);
+	/* Among unknown tasks a single thread may take every hit. */
+	if (!gate->has_task_clock)
+		return 1;
+	return gate->state == STATE_PROBING ? fst_calling_cpus__count(&gate->callers) :
+					      fmax(gate->slice.busy_cpus, 1);
 }
 
 /* Reading the task-clock interrupts the targets, so it is done only where it is needed. */
@@ -169,32 +177,13 @@ static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
 	usage->now_ns = fst_clock__now();
 	usage->probe_ns = progress.probe_time_ns + gate->unbooked_probe_ns;
 	usage->open_calls = progress.open_calls;
+	usage->calling_cpus = calling_cpus(gate);
 	if (!gate->has_task_clock)
 		usage->cpu_ns = usage->now_ns * gate->nr_cpus;
 	if (is_open(gate))
 		gate->open_cpu_ns += usage->cpu_ns - gate->counted_until_cpu_ns;
 	gate->counted_until_cpu_ns = usage->cpu_ns;
 	return 0;
-}
-
-/* The square of the sum over the sum of the squares: n for n equal parts, 1 if one has it all. */
-static double take_busy_cpus(struct fst_gate *gate)
-{
-	double sum = 0, squares = 0, most = 0;
-
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		uint64_t total = fst_session__cpu_probe_time(gate->session, cpu);
-		double part = total - gate->cpu_probe_ns[cpu];
-
-		gate->cpu_probe_ns[cpu] = total;
-		sum += part;
-		squares += part * part;
-		if (part > most) {
-			most = part;
-			gate->busiest_cpu = cpu;
-		}
-	}
-	return squares > 0 ? sum * sum / squares : 1;
 }
 
 static uint64_t probe_time(struct fst_gate *gate)
@@ -222,8 +211,9 @@ static void end_slice(struct fst_gate *gate, const struct fst_usage *now, uint64
 		.cpu_ns = stretch * (now->cpu_ns - gate->mark.cpu_ns),
 		.probe_ns = stretch * timed_ns,
 		.probe_error = progress.probe_time_error,
-		.busy_cpus = take_busy_cpus(gate),
+		.busy_cpus = fst_calling_cpus__count(&gate->callers),
 	};
+	fst_calling_cpus__restart(&gate->callers);
 	gate->slice_probe_ns = end_probe_ns;
 	gate->mark = *now;
 }
@@ -306,6 +296,7 @@ static int start(struct fst_gate *gate)
 		gate->open_cpu_ns += after.cpu_ns - before.cpu_ns;
 	gate->mark = after;
 	gate->state = STATE_PROBING;
+	fst_calling_cpus__restart(&gate->callers);
 	return gate->sparing.plan && gate->sparing.frequent ? tell_steady(gate) : 0;
 }
 
@@ -420,9 +411,7 @@ static void recalibrate(struct fst_gate *gate)
 {
 	struct fst_slice *slice = &gate->slice;
 
-	if (fst_slice__probe_share(slice) < SENSITIVE_SHARE)
-		return;
-	slice->drift = fst_session__recalibrate(gate->session, gate->busiest_cpu);
+	slice->drift = fst_session__recalibrate(gate->session, gate->callers.busiest_cpu);
 	if (slice->drift > 0)
 		fst_budget__spend(&gate->budget,
 				  FST_RECALIBRATION_NS + (slice->drift - 1) * slice->probe_ns);
@@ -462,8 +451,8 @@ static bool drains_soon(struct fst_gate *gate)
 static int watch_spared(struct fst_gate *gate, const struct fst_usage *now)
 {
 	double probe_ns = (double)now->probe_ns - (double)gate->looked.probe_ns;
-	double own_ns = (double)now->cpu_ns - (double)gate->looked.cpu_ns - probe_ns;
-	double excess_ns = probe_ns - SPARED_PART * gate->budget.rate * own_ns;
+	double earned_ns = fst_budget__earned(&gate->budget, &gate->looked, now);
+	double excess_ns = probe_ns - SPARED_PART * earned_ns;
 
 	if (excess_ns <= 0)
 		look_at_spared(gate, now);

@@ -63,12 +63,19 @@ static double probe_time(const struct fst_usage *from, const struct fst_usage *t
 	return (double)to->probe_ns - (double)from->probe_ns;
 }
 
+double fst_budget__earned(const struct fst_budget *budget, const struct fst_usage *from,
+			  const struct fst_usage *to)
+{
+	double cpu_ns = (double)to->cpu_ns - (double)from->cpu_ns;
+	double wall_ns = (double)to->now_ns - (double)from->now_ns;
+
+	return budget->rate * (fmin(cpu_ns, to->calling_cpus * wall_ns) - probe_time(from, to));
+}
+
 static double balance(const struct fst_budget *budget, const struct fst_usage *from,
 		      const struct fst_usage *to)
 {
-	double spent = probe_time(from, to);
-
-	return budget->rate * ((double)to->cpu_ns - (double)from->cpu_ns - spent) - spent;
+	return fst_budget__earned(budget, from, to) - probe_time(from, to);
 }
 
 void fst_budget__spend(struct fst_budget *budget, double ns)

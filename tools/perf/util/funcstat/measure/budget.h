@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Decides when probes may be in, under --max-overhead. The targets' own CPU time earns credit, and
- * the probes' time spends it. While it lasts the probes simply stay in; after that they go in for a
- * burst whenever a random amount has been earned.
+ * Decides when probes may be in, under --max-overhead. The calling threads' own CPU time earns
+ * credit, and the probes' time spends it. While it lasts the probes simply stay in; after that they
+ * go in for a burst whenever a random amount has been earned.
  */
 #ifndef FST_BUDGET_H
 #define FST_BUDGET_H
@@ -15,6 +15,7 @@ struct fst_usage {
 	uint64_t cpu_ns; /* the targets', the probes' time included */
 	uint64_t probe_ns;
 	uint64_t open_calls;
+	double calling_cpus; /* of late; CPU time beyond theirs is not the callers', and earns nothing */
 };
 
 enum fst_budget_phase {
@@ -32,7 +33,7 @@ enum fst_budget_action {
 };
 
 struct fst_budget {
-	double rate; /* credit for each nanosecond of the targets' own time */
+	double rate; /* credit for each nanosecond of the callers' own time */
 	int nr_cpus;
 	unsigned short random[3];
 
@@ -50,6 +51,9 @@ void fst_budget__init(struct fst_budget *budget, double percent, int nr_cpus, ui
 void fst_budget__begin(struct fst_budget *budget, const struct fst_usage *usage);
 /* The caller must do what this returns, and call again by the deadline. */
 enum fst_budget_action fst_budget__step(struct fst_budget *budget, const struct fst_usage *usage);
+/* The probe time that the budget allows between two moments. */
+double fst_budget__earned(const struct fst_budget *budget, const struct fst_usage *from,
+			  const struct fst_usage *to);
 /* For time that the targets lost, and that the usage does not show. */
 void fst_budget__spend(struct fst_budget *budget, double ns);
 

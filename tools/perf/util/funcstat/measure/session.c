@@ -259,6 +259,11 @@ uint64_t fst_session__calls(struct fst_session *session, size_t context)
 	return calls;
 }
 
+int fst_session__nr_cpus(const struct fst_session *session)
+{
+	return session->engine.nr_cpus;
+}
+
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
 {
 	int64_t time = 0;

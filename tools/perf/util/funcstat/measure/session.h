@@ -99,6 +99,7 @@ struct fst_progress {
 
 /* Makes no system call. */
 void fst_session__progress(struct fst_session *session, struct fst_progress *progress);
+int fst_session__nr_cpus(const struct fst_session *session);
 /* One CPU's part of probe_time_ns. Makes no system call. */
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
 #define FST_RECALIBRATION_NS 150000
