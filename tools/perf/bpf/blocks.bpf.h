@@ -135,18 +135,16 @@ static __always_inline bool value_of(const struct reading *delta, __u64 *value)
 }
 
 /*
- * Adds thread->delta to one event of a block. The sums take it as it is, so that raising single
- * calls to 0 for the histogram does not bias the total.
+ * Adds a call to one event of a block. The sums take it as it is, so that raising single calls to 0
+ * for the histogram does not bias the total.
  */
-VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
+static __always_inline int add_to_sums(__u32 index, const struct reading *delta)
 {
 	struct fst_block_sums *to = array_entry(sums, index);
-	struct reading *delta;
 	__u64 value;
 
-	if (!thread || !to)
+	if (!to)
 		return 0;
-	delta = &thread->delta;
 	if (delta->failures) {
 		atomic_add(to->failed, 1);
 		return 0;
@@ -164,6 +162,17 @@ VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
 	else
 		atomic_add(to->unbucketed, 1);
 	return 0;
+}
+
+VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
+{
+	return thread ? add_to_sums(index, &thread->delta) : 0;
+}
+
+/* For a good reading of an event that always runs. */
+VERIFIED_ONCE add_count(__u32 index, __u64 count, __u64 cost)
+{
+	return add_to_sums(index, &(struct reading){ .count = count, .cost = cost });
 }
 
 #endif

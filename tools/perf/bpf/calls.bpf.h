@@ -111,17 +111,41 @@ static __always_inline bool is_in_scope(struct thread *thread)
 	return true;
 }
 
+static __always_inline bool is_admitting(__u32 context)
+{
+	return switches.admitting && !(context < 64 && (switches.resting >> context & 1));
+}
+
 static __always_inline bool admit(struct thread *thread, __u32 context)
 {
 	if (thread->calibrates)
 		return true;
-	if (context < 64 && (switches.resting >> context & 1))
-		return false;
-	if (!switches.admitting || !is_in_scope(thread))
+	if (!is_admitting(context) || !is_in_scope(thread))
 		return false;
 	if (!config.max_calls)
 		return true;
 	return __sync_fetch_and_add(&counts.admitted, 1) < config.max_calls;
+}
+
+/* Takes the closed record that was kept, or NULL. Without memory, counts the call as lost. */
+static __always_inline struct record *open_record(struct thread *thread, struct record *record,
+						  __u32 context, __u32 block)
+{
+	if (!record) {
+		__u64 key = record_key(&thread->stack, context);
+
+		bpf_map_update_elem(&records, &key, &blank_thread, BPF_NOEXIST);
+		record = find_record(&thread->stack, context);
+	}
+	if (!record) {
+		tally(block, FST_LOST_NO_MEMORY, 1);
+		return NULL;
+	}
+	record->depth = 1;
+	record->block = block;
+	record->missed_switches = thread->stack.missed_switches;
+	record->cpu = bpf_get_smp_processor_id();
+	return record;
 }
 
 /*
@@ -147,21 +171,10 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	block = choose_block(thread, context);
 	tally(block, FST_CALLS, 1);
 	tally(block, FST_CALLS_OUTERMOST, 1);
-	if (!record) {
-		__u64 key = record_key(&thread->stack, context);
-
-		bpf_map_update_elem(&records, &key, &blank_thread, BPF_NOEXIST);
-		record = find_record(&thread->stack, context);
-	}
-	if (!record) {
-		tally(block, FST_LOST_NO_MEMORY, 1);
+	record = open_record(thread, record, context, block);
+	if (!record)
 		return 0;
-	}
 
-	record->depth = 1;
-	record->block = block;
-	record->missed_switches = thread->stack.missed_switches;
-	record->cpu = bpf_get_smp_processor_id();
 	thread->stack.open++;
 	thread->began++;
 	clock_read(thread);

@@ -97,17 +97,12 @@ VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event
 	return value->enabled == last_enabled;
 }
 
-/* Adds the CPU's count of one event, times sign, to a reading. Returns 0 if the read was good. */
-static __always_inline int add_cpu_count(struct thread *thread, __u64 e, __u64 time,
-					 struct reading *to, __s64 sign)
+/* Adds the CPU's counter for an event, times sign, to a reading. Returns 0 if the read was good. */
+static __always_inline int add_counter(struct thread *thread, __u64 e, struct reading *to,
+				       __s64 sign)
 {
 	struct bpf_perf_event_value value = {};
 	int err;
-
-	if (config.events[e].source == FST_SOURCE_CPU_TIME)
-		to->count += sign * time;
-	if (config.events[e].source != FST_SOURCE_COUNTER)
-		return 0;
 
 	if (can_peek_counter(e)) {
 		__u64 count;
@@ -123,6 +118,15 @@ static __always_inline int add_cpu_count(struct thread *thread, __u64 e, __u64 t
 		to->running += sign * value.running;
 	}
 	return err;
+}
+
+/* The same for an event with any source. */
+static __always_inline int add_cpu_count(struct thread *thread, __u64 e, __u64 time,
+					 struct reading *to, __s64 sign)
+{
+	if (config.events[e].source == FST_SOURCE_CPU_TIME)
+		to->count += sign * time;
+	return config.events[e].source == FST_SOURCE_COUNTER ? add_counter(thread, e, to, sign) : 0;
 }
 
 /* ONE_FAILURE if this CPU's counters were replaced since the thread last read them, else 0. */
@@ -302,16 +306,21 @@ static __always_inline void clock_charge(struct thread *thread, __u64 part, __u6
 	clock_charge_calls(thread, part, times, 0, 0);
 }
 
-/* Adds the reading at the true entry or exit, which the probe may be a few instructions from. */
-static __always_inline void add_now(struct thread *thread, __u64 e, struct reading *to, __s64 sign)
+/* What an event counts from the probe to the true entry or exit, a few instructions away. */
+static __always_inline __s64 ahead_of_probe(const struct thread *thread, __u64 e)
 {
 	__u8 traits = config.events[e].traits;
 
-	reading_add(e, to, &thread->now[e], sign);
 	if (traits & FST_TRAIT_USER_INSTRUCTIONS)
-		to->cost -= sign * thread->instructions_ahead;
-	if (traits & FST_TRAIT_USER_BRANCHES)
-		to->cost -= sign * thread->branches_ahead;
+		return thread->instructions_ahead;
+	return traits & FST_TRAIT_USER_BRANCHES ? thread->branches_ahead : 0;
+}
+
+/* Adds the reading at the true entry or exit. */
+static __always_inline void add_now(struct thread *thread, __u64 e, struct reading *to, __s64 sign)
+{
+	reading_add(e, to, &thread->now[e], sign);
+	to->cost -= sign * ahead_of_probe(thread, e);
 }
 
 #endif

@@ -4,7 +4,8 @@
  *
  *	maps	the state		clock	per-stack counters	blocks	sums and histograms
  *	calls	begin and end		frames	functions' calls	pairs	starts and stops
- *	stacks	coroutines		threads	targets and hits	single	single calls
+ *	stacks	coroutines		lone	the commonest call	single	single calls
+ *	threads	targets and hits
  */
 #include "control.bpf.h"
 #include "kernel.bpf.h"

@@ -34,6 +34,9 @@ enum fst_cost {
 	/* These come on top of a hit, or without one. */
 	FST_COST_BEGIN = FST_NR_HIT_COSTS, /* an outermost call began: counters were read */
 	FST_COST_END, /* one ended: counters were read and added up */
+	FST_COST_LONE, /* a lone call's, in place of those two */
+	FST_COST_LONE_INSIDE, /* as much of that as falls within the call; never booked apart */
+	FST_COST_EXPAND, /* a lone call went on the full way */
 	FST_COST_SWITCH, /* the thread slept or was preempted in a call */
 	FST_COST_FIRST_STEP, /* the kernel mapped the process's page for stepping and returns */
 	FST_COST_STREAM, /* a single call went into the ring buffer */
@@ -74,6 +77,11 @@ struct fst_event_config {
 	__u16 counter;
 };
 
+struct fst_event_list {
+	__u8 nr;
+	__u8 events[FST_MAX_EVENTS];
+};
+
 /* Fixed before loading, so the verifier drops the code that a run does not need. */
 struct fst_config {
 	__u64 max_calls;
@@ -93,6 +101,8 @@ struct fst_config {
 	__u32 nr_pages;
 	__u32 nr_slots; /* for the slowest calls */
 	struct fst_event_config events[FST_MAX_EVENTS];
+	struct fst_event_list time_events, counter_events;
+	__u8 lone_calls; /* nothing in the run needs a frame or a record for every call */
 	__u8 pinned_counters; /* read with bpf_perf_event_read */
 	__u8 hybrid; /* some counters are on some CPUs only */
 	__u8 some_cpus;
@@ -107,6 +117,13 @@ struct fst_config {
 	__u8 scoped; /* user probes are placed through the targets' perf events */
 };
 
+/* How calibration's calls go through the engine; see lone.bpf.h. */
+enum fst_way {
+	FST_WAY_LONE,
+	FST_WAY_EXPANDED,
+	FST_WAY_FULL,
+};
+
 /* Changed by user space while the programs run. */
 struct fst_switches {
 	__u64 resting; /* a bit for each context whose outermost calls may not begin */
@@ -117,6 +134,7 @@ struct fst_switches {
 	__u8 calibrating; /* before the run */
 	__u8 correcting;
 	__u8 seed_awaits_exec;
+	__u8 rehearsed_way;
 };
 
 /* Changed by the programs, seldom. */
@@ -182,6 +200,9 @@ struct fst_block_id {
 
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */
 struct fst_block {
+	/* These are in no tally, and a return stands for a 0 of each event that counts switches. */
+	__u64 lone_entries;
+	__u64 lone_returns;
 	__u64 tallies[FST_NR_TALLIES];
 	struct fst_block_id id; /* of a keyed block */
 	char comm[16];

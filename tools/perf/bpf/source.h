@@ -13,6 +13,11 @@ enum fst_source {
 	FST_SOURCE_COUNTER,
 };
 
+static inline int fst_source__is_time(enum fst_source source)
+{
+	return source == FST_SOURCE_WALL_TIME || source == FST_SOURCE_CPU_TIME;
+}
+
 /* What the correction for the probes must know about an event. */
 enum fst_trait {
 	FST_TRAIT_TIME = 1 << 0, /* counts nanoseconds */

@@ -64,6 +64,17 @@ struct stack {
 	struct reading shift[FST_MAX_EVENTS];
 };
 
+/* See lone.bpf.h. */
+struct lone_call {
+	__u64 address; /* 0 if none is open */
+	__u64 time;
+	__u32 site;
+	__u32 block;
+	__u32 switches; /* these two, as they were when the offsets were cancelled */
+	__u32 missed_switches;
+	__u8 offsets_cancelled;
+};
+
 /* A task that is a target, or one interrupt level of one CPU. */
 struct thread {
 	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
@@ -98,6 +109,7 @@ struct thread {
 	__u64 frozen_in_stint; /* see current_stint() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
+	struct lone_call lone;
 	struct stack stack;
 	/* Added to the CPU's counters. While frozen, the thread's last reading. */
 	struct reading offset[FST_MAX_EVENTS];

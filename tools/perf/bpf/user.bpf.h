@@ -7,6 +7,7 @@
 
 /* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
 #define GO_STACK_TOP_OFFSET 8
+#define INTRICATE_SITE (FST_SITE_GO | FST_SITE_CUTS_TAIL | FST_SITE_MAYBE_LOCAL)
 
 /*
  * All sites share one tracefs event, since each event takes a tenth of a second to remove, and so
@@ -125,11 +126,16 @@ VERIFIED_ONCE site_land(struct thread *thread, __u32 roles, __u64 address)
 	return frames_leave(thread, USER_LANE, address, FST_CALLS_UNWOUND, FST_CALLS_UNWOUND);
 }
 
+static __always_inline bool needs_step_page(const struct fst_site *site)
+{
+	return site->insn_kind >= FST_INSN_STEPPED || (site->flags & FST_SITE_RETURN_PROBE);
+}
+
 /* The first hit that needs the kernel's page for steps and returns costs the process a fault. */
 static __always_inline void charge_first_step(struct thread *thread, struct task_struct *task,
 					      const struct fst_site *site)
 {
-	if (site->insn_kind < FST_INSN_STEPPED && !(site->flags & FST_SITE_RETURN_PROBE))
+	if (!needs_step_page(site))
 		return;
 	thread->has_step_page = true;
 	if (task->mm->uprobes_state.xol_area)
@@ -156,11 +162,34 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 		charge_first_step(thread, bpf_get_current_task_btf(), site);
 }
 
+/* Returns 1 if the hit began or ended a lone call, and so needs nothing more. */
+VERIFIED_ONCE lone_hit(struct thread *thread, __u32 number, __u64 sp)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fst_site *site = NULL;
+	__u64 address;
+
+	if (!thread)
+		return 0;
+	if (!(number & FST_RETURN_OF_SITE)) {
+		site = array_entry(sites, number - 1);
+		if (!site || (site->flags & INTRICATE_SITE) ||
+		    (!thread->has_step_page && needs_step_page(site)))
+			return 0;
+		sp += site->frame_offset;
+	}
+	address = frame_address(thread, task, sp);
+	if (site && site->roles != FST_ROLE_EXIT)
+		return site->roles == FST_ROLE_ENTER &&
+		       lone_call_begin(thread, number - 1, site->context, address);
+	return thread->lone.address == address && lone_call_end(thread, site);
+}
+
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
 SEC("?fst_template")
 int on_uprobe(struct user_registers *regs)
 {
-	struct thread *thread = hit_begin(FST_LEVEL_TASK);
+	struct thread *thread = hit_claim(FST_LEVEL_TASK);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct fst_site *site;
 	__u32 number, roles;
@@ -168,9 +197,14 @@ int on_uprobe(struct user_registers *regs)
 
 	if (!thread)
 		return 0;
+	number = site_number(task);
+	if (config.lone_calls && lone_hit(thread, number, regs->sp)) {
+		WRITE_ONCE(thread->busy, false);
+		return 0;
+	}
+	hit_prepare(thread);
 	if (config.nr_slots)
 		thread->in_uprobe = true;
-	number = site_number(task);
 	if (number & FST_RETURN_OF_SITE) {
 		frames_return(thread, USER_LANE, frame_address(thread, task, regs->sp));
 		hit_end(thread, FST_COST_RETURN_PROBE);

@@ -43,7 +43,7 @@ static int compare_sources(const void *left, const void *right)
 
 static bool is_empty(const struct fst_block *block)
 {
-	return !block->tallies[FST_CALLS] && !block->tallies[FST_STOPS_UNMATCHED];
+	return !fst_block__tally(block, FST_CALLS) && !block->tallies[FST_STOPS_UNMATCHED];
 }
 
 struct sources {
@@ -151,15 +151,15 @@ static void add_to_bucket(struct fst_sums *to, uint64_t *memory, size_t bucket, 
 }
 
 static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_block_sums *from,
-		     const struct fst_page *pages)
+		     const struct fst_page *pages, uint64_t implied_zeros)
 {
-	uint64_t min = from->zeros ? 0 : ~from->inverted_min;
+	uint64_t zeros = from->zeros + implied_zeros, min = zeros ? 0 : ~from->inverted_min;
 
-	if ((from->zeros || from->max) && (!to->buckets || min < to->min))
+	if ((zeros || from->max) && (!to->buckets || min < to->min))
 		to->min = min;
 	if (from->max > to->max)
 		to->max = from->max;
-	add_to_bucket(to, memory, 0, from->zeros);
+	add_to_bucket(to, memory, 0, zeros);
 	for (size_t octave = 0; octave < FST_NR_OCTAVES; octave++) {
 		size_t page = from->pages[octave];
 
@@ -185,16 +185,19 @@ static void add_block(struct fst_totals *totals, const struct source *source,
 
 	for (size_t e = 0; e < nr_events; e++) {
 		struct fst_sums *sums = &block->sums[e];
+		enum fst_source kind = engine->config.events[e].source;
+		bool counts_switches = kind == FST_SOURCE_SWITCHES || kind == FST_SOURCE_MIGRATIONS;
 
 		add_sums(sums, totals->bucket_memory + (last * nr_events + e) * FST_NR_BUCKETS,
-			 &engine->sums[source->index * nr_events + e], engine->pages);
+			 &engine->sums[source->index * nr_events + e], engine->pages,
+			 counts_switches ? from->lone_returns : 0);
 		if (!totals->corrected)
 			sums->cost = 0;
 		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
 	}
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
-		block->tallies[i] += from->tallies[i];
+		block->tallies[i] += fst_block__tally(from, i);
 	block->overflow = source->plain && block->tallies[FST_CALLS] &&
 			  fst_context__is_keyed(&options->plan->contexts[block->context], options);
 }

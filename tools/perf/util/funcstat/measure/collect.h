@@ -14,6 +14,14 @@ int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *e
 /* Sets all the engine's results to zero. It must not be active. */
 void fst_engine__clear_results(struct fst_engine *engine);
 
+/* With the lone calls, which are counted apart to save the probes some additions. */
+static inline uint64_t fst_block__tally(const volatile struct fst_block *block, enum fst_tally what)
+{
+	if (what == FST_CALLS || what == FST_CALLS_OUTERMOST)
+		return block->tallies[what] + block->lone_entries;
+	return block->tallies[what] + (what == FST_CALLS_RETURNED ? block->lone_returns : 0);
+}
+
 /* Entries that have no end yet. */
 static inline uint64_t fst_block__open_calls(const volatile struct fst_block *block)
 {
@@ -21,8 +29,8 @@ static inline uint64_t fst_block__open_calls(const volatile struct fst_block *bl
 
 	/* The ends are read first, so that a call that comes and goes meanwhile cannot make it -1. */
 	for (int end = FST_CALLS_RETURNED; end <= FST_LAST_LOSS; end++)
-		ended += block->tallies[end];
-	return block->tallies[FST_CALLS] - ended;
+		ended += fst_block__tally(block, end);
+	return fst_block__tally(block, FST_CALLS) - ended;
 }
 
 #endif

@@ -87,6 +87,10 @@ void fst_costs__solve(struct fst_costs *costs, struct fst_event_samples *samples
 	*costs = (struct fst_costs){};
 	set(costs, FST_COST_BEGIN, clamp(reading, accounting));
 	set(costs, FST_COST_END, accounting - costs->parts[FST_COST_BEGIN]);
+	set(costs, FST_COST_LONE, accounting + typical(&samples->lone_whole));
+	set(costs, FST_COST_LONE_INSIDE,
+	    costs->parts[FST_COST_BEGIN] + typical(&samples->lone_inside));
+	set(costs, FST_COST_EXPAND, typical(&samples->expanded));
 	/* The hook's work before it stops the clock, and after it starts it, make one reading. */
 	set(costs, FST_COST_SWITCH, reading);
 	set(costs, FST_COST_FIRST_STEP, !!(traits & FST_TRAIT_USER_FAULTS));

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "funcstat/base/log.h"
+#include "funcstat/measure/collect.h"
 #include "funcstat/measure/recalibration.h"
 #include "funcstat/measure/rehearsal.h"
 
@@ -96,7 +97,7 @@ observe(const struct actor *actor, void (*function)(const void *), const void *a
 
 		after.values[e] -= before.values[e];
 		after.unsound |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
-		if (source == FST_SOURCE_WALL_TIME || source == FST_SOURCE_CPU_TIME)
+		if (fst_source__is_time(source))
 			after.values[e] = time;
 	}
 	return after;
@@ -175,6 +176,52 @@ static void rehearse_calls(struct actor *actor, size_t index)
 	}
 }
 
+struct seen {
+	struct counts whole, inside;
+};
+
+static struct seen call_by_way(struct actor *actor, enum fst_way way)
+{
+	const struct fst_routine *routine = &actor->routines->items[0];
+	struct counts before;
+	struct seen seen;
+
+	actor->engine->switches->rehearsed_way = way;
+	routine->probed(routine->probed_argument);
+	actor->calls++;
+	before = read_charged(actor);
+	seen.whole = call_probed(actor, routine);
+	seen.inside = read_charged(actor);
+	for (unsigned int e = 0; e < actor->engine->config.nr_events; e++) {
+		seen.inside.values[e] -= before.values[e];
+		seen.whole.unsound |= (uint64_t)(seen.inside.stopped_ns[e] != before.stopped_ns[e])
+				      << e;
+	}
+	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
+	seen.inside.unsound = seen.whole.unsound;
+	return seen;
+}
+
+static void note_excess(struct fst_samples *samples, const struct counts *more,
+			const struct counts *less, int e)
+{
+	note(samples, is_unsound(more, less, e), excess(more, less, e, CALLS_PER_ROUND));
+}
+
+/* The ways differ only in the BPF code, so one routine speaks for all. */
+static void rehearse_ways(struct actor *actor)
+{
+	struct seen lone = call_by_way(actor, FST_WAY_LONE);
+	struct seen expanded = call_by_way(actor, FST_WAY_EXPANDED);
+	struct seen full = call_by_way(actor, FST_WAY_FULL);
+
+	for_each_wanted(actor, e) {
+		note_excess(&actor->events[e].lone_inside, &lone.inside, &full.inside, e);
+		note_excess(&actor->events[e].lone_whole, &lone.whole, &full.whole, e);
+		note_excess(&actor->events[e].expanded, &expanded.inside, &full.inside, e);
+	}
+}
+
 /* With a call of the context already open, the routine's calls count as recursion. */
 static void rehearse_recursion(struct actor *actor)
 {
@@ -187,8 +234,7 @@ static void rehearse_recursion(struct actor *actor)
 	actor->calls++;
 
 	for_each_wanted(actor, e)
-		note(&actor->events[e].accounting, is_unsound(&outermost, &recursive, e),
-		     excess(&outermost, &recursive, e, CALLS_PER_ROUND));
+		note_excess(&actor->events[e].accounting, &outermost, &recursive, e);
 }
 
 struct repetition {
@@ -264,10 +310,13 @@ static void rehearse_on_this_cpu(struct actor *actor)
 		unsigned int samples;
 		int64_t spent;
 
+		actor->engine->switches->rehearsed_way = FST_WAY_FULL;
 		for (size_t i = 0; i < actor->routines->nr; i++)
 			rehearse_calls(actor, i);
 		rehearse_recursion(actor);
 		rehearse_parts(actor);
+		if (actor->engine->config.lone_calls)
+			rehearse_ways(actor);
 
 		samples = fewest_samples(actor);
 		spent = now_ns() - start;
@@ -310,7 +359,7 @@ static uint64_t calls_returned(const struct fst_engine *engine)
 	uint64_t returned = 0;
 
 	for (unsigned int i = 0; i < engine->config.nr_shards; i++)
-		returned += blocks[i].tallies[FST_CALLS_RETURNED];
+		returned += fst_block__tally(&blocks[i], FST_CALLS_RETURNED);
 	return returned;
 }
 

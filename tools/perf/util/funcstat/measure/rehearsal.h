@@ -19,6 +19,8 @@ struct fst_event_samples {
 	struct fst_samples inside[FST_MAX_ROUTINES]; /* what the call is charged, above the truth */
 	struct fst_samples whole[FST_MAX_ROUTINES]; /* what its caller sees added */
 	struct fst_samples accounting; /* what an outermost call costs above a recursive one */
+	/* These three are differences from the full way; see lone.bpf.h. */
+	struct fst_samples lone_inside, lone_whole, expanded;
 	struct fst_samples reading; /* of all counters, once */
 	struct fst_samples streaming; /* of a single call */
 	struct fst_samples keeping; /* of a slow one */

@@ -72,9 +72,11 @@ static int define_uprobes(struct fst_session *session)
 static int64_t time_added_by(const struct fst_session *session, const struct fst_routine *routine)
 {
 	const int64_t *parts = session->costs[FST_PROBE_TIME].parts;
+	int64_t accounting = session->engine.config.lone_calls ?
+				     parts[FST_COST_LONE] :
+				     parts[FST_COST_BEGIN] + parts[FST_COST_END];
 
-	return parts[routine->entry] + parts[routine->exit] + parts[FST_COST_BEGIN] +
-	       parts[FST_COST_END];
+	return parts[routine->entry] + parts[routine->exit] + accounting;
 }
 
 static void publish_costs(struct fst_session *session)
@@ -254,8 +256,9 @@ uint64_t fst_session__calls(struct fst_session *session, size_t context)
 	uint64_t calls = 0;
 
 	for (size_t i = 0; i < in_use; i++)
-		calls +=
-			context_of(engine, i) == context ? engine->blocks[i].tallies[FST_CALLS] : 0;
+		calls += context_of(engine, i) == context ?
+				 fst_block__tally(&engine->blocks[i], FST_CALLS) :
+				 0;
 	return calls;
 }
 
