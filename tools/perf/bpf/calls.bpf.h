@@ -246,8 +246,10 @@ VERIFIED_ONCE call_end(struct thread *thread, __u32 context, __u32 calls, __u32 
 
 static __always_inline void add_now_to_record(struct thread *thread, __u32 context, __s64 sign)
 {
-	struct record *record = find_record(&thread->stack, context);
+	struct record *record;
 
+	/* A sole record would be found for any context. */
+	record = context == FST_NO_CONTEXT ? NULL : find_record(&thread->stack, context);
 	if (!record)
 		return;
 	for_each_event(e)
