@@ -2,11 +2,14 @@
 /*
  * Runs a command under uprobes whose BPF program does nothing: the least that a probe can cost.
  *
- *	empty-probe {p|r}OFFSET... -- COMMAND...
+ *	empty-probe [clock] {p|r}OFFSET... -- COMMAND...
+ *
+ * With "clock" the program reads the time, which any tool that measures a duration must do.
  */
 #include <err.h>
 #include <linux/bpf.h>
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,15 +18,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int load_empty_program(void)
+static int load_empty_program(bool reads_clock)
 {
-	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
-						       { .code = BPF_JMP | BPF_EXIT } };
+	static const struct bpf_insn program[] = {
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_ktime_get_ns },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
 	static union bpf_attr attr;
 
 	attr.prog_type = BPF_PROG_TYPE_KPROBE;
-	attr.insns = (unsigned long)return_zero;
-	attr.insn_cnt = 2;
+	attr.insns = (unsigned long)(program + !reads_clock);
+	attr.insn_cnt = 2 + reads_clock;
 	attr.license = (unsigned long)"GPL";
 	return (int)syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
@@ -56,14 +62,15 @@ static void attach(int program, pid_t pid, const char *path, const char *site)
 
 int main(int argc, char **argv)
 {
-	int program = load_empty_program(), go[2], command = 1, status;
+	bool reads_clock = argc > 1 && !strcmp(argv[1], "clock");
+	int program = load_empty_program(reads_clock), go[2], command = 1, status;
 	char byte;
 	pid_t child;
 
 	while (command < argc && strcmp(argv[command++], "--"))
 		continue;
 	if (command >= argc || program < 0 || pipe(go))
-		errx(1, "usage, as root: empty-probe {p|r}OFFSET... -- COMMAND...");
+		errx(1, "usage, as root: empty-probe [clock] {p|r}OFFSET... -- COMMAND...");
 	child = fork();
 	if (!child) {
 		close(go[1]);
@@ -71,7 +78,7 @@ int main(int argc, char **argv)
 			execv(argv[command], argv + command);
 		_exit(1);
 	}
-	for (int i = 1; i < command - 1; i++)
+	for (int i = 1 + reads_clock; i < command - 1; i++)
 		attach(program, child, argv[command], argv[i]);
 	return write(go[1], "", 1) != 1 || wait(&status) < 0 || status;
 }

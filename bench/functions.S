@@ -68,7 +68,9 @@
 	.endm
 
 	leaf leaf_push
+	leaf leaf_push_twin
 	leaf leaf_endbr, endbr64
+	leaf leaf_endbr_twin, endbr64
 	chain work
 	chain work_twin
 	caller outer, work

@@ -10,7 +10,10 @@ from statistics import median
 
 from lookup import large_binaries
 
-from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed
+from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed, timed_with_rival
+
+# The kernel keeps its own switch hook for a second after the last per-task event is closed.
+PERF_HOOKS_LINGER_SECONDS = 1.2
 
 
 @dataclass
@@ -71,34 +74,43 @@ def accuracy(bench: Bench, rounds: int) -> Iterator[Row]:
             )
 
 
+def duel(measure: str, command: list[str], rounds: int, most: float = 0) -> Row:
+    """For a subject that times a function and its twin, each under its own tool."""
+    times = [timed_with_rival(command) for _ in range(rounds)]
+    return ratio(measure, [ours for ours, _ in times], [theirs for _, theirs in times], most)
+
+
 def peers(bench: Bench, rounds: int) -> Iterator[Row]:
     for function, first, most in (("leaf_push", "push", 1.0), ("leaf_endbr", "endbr64", 0.5)):
-        options = f"-f {function} -e {SOFTWARE_EVENTS}"
+        options = f"-f {bench.subject}:{function} -e {SOFTWARE_EVENTS}"
+        bpftrace = bench.bpftrace(f"{function}_twin", f"{function}_twins")
+        leaf = f"time added to a leaf starting with `{first}`, five software events"
+        command = bench.ours_around(options, bpftrace)
+        yield duel(f"{leaf}, against bpftrace timing", command, rounds, most)
         times = interleave(
             rounds,
             ours=timed(bench.ours(options, function)),
-            bpftrace=timed(bench.bpftrace(function, function)),
-            sites=timed(bench.ours(f"{options} --exit-probe=sites", function)),
             funclatency=partial(bench.under_funclatency, function),
             uftrace=timed(bench.uftrace(function, function)),
         )
-        leaf = f"time added to a leaf starting with `{first}`, five software events"
-        yield ratio(f"{leaf}, against bpftrace timing", times["ours"], times["bpftrace"], most)
         yield ratio("the same, against funclatency", times["ours"], times["funclatency"])
         yield ratio("the same, against uftrace", times["ours"], times["uftrace"])
-        yield ratio("the same with exit sites, against bpftrace", times["sites"], times["bpftrace"])
+        command = bench.ours_around(f"{options} --exit-probe=sites", bpftrace)
+        yield duel("the same with exit sites, against bpftrace", command, rounds)
 
 
 def floor(bench: Bench, rounds: int) -> Iterator[Row]:
     for probe in ("return", "sites"):
-        options = f"-f leaf_push -e duration_time --exit-probe={probe}"
-        times = interleave(
-            rounds,
-            ours=timed(bench.ours(options, "leaf_push")),
-            empty=timed(bench.empty("leaf_push", probe, "leaf_push")),
+        options = f"-f {bench.subject}:leaf_push -e duration_time --exit-probe={probe}"
+        empty, clocks = (
+            bench.ours_around(
+                options, bench.empty("leaf_push_twin", probe, "leaf_push_twins", clock)
+            )
+            for clock in (False, True)
         )
         measure = f"time added with `-e duration_time`, against empty probes; exit probe: {probe}"
-        yield ratio(measure, times["ours"], times["empty"], 1.15)
+        yield duel(measure, empty, rounds, 1.15)
+        yield duel("the same, against probes that only read the clock", clocks, rounds)
 
 
 def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -120,17 +132,35 @@ def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
 
 
 def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
-    def beside_us(mode: str) -> float:
-        with bench.measuring("-f library_leaf", "wait 1"):
-            return self_timed(bench.alone(mode))
+    def ping_pong() -> float:
+        """In trips through a pipe without a switch, which leaves out the machine's speed."""
+        with_switches, without = timed_with_rival(bench.alone("ping-pong"))
+        return with_switches / without
 
-    for what, mode in (
-        ("pipe ping-pong on one CPU", "ping-pong"),
-        ("process calling the probed library function", "library_leaf"),
-    ):
-        times = interleave(rounds, beside=partial(beside_us, mode), alone=timed(bench.alone(mode)))
-        # A probe in the bystander would show as a thousand times, so 5% is only the noise.
-        yield ratio(f"an unrelated {what}, against no perf", times["beside"], times["alone"], 1.05)
+    def beside_us(options: str, trial: Callable[[], float]) -> float:
+        with bench.measuring(f"-f library_leaf {options}", "wait 1"):
+            return trial()
+
+    def alone(trial: Callable[[], float]) -> float:
+        time.sleep(PERF_HOOKS_LINGER_SECONDS)
+        return trial()
+
+    trips = interleave(
+        rounds,
+        beside=partial(beside_us, "", ping_pong),
+        no_hooks=partial(beside_us, "-e duration_time", ping_pong),
+        alone=partial(alone, ping_pong),
+    )
+    measure = "an unrelated pipe ping-pong on one CPU, against no perf"
+    yield ratio(measure, trips["beside"], trips["alone"], 1.05, "plain trips")
+    measure = "the same with `-e duration_time`"
+    yield ratio(measure, trips["no_hooks"], trips["alone"], unit="plain trips")
+
+    calling = timed(bench.alone("library_leaf"))
+    times = interleave(rounds, beside=partial(beside_us, "", calling), alone=calling)
+    measure = "an unrelated process calling the probed library function, against no perf"
+    # A probe in the bystander would show as a thousand times, so 5% is only the noise.
+    yield ratio(measure, times["beside"], times["alone"], 1.05)
 
 
 def budget(bench: Bench, rounds: int) -> Iterator[Row]:

@@ -11,13 +11,16 @@
 #define BATCHES 15
 #define CALLS_PER_THREAD 100
 #define CALLS_PER_BATCH 4000
+#define TURNS 301
+#define CALLS_PER_TURN 200
 #define NESTED_CALLS 100
 #define MAX_SAMPLES 20000
 
 typedef void function(long);
 
-/* In functions.S. Each twin is the same code, and is never probed. */
-function leaf_push, leaf_endbr, many_0, work, work_twin, outer, outer_twin;
+/* In functions.S. Each twin is the same code, left unprobed or given to a rival. */
+function leaf_push, leaf_push_twin, leaf_endbr, leaf_endbr_twin, many_0;
+function work, work_twin, outer, outer_twin;
 /* In library.c. */
 function library_leaf;
 
@@ -66,6 +69,25 @@ static double typical_batch(function *call, long calls)
 	for (int i = 0; i < BATCHES; i++)
 		times[i] = time_calls(call, 0, calls);
 	return median(times, BATCHES);
+}
+
+/*
+ * The two take turns too short for the machine's speed to change. Of the turn with the median
+ * ratio, this prints the rival's time and returns the other.
+ */
+static double against(function *call, function *rival)
+{
+	struct {
+		double ratio, time;
+	} turns[TURNS];
+
+	for (int i = 0; i < TURNS; i++) {
+		turns[i].time = time_calls(call, 0, CALLS_PER_TURN);
+		turns[i].ratio = turns[i].time / time_calls(rival, 0, CALLS_PER_TURN);
+	}
+	qsort(turns, TURNS, sizeof(*turns), compare);
+	printf("rival %f\n", turns[TURNS / 2].time / turns[TURNS / 2].ratio);
+	return turns[TURNS / 2].time;
 }
 
 struct caller {
@@ -138,11 +160,17 @@ static double run_steadily(long milliseconds)
 	return sum / (double)milliseconds / median(times, milliseconds);
 }
 
-static int ping[2], pong[2];
+static int ping[2], pong[2], own[2];
 
 static void round_trip(long byte)
 {
 	if (write(ping[1], &byte, 1) != 1 || read(pong[0], &byte, 1) != 1)
+		exit(1);
+}
+
+static void trip_without_switch(long byte)
+{
+	if (write(own[1], &byte, 1) != 1 || read(own[0], &byte, 1) != 1)
 		exit(1);
 }
 
@@ -152,7 +180,7 @@ static double ping_pong(void)
 	char byte;
 
 	pin(0);
-	if (pipe(ping) || pipe(pong))
+	if (pipe(ping) || pipe(pong) || pipe(own))
 		exit(1);
 	if (!fork()) {
 		close(ping[1]);
@@ -160,7 +188,7 @@ static double ping_pong(void)
 			continue;
 		_exit(0);
 	}
-	return typical_batch(round_trip, CALLS_PER_BATCH);
+	return against(round_trip, trip_without_switch);
 }
 
 static double call_and_wait(long calls)
@@ -202,6 +230,10 @@ static double run(const char *mode, long number)
 		return typical_batch(leaf_push, CALLS_PER_BATCH);
 	if (!strcmp(mode, "leaf_endbr"))
 		return typical_batch(leaf_endbr, CALLS_PER_BATCH);
+	if (!strcmp(mode, "leaf_push_twins"))
+		return against(leaf_push, leaf_push_twin);
+	if (!strcmp(mode, "leaf_endbr_twins"))
+		return against(leaf_endbr, leaf_endbr_twin);
 	if (!strcmp(mode, "many_0"))
 		return typical_batch(many_0, CALLS_PER_BATCH);
 	if (!strcmp(mode, "library_leaf"))

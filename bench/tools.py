@@ -24,10 +24,10 @@ def output_of(command: list[str]) -> str:
     return done.stdout
 
 
-def result_in(output: str) -> float:
-    match = re.search(r"^result (\S+)", output, re.MULTILINE)
+def result_in(output: str, label: str = "result") -> float:
+    match = re.search(rf"^{label} (\S+)", output, re.MULTILINE)
     if not match:
-        raise SystemExit(f"the subject printed no result:\n{output}")
+        raise SystemExit(f"the subject printed no {label}:\n{output}")
     return float(match[1])
 
 
@@ -53,8 +53,10 @@ class Bench:
         return [self.subject, *mode.split()]
 
     def ours(self, options: str, mode: str) -> list[str]:
-        stat = ["perf-funcstat", "-j", "-o", str(self.report), *options.split()]
-        return [*stat, "--", *self.alone(mode)]
+        return self.ours_around(options, self.alone(mode))
+
+    def ours_around(self, options: str, command: list[str]) -> list[str]:
+        return ["perf-funcstat", "-j", "-o", str(self.report), *options.split(), "--", *command]
 
     def bpftrace(self, function: str, mode: str) -> list[str]:
         place = f"{self.subject}:{function}"
@@ -69,10 +71,11 @@ class Bench:
         record = ["uftrace", "record", "--no-libcall", "-d", str(self.directory / "uftrace")]
         return [*record, "-P", f"^{function}$", *self.alone(mode)]
 
-    def empty(self, function: str, exit_probe: str, mode: str) -> list[str]:
+    def empty(self, function: str, exit_probe: str, mode: str, clock: bool = False) -> list[str]:
         entry = self.offsets[function]
         end = f"r{entry}" if exit_probe == "return" else f"p{self.offsets[function + '_ret']}"
-        return [self.empty_probe, f"p{entry}", end, "--", *self.alone(mode)]
+        sites = ["clock"] * clock + [f"p{entry}", end]
+        return [self.empty_probe, *sites, "--", *self.alone(mode)]
 
     def under_funclatency(self, function: str) -> float:
         pipe = subprocess.PIPE
@@ -114,6 +117,11 @@ class Bench:
 
 def self_timed(command: list[str]) -> float:
     return result_in(output_of(command))
+
+
+def timed_with_rival(command: list[str]) -> tuple[float, float]:
+    output = output_of(command)
+    return result_in(output), result_in(output, "rival")
 
 
 def seconds_for(command: list[str]) -> float:
