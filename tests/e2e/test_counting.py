@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a call is charged, in programs whose counts are known."""
 
+import re
+
 import pytest
 
 host_only = pytest.mark.on("host")
@@ -31,6 +33,40 @@ def test_kinds_of_executable(machine, flags, exit_probe):
     hot = machine.stat(f"--exit-probe {exit_probe} -f hot {program} 100 2")["hot"]
     assert hot.calls == 100
     assert_faults(hot, 200)
+
+
+def ways_taken(report):
+    """From -vv: lone calls, those that were expanded, and gauges of the CPU's speed."""
+    found = re.findall(r"(\d+) lone calls, (\d+) expanded, (\d+) gauges", report.result.stderr)
+    return [sum(int(cpu[i]) for cpu in found) for i in range(3)]
+
+
+@pytest.mark.parametrize("exit_probe", ["sites", "return"])
+def test_the_short_way_counts_like_the_full_way(machine, exit_probe):
+    arguments = f"-vv --exit-probe {exit_probe} -f hot {machine.build('faults.c')} 200 3"
+    short, full = machine.stat(arguments), machine.stat(f"--self {arguments}")
+    assert ways_taken(short)[0] > 100 and ways_taken(full)[:2] == [0, 0]
+    for hot in (short["hot"], full["hot"]):
+        assert (hot.calls, hot.value("calls-outermost"), hot.value("calls-lost")) == (200, 200, 0)
+        assert_faults(hot, 600)
+        for event in ("duration_time", "context-switches", "cpu-migrations", "page-faults"):
+            assert sum(calls for _, _, calls in hot[event]["histogram"]) == 200
+
+
+@host_only
+def test_a_lone_call_that_sleeps_is_expanded(machine):
+    report = machine.stat(f"-vv -f hot {machine.build('neighbour.c')} 20")
+    lone, expanded, _ = ways_taken(report)
+    assert lone == 0 and 10 < expanded <= 20
+    assert_faults(report["hot"], 80)
+
+
+@host_only
+def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
+    program = machine.build("faults.c")
+    cases = {"": True, "--self": True, "--raw": False, "-e page-faults": False}
+    for options, gauged in cases.items():
+        assert (ways_taken(machine.stat(f"-vv {options} -f hot {program} 200"))[2] > 0) == gauged
 
 
 def test_threads_and_children_from_their_first_instruction(machine):
@@ -87,6 +123,8 @@ def test_self_leaves_out_measured_callees(machine):
     for function, faults in {"outer": 5, "middle": 10, "inner": 35}.items():
         assert_faults(report[function], faults)
     assert_faults(machine.stat(f"--self -f outer,inner {program}")["outer"], 15)
+    assert_faults(machine.stat(f"--self -f outer {program}")["outer"], 45)
+    assert_faults(machine.stat(f"--self -f dive {program} 150")["dive"], 750)
 
 
 def test_through_a_shell(machine):

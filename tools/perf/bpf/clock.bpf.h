@@ -262,6 +262,12 @@ static __always_inline void clock_check_running(struct thread *thread)
 	}
 }
 
+static __always_inline __s64 present_cost(const struct fst_cpu *cpu, __u64 e, __s64 cost)
+{
+	return config.events[e].traits & FST_TRAIT_TIME ? fst_drift__apply(&cpu->drift, cost) :
+							  cost;
+}
+
 /* Charges the open calls with a part of the cost, and with the hit's beginnings and ends. */
 VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, __u64 began,
 			       __u64 ended)
@@ -271,10 +277,11 @@ VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, _
 	if (!thread || !cpu || part >= FST_NR_COSTS)
 		return 0;
 	for_each_event_unrolled(e) {
+		__s64 cost = times * costs[part][e] + began * costs[FST_COST_BEGIN][e] +
+			     ended * costs[FST_COST_END][e];
+
 		if (is_on_cpu(cpu, e))
-			thread->stack.shift[e].cost += times * costs[part][e] +
-						       began * costs[FST_COST_BEGIN][e] +
-						       ended * costs[FST_COST_END][e];
+			thread->stack.shift[e].cost += present_cost(cpu, e, cost);
 	}
 	return 0;
 }

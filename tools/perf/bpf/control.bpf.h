@@ -44,6 +44,8 @@ static __always_inline int finish_suspended(struct fst_place place)
 
 VERIFIED_ONCE rehearse_part(struct thread *thread, __u64 request)
 {
+	if (request == FST_REHEARSE_GAUGE)
+		return run_gauge();
 	if (request == FST_REHEARSE_STREAM)
 		return stream_call(thread);
 	if (request == FST_REHEARSE_KEEP)
@@ -56,6 +58,7 @@ VERIFIED_ONCE rehearse_part(struct thread *thread, __u64 request)
 static __always_inline int rehearse(__u64 request, __u64 argument)
 {
 	struct thread *thread = hit_begin(FST_LEVEL_TASK);
+	int answer = 0;
 
 	if (!thread)
 		return 0;
@@ -65,10 +68,10 @@ static __always_inline int rehearse(__u64 request, __u64 argument)
 		call_end(thread, argument, 1, FST_CALLS_RETURNED, false);
 	} else {
 		for (__u64 i = 0; i < MAX_REHEARSALS && i < argument; i++)
-			rehearse_part(thread, request);
+			answer += rehearse_part(thread, request);
 	}
 	WRITE_ONCE(thread->busy, false);
-	return 0;
+	return answer;
 }
 
 SEC("?fst_template")

@@ -8,6 +8,7 @@
 #ifndef FST_LONE_BPF_H
 #define FST_LONE_BPF_H
 
+#include "drift.bpf.h"
 #include "frames.bpf.h"
 
 #define for_each_listed(e, list) \
@@ -140,15 +141,17 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 			return false;
 	}
 	entry = array_entry(sites, lone->site);
-	if (!entry || !is_undisturbed(thread))
+	cpu = this_cpu();
+	if (!entry || !cpu || !is_undisturbed(thread))
 		return false;
 
 	entry_cost = fst_site__cost(entry);
 	barrier_var(entry_cost);
 	if (entry_cost >= FST_NR_HIT_COSTS)
 		return false;
-	for_each_listed(e, config.time_events) add_count(lone->block * config.nr_events + e,
-							 elapsed, lone_call_cost(entry_cost, e));
+	for_each_listed(e, config.time_events)
+		add_count(lone->block * config.nr_events + e, elapsed,
+			  fst_drift__apply(&cpu->drift, lone_call_cost(entry_cost, e)));
 	thread->instructions_ahead =
 		entry->instructions_before + (exit ? exit->instructions_after : 0);
 	thread->branches_ahead = !!exit;
@@ -160,14 +163,14 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 	lone->address = 0;
 	thread->stack.open = 0;
 
-	cpu = this_cpu();
 	exit_cost = exit ? fst_site__cost(exit) : FST_COST_RETURN_PROBE;
 	barrier_var(exit_cost);
-	if (cpu && !thread->calibrates && exit_cost < FST_NR_HIT_COSTS) {
+	if (!thread->calibrates && exit_cost < FST_NR_HIT_COSTS) {
 		cpu->charges[entry_cost]++;
 		cpu->charges[exit_cost]++;
 		cpu->charges[FST_COST_LONE]++;
 	}
+	watch_drift(thread, cpu);
 	return true;
 }
 

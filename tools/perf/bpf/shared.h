@@ -5,6 +5,7 @@
 
 #include <linux/types.h>
 
+#include "drift.h"
 #include "funcstat/limits.h"
 #include "single.h"
 #include "site.h"
@@ -37,6 +38,7 @@ enum fst_cost {
 	FST_COST_LONE, /* a lone call's, in place of those two */
 	FST_COST_LONE_INSIDE, /* as much of that as falls within the call; never booked apart */
 	FST_COST_EXPAND, /* a lone call went on the full way */
+	FST_COST_GAUGE, /* the drift was measured */
 	FST_COST_SWITCH, /* the thread slept or was preempted in a call */
 	FST_COST_FIRST_STEP, /* the kernel mapped the process's page for stepping and returns */
 	FST_COST_STREAM, /* a single call went into the ring buffer */
@@ -103,6 +105,7 @@ struct fst_config {
 	struct fst_event_config events[FST_MAX_EVENTS];
 	struct fst_event_list time_events, counter_events;
 	__u8 lone_calls; /* nothing in the run needs a frame or a record for every call */
+	__u8 watches_drift;
 	__u8 pinned_counters; /* read with bpf_perf_event_read */
 	__u8 hybrid; /* some counters are on some CPUs only */
 	__u8 some_cpus;
@@ -128,6 +131,7 @@ enum fst_way {
 struct fst_switches {
 	__u64 resting; /* a bit for each context whose outermost calls may not begin */
 	__u32 run; /* counts the starts */
+	__u32 gauge_ns; /* in calibration; see drift.bpf.h */
 	__u8 active;
 	__u8 admitting; /* outermost calls may begin */
 	__u8 everyone; /* any task is a target */
@@ -160,6 +164,7 @@ struct fst_cpu {
 	__u64 counters; /* the bits of those that belong on this CPU */
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
+	struct fst_drift drift;
 	__u64 charges[FST_NR_COSTS];
 	__u64 samples[FST_NR_VERDICTS];
 } __attribute__((aligned(FST_CACHE_LINE)));
@@ -258,6 +263,7 @@ enum fst_request {
 	FST_REHEARSE_SWITCHES,
 	FST_REHEARSE_STREAM,
 	FST_REHEARSE_KEEP,
+	FST_REHEARSE_GAUGE, /* answers with the nanoseconds that the gauges took */
 };
 
 /* The control program's answer when the thread is in the middle of a hit. */

@@ -106,7 +106,7 @@ static int load_session(struct fst_stat *stat)
 					       FST_SPLIT_NONE;
 	options->raw = fst_stat_request.raw;
 	options->self = fst_stat_request.self;
-	options->recalibrates = fst_stat_request.max_overhead_pct > 0;
+	options->has_budget = fst_stat_request.max_overhead_pct > 0;
 	options->separable =
 		stat->client->spares_rare_functions && fst_stat_request.max_overhead_pct > 0 &&
 		options->plan->nr_contexts <= FST_MAX_SPARED && options->plan->nr_contexts > 1;

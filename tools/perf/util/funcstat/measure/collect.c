@@ -8,6 +8,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/config.h"
+#include "funcstat/measure/cpu-drift.h"
 
 /* One of the engine's blocks, and the block of the totals that it goes into. */
 struct source {
@@ -176,7 +177,8 @@ static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_blo
 }
 
 static void add_block(struct fst_totals *totals, const struct source *source,
-		      const struct fst_engine *engine, const struct fst_costs *costs)
+		      const struct fst_engine *engine, const struct fst_costs *costs,
+		      double time_error)
 {
 	const struct fst_session_options *options = engine->options;
 	const volatile struct fst_block *from = &engine->blocks[source->index];
@@ -187,13 +189,15 @@ static void add_block(struct fst_totals *totals, const struct source *source,
 		struct fst_sums *sums = &block->sums[e];
 		enum fst_source kind = engine->config.events[e].source;
 		bool counts_switches = kind == FST_SOURCE_SWITCHES || kind == FST_SOURCE_MIGRATIONS;
+		bool is_time = engine->config.events[e].traits & FST_TRAIT_TIME;
 
 		add_sums(sums, totals->bucket_memory + (last * nr_events + e) * FST_NR_BUCKETS,
 			 &engine->sums[source->index * nr_events + e], engine->pages,
 			 counts_switches ? from->lone_returns : 0);
 		if (!totals->corrected)
 			sums->cost = 0;
-		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
+		sums->cost_error =
+			fabs((double)sums->cost) * hypot(costs[e].error, is_time ? time_error : 0);
 	}
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
@@ -212,6 +216,7 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engi
 {
 	struct sources sources = {};
 	int err = list_sources(&sources, engine);
+	double time_error = fst_cpus__drift_error(engine->cpus, engine->nr_cpus);
 	size_t nr_blocks = 0;
 
 	for (size_t i = 0; !err && i < sources.nr; i++)
@@ -229,7 +234,7 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engi
 			err = init_block(&totals->blocks[totals->nr_blocks++], &sources.items[i],
 					 engine);
 		if (!err)
-			add_block(totals, &sources.items[i], engine, costs);
+			add_block(totals, &sources.items[i], engine, costs, time_error);
 	}
 	free(sources.items);
 	return err;
@@ -263,8 +268,10 @@ void fst_engine__clear_results(struct fst_engine *engine)
 	if (nr_pages > engine->config.nr_pages)
 		nr_pages = engine->config.nr_pages;
 	memset(engine->pages, 0, nr_pages * sizeof(*engine->pages));
-	for (int cpu = 0; cpu < engine->nr_cpus; cpu++)
-		memset(engine->cpus[cpu].charges, 0, sizeof(engine->cpus[cpu].charges));
+	for (struct fst_cpu *cpu = engine->cpus; cpu < engine->cpus + engine->nr_cpus; cpu++) {
+		memset(cpu->charges, 0, sizeof(cpu->charges));
+		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
+	}
 	memset(engine->counts->misses, 0, sizeof(engine->counts->misses));
 	engine->single->dropped = 0;
 	engine->counts->admitted = 0;

@@ -206,6 +206,8 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
 	if (config->in_kernel)
 		find_preempt_count(config);
+	/* A budget has the probes themselves timed again, and needs totals that only grow. */
+	config->watches_drift = config->time_events.nr && !options->has_budget && !options->raw;
 	config->lone_calls = allows_lone_calls(config);
 	return size_results(config, options, nr_cpus);
 }

@@ -10,6 +10,7 @@ struct fst_costs {
 	int64_t parts[FST_NR_COSTS];
 	bool known[FST_NR_COSTS];
 	double error; /* the half-width of any sum of parts, as a fraction of it */
+	int64_t gauge_ns; /* only for FST_PROBE_TIME */
 };
 
 /* Sorts the samples. */

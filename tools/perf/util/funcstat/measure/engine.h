@@ -66,6 +66,12 @@ void fst_engine__exit(struct fst_engine *engine);
 int fst_engine__request(const struct fst_engine *engine, enum fst_request request, int cpu,
 			uint64_t first, uint64_t second);
 
+/* Whether calibration's process stays, to time user probes again. */
+static inline bool fst_engine__recalibrates(const struct fst_engine *engine)
+{
+	return engine->options->has_budget && engine->options->plan->nr_sites;
+}
+
 /* How many blocks can hold anything. */
 static inline size_t fst_engine__blocks_in_use(const struct fst_engine *engine)
 {

@@ -24,6 +24,8 @@ struct fst_event_samples {
 	struct fst_samples reading; /* of all counters, once */
 	struct fst_samples streaming; /* of a single call */
 	struct fst_samples keeping; /* of a slow one */
+	struct fst_samples gauging; /* of the drift */
+	struct fst_samples gauge_ns; /* by its own account; only for FST_PROBE_TIME */
 };
 
 struct fst_rehearsal {

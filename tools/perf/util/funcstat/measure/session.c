@@ -7,6 +7,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
+#include "funcstat/measure/cpu-drift.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel.h"
 #include "funcstat/measure/recalibration.h"
@@ -109,6 +110,7 @@ static void adopt_costs(struct fst_session *session)
 		fst_debug("probes of kinds %d and %d add %" PRId64 " ns to a call",
 			  routines->items[i].entry, routines->items[i].exit,
 			  time_added_by(session, &routines->items[i]));
+	engine->switches->gauge_ns = session->costs[FST_PROBE_TIME].gauge_ns;
 	engine->switches->correcting = !session->options.raw;
 }
 
@@ -135,7 +137,7 @@ static int attach_and_calibrate(struct fst_session *session)
 		adopt_costs(session);
 		fst_engine__clear_results(engine);
 	}
-	if (!session->options.recalibrates)
+	if (!fst_engine__recalibrates(engine))
 		fst_rehearsal__exit(rehearsal);
 	return err;
 }
@@ -148,7 +150,6 @@ int fst_session__new(const struct fst_session_options *options, struct fst_sessi
 	if (!session)
 		return fst_error(-ENOMEM, "out of memory.");
 	session->options = *options;
-	session->options.recalibrates &= options->plan->nr_sites > 0;
 	err = fst_engine__open(&session->engine, &session->options, can_be_scoped(options));
 	err = err ?: fst_kernel_side__prepare(&session->kernel, &session->engine);
 	err = err ?: fst_engine__load(&session->engine);
@@ -269,12 +270,12 @@ int fst_session__nr_cpus(const struct fst_session *session)
 
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
 {
+	const struct fst_cpu *state = &session->engine.cpus[cpu];
 	int64_t time = 0;
 
-	for (int part = 0; cpu >= 0 && cpu < session->engine.nr_cpus && part < FST_NR_COSTS; part++)
-		time += (int64_t)session->engine.cpus[cpu].charges[part] *
-			session->costs[FST_PROBE_TIME].parts[part];
-	return time > 0 ? time : 0;
+	for (int part = 0; part < FST_NR_COSTS; part++)
+		time += (int64_t)state->charges[part] * session->costs[FST_PROBE_TIME].parts[part];
+	return time > 0 ? llround(time * (1 + fst_drift__mean(&state->drift))) : 0;
 }
 
 static uint64_t probe_time(struct fst_session *session)
@@ -311,7 +312,7 @@ double fst_session__recalibrate(struct fst_session *session, int cpu)
 	size_t busiest = 0;
 	double drift;
 
-	if (!session->options.recalibrates)
+	if (!fst_engine__recalibrates(&session->engine))
 		return 0;
 	for (size_t i = 1; i < session->nr_user_routines; i++) {
 		if (hits[routines[i].entry] > hits[routines[busiest].entry])
@@ -400,11 +401,25 @@ static int add_hits(struct fst_totals *totals, const struct fst_session *session
 	return err;
 }
 
+static void describe_cpus(const struct fst_engine *engine)
+{
+	for (int i = 0; i < engine->nr_cpus; i++) {
+		const struct fst_cpu *cpu = &engine->cpus[i];
+
+		if (cpu->charges[FST_COST_LONE] || cpu->charges[FST_COST_BEGIN])
+			fst_debug(
+				"CPU %d: %llu lone calls, %llu expanded, %llu gauges, drift %+.0f%%",
+				i, cpu->charges[FST_COST_LONE], cpu->charges[FST_COST_EXPAND],
+				cpu->charges[FST_COST_GAUGE], 100 * fst_drift__mean(&cpu->drift));
+	}
+}
+
 int fst_session__read(struct fst_session *session, struct fst_totals **result)
 {
 	struct fst_totals *totals = calloc(1, sizeof(*totals));
 	int err = totals ? 0 : -ENOMEM;
 
+	describe_cpus(&session->engine);
 	if (totals) {
 		totals->corrected = !session->options.raw;
 		totals->probe_time_ns = probe_time(session);

@@ -58,7 +58,7 @@ struct fst_session_options {
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
 	bool separable; /* for fst_session__drain_some(); see sparing.h */
-	bool recalibrates; /* for fst_session__recalibrate() */
+	bool has_budget; /* for fst_session__recalibrate() */
 	bool filters_samples; /* for sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
