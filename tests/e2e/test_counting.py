@@ -110,6 +110,28 @@ def test_recursion_and_nesting(machine):
 
 
 @host_only
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--self",
+        "--raw",
+        "--per-thread",
+        "-a",
+        "-r 2",
+        "--max-calls 1000",
+        "--slowest 3",
+        "--per-call=calls",
+        "--exit-probe=sites",
+    ],
+)
+def test_no_option_changes_a_single_functions_counts(machine, options):
+    """One context has a record of its own kind, which runs with several do not exercise."""
+    dive = machine.stat(f"{options} -f dive {machine.build('nesting.c')} 20")["dive"]
+    assert (dive.calls, dive.value("calls-outermost")) == (100, 5)
+    assert_faults(dive, 100)
+
+
+@host_only
 def test_deep_recursion(machine):
     dive = machine.stat(f"-f dive {machine.build('nesting.c')} 5000")["dive"]
     assert (dive.calls, dive.value("calls-outermost"), dive.value("calls-lost")) == (25000, 5, 0)
@@ -124,7 +146,6 @@ def test_self_leaves_out_measured_callees(machine):
         assert_faults(report[function], faults)
     assert_faults(machine.stat(f"--self -f outer,inner {program}")["outer"], 15)
     assert_faults(machine.stat(f"--self -f outer {program}")["outer"], 45)
-    assert_faults(machine.stat(f"--self -f dive {program} 150")["dive"], 750)
 
 
 def test_through_a_shell(machine):
