@@ -61,8 +61,14 @@ def test_within_the_budget_results_are_exact(machine, frequent):
     assert not hot["calls"].get("estimated")
 
 
+def assert_within_budget(clock, percent):
+    """How much coverage a budget buys depends on what a probe costs on this machine."""
+    spent = float(clock["pcnt-running"]) * clock["probe-cost"]
+    assert 0 < spent < percent * clock["mean"], clock
+
+
 def assert_estimates(row, truth):
-    assert row["estimated"] is True and 0 < float(row["pcnt-running"]) < 50, row
+    assert row["estimated"] is True and 0 < float(row["pcnt-running"]) < 100, row
     assert 0 < row["error"] < truth, row
     # A 95% interval misses once in 20 runs; four times its width does not.
     assert abs(row.value - truth) < max(4 * row["error"], 0.2 * truth), row
@@ -71,9 +77,12 @@ def assert_estimates(row, truth):
 @host_only
 @pytest.mark.parametrize("mode", ["", "forks", "spinner"])
 def test_over_the_budget_results_are_estimates(machine, frequent, mode):
-    hot = machine.stat(f"--max-overhead 5 -f hot {frequent} 200000 5000 {mode}")["hot"]
+    # A spinner that has to share the caller's CPU earns as much again.
+    percent = 2.5 if mode == "spinner" else 5
+    hot = machine.stat(f"--max-overhead {percent} -f hot {frequent} 200000 5000 {mode}")["hot"]
     assert_estimates(hot["calls"], 200000)
     assert hot["task-clock"]["estimated"] is True
+    assert_within_budget(hot["task-clock"], 5)
 
 
 @host_only
@@ -81,6 +90,7 @@ def test_estimates_of_intervals_add_up(machine, frequent):
     report = machine.stat(f"--max-overhead 5 -I 200 --summary -f hot {frequent} 200000 5000")
     *intervals, summary = [row for row in report.rows if row["event"] == "calls"]
     assert_estimates(summary, 200000)
+    assert_within_budget([row for row in report.rows if row["event"] == "task-clock"][-1], 5)
     assert sum(row.value for row in intervals) == pytest.approx(summary.value, abs=len(intervals))
 
 
