@@ -69,6 +69,12 @@ def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
         assert (ways_taken(machine.stat(f"-vv {options} -f hot {program} 200"))[2] > 0) == gauged
 
 
+@host_only
+def test_the_cpus_speed_is_gauged_within_a_long_recursion(machine):
+    report = machine.stat(f"-vv -f dive {machine.build('nesting.c')} 20000")
+    assert ways_taken(report)[2] > report["dive"].value("calls-outermost") == 5
+
+
 def test_threads_and_children_from_their_first_instruction(machine):
     hot = machine.stat(f"-f hot {machine.build('family.c', libs='-pthread')}")["hot"]
     assert (hot.calls, hot.value("calls-lost")) == (3231, 0)

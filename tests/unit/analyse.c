@@ -23,6 +23,23 @@ TEST(removes_the_probes_cost)
 	assert_int_equal(block->warnings.nr + scene.results->warnings.nr, 0);
 }
 
+TEST(drift_widens_the_error_of_times_in_its_own_interval)
+{
+	struct fst_block_totals *totals = add_block(0);
+
+	call(totals, 1000, 200000, 3);
+	charge(totals, CYCLES, 1000, 100, 2000);
+	scene.now.totals.drift_hits = 2000;
+	scene.now.totals.drift_squares = 2000 * 0.24 * 0.24;
+	assert_near(analyse()->rows[DURATION].per_call.probe_cost_error, hypot(50, 120), 1e-9);
+	assert_near(analyse()->rows[CYCLES].per_call.probe_cost_error, 50, 1e-9);
+
+	next_interval();
+	call(totals, 10, 200000, 3);
+	scene.now.totals.drift_hits += 20;
+	assert_near(analyse()->rows[DURATION].per_call.probe_cost_error, 50, 1e-9);
+}
+
 TEST(adds_back_hidden_instructions)
 {
 	struct fst_block_totals *totals = add_block(0);
@@ -287,6 +304,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(removes_the_probes_cost),
+		SCENE_TEST(drift_widens_the_error_of_times_in_its_own_interval),
 		SCENE_TEST(adds_back_hidden_instructions),
 		SCENE_TEST(clamps_only_the_mean_of_the_runs),
 		SCENE_TEST(never_goes_negative),

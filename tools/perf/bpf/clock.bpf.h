@@ -274,8 +274,11 @@ VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, _
 {
 	struct fst_cpu *cpu = this_cpu();
 
+	barrier_var(part);
 	if (!thread || !cpu || part >= FST_NR_COSTS)
 		return 0;
+	/* Linux 6.1 does not know the bound of a copy that was spilled before the check. */
+	barrier_var(part);
 	for_each_event_unrolled(e) {
 		__s64 cost = times * costs[part][e] + began * costs[FST_COST_BEGIN][e] +
 			     ended * costs[FST_COST_END][e];

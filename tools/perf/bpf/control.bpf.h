@@ -45,7 +45,7 @@ static __always_inline int finish_suspended(struct fst_place place)
 VERIFIED_ONCE rehearse_part(struct thread *thread, __u64 request)
 {
 	if (request == FST_REHEARSE_GAUGE)
-		return run_gauge();
+		return measure_drift();
 	if (request == FST_REHEARSE_STREAM)
 		return stream_call(thread);
 	if (request == FST_REHEARSE_KEEP)

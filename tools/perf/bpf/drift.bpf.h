@@ -11,43 +11,55 @@
 
 #define WARM_UP_READS 2
 #define GAUGE_READS 12
+#define HITS_PER_LOOK 64
 
-/* Returns the nanoseconds that it took. */
-VERIFIED_ONCE run_gauge(void)
+/* Returns the nanoseconds that the gauge took. */
+VERIFIED_ONCE measure_drift(void)
 {
-	__u64 start, end;
+	struct fst_cpu *cpu = this_cpu();
+	__u32 usual_ns = switches.gauge_ns;
+	__u64 start, end, hits = 0;
 
 	for (int i = 0; i < WARM_UP_READS; i++)
 		start = bpf_ktime_get_ns();
 	for (int i = 0; i < GAUGE_READS; i++)
 		end = bpf_ktime_get_ns();
+	if (!cpu)
+		return 0;
+	for (int part = 0; part < FST_NR_HIT_COSTS; part++)
+		hits += cpu->charges[part];
+	if (usual_ns)
+		fst_drift__note(&cpu->drift, hits, end - start, usual_ns);
 	return end - start;
 }
 
-VERIFIED_ONCE measure_drift(struct thread *thread)
-{
-	struct fst_cpu *cpu = this_cpu();
-	__u32 usual_ns = switches.gauge_ns;
-
-	if (!thread || !cpu || !usual_ns)
-		return 0;
-	fst_drift__note(&cpu->drift, (__u32)run_gauge(), usual_ns);
-	clock_charge(thread, FST_COST_GAUGE, 1);
-	return 0;
-}
-
-/* For a hit that has ended a call, so that the gauge is no part of it. Acts once in each tick. */
+/* Acts once in each tick. */
 static __always_inline void watch_drift(struct thread *thread, struct fst_cpu *cpu)
 {
 	__u64 tick;
 
-	if (!config.watches_drift || !cpu)
+	if (!config.watches_drift)
 		return;
 	tick = bpf_jiffies64();
 	if (cpu->drift.tick == tick)
 		return;
 	cpu->drift.tick = tick;
-	measure_drift(thread);
+	if (!switches.gauge_ns)
+		return;
+	measure_drift();
+	clock_charge(thread, FST_COST_GAUGE, 1);
+}
+
+/* A gauge is best run as a call ends, where it is no part of that. But a call may last for ever. */
+static __always_inline void watch_drift_after_hit(struct thread *thread, __u64 part)
+{
+	struct fst_cpu *cpu = this_cpu();
+
+	barrier_var(part);
+	if (!config.watches_drift || !cpu || part >= FST_NR_HIT_COSTS)
+		return;
+	if (thread->ended || cpu->charges[part] % HITS_PER_LOOK == HITS_PER_LOOK - 1)
+		watch_drift(thread, cpu);
 }
 
 #endif

@@ -14,22 +14,24 @@
 struct fst_drift {
 	__s64 recent; /* in units of 1 / FST_DRIFT_ONE */
 	__u64 tick; /* in which it was last measured */
-	/* Of all the values that `recent` has had. */
-	__u64 nr;
+	__u64 hits; /* on the CPU until then */
+	/* Over those hits, of the value that `recent` had for each. */
 	__s64 sum;
 	__u64 squares;
 };
 
-static inline void fst_drift__note(struct fst_drift *drift, __u64 gauge_ns, __u64 usual_ns)
+/* Takes the number of hits that the CPU has had so far. */
+static inline void fst_drift__note(struct fst_drift *drift, __u64 hits, __u64 gauge_ns,
+				   __u64 usual_ns)
 {
 	__s64 found = (__s64)(gauge_ns * FST_DRIFT_ONE / usual_ns) - FST_DRIFT_ONE;
+	__s64 added = (__s64)(hits - drift->hits) * drift->recent;
 
-	if (gauge_ns > FST_SLOWEST_GAUGE * usual_ns)
-		return;
-	drift->recent += (found - drift->recent) >> FST_DRIFT_SMOOTHING_BITS;
-	drift->sum += drift->recent;
-	drift->squares += drift->recent * drift->recent;
-	drift->nr++;
+	drift->hits = hits;
+	drift->sum += added;
+	drift->squares += added * drift->recent;
+	if (gauge_ns <= FST_SLOWEST_GAUGE * usual_ns)
+		drift->recent += (found - drift->recent) >> FST_DRIFT_SMOOTHING_BITS;
 }
 
 /* What a calibrated time has come to. */

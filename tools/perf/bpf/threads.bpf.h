@@ -181,8 +181,7 @@ static __always_inline void hit_end(struct thread *thread, __u32 cost)
 		clock_charge(thread, FST_COST_STREAM, thread->streamed);
 	if (config.nr_slots && thread->kept)
 		clock_charge(thread, FST_COST_KEEP, thread->kept);
-	if (thread->ended)
-		watch_drift(thread, this_cpu());
+	watch_drift_after_hit(thread, cost);
 	barrier();
 	WRITE_ONCE(thread->busy, false);
 }

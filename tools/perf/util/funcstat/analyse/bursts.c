@@ -172,7 +172,7 @@ static double cost_error_of(const struct fst_block_totals *block, size_t series)
  * Busy threads that make no calls run at full speed, so their time must not dilute the share: the
  * callers had at most the CPUs on which probes were hit.
  */
-static double probe_share(const struct fst_slice *slice)
+double fst_slice__probe_share(const struct fst_slice *slice)
 {
 	double callers_ns = fmin(slice->cpu_ns, fmax(slice->busy_cpus, 1) * slice->wall_ns);
 
@@ -192,7 +192,7 @@ static bool is_near(double share, double usual)
  */
 static void update_pace(struct pace *pace, const struct fst_slice *slice)
 {
-	double booked = probe_share(slice), share, error, least_own;
+	double booked = fst_slice__probe_share(slice), share, error, least_own;
 
 	pace->drift = slice->drift ?: pace->drift ?: 1;
 	share = booked * pace->drift;

@@ -20,6 +20,9 @@ struct fst_slice {
 	double drain_ns; /* the targets' own CPU time from its end until the probes were out */
 };
 
+/* Of the calling threads' CPU time, without the drift. */
+double fst_slice__probe_share(const struct fst_slice *slice);
+
 struct fst_bursts;
 
 int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts);

@@ -11,6 +11,9 @@
 /* How long the kernel leaves a multiplexed event on the PMU, at the usual HZ of 250. */
 #define MULTIPLEX_SLICE_NS 4e6
 
+/* Where the gauge slowed by 52%, probes slowed by 30 to 69%, according to their instruction. */
+#define DOUBTED_DRIFT 0.5
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Serves for accounts too, which begin with their id. */
@@ -101,8 +104,18 @@ static struct fst_sums sums_since(const struct fst_sums *now, const struct fst_s
 	};
 }
 
+/* The doubt that the allowance for drift adds to a cost in time, as a part of that. */
+static double drift_error(const struct fst_run *run)
+{
+	const struct fst_totals *now = run->totals, *before = run->since;
+	uint64_t hits = growth(now->drift_hits, before ? before->drift_hits : 0);
+	double squares = now->drift_squares - (before ? before->drift_squares : 0);
+
+	return hits && squares > 0 ? DOUBTED_DRIFT * sqrt(squares / hits) : 0;
+}
+
 static int post_event(struct fst_measured *measured, struct fst_posting *posting,
-		      const struct fst_sums *now, const struct fst_sums *before)
+		      const struct fst_sums *now, const struct fst_sums *before, double added_error)
 {
 	struct fst_sums sums = sums_since(now, before);
 	struct fst_histogram seen = {};
@@ -119,7 +132,7 @@ static int post_event(struct fst_measured *measured, struct fst_posting *posting
 	measured->counted_calls += sums.calls;
 	measured->scaled += scaled_raw(&sums);
 	measured->cost += sums.cost;
-	measured->cost_error += sums.cost_error;
+	measured->cost_error += hypot(sums.cost_error, added_error * sums.cost);
 
 	posting->value = fst_sums__total(&sums);
 	posting->raw = with_failed_calls(&sums, scaled_raw(&sums));
@@ -208,8 +221,9 @@ static struct fst_account *open_account(struct fst_analysis *analysis, size_t nr
 
 static int post_block(struct fst_analysis *analysis, struct fst_account *account,
 		      const struct fst_block_totals *now, const struct fst_block_totals *before,
-		      const struct fst_block_estimate *estimate)
+		      const struct fst_block_estimate *estimate, double time_error)
 {
+	const struct fst_event *events = analysis->subject.events;
 	struct fst_posting *postings = account ? open_postings(analysis, account) : NULL;
 	size_t nr_events = analysis->subject.nr_events;
 	int err = 0;
@@ -219,7 +233,8 @@ static int post_block(struct fst_analysis *analysis, struct fst_account *account
 	post_calls(account, postings, now, before);
 	for (size_t i = 0; !err && i < nr_events; i++)
 		err = post_event(&account->events[i], &postings[FST_NR_CALL_ROWS + i],
-				 &now->sums[i], before ? &before->sums[i] : NULL);
+				 &now->sums[i], before ? &before->sums[i] : NULL,
+				 events[i].traits & FST_TRAIT_TIME ? time_error : 0);
 	if (estimate && !estimate->is_needless) {
 		post_estimates(postings, nr_events, estimate);
 		account->in_bursts = true;
@@ -247,7 +262,8 @@ static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 			continue;
 		err = post_block(analysis, open_account(analysis, nr_sorted, now), now,
 				 bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
-				 run->estimates ? &run->estimates->blocks[i] : NULL);
+				 run->estimates ? &run->estimates->blocks[i] : NULL,
+				 drift_error(run));
 	}
 	if (analysis->nr_accounts)
 		qsort(analysis->accounts, analysis->nr_accounts, sizeof(*analysis->accounts),

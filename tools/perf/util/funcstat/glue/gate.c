@@ -20,6 +20,8 @@
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
 
 #define GREATEST_STRETCH 100
+/* Where the probes take less of a burst than this, their drift hardly moves the estimates. */
+#define SENSITIVE_SHARE 0.2
 
 /* Functions that keep their probes may spend this part of the budget, and a little at once. */
 #define SPARED_PART 0.5
@@ -411,6 +413,9 @@ static void recalibrate(struct fst_gate *gate)
 {
 	struct fst_slice *slice = &gate->slice;
 
+	/* A spared function may have a call open, which the interruption would lengthen. */
+	if (gate->sparing.plan && fst_slice__probe_share(slice) < SENSITIVE_SHARE)
+		return;
 	slice->drift = fst_session__recalibrate(gate->session, gate->callers.busiest_cpu);
 	if (slice->drift > 0)
 		fst_budget__spend(&gate->budget,

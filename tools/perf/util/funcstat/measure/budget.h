@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Decides when probes may be in, under --max-overhead. The calling threads' own CPU time earns
- * credit, and the probes' time spends it. While it lasts the probes simply stay in; after that they
- * go in for a burst whenever a random amount has been earned.
+ * Decides when probes may be in, under --max-overhead. The targets' own CPU time, on no more CPUs
+ * than are making calls, earns credit, and the probes' time spends it. While it lasts the probes
+ * simply stay in; after that they go in for a burst whenever a random amount has been earned.
  */
 #ifndef FST_BUDGET_H
 #define FST_BUDGET_H

@@ -8,7 +8,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/config.h"
-#include "funcstat/measure/cpu-drift.h"
 
 /* One of the engine's blocks, and the block of the totals that it goes into. */
 struct source {
@@ -177,8 +176,7 @@ static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_blo
 }
 
 static void add_block(struct fst_totals *totals, const struct source *source,
-		      const struct fst_engine *engine, const struct fst_costs *costs,
-		      double time_error)
+		      const struct fst_engine *engine, const struct fst_costs *costs)
 {
 	const struct fst_session_options *options = engine->options;
 	const volatile struct fst_block *from = &engine->blocks[source->index];
@@ -189,15 +187,13 @@ static void add_block(struct fst_totals *totals, const struct source *source,
 		struct fst_sums *sums = &block->sums[e];
 		enum fst_source kind = engine->config.events[e].source;
 		bool counts_switches = kind == FST_SOURCE_SWITCHES || kind == FST_SOURCE_MIGRATIONS;
-		bool is_time = engine->config.events[e].traits & FST_TRAIT_TIME;
 
 		add_sums(sums, totals->bucket_memory + (last * nr_events + e) * FST_NR_BUCKETS,
 			 &engine->sums[source->index * nr_events + e], engine->pages,
 			 counts_switches ? from->lone_returns : 0);
 		if (!totals->corrected)
 			sums->cost = 0;
-		sums->cost_error =
-			fabs((double)sums->cost) * hypot(costs[e].error, is_time ? time_error : 0);
+		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
 	}
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
@@ -211,16 +207,26 @@ static bool starts_block(const struct sources *sources, size_t i)
 	return !i || compare_sources(&sources->items[i - 1], &sources->items[i]);
 }
 
+static void add_drifts(struct fst_totals *totals, const struct fst_engine *engine)
+{
+	for (int cpu = 0; cpu < engine->nr_cpus; cpu++) {
+		const struct fst_drift *drift = &engine->cpus[cpu].drift;
+
+		totals->drift_hits += drift->hits;
+		totals->drift_squares += (double)drift->squares / FST_DRIFT_ONE / FST_DRIFT_ONE;
+	}
+}
+
 int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engine,
 			const struct fst_costs *costs)
 {
 	struct sources sources = {};
 	int err = list_sources(&sources, engine);
-	double time_error = fst_cpus__drift_error(engine->cpus, engine->nr_cpus);
 	size_t nr_blocks = 0;
 
 	for (size_t i = 0; !err && i < sources.nr; i++)
 		nr_blocks += starts_block(&sources, i);
+	add_drifts(totals, engine);
 	totals->nr_events = engine->config.nr_events;
 	totals->blocks = calloc(nr_blocks + 1, sizeof(*totals->blocks));
 	/* In one piece, so that the pages of the many empty buckets are never touched. */
@@ -234,7 +240,7 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engi
 			err = init_block(&totals->blocks[totals->nr_blocks++], &sources.items[i],
 					 engine);
 		if (!err)
-			add_block(totals, &sources.items[i], engine, costs, time_error);
+			add_block(totals, &sources.items[i], engine, costs);
 	}
 	free(sources.items);
 	return err;

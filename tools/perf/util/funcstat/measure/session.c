@@ -7,7 +7,6 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
-#include "funcstat/measure/cpu-drift.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel.h"
 #include "funcstat/measure/recalibration.h"
@@ -268,6 +267,11 @@ int fst_session__nr_cpus(const struct fst_session *session)
 	return session->engine.nr_cpus;
 }
 
+static double mean_drift(const struct fst_drift *drift)
+{
+	return drift->hits ? (double)drift->sum / drift->hits / FST_DRIFT_ONE : 0;
+}
+
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
 {
 	const struct fst_cpu *state = &session->engine.cpus[cpu];
@@ -275,7 +279,7 @@ uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
 
 	for (int part = 0; part < FST_NR_COSTS; part++)
 		time += (int64_t)state->charges[part] * session->costs[FST_PROBE_TIME].parts[part];
-	return time > 0 ? llround(time * (1 + fst_drift__mean(&state->drift))) : 0;
+	return time > 0 ? llround(time * (1 + mean_drift(&state->drift))) : 0;
 }
 
 static uint64_t probe_time(struct fst_session *session)
@@ -410,7 +414,7 @@ static void describe_cpus(const struct fst_engine *engine)
 			fst_debug(
 				"CPU %d: %llu lone calls, %llu expanded, %llu gauges, drift %+.0f%%",
 				i, cpu->charges[FST_COST_LONE], cpu->charges[FST_COST_EXPAND],
-				cpu->charges[FST_COST_GAUGE], 100 * fst_drift__mean(&cpu->drift));
+				cpu->charges[FST_COST_GAUGE], 100 * mean_drift(&cpu->drift));
 	}
 }
 

@@ -25,7 +25,7 @@ struct fst_sums {
 	uint64_t min;
 	uint64_t max;
 	uint64_t *buckets; /* FST_NR_BUCKETS, or NULL if all are empty */
-	/* How uncertain `cost` is: a half-width, for the total. */
+	/* How uncertain `cost` is: a half-width, for the total. The drift adds to it. */
 	double cost_error;
 };
 
@@ -48,6 +48,9 @@ struct fst_totals {
 	uint64_t probes_missed;
 	uint64_t probe_hits;
 	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
+	/* The hits whose times were allowed a drift, and the sum of its squares, as parts of a cost. */
+	uint64_t drift_hits;
+	double drift_squares;
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
 	uint64_t *bucket_memory; /* what all the buckets point into */
