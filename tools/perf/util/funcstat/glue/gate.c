@@ -179,9 +179,9 @@ static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
 	usage->now_ns = fst_clock__now();
 	usage->probe_ns = progress.probe_time_ns + gate->unbooked_probe_ns;
 	usage->open_calls = progress.open_calls;
-	usage->calling_cpus = calling_cpus(gate);
 	if (!gate->has_task_clock)
 		usage->cpu_ns = usage->now_ns * gate->nr_cpus;
+	usage->calling_cpus = calling_cpus(gate);
 	if (is_open(gate))
 		gate->open_cpu_ns += usage->cpu_ns - gate->counted_until_cpu_ns;
 	gate->counted_until_cpu_ns = usage->cpu_ns;
