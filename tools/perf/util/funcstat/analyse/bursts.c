@@ -9,7 +9,7 @@
 #include "funcstat/base/log.h"
 
 /* Calibration runs with warm caches and predictors, so it is never surer than this. */
-#define LEAST_PROBE_ERROR 0.03
+#define LEAST_PROBE_ERROR 0.05
 /* Slices whose probe shares differ by less than this part may differ only by the machine's mood. */
 #define SAME_PACE 0.22
 #define PACE_MEMORY 12
