@@ -151,8 +151,8 @@ def test_allocations_fail(machine, seed, full):
     for nth in random.Random(seed).sample(range(1, total), 300 if full else 10):
         report = stat(nth)
         if report.result.status:
-            # Not killed by a signal. 128 itself is the status of upstream's die().
-            assert not 128 < report.result.status <= 160, f"allocation {nth}"
+            # Not a crash. 128 and 129 are the statuses of upstream's die() and usage().
+            assert not 129 < report.result.status <= 160, f"allocation {nth}"
             assert report.result.stderr.strip(), f"allocation {nth}"
         else:
             assert assert_all_returned(report) == 100, f"allocation {nth}"

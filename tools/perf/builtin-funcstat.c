@@ -29,7 +29,9 @@ struct fst_drill_request fst_drill_request = { .top = 5 };
 static int parse_function(const struct option *option __maybe_unused, const char *text,
 			  int unset __maybe_unused)
 {
-	return fst_strings__add(&fst_probe_request.functions, "%s", text);
+	int err = fst_strings__add(&fst_probe_request.functions, "%s", text);
+
+	return err ? fst_error(err, "out of memory") : 0;
 }
 
 static const char **pair_field(size_t pair, const struct option *option)

@@ -31,7 +31,9 @@ static int add_events(const struct fst_event_options *options, const char *text)
 
 	parse_events_error__init(&error);
 	err = fst_compat__parse_events(options->evlist, text, options->cputype, &error);
-	if (err)
+	if (err && list_empty(&error.list))
+		fst_log(FST_LOG_ERROR, "perf could not set up the events %s", text);
+	else if (err)
 		parse_events_error__print(&error, text);
 	parse_events_error__exit(&error);
 	return err ? -EINVAL : 0;

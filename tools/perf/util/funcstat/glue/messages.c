@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,8 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/report/progress.h"
+
+static bool has_shown_error;
 
 static bool is_shown(enum fst_log_level level)
 {
@@ -21,6 +24,7 @@ static void print_message(enum fst_log_level level, const char *text)
 {
 	if (!is_shown(level))
 		return;
+	has_shown_error |= level == FST_LOG_ERROR;
 	fst_progress__clear();
 	fprintf(stderr, "%s%s\n", level == FST_LOG_ERROR ? "Error: " : "", text);
 }
@@ -46,4 +50,9 @@ void fst_messages__init(void)
 {
 	fst_log__set_sink(print_message);
 	libbpf_set_print(print_libbpf);
+}
+
+int fst_messages__conclude(int err)
+{
+	return err == -ENOMEM && !has_shown_error ? fst_error(err, "out of memory") : err;
 }

@@ -154,7 +154,7 @@ int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char
 	err = check_request(perf);
 	err = err ?: fst_watchlist__init(&hook.watchlist, &perf->opts->target, argc, argv);
 	err = err ?: fst_setup__init(&hook.setup, &fst_probe_request, &hook.watchlist);
-	return err ?: load_session(perf);
+	return fst_messages__conclude(err ?: load_session(perf));
 }
 
 static int filter_event(struct evsel *evsel, int cpu_index __maybe_unused, int fd)

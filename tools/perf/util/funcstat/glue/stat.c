@@ -11,6 +11,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/glue/builtin.h"
+#include "funcstat/glue/messages.h"
 #include "funcstat/glue/metrics.h"
 #include "funcstat/glue/stat.h"
 #include "funcstat/measure/sparing.h"
@@ -298,7 +299,7 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 		err = run_all(stat);
 	err = fst_single_calls__finish(stat->single_calls) ?: err;
 	fst_single_calls__delete(stat->single_calls);
-	err = fst_output__close(&stat->output) ?: err;
+	err = fst_messages__conclude(fst_output__close(&stat->output) ?: err);
 	fst_page__delete(stat->page);
 	fst_setup__exit(&stat->setup);
 	fst_events__delete(stat->events);
