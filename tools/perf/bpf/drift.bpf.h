@@ -53,10 +53,10 @@ static __always_inline void watch_drift(struct thread *thread, struct fst_cpu *c
 /* A gauge is best run as a call ends, where it is no part of that. But a call may last for ever. */
 static __always_inline void watch_drift_after_hit(struct thread *thread, __u64 part)
 {
-	struct fst_cpu *cpu = this_cpu();
+	struct fst_cpu *cpu = config.watches_drift ? this_cpu() : NULL;
 
 	barrier_var(part);
-	if (!config.watches_drift || !cpu || part >= FST_NR_HIT_COSTS)
+	if (!cpu || part >= FST_NR_HIT_COSTS)
 		return;
 	if (thread->ended || cpu->charges[part] % HITS_PER_LOOK == HITS_PER_LOOK - 1)
 		watch_drift(thread, cpu);

@@ -80,8 +80,7 @@ static __always_inline bool lone_call_begin(struct thread *thread, __u32 site, _
 	lone->site = site;
 	lone->block = plain_block(context);
 	lone->time = bpf_ktime_get_ns();
-	for_each_listed(e, config.counter_events)
-	{
+	for_each_listed(e, config.counter_events) {
 		if (read_own_counter(thread, e, &thread->stack.shift[e], -1))
 			return false;
 	}
@@ -135,8 +134,7 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 	    (thread->calibrates && switches.rehearsed_way == FST_WAY_EXPANDED))
 		return false;
 	elapsed = bpf_ktime_get_ns() - lone->time;
-	for_each_listed(e, config.counter_events)
-	{
+	for_each_listed(e, config.counter_events) {
 		if (read_own_counter(thread, e, &thread->now[e], 1))
 			return false;
 	}
@@ -155,7 +153,8 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 	thread->instructions_ahead =
 		entry->instructions_before + (exit ? exit->instructions_after : 0);
 	thread->branches_ahead = !!exit;
-	for_each_listed(e, config.counter_events) add_lone_counter(thread, e, entry_cost);
+	for_each_listed(e, config.counter_events)
+		add_lone_counter(thread, e, entry_cost);
 
 	block = array_entry(blocks, lone->block);
 	if (block)

@@ -247,6 +247,7 @@ static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 	size_t nr_earlier = run->since ? run->since->nr_blocks : 0;
 	struct fst_block_totals *earlier = calloc(nr_earlier + 1, sizeof(*earlier));
 	size_t nr_sorted = analysis->nr_accounts;
+	double time_error = drift_error(run);
 	int err = 0;
 
 	if (!earlier)
@@ -262,8 +263,7 @@ static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 			continue;
 		err = post_block(analysis, open_account(analysis, nr_sorted, now), now,
 				 bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
-				 run->estimates ? &run->estimates->blocks[i] : NULL,
-				 drift_error(run));
+				 run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
 	}
 	if (analysis->nr_accounts)
 		qsort(analysis->accounts, analysis->nr_accounts, sizeof(*analysis->accounts),

@@ -104,11 +104,6 @@ static void note(struct fst_samples *samples, bool unsound, double value)
 		samples->values[samples->nr++] = (float)value;
 }
 
-static double excess(const struct counts *more, const struct counts *less, int e, int times)
-{
-	return (double)(more->values[e] - less->values[e]) / times;
-}
-
 static bool is_unsound(const struct counts *a, const struct counts *b, int e)
 {
 	return (a->unsound | b->unsound) >> e & 1;
@@ -120,25 +115,58 @@ static struct counts call_probed(struct actor *actor, const struct fst_routine *
 	return observe(actor, routine->probed, routine->probed_argument, CALLS_PER_ROUND);
 }
 
+static void note_excess(struct fst_samples *samples, const struct counts *more,
+			const struct counts *less, int e)
+{
+	note(samples, is_unsound(more, less, e),
+	     (double)(more->values[e] - less->values[e]) / CALLS_PER_ROUND);
+}
+
+/* The routines and ways take turns, so each begins with the caches and predictors of another. */
+static void warm_up(struct actor *actor, const struct fst_routine *routine)
+{
+	routine->probed(routine->probed_argument);
+	actor->calls++;
+}
+
+/* A round of calls, as their caller sees them and as the BPF code charges them. */
+struct seen {
+	struct counts whole, inside;
+};
+
+static struct seen watch_calls(struct actor *actor, const struct fst_routine *routine)
+{
+	struct counts before = read_charged(actor);
+	struct seen seen;
+
+	seen.whole = call_probed(actor, routine);
+	seen.inside = read_charged(actor);
+	seen.inside.unsound = seen.whole.unsound;
+	for (unsigned int e = 0; e < actor->engine->config.nr_events; e++) {
+		bool stopped = seen.inside.stopped_ns[e] != before.stopped_ns[e];
+
+		seen.inside.values[e] -= before.values[e];
+		seen.inside.unsound |= (uint64_t)stopped << e;
+	}
+	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
+	return seen;
+}
+
 static void rehearse_calls(struct actor *actor, size_t index)
 {
 	const struct fst_routine *routine = &actor->routines->items[index];
-	struct counts plain, probed, before, after;
+	struct counts plain;
+	struct seen probed;
 
-	/* The routines take turns, so each begins with the caches and predictors of another. */
-	routine->probed(routine->probed_argument);
-	actor->calls++;
+	warm_up(actor, routine);
 	plain = observe(actor, routine->plain, routine->plain_argument, CALLS_PER_ROUND);
-	before = read_charged(actor);
-	probed = call_probed(actor, routine);
-	after = read_charged(actor);
+	probed = watch_calls(actor, routine);
 
 	for_each_wanted(actor, e) {
 		unsigned int traits;
 		double truth = 0;
 
-		note(&actor->events[e].whole[index], is_unsound(&probed, &plain, e),
-		     excess(&probed, &plain, e, CALLS_PER_ROUND));
+		note_excess(&actor->events[e].whole[index], &probed.whole, &plain, e);
 		if (e == FST_PROBE_TIME)
 			continue;
 		traits = actor->engine->config.events[e].traits;
@@ -146,42 +174,18 @@ static void rehearse_calls(struct actor *actor, size_t index)
 			truth = routine->instructions;
 		if (traits & FST_TRAIT_USER_BRANCHES)
 			truth = routine->branches;
-		note(&actor->events[e].inside[index],
-		     is_unsound(&probed, &plain, e) || after.stopped_ns[e] != before.stopped_ns[e],
-		     excess(&after, &before, e, CALLS_PER_ROUND) - truth);
+		note(&actor->events[e].inside[index], is_unsound(&probed.inside, &plain, e),
+		     (double)probed.inside.values[e] / CALLS_PER_ROUND - truth);
 	}
 }
-
-struct seen {
-	struct counts whole, inside;
-};
 
 static struct seen call_by_way(struct actor *actor, enum fst_way way)
 {
 	const struct fst_routine *routine = &actor->routines->items[0];
-	struct counts before;
-	struct seen seen;
 
 	actor->engine->switches->rehearsed_way = way;
-	routine->probed(routine->probed_argument);
-	actor->calls++;
-	before = read_charged(actor);
-	seen.whole = call_probed(actor, routine);
-	seen.inside = read_charged(actor);
-	for (unsigned int e = 0; e < actor->engine->config.nr_events; e++) {
-		seen.inside.values[e] -= before.values[e];
-		seen.whole.unsound |= (uint64_t)(seen.inside.stopped_ns[e] != before.stopped_ns[e])
-				      << e;
-	}
-	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
-	seen.inside.unsound = seen.whole.unsound;
-	return seen;
-}
-
-static void note_excess(struct fst_samples *samples, const struct counts *more,
-			const struct counts *less, int e)
-{
-	note(samples, is_unsound(more, less, e), excess(more, less, e, CALLS_PER_ROUND));
+	warm_up(actor, routine);
+	return watch_calls(actor, routine);
 }
 
 /* The ways differ only in the BPF code, so one routine speaks for all. */
