@@ -56,12 +56,14 @@ GENERATED := $(SKELETONS) $(GEN)/funcstat-version.h
 $(OBJ)/%.bpf.o: $(SRC)/bpf/%.bpf.c $(OBJ)/flags
 	$(call step,CLANG) $(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
-# bpftool's linker keeps BTF and drops DWARF.
+# bpftool's linker keeps BTF and drops DWARF. Its skeleton counts maps and programs before it
+# allocates their arrays; if that fails, libbpf's clean-up would walk the missing array and crash.
 $(GEN)/%.skel.h: $(OBJ)/%.bpf.o
 	$(call step,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
 		{ echo '/* NOLINTBEGIN: generated */' && \
 		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(subst -,_,$*)_bpf && \
-		echo '/* NOLINTEND */'; } > $@
+		echo '/* NOLINTEND */'; } > $@ && \
+		sed -Ei 's/if \(!s->(map|prog)s\) \{/& s->\1_cnt = 0;/' $@
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
