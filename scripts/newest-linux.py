@@ -10,7 +10,7 @@ from buildlib import cache, debian
 
 def tarball(suite: str) -> Path:
     with debian.apt(suite, "x86_64") as apt:
-        package = apt.dependency("linux-source")
+        package = apt.dependencies("linux-source")[0]
         version = apt.version(package)
 
         def fetch(into: Path) -> None:

@@ -57,16 +57,15 @@ class Apt:
     def run(self, program: str, *arguments: str) -> str:
         return cache.run(["env", "LC_ALL=C", program, "-c", self.config, *arguments], self.state)
 
-    def first_word(self, package: str, field: str) -> str:
+    def field(self, package: str, name: str) -> str:
         text = self.run("apt-cache", "show", "--no-all-versions", package)
-        return str(re.findall(rf"^{field}: ([^\s,]+)", text, re.MULTILINE)[0])
+        return str(re.findall(rf"^{name}: (.*)", text, re.MULTILINE)[0])
 
-    def dependency(self, package: str) -> str:
-        """The real package behind a metapackage."""
-        return self.first_word(package, "Depends")
+    def dependencies(self, package: str) -> list[str]:
+        return [item.split()[0] for item in self.field(package, "Depends").split(",")]
 
     def version(self, package: str) -> str:
-        return self.first_word(package, "Version")
+        return self.field(package, "Version")
 
     def unpack(self, packages: list[str], into: Path) -> None:
         self.run("apt-get", "download", *packages)

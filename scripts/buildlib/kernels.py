@@ -6,20 +6,38 @@ from pathlib import Path
 
 from . import cache, debian
 
-SUITE = "bookworm"
-# Exact versions leave the archive, so each series is found through its metapackage.
-METAPACKAGES = {"6.1": "linux-image-cloud-{}", "6.12": "linux-image-6.12-cloud-{}"}
+# Exact versions leave the archive, so each series is found through its suite and metapackage.
+SERIES = {
+    "6.1": ("bookworm", "linux-image-cloud-{}"),
+    "6.12": ("bookworm", "linux-image-6.12-cloud-{}"),
+    "newest": ("trixie-backports", "linux-image-cloud-{}"),
+    "rt": ("trixie-backports", "linux-image-rt-{}"),
+}
+
+
+def packages_of(apt: debian.Apt, image: str) -> list[str]:
+    """Newer kernels keep the image and the modules in two dependencies."""
+    parts = ("linux-binary-", "linux-modules-")
+    return [image, *(name for name in apt.dependencies(image) if name.startswith(parts))]
 
 
 def unpacked(series: str, arch: str) -> Path:
-    """Holds boot/vmlinuz-*, lib/modules/ and bin/busybox. GUEST_KERNEL names another package."""
+    """Holds the kernel's packages, and bin/busybox. GUEST_KERNEL names another package."""
     chosen = os.environ.get("GUEST_KERNEL")
-    metapackage = METAPACKAGES[series].format(debian.ARCHITECTURES[arch])
+    suite, metapackage = SERIES[series]
+    metapackage = metapackage.format(debian.ARCHITECTURES[arch])
 
     def fetch(into: Path) -> None:
-        with debian.apt(SUITE, arch) as apt:
-            package = chosen or apt.dependency(metapackage)
+        with debian.apt(suite, arch) as apt:
+            images = (n for n in apt.dependencies(metapackage) if n.startswith("linux-image-"))
+            package = chosen or next(images)
             cache.say("FETCH", package)
-            apt.unpack([package, "busybox-static"], into)
+            apt.unpack(packages_of(apt, package), into)
+        with debian.apt("bookworm", arch) as apt:
+            apt.unpack(["busybox-static"], into)
 
-    return cache.entry(chosen or metapackage, fetch)
+    return cache.entry(chosen or f"{metapackage}-{suite}", fetch)
+
+
+def image(kernel: Path) -> Path:
+    return next(kernel.glob("boot/vmlinuz-*"), None) or next(kernel.glob("**/modules/*/vmlinuz"))

@@ -39,7 +39,7 @@ def test_check_knows_the_machine(machine):
             "kprobe.multi": machine.has("kprobe-multi"),
             "fentry": machine.has("fentry"),
             "hardware counters": machine.has("pmu"),
-            "probes follow children": machine.has("6.12"),
+            "probes follow children": machine.has("scoped"),
         }
     found = answers(result)
     assert {name: found[name] for name in expected} == {

@@ -45,7 +45,14 @@ def test_cxx_program_with_a_library(machine):
 
 @pytest.mark.on("guest")
 def test_guest_runs_its_kernel_and_loads_modules(machine):
-    assert machine.run("uname -r").stdout.startswith(machine.name.split("-")[1] + ".")
+    release, series = machine.run("uname -r").stdout, machine.name.split("-")[1]
+    if series[0].isdigit():
+        assert release.startswith(series + ".")
+    else:
+        assert tuple(map(int, release.split(".")[:2])) >= (6, 18)
+        machine.run("mount -t debugfs none /sys/kernel/debug", check=False)
+        assert "(full)" in machine.read("/sys/kernel/debug/sched/preempt")
+    assert ("PREEMPT_RT" in machine.run("uname -v").stdout) == (series == "rt")
     machine.load_module("dummy")
     assert "dummy_xmit\t[dummy]" in machine.run("grep dummy_xmit /proc/kallsyms").stdout
 
@@ -67,6 +74,15 @@ def test_boot_options_and_a_hung_guest(machine, monkeypatch):
     monkeypatch.setattr(machine.backend, "timeout", 1)
     with pytest.raises(GuestError, match=r"(?s)hung for 1 s.*last words"):
         machine.run("kill -STOP $PPID")
+
+
+@pytest.mark.on("x86-newest")
+def test_a_kernel_warning_fails_the_test(machine):
+    machine.backend.check_console()
+    machine.run("echo '<4>WARNING: made up' > /dev/kmsg")
+    machine.wait_until(lambda: "made up" in machine.backend.log())
+    with pytest.raises(GuestError, match="WARNING: made up"):
+        machine.backend.check_console()
 
 
 @pytest.mark.on("host")

@@ -13,6 +13,7 @@ class Bed:
     arch: str
     kernel: str | None
     features: str
+    boot_options: str = ""
 
     @property
     def tags(self):
@@ -32,9 +33,12 @@ BEDS = {
     for bed in (
         Bed("host", HOST_ARCH, None, "smp" if len(os.sched_getaffinity(0)) > 1 else ""),
         Bed("x86-6.1", "x86_64", "6.1", "smp fentry"),
-        Bed("x86-6.12", "x86_64", "6.12", "smp fentry kprobe-multi"),
+        Bed("x86-6.12", "x86_64", "6.12", "smp fentry kprobe-multi scoped"),
+        Bed("x86-newest", "x86_64", "newest", "smp fentry kprobe-multi scoped", "preempt=full"),
+        Bed("x86-rt", "x86_64", "rt", "smp fentry kprobe-multi scoped", "preempt=full"),
         Bed("arm64-6.1", "arm64", "6.1", "pmu"),
-        Bed("arm64-6.12", "arm64", "6.12", "pmu fentry"),
+        Bed("arm64-6.12", "arm64", "6.12", "pmu fentry scoped"),
+        Bed("arm64-newest", "arm64", "newest", "pmu fentry kprobe-multi scoped", "preempt=full"),
     )
 }
 ALL_TAGS = set().union(*(bed.tags for bed in BEDS.values()))

@@ -30,6 +30,9 @@ QEMU_OPTIONS = """-accel tcg,thread=single -m 1536 -nodefaults -nic none -displa
     -serial stdio -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=agent"""
 CONSOLE = {"x86_64": "console=ttyS0 no_timer_check tsc=reliable", "arm64": "console=ttyAMA0"}
 KERNEL_OPTIONS = "loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
+KERNEL_COMPLAINT = re.compile(
+    r"WARNING:|BUG:|Oops|Internal error|Kernel panic|cut here|Call [Tt]race:|stack overflow"
+)
 
 
 class GuestError(Exception):
@@ -48,13 +51,16 @@ class Guest:
         self.console.parent.mkdir(parents=True, exist_ok=True)
         self.qemu = self.channel = self.options = self.directory = None
         self.directories = (f"/tmp/test-{number}" for number in itertools.count())
+        self.console_checked = 0
         self.running = set()
         self.open_inputs = set()
 
     def boot(self, options):
         self.channel, theirs = socket.socketpair()
         self.options = options
+        self.console_checked = 0
         cpus = [word for n in re.findall(r"\bmaxcpus=(\d+)", options) for word in ("-smp", n)]
+        kernel_options = [CONSOLE[self.bed.arch], KERNEL_OPTIONS, self.bed.boot_options, options]
         with theirs, self.console.open("wb") as console, tempfile.NamedTemporaryFile() as root:
             root.write(self.root)
             root.flush()
@@ -62,8 +68,8 @@ class Guest:
                 # The guest must not outlive a killed test run.
                 ["setpriv", "--pdeathsig", "KILL", *QEMU[self.bed.arch].split(), *cpus]
                 + ["-chardev", f"socket,id=agent,fd={theirs.fileno()}", *QEMU_OPTIONS.split()]
-                + ["-kernel", next(self.kernel.glob("boot/vmlinuz-*")), "-initrd", root.name]
-                + ["-append", f"{CONSOLE[self.bed.arch]} {KERNEL_OPTIONS} {options}"],
+                + ["-kernel", kernels.image(self.kernel), "-initrd", root.name]
+                + ["-append", " ".join(kernel_options)],
                 stdin=subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
@@ -83,6 +89,16 @@ class Guest:
 
     def log(self):
         return self.console.read_text(errors="replace")[-8000:] if self.console.exists() else ""
+
+    def check_console(self):
+        """Fails if the kernel has oopsed or warned since the last check, or since it booted."""
+        text = self.console.read_text(errors="replace")
+        new, self.console_checked = text[self.console_checked :], text.rfind("\n") + 1
+        if found := KERNEL_COMPLAINT.search(new):
+            # Many warnings come only once in a boot.
+            self.stop()
+            start = max(found.start() - 500, 0)
+            raise GuestError(f"{self.bed.name}'s kernel complained:\n{new[start : start + 8000]}")
 
     def fail(self, error):
         self.stop()
@@ -172,8 +188,11 @@ class Guest:
         return self.directory
 
     def end_test(self):
-        if not self.qemu:
-            return
+        if self.qemu:
+            self.clean_up()
+        self.check_console()
+
+    def clean_up(self):
         for pid in list(self.running):
             self.kill(-pid, signal.SIGKILL)
             self.wait(pid, self.timeout)

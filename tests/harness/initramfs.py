@@ -35,7 +35,7 @@ def cpio(files):
 def modules(kernel, name):
     """A module's image after those that it depends on, by name. Empty if it is built in."""
     pattern = re.sub("[-_]", "[-_]", name) + ".ko*"
-    path = next(kernel.glob(f"lib/modules/*/kernel/**/{pattern}"), None)
+    path = next(kernel.glob(f"**/modules/*/kernel/**/{pattern}"), None)
     if not path:
         return {}
     image = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()

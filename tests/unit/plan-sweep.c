@@ -34,7 +34,7 @@ struct listing {
 struct sweep {
 	struct fst_planner planner;
 	struct fst_object *object;
-	size_t nr_functions, nr_refused, nr_warned, nr_moved, nr_harmless;
+	size_t nr_functions, nr_refused, nr_warned, nr_moved;
 	size_t nr_returns, nr_unreached;
 };
 
@@ -162,7 +162,6 @@ static void plan_function(struct sweep *sweep, struct fst_range range)
 	assert_int_equal(fst_entry__init(&entry, planner, routine), 0);
 	assert_int_equal(fst_entry__place(&entry, planner, FST_ENTRY_CHEAPEST), 0);
 	sweep->nr_moved += entry.instructions_before && fst_insn__is_emulated(entry.at.insn);
-	sweep->nr_harmless += !entry.is_go && !fst_routine__return_hazard(routine);
 	sweep->nr_warned += !!context->warnings.nr;
 	if (verbose && context->warnings.nr)
 		printf("warned: %s: %s\n", routine->code->symbol ?: "", context->warnings.items[0]);
@@ -211,10 +210,10 @@ static void sweep_file(const char *path, size_t least_functions)
 	for (size_t i = 0; i < plan->nr_sites; i++)
 		check_site(&plan->sites[i]);
 
-	printf("%s: %zu functions, %zu sites; %zu refused, %zu warned of, %zu entries moved, "
-	       "%zu fit for a return probe; %zu of %zu returns unreached\n",
+	printf("%s: %zu functions, %zu sites; %zu refused, %zu warned of, %zu entries moved; "
+	       "%zu of %zu returns unreached\n",
 	       path, sweep.nr_functions, plan->nr_sites, sweep.nr_refused, sweep.nr_warned,
-	       sweep.nr_moved, sweep.nr_harmless, sweep.nr_unreached, sweep.nr_returns);
+	       sweep.nr_moved, sweep.nr_unreached, sweep.nr_returns);
 	assert_true(sweep.nr_functions >= least_functions);
 	assert_true(sweep.nr_refused * 100 <= sweep.nr_functions);
 	assert_true(sweep.nr_unreached * 100 <= sweep.nr_returns);

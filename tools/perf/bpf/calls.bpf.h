@@ -116,6 +116,11 @@ static __always_inline bool is_admitting(__u32 context)
 	return switches.admitting && !(context < 64 && (switches.resting >> context & 1));
 }
 
+static __always_inline bool is_own_context(const struct thread *thread, __u32 context)
+{
+	return !thread->calibrates || context == config.calibration_context;
+}
+
 static __always_inline bool admit(struct thread *thread, __u32 context)
 {
 	if (thread->calibrates)
@@ -157,7 +162,7 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	struct record *record;
 	__u32 block;
 
-	if (!thread || (thread->calibrates && context != config.calibration_context))
+	if (!thread || !is_own_context(thread, context))
 		return 0;
 	record = find_record(&thread->stack, context);
 	if (record && record->depth) {

@@ -192,6 +192,29 @@ static __always_inline void clock_read(struct thread *thread)
 	thread->stack.missed_switches++;
 }
 
+/* Until clock_resume(), the shifts hold the clock's last reading, and it must not be read. */
+static __always_inline void clock_pause(struct thread *thread)
+{
+	clock_read(thread);
+	for_each_event(e)
+		thread->stack.shift[e] = thread->now[e];
+	thread->has_now = false;
+}
+
+static __always_inline void clock_resume(struct thread *thread)
+{
+	thread->has_now = false;
+	clock_read(thread);
+	for_each_event(e) {
+		struct reading *shift = &thread->stack.shift[e];
+		struct reading excess = thread->now[e];
+
+		reading_add(e, &excess, shift, -1);
+		reading_add(e, shift, &excess, -1);
+	}
+	thread->has_now = false;
+}
+
 /* Changes whenever the scheduler picks the task, and not while it is being switched out. */
 static __always_inline __u64 current_stint(void)
 {
@@ -244,7 +267,7 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
 		if (is_on_cpu(cpu, e))
 			offset->cost += costs[FST_COST_SWITCH][e];
 	}
-	cpu->charges[FST_COST_SWITCH]++;
+	atomic_add(cpu->charges[FST_COST_SWITCH], 1);
 	thread->frozen = false;
 	thread->switches++;
 	return 0;
@@ -303,9 +326,11 @@ static __always_inline void clock_charge_calls(struct thread *thread, __u64 part
 	if (!cpu || part >= FST_NR_COSTS)
 		return;
 	if (!thread->calibrates) {
-		cpu->charges[part] += times;
-		cpu->charges[FST_COST_BEGIN] += began;
-		cpu->charges[FST_COST_END] += ended;
+		atomic_add(cpu->charges[part], times);
+		if (began)
+			atomic_add(cpu->charges[FST_COST_BEGIN], began);
+		if (ended)
+			atomic_add(cpu->charges[FST_COST_END], ended);
 	}
 	if (thread->stack.open)
 		clock_shift_cost(thread, part, times, began, ended);
@@ -331,6 +356,8 @@ static __always_inline void add_now(struct thread *thread, __u64 e, struct readi
 {
 	reading_add(e, to, &thread->now[e], sign);
 	to->cost -= sign * ahead_of_probe(thread, e);
+	if (config.has_tail_groups && config.events[e].source == FST_SOURCE_WALL_TIME)
+		to->count -= sign * thread->stack.held_ns;
 }
 
 #endif

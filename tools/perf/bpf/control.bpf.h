@@ -79,6 +79,7 @@ int control(struct bpf_raw_tracepoint_args *call)
 {
 	__u64 request = call->args[0], first = call->args[1], second = call->args[2];
 
+	use_task_stack(call);
 	switch (request) {
 	case FST_FREEZE_CPU:
 		return freeze_cpu();

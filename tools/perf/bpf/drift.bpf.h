@@ -24,12 +24,13 @@ VERIFIED_ONCE measure_drift(void)
 		start = bpf_ktime_get_ns();
 	for (int i = 0; i < GAUGE_READS; i++)
 		end = bpf_ktime_get_ns();
-	if (!cpu)
-		return 0;
+	if (!cpu || __sync_lock_test_and_set(&cpu->drift_locked, 1))
+		return end - start;
 	for (int part = 0; part < FST_NR_HIT_COSTS; part++)
 		hits += cpu->charges[part];
 	if (usual_ns)
 		fst_drift__note(&cpu->drift, hits, end - start, usual_ns);
+	__sync_lock_test_and_set(&cpu->drift_locked, 0);
 	return end - start;
 }
 

@@ -112,6 +112,16 @@ VERIFIED_ONCE recall_dropped(__u32 context, __u64 address)
 	return 0;
 }
 
+static __always_inline void leave_tail_group(struct frame *frame)
+{
+	__u32 number = frame->flags >> FRAME_GROUP_SHIFT;
+	struct fst_tail_group *group = number ? array_entry(tail_groups, number) : NULL;
+
+	if (group)
+		atomic_add(group->calls_inside, -1);
+	frame->flags &= (1 << FRAME_GROUP_SHIFT) - 1;
+}
+
 struct departure {
 	struct thread *thread;
 	__u64 address;
@@ -153,6 +163,8 @@ static __always_inline int pop_frame(struct thread *thread, __u32 which, __u64 a
 	context = array_entry(contexts, frame->context);
 	if (context && end == FST_CALLS_RETURNED)
 		add_triggers(thread, context->on_return);
+	if (config.has_tail_groups)
+		leave_tail_group(frame);
 
 	if (--lane->depth == lane->spilled && lane->spilled)
 		lane_refill(thread, which);

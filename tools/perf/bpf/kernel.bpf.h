@@ -70,12 +70,25 @@ static __always_inline void kernel_enter(struct thread *thread, __u32 descriptio
 	frames_enter(thread, KERNEL_LANE, description & FST_PROBE_CONTEXT, address, flags);
 }
 
-static __always_inline void kernel_return(__u64 address, __u32 mechanism)
+/*
+ * At a return, arm64's multi links save no stack pointer, only the caller's frame pointer. That is
+ * at or above the returning call's address, and below those of the calls around it.
+ */
+static __always_inline __u64 address_under(struct thread *thread, __u64 frame_pointer)
+{
+	struct frame *top = top_frame(lane_of(thread, KERNEL_LANE));
+
+	return top && top->address < frame_pointer ? top->address : frame_pointer;
+}
+
+static __always_inline void kernel_return(__u64 address, __u32 mechanism, bool is_frame_pointer)
 {
 	struct thread *thread = hit_begin(current_level());
 
 	if (!thread)
 		return;
+	if (is_frame_pointer)
+		address = address_under(thread, address);
 	frames_return(thread, KERNEL_LANE, address);
 	hit_end(thread, FST_RETURN_COST(mechanism));
 }
@@ -102,6 +115,7 @@ int on_fentry(void *arguments)
 {
 	struct thread *thread = stands_back(template_number(0)) ? NULL : hit_begin(current_level());
 
+	use_task_stack(arguments);
 	if (!thread)
 		return 0;
 	kernel_enter(thread, template_number(0), address_of(arguments));
@@ -112,8 +126,9 @@ int on_fentry(void *arguments)
 SEC("?fst_template")
 int on_fexit(void *arguments)
 {
+	use_task_stack(arguments);
 	if (!stands_back(template_number(0)))
-		kernel_return(address_of(arguments), FST_BY_FENTRY);
+		kernel_return(address_of(arguments), FST_BY_FENTRY, false);
 	return 0;
 }
 
@@ -144,6 +159,7 @@ int on_kprobe(struct user_registers *regs)
 	struct thread *thread;
 	bool is_lost;
 
+	use_task_stack(regs);
 	count_run(mechanism);
 	is_lost = lacks_return_probe(regs, mechanism);
 	description = describe_kprobe(regs);
@@ -165,9 +181,18 @@ int on_kretprobe(struct user_registers *regs)
 {
 	__u32 mechanism = template_number(0);
 
+	use_task_stack(regs);
 	count_run(mechanism);
-	if (!stands_back(bpf_get_attach_cookie(regs)))
-		kernel_return(regs->sp, mechanism);
+	if (stands_back(bpf_get_attach_cookie(regs)))
+		return 0;
+#if defined(__TARGET_ARCH_x86)
+	kernel_return(regs->sp, mechanism, false);
+#else
+	if (mechanism == FST_BY_KPROBE_MULTI)
+		kernel_return(regs->x[29], mechanism, true);
+	else
+		kernel_return(regs->sp, mechanism, false);
+#endif
 	return 0;
 }
 

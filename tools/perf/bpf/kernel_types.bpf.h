@@ -63,7 +63,24 @@ struct uprobes_state {
 	struct xol_area *xol_area;
 };
 
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct qstr d_name;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct file {
+	struct path f_path;
+};
+
 struct mm_struct {
+	struct file *exe_file;
 	struct uprobes_state uprobes_state;
 };
 
@@ -91,8 +108,12 @@ struct task_struct {
 	struct thread_info thread_info;
 	struct sched_entity se;
 	struct mm_struct *mm;
+	unsigned int ptrace;
+	unsigned int policy;
+	int exit_code;
 	int tgid;
 	char comm[16];
+	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;
@@ -102,6 +123,11 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct perf_event_context *perf_event_ctxp;
 	struct uprobe_task *utask;
+};
+
+/* Before Linux 6.2, one context for hardware events and one for the rest. */
+struct task_struct___two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 struct fetch_insn {

@@ -152,7 +152,7 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 			  fst_drift__apply(&cpu->drift, lone_call_cost(entry_cost, e)));
 	thread->instructions_ahead =
 		entry->instructions_before + (exit ? exit->instructions_after : 0);
-	thread->branches_ahead = !!exit;
+	thread->branches_ahead = exit ? exit->branches_after : 0;
 	for_each_listed(e, config.counter_events)
 		add_lone_counter(thread, e, entry_cost);
 
@@ -165,9 +165,9 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 	exit_cost = exit ? fst_site__cost(exit) : FST_COST_RETURN_PROBE;
 	barrier_var(exit_cost);
 	if (!thread->calibrates && exit_cost < FST_NR_HIT_COSTS) {
-		cpu->charges[entry_cost]++;
-		cpu->charges[exit_cost]++;
-		cpu->charges[FST_COST_LONE]++;
+		atomic_add(cpu->charges[entry_cost], 1);
+		atomic_add(cpu->charges[exit_cost], 1);
+		atomic_add(cpu->charges[FST_COST_LONE], 1);
 	}
 	watch_drift(thread, cpu);
 	return true;
@@ -201,6 +201,8 @@ VERIFIED_ONCE lone_call_expand(struct thread *thread)
 		record->spent[e] = (struct reading){ .cost = ahead_of_probe(thread, e) };
 		if (fst_source__is_time(config.events[e].source))
 			record->spent[e].count = -lone->time;
+		if (config.events[e].source == FST_SOURCE_WALL_TIME)
+			record->spent[e].count += thread->stack.held_ns;
 	}
 	place_frame(thread, USER_LANE, site->context, address, frame_flags(site->flags, false));
 	clock_charge_calls(thread, fst_site__cost(site), 1, 1, 0);

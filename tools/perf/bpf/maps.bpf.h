@@ -37,6 +37,18 @@ volatile struct fst_switches switches;
 struct fst_counts counts;
 __s64 costs[FST_NR_COSTS][FST_MAX_EVENTS];
 struct thread blank_thread;
+struct fst_guard_state guard;
+
+/*
+ * Every program begins with this. Since Linux 6.13 (commit a76ab5731e32) a program's stack may be
+ * per CPU, although nothing keeps a second task out of a uprobe program that was preempted. A
+ * program with a tail call keeps the task's stack. The verifier deletes this one, so it is free.
+ */
+static __always_inline void use_task_stack(void *context)
+{
+	if (config.never)
+		bpf_tail_call(context, NULL, 0);
+}
 
 #define DEFINE_SHARED_ARRAY(name, value_type)      \
 	struct {                                   \
@@ -63,6 +75,7 @@ DEFINE_SHARED_ARRAY(contexts, struct fst_context_config);
 DEFINE_SHARED_ARRAY(blocks, struct fst_block);
 DEFINE_SHARED_ARRAY(sums, struct fst_block_sums);
 DEFINE_SHARED_ARRAY(pages, struct fst_page);
+DEFINE_SHARED_ARRAY(tail_groups, struct fst_tail_group);
 
 /*
  * Not task storage: before Linux 6.2 its lookups fail while another is preempted on that CPU, which
@@ -87,6 +100,11 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } counters SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, FST_ALERT_RING_SIZE);
+} alerts SEC(".maps");
 
 #define array_entry(map, index)                        \
 	({                                             \
@@ -117,6 +135,12 @@ static __always_inline struct fst_cpu *this_cpu(void)
 static __always_inline void miss(enum fst_miss reason)
 {
 	atomic_add(counts.misses[reason], 1);
+}
+
+/* Wakes the guard thread. Returns false if the ring is full. */
+static __always_inline bool send_alert(struct fst_alert alert)
+{
+	return !bpf_ringbuf_output(&alerts, &alert, sizeof(alert), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)

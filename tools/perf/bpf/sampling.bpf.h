@@ -42,6 +42,7 @@ int on_interrupt_sample(void *sample)
 {
 	enum fst_verdict verdict = judge_cpu(current_level());
 
+	use_task_stack(sample);
 	/* A probed instruction is stepped in a page of the kernel's, which has no symbols. */
 	if (verdict == FST_SAMPLE_KEPT && bpf_get_current_task_btf()->utask->active_uprobe)
 		verdict = FST_SAMPLE_IN_PROBE;
@@ -52,6 +53,7 @@ int on_interrupt_sample(void *sample)
 SEC("perf_event")
 int on_software_sample(void *sample)
 {
+	use_task_stack(sample);
 	return pass_if_kept(judge_cpu(FST_LEVEL_TASK));
 }
 

@@ -7,6 +7,7 @@
 
 #include "drift.h"
 #include "funcstat/limits.h"
+#include "guard.h"
 #include "single.h"
 #include "site.h"
 #include "source.h"
@@ -21,7 +22,8 @@
 enum fst_cost {
 	FST_COST_SITE, /* plus an enum fst_insn_kind */
 	FST_COST_ARMED_SITE = FST_COST_SITE + FST_NR_INSN_KINDS, /* likewise; has a return probe */
-	FST_COST_RET = FST_COST_ARMED_SITE + FST_NR_INSN_KINDS, /* a site on a return instruction */
+	FST_COST_COUNT_SITE = FST_COST_ARMED_SITE + FST_NR_INSN_KINDS, /* likewise; only counts */
+	FST_COST_RET = FST_COST_COUNT_SITE + FST_NR_INSN_KINDS, /* a site on a return instruction */
 	FST_COST_RETURN_PROBE,
 	FST_COST_FENTRY,
 	FST_COST_FEXIT,
@@ -43,6 +45,7 @@ enum fst_cost {
 	FST_COST_FIRST_STEP, /* the kernel mapped the process's page for stepping and returns */
 	FST_COST_STREAM, /* a single call went into the ring buffer */
 	FST_COST_KEEP, /* one went into a slot for the slowest, with its stacks */
+	FST_COST_NOTHING, /* in place of the exit of a call that is only counted */
 	FST_NR_COSTS,
 };
 
@@ -56,6 +59,8 @@ static inline __u32 fst_site__cost(const struct fst_site *site)
 {
 	if (site->flags & FST_SITE_RETURN_PROBE)
 		return FST_COST_ARMED_SITE + site->insn_kind;
+	if (site->roles == FST_ROLE_COUNT)
+		return FST_COST_COUNT_SITE + site->insn_kind;
 	if ((site->roles & FST_ROLE_EXIT) && site->insn_kind == FST_INSN_RET)
 		return FST_COST_RET;
 	return FST_COST_SITE + site->insn_kind;
@@ -118,6 +123,11 @@ struct fst_config {
 	__u8 duration_event; /* with that, or with slots */
 	__u8 in_kernel; /* there are kernel functions or tracepoints */
 	__u8 scoped; /* user probes are placed through the targets' perf events */
+	__u8 in_user_code; /* there are user probes */
+	__u8 has_tail_groups;
+	__u8 counts_entries; /* there are sites with FST_ROLE_COUNT */
+	__u8 inherit; /* new threads and children of targets are targets */
+	__u8 never; /* always 0; see use_task_stack() */
 };
 
 /* How calibration's calls go through the engine; see lone.bpf.h. */
@@ -160,10 +170,13 @@ enum fst_verdict {
 	FST_NR_VERDICTS,
 };
 
+/* A program can be preempted by another on its CPU, so even these need atomic updates. */
 struct fst_cpu {
 	__u64 counters; /* the bits of those that belong on this CPU */
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
+	__u64 held_ns; /* that threads spent waiting at tail calls */
+	__u64 drift_locked;
 	struct fst_drift drift;
 	__u64 charges[FST_NR_COSTS];
 	__u64 samples[FST_NR_VERDICTS];

@@ -20,11 +20,15 @@ enum fst_role {
 	FST_ROLE_ENTER = 1 << 2,
 	/*
 	 * Whatever calls have this frame address end. Which function holds the site does not matter,
-	 * so a tail call is followed just by probing the callee's exits.
+	 * so a tail call is followed by probing the callee's exits.
 	 */
 	FST_ROLE_EXIT = 1 << 3,
 	/* The thread leaves its stack, to be resumed at this frame address. */
 	FST_ROLE_SUSPEND = 1 << 4,
+	/* A tail call: if a call has this frame address, callee_group must be armed. */
+	FST_ROLE_TAIL = 1 << 5,
+	/* A call of the site's context is counted, and its end is not looked for. */
+	FST_ROLE_COUNT = 1 << 6,
 };
 
 enum fst_site_flag {
@@ -44,7 +48,7 @@ enum fst_site_flag {
 	FST_SITE_MAYBE_LOCAL = 1 << 6,
 	/* EXIT: only calls of the site's context get here, so one of them is always what ends. */
 	FST_SITE_OWN_EXIT = 1 << 7,
-	/* ENTER: its tail calls can lead back here through other functions, which is a new call. */
+	/* ENTER, COUNT: its tail calls can lead back here through other functions, which is a new call. */
 	FST_SITE_TAIL_CYCLE = 1 << 8,
 	/* LAND: the stack is done with, so all its calls were unwound. */
 	FST_SITE_ENDS_STACK = 1 << 9,
@@ -66,6 +70,9 @@ struct fst_triggers {
 };
 
 #define FST_NO_REGISTER 0xff
+#define FST_MAX_TAIL_GROUPS 4096
+/* With the low four bits of the opcode of an x86 conditional jump. */
+#define FST_X86_CONDITION 0x10
 
 /* Finds the target of an indirect jump. Registers have their numbers in the instruction set. */
 struct fst_jump {
@@ -83,12 +90,20 @@ struct fst_site {
 	__u16 flags;
 	__u8 instructions_before; /* ENTER: of the function's, already run when the probe fires */
 	__u8 instructions_after; /* EXIT: of the function's, still to run, this one included */
-	__u16 context; /* for ENTER and FST_SITE_OWN_EXIT */
+	__u16 context; /* for ENTER, COUNT and FST_SITE_OWN_EXIT */
+	/*
+	 * A tail callee's sites would trap for all of its callers. So they form a tail group, which
+	 * is armed only while measured calls jump there. 0 for a site that is always in.
+	 */
+	__u16 group;
+	__u16 callee_group; /* TAIL; 0 if the callee's sites are always in after all */
+	__u16 condition; /* TAIL: of the jump, or 0 if it is taken to be always met */
+	__u16 branches_after; /* EXIT: as instructions_after */
 	__s32 frame_offset;
 	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
 	struct fst_jump jump;
 };
 
-_Static_assert(sizeof(struct fst_site) == 40, "the planner and the BPF code must agree");
+_Static_assert(sizeof(struct fst_site) == 48, "the planner and the BPF code must agree");
 
 #endif

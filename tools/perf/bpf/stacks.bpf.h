@@ -56,10 +56,7 @@ VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)
 
 	if (!thread || !stack_is_in_use(&thread->stack))
 		return 0;
-	clock_read(thread);
-	for_each_event(e)
-		thread->stack.shift[e] = thread->now[e];
-	thread->has_now = false;
+	clock_pause(thread);
 
 	/* A stack that already has this name was abandoned; it stays, to end as unfinished. */
 	if (insert_copy(&suspended, &place, &thread->stack, sizeof(thread->stack), BPF_NOEXIST))
@@ -84,18 +81,7 @@ VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *name)
 	stack_finish(thread, FST_CALLS_UNWOUND);
 	bpf_probe_read_kernel(&thread->stack, sizeof(*stack), stack);
 	bpf_map_delete_elem(&suspended, &place);
-
-	/* The clock must go on from its last reading, which the shift still holds. */
-	thread->has_now = false;
-	clock_read(thread);
-	for_each_event(e) {
-		struct reading *shift = &thread->stack.shift[e];
-		struct reading excess = thread->now[e];
-
-		reading_add(e, &excess, shift, -1);
-		reading_add(e, shift, &excess, -1);
-	}
-	thread->has_now = false;
+	clock_resume(thread);
 	return 1;
 }
 

@@ -22,6 +22,10 @@ enum frame_flag {
 	FRAME_IN_PART = 1 << 3,
 };
 
+/* Above its flags, a frame has the tail group that its call last jumped into. */
+#define FRAME_GROUP_SHIFT 4
+_Static_assert(FST_MAX_TAIL_GROUPS << FRAME_GROUP_SHIFT <= 1 << 16, "no room in the flags");
+
 /* One open call of a function. */
 struct frame {
 	__u64 address;
@@ -54,6 +58,7 @@ enum {
 struct stack {
 	__u64 id;
 	__u64 goroutine;
+	__u64 held_ns; /* wall time that its calls are not charged */
 	__u32 open; /* outermost calls */
 	__u32 missed_switches;
 	__u16 charged; /* --self: the innermost measured function */
@@ -75,11 +80,24 @@ struct lone_call {
 	__u8 offsets_cancelled;
 };
 
+/* A thread that waits at a tail call; see tails.bpf.h. */
+struct hold {
+	__u64 address; /* of the call's frame */
+	__u64 since;
+	__u64 cpu_time_shift;
+	__u32 missed_switches;
+};
+
+#define ENTRY_SLOTS 32
+
 /* A task that is a target, or one interrupt level of one CPU. */
 struct thread {
 	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
 	__u32 pid; /* likewise; known once single calls need it */
 	__u32 exited;
+	__u32 translator; /* the process, this one or an ancestor, of the last FST_ALERT_EXEC */
+	__u16 awaited_group; /* while it is held at a tail call */
+	__u8 tracer_noted;
 	__u8 busy; /* in a hit */
 	__u8 frozen; /* off the CPU in a call */
 	__u8 awaits_exec;
@@ -98,13 +116,17 @@ struct thread {
 	__s32 branches_ahead;
 	struct fst_triggers triggers;
 	struct fst_block_id block_id;
-	struct reading delta;
+	union {
+		struct reading delta;
+		struct hold hold; /* no call ends meanwhile */
+	};
 
 	__u32 claimed;
 	__u32 to_delete; /* by whoever holds the claim */
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
+	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_in_stint; /* see current_stint() */
 	__u64 signal_stack;
@@ -114,7 +136,11 @@ struct thread {
 	/* Added to the CPU's counters. While frozen, the thread's last reading. */
 	struct reading offset[FST_MAX_EVENTS];
 	struct reading now[FST_MAX_EVENTS];
-	__u64 last_enabled[FST_MAX_EVENTS];
+	union {
+		__u64 last_enabled[FST_MAX_EVENTS];
+		/* In a run without events: frame addresses at FST_ROLE_COUNT, by context. */
+		__u64 highest_entry[ENTRY_SLOTS];
+	};
 
 	/* Room to work on a single call, which the BPF stack lacks. */
 	__u64 lowest_rank;

@@ -20,6 +20,7 @@ enum fst_tally {
 	/* Not ends. */
 	FST_CALLS_CUT, /* returned, by a tail call that was not followed */
 	FST_CALLS_MIXED, /* returned after an unknown stack switch: their costs are mixed or missing */
+	FST_CALLS_MAYBE_NESTED, /* counted at the entry alone, and perhaps not outermost */
 	FST_STOPS_UNMATCHED, /* a pair's stops without a start */
 	FST_NR_TALLIES,
 };

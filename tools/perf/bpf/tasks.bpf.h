@@ -12,6 +12,7 @@ int seed_thread(struct bpf_iter__task *iterator)
 	struct task_struct *task = iterator->task;
 	struct thread *thread;
 
+	use_task_stack(iterator);
 	if (!task)
 		return 0;
 	counts.pid_level = bpf_get_current_task_btf()->thread_pid->level;
@@ -20,6 +21,7 @@ int seed_thread(struct bpf_iter__task *iterator)
 		thread->awaits_exec = switches.seed_awaits_exec;
 		thread->calibrates = switches.calibrating;
 		thread->seeded_in_exec = task->self_exec_id;
+		note_tracer(thread, task);
 		counts.seeded++;
 	}
 	return 0;
@@ -28,9 +30,21 @@ int seed_thread(struct bpf_iter__task *iterator)
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *args)
 {
-	struct thread *parent = find_thread(bpf_get_current_task());
+	__u64 key = args[0];
+	struct task_struct *task = (void *)key;
+	struct thread *stale = find_unlikely_thread(key), *parent, *child;
 
-	if (parent && !parent->awaits_exec && !add_thread(args[0], (void *)args[0]))
+	use_task_stack(args);
+	/* If the kernel skipped on_task_end(), a dead task's state would pass to this one. */
+	if (stale && stale->start_time != task->start_time)
+		bpf_map_delete_elem(&threads, &key);
+	parent = config.inherit ? find_thread(bpf_get_current_task()) : NULL;
+	if (!parent || parent->awaits_exec)
+		return 0;
+	child = add_thread(key, task);
+	if (child)
+		child->translator = parent->translator;
+	else
 		miss(FST_MISS_CHILD);
 	return 0;
 }
@@ -47,6 +61,7 @@ int on_switch(__u64 *args)
 {
 	struct thread *prev = find_unlikely_thread(args[1]), *next;
 
+	use_task_stack(args);
 	if (prev && switches.active)
 		clock_check_running(prev);
 	freeze_if_in_call(prev);
@@ -66,6 +81,7 @@ int on_resume(void *hook)
 {
 	struct thread *thread = find_unlikely_thread(bpf_get_current_task());
 
+	use_task_stack(hook);
 	if (thread && thread->frozen && switches.active)
 		clock_thaw(thread);
 	return 0;
@@ -83,6 +99,15 @@ static __always_inline void drop_dead_frames(struct thread *thread, struct task_
 		     FST_LOST_NO_EXIT);
 }
 
+static __always_inline bool has_perf_events(struct task_struct *task)
+{
+	struct task_struct___two_contexts *old = (void *)task;
+
+	if (bpf_core_field_exists(old->perf_event_ctxp))
+		return old->perf_event_ctxp[1];
+	return task->perf_event_ctxp;
+}
+
 /* A kernel function or a pair goes on through exec, but the old program's functions cannot. */
 SEC("?fst_template")
 int on_exec(void *hook)
@@ -90,6 +115,8 @@ int on_exec(void *hook)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = find_thread(bpf_get_current_task());
 
+	use_task_stack(hook);
+	note_exec(thread, task);
 	if (!thread)
 		return 0;
 	thread->tid = tid_of(task);
@@ -97,7 +124,7 @@ int on_exec(void *hook)
 	thread->has_step_page = false;
 	thread->signal_stack_size = 0;
 	/* The kernel takes a task's perf events away when it gains privilege, and our probes too. */
-	if (config.scoped && switches.active && !task->perf_event_ctxp)
+	if (config.scoped && switches.active && !has_perf_events(task))
 		miss(FST_MISS_SETUID);
 
 	thread = hit_begin(FST_LEVEL_TASK);
@@ -120,6 +147,9 @@ int on_task_end(struct bpf_raw_tracepoint_args *hook)
 	struct thread *thread = find_thread(key);
 	bool is_current = key == bpf_get_current_task();
 
+	use_task_stack(hook);
+	if (is_current)
+		note_crash(thread, bpf_get_current_task_btf());
 	if (!thread)
 		return 0;
 	thread->exited = true;

@@ -41,8 +41,10 @@ static __always_inline struct thread *add_thread(__u64 key, struct task_struct *
 	WRITE_ONCE(*target_mark(key), true);
 	bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
 	thread = find_thread(key);
-	if (thread && task)
+	if (thread && task) {
 		thread->tid = tid_of(task);
+		thread->start_time = BPF_CORE_READ(task, start_time);
+	}
 	return thread;
 }
 
@@ -172,7 +174,7 @@ static __always_inline struct thread *hit_begin(enum fst_level level)
 	return thread;
 }
 
-static __always_inline void hit_end(struct thread *thread, __u32 cost)
+static __always_inline void hit_book(struct thread *thread, __u32 cost)
 {
 	if (config.nr_pairs && (thread->triggers.starts | thread->triggers.stops))
 		pairs_trigger(thread, 0);
@@ -182,8 +184,18 @@ static __always_inline void hit_end(struct thread *thread, __u32 cost)
 	if (config.nr_slots && thread->kept)
 		clock_charge(thread, FST_COST_KEEP, thread->kept);
 	watch_drift_after_hit(thread, cost);
+}
+
+static __always_inline void hit_release(struct thread *thread)
+{
 	barrier();
 	WRITE_ONCE(thread->busy, false);
+}
+
+static __always_inline void hit_end(struct thread *thread, __u32 cost)
+{
+	hit_book(thread, cost);
+	hit_release(thread);
 }
 
 #endif

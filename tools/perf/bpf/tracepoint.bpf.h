@@ -232,6 +232,7 @@ int on_raw_tracepoint(void *arguments)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_RAW_TRACEPOINT, false);
 
+	use_task_stack(arguments);
 	if (thread)
 		hit_end(thread, FST_COST_RAW_TRACEPOINT);
 	return 0;
@@ -243,6 +244,7 @@ int on_dynamic_probe(void *regs)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, true);
 
+	use_task_stack(regs);
 	if (thread)
 		hit_end(thread, FST_COST_TRACEPOINT);
 	return LET_OTHERS_SEE;
@@ -268,6 +270,7 @@ int on_tracepoint(void *record)
 	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, false);
 	__u32 number = template_number(0);
 
+	use_task_stack(record);
 	if (!thread)
 		return LET_OTHERS_SEE;
 	for (__u32 pair = 0; pair < FST_MAX_PAIRS; pair++) {

@@ -3,7 +3,7 @@
 #ifndef FST_USER_BPF_H
 #define FST_USER_BPF_H
 
-#include "threads.bpf.h"
+#include "tails.bpf.h"
 
 /* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
 #define GO_STACK_TOP_OFFSET 8
@@ -100,6 +100,30 @@ static __always_inline void site_enter(struct thread *thread, struct fst_site *s
 		recall_dropped(FST_NO_CONTEXT, address);
 }
 
+/*
+ * A call that is nested in another has a lower frame, or the same one after a tail call. So one
+ * that is no lower than any before it is outermost. Go moves its stacks, which hides that.
+ */
+VERIFIED_ONCE site_count(struct thread *thread, struct fst_site *site, __u64 address)
+{
+	__u64 *highest;
+	__u32 block;
+
+	if (!thread || !site || !is_own_context(thread, site->context) ||
+	    !admit(thread, site->context))
+		return 0;
+	block = choose_block(thread, site->context);
+	tally(block, FST_CALLS, 1);
+	tally(block, FST_CALLS_OUTERMOST, 1);
+	tally(block, FST_CALLS_RETURNED, 1);
+	highest = &thread->highest_entry[site->context % ENTRY_SLOTS];
+	if (address < *highest || (site->flags & (FST_SITE_GO | FST_SITE_TAIL_CYCLE)))
+		tally(block, FST_CALLS_MAYBE_NESTED, 1);
+	else
+		*highest = address;
+	return 0;
+}
+
 VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 address)
 {
 	if (!thread || !site)
@@ -108,7 +132,7 @@ VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 addr
 	if (config.nr_pairs && (site->roles & FST_ROLE_ENTER))
 		pairs_trigger(thread, 0);
 	thread->instructions_ahead = site->instructions_after;
-	thread->branches_ahead = 1;
+	thread->branches_ahead = site->branches_after;
 	thread->cut = !!(site->flags & FST_SITE_CUTS_TAIL);
 	if (!frames_return(thread, USER_LANE, address) && (site->flags & FST_SITE_OWN_EXIT))
 		recall_dropped(site->context, address);
@@ -154,8 +178,12 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 	add_triggers(thread, site->triggers);
 	if (roles & FST_ROLE_ENTER)
 		site_enter(thread, site, address);
+	if (config.counts_entries && (roles & FST_ROLE_COUNT))
+		site_count(thread, site, address);
 	if (roles & FST_ROLE_EXIT)
 		site_exit(thread, site, address);
+	if (config.has_tail_groups && (roles & FST_ROLE_TAIL) && site->callee_group)
+		site_tail(thread, site->callee_group, address);
 	if (roles & FST_ROLE_SUSPEND)
 		stack_suspend(thread, address);
 	if (!thread->has_step_page)
@@ -195,8 +223,10 @@ int on_uprobe(struct user_registers *regs)
 	__u32 number, roles;
 	__u64 address;
 
+	use_task_stack(regs);
 	if (!thread)
 		return 0;
+	note_tracer(thread, task);
 	number = site_number(task);
 	if (config.lone_calls && lone_hit(thread, number, regs->sp)) {
 		WRITE_ONCE(thread->busy, false);
@@ -221,6 +251,10 @@ int on_uprobe(struct user_registers *regs)
 	roles = site->roles;
 	if ((site->flags & FST_SITE_MAYBE_LOCAL) && !jumps_out(regs, &site->jump))
 		roles &= ~FST_ROLE_EXIT;
+	if (config.has_tail_groups && !is_taken(regs, site->condition))
+		roles &= ~FST_ROLE_TAIL;
+	if (config.has_tail_groups && site->group)
+		note_group_hit(site->group);
 	address = regs->sp + site->frame_offset;
 	if (!(site->flags & FST_SITE_GO))
 		address = frame_address(thread, task, address);
@@ -229,7 +263,11 @@ int on_uprobe(struct user_registers *regs)
 		miss(FST_MISS_UNREADABLE);
 	else
 		site_hit(thread, site, roles, address);
-	hit_end(thread, fst_site__cost(site));
+	hit_book(thread, fst_site__cost(site));
+	if (config.has_tail_groups && thread->awaited_group)
+		begin_hold(thread, address);
+	else
+		hit_release(thread);
 	return 0;
 }
 

@@ -11,6 +11,8 @@
 #include "funcstat/base/log.h"
 
 #define OVERFLOW_NAME "(others)"
+#define ENTRIES_ONLY_NOTE \
+	"only the entry was probed; --exit-probe=sites also tells how calls end and nest"
 
 #define COUNT_OF(what)                               \
 	{                                            \
@@ -117,17 +119,20 @@ static void fill_per_call(struct fst_per_call *per_call, struct fst_measured *me
 	per_call->max = histogram->max;
 }
 
+static void clear_row(struct fst_row *row, enum fst_row_state state)
+{
+	free(row->runs);
+	*row = (struct fst_row){ .quantity = row->quantity, .state = state };
+}
+
 static void fill_event_row(struct fst_row *row, struct fst_measured *measured, bool lost_calls)
 {
 	if (row->quantity->source == FST_SOURCE_NONE)
 		row->state = FST_ROW_NOT_SUPPORTED;
 	else if (!measured->counted_calls && (measured->calls || measured->failed || lost_calls))
 		row->state = FST_ROW_NOT_COUNTED;
-	if (row->state != FST_ROW_COUNTED) {
-		free(row->runs);
-		*row = (struct fst_row){ .quantity = row->quantity, .state = row->state };
-		return;
-	}
+	if (row->state != FST_ROW_COUNTED)
+		return clear_row(row, row->state);
 	if (measured->running < measured->enabled)
 		row->coverage *= (double)measured->running / measured->enabled;
 	if (measured->failed)
@@ -159,9 +164,21 @@ static void fill_running_times(const struct fst_results *results, const struct f
 	}
 }
 
+/* Entries alone show neither how calls ended nor, unless their frames do, which were nested. */
+static bool needs_exits(const struct fst_account *account, size_t row)
+{
+	return row == FST_ROW_UNWOUND || row == FST_ROW_UNFINISHED ||
+	       (row == FST_ROW_OUTERMOST && account->id.tallies[FST_CALLS_MAYBE_NESTED]);
+}
+
 static int fill_rows(const struct fst_analysis *analysis, struct fst_account *account,
 		     const struct fst_results *results, struct fst_block *block, double coverage)
 {
+	bool has_exits =
+		analysis->subject.plan->contexts[account->id.context].exit_probe != FST_EXIT_NONE;
+
+	if (!has_exits && fst_strings__add(&block->notes, ENTRIES_ONLY_NOTE))
+		return -ENOMEM;
 	block->rows = calloc(results->nr_events + 1, sizeof(*block->rows));
 	if (!block->rows)
 		return -ENOMEM;
@@ -178,6 +195,8 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_account *ac
 		if (is_event)
 			fill_event_row(row, &account->events[event],
 				       block->calls[FST_ROW_LOST].value > 0);
+		else if (!has_exits && needs_exits(account, i))
+			clear_row(row, FST_ROW_NOT_COUNTED);
 	}
 	fill_running_times(results, account, block);
 	return 0;

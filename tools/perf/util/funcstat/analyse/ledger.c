@@ -287,6 +287,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 		};
 	analysis->corrected = now->corrected;
 	analysis->in_bursts |= !!run->estimates;
+	analysis->has_crash |= now->has_crash;
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;
 	if (!facts || post_blocks(analysis, run) ||

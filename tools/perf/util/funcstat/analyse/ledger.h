@@ -49,6 +49,7 @@ struct fst_analysis {
 	size_t nr_runs;
 	bool corrected;
 	bool in_bursts;
+	bool has_crash;
 	bool is_interval;
 	uint64_t timestamp_ns;
 	struct fst_strings warnings;

@@ -51,8 +51,11 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 	return err;
 }
 
-static const char *why_never_called(const struct fst_block *block)
+static const char *why_never_called(const struct fst_analysis *analysis,
+				    const struct fst_block *block)
 {
+	if (analysis->has_crash)
+		return "no call was seen before a target died";
 	if (block->calls[FST_ROW_CALLS].estimated)
 		return "never called during the measured bursts, though it may have been between "
 		       "them; measure without --max-overhead to be sure";
@@ -143,7 +146,7 @@ int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_a
 	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
 	if (analysis->is_interval || account->id.key || block->thread || block->cpu >= 0)
 		return 0;
-	return fst_strings__add(&block->warnings, "%s", why_never_called(block));
+	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
 }
 
 static int warn_about_slowdown(const struct fst_analysis *analysis, double probe_time_ns,

@@ -70,21 +70,18 @@ struct fst_gate {
 
 static void follow_targets(struct fst_gate *gate, const struct fst_setup *setup, pid_t child)
 {
-	const struct fst_watchlist *target = setup->target;
-	enum fst_follow how = fst_watchlist__follow_mode(target);
-	bool inherit = setup->session_options.inherit;
-	int err = 0;
+	int err;
 
-	if (fst_watchlist__is_system_wide(target))
-		return;
-	if (!target->nr_pids)
-		err = fst_task_clock__follow(&gate->task_clock, child, how, inherit);
-	for (size_t i = 0; !err && i < target->nr_pids; i++)
-		err = fst_task_clock__follow(&gate->task_clock, target->pids[i], how, inherit);
-	gate->has_task_clock = !err;
-	if (err)
-		fst_notice("Shares are left out, as the targets' task-clock cannot be counted: %s.",
-			   strerror(-err));
+	if (!fst_watchlist__is_system_wide(setup->target)) {
+		err = fst_setup__clock_targets(setup, child, &gate->task_clock);
+		gate->has_task_clock = !err;
+		if (err)
+			fst_notice("Shares are left out, as the targets' task-clock cannot be counted: %s.",
+				   strerror(-err));
+	}
+	if (setup->target->kind != FST_WATCHED_COMMAND)
+		fst_session__watch_overhead(gate->session,
+					    gate->has_task_clock ? &gate->task_clock : NULL);
 }
 
 static int init_budget(struct fst_gate *gate, double percent)
@@ -143,6 +140,7 @@ void fst_gate__delete(struct fst_gate *gate)
 		fst_session__stop(gate->session);
 	if (gate->callers.nr_cpus)
 		setpriority(PRIO_PROCESS, 0, gate->usual_nice);
+	fst_session__unwatch_overhead(gate->session);
 	fst_task_clock__exit(&gate->task_clock);
 	fst_bursts__delete(gate->bursts);
 	fst_calling_cpus__exit(&gate->callers);

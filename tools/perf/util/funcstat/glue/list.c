@@ -49,6 +49,15 @@ static void print_labelled(const char *label, const struct fst_strings *lines)
 		print_line("    %-8s %s", label, lines->items[i]);
 }
 
+static const char *holder_of(const struct fst_user_site *site)
+{
+	const char *symbol = NULL;
+	struct fst_range range;
+
+	fst_object__function_at(site->object, site->address, &range, &symbol);
+	return symbol ?: "code without a symbol";
+}
+
 static bool is_in_function(const struct fst_function *function, const struct fst_user_site *site)
 {
 	for (size_t i = 0; site->object == function->object && i < function->nr_bodies; i++) {
@@ -60,48 +69,103 @@ static bool is_in_function(const struct fst_function *function, const struct fst
 	return false;
 }
 
-static bool serves(const struct fst_plan *plan, size_t context, const struct fst_user_site *site,
-		   enum fst_role role)
+static char *abridge(struct fst_strings *items)
 {
-	if (!(site->site.roles & role))
-		return false;
-	if (role == FST_ROLE_ENTER || (site->site.flags & FST_SITE_OWN_EXIT))
-		return site->site.context == context;
-	return is_in_function(plan->contexts[context].function, site);
+	char *text = fst_strings__abridge(items, verbose > 0 ? SIZE_MAX : MAX_EXITS_SHOWN);
+
+	fst_strings__exit(items);
+	return text;
 }
 
-/* Returns the addresses as a new string, or NULL. */
-static char *list_sites(const struct fst_plan *plan, size_t context, enum fst_role role)
+/* Returns the addresses of the function's own sites as a new string, or NULL. */
+static char *list_sites(const struct fst_plan *plan, const struct fst_context *context, int roles)
 {
 	struct fst_strings addresses = {};
-	char *text;
 
-	for (size_t i = 0; i < plan->nr_sites; i++) {
-		if (serves(plan, context, &plan->sites[i], role))
-			fst_strings__add(&addresses, "0x%" PRIx64, plan->sites[i].address);
+	for (size_t i = 0; i < context->nr_uses; i++) {
+		const struct fst_user_site *site = &plan->sites[context->uses[i].site];
+
+		if ((context->uses[i].roles & roles) && is_in_function(context->function, site))
+			fst_strings__add(&addresses, "0x%" PRIx64, site->address);
 	}
-	text = fst_strings__abridge(&addresses, verbose > 0 ? SIZE_MAX : MAX_EXITS_SHOWN);
-	fst_strings__exit(&addresses);
-	return text;
+	return abridge(&addresses);
+}
+
+/* Returns the other functions that hold its sites as a new string, or NULL. */
+static char *list_holders(const struct fst_plan *plan, const struct fst_context *context)
+{
+	struct fst_strings names = {};
+
+	for (size_t i = 0; i < context->nr_uses; i++) {
+		const struct fst_user_site *site = &plan->sites[context->uses[i].site];
+
+		if (!is_in_function(context->function, site))
+			fst_strings__add(&names, "%s", holder_of(site));
+	}
+	return abridge(&names);
+}
+
+static void print_site(const struct fst_user_site *site, const char *what)
+{
+	print_line("    site     0x%" PRIx64 " in %s (%s): %s%s", site->address, holder_of(site),
+		   site->object->name, what,
+		   site->site.group ? ", armed once a call jumps there" : "");
 }
 
 static void print_user_probes(const struct fst_plan *plan, size_t index)
 {
 	const struct fst_context *context = &plan->contexts[index];
-	char *entries = list_sites(plan, index, FST_ROLE_ENTER);
-	char *exits = list_sites(plan, index, FST_ROLE_EXIT);
+	char *entries = list_sites(plan, context, FST_ROLE_ENTER);
+	char *exits = list_sites(plan, context, FST_ROLE_EXIT);
+	char *holders = list_holders(plan, context);
 
 	print_line("    entry    uprobe at %s", entries ?: "");
-	if (context->exit_probe == FST_EXIT_RETURN)
-		print_line("    exit     return probe");
-	else if (exits && *exits)
+	if (exits && *exits)
 		print_line("    exit     sites at %s", exits);
 	else
 		print_line("    exit     sites, none of them in its own code");
-	if (context->exit_reason)
-		print_line("    reason   %s", context->exit_reason);
+	if (holders && *holders)
+		print_line("    also in  %s", holders);
+	for (size_t i = 0; verbose > 0 && i < context->nr_uses; i++) {
+		uint8_t roles = context->uses[i].roles;
+
+		print_site(&plan->sites[context->uses[i].site],
+			   roles & FST_ROLE_ENTER ? "entry" :
+			   roles & FST_ROLE_EXIT  ? "exit" :
+						    "tail call");
+	}
 	free(entries);
 	free(exits);
+	free(holders);
+}
+
+static const char *hook_purpose(const struct fst_site *site)
+{
+	if (site->roles & FST_ROLE_LAND)
+		return "an exception or a long jump lands";
+	if (site->roles & (FST_ROLE_RESUME | FST_ROLE_SUSPEND))
+		return "a coroutine is switched";
+	if (site->roles & (FST_ROLE_ENTER | FST_ROLE_EXIT | FST_ROLE_TAIL))
+		return NULL;
+	return site->flags & FST_SITE_GO ? "a goroutine is switched" :
+					   "a translator starts, and loses its probes";
+}
+
+static void print_hooks(const struct fst_plan *plan)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		const char *purpose = hook_purpose(&plan->sites[i].site);
+
+		if (purpose && !any)
+			puts("For all of them");
+		if (purpose)
+			print_site(&plan->sites[i], purpose);
+		any |= !!purpose;
+	}
+	if (any)
+		putchar('\n');
 }
 
 static void print_function(const struct fst_plan *plan, size_t index)
@@ -132,18 +196,20 @@ static void print_function(const struct fst_plan *plan, size_t index)
 }
 
 /* The count includes the sites that follow tail calls, exceptions and coroutines. */
-static void print_files(struct fst_resolver *resolver, const struct fst_plan *plan)
+static void print_files(const struct fst_plan *plan)
 {
-	struct fst_object *object;
+	struct fst_strings paths = {};
 
-	for (size_t i = 0; (object = fst_resolver__object(resolver, i)); i++) {
+	for (size_t i = 0; i < plan->nr_sites; i++)
+		fst_strings__add(&paths, "%s", plan->sites[i].object->path);
+	for (size_t i = 0; i < paths.nr; i++) {
 		size_t nr = 0;
 
 		for (size_t j = 0; j < plan->nr_sites; j++)
-			nr += plan->sites[j].object == object;
-		if (nr)
-			print_line("%zu %s in %s", nr, nr == 1 ? "site" : "sites", object->path);
+			nr += !strcmp(plan->sites[j].object->path, paths.items[i]);
+		print_line("%zu %s in %s", nr, nr == 1 ? "site" : "sites", paths.items[i]);
 	}
+	fst_strings__exit(&paths);
 }
 
 static void print_left_out(const struct fst_strings *left_out)
@@ -155,8 +221,10 @@ static void print_left_out(const struct fst_strings *left_out)
 static int print_plan(struct fst_resolver *resolver, const struct list_request *request)
 {
 	const struct fst_selection *selection = fst_resolver__selection(resolver);
-	const struct fst_plan_options options = { .pids = request->pids,
-						  .nr_pids = request->nr_pids };
+	const struct fst_plan_options options = {
+		.holds_translators = verbose > 0,
+		.shadow_stacks = fst_shadow_stacks__find(request->pids, request->nr_pids),
+	};
 	struct fst_plan *plan = NULL;
 	int err = selection->nr_functions ? fst_plan__new(resolver, &options, &plan) : 0;
 
@@ -164,8 +232,10 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 		return err;
 	for (size_t i = 0; plan && i < plan->nr_contexts; i++)
 		print_function(plan, i);
+	if (plan && verbose > 0)
+		print_hooks(plan);
 	if (plan)
-		print_files(resolver, plan);
+		print_files(plan);
 	print_left_out(plan ? &plan->left_out : &selection->left_out);
 	fst_plan__delete(plan);
 	if (fst_resolver__withheld_ifuncs(resolver))
@@ -262,7 +332,7 @@ int fst_cmd_list(int argc, const char **argv)
 		OPT_BOOLEAN(0, "run-resolvers", &request.run_resolvers,
 			    "run IFUNC resolvers in a sandbox, as perf stat does"),
 		OPT_INCR('v', "verbose", &verbose,
-			 "show every exit site, and where symbols come from"),
+			 "show every site, and where symbols come from"),
 		OPT_END(),
 	};
 	int err = 0;

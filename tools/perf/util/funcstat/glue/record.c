@@ -21,6 +21,7 @@
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/sampling.h"
+#include "funcstat/measure/task-clock.h"
 
 /* The filter knows only a small part of each trap, so a small share already means a large one. */
 #define KEPT_PER_PROBE_SAMPLE 50
@@ -31,6 +32,7 @@ static struct {
 	struct option *table;
 	struct fst_watchlist watchlist;
 	struct fst_setup setup;
+	struct fst_task_clock clock; /* of running targets */
 	struct rlimit descriptors; /* as the command should have it */
 	struct evsel *unfiltered; /* the first event that refused the filter */
 	int filter_error;
@@ -127,7 +129,6 @@ static int load_session(const struct fst_perf_record *perf)
 	struct fst_setup *setup = &hook.setup;
 	struct fst_session_options *options = &setup->session_options;
 
-	setup->plan_options.keep_call_graphs = records_stacks(perf);
 	if (records_stacks(perf) && fst_probe_request.exit_probe == FST_EXIT_RETURN)
 		fst_notice("Warning: with --exit-probe=return, call graphs end at the function.");
 	options->filters_samples = true;
@@ -213,6 +214,12 @@ int fst_record__start(struct evlist *evlist)
 		prlimit(child, RLIMIT_NOFILE, &hook.descriptors, NULL);
 	err = fst_setup__follow(&hook.setup, child) ?: fst_session__start(hook.setup.session);
 	hook.started = !err;
+	if (!err && hook.watchlist.kind != FST_WATCHED_COMMAND) {
+		bool has_clock =
+			hook.watchlist.nr_pids && !fst_setup__clock_targets(&hook.setup, 0, &hook.clock);
+
+		fst_session__watch_overhead(hook.setup.session, has_clock ? &hook.clock : NULL);
+	}
 	return err;
 }
 
@@ -280,6 +287,7 @@ void fst_record__finish(uint64_t written)
 	if (hook.started)
 		summarise(written);
 	fst_setup__exit(&hook.setup);
+	fst_task_clock__exit(&hook.clock);
 	fst_watchlist__exit(&hook.watchlist);
 	hook.started = false;
 }

@@ -8,7 +8,9 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/measure/task-clock.h"
 #include "funcstat/report/progress.h"
+#include "funcstat/resolve/translator.h"
 
 /* A probed file as it was when its code was decoded. */
 struct fst_file_stamp {
@@ -33,7 +35,8 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 		.exit_probe = request->exit_probe,
 		.pids = target->pids,
 		.nr_pids = target->nr_pids,
-		.system_wide = system_wide,
+		.holds_translators = true,
+		.shadow_stacks = fst_shadow_stacks__find(target->pids, target->nr_pids),
 	};
 	setup->session_options = (struct fst_session_options){
 		.system_wide = system_wide,
@@ -54,6 +57,24 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 	return fst_resolver__new(&setup->scope, &setup->resolver);
 }
 
+static int refuse_translator(const struct fst_setup *setup)
+{
+	const struct fst_watchlist *target = setup->target;
+	const char *name = NULL;
+
+	if (setup->scope.argv)
+		name = fst_translator__of_command(setup->resolver, setup->scope.argv[0]);
+	for (size_t i = 0; !name && i < target->nr_pids; i++)
+		name = fst_translator__of_process(target->pids[i]);
+	if (!name)
+		return 0;
+	return fst_error(
+		-EINVAL,
+		"user code cannot be probed under %s: a translator or emulator takes the breakpoint\n"
+		"for the program's own, and dies of SIGTRAP. Run the program without it.",
+		name);
+}
+
 int fst_setup__select(struct fst_setup *setup)
 {
 	const struct fst_probe_request *request = setup->request;
@@ -65,6 +86,9 @@ int fst_setup__select(struct fst_setup *setup)
 	for (size_t i = 0; !err && i < request->nr_pairs; i++)
 		err = fst_resolver__add_pair(setup->resolver, &request->pairs[i]);
 	fst_progress__clear();
+	/* Then the names were sought in the translator's files, not in the program's. */
+	if (err)
+		refuse_translator(setup);
 	return err;
 }
 
@@ -101,6 +125,8 @@ int fst_setup__plan(struct fst_setup *setup)
 	fst_progress__show("Planning the probes", 0, 0);
 	err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
 	fst_progress__clear();
+	if (!err && setup->plan->nr_sites)
+		err = refuse_translator(setup);
 	for (size_t i = 0; !err && i < setup->plan->nr_sites; i++)
 		err = add_stamp(setup, setup->plan->sites[i].object);
 	setup->session_options.plan = setup->plan;
@@ -114,7 +140,8 @@ int fst_setup__load(struct fst_setup *setup)
 	fst_progress__show("Loading and calibrating the probes", 0, 0);
 	err = fst_session__new(&setup->session_options, &setup->session);
 	fst_progress__clear();
-	return err;
+	/* From here on, the session hears of writers. */
+	return err ?: fst_setup__check_files(setup);
 }
 
 int fst_setup__follow(struct fst_setup *setup, pid_t child)
@@ -127,6 +154,19 @@ int fst_setup__follow(struct fst_setup *setup, pid_t child)
 		return fst_session__follow(setup->session, child, how);
 	for (size_t i = 0; !err && i < target->nr_pids; i++)
 		err = fst_session__follow(setup->session, target->pids[i], how);
+	return err;
+}
+
+int fst_setup__clock_targets(const struct fst_setup *setup, pid_t child,
+			     struct fst_task_clock *clock)
+{
+	const struct fst_watchlist *target = setup->target;
+	enum fst_follow how = fst_watchlist__follow_mode(target);
+	bool inherit = setup->session_options.inherit;
+	int err = target->nr_pids ? 0 : fst_task_clock__follow(clock, child, how, inherit);
+
+	for (size_t i = 0; !err && i < target->nr_pids; i++)
+		err = fst_task_clock__follow(clock, target->pids[i], how, inherit);
 	return err;
 }
 

@@ -32,6 +32,9 @@ int fst_setup__plan(struct fst_setup *setup);
 int fst_setup__load(struct fst_setup *setup);
 /* Follows the processes or threads; or, if the command is the target, the child that will run it. */
 int fst_setup__follow(struct fst_setup *setup, pid_t child);
+/* Counts the CPU time of the same tasks. Logs nothing. */
+int fst_setup__clock_targets(const struct fst_setup *setup, pid_t child,
+			     struct fst_task_clock *clock);
 /* Refuses if a probed file has been rewritten or replaced since it was planned. */
 int fst_setup__check_files(const struct fst_setup *setup);
 /* Removes every probe. It takes a setup that is all zeros, too. */

@@ -156,7 +156,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	setup->plan_options.keep_call_graphs = fst_stat_request.nr_slowest;
+	setup->plan_options.only_calls = !stat->events->nr && !fst_stat_request.max_calls;
 	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
 }

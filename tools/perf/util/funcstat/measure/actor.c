@@ -155,6 +155,7 @@ static struct seen watch_calls(struct actor *actor, const struct fst_routine *ro
 static void rehearse_calls(struct actor *actor, size_t index)
 {
 	const struct fst_routine *routine = &actor->routines->items[index];
+	const struct fst_event_list *times = &actor->engine->config.time_events;
 	struct counts plain;
 	struct seen probed;
 
@@ -167,8 +168,14 @@ static void rehearse_calls(struct actor *actor, size_t index)
 		double truth = 0;
 
 		note_excess(&actor->events[e].whole[index], &probed.whole, &plain, e);
-		if (e == FST_PROBE_TIME)
+		if (e == FST_PROBE_TIME) {
+			/* Tells the entry's part from the exit's, for sites that are hit alone. */
+			if (times->nr)
+				note(&actor->events[e].inside[index], false,
+				     (double)probed.inside.values[times->events[0]] /
+					     CALLS_PER_ROUND);
 			continue;
+		}
 		traits = actor->engine->config.events[e].traits;
 		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
 			truth = routine->instructions;

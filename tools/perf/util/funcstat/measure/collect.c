@@ -276,9 +276,11 @@ void fst_engine__clear_results(struct fst_engine *engine)
 	memset(engine->pages, 0, nr_pages * sizeof(*engine->pages));
 	for (struct fst_cpu *cpu = engine->cpus; cpu < engine->cpus + engine->nr_cpus; cpu++) {
 		memset(cpu->charges, 0, sizeof(cpu->charges));
+		cpu->held_ns = 0;
 		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
 	}
 	memset(engine->counts->misses, 0, sizeof(engine->counts->misses));
+	memset(engine->guard->crashed, 0, sizeof(engine->guard->crashed));
 	engine->single->dropped = 0;
 	engine->counts->admitted = 0;
 	engine->counts->last_page = 0;

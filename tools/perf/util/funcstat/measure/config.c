@@ -186,6 +186,9 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.self = options->self,
+		.in_user_code = plan->nr_sites > 0,
+		.has_tail_groups = plan->nr_tail_groups > 0,
+		.inherit = options->inherit && !options->system_wide,
 		.sole_record = plan->nr_contexts == 1 && options->nr_events <= SOLE_RECORD_EVENTS,
 		.streams_calls = options->single.stream,
 		.min_duration = options->single.min_duration_ns,
@@ -202,8 +205,10 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		config->hybrid |=
 			(unsigned int)__builtin_popcountll(counters) != config->nr_counters;
 	}
-	for (size_t i = 0; i < plan->nr_contexts; i++)
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
 		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
+		config->counts_entries |= plan->contexts[i].exit_probe == FST_EXIT_NONE;
+	}
 	if (config->in_kernel)
 		find_preempt_count(config);
 	/* A budget has the probes themselves timed again, and needs totals that only grow. */

@@ -67,9 +67,11 @@ static void solve_routine(struct fst_costs *costs, struct fst_samples *inside_sa
 	int64_t whole = typical(whole_samples), inside = typical(inside_samples);
 
 	costs->error = fmax(costs->error, spread(whole_samples));
+	if (routine->exit == FST_COST_NOTHING)
+		return set(costs, routine->entry, whole);
 	if (inside_samples->nr)
 		costs->error = fmax(costs->error, spread(inside_samples));
-	else if (costs->known[routine->exit]) /* FST_PROBE_TIME, of which only sums are used */
+	else if (costs->known[routine->exit]) /* FST_PROBE_TIME, where no event is a time */
 		inside = whole - costs->parts[routine->exit] - end;
 	else
 		inside = (whole + begin - end) / 2;

@@ -61,6 +61,7 @@ static void size_maps(struct fst_engine *engine)
 		{ skeleton->maps.blocks, config->nr_blocks },
 		{ skeleton->maps.sums, (size_t)config->nr_blocks * config->nr_events },
 		{ skeleton->maps.pages, config->nr_pages },
+		{ skeleton->maps.tail_groups, plan->nr_tail_groups },
 		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
 		{ skeleton->maps.counters, (size_t)engine->nr_cpus * config->nr_counters },
 		{ skeleton->maps.slow_calls, config->nr_slots },
@@ -88,8 +89,9 @@ static void request_large_programs(struct fst_engine *engine)
 {
 	struct funcstat_bpf *skeleton = engine->skeleton;
 	struct bpf_program *programs[FST_NR_LARGE_PROGRAMS] = {
-		[FST_ON_UPROBE] =
-			engine->options->plan->nr_sites ? skeleton->progs.on_uprobe : NULL,
+		[FST_ON_UPROBE] = engine->config.in_user_code ? skeleton->progs.on_uprobe : NULL,
+		[FST_ON_RELEASE] =
+			engine->config.has_tail_groups ? skeleton->progs.on_release : NULL,
 		[FST_ON_EXEC] = skeleton->progs.on_exec,
 		[FST_ON_TASK_END] = skeleton->progs.on_task_end,
 		[FST_CONTROL] = skeleton->progs.control,
@@ -97,7 +99,7 @@ static void request_large_programs(struct fst_engine *engine)
 
 	for (int i = 0; i < FST_NR_LARGE_PROGRAMS; i++) {
 		engine->programs[i].type =
-			i == FST_ON_UPROBE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT;
+			i <= FST_ON_RELEASE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT;
 		if (programs[i])
 			fst_template__request(&engine->programs[i].template, programs[i]);
 	}
@@ -129,10 +131,9 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 	request_large_programs(engine);
 	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
 	bpf_program__set_autoload(skeleton->progs.on_software_sample, options->filters_samples);
+	bpf_program__set_autoload(skeleton->progs.on_hold, engine->config.in_user_code);
 	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&engine->config));
 	bpf_program__set_autoload(skeleton->progs.on_resume, needs_switch_hook(&engine->config));
-	bpf_program__set_autoload(skeleton->progs.on_new_task,
-				  options->inherit && !options->system_wide);
 	return 0;
 }
 
@@ -164,10 +165,12 @@ static int map_memory(struct fst_engine *engine)
 	engine->blocks = map_array(engine, skeleton->maps.blocks);
 	engine->sums = map_array(engine, skeleton->maps.sums);
 	engine->pages = map_array(engine, skeleton->maps.pages);
+	engine->tail_groups = map_array(engine, skeleton->maps.tail_groups);
+	engine->guard = &skeleton->bss->guard;
 	engine->single = &skeleton->bss->single_state;
 	engine->slow_calls = map_array(engine, skeleton->maps.slow_calls);
 	if (!engine->cpus || !engine->sites || !engine->contexts || !engine->blocks ||
-	    !engine->sums || !engine->pages || !engine->slow_calls)
+	    !engine->sums || !engine->pages || !engine->tail_groups || !engine->slow_calls)
 		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
 	return 0;
 }
@@ -237,6 +240,22 @@ int fst_engine__attach_hooks(struct fst_engine *engine)
 	}
 	err = err ?: hook(engine, bpf_program__fd(skeleton->progs.on_switch), NULL);
 	return err ? explain(err, "hook the scheduler") : 0;
+}
+
+size_t fst_engine__uprobe_programs(const struct fst_engine *engine,
+				   int programs[static FST_MAX_UPROBE_PROGRAMS])
+{
+	programs[0] = engine->programs[FST_ON_UPROBE].fd;
+	programs[1] = bpf_program__fd(engine->skeleton->progs.on_hold);
+	programs[2] = engine->programs[FST_ON_RELEASE].fd;
+	return engine->config.has_tail_groups ? 3 : 2;
+}
+
+uint64_t fst_engine__skipped_hooks(const struct fst_engine *engine)
+{
+	return fst_program__misses(bpf_program__fd(engine->skeleton->progs.on_new_task)) +
+	       fst_program__misses(engine->programs[FST_ON_EXEC].fd) +
+	       fst_program__misses(engine->programs[FST_ON_TASK_END].fd);
 }
 
 void fst_engine__exit(struct fst_engine *engine)

@@ -6,6 +6,7 @@
 #include "funcstat/measure/links.h"
 #include "funcstat/measure/session.h"
 #include "funcstat/measure/template.h"
+#include "funcstat/measure/uprobes.h"
 #include "shared.h"
 
 struct funcstat_bpf;
@@ -18,6 +19,7 @@ struct fst_shared_array {
 /* These are templates only so that the kernel can verify them at the same time. */
 enum fst_large_program {
 	FST_ON_UPROBE,
+	FST_ON_RELEASE,
 	FST_ON_EXEC,
 	FST_ON_TASK_END,
 	FST_CONTROL,
@@ -41,6 +43,8 @@ struct fst_engine {
 	struct fst_block *blocks;
 	struct fst_block_sums *sums;
 	struct fst_page *pages;
+	struct fst_tail_group *tail_groups;
+	struct fst_guard_state *guard;
 	struct fst_single_state *single;
 	struct fst_slow_call *slow_calls;
 
@@ -60,6 +64,11 @@ int fst_engine__load(struct fst_engine *engine);
  * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.
  */
 int fst_engine__attach_hooks(struct fst_engine *engine);
+/* The programs that each hit of a uprobe runs, in their order. Returns how many. */
+size_t fst_engine__uprobe_programs(const struct fst_engine *engine,
+				   int programs[static FST_MAX_UPROBE_PROGRAMS]);
+/* How often the kernel has skipped the hooks on forks, execs and exits. */
+uint64_t fst_engine__skipped_hooks(const struct fst_engine *engine);
 void fst_engine__exit(struct fst_engine *engine);
 
 /* Runs the control program, on a given CPU or else with -1. Safe in a forked child. */

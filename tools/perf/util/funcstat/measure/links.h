@@ -24,7 +24,8 @@ void fst_links__truncate(struct fst_links *links, size_t keep);
 /* How often a program was not run because one was running already. 0 for a negative descriptor. */
 uint64_t fst_program__misses(int program);
 
-#define FST_SKIPPED_WHILE_BUSY "a BPF program or a BPF system call was in progress on that CPU"
+#define FST_SKIPPED_WHILE_BUSY \
+	"a BPF program or a BPF system call was in progress, or preempted, on that CPU"
 
 /* Counters of skipped hits, of which only differences matter. Each reading has the same ones. */
 struct fst_skips {

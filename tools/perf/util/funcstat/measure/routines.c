@@ -13,10 +13,11 @@
 
 /*
  * The code is in a file of our own, so that no other process can meet its probes. Each kind has a
- * slot for exit sites and one for a return probe, and all slots have an unprobed twin.
+ * slot for each way of seeing a call end, and all slots have an unprobed twin.
  */
 #define SLOT_SIZE 64
-#define TWIN_OFFSET (2 * FST_NR_INSN_KINDS * SLOT_SIZE)
+#define SLOTS_PER_KIND (FST_EXIT_NONE + 1)
+#define TWIN_OFFSET (SLOTS_PER_KIND * FST_NR_INSN_KINDS * SLOT_SIZE)
 #define CODE_SIZE (2 * TWIN_OFFSET)
 
 /* It ends in a return, whose address it gets as its argument. */
@@ -47,9 +48,9 @@ static const struct code codes[FST_NR_INSN_KINDS] = {
 };
 #endif
 
-static size_t slot_of(unsigned int kind, bool armed)
+static size_t slot_of(size_t kind, enum fst_exit_probe exit_probe)
 {
-	return (2UL * kind + armed) * SLOT_SIZE;
+	return (SLOTS_PER_KIND * kind + exit_probe) * SLOT_SIZE;
 }
 
 static int map_code(struct fst_routines *routines)
@@ -61,7 +62,7 @@ static int map_code(struct fst_routines *routines)
 	if (fd < 0 && errno == EINVAL) /* MFD_EXEC came with Linux 6.3 */
 		fd = memfd_create("funcstat-calibration", MFD_CLOEXEC);
 	for (size_t slot = 0; slot < CODE_SIZE / SLOT_SIZE; slot++) {
-		const struct code *from = &codes[slot / 2 % FST_NR_INSN_KINDS];
+		const struct code *from = &codes[slot / SLOTS_PER_KIND % FST_NR_INSN_KINDS];
 
 		memcpy(image + slot * SLOT_SIZE, from->bytes, sizeof(from->bytes));
 	}
@@ -105,17 +106,25 @@ static int add_site(struct builder *builder, size_t offset, struct fst_site site
 		     0;
 }
 
-static int add_routine(struct builder *builder, unsigned int kind, bool armed)
+static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit_probe exit_probe)
 {
+	static const enum fst_cost exit_costs[] = {
+		[FST_EXIT_SITES] = FST_COST_RET,
+		[FST_EXIT_RETURN] = FST_COST_RETURN_PROBE,
+		[FST_EXIT_NONE] = FST_COST_NOTHING,
+	};
 	const struct code *code = &codes[kind];
-	size_t slot = slot_of(kind, armed);
+	size_t slot = slot_of(kind, exit_probe);
 	char *probed = (char *)builder->routines->code + slot;
-	struct fst_site entry = { .roles = FST_ROLE_ENTER,
-				  .insn_kind = kind,
-				  .flags = armed ? FST_SITE_RETURN_PROBE : 0 };
+	struct fst_site entry = {
+		.roles = exit_probe == FST_EXIT_NONE ? FST_ROLE_COUNT : FST_ROLE_ENTER,
+		.insn_kind = kind,
+		.flags = exit_probe == FST_EXIT_RETURN ? FST_SITE_RETURN_PROBE : 0,
+	};
 	struct fst_site exit = { .roles = FST_ROLE_EXIT,
 				 .insn_kind = FST_INSN_RET,
-				 .instructions_after = 1 };
+				 .instructions_after = 1,
+				 .branches_after = 1 };
 	int err;
 
 	if (!code->instructions)
@@ -126,12 +135,14 @@ static int add_routine(struct builder *builder, unsigned int kind, bool armed)
 		.probed_argument = probed + code->return_offset,
 		.plain_argument = probed + TWIN_OFFSET + code->return_offset,
 		.entry = fst_site__cost(&entry),
-		.exit = armed ? FST_COST_RETURN_PROBE : FST_COST_RET,
+		.exit = exit_costs[exit_probe],
 		.instructions = code->instructions,
 		.branches = code->branches,
 	};
 	err = add_site(builder, slot, entry);
-	return err || armed ? err : add_site(builder, slot + code->return_offset, exit);
+	if (err || exit_probe != FST_EXIT_SITES)
+		return err;
+	return add_site(builder, slot + code->return_offset, exit);
 }
 
 int fst_routines__add_user(struct fst_routines *routines, struct fst_engine *engine,
@@ -152,9 +163,14 @@ int fst_routines__add_user(struct fst_routines *routines, struct fst_engine *eng
 	/* Cheapest first: a shared exit's cost is taken from the first routine that has it. */
 	for (unsigned int kind = 0; !err && kind < FST_NR_INSN_KINDS; kind++) {
 		if (used[FST_COST_ARMED_SITE + kind])
-			err = add_routine(&builder, kind, true);
+			err = add_routine(&builder, kind, FST_EXIT_RETURN);
 		if (!err && used[FST_COST_SITE + kind])
-			err = add_routine(&builder, kind, false);
+			err = add_routine(&builder, kind, FST_EXIT_SITES);
+	}
+	/* Last, since the cost of keeping the books is taken from the first routine. */
+	for (unsigned int kind = 0; !err && kind < FST_NR_INSN_KINDS; kind++) {
+		if (used[FST_COST_COUNT_SITE + kind])
+			err = add_routine(&builder, kind, FST_EXIT_NONE);
 	}
 	close(builder.code_fd);
 	return err;

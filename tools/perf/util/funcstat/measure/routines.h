@@ -6,7 +6,7 @@
 #include "funcstat/measure/engine.h"
 #include "funcstat/measure/uprobes.h"
 
-#define FST_MAX_CALIBRATION_SITES (4 * FST_NR_INSN_KINDS)
+#define FST_MAX_CALIBRATION_SITES (5 * FST_NR_INSN_KINDS)
 #define FST_MAX_ROUTINES FST_NR_HIT_COSTS
 
 struct fst_routine {

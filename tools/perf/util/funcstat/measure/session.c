@@ -8,9 +8,10 @@
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/measure/guard.h"
 #include "funcstat/measure/kernel.h"
+#include "funcstat/measure/overhead.h"
 #include "funcstat/measure/recalibration.h"
-#include "funcstat/measure/targets.h"
 #include "state.h"
 
 #include "funcstat.skel.h"
@@ -21,7 +22,10 @@
 struct fst_session {
 	struct fst_session_options options;
 	struct fst_engine engine;
-	struct fst_uprobes *uprobes; /* NULL without user sites */
+	struct fst_user_probes user;
+	struct fst_guard *guard;
+	struct fst_overhead overhead;
+	uint64_t skipped_hooks; /* before this run */
 	struct fst_kernel_side kernel;
 	struct fst_costs costs[FST_PROBE_TIME + 1];
 	struct fst_rehearsal rehearsal;
@@ -40,31 +44,16 @@ static bool can_be_scoped(const struct fst_session_options *options)
 
 static int define_uprobes(struct fst_session *session)
 {
-	const struct fst_plan *plan = session->options.plan;
-	int err = fst_uprobes__new(&session->uprobes);
+	int err = fst_user_probes__init(&session->user, &session->engine);
 
-	for (size_t i = 0; !err && i < plan->nr_sites; i++) {
-		const struct fst_user_site *site = &plan->sites[i];
-		struct fst_uprobe probe = {
-			.file_fd = site->object->fd,
-			.file_offset = site->file_offset,
-			.semaphore_offset = site->semaphore_offset,
-			.index = i,
-			.needed_by = session->options.separable ? site->needed_by : 0,
-			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
-		};
-
-		err = fst_uprobes__define(session->uprobes, &probe);
-		if (err)
-			return fst_error(err, "cannot define a probe at 0x%" PRIx64 " in %s: %s.",
-					 site->address, site->object->path, strerror(-err));
-	}
 	if (!err && !session->options.system_wide && !session->engine.config.scoped)
 		fst_notice(
 			"Note: this kernel cannot follow children without probing every process that\n"
 			"runs the same code. Others are slowed, not counted. To avoid that, use\n"
 			"--no-inherit, or Linux 6.12 or later.");
-	err = err ?: fst_routines__add_user(&session->routines, &session->engine, session->uprobes);
+	err = err   ?:
+		      fst_routines__add_user(&session->routines, &session->engine,
+					     session->user.uprobes);
 	session->nr_user_routines = session->routines.nr;
 	return err;
 }
@@ -76,6 +65,8 @@ static int64_t time_added_by(const struct fst_session *session, const struct fst
 				     parts[FST_COST_LONE] :
 				     parts[FST_COST_BEGIN] + parts[FST_COST_END];
 
+	if (routine->exit == FST_COST_NOTHING)
+		return parts[routine->entry];
 	return parts[routine->entry] + parts[routine->exit] + accounting;
 }
 
@@ -120,9 +111,7 @@ static int attach_and_calibrate(struct fst_session *session)
 	struct fst_rehearsal *rehearsal = &session->rehearsal;
 	int err = fst_rehearsal__start(rehearsal, engine, &session->routines);
 
-	if (!err && session->uprobes)
-		err = fst_uprobes__attach(session->uprobes, engine->programs[FST_ON_UPROBE].fd,
-					  rehearsal->pid);
+	err = err ?: fst_user_probes__attach(&session->user, rehearsal->pid);
 	err = err ?: fst_engine__attach_hooks(engine);
 	err = err ?: fst_targets__add_calibrator(engine, rehearsal->pid);
 	if (!err) {
@@ -157,10 +146,12 @@ int fst_session__new(const struct fst_session_options *options, struct fst_sessi
 	err = err ?: fst_kernel_side__attach(&session->kernel, &session->routines);
 	err = err ?: attach_and_calibrate(session);
 	err = err ?: fst_kernel_side__end_calibration(&session->kernel);
+	err = err ?: fst_guard__new(&session->engine, &session->user, &session->guard);
 	if (err) {
 		fst_session__delete(session);
 		return err;
 	}
+	session->skipped_hooks = fst_engine__skipped_hooks(&session->engine);
 	*result = session;
 	return 0;
 }
@@ -169,9 +160,12 @@ void fst_session__delete(struct fst_session *session)
 {
 	if (!session)
 		return;
+	if (session->guard)
+		fst_session__stop(session);
+	fst_guard__delete(session->guard);
 	fst_rehearsal__exit(&session->rehearsal);
 	fst_routines__exit(&session->routines);
-	fst_uprobes__delete(session->uprobes);
+	fst_user_probes__exit(&session->user);
 	fst_kernel_side__exit(&session->kernel);
 	fst_engine__exit(&session->engine);
 	free(session);
@@ -187,19 +181,14 @@ int fst_session__follow(struct fst_session *session, pid_t pid, enum fst_follow 
 	return session->options.system_wide ? 0 : fst_targets__add(&session->engine, pid, how);
 }
 
-int fst_session__start(struct fst_session *session)
+static int start(struct fst_session *session)
 {
 	struct fst_engine *engine = &session->engine;
-	int err = 0;
-
 	/* All probes go in before any counts, or a call could meet its entry but not its exit. */
-	if (session->uprobes)
-		err = engine->config.scoped ? fst_targets__cover(engine, session->uprobes) :
-					      fst_uprobes__cover_everyone(session->uprobes);
+	int err = fst_user_probes__start(&session->user);
+
 	if (err)
 		return err;
-	if (session->uprobes)
-		fst_uprobes__end_covering(session->uprobes);
 	engine->switches->resting = 0;
 	if (engine->switches->active) {
 		engine->switches->admitting = true;
@@ -213,6 +202,16 @@ int fst_session__start(struct fst_session *session)
 	return 0;
 }
 
+int fst_session__start(struct fst_session *session)
+{
+	int err;
+
+	fst_guard__lock(session->guard);
+	err = start(session);
+	fst_guard__unlock(session->guard);
+	return err;
+}
+
 void fst_session__drain(struct fst_session *session)
 {
 	session->engine.switches->admitting = false;
@@ -223,11 +222,12 @@ int fst_session__stop(struct fst_session *session)
 {
 	int err = 0;
 
+	fst_guard__lock(session->guard);
 	fst_kernel_side__stop(&session->kernel);
 	if (__atomic_exchange_n(&session->engine.switches->active, false, __ATOMIC_SEQ_CST))
 		err = fst_targets__finish_calls(&session->engine);
-	if (session->uprobes)
-		fst_uprobes__uncover(session->uprobes, FST_ALL_CONTEXTS);
+	fst_user_probes__stop(&session->user, FST_ALL_CONTEXTS);
+	fst_guard__unlock(session->guard);
 	return err;
 }
 
@@ -238,7 +238,9 @@ void fst_session__drain_some(struct fst_session *session, uint64_t contexts)
 
 int fst_session__stop_drained(struct fst_session *session)
 {
-	fst_uprobes__uncover(session->uprobes, session->engine.switches->resting);
+	fst_guard__lock(session->guard);
+	fst_user_probes__stop(&session->user, session->engine.switches->resting);
+	fst_guard__unlock(session->guard);
 	return 0;
 }
 
@@ -279,7 +281,7 @@ uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
 
 	for (int part = 0; part < FST_NR_COSTS; part++)
 		time += (int64_t)state->charges[part] * session->costs[FST_PROBE_TIME].parts[part];
-	return time > 0 ? llround(time * (1 + mean_drift(&state->drift))) : 0;
+	return state->held_ns + (time > 0 ? llround(time * (1 + mean_drift(&state->drift))) : 0);
 }
 
 static uint64_t probe_time(struct fst_session *session)
@@ -289,6 +291,24 @@ static uint64_t probe_time(struct fst_session *session)
 	for (int cpu = 0; cpu < session->engine.nr_cpus; cpu++)
 		time += fst_session__cpu_probe_time(session, cpu);
 	return time;
+}
+
+static void look_at_overhead(void *data)
+{
+	struct fst_session *session = data;
+
+	fst_overhead__look(&session->overhead, probe_time(session));
+}
+
+void fst_session__watch_overhead(struct fst_session *session, const struct fst_task_clock *clock)
+{
+	fst_overhead__begin(&session->overhead, clock, probe_time(session));
+	fst_guard__set_timer(session->guard, look_at_overhead, session);
+}
+
+void fst_session__unwatch_overhead(struct fst_session *session)
+{
+	fst_guard__set_timer(session->guard, NULL, NULL);
 }
 
 void fst_session__progress(struct fst_session *session, struct fst_progress *progress)
@@ -316,7 +336,7 @@ double fst_session__recalibrate(struct fst_session *session, int cpu)
 	size_t busiest = 0;
 	double drift;
 
-	if (!fst_engine__recalibrates(&session->engine))
+	if (!fst_engine__recalibrates(&session->engine) || session->user.was_redefined)
 		return 0;
 	for (size_t i = 1; i < session->nr_user_routines; i++) {
 		if (hits[routines[i].entry] > hits[routines[busiest].entry])
@@ -379,6 +399,21 @@ static int add_misses(struct fst_totals *totals, const struct fst_engine *engine
 	return err;
 }
 
+/* Since tracepoints became preemptible, a task that is preempted in a hook hides it from others. */
+static int add_skipped_hooks(struct fst_totals *totals, const struct fst_session *session)
+{
+	uint64_t skipped = fst_engine__skipped_hooks(&session->engine) - session->skipped_hooks;
+
+	if (!skipped)
+		return 0;
+	totals->probes_missed += skipped;
+	return fst_strings__add(
+		&totals->warnings,
+		"the kernel skipped the hooks on %" PRIu64
+		" forks, execs or exits, in any process, so some tasks may not have been followed",
+		skipped);
+}
+
 /* Also warns of any event whose cost is unknown for a kind of probe that was hit. */
 static int add_hits(struct fst_totals *totals, const struct fst_session *session)
 {
@@ -431,6 +466,8 @@ int fst_session__read(struct fst_session *session, struct fst_totals **result)
 	err = err ?: fst_totals__collect(totals, &session->engine, session->costs);
 	err = err ?: add_misses(totals, &session->engine);
 	err = err ?: fst_kernel_side__add_misses(&session->kernel, totals);
+	err = err ?: add_skipped_hooks(totals, session);
+	err = err ?: fst_guard__add_warnings(session->guard, totals);
 	err = err ?: add_hits(totals, session);
 	if (err) {
 		fst_totals__delete(totals);
@@ -447,6 +484,7 @@ void fst_session__reset(struct fst_session *session)
 
 	while (!bpf_map_get_next_key(fd, NULL, &id) && !bpf_map_delete_elem(fd, &id))
 		;
+	session->skipped_hooks = fst_engine__skipped_hooks(&session->engine);
 	fst_kernel_side__reset(&session->kernel);
 	fst_engine__clear_results(&session->engine);
 }

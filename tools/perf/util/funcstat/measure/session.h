@@ -65,6 +65,7 @@ struct fst_session_options {
 };
 
 struct fst_session;
+struct fst_task_clock;
 
 int fst_session__new(const struct fst_session_options *options, struct fst_session **session);
 /* Removes every probe. */
@@ -89,6 +90,13 @@ void fst_session__drain_some(struct fst_session *session, uint64_t contexts);
 int fst_session__stop_drained(struct fst_session *session);
 /* Makes no system call. */
 uint64_t fst_session__calls(struct fst_session *session, size_t context);
+
+/*
+ * Warns on standard error as soon as the probes take over a fifth of the clock's time; without a
+ * clock, of the busy time of all CPUs. The clock must last until the second call.
+ */
+void fst_session__watch_overhead(struct fst_session *session, const struct fst_task_clock *clock);
+void fst_session__unwatch_overhead(struct fst_session *session);
 
 struct fst_progress {
 	uint64_t open_calls; /* if only some functions are drained, theirs */

@@ -164,6 +164,7 @@ struct covering {
 	struct fst_uprobes *uprobes;
 	struct tid_set covered;
 	bool inherit;
+	const struct fst_pids *translators;
 };
 
 static int cover_thread(const void *key __attribute__((unused)), const void *value, void *data)
@@ -172,7 +173,8 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	struct covering *covering = data;
 	int is_new;
 
-	if (!thread->tid || thread->exited || thread->calibrates)
+	if (!thread->tid || thread->exited || thread->calibrates ||
+	    fst_pids__has(covering->translators, (pid_t)thread->translator))
 		return 0;
 	is_new = tid_set__add(&covering->covered, (pid_t)thread->tid);
 	if (is_new <= 0)
@@ -180,9 +182,12 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	return fst_uprobes__cover_thread(covering->uprobes, (pid_t)thread->tid, covering->inherit);
 }
 
-int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes)
+int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes,
+		       const struct fst_pids *translators)
 {
-	struct covering covering = { .uprobes = uprobes, .inherit = engine->options->inherit };
+	struct covering covering = { .uprobes = uprobes,
+				     .inherit = engine->options->inherit,
+				     .translators = translators };
 	int err = 0;
 
 	for (int pass = 0; !err && pass < PASSES; pass++) {

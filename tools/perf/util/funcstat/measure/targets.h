@@ -6,11 +6,26 @@
 #include "funcstat/measure/engine.h"
 #include "funcstat/measure/uprobes.h"
 
+struct fst_pids {
+	pid_t *items;
+	size_t nr;
+};
+
+static inline bool fst_pids__has(const struct fst_pids *pids, pid_t pid)
+{
+	for (size_t i = 0; i < pids->nr; i++) {
+		if (pids->items[i] == pid)
+			return true;
+	}
+	return false;
+}
+
 int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how);
 /* The rehearsal's child, whose calls count for calibration alone. */
 int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid);
-/* Places the user probes in every task that is a target by now. */
-int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes);
+/* Places the chosen probes in every target, but for these processes and their descendants. */
+int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes,
+		       const struct fst_pids *translators);
 /* Ends all open calls as unfinished. The engine must no longer be active. */
 int fst_targets__finish_calls(struct fst_engine *engine);
 

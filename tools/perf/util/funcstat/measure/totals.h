@@ -51,6 +51,7 @@ struct fst_totals {
 	/* The hits whose times were allowed a drift, and the sum of its squares, as parts of a cost. */
 	uint64_t drift_hits;
 	double drift_squares;
+	bool has_crash; /* a target died of a signal that a probe can cause */
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
 	uint64_t *bucket_memory; /* what all the buckets point into */

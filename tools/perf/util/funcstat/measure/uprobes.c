@@ -21,18 +21,28 @@
 /* The kernel's own ENOTSUPP, which leaks out when it will not probe an instruction. */
 #define KERNEL_ENOTSUPP 524
 
+/* A perf event that keeps one program on a tracefs event. */
+struct holder {
+	int fd;
+	pthread_t closer;
+	bool has_closer;
+};
+
 /* Probes that go in and out together. The kernel does not let one event have both kinds. */
 struct probe_event {
 	char name[32];
 	bool is_return;
 	uint64_t needed_by;
+	unsigned int group;
 	int id;
-	int program_holder;
+	struct holder holders[FST_MAX_UPROBE_PROGRAMS];
+	size_t nr_holders;
+	bool is_disarmed;
 	bool is_in;
+	bool is_chosen;
 	int *covers;
 	size_t nr_covers;
-	pthread_t closer;
-	bool has_closer;
+	size_t nr_old_covers; /* to close once the new ones are in */
 };
 
 struct fst_uprobes {
@@ -75,25 +85,26 @@ int fst_uprobes__new(struct fst_uprobes **uprobes)
 	return err ? explain(err, "probe user code") : 0;
 }
 
-static void *close_holder(void *fd)
+static void *close_holder(void *holder)
 {
-	if (*(int *)fd >= 0)
-		close(*(int *)fd);
+	close(((struct holder *)holder)->fd);
 	return NULL;
 }
+
+#define for_each_holder(holder, event, uprobes) \
+	for_each_probe_event(event, uprobes)    \
+		for (struct holder *holder = event->holders; holder < event->holders + event->nr_holders; holder++)
 
 /* Each close waits for several grace periods, and those that wait together share some. */
 static void close_holders(struct fst_uprobes *uprobes)
 {
-	for_each_probe_event(event, uprobes)
-		event->has_closer =
-			event > uprobes->events &&
-			!pthread_create(&event->closer, NULL, close_holder, &event->program_holder);
-	for_each_probe_event(event, uprobes) {
-		if (event->has_closer)
-			pthread_join(event->closer, NULL);
+	for_each_holder(holder, event, uprobes)
+		holder->has_closer = !pthread_create(&holder->closer, NULL, close_holder, holder);
+	for_each_holder(holder, event, uprobes) {
+		if (holder->has_closer)
+			pthread_join(holder->closer, NULL);
 		else
-			close_holder(&event->program_holder);
+			close_holder(holder);
 	}
 }
 
@@ -109,22 +120,29 @@ void fst_uprobes__delete(struct fst_uprobes *uprobes)
 }
 
 static struct probe_event *event_for(struct fst_uprobes *uprobes, bool is_return,
-				     uint64_t needed_by)
+				     const struct fst_uprobe *probe)
 {
+	uint64_t needed_by = probe->needed_by ?: FST_ALL_CONTEXTS;
 	struct probe_event *added;
 
 	for_each_probe_event(event, uprobes) {
-		if (event->is_return == is_return && event->needed_by == needed_by)
-			return event;
+		if (event->is_return != is_return || event->group != probe->group ||
+		    (!probe->group && event->needed_by != needed_by))
+			continue;
+		event->needed_by |= needed_by;
+		return event;
 	}
 	added = fst_array__push(uprobes->events, uprobes->nr_events);
 	if (!added)
 		return NULL;
 	*added = (struct probe_event){ .is_return = is_return,
 				       .needed_by = needed_by,
-				       .program_holder = -1 };
+				       .group = probe->group,
+				       .is_disarmed = probe->group };
 	snprintf(added->name, sizeof(added->name), "%s", is_return ? "returns" : "sites");
-	if (needed_by != FST_ALL_CONTEXTS)
+	if (probe->group)
+		snprintf(added->name, sizeof(added->name), "tail_%u", probe->group);
+	else if (needed_by != FST_ALL_CONTEXTS)
 		snprintf(strchr(added->name, '\0'), sizeof("_") + 16, "_%" PRIx64, needed_by);
 	return added;
 }
@@ -132,8 +150,7 @@ static struct probe_event *event_for(struct fst_uprobes *uprobes, bool is_return
 /* The file is named by descriptor, since its path may be odd, gone or in another namespace. */
 static int define(struct fst_uprobes *uprobes, bool is_return, const struct fst_uprobe *probe)
 {
-	struct probe_event *event =
-		event_for(uprobes, is_return, probe->needed_by ?: FST_ALL_CONTEXTS);
+	struct probe_event *event = event_for(uprobes, is_return, probe);
 	unsigned int number = (probe->index + 1) | (is_return ? FST_RETURN_OF_SITE : 0);
 	char semaphore[24] = "";
 
@@ -162,6 +179,8 @@ static int open_event(const struct probe_event *event, pid_t tid, bool inherit)
 		.config = event->id,
 		.disabled = 1,
 		.inherit = inherit,
+		/* A thread of ours never executes, so this only keeps the breakpoints out of perf. */
+		.enable_on_exec = !tid,
 	};
 	int cpu = tid < 0 ? sched_getcpu() : -1;
 	int fd;
@@ -176,30 +195,78 @@ static int open_event(const struct probe_event *event, pid_t tid, bool inherit)
 	return fd < 0 ? -errno : fd;
 }
 
-static int attach(struct fst_uprobes *uprobes, struct probe_event *event, int program_fd,
-		  pid_t holder)
-{
-	int fd;
+struct attachment {
+	struct fst_uprobes *uprobes;
+	const int *programs;
+	size_t nr_programs;
+	pid_t holder;
+	int err;
+};
 
-	event->id = fst_definitions__id(uprobes->definitions, event->name);
+static int attach_event(const struct attachment *attachment, struct probe_event *event)
+{
+	event->id = fst_definitions__id(attachment->uprobes->definitions, event->name);
 	if (event->id < 0)
 		return event->id;
-	fd = open_event(event, holder, false);
-	if (fd < 0)
-		return fd;
-	event->program_holder = fd;
-	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) ? -errno : 0;
-}
+	for (size_t i = 0; i < attachment->nr_programs; i++) {
+		int fd = open_event(event, attachment->holder, false);
 
-int fst_uprobes__attach(struct fst_uprobes *uprobes, int program_fd, pid_t holder)
-{
-	for_each_probe_event(event, uprobes) {
-		int err = attach(uprobes, event, program_fd, holder);
-
-		if (err)
-			return explain(err, "attach the probes");
+		if (fd < 0)
+			return fd;
+		event->holders[event->nr_holders++].fd = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, attachment->programs[i]))
+			return -errno;
 	}
 	return 0;
+}
+
+static void *attach_events(void *data)
+{
+	struct attachment *attachment = data;
+
+	for_each_probe_event(event, attachment->uprobes) {
+		if (!event->id && !attachment->err)
+			attachment->err = attach_event(attachment, event);
+	}
+	return NULL;
+}
+
+int fst_uprobes__attach(struct fst_uprobes *uprobes, const int *programs, size_t nr_programs,
+			pid_t holder)
+{
+	struct attachment attachment = { uprobes, programs, nr_programs, holder, 0 };
+	pthread_t thread;
+	int err = 0;
+
+	if (holder)
+		attach_events(&attachment);
+	else
+		err = -(pthread_create(&thread, NULL, attach_events, &attachment) ?:
+				pthread_join(thread, NULL));
+	err = err ?: attachment.err;
+	return err ? explain(err, "attach the probes") : 0;
+}
+
+void fst_uprobes__choose_all(struct fst_uprobes *uprobes)
+{
+	for_each_probe_event(event, uprobes)
+		event->is_chosen = !event->is_in && !event->is_disarmed;
+}
+
+void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group)
+{
+	for_each_probe_event(event, uprobes) {
+		event->is_chosen = event->group == group && !event->is_in;
+		event->is_disarmed &= event->group != group;
+	}
+}
+
+void fst_uprobes__choose_again(struct fst_uprobes *uprobes)
+{
+	for_each_probe_event(event, uprobes) {
+		event->is_chosen = event->is_in;
+		event->nr_old_covers = event->nr_covers;
+	}
 }
 
 int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit)
@@ -207,7 +274,7 @@ int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inher
 	for_each_probe_event(event, uprobes) {
 		int fd, *cover;
 
-		if (event->is_in)
+		if (!event->is_chosen)
 			continue;
 		fd = open_event(event, tid, inherit);
 		if (fd == -ESRCH)
@@ -229,22 +296,49 @@ int fst_uprobes__cover_everyone(struct fst_uprobes *uprobes)
 	return fst_uprobes__cover_thread(uprobes, -1, false);
 }
 
+static void close_covers(struct probe_event *event, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++)
+		close(event->covers[i]);
+	event->nr_covers -= nr;
+	event->nr_old_covers = 0;
+	if (event->nr_covers) {
+		memmove(event->covers, event->covers + nr, event->nr_covers * sizeof(int));
+		return;
+	}
+	free(event->covers);
+	event->covers = NULL;
+}
+
 void fst_uprobes__end_covering(struct fst_uprobes *uprobes)
 {
-	for_each_probe_event(event, uprobes)
-		event->is_in = true;
+	for_each_probe_event(event, uprobes) {
+		event->is_in |= event->is_chosen;
+		event->is_chosen = false;
+		close_covers(event, event->nr_old_covers);
+	}
+}
+
+static void take_out(struct probe_event *event)
+{
+	close_covers(event, event->nr_covers);
+	event->is_in = false;
 }
 
 void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts)
 {
 	for_each_probe_event(event, uprobes) {
-		if (event->needed_by & ~contexts)
+		if (!(event->needed_by & ~contexts))
+			take_out(event);
+	}
+}
+
+void fst_uprobes__disarm(struct fst_uprobes *uprobes, unsigned int group)
+{
+	for_each_probe_event(event, uprobes) {
+		if (event->group != group)
 			continue;
-		for (size_t i = 0; i < event->nr_covers; i++)
-			close(event->covers[i]);
-		free(event->covers);
-		event->covers = NULL;
-		event->nr_covers = 0;
-		event->is_in = false;
+		take_out(event);
+		event->is_disarmed = true;
 	}
 }

@@ -31,7 +31,7 @@ static bool matches(uint32_t word, uint32_t mask, uint32_t value)
 
 static void reads(struct fst_insn *insn, uint32_t reg)
 {
-	insn->traits |= reg == FP ? FST_READS_FP : reg == LR ? FST_USES_LINK : 0;
+	insn->traits |= reg == LR ? FST_USES_LINK : 0;
 }
 
 static void writes(struct fst_insn *insn, uint32_t reg)
@@ -67,8 +67,6 @@ static void decode_register_branch(uint32_t word, struct fst_insn *insn)
 	/* The kernel emulates none that authenticates a pointer: retaa, braa, blraa. */
 	if (!plain || insn->flow == FST_FLOW_STOP)
 		insn->traits |= FST_UNPROBEABLE;
-	if (plain && insn->flow == FST_FLOW_RETURN && insn->base != LR)
-		insn->traits |= FST_OPAQUE;
 }
 
 static void decode_hint(uint32_t word, struct fst_insn *insn)
@@ -146,9 +144,8 @@ static void decode_add_immediate(uint32_t word, struct fst_insn *insn)
 	}
 	insn->base = source;
 	insn->offset = amount;
-	insn->traits |= FST_ADDS_OFFSET;
-	if (source == SP)
-		insn->traits |= dest == FP ? FST_SETS_FRAME : FST_READS_SP;
+	if (source == SP && dest == FP)
+		insn->traits |= FST_SETS_FRAME;
 	reads(insn, source);
 	writes(insn, dest);
 }
@@ -181,8 +178,6 @@ static void decode_immediate(uint32_t word, struct fst_insn *insn)
 		reads(insn, field(word, 9, 5));
 	if (group == EXTRACT)
 		reads(insn, field(word, 20, 16));
-	if (group == ADD_TAG)
-		insn->traits |= FST_OPAQUE;
 	if (dest == SP && (group == ADD_TAG || (group == LOGICAL && field(word, 30, 29) != 3)))
 		insn->sp_effect = FST_SP_LOADED;
 }
@@ -202,12 +197,13 @@ static void decode_registers(uint32_t word, struct fst_insn *insn)
 		reads(insn, field(word, 20, 16));
 	if (matches(word, 0x1f000000, 0x1b000000))
 		reads(insn, field(word, 14, 10));
-	if (matches(word, 0xff000000, 0x8b000000))
+	if (matches(word, 0xff000000, 0x8b000000)) {
 		insn->traits |= FST_SUMS;
+		insn->addends[0] = first;
+		insn->addends[1] = field(word, 20, 16);
+	}
 	if (extended && dest == SP && !field(word, 29, 29))
 		insn->sp_effect = first == SP && field(word, 30, 30) ? FST_SP_GROWS : FST_SP_LOADED;
-	else if (extended && first == SP)
-		insn->traits |= FST_READS_SP;
 	if (!compares)
 		writes(insn, dest);
 }
@@ -232,7 +228,7 @@ static void decode_floating(uint32_t word, struct fst_insn *insn)
 static void transfers(struct fst_insn *insn, uint32_t reg, bool load)
 {
 	if (insn->base == SP && (reg == FP || reg == LR))
-		insn->traits |= load ? FST_RESTORES_FRAME : FST_SAVES_FRAME;
+		insn->traits |= load ? FST_WRITES_FP : 0;
 	else if (load)
 		writes(insn, reg);
 	else
@@ -312,8 +308,6 @@ static void decode_other_access(uint32_t word, struct fst_insn *insn)
 		reads(insn, field(word, 4, 0));
 		reads(insn, field(word, 20, 16));
 	}
-	if (insn->base == SP || insn->base == FP)
-		insn->traits |= FST_OPAQUE;
 	if (insn->base == SP && matches(word, 0xbe800000, 0x0c800000))
 		insn->sp_effect = FST_SP_LOADED;
 }
@@ -325,10 +319,7 @@ static void decode_access(uint32_t word, struct fst_insn *insn)
 		return decode_literal(word, insn);
 
 	insn->base = field(word, 9, 5);
-	insn->traits |= insn->base == SP ? FST_ON_STACK :
-			insn->base == FP ? FST_ON_FRAME :
-			insn->base == LR ? FST_USES_LINK :
-					   0;
+	reads(insn, insn->base);
 	if (matches(word, 0x3a000000, 0x28000000))
 		decode_pair(word, insn);
 	else if (matches(word, 0x3b000000, 0x39000000) || matches(word, 0x3b200000, 0x38000000) ||
@@ -359,8 +350,7 @@ static bool decode(const uint8_t *bytes, size_t size, struct fst_insn *insn)
 	} else if (matches(word, 0x0e000000, 0x0e000000)) {
 		decode_floating(word, insn);
 	} else if (matches(word, 0x1e000000, 0x04000000) || matches(word, 0x9e000000, 0x80000000)) {
-		insn->traits |= FST_OPAQUE; /* SVE and SME */
-		if (matches(word, 0xffa0f01f, 0x0420501f)) /* addvl to sp */
+		if (matches(word, 0xffa0f01f, 0x0420501f)) /* of SVE and SME, only addvl to sp */
 			insn->sp_effect = FST_SP_LOADED;
 	} else {
 		insn->flow = FST_FLOW_STOP;

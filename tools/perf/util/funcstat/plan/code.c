@@ -4,11 +4,25 @@
 #include <search.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/plan/off-limits.h"
+#include "funcstat/plan/thunks.h"
+#include "funcstat/resolve/object.h"
 
 #define MAX_CODE_SIZE (16 << 20)
 #define MAX_EXCLUSIVE_INSNS 32
 #define MAX_STUB_INSNS 6
 #define NR_REGISTERS 32
+
+/* The kernel would run the file's copy of the instruction, without what the loader wrote there. */
+static void mark_relocated(struct fst_insn *insn)
+{
+	insn->traits |= FST_UNPROBEABLE;
+	insn->target = 0;
+	if (insn->flow == FST_FLOW_CALL)
+		insn->flow = FST_FLOW_INDIRECT_CALL;
+	else if (insn->flow == FST_FLOW_JUMP)
+		insn->flow = FST_FLOW_INDIRECT_JUMP;
+}
 
 static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t size, uint64_t address,
 		       struct fst_insn *insn)
@@ -16,11 +30,18 @@ static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t siz
 	*insn = (struct fst_insn){ .address = address,
 				   .dest = FST_NO_REGISTER,
 				   .base = FST_NO_REGISTER,
-				   .index = FST_NO_REGISTER };
+				   .index = FST_NO_REGISTER,
+				   .addends = { FST_NO_REGISTER, FST_NO_REGISTER } };
 	if (!image->isa->decode(bytes, size, insn))
 		return false;
 	if ((insn->traits & FST_ABSOLUTE) && image->is_position_independent)
 		insn->target = 0;
+	if (fst_insn__is_call(insn) && image->calls_are_unsafe)
+		insn->traits |= FST_UNPROBEABLE;
+	if (fst_image__is_relocated(image, address, insn->length))
+		mark_relocated(insn);
+	else if (image->object->arch == FST_ARCH_X86_64)
+		fst_insn__find_thunk_return(insn, image);
 	return true;
 }
 
@@ -94,6 +115,10 @@ static bool decode_all(struct fst_code *code)
 		code->flaw = (struct fst_flaw){ "this build has no decoder for the code", start };
 	else if (!bytes || !size || size > MAX_CODE_SIZE)
 		code->flaw = (struct fst_flaw){ "the code has no believable size", start };
+	else if (fst_image__is_checked(image, code->range, fst_code__is_go(code)))
+		code->flaw = (struct fst_flaw){
+			"a breakpoint would fail the program's integrity check of its code", start
+		};
 	/* Its CFI begins a byte early on purpose, in the middle of another instruction. */
 	else if (!code->symbol && fst_image__cfi_frame(image, start) == FST_CFI_SIGNAL)
 		code->flaw = (struct fst_flaw){ "the code is a signal trampoline", start };
@@ -134,7 +159,7 @@ const struct fst_code *fst_code__get(struct fst_image *image, struct fst_range r
 
 	if (found)
 		return *found;
-	code = malloc(sizeof(*code));
+	code = fst_image__find_off_limits(image) ? NULL : malloc(sizeof(*code));
 	if (!code)
 		return NULL;
 	*code = key;
@@ -189,6 +214,18 @@ const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t a
 	return insn && insn->address == address ? insn : NULL;
 }
 
+/* Go's linker writes no .eh_frame, and C that it links in has no package in its names. */
+bool fst_code__is_go(const struct fst_code *code)
+{
+	struct fst_object *object = code->image->object;
+	const struct fst_range *frame;
+
+	if (!fst_object__is_go(object) || (code->symbol && !strchr(code->symbol, '.')))
+		return false;
+	frame = fst_object__frame_from(object, code->range.start);
+	return !frame || frame->start > code->range.start;
+}
+
 bool fst_code__is_cold(const struct fst_code *code)
 {
 	const char *suffix = code->symbol ? strstr(code->symbol, ".cold") : NULL;
@@ -198,6 +235,15 @@ bool fst_code__is_cold(const struct fst_code *code)
 			fst_image__cfi_frame(code->image, code->range.start) == FST_CFI_UNKNOWN))
 		return false;
 	return !suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.';
+}
+
+const char *fst_code__why_unsafe(struct fst_cursor at)
+{
+	if (fst_image__is_relocated(at.code->image, at.insn->address, at.insn->length))
+		return ", because it has a text relocation";
+	if (fst_insn__is_call(at.insn) && at.code->image->calls_are_unsafe)
+		return ", because it is a call, and the program may have a shadow stack";
+	return "";
 }
 
 struct fst_cursor fst_code__stub_jump(struct fst_image *image, uint64_t address)

@@ -37,8 +37,12 @@ void fst_code__delete(void *code);
 const struct fst_insn *fst_code__insn_over(const struct fst_code *code, uint64_t address);
 /* The instruction that begins at the address, or NULL. */
 const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t address);
+bool fst_code__is_go(const struct fst_code *code);
 /* Whether a compiler split it off a function, as rarely run. */
 bool fst_code__is_cold(const struct fst_code *code);
+
+/* ", because ..." if the instruction itself does not show why it cannot be probed; else "". */
+const char *fst_code__why_unsafe(struct fst_cursor at);
 
 /* The jump through a slot of the global offset table, if a PLT stub begins at the address. */
 struct fst_cursor fst_code__stub_jump(struct fst_image *image, uint64_t address);

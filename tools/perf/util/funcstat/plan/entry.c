@@ -112,8 +112,7 @@ static bool is_better_site(const struct fst_entry *entry)
 {
 	const struct fst_insn *insn = entry->at.insn;
 
-	/* An emulated call leaves nothing on a shadow stack, and its return would fault. */
-	if (insn->flow == FST_FLOW_CALL && entry->at.code->image->has_shadow_stack)
+	if (insn->flow == FST_FLOW_CALL && entry->at.code->image->avoids_calls)
 		return false;
 	/* A call that ends where it begins would have no time to show. */
 	return fst_insn__is_emulated(insn) && insn->flow != FST_FLOW_RETURN;
@@ -153,8 +152,9 @@ int fst_entry__place(struct fst_entry *entry, struct fst_planner *planner, enum 
 		if (!successor(entry) || entry->instructions_before >= MAX_FORCED_MOVE)
 			return fst_planner__refuse(
 				planner,
-				"no instruction that every call begins with is safe to probe, up to 0x%" PRIx64,
-				entry->at.insn->address);
+				"no instruction that every call begins with is safe to probe, up to 0x%" PRIx64
+				"%s",
+				entry->at.insn->address, fst_code__why_unsafe(entry->at));
 		advance(entry);
 		entry->loops |= is_jumped_to(entry, entry->at.insn);
 	}

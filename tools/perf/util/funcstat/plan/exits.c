@@ -6,7 +6,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/plan/planner.h"
 
-/* Each tail callee's exits trap for all of its callers, so a dispatcher has to stop somewhere. */
+/* Tail calls from a dispatcher can lead through most of a program. */
 #define MAX_ROUTINES 128
 #define MAX_EARLY_INSNS 8
 
@@ -19,15 +19,15 @@ struct search {
 	struct fst_routine *current;
 };
 
-static int add_exit(struct search *search, struct fst_cursor at, struct fst_site site)
+static int add_exit(struct search *search, struct fst_cursor at, struct fst_site site,
+		    struct fst_routine *callee)
 {
 	struct fst_exit *exit = fst_array__push(search->exits->items, search->exits->nr);
 
 	if (!exit)
 		return -ENOMEM;
-	site.roles = FST_ROLE_EXIT;
 	site.flags |= search->entry->is_go ? FST_SITE_GO : 0;
-	*exit = (struct fst_exit){ at, site };
+	*exit = (struct fst_exit){ at, site, search->current, callee };
 	return 0;
 }
 
@@ -66,7 +66,7 @@ static int place_exit(struct search *search, struct fst_cursor at, struct fst_si
 
 	site.instructions_after++;
 	if (fst_insn__is_probeable(at.insn))
-		return add_exit(search, at, site);
+		return add_exit(search, at, site, NULL);
 	if (site.instructions_after > MAX_EARLY_INSNS || !fst_routine__piece(routine, at.code))
 		return -ENOEXEC;
 	fst_routine__for_each(routine, from)
@@ -90,7 +90,11 @@ static int end_calls_at(struct search *search, struct fst_cursor at, struct fst_
 {
 	int err;
 
+	site.roles = FST_ROLE_EXIT;
 	site.frame_offset = at.code->image->isa->call_push;
+	site.instructions_after = at.insn->thunk_insns;
+	/* A thunk is a ret; or lea and ret; or call, lea and ret. */
+	site.branches_after = 1 + (at.insn->thunk_insns + 1) / 2;
 	err = place_exit(search, at, site);
 	if (err == -ENOEXEC)
 		return warn_of_loss(search, at,
@@ -114,38 +118,55 @@ static int cut_at(struct search *search, struct fst_cursor at)
 	return end_calls_at(search, at, (struct fst_site){ .flags = FST_SITE_CUTS_TAIL });
 }
 
-/* Returns false if the callee's exits cannot be probed. */
-static bool follow(struct search *search, struct fst_location target)
+/* Returns NULL if the callee's exits cannot be probed. */
+static struct fst_routine *follow(struct search *search, struct fst_location target)
 {
 	struct fst_routine *callee = fst_routine__at(target), *own = search->entry->routine;
 
 	if (!callee || callee->flaw.reason ||
 	    (search->entry->is_go && fst_routine__go_hazard(callee)))
-		return false;
+		return NULL;
 	if (callee->mark != search->planner->last_mark) {
 		if (search->nr_routines == MAX_ROUTINES)
-			return false;
+			return NULL;
 		callee->mark = search->planner->last_mark;
 		search->routines[search->nr_routines++] = callee;
 	}
 	search->exits->entry_flags |= FST_SITE_TAIL_CALLS;
 	if (target.image != own->code->image ||
 	    !fst_range__holds(&own->code->range, target.address))
-		return true;
+		return callee;
 	if (target.address == own->entry)
 		search->exits->entry_flags |= FST_SITE_TAIL_CYCLE;
 	else if (target.address < search->entry->side_door)
 		search->entry->side_door = target.address;
-	return true;
+	return callee;
 }
 
-static bool follow_slot(struct search *search, struct fst_cursor jump)
+static struct fst_routine *follow_slot(struct search *search, struct fst_cursor jump)
 {
 	struct fst_location slot = { jump.code->image, jump.insn->target }, bound;
 
-	return fst_insn__has_slot(jump.insn) &&
-	       !fst_images__bind_slot(&search->planner->images, slot, &bound) &&
-	       follow(search, bound);
+	if (!fst_insn__has_slot(jump.insn) ||
+	    fst_images__bind_slot(&search->planner->images, slot, &bound))
+		return NULL;
+	return follow(search, bound);
+}
+
+/* The site has no role if a probe could not tell when a measured call takes the jump. */
+static int add_tail_call(struct search *search, const struct fst_departure *departure,
+			 struct fst_routine *callee)
+{
+	struct fst_cursor at = departure->at;
+	int32_t depth = fst_routine__visit(search->current, at)->stack.depth;
+	struct fst_site site = {};
+
+	if (fst_insn__is_probeable(at.insn) && fst_depth__is_exact(depth) && depth >= 0) {
+		site.roles = FST_ROLE_TAIL;
+		site.frame_offset = at.code->image->isa->call_push + depth;
+		site.condition = departure->target == at.insn->target ? at.insn->condition : 0;
+	}
+	return add_exit(search, at, site, callee);
 }
 
 static int leave_directly(struct search *search, const struct fst_departure *departure)
@@ -153,9 +174,10 @@ static int leave_directly(struct search *search, const struct fst_departure *dep
 	struct fst_cursor at = departure->at;
 	struct fst_location target = { at.code->image, departure->target };
 	struct fst_cursor stub = fst_code__stub_jump(target.image, target.address);
+	struct fst_routine *callee = stub.code ? follow_slot(search, stub) : follow(search, target);
 
-	if (stub.code ? follow_slot(search, stub) : follow(search, target))
-		return 0;
+	if (callee)
+		return add_tail_call(search, departure, callee);
 	if (at.insn->flow == FST_FLOW_JUMP || at.insn->flow == FST_FLOW_NEXT) {
 		/* Compilers let a path that cannot happen run off the end. */
 		if (fst_routine__visit(search->current, at)->stack.depth > 0)
@@ -191,12 +213,14 @@ static bool describe_jump(struct fst_routine *routine, struct fst_cursor at, str
 	return true;
 }
 
-static int leave_indirectly(struct search *search, struct fst_cursor at)
+static int leave_indirectly(struct search *search, const struct fst_departure *departure)
 {
+	struct fst_cursor at = departure->at;
+	struct fst_routine *callee = follow_slot(search, at);
 	struct fst_site site = { .flags = FST_SITE_CUTS_TAIL | FST_SITE_MAYBE_LOCAL };
 
-	if (follow_slot(search, at))
-		return 0;
+	if (callee)
+		return add_tail_call(search, departure, callee);
 	/* The pointer may be the function's own, and that is a new call. */
 	if (search->current == search->entry->routine)
 		search->exits->entry_flags |= FST_SITE_TAIL_CYCLE;
@@ -214,19 +238,8 @@ static int leave(struct search *search, const struct fst_departure *departure)
 		return end_calls_at(search, at,
 				    (struct fst_site){ .flags = ownership(search, at) });
 	if (at.insn->flow == FST_FLOW_INDIRECT_JUMP)
-		return leave_indirectly(search, at);
+		return leave_indirectly(search, departure);
 	return leave_directly(search, departure);
-}
-
-static bool calls_out(struct fst_routine *routine)
-{
-	fst_routine__for_each(routine, at)
-	{
-		if (fst_insn__is_call(at.insn) || at.insn->sp_effect == FST_SP_LOADED ||
-		    (at.insn->traits & FST_ENTERS_KERNEL))
-			return true;
-	}
-	return false;
 }
 
 int fst_exits__find(struct fst_exits *exits, struct fst_planner *planner, struct fst_entry *entry)
@@ -238,7 +251,6 @@ int fst_exits__find(struct fst_exits *exits, struct fst_planner *planner, struct
 	entry->routine->mark = ++planner->last_mark;
 	for (size_t i = 0; !err && i < search.nr_routines; i++) {
 		search.current = search.routines[i];
-		exits->calls_out = exits->calls_out || calls_out(search.current);
 		for (size_t j = 0; !err && j < search.current->nr_departures; j++)
 			err = leave(&search, &search.current->departures[j]);
 	}

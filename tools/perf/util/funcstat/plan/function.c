@@ -5,7 +5,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/plan/habits.h"
+#include "funcstat/plan/planner.h"
 
 /* One body's entry and exits. */
 struct probes {
@@ -25,7 +25,7 @@ static int find_probes(struct fst_planner *planner, const struct fst_context *co
 	err = fst_planner__routine_of(planner, context->function, body, &routine);
 	if (err)
 		return err;
-	if (routine->flaw.reason && !(returns && planner->options->exit_probe == FST_EXIT_RETURN)) {
+	if (routine->flaw.reason && !returns) {
 		fst_planner__refuse(planner, "%s at 0x%" PRIx64, routine->flaw.reason,
 				    routine->flaw.address);
 		return -ENOEXEC;
@@ -56,12 +56,10 @@ int fst_planner__routine_of(struct fst_planner *planner, const struct fst_functi
 	return 0;
 }
 
-static int choose(struct fst_context *context, enum fst_exit_probe probe, const char *reason)
+static void choose(struct fst_context *context, enum fst_exit_probe probe, const char *reason)
 {
-	free(context->exit_reason);
 	context->exit_probe = probe;
-	context->exit_reason = strdup(reason);
-	return context->exit_reason ? 0 : -ENOMEM;
+	context->exit_reason = reason;
 }
 
 /* Why a return probe would not work at all, or NULL. */
@@ -96,18 +94,8 @@ static const char *certain_harm(struct fst_planner *planner, const struct fst_en
 	return NULL;
 }
 
-static const char *possible_harm(struct fst_planner *planner, const struct fst_entry *entry)
-{
-	if (entry->is_go)
-		return certain_harm(planner, entry);
-	if (entry->routine->flaw.reason)
-		return "its code cannot be decoded";
-	return fst_routine__return_hazard(entry->routine) ?:
-		       fst_planner__process_hazard(planner, entry->at.code->image);
-}
-
-static int check_forced_return(struct fst_planner *planner, struct fst_context *context,
-			       const struct fst_entry *entry)
+static int check_return_probe(struct fst_planner *planner, struct fst_context *context,
+			      const struct fst_entry *entry)
 {
 	const char *reason = certain_harm(planner, entry);
 
@@ -117,17 +105,22 @@ static int check_forced_return(struct fst_planner *planner, struct fst_context *
 			"a return probe would crash the target: %s. Leave out --exit-probe=return",
 			reason);
 	reason = return_obstacle(entry);
-	if (reason)
-		return choose(context, FST_EXIT_SITES, reason) ?:
-								 fst_strings__add(&context->warnings,
-										  "Measured with exit sites, not a return probe: %s.",
-										  reason);
-	reason = possible_harm(planner, entry);
 	if (!reason)
 		return 0;
+	choose(context, FST_EXIT_SITES, reason);
 	return fst_strings__add(&context->warnings,
-				"The return probe that was asked for may harm the target: %s.",
-				reason);
+				"Measured with exit sites, not a return probe: %s.", reason);
+}
+
+/* Why hits of the entry would not tell the calls, or the outermost ones; or NULL. */
+static const char *need_for_exits(struct fst_planner *planner, const struct fst_body *body,
+				  const struct fst_entry *entry)
+{
+	if (entry->loops)
+		return "it jumps back to its first instruction";
+	if (body->is_part)
+		return "a call may go on in a clone of it";
+	return fst_planner__sees_recursion(planner, entry->routine) ? "it is recursive" : NULL;
 }
 
 static int check_body(struct fst_planner *planner, struct fst_context *context,
@@ -140,58 +133,77 @@ static int check_body(struct fst_planner *planner, struct fst_context *context,
 	fst_exits__exit(&probes.exits);
 	if (err || context->exit_probe == FST_EXIT_SITES)
 		return err;
-	if (planner->options->exit_probe == FST_EXIT_RETURN)
-		return check_forced_return(planner, context, &probes.entry);
-	reason = return_obstacle(&probes.entry) ?: possible_harm(planner, &probes.entry);
-	if (!reason && body->is_part)
-		reason = "a call may go on in a clone of it";
-	return reason ? choose(context, FST_EXIT_SITES, reason) : 0;
+	if (context->exit_probe == FST_EXIT_RETURN)
+		return check_return_probe(planner, context, &probes.entry);
+	reason = need_for_exits(planner, body, &probes.entry);
+	if (reason)
+		choose(context, FST_EXIT_SITES, reason);
+	return 0;
+}
+
+static int check_bodies(struct fst_planner *planner, struct fst_context *context)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < context->function->nr_bodies; i++)
+		err = check_body(planner, context, &context->function->bodies[i]);
+	return err;
+}
+
+static int mark_as_measured(struct fst_planner *planner, const struct fst_function *function)
+{
+	for (size_t i = 0; i < function->nr_bodies; i++) {
+		struct fst_routine *routine;
+		int err = fst_planner__routine_of(planner, function, &function->bodies[i], &routine);
+
+		if (err)
+			return err;
+		routine->is_measured = true;
+	}
+	return 0;
 }
 
 int fst_planner__check_function(struct fst_planner *planner, struct fst_context *context)
 {
 	const struct fst_plan_options *options = planner->options;
-	const struct fst_function *function = context->function;
-	enum fst_exit_probe first_choice;
 	int err;
 
 	if (options->exit_probe != FST_EXIT_AUTO)
-		err = choose(context, options->exit_probe, "--exit-probe asks for it");
-	else if (options->keep_call_graphs)
-		err = choose(context, FST_EXIT_SITES, "a return probe would cut call graphs short");
+		choose(context, options->exit_probe, "--exit-probe asks for it");
+	else if (options->only_calls && !planner->plan->nr_pairs)
+		choose(context, FST_EXIT_NONE, "-n asks only for the calls");
 	else
-		err = choose(context, FST_EXIT_RETURN, "nothing that it runs can notice one");
-	first_choice = context->exit_probe;
-	for (size_t i = 0; !err && i < function->nr_bodies; i++)
-		err = check_body(planner, context, &function->bodies[i]);
-	/* Exit sites ask more of the code than a return probe that was forced. */
-	if (options->exit_probe == FST_EXIT_RETURN && context->exit_probe != first_choice) {
-		for (size_t i = 0; !err && i < function->nr_bodies; i++)
-			err = check_body(planner, context, &function->bodies[i]);
-	}
-	return err;
+		choose(context, FST_EXIT_SITES, "they leave the return address alone");
+	err = check_bodies(planner, context);
+	if (err || context->exit_probe == FST_EXIT_NONE)
+		return err;
+	if (context->exit_probe == FST_EXIT_RETURN)
+		return fst_strings__add(
+			&context->warnings,
+			"The return probe that was asked for may harm the target: it replaces the return address, which kills programs that unwind or switch stacks through the call.");
+	/* Exit sites ask more of the code than a return probe. */
+	if (options->exit_probe == FST_EXIT_RETURN)
+		err = check_bodies(planner, context);
+	return err ?: mark_as_measured(planner, context->function);
 }
 
-int fst_planner__avoid_double_exits(struct fst_planner *planner, struct fst_context *context)
+static int use_site(struct fst_planner *planner, size_t index, struct fst_cursor at,
+		    struct fst_site site)
 {
-	bool is_probed = false;
-	int err = 0;
+	struct fst_context *context = &planner->plan->contexts[index];
+	struct fst_site_use *use;
+	int err;
 
-	for (size_t i = 0; !err && i < context->function->nr_bodies; i++) {
-		struct probes probes;
-
-		err = find_probes(planner, context, &context->function->bodies[i], &probes);
-		for (size_t j = 0; !err && j < probes.exits.nr; j++) {
-			const struct fst_user_site *site =
-				fst_planner__find_site(planner, probes.exits.items[j].at);
-
-			is_probed |= site && (site->site.roles & FST_ROLE_EXIT);
-		}
-		fst_exits__exit(&probes.exits);
-	}
-	if (err || !is_probed)
+	site.context = index;
+	err = fst_planner__add_site(planner, at, site);
+	if (err)
 		return err;
-	return choose(context, FST_EXIT_SITES, "its exits are probed for another function anyway");
+	use = fst_array__push(context->uses, context->nr_uses);
+	if (!use)
+		return -ENOMEM;
+	use->site = fst_planner__find_site(planner, at) - planner->plan->sites;
+	use->roles = site.roles;
+	return 0;
 }
 
 static int add_exits(struct fst_planner *planner, size_t index, const struct fst_exits *exits,
@@ -202,45 +214,36 @@ static int add_exits(struct fst_planner *planner, size_t index, const struct fst
 	for (size_t i = 0; !err && i < exits->nr; i++) {
 		struct fst_site site = exits->items[i].site;
 
-		site.context = index;
 		site.flags &= is_part ? ~FST_SITE_OWN_EXIT : ~0;
-		err = fst_planner__add_site(planner, exits->items[i].at, site);
+		err = fst_planner__group_exit(planner, &exits->items[i], &site);
+		if (err > 0)
+			err = use_site(planner, index, exits->items[i].at, site);
 	}
 	return err;
-}
-
-static void note_hooks(struct fst_planner *planner, const struct probes *probes)
-{
-	struct fst_image *image = probes->entry.at.code->image;
-
-	if (probes->entry.is_go)
-		image->needs_go_hooks = true;
-	else if (!image->needs_hooks)
-		image->needs_hooks = probes->exits.calls_out ||
-				     probes->entry.routine->flaw.reason ||
-				     (probes->exits.entry_flags & FST_SITE_TAIL_CALLS) ||
-				     (fst_planner__habits(planner, image) &
-				      (FST_HANDLES_SIGNALS | FST_CANCELS_ANYWHERE | FST_LOADS_CODE |
-				       FST_IS_UNKNOWN));
 }
 
 static int add_probes(struct fst_planner *planner, size_t index, const struct probes *probes,
 		      bool is_part)
 {
 	struct fst_context *context = &planner->plan->contexts[index];
+	struct fst_image *image = probes->entry.at.code->image;
 	struct fst_site site = fst_entry__site(&probes->entry);
 	int err;
 
-	site.roles = FST_ROLE_ENTER;
-	site.context = index;
+	site.roles = context->exit_probe == FST_EXIT_NONE ? FST_ROLE_COUNT : FST_ROLE_ENTER;
 	site.instructions_before = probes->entry.instructions_before;
 	site.flags |= probes->exits.entry_flags;
 	site.flags |= probes->entry.loops ? FST_SITE_LOOPS : 0;
 	site.flags |= is_part ? FST_SITE_PART : 0;
 	site.flags |= context->exit_probe == FST_EXIT_RETURN ? FST_SITE_RETURN_PROBE : 0;
-	note_hooks(planner, probes);
-	err = fst_planner__add_site(planner, probes->entry.at, site);
-	if (!err && probes->entry.skips_work)
+	err = use_site(planner, index, probes->entry.at, site);
+	if (err || context->exit_probe == FST_EXIT_NONE)
+		return err;
+
+	/* Even a leaf can be unwound, by a signal handler. */
+	image->needs_go_hooks |= probes->entry.is_go;
+	image->needs_hooks |= !probes->entry.is_go;
+	if (probes->entry.skips_work)
 		err = fst_strings__add(
 			&context->warnings,
 			"Costs begin at 0x%" PRIx64
@@ -253,13 +256,17 @@ static int add_probes(struct fst_planner *planner, size_t index, const struct pr
 
 int fst_planner__add_function(struct fst_planner *planner, size_t index)
 {
+	static const char *const names[] = {
+		[FST_EXIT_SITES] = "exit sites",
+		[FST_EXIT_RETURN] = "return probe",
+		[FST_EXIT_NONE] = "no exit probes",
+	};
 	const struct fst_context *context = &planner->plan->contexts[index];
 	const struct fst_function *function = context->function;
 	int err = 0;
 
 	fst_verbose("%s (%s): %s, because %s.", function->name, function->object_name,
-		    context->exit_probe == FST_EXIT_RETURN ? "return probe" : "exit sites",
-		    context->exit_reason);
+		    names[context->exit_probe], context->exit_reason);
 	for (size_t i = 0; !err && i < function->nr_bodies; i++) {
 		struct probes probes;
 

@@ -14,18 +14,6 @@ static bool has_prefix(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
-/* Go's linker writes no .eh_frame, and C that it links in has no package in its names. */
-bool fst_code__is_go(const struct fst_code *code)
-{
-	struct fst_object *object = code->image->object;
-	const struct fst_range *frame;
-
-	if (!fst_object__is_go(object) || (code->symbol && !strchr(code->symbol, '.')))
-		return false;
-	frame = fst_object__frame_from(object, code->range.start);
-	return !frame || frame->start > code->range.start;
-}
-
 static bool runs_without_goroutine(const char *symbol)
 {
 	static const char *const prefixes[] = {

@@ -18,7 +18,7 @@ static const struct fst_isa *isa_of(enum fst_arch arch)
 	return arch == FST_ARCH_ARM64 ? &fst_isa_arm64 : NULL;
 }
 
-static bool has_shadow_stack(struct fst_object *object)
+static bool is_fit_for_shadow_stack(struct fst_object *object)
 {
 	enum {
 		NOTE_HEADER_WORDS = 4
@@ -51,6 +51,7 @@ struct fst_image *fst_images__get(struct fst_images *images, struct fst_object *
 	image = calloc(1, sizeof(*image));
 	if (!image)
 		return NULL;
+	image->resolver = images->resolver;
 	image->object = object;
 	image->isa = isa_of(object->arch);
 	image->is_position_independent =
@@ -59,7 +60,9 @@ struct fst_image *fst_images__get(struct fst_images *images, struct fst_object *
 			    !(fst_dynamic__value(object, DT_FLAGS_1) & DF_1_PIE) &&
 			    (dynamic->soname || !dynamic->interpreter);
 	image->is_static = !image->is_library && !dynamic->interpreter;
-	image->has_shadow_stack = has_shadow_stack(object);
+	image->avoids_calls = is_fit_for_shadow_stack(object) || images->shadow_stacks;
+	image->calls_are_unsafe = images->shadow_stacks == FST_SHADOW_STACKS_IN_USE ||
+				  (images->shadow_stacks && is_fit_for_shadow_stack(object));
 	image->next = images->first;
 	images->first = image;
 	return image;
@@ -75,6 +78,8 @@ void fst_images__exit(struct fst_images *images)
 		tdestroy(image->codes, fst_code__delete);
 		dwarf_cfi_end(image->cfi);
 		free(image->relocations);
+		free(image->relocated.items);
+		free(image->checked.items);
 		free(image);
 	}
 }

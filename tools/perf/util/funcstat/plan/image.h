@@ -6,14 +6,23 @@
 #include <elfutils/libdw.h>
 
 #include "funcstat/plan/insn.h"
+#include "funcstat/plan/shadow-stacks.h"
+
+struct fst_ranges {
+	struct fst_range *items;
+	size_t nr;
+};
 
 struct fst_image {
+	struct fst_resolver *resolver;
 	struct fst_object *object;
 	const struct fst_isa *isa; /* NULL if this build cannot decode it */
 	bool is_position_independent;
 	bool is_static;
 	bool is_library;
-	bool has_shadow_stack; /* marked as fit for one */
+	/* Older kernels push nothing on a shadow stack for a probed call, so its return faults. */
+	bool avoids_calls;
+	bool calls_are_unsafe; /* then no probe may go on one at all */
 	bool needs_hooks; /* a call of a measured function in it may be unwound or suspended */
 	bool needs_go_hooks;
 	bool is_hooked;
@@ -26,13 +35,16 @@ struct fst_image {
 	Elf64_Rela *relocations; /* by address */
 	size_t nr_relocations;
 	bool relocations_loaded;
-	unsigned int habits; /* see habits.h */
-	bool habits_loaded;
+	struct fst_ranges relocated; /* these three: see off-limits.h */
+	struct fst_ranges checked;
+	bool has_unknown_check;
+	bool off_limits_loaded;
 	struct fst_image *next;
 };
 
 struct fst_images {
 	struct fst_resolver *resolver;
+	enum fst_shadow_stacks shadow_stacks;
 	struct fst_image *first;
 };
 

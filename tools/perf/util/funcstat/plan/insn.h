@@ -34,27 +34,19 @@ enum fst_insn_trait {
 	FST_ENTERS_KERNEL = 1 << 3,
 	/* Reads or writes `size` bytes at base + index * scale + offset, or at `target`. */
 	FST_ACCESSES = 1 << 4,
-	FST_ON_STACK = 1 << 5, /* the base is the stack pointer */
-	FST_ON_FRAME = 1 << 6, /* the base is the frame pointer's register */
-	FST_ABSOLUTE = 1 << 7, /* `target` is a constant, and so an address only without PIC */
-	FST_SUMS = 1 << 8, /* adds two registers, as the dispatch of a relative table does */
-	FST_SETS_FRAME = 1 << 9, /* frame pointer = sp + offset */
-	FST_WRITES_FP = 1 << 10,
-	FST_READS_FP = 1 << 11, /* as a value, not as a base */
-	FST_READS_SP = 1 << 12, /* likewise */
-	FST_SAVES_FRAME = 1 << 13, /* puts the frame pointer or link register on the stack */
-	FST_RESTORES_FRAME = 1 << 14,
-	FST_USES_LINK = 1 << 15, /* arm64's x30, other than to save, restore or return */
-	FST_WRITES_G = 1 << 16, /* the register in which Go keeps the goroutine */
-	FST_THREAD_LOCAL = 1 << 17, /* the access goes through a segment register */
-	FST_OPAQUE = 1 << 18, /* the fields here do not tell all that it does */
-	FST_PAGE = 1 << 19, /* adrp: `target` is only the page of an address */
-	FST_ADDS_OFFSET = 1 << 20, /* dest = base + offset */
-	FST_OPENS_EXCLUSIVE = 1 << 21,
-	FST_CLOSES_EXCLUSIVE = 1 << 22,
-	FST_LOCKED = 1 << 23, /* begins with x86's lock prefix, which a branch may step over */
-	FST_LITERAL = 1 << 24, /* no instruction, but a constant that arm64 code loads */
-	FST_SIGNS_LINK = 1 << 25,
+	FST_ABSOLUTE = 1 << 5, /* `target` is a constant, and so an address only without PIC */
+	FST_SUMS = 1 << 6, /* adds `addends`, as the dispatch of a relative table does */
+	FST_SETS_FRAME = 1 << 7, /* frame pointer = sp + offset */
+	FST_WRITES_FP = 1 << 8,
+	FST_USES_LINK = 1 << 9, /* arm64's x30, other than to save, restore or return */
+	FST_WRITES_G = 1 << 10, /* the register in which Go keeps the goroutine */
+	FST_THREAD_LOCAL = 1 << 11, /* the access goes through a segment register */
+	FST_PAGE = 1 << 12, /* adrp: `target` is only the page of an address */
+	FST_OPENS_EXCLUSIVE = 1 << 13,
+	FST_CLOSES_EXCLUSIVE = 1 << 14,
+	FST_LOCKED = 1 << 15, /* begins with x86's lock prefix, which a branch may step over */
+	FST_LITERAL = 1 << 16, /* no instruction, but a constant that arm64 code loads */
+	FST_SIGNS_LINK = 1 << 17,
 };
 
 struct fst_insn {
@@ -73,6 +65,9 @@ struct fst_insn {
 	uint8_t index;
 	uint8_t scale;
 	uint8_t size;
+	uint8_t addends[2]; /* registers, or FST_NO_REGISTER */
+	uint8_t thunk_insns; /* that a return runs after this one; see thunks.h */
+	uint8_t condition; /* of a branch, as in struct fst_site */
 };
 
 struct fst_isa {

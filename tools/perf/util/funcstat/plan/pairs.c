@@ -85,7 +85,7 @@ static int trigger_at_function(struct fst_planner *planner, const struct fst_fun
 static int move_point(struct fst_planner *planner, struct fst_routine *routine,
 		      struct fst_cursor *at)
 {
-	uint64_t address = at->insn->address;
+	struct fst_cursor first = *at;
 
 	for (int i = 0; !fst_insn__is_probeable(at->insn); i++) {
 		bool is_straight = at->insn->flow == FST_FLOW_NEXT;
@@ -94,8 +94,8 @@ static int move_point(struct fst_planner *planner, struct fst_routine *routine,
 		if (!is_straight || !at->insn || i == MAX_POINT_MOVE || routine->flaw.reason ||
 		    routine->has_unlisted_targets || fst_routine__visit(routine, *at)->jumped_to)
 			return fst_planner__refuse(
-				planner, "the instruction at 0x%" PRIx64 " is not safe to probe",
-				address);
+				planner, "the instruction at 0x%" PRIx64 " is not safe to probe%s",
+				first.insn->address, fst_code__why_unsafe(first));
 	}
 	return 0;
 }

@@ -28,12 +28,13 @@ void fst_planner__exit(struct fst_planner *planner)
 {
 	tdestroy(planner->site_index, free);
 	fst_images__exit(&planner->images);
+	free(planner->group_parents);
 	free(planner->refusal);
 }
 
 static void exit_context(struct fst_context *context)
 {
-	free(context->exit_reason);
+	free(context->uses);
 	fst_strings__exit(&context->warnings);
 }
 
@@ -103,46 +104,31 @@ static int add_contexts(struct fst_planner *planner, const struct fst_selection 
 	return err;
 }
 
-static bool uses(const struct fst_context *context, enum fst_exit_probe probe)
-{
-	return context->function && context->function->object && context->exit_probe == probe;
-}
-
-static int add_sites_of(struct fst_planner *planner, size_t context)
-{
-	int err;
-
-	planner->adding_for = context < 64 ? 1ULL << context : 0;
-	err = fst_planner__add_function(planner, context);
-	planner->adding_for = 0;
-	return err;
-}
-
-/* Exit sites go first, because they decide whether a return probe is still worth having. */
 static int add_sites(struct fst_planner *planner)
 {
 	struct fst_plan *plan = planner->plan;
-	bool may_change = planner->options->exit_probe == FST_EXIT_AUTO;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < plan->nr_contexts; i++) {
-		if (uses(&plan->contexts[i], FST_EXIT_SITES))
-			err = add_sites_of(planner, i);
+		const struct fst_function *function = plan->contexts[i].function;
+
+		planner->adding_for = i < 64 ? 1ULL << i : 0;
+		if (function && function->object)
+			err = fst_planner__add_function(planner, i);
 	}
-	for (size_t i = 0; !err && i < plan->nr_contexts; i++) {
-		if (!uses(&plan->contexts[i], FST_EXIT_RETURN))
-			continue;
-		if (may_change)
-			err = fst_planner__avoid_double_exits(planner, &plan->contexts[i]);
-		err = err ?: add_sites_of(planner, i);
-	}
-	return err ?: fst_planner__add_hooks(planner);
+	planner->adding_for = 0;
+	err = err ?: fst_planner__add_hooks(planner);
+	if (!err && plan->nr_sites && planner->options->holds_translators)
+		err = fst_planner__add_translators(planner);
+	fst_planner__close_groups(planner);
+	return err;
 }
 
 int fst_plan__new(struct fst_resolver *resolver, const struct fst_plan_options *options,
 		  struct fst_plan **plan)
 {
-	struct fst_planner planner = { .options = options, .images.resolver = resolver };
+	struct fst_planner planner = { .options = options,
+				       .images = { resolver, options->shadow_stacks } };
 	int err = -ENOMEM;
 
 	planner.plan = calloc(1, sizeof(*planner.plan));

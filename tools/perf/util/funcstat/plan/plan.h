@@ -3,6 +3,7 @@
 #ifndef FST_PLAN_H
 #define FST_PLAN_H
 
+#include "funcstat/plan/shadow-stacks.h"
 #include "funcstat/resolve/resolve.h"
 #include "site.h"
 
@@ -10,14 +11,22 @@ enum fst_exit_probe {
 	FST_EXIT_AUTO,
 	FST_EXIT_SITES,
 	FST_EXIT_RETURN,
+	FST_EXIT_NONE, /* never asked for; see only_calls */
 };
 
 struct fst_plan_options {
 	enum fst_exit_probe exit_probe;
-	bool keep_call_graphs; /* samples' stacks must stay whole: auto means sites */
+	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */
+	bool holds_translators; /* see translators.c */
 	const pid_t *pids; /* running targets, whose seccomp filters matter */
 	size_t nr_pids;
-	bool system_wide; /* any process may be a target */
+	enum fst_shadow_stacks shadow_stacks;
+};
+
+/* A site, as one function needs it. */
+struct fst_site_use {
+	size_t site;
+	uint8_t roles;
 };
 
 /* Something that is counted: a pair, or a function. Sites and results refer to it by index. */
@@ -26,7 +35,9 @@ struct fst_context {
 	const struct fst_pair *pair;
 	bool hidden; /* a function that is followed only to start or stop pairs */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
-	char *exit_reason;
+	const char *exit_reason;
+	struct fst_site_use *uses;
+	size_t nr_uses;
 	struct fst_triggers on_entry; /* pairs that each call starts or stops */
 	struct fst_triggers on_return;
 	struct fst_strings warnings;
@@ -74,6 +85,7 @@ struct fst_plan {
 	size_t nr_pairs;
 	struct fst_user_site *sites;
 	size_t nr_sites;
+	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
 };
 

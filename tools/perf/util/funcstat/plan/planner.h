@@ -12,6 +12,8 @@ struct fst_planner {
 	struct fst_images images;
 	void *site_index; /* a tsearch() tree over plan->sites */
 	uint64_t adding_for; /* the contexts that need the sites being added; 0 for all */
+	uint16_t *group_parents; /* a union-find forest over the tail groups */
+	size_t nr_groups;
 	unsigned int last_mark; /* of fst_routine */
 	char *refusal; /* the reason for the last -ENOEXEC */
 };
@@ -68,6 +70,8 @@ struct fst_site fst_entry__site(const struct fst_entry *entry);
 struct fst_exit {
 	struct fst_cursor at;
 	struct fst_site site;
+	struct fst_routine *routine; /* that holds it */
+	struct fst_routine *callee; /* if it is a tail call that is followed, and so no exit yet */
 };
 
 /* Every way in which a call can end, through its tail calls too. */
@@ -75,7 +79,6 @@ struct fst_exits {
 	struct fst_exit *items;
 	size_t nr;
 	uint16_t entry_flags;
-	bool calls_out; /* to code that may unwind or switch stacks */
 	struct fst_strings warnings;
 };
 
@@ -90,17 +93,34 @@ int fst_planner__routine_of(struct fst_planner *planner, const struct fst_functi
 /* Checks that a user function can be measured, and chooses its exit probe. Adds no site. */
 int fst_planner__check_function(struct fst_planner *planner, struct fst_context *context);
 int fst_planner__add_function(struct fst_planner *planner, size_t context);
-/* Gives up a return probe if exit sites of other functions would end the calls anyway. */
-int fst_planner__avoid_double_exits(struct fst_planner *planner, struct fst_context *context);
 
-/* harmless.c */
+/* tails.c */
 
-/* Why the code might notice a return probe, or NULL if it cannot. */
-const char *fst_routine__return_hazard(struct fst_routine *routine);
+/* Gives an exit's site its tail groups. Returns 1 if it is needed, 0 if not, or -ENOMEM. */
+int fst_planner__group_exit(struct fst_planner *planner, const struct fst_exit *exit,
+			    struct fst_site *site);
+/* Makes two groups one, and returns that. If either is 0, the other's sites are always in. */
+uint16_t fst_planner__join_groups(struct fst_planner *planner, uint16_t a, uint16_t b);
+/* After the last site is added, settles the groups' numbers. */
+void fst_planner__close_groups(struct fst_planner *planner);
+
+/* recursion.c */
+
+/* Whether direct calls and jumps can be seen to lead from the routine back to it. */
+bool fst_planner__sees_recursion(struct fst_planner *planner, struct fst_routine *routine);
+
+/* seccomp.c */
+
+/* Whether a target has a seccomp filter now that would kill a return probe's system call. */
+bool fst_planner__is_return_filtered(struct fst_planner *planner, struct fst_image *image);
+
+/* translators.c */
+
+/* Probes the first instruction of each installed translator, so that it can be held there. */
+int fst_planner__add_translators(struct fst_planner *planner);
 
 /* golang.c */
 
-bool fst_code__is_go(const struct fst_code *code);
 /* Why the engine could not tell which goroutine runs the routine, or NULL. */
 const char *fst_routine__go_hazard(struct fst_routine *routine);
 /* The first instruction that does not run again when the stack has to grow. */

@@ -140,10 +140,8 @@ static struct fst_stack stack_after(const struct fst_insn *insn, struct fst_stac
 
 	if (insn->traits & FST_SETS_FRAME)
 		after.frame_pointer = moved_depth(before.depth, insn->offset);
-	else if (insn->traits & FST_RESTORES_FRAME)
-		after.frame_pointer = FST_FP_CALLERS;
 	else if (insn->traits & FST_WRITES_FP)
-		after.frame_pointer = FST_FP_ORDINARY;
+		after.frame_pointer = FST_DEPTH_UNKNOWN;
 	return after;
 }
 
@@ -232,10 +230,8 @@ static void run(struct fst_walk *walk, struct fst_step step)
 	for (struct fst_cursor at = step.to;; at.insn++) {
 		struct fst_visit *visit = visit_of(routine, at);
 
-		if (visit->reached) {
-			routine->is_irregular |= visit->stack.depth != step.stack.depth;
+		if (visit->reached)
 			return;
-		}
 		if (at.insn->traits & FST_LITERAL)
 			return find_flaw(routine, "there is data among the code", at.insn->address);
 		visit->reached = true;
@@ -313,15 +309,21 @@ static bool refers_to_data(struct fst_routine *routine, struct fst_cursor at)
 	       (fst_insn__is_call(to.insn - 1) || (to.insn[-1].traits & FST_ENTERS_KERNEL));
 }
 
-/* With a jump whose targets are not all known, a return that nothing reached may be real. */
-static void check_unreached_returns(struct fst_routine *routine)
+static bool may_leave(const struct fst_code *code, const struct fst_insn *insn)
+{
+	return insn->flow == FST_FLOW_RETURN ||
+	       (insn->flow == FST_FLOW_JUMP && !fst_range__holds(&code->range, insn->target));
+}
+
+/* With a jump whose targets are not all known, an exit that nothing reached may be real. */
+static void check_unreached_exits(struct fst_routine *routine)
 {
 	const struct fst_piece *piece = &routine->pieces[0];
 
 	for (size_t i = 0; i < piece->code->nr_insns; i++) {
 		const struct fst_insn *insn = &piece->code->insns[i];
 
-		if (insn->flow == FST_FLOW_RETURN && !piece->visits[i].reached &&
+		if (may_leave(piece->code, insn) && !piece->visits[i].reached &&
 		    !(insn->traits & FST_LITERAL))
 			find_flaw(routine, "a computed jump hides whether there is code or data",
 				  insn->address);
@@ -336,8 +338,8 @@ static void drop_local_jumps(struct fst_routine *routine)
 		if (!visit_of(routine, routine->departures[i].at)->stays_local)
 			routine->departures[kept++] = routine->departures[i];
 	}
-	if (kept < routine->nr_departures && routine->has_unlisted_targets)
-		check_unreached_returns(routine);
+	if (routine->has_unlisted_targets)
+		check_unreached_exits(routine);
 	routine->nr_departures = kept;
 }
 
@@ -354,7 +356,7 @@ static int explore(struct fst_routine *routine)
 		find_flaw(routine, "there is data or an overlapping instruction", routine->entry);
 		return 0;
 	}
-	push_step(&walk, &walk.certain, entry, (struct fst_stack){ 0, FST_FP_CALLERS });
+	push_step(&walk, &walk.certain, entry, (struct fst_stack){ 0, FST_DEPTH_UNKNOWN });
 	do {
 		drain(&walk);
 		if (++rounds > MAX_ROUNDS)

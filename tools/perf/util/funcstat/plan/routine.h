@@ -13,13 +13,10 @@
 /* A depth is how many bytes the stack has grown since the entry, or one of these. */
 #define FST_DEPTH_DYNAMIC INT32_MAX /* some, as after alloca() */
 #define FST_DEPTH_UNKNOWN INT32_MIN /* it may be another stack */
-/* In place of the depth that the frame pointer points at. */
-#define FST_FP_CALLERS (INT32_MIN + 1)
-#define FST_FP_ORDINARY (INT32_MIN + 2) /* used as any other register */
 
 struct fst_stack {
 	int32_t depth;
-	int32_t frame_pointer;
+	int32_t frame_pointer; /* the depth that it points at */
 };
 
 /* What is known as an instruction is about to run. */
@@ -51,8 +48,9 @@ struct fst_routine {
 	struct fst_departure *departures;
 	size_t nr_departures;
 	struct fst_flaw flaw; /* with one, nothing else here is complete */
-	bool is_irregular; /* paths disagree about the stack */
 	bool has_unlisted_targets; /* some jumped_to may be missing */
+	bool is_measured; /* with exit sites, which are thus always in */
+	uint16_t tail_group; /* see tails.c; 0 until it has one */
 	unsigned int mark; /* for whoever searches among routines */
 };
 
@@ -74,7 +72,7 @@ bool fst_routine__next(struct fst_routine *routine, struct fst_cursor *cursor);
 
 static inline bool fst_depth__is_exact(int32_t depth)
 {
-	return depth > FST_FP_ORDINARY && depth < FST_DEPTH_DYNAMIC;
+	return depth > FST_DEPTH_UNKNOWN && depth < FST_DEPTH_DYNAMIC;
 }
 
 #endif

@@ -7,14 +7,14 @@
 #include <sched.h>
 #include <signal.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/base/seccomp.h"
-#include "funcstat/plan/habits.h"
+#include "funcstat/plan/planner.h"
 
 #define NR_URETPROBE 335
 
@@ -22,22 +22,6 @@ enum verdict {
 	HARMLESS,
 	FILTERED
 };
-
-bool fst_seccomp__confines(pid_t pid)
-{
-	char path[64], line[256];
-	int mode = 0;
-	FILE *status;
-
-	snprintf(path, sizeof(path), "/proc/%d/status", pid ?: getpid());
-	status = fopen(path, "re");
-	if (!status)
-		return false;
-	while (fgets(line, sizeof(line), status) && sscanf(line, "Seccomp: %d", &mode) != 1)
-		;
-	fclose(status);
-	return mode != SECCOMP_MODE_DISABLED;
-}
 
 /* A kernel that has the call answers anyone but its own trampoline with SIGILL. */
 static volatile sig_atomic_t reached_kernel;
@@ -95,7 +79,7 @@ static enum verdict ask_kernel(void)
 	return WIFEXITED(status) && WEXITSTATUS(status) == HARMLESS ? HARMLESS : FILTERED;
 }
 
-bool fst_seccomp__sees_return_probes(void)
+static bool filters_see_return_probes(void)
 {
 	static bool asked;
 	static enum verdict verdict;
@@ -104,4 +88,15 @@ bool fst_seccomp__sees_return_probes(void)
 		verdict = ask_kernel();
 	asked = true;
 	return verdict == FILTERED;
+}
+
+bool fst_planner__is_return_filtered(struct fst_planner *planner, struct fst_image *image)
+{
+	const struct fst_plan_options *options = planner->options;
+	/* A command inherits our filter. */
+	bool confined = !options->nr_pids && fst_proc__status_number(getpid(), "Seccomp");
+
+	for (size_t i = 0; i < options->nr_pids && !confined; i++)
+		confined = fst_proc__status_number(options->pids[i], "Seccomp");
+	return confined && image->object->arch == FST_ARCH_X86_64 && filters_see_return_probes();
 }

@@ -8,6 +8,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/plan/planner.h"
 
+#define ENTRY_ROLES (FST_ROLE_ENTER | FST_ROLE_COUNT)
 #define EXIT_FLAGS (FST_SITE_CUTS_TAIL | FST_SITE_MAYBE_LOCAL | FST_SITE_OWN_EXIT)
 
 struct key {
@@ -58,15 +59,32 @@ static void merge_exit(struct fst_site *site, const struct fst_site *other)
 	if (!(site->roles & FST_ROLE_EXIT) || (other->flags & FST_SITE_MAYBE_LOCAL))
 		site->jump = other->jump;
 	site->instructions_after = other->instructions_after;
-	if ((other->flags & FST_SITE_OWN_EXIT) && !(site->roles & FST_ROLE_ENTER))
+	site->branches_after = other->branches_after;
+	if ((other->flags & FST_SITE_OWN_EXIT) && !(site->roles & ENTRY_ROLES))
 		site->context = other->context;
 }
 
-static void merge(struct fst_site *site, const struct fst_site *other)
+/* A conditional jump that ends a function may lead to one callee, and run off into another. */
+static void merge_tail(struct fst_planner *planner, struct fst_site *site,
+		       const struct fst_site *other)
+{
+	bool is_first = !(site->roles & FST_ROLE_TAIL);
+
+	site->condition = is_first || site->condition == other->condition ? other->condition : 0;
+	site->callee_group = fst_planner__join_groups(
+		planner, is_first ? other->callee_group : site->callee_group, other->callee_group);
+}
+
+static void merge(struct fst_planner *planner, struct fst_site *site, const struct fst_site *other)
 {
 	bool lands = other->roles & (FST_ROLE_LAND | FST_ROLE_RESUME);
 
-	if (other->roles & FST_ROLE_ENTER) {
+	site->group = site->group && other->group ?
+			      fst_planner__join_groups(planner, site->group, other->group) :
+			      0;
+	if (other->roles & FST_ROLE_TAIL)
+		merge_tail(planner, site, other);
+	if (other->roles & ENTRY_ROLES) {
 		site->context = other->context;
 		site->instructions_before = other->instructions_before;
 	}
@@ -97,7 +115,7 @@ int fst_planner__add_site(struct fst_planner *planner, struct fst_cursor at, str
 		return fst_error(-EINVAL,
 				 "Internal error: 0x%" PRIx64 " in %s is not safe to probe.",
 				 at.insn->address, object->path);
-	if (user && (user->site.roles & site.roles & FST_ROLE_ENTER))
+	if (user && (user->site.roles & ENTRY_ROLES) && (site.roles & ENTRY_ROLES))
 		return fst_error(-EINVAL,
 				 "Two of the functions begin at 0x%" PRIx64
 				 " in %s. Measure them one at a time.",
@@ -106,11 +124,12 @@ int fst_planner__add_site(struct fst_planner *planner, struct fst_cursor at, str
 		user = new_site(planner, at);
 		if (!user)
 			return -ENOMEM;
+		user->site.group = site.group;
 		if (fst_object__file_offset(object, user->address, &user->file_offset))
 			return fst_error(-EINVAL, "0x%" PRIx64 " is not in the file %s.",
 					 user->address, object->path);
 	}
 	user->needed_by |= planner->adding_for ?: FST_ALL_CONTEXTS;
-	merge(&user->site, &site);
+	merge(planner, &user->site, &site);
 	return 0;
 }

@@ -10,10 +10,12 @@
 /* A table may begin with this many cases that were moved to a cold part. */
 #define MAX_FOREIGN_ENTRIES 256
 #define DISPATCH_WINDOW 12
+#define MAX_LABELS 16
 
 struct table {
 	uint64_t address;
-	bool is_relative; /* 32-bit distances from the table, else pointers */
+	uint64_t base; /* what its entries are distances from: itself, or a label; 0 for pointers */
+	uint8_t entry_size;
 	bool is_real;
 };
 
@@ -23,8 +25,10 @@ struct search {
 	struct table *tables;
 	size_t nr_tables;
 	struct fst_stack stack; /* at the targets */
+	uint64_t labels[MAX_LABELS]; /* places in the routine whose address it takes */
+	size_t nr_labels;
+	unsigned int entry_sizes; /* a bit for the size of each indexed load */
 	bool has_relative_table;
-	bool has_label;
 	bool found;
 };
 
@@ -60,16 +64,16 @@ static struct fst_cursor cold_insn_at(struct fst_image *image, uint64_t address)
 static bool read_entry(struct fst_image *image, const struct table *table, uint64_t end, size_t i,
 		       uint64_t *target)
 {
-	uint64_t at = table->address + i * (table->is_relative ? 4 : 8);
-	int32_t distance;
+	uint64_t at = table->address + i * table->entry_size, distance = 0;
+	int spare_bits = 64 - 8 * table->entry_size;
 
 	if (at >= end)
 		return false;
-	if (!table->is_relative)
+	if (!table->base)
 		return fst_image__read_pointer(image, at, target);
-	if (!fst_object__read(image->object, at, &distance, sizeof(distance)))
+	if (!fst_object__read(image->object, at, &distance, table->entry_size))
 		return false;
-	*target = table->address + distance;
+	*target = table->base + ((int64_t)(distance << spare_bits) >> spare_bits);
 	return true;
 }
 
@@ -98,7 +102,7 @@ static bool scan_table(struct search *search, const struct table *table, uint64_
 	     i++) {
 		struct fst_cursor to = own_insn_at(routine, target);
 
-		if (!follow && to.insn && (table->is_relative || to.insn != to.code->insns))
+		if (!follow && to.insn && (table->base || to.insn != to.code->insns))
 			return true;
 		if (!to.insn && is_end_of_piece(routine, target))
 			continue;
@@ -109,8 +113,8 @@ static bool scan_table(struct search *search, const struct table *table, uint64_
 		/* Tables of labels have holes, and frameless cold parts cannot be told apart. */
 		if (!to.insn && target &&
 		    !(follow && fst_object__is_code(image->object, target) &&
-		      !fst_range__holds(&routine->code->range, target) && table->is_relative &&
-		      i < MAX_FOREIGN_ENTRIES))
+		      !fst_range__holds(&routine->code->range, target) &&
+		      table->base == table->address && i < MAX_FOREIGN_ENTRIES))
 			break;
 	}
 	return false;
@@ -128,6 +132,84 @@ static int compare_tables(const void *left, const void *right)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
+/* How well the entries, read as distances from a label, fit the routine's blocks. */
+static size_t score_offsets(struct search *search, const struct table *table, uint64_t end)
+{
+	struct fst_routine *routine = search->walk->routine;
+	uint64_t target;
+	size_t score = 0;
+
+	for (size_t i = 0;
+	     i < MAX_FOREIGN_ENTRIES && read_entry(routine->code->image, table, end, i, &target);
+	     i++) {
+		struct fst_cursor to = own_insn_at(routine, target);
+
+		if (!to.insn)
+			break;
+		if (target == table->base || to.insn == to.code->insns)
+			continue;
+		/* Nothing but a jump can lead to most such places. */
+		if (!fst_insn__falls_through(to.insn - 1) || (to.insn[-1].traits & FST_PADDING))
+			score++;
+		score++;
+	}
+	return score;
+}
+
+/* GNU C's &&a - &&b. The code does not say which label and which size, so all are tried. */
+static void find_label_offsets(struct search *search, struct table *table, uint64_t end)
+{
+	size_t best = 0;
+
+	for (size_t i = 0; i < search->nr_labels; i++) {
+		for (uint8_t size = 8; size; size /= 2) {
+			struct table trial = { table->address, search->labels[i], size, true };
+			size_t score =
+				search->entry_sizes & size ? score_offsets(search, &trial, end) : 0;
+
+			if (score > best) {
+				best = score;
+				*table = trial;
+			}
+		}
+	}
+}
+
+/* Pointers; or distances from the table, which -mcmodel=large makes 8 bytes long. */
+static void find_shape(struct search *search, struct table *table, uint64_t end)
+{
+	const struct table shapes[] = {
+		{ table->address, 0, 8, true },
+		{ table->address, table->address, 4, true },
+		{ table->address, table->address, 8, true },
+	};
+
+	for (size_t i = 0; !table->is_real && i < FST_ARRAY_SIZE(shapes); i++) {
+		if (scan_table(search, &shapes[i], end, false))
+			*table = shapes[i];
+	}
+	/* For arm64, see follow_gaps(). */
+	if (!table->is_real && search->walk->routine->code->image->isa->alignment == 1)
+		find_label_offsets(search, table, end);
+	search->has_relative_table |= table->is_real && table->base;
+}
+
+static void note_label(struct search *search, uint64_t address)
+{
+	for (size_t i = 0; i < search->nr_labels; i++) {
+		if (search->labels[i] == address)
+			return;
+	}
+	if (search->nr_labels < MAX_LABELS)
+		search->labels[search->nr_labels++] = address;
+}
+
+static bool is_indexed_load(const struct fst_insn *insn)
+{
+	return (insn->traits & FST_ACCESSES) && insn->index != FST_NO_REGISTER &&
+	       insn->dest != FST_NO_REGISTER;
+}
+
 static int find_tables(struct search *search)
 {
 	struct fst_routine *routine = search->walk->routine;
@@ -138,10 +220,13 @@ static int find_tables(struct search *search)
 		uint64_t address = fst_insn__reference(at.insn);
 		struct table *table;
 
+		if (is_indexed_load(at.insn))
+			search->entry_sizes |= at.insn->size;
 		if (!address)
 			continue;
 		if (own_insn_at(routine, address).insn) {
-			search->has_label |= !(at.insn->traits & FST_ACCESSES);
+			if (!(at.insn->traits & FST_ACCESSES))
+				note_label(search, address);
 			continue;
 		}
 		table = fst_array__push(search->tables, search->nr_tables);
@@ -157,15 +242,8 @@ static int find_tables(struct search *search)
 	}
 	search->nr_tables = kept;
 
-	for (size_t i = 0; i < search->nr_tables; i++) {
-		struct table *table = &search->tables[i];
-
-		table->is_real = scan_table(search, table, table_end(search, i), false);
-		table->is_relative = !table->is_real;
-		if (table->is_relative)
-			table->is_real = scan_table(search, table, table_end(search, i), false);
-		search->has_relative_table |= table->is_real && table->is_relative;
-	}
+	for (size_t i = 0; i < search->nr_tables; i++)
+		find_shape(search, &search->tables[i], table_end(search, i));
 	return 0;
 }
 
@@ -208,6 +286,31 @@ static bool reads_table(struct search *search, struct fst_cursor load)
 	       is_table(search, fst_insn__reference(former));
 }
 
+static bool loads_offset(struct search *search, struct fst_cursor load)
+{
+	if (!load.insn || !is_indexed_load(load.insn))
+		return false;
+	if (load.code->image->isa->alignment > 1)
+		return search->nr_labels || search->has_relative_table;
+	/* In a loop, the table's address is often formed long before. */
+	return reads_table(search, load) ||
+	       (search->has_relative_table && load.insn->base != FST_NO_REGISTER &&
+		!find_writer(search->walk->routine, load, load.insn->base));
+}
+
+/* A sum alone shows nothing: -mcmodel=large forms the address of a tail callee with one. */
+static bool adds_offset(struct search *search, struct fst_cursor sum)
+{
+	for (size_t i = 0; i < FST_ARRAY_SIZE(sum.insn->addends); i++) {
+		struct fst_cursor load = { sum.code, find_writer(search->walk->routine, sum,
+								 sum.insn->addends[i]) };
+
+		if (loads_offset(search, load))
+			return true;
+	}
+	return loads_offset(search, sum);
+}
+
 /* Whether the jump ends one of the sequences with which compilers dispatch a switch. */
 static bool is_dispatch(struct search *search, struct fst_cursor jump)
 {
@@ -218,9 +321,11 @@ static bool is_dispatch(struct search *search, struct fst_cursor jump)
 	writer.insn = find_writer(search->walk->routine, jump, jump.insn->base);
 	if (!writer.insn)
 		return false;
-	if (writer.insn->traits & FST_SUMS)
-		return search->has_relative_table || search->has_label;
-	return reads_table(search, writer);
+	if (!(writer.insn->traits & FST_SUMS))
+		return reads_table(search, writer);
+	/* Compilers put notrack, which cannot be probed, only on the jump of a switch. */
+	return adds_offset(search, writer) ||
+	       (!fst_insn__is_probeable(jump.insn) && search->has_relative_table);
 }
 
 /* No tail call leaves a frame behind. CFI can veto, but some compilers' ignores the epilogue. */
@@ -330,8 +435,9 @@ bool fst_walk__follow_tables(struct fst_walk *walk)
 		has_table = true;
 	}
 	follow_labels(&search, true);
-	routine->has_unlisted_targets = has_local && (search.has_label || !has_table);
-	if (has_local && !search.found && routine->code->image->isa->alignment > 1)
+	routine->has_unlisted_targets = search.nr_labels || (has_local && !has_table);
+	if ((has_local || search.nr_labels) && !search.found &&
+	    routine->code->image->isa->alignment > 1)
 		follow_gaps(&search);
 	free(search.tables);
 	return search.found;

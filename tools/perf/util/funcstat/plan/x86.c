@@ -76,24 +76,19 @@ static void read_memory_operand(const struct decoded *d, const ZydisDecodedOpera
 	insn->scale = mem->scale;
 	insn->offset = (int32_t)mem->disp.value;
 	insn->size = operand->size / 8 > UINT8_MAX ? UINT8_MAX : operand->size / 8;
-	if (insn->index == RBP)
-		insn->traits |= FST_READS_FP;
 
-	if (mem->type == ZYDIS_MEMOP_TYPE_AGEN) {
-		insn->traits |= insn->base == RSP ? FST_READS_SP : 0;
-		insn->traits |= insn->base == RBP ? FST_READS_FP : 0;
-		if (insn->base != FST_NO_REGISTER && insn->index != FST_NO_REGISTER)
-			insn->traits |= FST_SUMS;
-	} else {
+	if (mem->type != ZYDIS_MEMOP_TYPE_AGEN) {
 		insn->traits |= FST_ACCESSES;
-		insn->traits |= insn->base == RSP ? FST_ON_STACK : 0;
-		insn->traits |= insn->base == RBP ? FST_ON_FRAME : 0;
+	} else if (insn->base != FST_NO_REGISTER) {
+		insn->traits |= FST_SUMS;
+		insn->addends[0] = insn->base;
+		insn->addends[1] = insn->index;
 	}
 
 	if (mem->segment == ZYDIS_REGISTER_FS || mem->segment == ZYDIS_REGISTER_GS) {
 		insn->traits |= FST_THREAD_LOCAL;
 	} else if (d->raw.address_width != 64) {
-		insn->traits |= FST_OPAQUE | FST_UNPROBEABLE;
+		insn->traits |= FST_UNPROBEABLE;
 	} else if (mem->base == ZYDIS_REGISTER_RIP) {
 		insn->target = fst_insn__end(insn) + mem->disp.value;
 	} else if (mem->disp.value > 0) {
@@ -105,15 +100,8 @@ static void read_memory_operand(const struct decoded *d, const ZydisDecodedOpera
 static void read_register_operand(const ZydisDecodedOperand *operand, struct fst_insn *insn)
 {
 	uint8_t reg = general_register(operand->reg.value);
-	bool visible = operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN;
 
-	if (reg == FST_NO_REGISTER)
-		return;
-	if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ) {
-		insn->traits |= reg == RBP ? FST_READS_FP : 0;
-		insn->traits |= reg == RSP && visible ? FST_READS_SP : 0;
-	}
-	if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+	if (reg == FST_NO_REGISTER || !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 		return;
 	if (reg == RSP)
 		insn->sp_effect = FST_SP_LOADED;
@@ -137,7 +125,8 @@ static void read_operands(const struct decoded *d, struct fst_insn *insn)
 			continue;
 		} else if (operand->imm.is_relative) {
 			insn->target = fst_insn__end(insn) + operand->imm.value.s;
-		} else if (d->raw.mnemonic == ZYDIS_MNEMONIC_MOV &&
+		} else if ((d->raw.mnemonic == ZYDIS_MNEMONIC_MOV ||
+			    d->raw.mnemonic == ZYDIS_MNEMONIC_ADD) &&
 			   !(insn->traits & FST_ACCESSES)) {
 			insn->target = operand->imm.value.u;
 			insn->traits |= FST_ABSOLUTE;
@@ -149,30 +138,16 @@ static void set_sp(struct fst_insn *insn, enum fst_sp_effect effect, int64_t del
 {
 	insn->sp_effect = delta == (int32_t)delta ? effect : FST_SP_LOADED;
 	insn->sp_delta = (int32_t)delta;
-	insn->traits &= ~(FST_READS_SP | (effect == FST_SP_FROM_FRAME ? FST_READS_FP : 0));
 }
 
 static void read_push_or_pop(const struct decoded *d, struct fst_insn *insn, bool push)
 {
 	int size = d->raw.operand_width / 8;
 
-	if (is_register(&d->operands[0], ZYDIS_REGISTER_RSP)) {
-		insn->traits |= FST_OPAQUE;
-		if (!push)
-			return;
-	}
-	set_sp(insn, FST_SP_ADDS, push ? -size : size);
-	if (insn->traits & FST_ACCESSES) {
-		insn->traits |= push ? 0 : FST_OPAQUE;
+	if (!push && is_register(&d->operands[0], ZYDIS_REGISTER_RSP))
 		return;
-	}
-	insn->traits |= FST_ACCESSES | FST_ON_STACK;
-	insn->offset = push ? -size : 0;
-	insn->size = size;
-	if (is_register(&d->operands[0], ZYDIS_REGISTER_RBP)) {
-		insn->traits &= ~FST_READS_FP;
-		insn->traits |= push ? FST_SAVES_FRAME : FST_RESTORES_FRAME;
-	}
+	set_sp(insn, FST_SP_ADDS, push ? -size : size);
+	insn->traits |= FST_ACCESSES;
 }
 
 /* Refines FST_SP_LOADED, which is what any write to rsp has given so far. */
@@ -192,7 +167,6 @@ static void read_sp_effect(const struct decoded *d, struct fst_insn *insn)
 	case ZYDIS_MNEMONIC_POPFQ:
 		return read_push_or_pop(d, insn, false);
 	case ZYDIS_MNEMONIC_LEAVE:
-		insn->traits |= FST_RESTORES_FRAME;
 		return set_sp(insn, FST_SP_FROM_FRAME, 8);
 	case ZYDIS_MNEMONIC_ADD:
 		if (constant)
@@ -227,15 +201,17 @@ static void read_idioms(const struct decoded *d, struct fst_insn *insn)
 		return;
 	if (insn->flow == FST_FLOW_INDIRECT_JUMP || insn->flow == FST_FLOW_INDIRECT_CALL)
 		insn->base = general_register(first->reg.value);
-	if (mnemonic == ZYDIS_MNEMONIC_ADD && second->type == ZYDIS_OPERAND_TYPE_REGISTER)
+	if (mnemonic == ZYDIS_MNEMONIC_ADD) {
 		insn->traits |= FST_SUMS;
+		insn->addends[0] = insn->dest;
+		if (second->type == ZYDIS_OPERAND_TYPE_REGISTER)
+			insn->addends[1] = general_register(second->reg.value);
+	}
 	if (insn->dest != RBP)
 		return;
-	if (mnemonic == ZYDIS_MNEMONIC_XOR && is_register(second, first->reg.value))
-		insn->traits &= ~FST_READS_FP;
 	if ((mnemonic == ZYDIS_MNEMONIC_MOV && is_register(second, ZYDIS_REGISTER_RSP)) ||
 	    (mnemonic == ZYDIS_MNEMONIC_LEA && insn->base == RSP && insn->index == FST_NO_REGISTER))
-		insn->traits = (insn->traits & ~FST_READS_SP) | FST_SETS_FRAME;
+		insn->traits |= FST_SETS_FRAME;
 }
 
 static bool is_skippable(const struct decoded *d, const struct fst_insn *insn)
@@ -356,6 +332,8 @@ static bool decode(const uint8_t *bytes, size_t size, struct fst_insn *insn)
 	    !d.raw.raw.rex.W)
 		return false;
 	insn->kind = kind_of(&d.raw, insn);
+	if (insn->flow == FST_FLOW_BRANCH && (d.raw.opcode & 0xf0) <= 0x80)
+		insn->condition = FST_X86_CONDITION | (d.raw.opcode & 0xf);
 
 	if (d.raw.mnemonic == ZYDIS_MNEMONIC_NOP) {
 		insn->traits |= FST_PADDING | FST_SKIPPABLE;

@@ -150,6 +150,7 @@ static void choose_columns(struct overview *overview, const struct fst_block *bl
 	overview->has_share |= !isnan(block->share_pct);
 	overview->has_calls[FST_ROW_CALLS] = true;
 	overview->has_calls[FST_ROW_OUTERMOST] |=
+		block->calls[FST_ROW_OUTERMOST].state == FST_ROW_COUNTED &&
 		block->calls[FST_ROW_OUTERMOST].value != block->calls[FST_ROW_CALLS].value;
 	for (size_t i = FST_ROW_UNWOUND; i < FST_NR_CALL_ROWS; i++)
 		overview->has_calls[i] |= block->calls[i].value > 0;

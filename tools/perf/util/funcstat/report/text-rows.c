@@ -109,7 +109,8 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 static bool says_something(const struct fst_block *block, const struct fst_row *row)
 {
 	if (row == &block->calls[FST_ROW_OUTERMOST])
-		return row->value != block->calls[FST_ROW_CALLS].value;
+		return row->state == FST_ROW_COUNTED &&
+		       row->value != block->calls[FST_ROW_CALLS].value;
 	for (size_t i = FST_ROW_UNWOUND; i < FST_NR_CALL_ROWS; i++) {
 		if (row == &block->calls[i])
 			return row->value;

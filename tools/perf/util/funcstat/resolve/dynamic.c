@@ -29,6 +29,17 @@ uint64_t fst_dynamic__value(const struct fst_object *object, int64_t tag)
 	return 0;
 }
 
+bool fst_dynamic__has(const struct fst_object *object, int64_t tag)
+{
+	const struct fst_dynamic *dynamic = &object->index->dynamic;
+
+	for (size_t i = 0; i < dynamic->nr_entries; i++) {
+		if (entry_at(dynamic, i).d_tag == tag)
+			return true;
+	}
+	return false;
+}
+
 static int read_names(struct fst_dynamic *dynamic)
 {
 	for (size_t i = 0; i < dynamic->nr_entries; i++) {

@@ -144,6 +144,7 @@ const char *fst_path__base(const char *path);
 int fst_dynamic__read(struct fst_object *object, const GElf_Phdr *header);
 /* The value of a tag, or 0. */
 uint64_t fst_dynamic__value(const struct fst_object *object, int64_t tag);
+bool fst_dynamic__has(const struct fst_object *object, int64_t tag);
 size_t fst_dynamic__nr_symbols(struct fst_object *object);
 /* Returns the symbol's name, or NULL. */
 const char *fst_dynamic__symbol(struct fst_object *object, size_t index, Elf64_Sym *symbol);

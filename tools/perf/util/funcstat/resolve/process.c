@@ -11,6 +11,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/resolve/target.h"
 
 #define DELETED " (deleted)"
@@ -81,23 +82,6 @@ int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *obje
 		}
 	}
 	return -ENOENT;
-}
-
-/* The last number on a line of /proc/PID/status, or 0. */
-static pid_t status_field(pid_t pid, const char *field)
-{
-	char path[64], line[256];
-	FILE *status = fopen(proc_path(path, pid, "status"), "re");
-	pid_t value = 0;
-
-	if (!status)
-		return 0;
-	while (!value && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, field, strlen(field)) && strchr(line, '\t'))
-			value = atoi(strrchr(line, '\t'));
-	}
-	fclose(status);
-	return value;
 }
 
 static int open_mapped(const struct process_reader *reader, const struct fst_mapping *mapping)
@@ -284,7 +268,7 @@ static int link_mapped(struct fst_target *target, struct fst_program *program)
 int fst_process__load(struct fst_target *target, pid_t pid)
 {
 	struct process_reader reader = { .target = target };
-	pid_t process = status_field(pid, "Tgid:");
+	pid_t process = fst_proc__status_number(pid, "Tgid");
 	int err;
 
 	for (size_t i = 0; process && i < target->nr_programs; i++) {
@@ -320,7 +304,7 @@ bool fst_process__has_jit_symbol(const struct fst_program *program, const char *
 	FILE *map;
 	int fd;
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", status_field(program->pid, "NStgid:"));
+	snprintf(path, sizeof(path), "/tmp/perf-%ld.map", fst_proc__status_number(program->pid, "NStgid"));
 	fd = fst_open_regular(program->root_fd, path);
 	map = fd < 0 ? NULL : fdopen(fd, "r");
 	if (!map)

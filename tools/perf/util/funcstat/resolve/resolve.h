@@ -147,6 +147,11 @@ int fst_object__entry_for(struct fst_object *object, uint64_t offset, uint64_t *
 struct fst_object *fst_resolver__object(struct fst_resolver *resolver, size_t index);
 /* The library that dlopen(soname) would load in the target, or NULL. */
 struct fst_object *fst_resolver__library(struct fst_resolver *resolver, const char *soname);
+/* A variable's value, or "", in the program that links the object. NULL if a script may set it. */
+const char *fst_resolver__getenv(struct fst_resolver *resolver, const struct fst_object *object,
+				 const char *name);
+/* A program in the target's PATH, or NULL. It does not become part of the target. */
+struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const char *name);
 /* Where the loader binds an import of `from`; for an IFUNC, the implementation that runs. */
 int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, const char *symbol,
 		       struct fst_object **object, struct fst_range *range);

@@ -130,6 +130,26 @@ struct fst_object *fst_resolver__library(struct fst_resolver *resolver, const ch
 	return fst_loader__find(target, program ?: target->programs[0], soname);
 }
 
+const char *fst_resolver__getenv(struct fst_resolver *resolver, const struct fst_object *object,
+				 const char *name)
+{
+	const struct fst_program *program = fst_target__program_of(&resolver->target, object);
+
+	return program && program->searched ? fst_program__getenv(program, name) ?: "" : NULL;
+}
+
+struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const char *name)
+{
+	struct fst_program *program = resolver->target.programs[0];
+	char *path = fst_command__find(program, name);
+	struct fst_object *object = NULL;
+
+	if (path && fst_target__open(&resolver->target, program, path, &object))
+		object = NULL;
+	free(path);
+	return object;
+}
+
 int fst_resolver__ifunc(struct fst_resolver *resolver, struct fst_object *object, uint64_t address,
 			struct fst_range *range)
 {

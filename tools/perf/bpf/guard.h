@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the BPF code and the guard thread (measure/guard.h) tell each other. */
+#ifndef FST_BPF_GUARD_H
+#define FST_BPF_GUARD_H
+
+#include <linux/types.h>
+
+#define FST_ALERT_RING_SIZE (64 << 10)
+#define FST_COMM_SIZE 16
+
+enum fst_alert_kind {
+	FST_ALERT_ARM, /* a call is jumping into a tail group that is not armed */
+	FST_ALERT_IDLE, /* a tail group has had FST_IDLE_HITS since the last such jump */
+	FST_ALERT_EXEC, /* a process has executed a program with the name of a translator */
+	FST_ALERT_TRACED, /* a target is under ptrace */
+};
+
+struct fst_alert {
+	__u32 kind;
+	__u32 number; /* the tail group, or the process */
+	char tracer[FST_COMM_SIZE];
+};
+
+/*
+ * Arming a group again costs about as much as this many hits. Disarming it then keeps the total
+ * within twice the least possible, whenever the next jump comes.
+ */
+#define FST_IDLE_HITS 4096
+
+enum fst_tail_state {
+	FST_TAIL_DISARMED,
+	FST_TAIL_REQUESTED,
+	FST_TAIL_ARMED,
+	FST_TAIL_FAILED,
+};
+
+/* See fst_site.group. */
+struct fst_tail_group {
+	__u32 state;
+	__u32 idle_hits;
+	__u64 calls_inside; /* it must stay armed for these */
+} __attribute__((aligned(64)));
+
+/* SIGILL, SIGTRAP, SIGABRT, SIGBUS and SIGSEGV. */
+#define FST_CRASH_SIGNALS (1 << 4 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 11)
+#define FST_SIGTRAP 5
+#define FST_NR_CRASH_SIGNALS 12
+
+struct fst_guard_state {
+	__u64 execs_sent; /* FST_ALERT_EXEC */
+	__u64 execs_examined;
+	__u32 nr_held; /* threads, at tail calls */
+	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
+	/* For each signal, the name of a process that died of it. */
+	char crashed[FST_NR_CRASH_SIGNALS][FST_COMM_SIZE];
+};
+
+#endif

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Arms a tail callee's sites when a measured call jumps there. Only user space can place a uprobe,
+ * so the thread is held meanwhile. That takes three programs, which run in turn in one hit:
+ *
+ *	on_uprobe	asks the guard thread, and leaves the thread busy
+ *	on_hold		waits; it can sleep, and so cannot read counters
+ *	on_release	takes the wait out of the thread's open calls
+ */
+#ifndef FST_TAILS_BPF_H
+#define FST_TAILS_BPF_H
+
+#include "hazards.bpf.h"
+#include "threads.bpf.h"
+
+#define LONGEST_HOLD_NS 1000000000
+#define MOST_LOOPS (1 << 23)
+/* SCHED_FIFO, SCHED_RR and SCHED_DEADLINE. */
+#define REAL_TIME_POLICIES (1 << 1 | 1 << 2 | 1 << 6)
+
+static __always_inline bool is_taken(const struct user_registers *regs, __u32 condition)
+{
+#if defined(__TARGET_ARCH_x86)
+	__u32 flags = regs->flags, carry = flags & 1, parity = flags >> 2 & 1;
+	__u32 zero = flags >> 6 & 1, sign = flags >> 7 & 1, overflow = flags >> 11 & 1;
+	/* jo, jb, je, jbe, js, jp, jl and jle. The opcode after each is its opposite. */
+	__u32 met = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+		    parity << 5 | (sign ^ overflow) << 6 | ((sign ^ overflow) | zero) << 7;
+
+	return !condition || ((met >> (condition >> 1 & 7) ^ condition) & 1);
+#else
+	return true;
+#endif
+}
+
+static __always_inline void note_group_hit(__u32 number)
+{
+	struct fst_tail_group *group = array_entry(tail_groups, number);
+
+	if (group && __sync_add_and_fetch(&group->idle_hits, 1) % FST_IDLE_HITS == 0)
+		send_alert((struct fst_alert){ FST_ALERT_IDLE, number });
+}
+
+VERIFIED_ONCE site_tail(struct thread *thread, __u32 number, __u64 address)
+{
+	struct fst_tail_group *group = array_entry(tail_groups, number);
+	struct frame *top = thread ? top_frame(lane_of(thread, USER_LANE)) : NULL;
+	__u32 state;
+
+	if (!group || !top || top->address > address)
+		return 0;
+	leave_tail_group(top);
+	top->flags |= number << FRAME_GROUP_SHIFT;
+	group->idle_hits = 0;
+	/* The guard sets the state and then reads the count, so one of us sees the other. */
+	atomic_add(group->calls_inside, 1);
+	state = __sync_val_compare_and_swap(&group->state, FST_TAIL_DISARMED, FST_TAIL_REQUESTED);
+	if (state == FST_TAIL_ARMED)
+		return 0;
+	if (state == FST_TAIL_DISARMED && !send_alert((struct fst_alert){ FST_ALERT_ARM, number }))
+		__sync_val_compare_and_swap(&group->state, FST_TAIL_REQUESTED, FST_TAIL_DISARMED);
+	thread->awaited_group = number;
+	return 0;
+}
+
+/* Falls by the CPU time that passes while the clock is paused. 0 if no event counts that. */
+static __always_inline __u64 cpu_time_shift(const struct thread *thread)
+{
+	for_each_event(e) {
+		if (config.events[e].source == FST_SOURCE_CPU_TIME)
+			return thread->stack.shift[e].count;
+	}
+	return 0;
+}
+
+/* In place of the end of the hit. */
+VERIFIED_ONCE begin_hold(struct thread *thread, __u64 address)
+{
+	if (!thread)
+		return 0;
+	thread->hold.address = address;
+	thread->hold.cpu_time_shift = cpu_time_shift(thread);
+	thread->hold.since = bpf_ktime_get_ns();
+	thread->has_now = false;
+	clock_pause(thread);
+	thread->hold.missed_switches = thread->stack.missed_switches;
+	atomic_add(guard.nr_held, 1);
+	return 0;
+}
+
+struct wait {
+	__u64 deadline;
+	__u64 execs; /* that must have been examined */
+	__u64 address; /* any that is mapped */
+	__u32 group;
+	__u32 is_over;
+};
+
+static long keep_waiting(__u32 nth, struct wait *wait)
+{
+	struct fst_tail_group *group = array_entry(tail_groups, wait->group);
+	char byte;
+
+	wait->is_over =
+		!switches.active || (READ_ONCE(guard.execs_examined) >= wait->execs &&
+				     (!group || READ_ONCE(group->state) != FST_TAIL_REQUESTED));
+	if (wait->is_over || bpf_ktime_get_ns() > wait->deadline)
+		return 1;
+	/* BPF has no way to sleep, but this lets the scheduler in on any kernel. */
+	bpf_copy_from_user_task(&byte, 1, (void *)wait->address, bpf_get_current_task_btf(), 0);
+	return 0;
+}
+
+/* Also holds a translator at its first instruction, until the guard has taken its probes away. */
+SEC("?uprobe.s")
+int on_hold(struct user_registers *regs)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 execs = READ_ONCE(guard.execs_sent);
+	struct wait wait = { .address = regs->sp };
+	struct thread *thread;
+
+	use_task_stack(regs);
+	if (READ_ONCE(guard.execs_examined) < execs && is_named_like_translator(task))
+		wait.execs = execs;
+	thread = READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
+	/* A real-time thread has deadlines, and could keep the guard from running. */
+	if (thread && !(REAL_TIME_POLICIES >> (task->policy & 31) & 1))
+		wait.group = thread->awaited_group;
+	if (!(wait.execs | wait.group) || READ_ONCE(guard.unanswered))
+		return 0;
+	wait.deadline = bpf_ktime_get_ns() + LONGEST_HOLD_NS;
+	bpf_loop(MOST_LOOPS, keep_waiting, &wait, 0);
+	if (!wait.is_over)
+		WRITE_ONCE(guard.unanswered, true);
+	return 0;
+}
+
+VERIFIED_ONCE end_hold(struct thread *thread)
+{
+	struct fst_cpu *cpu = this_cpu();
+	__u64 held_ns;
+
+	if (!thread || !cpu)
+		return 0;
+	/* A switch that was missed while the clock stood still has cost the calls nothing. */
+	clock_check_running(thread);
+	thread->stack.missed_switches = thread->hold.missed_switches;
+	held_ns = bpf_ktime_get_ns() - thread->hold.since;
+	thread->stack.held_ns += held_ns;
+	clock_resume(thread);
+	thread->hold.cpu_time_shift -= cpu_time_shift(thread);
+	if (thread->hold.cpu_time_shift && thread->hold.cpu_time_shift < held_ns)
+		held_ns = thread->hold.cpu_time_shift;
+	atomic_add(cpu->held_ns, held_ns);
+	atomic_add(guard.nr_held, -1);
+	return 0;
+}
+
+SEC("?fst_template")
+int on_release(struct user_registers *regs)
+{
+	struct thread *thread = READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
+	struct fst_tail_group *group;
+
+	use_task_stack(regs);
+	if (!thread || !thread->awaited_group)
+		return 0;
+	end_hold(thread);
+	group = array_entry(tail_groups, thread->awaited_group);
+	if (group && READ_ONCE(group->state) != FST_TAIL_ARMED && switches.active) {
+		hit_reset(thread);
+		thread->cut = true;
+		frames_leave(thread, USER_LANE, thread->hold.address, FST_LOST_NO_EXIT,
+			     FST_CALLS_RETURNED);
+		if (config.nr_pairs)
+			pairs_trigger(thread, 0);
+	}
+	thread->awaited_group = 0;
+	hit_release(thread);
+	return 0;
+}
+
+#endif
