@@ -88,7 +88,7 @@ def test_perf_test_suites(machine):
 def test_least_privilege_for_user_functions(machine):
     program, perf = machine.build("faults.c", static=True), copy_of_perf(machine)
     arguments = f"stat -x, -f hot -e page-faults {program}"
-    machine.run("perf funcstat check")  # mounts tracefs, which takes CAP_SYS_ADMIN
+    machine.run("perf funcstat check --features")  # mounts tracefs, which takes CAP_SYS_ADMIN
     least = ("BPF", "PERFMON", "DAC_OVERRIDE")
     result = machine.run(f"{as_nobody_with(machine, *least)} {perf} {arguments}")
     assert ",100,,calls," in result.stderr and ",300,,page-faults," in result.stderr
@@ -118,7 +118,7 @@ def test_least_privilege_for_another_users_process(machine):
 @pytest.mark.on("x86-6.1", "arm64-6.12")
 def test_least_privilege_for_kernel_functions(machine):
     perf = copy_of_perf(machine)
-    machine.run("perf funcstat check")
+    machine.run("perf funcstat check --features")
     launcher = as_nobody_with(machine, "BPF", "PERFMON", "DAC_OVERRIDE", "SYSLOG")
     command = "dd if=/dev/zero of=/dev/null bs=1 count=321 status=none"
     result = machine.run(f"{launcher} {perf} stat -x, -f sys_write {command}")

@@ -24,7 +24,7 @@ def test_one_function(machine):
 
 
 @host_only
-@pytest.mark.parametrize("exit_probe", ["auto", "sites", "return"])
+@pytest.mark.parametrize("exit_probe", ["auto", "return"])
 @pytest.mark.parametrize(
     "flags", ["-O2 -pie -fPIE", "-O2 -no-pie", "-O2 -static", "-O0 -static-pie -fPIE"]
 )
@@ -132,7 +132,8 @@ def test_recursion_and_nesting(machine):
 )
 def test_no_option_changes_a_single_functions_counts(machine, options):
     """One context has a record of its own kind, which runs with several do not exercise."""
-    dive = machine.stat(f"{options} -f dive {machine.build('nesting.c')} 20")["dive"]
+    program = machine.build("nesting.c", static=options == "-a")
+    dive = machine.stat(f"{options} -f dive {program} 20")["dive"]
     assert (dive.calls, dive.value("calls-outermost")) == (100, 5)
     assert_faults(dive, 100)
 
@@ -184,8 +185,10 @@ def test_library_is_the_one_that_the_loader_takes(machine):
         assert_faults(hot, faults)
 
 
-@host_only
+@pytest.mark.on("host", "newest", "rt")
+@pytest.mark.needs("native")
 def test_sqlite_steps_once_for_each_row_and_once_more(machine):
+    machine.borrow("sqlite3")
     query = (
         "with recursive n(i) as (values(1) union all select i+1 from n limit 5000) select i from n"
     )

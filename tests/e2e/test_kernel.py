@@ -102,10 +102,10 @@ def test_kprobes(machine, program):
     assert set(mechanisms(report).values()) == {kprobe_mechanism(machine)}
     check_scenes(report)
     block = report["eventfd_read"]
-    if not machine.has("kprobe-multi"):
+    if not machine.has("x86-6.12"):
         check_sleepers(block)
         return
-    # A multi link has two instances for each CPU and function.
+    # Before Linux 6.14, a multi link has two instances for each CPU and function.
     assert (block.calls, block.value("calls-lost")) == (64, 64 - 2 * 2 * 3)
     assert block.value("calls-unfinished") == 0
     assert any("return probe" in warning for warning in block.warnings), block

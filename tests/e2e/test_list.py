@@ -26,7 +26,7 @@ def test_shows_functions_and_their_probes(machine):
         assert re.search(
             rf"code +{address[symbol]:#x}-\w+ {re.escape(symbol)}$", text, re.MULTILINE
         )
-    assert len(re.findall(r"entry +uprobe at 0x.*\n +exit +(return probe|sites)", text)) == 2
+    assert len(re.findall(r"entry +uprobe at 0x.*\n +exit +sites", text)) == 2
     assert "1 inlined copy is not measured, in main" in text
     assert f"sites in {machine.dir}/clones" in text
 

@@ -41,11 +41,11 @@ def mismatches(block, expected):
     return [f"{block.object} {block.function}: {text}" for text in wrong]
 
 
-def check_programs(machine, expectations, options=""):
+def check_programs(machine, expectations):
     """Measures all the programs in one run, since a run is slow in a guest."""
     names = ",".join(f"{path}:{name}" for path, table in expectations.items() for name in table)
     script = " && ".join(expectations)
-    report = machine.stat(f"{EVENTS} {options} -f '{names}' -- sh -c '{script}'")
+    report = machine.stat(f"{EVENTS} -f '{names}' -- sh -c '{script}'")
     assert report.result.stdout == "OK\n" * len(expectations)
     wrong = [
         text
@@ -162,10 +162,9 @@ def awkward(machine):
     }
 
 
-@pytest.mark.parametrize("exit_probe", ["auto", "sites"])
-def test_code_that_kernels_refuse_or_mistake(machine, exit_probe):
+def test_code_that_kernels_refuse_or_mistake(machine):
     programs = {build_awkward(machine): awkward(machine)}
-    report = check_programs(machine, programs, f"--exit-probe={exit_probe}")
+    report = check_programs(machine, programs)
     assert any(warning.startswith("5 ") for warning in report["may_jump_out"].warnings)
 
 
@@ -219,11 +218,57 @@ def test_the_stack_switcher_and_the_unwinder_can_be_measured_themselves(machine)
 
 
 @pytest.mark.on("host")
-def test_verbose_gives_the_exit_probe_and_the_reason(machine):
+def test_auto_never_replaces_a_return_address(machine):
     program = build(machine, "onlookers.c", "gcc", "-O2 -fno-omit-frame-pointer")
-    said = machine.run(f"perf stat -v -f leaf,recurses {program}").stderr
-    assert "return probe, because nothing that it runs can notice one" in said
-    assert "exit sites, because it is recursive" in said
+    events = "/sys/kernel/tracing/uprobe_events"
+    for option, kinds in (("", {"p"}), ("--exit-probe=return", {"p", "r"})):
+        command = f"grep funcstat_${{PPID}}_ {events}"
+        result = machine.run(f"perf stat -v {option} -f {program}:leaf sh -c '{command}'")
+        assert {line[0] for line in result.stdout.splitlines()} == kinds
+        assert ("exit sites, because" in result.stderr) == (not option)
+
+
+@pytest.mark.on("host", "arm64-newest")
+def test_code_that_is_reached_by_distances_between_labels(machine):
+    table = {"interpret": Expected(50, calls=30, unwound=10, slack=100)}
+    builds = [*BUILDS, ("gcc", "-Os -DOFFSET=short"), ("clang", "-O2 -DOFFSET=long")]
+    builds += [(cc, "-O2 -no-pie -fno-pic") for cc in ("gcc", "clang")]
+    programs = {build(machine, "interpreter.cc", cc, flags): table for cc, flags in builds}
+    check_programs(machine, programs)
+
+
+@pytest.mark.on("host")
+@pytest.mark.needs("x86")
+def test_return_thunks_are_returns(machine):
+    programs = {
+        build(machine, "endings.c", "gcc", f"-O2 -mfunction-return={kind}"): endings(True)
+        for kind in ("thunk", "thunk-inline")
+    }
+    check_programs(machine, programs)
+    for program in programs:
+        assert "also in" not in machine.run(f"perf funcstat list switcher {program}").stdout
+
+
+@pytest.mark.on("host")
+@pytest.mark.needs("x86")
+def test_a_tail_call_of_the_large_model_is_no_switch(machine):
+    table = {
+        "tail_caller": Expected(10, warns="tail call"),
+        "switcher": Expected(10),
+        "computed_goto": Expected(10),
+        "jumps_out": endings(True)["jumps_out"],
+    }
+    builds = ("-O2 -mcmodel=large -fPIC", "-O2 -mcmodel=large -fno-pic -no-pie")
+    check_programs(machine, {build(machine, "endings.c", "gcc", f): table for f in builds})
+
+
+@pytest.mark.on("host", "arm64-newest")
+def test_signal_handlers_that_throw_or_switch_stacks(machine):
+    flags = "-O2 -fnon-call-exceptions -static-libstdc++ -static-libgcc"
+    report = machine.stat(f"-f thrown_out,switched_out {machine.build('intruders.cc', flags=flags)}")
+    assert report.result.stdout == "OK\n"
+    assert not mismatches(report["thrown_out"], Expected(unwound=10))
+    assert report["switched_out"].calls == 20
 
 
 @pytest.mark.on("host")

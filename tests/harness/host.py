@@ -3,10 +3,15 @@
 
 import contextlib
 import os
+import re
 import select
+import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
+
+SYSTEM_WIDE = re.compile(r"perf (stat|record)\b.* (-a|-C|-G|--for-each-cgroup) ")
 
 
 class Host:
@@ -22,6 +27,11 @@ class Host:
             "DEBUGINFOD_URLS": "",
         }
         self.children = {}
+        # perf also probes the translators in PATH, which other processes of the host may run.
+        self.few_programs = tempfile.TemporaryDirectory(prefix="funcstat-path-")
+        for name in ("env", "sh", "touch", "true"):
+            Path(self.few_programs.name, name).symlink_to(shutil.which(name))
+        self.system_wide_path = {"PATH": f"{perf_dir}:{self.few_programs.name}"}
 
     def spawn(self, command, directory, output):
         def default_signals():
@@ -29,11 +39,12 @@ class Host:
             for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
                 signal.signal(number, signal.SIG_DFL)
 
+        changes = self.system_wide_path if SYSTEM_WIDE.search(command) else {}
         with open(f"{output}.out", "wb") as out, open(f"{output}.err", "wb") as err:
             child = subprocess.Popen(
                 ["/bin/sh", "-c", command],
                 cwd=directory,
-                env=self.environment,
+                env=self.environment | changes,
                 stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=err,

@@ -22,8 +22,8 @@ class Obedient:
         self.orders += len(orders)
         self.process.wait_for_output(rf"^done {self.orders}$")
 
-    def is_probed(self):
-        self.do("look")
+    def is_probed(self, function="hot"):
+        self.do(f"look {('hot', 'callee').index(function)}")
         return {"probed": True, "clean": False}[self.process.stdout.splitlines()[-2]]
 
 

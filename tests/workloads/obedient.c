@@ -10,6 +10,14 @@
  *   look           prints "probed" or "clean", as hot()'s code differs from the file's or not
  *   stay           calls stay(), which takes 5 faults and returns only at the next line
  *   exit STATUS
+ * forwarder() can end in a tail call to middle(), which ends in one to callee():
+ *   jump COUNT     calls forwarder() so that it does, which takes 3 faults in all
+ *   skip COUNT     so that it calls callee() in the ordinary way, with no fault
+ *   crowd COUNT    jumps in four threads and a child at once, COUNT times each
+ *   linger COUNT   jumps once, and stays in callee() while the second thread calls that
+ *   callee COUNT   calls callee() itself
+ *   look 1         looks at callee()'s code
+ *   realtime       moves to SCHED_FIFO
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -24,13 +32,17 @@
 extern const char __executable_start[];
 static sem_t ordered, obeyed;
 static long second_count, second_tid;
+static void *(*second_job)(void *count);
 
-NOINLINE void hot(void)
+#define LOOKED_AT_BYTES 256
+#define LOOKED_AT NOINLINE __attribute__((aligned(LOOKED_AT_BYTES)))
+
+LOOKED_AT void hot(void)
 {
 	take_page_faults(2);
 }
 
-NOINLINE void stay(void)
+LOOKED_AT void stay(void)
 {
 	char line[8];
 
@@ -47,6 +59,65 @@ static void *call(void *count)
 	return NULL;
 }
 
+static void in_second_thread(void *(*job)(void *count), long count)
+{
+	second_job = job;
+	second_count = count;
+	sem_post(&ordered);
+	sem_wait(&obeyed);
+}
+
+static void *call_callee(void *count);
+
+LOOKED_AT void callee(long faults, long lingers)
+{
+	take_page_faults(faults);
+	if (lingers)
+		in_second_thread(call_callee, lingers);
+	BARRIER();
+}
+
+LOOKED_AT void middle(long lingers)
+{
+	take_page_faults(1);
+	callee(2, lingers);
+}
+
+LOOKED_AT void forwarder(long jumps, long lingers)
+{
+	if (jumps)
+		return middle(lingers);
+	callee(0, 0);
+	BARRIER();
+}
+
+static void *call_callee(void *count)
+{
+	for (long i = 0; i < (long)count; i++)
+		callee(0, 0);
+	return NULL;
+}
+
+static void *jump(void *count)
+{
+	for (long i = 0; i < (long)count; i++)
+		forwarder(1, 0);
+	return NULL;
+}
+
+static void jump_in_a_crowd(long count)
+{
+	pthread_t threads[4];
+
+	if (!fork())
+		_exit(jump((void *)count) != NULL);
+	for (int i = 0; i < 4; i++)
+		pthread_create(&threads[i], NULL, jump, (void *)count);
+	for (int i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	wait(NULL);
+}
+
 static void *second_thread(void *unused)
 {
 	pthread_setname_np(pthread_self(), "second");
@@ -54,21 +125,40 @@ static void *second_thread(void *unused)
 	for (;;) {
 		sem_post(&obeyed);
 		sem_wait(&ordered);
-		call((void *)second_count);
+		second_job((void *)second_count);
 	}
 	return unused;
 }
 
-static void look(void)
+static void look(const char *code)
 {
-	const char *code = (const char *)hot;
 	int fd = open("/proc/self/exe", O_RDONLY);
-	char original[64];
+	char original[LOOKED_AT_BYTES / 2];
 
 	if (pread(fd, original, sizeof(original), code - __executable_start) != sizeof(original))
 		abort();
 	puts(memcmp(code, original, sizeof(original)) ? "probed" : "clean");
 	close(fd);
+}
+
+static int obey_for_tail_calls(const char *order, long number)
+{
+	if (!strcmp(order, "jump")) {
+		jump((void *)number);
+	} else if (!strcmp(order, "skip")) {
+		while (number--)
+			forwarder(0, 0);
+	} else if (!strcmp(order, "crowd")) {
+		jump_in_a_crowd(number);
+	} else if (!strcmp(order, "linger")) {
+		forwarder(1, number);
+	} else if (!strcmp(order, "callee")) {
+		call_callee((void *)number);
+	} else {
+		return !strcmp(order, "realtime") &&
+		       !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
+	}
+	return 1;
 }
 
 static void obey(const char *order, long number)
@@ -79,9 +169,7 @@ static void obey(const char *order, long number)
 	if (!strcmp(order, "call")) {
 		call((void *)number);
 	} else if (!strcmp(order, "second")) {
-		second_count = number;
-		sem_post(&ordered);
-		sem_wait(&obeyed);
+		in_second_thread(call, number);
 	} else if (!strcmp(order, "thread")) {
 		pthread_create(&thread, NULL, call, (void *)number);
 		pthread_join(thread, NULL);
@@ -95,10 +183,10 @@ static void obey(const char *order, long number)
 		if (sched_setaffinity(0, sizeof(set), &set))
 			abort();
 	} else if (!strcmp(order, "look")) {
-		look();
+		look(number ? (const char *)callee : (const char *)hot);
 	} else if (!strcmp(order, "stay")) {
 		stay();
-	} else {
+	} else if (!obey_for_tail_calls(order, number)) {
 		exit(number);
 	}
 }

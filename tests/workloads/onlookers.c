@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Functions that a return probe suits, and functions that would notice one. */
+/* Functions that would notice a return probe, and some that would not. */
 #include <assert.h>
 #include <dlfcn.h>
 #include <setjmp.h>

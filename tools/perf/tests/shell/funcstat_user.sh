@@ -6,7 +6,7 @@
 . "$(dirname "$0")/lib/funcstat.sh"
 needs uprobes
 
-for probe in auto sites; do
+for probe in auto return; do
 	measure calls --exit-probe=$probe -e page-faults,context-switches \
 		-f fst_workload_hot,fst_workload_recurse,fst_workload_block
 	expect fst_workload_hot calls 250

@@ -28,6 +28,7 @@ void fst_workload_recurse(int depth);
 void fst_workload_block(void);
 void fst_workload_begin(void);
 void fst_workload_end(void);
+void fst_workload_tail(void);
 void fst_workload_inside(void);
 void fst_workload_outside(void);
 void fst_workload_counted(void);
@@ -118,6 +119,11 @@ MEASURED void fst_workload_end(void)
 	BARRIER();
 }
 
+MEASURED void fst_workload_tail(void)
+{
+	fst_workload_end();
+}
+
 static __always_inline void spin_for_10_ms(void)
 {
 	clock_t end = clock() + CLOCKS_PER_SEC / 100;
@@ -161,6 +167,7 @@ static int run_calls(void)
 	for (int i = 0; i < 10; i++) {
 		fst_workload_recurse(100);
 		fst_workload_block();
+		fst_workload_tail();
 	}
 	return 0;
 }

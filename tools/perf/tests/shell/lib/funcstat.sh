@@ -34,7 +34,7 @@ ln -s "$(find_perf)" "$perf" || fail "no perf found"
 
 # needs FEATURE...: skips the suite unless `perf funcstat check` passes and finds one of them.
 needs() {
-	"$perf" funcstat check > "$dir/check"
+	"$perf" funcstat check --features > "$dir/check"
 	case $? in
 	0) ;;
 	1)

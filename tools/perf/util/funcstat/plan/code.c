@@ -240,9 +240,9 @@ bool fst_code__is_cold(const struct fst_code *code)
 const char *fst_code__why_unsafe(struct fst_cursor at)
 {
 	if (fst_image__is_relocated(at.code->image, at.insn->address, at.insn->length))
-		return ", because it has a text relocation";
+		return ", because of a text relocation";
 	if (fst_insn__is_call(at.insn) && at.code->image->calls_are_unsafe)
-		return ", because it is a call, and the program may have a shadow stack";
+		return ", because a probed call breaks a shadow stack";
 	return "";
 }
 

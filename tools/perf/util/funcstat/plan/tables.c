@@ -210,6 +210,15 @@ static bool is_indexed_load(const struct fst_insn *insn)
 	       insn->dest != FST_NO_REGISTER;
 }
 
+static uint64_t address_formed(struct fst_cursor at)
+{
+	const struct fst_image *image = at.code->image;
+
+	if ((at.insn->traits & FST_WIDE_CONSTANT) && image->is_position_independent)
+		return fst_dynamic__value(image->object, DT_PLTGOT) + at.insn->offset;
+	return fst_insn__reference(at.insn);
+}
+
 static int find_tables(struct search *search)
 {
 	struct fst_routine *routine = search->walk->routine;
@@ -217,7 +226,7 @@ static int find_tables(struct search *search)
 
 	fst_routine__for_each(routine, at)
 	{
-		uint64_t address = fst_insn__reference(at.insn);
+		uint64_t address = address_formed(at);
 		struct table *table;
 
 		if (is_indexed_load(at.insn))

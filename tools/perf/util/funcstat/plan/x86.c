@@ -129,7 +129,9 @@ static void read_operands(const struct decoded *d, struct fst_insn *insn)
 			    d->raw.mnemonic == ZYDIS_MNEMONIC_ADD) &&
 			   !(insn->traits & FST_ACCESSES)) {
 			insn->target = operand->imm.value.u;
+			insn->offset = (int32_t)operand->imm.value.s;
 			insn->traits |= FST_ABSOLUTE;
+			insn->traits |= d->raw.raw.imm[0].size == 64 ? FST_WIDE_CONSTANT : 0;
 		}
 	}
 }
