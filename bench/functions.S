@@ -67,6 +67,29 @@
 	end \name
 	.endm
 
+	/* 200 calls of a helper. With `jumps`, also a tail call to it, if the argument is not 0. */
+	.macro user name, jumps=0
+	begin \name
+	.if \jumps
+	test %rdi, %rdi
+	jnz 2f
+	.endif
+	save %rbx
+	mov $200, %ebx
+1:	call helper
+	dec %ebx
+	jnz 1b
+	restore %rbx
+	.if \jumps
+	ret
+2:	jmp helper
+	.endif
+	end \name
+	.endm
+
+	leaf helper
+	user without_jump
+	user with_jump, 1
 	leaf leaf_push
 	leaf leaf_push_twin
 	leaf leaf_endbr, endbr64

@@ -9,6 +9,7 @@ from functools import partial
 from statistics import median
 
 from lookup import large_binaries
+from server import Redis
 
 from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed, timed_with_rival
 
@@ -95,8 +96,10 @@ def peers(bench: Bench, rounds: int) -> Iterator[Row]:
         )
         yield ratio("the same, against funclatency", times["ours"], times["funclatency"])
         yield ratio("the same, against uftrace", times["ours"], times["uftrace"])
-        command = bench.ours_around(f"{options} --exit-probe=sites", bpftrace)
-        yield duel("the same with exit sites, against bpftrace", command, rounds)
+        command = bench.ours_around(f"{options} --exit-probe=return", bpftrace)
+        yield duel("the same with `--exit-probe=return`, against bpftrace", command, rounds, most)
+        command = bench.ours_around(f"-n -f {bench.subject}:{function}", bpftrace)
+        yield duel("the same with `-n`, against bpftrace", command, rounds)
 
 
 def floor(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -119,8 +122,8 @@ def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
         rounds,
         one_cpu=timed(bench.ours("-f leaf_push", "cpus 1")),
         all_cpus=timed(bench.ours("-f leaf_push", every)),
-        empty_one=timed(bench.empty("leaf_push", "return", "cpus 1")),
-        empty_all=timed(bench.empty("leaf_push", "return", every)),
+        empty_one=timed(bench.empty("leaf_push", "sites", "cpus 1")),
+        empty_all=timed(bench.empty("leaf_push", "sites", every)),
         one=timed(bench.ours("-f many_0", "many_0")),
         thousand=timed(bench.ours("-f many_*", "many_0")),
     )
@@ -129,6 +132,33 @@ def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
     yield ratio("the same for empty probes", times["empty_all"], times["empty_one"])
     measure = "cost per call with 1,000 functions attached, against one"
     yield ratio(measure, times["thousand"], times["one"], 1.1)
+
+
+def tail_calls(bench: Bench, rounds: int) -> Iterator[Row]:
+    def hold() -> float:
+        """The subject's one call takes the jump."""
+        return self_timed(bench.ours("-f with_jump", "jump")) / 1e6
+
+    measure = "a call with a tail call that is never taken, against the same without the jump"
+    yield duel(measure, bench.ours("-f with_jump,without_jump", "jump_twins"), rounds, 3)
+    holds = [hold() for _ in range(rounds)]
+    figures = f"{median(holds):.1f} ms ({min(holds):.1f} to {max(holds):.1f})"
+    yield Row("a thread is held at the first tail call to a callee for", figures)
+
+
+def redis(bench: Bench, rounds: int) -> Iterator[Row]:
+    with Redis(bench.directory) as server:
+        for function, least in (("lrangeCommand", 1 / 3), ("addListRangeReply", 0)):
+            rates = [(server.rates(function), server.rates()) for _ in range(rounds)]
+            for test, floor in (("LRANGE_100", least), ("GET", 0.95)):
+                kept = median(probed[test] / alone[test] for probed, alone in rates)
+                usual = median(alone[test] for _, alone in rates)
+                yield Row(
+                    f"Redis's {test} rate with `{function}` probed, against no perf",
+                    f"{kept:.2f}x (of {usual:,.0f} a second)",
+                    f"{floor:.2f}x or more" if floor else "",
+                    kept >= floor,
+                )
 
 
 def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -264,6 +294,8 @@ MEASURES: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
         peers,
         floor,
         scaling,
+        tail_calls,
+        redis,
         bystanders,
         budget,
         start_to_exit,

@@ -20,7 +20,7 @@ typedef void function(long);
 
 /* In functions.S. Each twin is the same code, left unprobed or given to a rival. */
 function leaf_push, leaf_push_twin, leaf_endbr, leaf_endbr_twin, many_0;
-function work, work_twin, outer, outer_twin;
+function work, work_twin, outer, outer_twin, with_jump, without_jump;
 /* In library.c. */
 function library_leaf;
 
@@ -234,6 +234,10 @@ static double run(const char *mode, long number)
 		return against(leaf_push, leaf_push_twin);
 	if (!strcmp(mode, "leaf_endbr_twins"))
 		return against(leaf_endbr, leaf_endbr_twin);
+	if (!strcmp(mode, "jump_twins"))
+		return against(with_jump, without_jump);
+	if (!strcmp(mode, "jump"))
+		return time_calls(with_jump, 1, 1);
 	if (!strcmp(mode, "many_0"))
 		return typical_batch(many_0, CALLS_PER_BATCH);
 	if (!strcmp(mode, "library_leaf"))

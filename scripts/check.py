@@ -15,7 +15,9 @@ from buildlib.cache import ROOT
 
 LOGS = ROOT / "build/logs"
 SUITES = "SUITES=" + " ".join(s for s in ("tests/e2e", "tests/stress") if (ROOT / s).is_dir())
-GUESTS = ["arm64-6.12", "x86-6.12", "arm64-6.1", "x86-6.1"]
+# The longest first. To keep within 40 minutes, the others get a subset.
+WHOLE = ["arm64-newest", "x86-newest", "x86-6.1"]
+GUESTS = [*WHOLE, "x86-6.12", "arm64-6.12", "arm64-6.1", "x86-rt", "arm64-rt"]
 
 # Each group: what to build first, then its jobs. Both are arguments of make.
 BUILDS = {
@@ -28,7 +30,10 @@ BUILDS = {
 }
 JOBS = {
     "host": {"unit": ["check-unit"], "host": ["check-e2e", SUITES]},
-    "guests": {guest: ["check-guest", f"GUEST={guest}", SUITES] for guest in GUESTS},
+    "guests": {
+        guest: ["check-guest", f"GUEST={guest}", SUITES, f"SUBSET={'' if guest in WHOLE else 1}"]
+        for guest in GUESTS
+    },
     "asan": {
         "unit-asan": ["VARIANT=asan", "check-unit"],
         "host-asan": ["VARIANT=asan", "check-e2e"],

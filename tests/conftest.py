@@ -22,6 +22,11 @@ from harness.workloads import CACHE  # noqa: E402
 def pytest_addoption(parser):
     parser.addoption("--machine", default="host", choices=BEDS)
     parser.addoption("--perf-dir", help="the directory of the perf to test (default: build)")
+    parser.addoption(
+        "--subset",
+        action="store_true",
+        help="only the core tests, and those that the newest guest cannot run",
+    )
     parser.addoption("--full", action="store_true", help="run stress tests at their full size")
     parser.addoption("--seed", type=int, help="for stress tests (default: 1, random with --full)")
 
@@ -60,10 +65,17 @@ def applies(item, bed):
     )
 
 
+def is_chosen(item, bed, subset):
+    if not applies(item, bed):
+        return False
+    newest = BEDS[bed.name.split("-")[0] + "-newest"] if subset else None
+    return not subset or bool(item.get_closest_marker("core")) or not applies(item, newest)
+
+
 def pytest_collection_modifyitems(config, items):
-    bed = BEDS[config.getoption("machine")]
-    config.hook.pytest_deselected(items=[item for item in items if not applies(item, bed)])
-    items[:] = sorted((item for item in items if applies(item, bed)), key=boot_options)
+    bed, subset = BEDS[config.option.machine], config.option.subset
+    config.hook.pytest_deselected(items=[i for i in items if not is_chosen(i, bed, subset)])
+    items[:] = sorted((i for i in items if is_chosen(i, bed, subset)), key=boot_options)
 
 
 def skip_is_expected(nodeid):

@@ -40,4 +40,4 @@ def unpacked(series: str, arch: str) -> Path:
 
 
 def image(kernel: Path) -> Path:
-    return next(kernel.glob("boot/vmlinuz-*"), None) or next(kernel.glob("**/modules/*/vmlinuz"))
+    return [*kernel.glob("boot/vmlinuz-*"), *kernel.glob("**/modules/*/vmlinuz")][0]

@@ -29,10 +29,10 @@ check-e2e: all
 	@$(PYTEST_AS_ROOT) --perf-dir=$(OUT) $(SUITES)
 
 check-guest:
-	$(if $(GUEST),,$(error set GUEST to x86-6.1, x86-6.12, arm64-6.1 or arm64-6.12))
+	$(if $(GUEST),,$(error set GUEST to x86- or arm64-, followed by 6.1, 6.12, newest or rt))
 	@scripts/packages check guests
 	@$(MAKE) $(PARALLEL) ARCH=$(firstword $(subst -, ,$(GUEST))) all
-	@$(PYTEST) --machine=$(GUEST) $(SUITES)
+	@$(PYTEST) --machine=$(GUEST) $(if $(SUBSET),--subset) $(SUITES)
 
 check-packaging:
 	@scripts/packages install build test packaging man deb static

@@ -29,6 +29,7 @@ def as_nobody_with(machine, *capabilities):
     return f"{launcher} {sum(1 << CAPABILITIES[name] for name in capabilities)}"
 
 
+@pytest.mark.core
 def test_check_knows_the_machine(machine):
     result = machine.run("perf funcstat check")
     expected = dict.fromkeys(("privilege", "no lockdown", "kernel BTF", "tracefs"), True)

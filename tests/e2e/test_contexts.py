@@ -124,6 +124,7 @@ def test_between_two_lines(steps):
     assert counts(block) == (10, 10, 0, 0, 50)
 
 
+@pytest.mark.core
 def test_mixed_pairs_and_functions_at_once(machine, steps):
     pairs = {
         ("sdt_steps:mark", RENAME): 1 + 9 + 2,

@@ -75,6 +75,7 @@ def test_the_cpus_speed_is_gauged_within_a_long_recursion(machine):
     assert ways_taken(report)[2] > report["dive"].value("calls-outermost") == 5
 
 
+@pytest.mark.core
 def test_threads_and_children_from_their_first_instruction(machine):
     hot = machine.stat(f"-f hot {machine.build('family.c', libs='-pthread')}")["hot"]
     assert (hot.calls, hot.value("calls-lost")) == (3231, 0)
@@ -187,6 +188,7 @@ def test_library_is_the_one_that_the_loader_takes(machine):
 
 @pytest.mark.on("host", "newest", "rt")
 @pytest.mark.needs("native")
+@pytest.mark.core
 def test_sqlite_steps_once_for_each_row_and_once_more(machine):
     machine.borrow("sqlite3")
     query = (

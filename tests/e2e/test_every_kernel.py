@@ -20,7 +20,7 @@ PAIRS = (
         "--no-inherit -n",
         f"--no-inherit --self --per-thread --max-calls 1000 --slowest 1 --per-call {PAIRS}",
         "--exit-probe=return --raw --max-overhead 90 -A -e page-faults,syscalls:sys_enter_write",
-        "-C 0,{last_cpu} -G / -f sys_getppid",
+        "-C 0-{last_cpu} -G / -f sys_getppid",
     ],
 )
 def test_every_option_loads_and_runs(machine, options):
@@ -31,7 +31,7 @@ def test_every_option_loads_and_runs(machine, options):
     assert sum(counts) == 5
 
 
-@pytest.mark.on("newest", "rt")
+@pytest.mark.needs("preempt")
 @pytest.mark.parametrize("options", ["", "--self", "--exit-probe=return"])
 def test_threads_that_preempt_each_other_in_the_probes(machine, options):
     program = machine.build("preempted.c")
@@ -43,7 +43,7 @@ def test_threads_that_preempt_each_other_in_the_probes(machine, options):
     assert sum(calls for _, _, calls in hot["task-clock"]["histogram"]) == 6000
 
 
-@pytest.mark.on("newest", "rt")
+@pytest.mark.needs("preempt")
 def test_the_same_under_a_uprobe_of_perf_probes(machine):
     program = machine.build("preempted.c")
     machine.run(f"perf probe -x {program} preempted:hot=hot")

@@ -32,6 +32,7 @@ def can_multiplex(machine):
     [("return", "perf stat"), ("sites", "perf stat"), ("auto", PINNED)],
     ids=["return", "sites", "pinned"],
 )
+@pytest.mark.core
 def test_every_call_has_its_exact_instructions(machine, exit_probe, command):
     program = machine.build("instructions.c", static=True)
     measured = [*CALLED, "inner_1000"]

@@ -44,12 +44,15 @@ def test_cxx_program_with_a_library(machine):
 
 
 @pytest.mark.on("guest")
+@pytest.mark.core
 def test_guest_runs_its_kernel_and_loads_modules(machine):
     release, series = machine.run("uname -r").stdout, machine.name.split("-")[1]
     if series[0].isdigit():
         assert release.startswith(series + ".")
     else:
         assert tuple(map(int, release.split(".")[:2])) >= (6, 18)
+        assert "PREEMPT" in machine.run("uname -v").stdout
+    if machine.has("x86-newest"):
         machine.run("mount -t debugfs none /sys/kernel/debug", check=False)
         assert "(full)" in machine.read("/sys/kernel/debug/sched/preempt")
     assert ("PREEMPT_RT" in machine.run("uname -v").stdout) == (series == "rt")

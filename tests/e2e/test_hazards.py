@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Code that is copied, checked, relocated or rewritten, and tools that do not go with breakpoints."""
+"""Code that is copied, checked, relocated or rewritten, and tools that breakpoints upset."""
 
 import os
 import re
@@ -145,8 +145,8 @@ GO_FIPS = r"""
 #include "workload.h"
 NOINLINE void hot(void) { BARRIER(); }
 __attribute__((used, section(".go.buildinfo"))) static const char build[] = "build\t" BUILD "\n";
-__attribute__((used, section(".go.fipsinfo"))) static struct { char sums[56]; void *text[2]; } info =
-    { "", { hot, (char *)hot + 1 } };
+__attribute__((used, section(".go.fipsinfo")))
+static struct { char sums[56]; void *text[2]; } info = { "", { hot, (char *)hot + 1 } };
 int main(void) { hot(); }
 """
 
@@ -201,7 +201,9 @@ def test_probes_that_are_in_every_process_come_out_when_a_translator_starts(mach
     machine.borrow(QEMU)
     program = obedient.build(machine)
     target = Obedient(machine.start(program))
-    perf = attach(machine, f"{'-a' if machine.has('scoped') else f'-p {target.pid}'} -f {program}:hot")
+    perf = attach(
+        machine, f"{'-a' if machine.has('scoped') else f'-p {target.pid}'} -f {program}:hot"
+    )
     target.do("call 1")
     Obedient(machine.start(f"{QEMU} {program}")).do("call 10")
     assert not target.is_probed()
@@ -238,7 +240,9 @@ int main(void) { for (long i = 0; i < 10; i++) if (hot(i) != %s) return 1; puts(
 def build_versions(machine):
     """hot() has one address in both, and other instructions."""
     return [
-        machine.build("version.c", name=name, text=VERSION % (value.format("value"), value.format("i")))
+        machine.build(
+            "version.c", name=name, text=VERSION % (value.format("value"), value.format("i"))
+        )
         for name, value in (("program", "{} + 1"), ("new", "{} * 0x123456789 - 5"))
     ]
 
@@ -284,3 +288,29 @@ def test_only_deaths_that_a_probe_can_cause_are_explained(machine):
     report = machine.stat(f"-f {program}:hot sh -c 'ulimit -c 0; {script} exit 0'")
     blamed = re.findall(r"died of (\w+), and the probes may be the cause", report.text)
     assert set(blamed) == {number.name for number in numbers}
+
+
+BEGINS_WITH_A_CALL = r"""
+    void other(void) {}
+    asm(".globl hot; .type hot, @function; hot: call other; ret; .size hot, . - hot");
+    int main(void) { void hot(void); hot(); hot(); }"""
+
+
+@host_only
+@pytest.mark.needs("x86")
+@pytest.mark.parametrize(
+    ("cpu_flags", "marking", "is_refused"),
+    [
+        ("fpu", "-Wl,-z,shstk", False),
+        ("fpu user_shstk", "", False),
+        ("fpu user_shstk", "-Wl,-z,shstk", True),
+    ],
+)
+def test_no_probe_goes_on_a_call_under_a_shadow_stack(machine, cpu_flags, marking, is_refused):
+    """No machine here has shadow stacks, so perf is shown another /proc/cpuinfo."""
+    program = machine.build("shadowed.c", text=BEGINS_WITH_A_CALL, libs=marking)
+    machine.run(rf"sed 's/^flags.*/flags\t: {cpu_flags}/' /proc/cpuinfo >cpuinfo")
+    command = f"mount --bind cpuinfo /proc/cpuinfo && perf stat -x, -n -f hot {program}"
+    result = machine.run(f"unshare -m sh -c '{command}'", check=False)
+    assert (result.status != 0, "shadow stack" in result.stderr) == (is_refused, is_refused)
+    assert is_refused or ",2,,calls," in result.stderr

@@ -61,6 +61,7 @@ def check_sleepers(block):
     assert block.value("task-clock") * 1e6 < block.value("duration_time") / 10
 
 
+@pytest.mark.core
 def test_best_probes(machine, program):
     functions = "libc:write,vfs_write,kernel:read_zero,ip_output,flags_show,__ep_eventpoll_poll"
     report = machine.stat(f"-v -f {functions} {program} {SCENES}")
@@ -92,10 +93,17 @@ def test_fentry(machine, program):
         f"--kernel-probe=fentry -f kernel:eventfd_read,ep_loop_check_proc"
         f" {program} sleepers=64 polls=1"
     )
-    check_sleepers(report["eventfd_read"])
+    block = report["eventfd_read"]
+    if machine.has("preempt") and (missed := report.total("probes-missed")):
+        # The sleepers wake together, and one that is preempted in fexit hides it from the rest.
+        assert 64 - block.calls + sum(block.value(end) for end in ENDS) <= missed, block
+        assert any("--kernel-probe=kprobe" in warning for warning in block.warnings), block
+    else:
+        check_sleepers(block)
     assert_all_returned(report["ep_loop_check_proc"], 2)
 
 
+@pytest.mark.core
 def test_kprobes(machine, program):
     functions = "read_zero,ip_output,kernel:eventfd_read"
     report = machine.stat(f"-v --kernel-probe=kprobe -f {functions} {program} {SCENES}")

@@ -34,6 +34,7 @@ def callers_of_helper(machine):
     return [sum(name in stack for stack in found) for name in ("inside", "outside")]
 
 
+@pytest.mark.core
 def test_every_fault_inside_is_kept_in_threads_and_children(machine):
     program = machine.build("sampled.c", flags=FRAME_POINTERS)
     result = machine.run(f"{RECORD} {FAULTS} -g -f inside {program} family 20 10")

@@ -265,7 +265,9 @@ def test_a_tail_call_of_the_large_model_is_no_switch(machine):
 @pytest.mark.on("host", "arm64-newest")
 def test_signal_handlers_that_throw_or_switch_stacks(machine):
     flags = "-O2 -fnon-call-exceptions -static-libstdc++ -static-libgcc"
-    report = machine.stat(f"-f thrown_out,switched_out {machine.build('intruders.cc', flags=flags)}")
+    report = machine.stat(
+        f"-f thrown_out,switched_out {machine.build('intruders.cc', flags=flags)}"
+    )
     assert report.result.stdout == "OK\n"
     assert not mismatches(report["thrown_out"], Expected(unwound=10))
     assert report["switched_out"].calls == 20

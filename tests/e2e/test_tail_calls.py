@@ -28,12 +28,19 @@ def finish(target):
     return target.process.wait()
 
 
+def stop_perf(machine, target):
+    target.process.signal(signal.SIGSTOP)
+    states = f"grep -h ^State /proc/{target.process.pid}/task/*/status"
+    machine.wait_until(lambda: machine.run(states).stdout.split()[1::3] == ["T", "T"])
+
+
 def assert_charged(block, calls, faults, first_touches=3):
     assert (block.calls, [block.value(end) for end in ENDS]) == (calls, [0, 0, 0]), block
     assert faults <= block.value("page-faults") <= faults + first_touches, block
     assert not any("tail call" in warning for warning in block.warnings), block
 
 
+@pytest.mark.core
 def test_a_callee_is_probed_only_while_calls_jump_there(machine, program):
     target = measure(machine, program)
     target.do("skip 10", "callee 10")
@@ -48,6 +55,7 @@ def test_a_callee_is_probed_only_while_calls_jump_there(machine, program):
 
 @pytest.mark.on("host", "newest", "rt")
 @pytest.mark.parametrize("options", ["-p {pid}", "-a"])
+@pytest.mark.core
 def test_threads_and_children_that_jump_at_once(machine, program, options):
     target = Obedient(machine.start(program))
     perf = attach(machine, f"-f {program}:forwarder {options.format(pid=target.pid)}")
@@ -75,6 +83,32 @@ def test_a_jump_from_a_call_that_is_not_measured_arms_nothing(machine, program):
 
 
 @host_only
+def test_threads_that_are_no_targets_get_the_callee_back_too(machine, program):
+    target = Obedient(machine.start(program))
+    perf = attach(machine, f"-f forwarder -t {target.pid} --no-inherit")
+    target.do("jump 1")
+    assert target.is_probed("callee")
+    target.do(f"elsewhere {IDLE_HITS}")
+    machine.wait_until(lambda: not target.is_probed("callee"), "the callee to be left alone")
+    perf.signal(signal.SIGINT)
+    assert_charged(perf.wait(check=False)["forwarder"], 1, 3)
+
+
+@pytest.mark.on("x86-newest", "6.1")
+def test_perf_does_not_wait_for_itself(machine):
+    """realloc(NULL) jumps to malloc, and perf calls it as it arms that."""
+    text = """#include <stdlib.h>
+        void *volatile nothing, *volatile block;
+        int main(void) { for (int i = 0; i < 50; i++) block = realloc(nothing, 9); }"""
+    program = machine.build("reallocs.c", text=text)
+    report = machine.stat(f"-a --per-thread -e page-faults -f libc:realloc {program}")
+    blocks = {block["calls"]["thread"].rpartition("-")[0]: block for block in report.blocks}
+    block = blocks["reallocs"]
+    assert block.calls == 50
+    assert not any("tail call" in warning for warning in block.warnings), block
+
+
+@host_only
 def test_a_callee_is_armed_again_when_counting_is(machine, program):
     control = Control(machine)
     target = measure(machine, program, control.option)
@@ -91,12 +125,7 @@ def test_a_callee_is_armed_again_when_counting_is(machine, program):
 def test_a_call_is_not_charged_for_being_held(machine, program):
     """perf is stopped, so the first jump waits a second in vain, and the later ones do not."""
     target = measure(machine, program)
-    target.process.signal(signal.SIGSTOP)
-    machine.wait_until(
-        lambda: machine.run(f"grep -h ^State /proc/{target.process.pid}/task/*/status")
-        .stdout.split()[1::3]
-        == ["T", "T"]
-    )
+    stop_perf(machine, target)
     target.do("jump 200")
     target.process.signal(signal.SIGCONT)
     block = finish(target)["forwarder"]
@@ -117,8 +146,12 @@ def test_a_call_is_not_charged_the_instructions_of_its_hold(machine, program):
 @pytest.mark.on("x86-newest")
 def test_a_real_time_thread_is_not_held(machine, program):
     target = measure(machine, program)
+    stop_perf(machine, target)
+    ticks_in_kernel = f"cut -d' ' -f15 /proc/{target.pid}/stat"
+    before = int(machine.run(ticks_in_kernel).stdout)
     target.do("realtime", "jump 1")
-    machine.wait_until(lambda: target.is_probed("callee"))
+    assert int(machine.run(ticks_in_kernel).stdout) - before < 50  # a hold would spin for 100
+    target.process.signal(signal.SIGCONT)
     block = finish(target)["forwarder"]
     assert (block.calls, block.value("page-faults")) == (1, 0)
     assert any(w.startswith("1 call ended at a tail call") for w in block.warnings), block
@@ -178,7 +211,9 @@ def test_more_callees_than_can_be_armed_one_by_one(machine):
 
 @host_only
 def test_list_names_the_sites_in_other_functions(machine, program):
-    assert "also in  middle, callee" in machine.run(f"perf funcstat list forwarder {program}").stdout
+    assert (
+        "also in  middle, callee" in machine.run(f"perf funcstat list forwarder {program}").stdout
+    )
     text = machine.run(f"perf funcstat list -v forwarder {program}").stdout
     sites = re.findall(r"site +0x\w+ in (.+) \((\S+)\): (.*)", text)
     assert {

@@ -34,11 +34,19 @@ BEDS = {
         Bed("host", HOST_ARCH, None, "smp" if len(os.sched_getaffinity(0)) > 1 else ""),
         Bed("x86-6.1", "x86_64", "6.1", "smp fentry"),
         Bed("x86-6.12", "x86_64", "6.12", "smp fentry kprobe-multi scoped"),
-        Bed("x86-newest", "x86_64", "newest", "smp fentry kprobe-multi scoped", "preempt=full"),
-        Bed("x86-rt", "x86_64", "rt", "smp fentry kprobe-multi scoped", "preempt=full"),
+        Bed(
+            "x86-newest",
+            "x86_64",
+            "newest",
+            "smp fentry kprobe-multi scoped preempt",
+            "preempt=full",
+        ),
+        Bed("x86-rt", "x86_64", "rt", "smp fentry kprobe-multi scoped preempt", "preempt=full"),
         Bed("arm64-6.1", "arm64", "6.1", "pmu"),
         Bed("arm64-6.12", "arm64", "6.12", "pmu fentry scoped"),
-        Bed("arm64-newest", "arm64", "newest", "pmu fentry kprobe-multi scoped", "preempt=full"),
+        # Debian builds this one for lazy preemption only.
+        Bed("arm64-newest", "arm64", "newest", "pmu fentry kprobe-multi scoped preempt"),
+        Bed("arm64-rt", "arm64", "rt", "pmu fentry kprobe-multi scoped preempt"),
     )
 }
 ALL_TAGS = set().union(*(bed.tags for bed in BEDS.values()))

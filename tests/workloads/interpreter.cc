@@ -8,7 +8,12 @@
 #define OFFSET int
 #endif
 
-enum { STOP, FAULT, CHECK, LEAVE };
+enum {
+	STOP,
+	FAULT,
+	CHECK,
+	LEAVE
+};
 
 NOINLINE long check(long value)
 {

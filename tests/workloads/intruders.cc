@@ -68,7 +68,8 @@ int main()
 	stack_t stack = { other_stack, 0, sizeof(other_stack) };
 	int caught = 0;
 
-	forbidden = (int *)mmap(nullptr, WORKLOAD_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	forbidden =
+		(int *)mmap(nullptr, WORKLOAD_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	handle(SIGSEGV, throw_out, SA_NODEFER);
 	for (int round = 0; round < 10; round++) {
 		try {

@@ -16,6 +16,7 @@
  *   crowd COUNT    jumps in four threads and a child at once, COUNT times each
  *   linger COUNT   jumps once, and stays in callee() while the second thread calls that
  *   callee COUNT   calls callee() itself
+ *   elsewhere COUNT  the same in the second thread
  *   look 1         looks at callee()'s code
  *   realtime       moves to SCHED_FIFO
  */
@@ -154,6 +155,8 @@ static int obey_for_tail_calls(const char *order, long number)
 		forwarder(1, number);
 	} else if (!strcmp(order, "callee")) {
 		call_callee((void *)number);
+	} else if (!strcmp(order, "elsewhere")) {
+		in_second_thread(call_callee, number);
 	} else {
 		return !strcmp(order, "realtime") &&
 		       !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });

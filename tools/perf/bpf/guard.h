@@ -12,12 +12,13 @@ enum fst_alert_kind {
 	FST_ALERT_ARM, /* a call is jumping into a tail group that is not armed */
 	FST_ALERT_IDLE, /* a tail group has had FST_IDLE_HITS since the last such jump */
 	FST_ALERT_EXEC, /* a process has executed a program with the name of a translator */
+	FST_ALERT_BORN, /* a new target may have been half made while the probes were placed */
 	FST_ALERT_TRACED, /* a target is under ptrace */
 };
 
 struct fst_alert {
 	__u32 kind;
-	__u32 number; /* the tail group, or the process */
+	__u32 number; /* the tail group, or the task */
 	char tracer[FST_COMM_SIZE];
 };
 
@@ -49,6 +50,7 @@ struct fst_tail_group {
 struct fst_guard_state {
 	__u64 execs_sent; /* FST_ALERT_EXEC */
 	__u64 execs_examined;
+	__u64 placings; /* rises before and after probes are placed, so it is odd meanwhile */
 	__u32 nr_held; /* threads, at tail calls */
 	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
 	/* For each signal, the name of a process that died of it. */

@@ -81,14 +81,18 @@ static __always_inline __u64 address_under(struct thread *thread, __u64 frame_po
 	return top && top->address < frame_pointer ? top->address : frame_pointer;
 }
 
-static __always_inline void kernel_return(__u64 address, __u32 mechanism, bool is_frame_pointer)
+/* `partial` is the registers of such a link, or NULL. */
+static __always_inline void kernel_return(__u64 address, __u32 mechanism,
+					  const struct user_registers *partial)
 {
 	struct thread *thread = hit_begin(current_level());
 
 	if (!thread)
 		return;
-	if (is_frame_pointer)
+	if (partial) {
 		address = address_under(thread, address);
+		thread->hidden_caller = partial->ip;
+	}
 	frames_return(thread, KERNEL_LANE, address);
 	hit_end(thread, FST_RETURN_COST(mechanism));
 }
@@ -128,7 +132,7 @@ int on_fexit(void *arguments)
 {
 	use_task_stack(arguments);
 	if (!stands_back(template_number(0)))
-		kernel_return(address_of(arguments), FST_BY_FENTRY, false);
+		kernel_return(address_of(arguments), FST_BY_FENTRY, NULL);
 	return 0;
 }
 
@@ -186,12 +190,12 @@ int on_kretprobe(struct user_registers *regs)
 	if (stands_back(bpf_get_attach_cookie(regs)))
 		return 0;
 #if defined(__TARGET_ARCH_x86)
-	kernel_return(regs->sp, mechanism, false);
+	kernel_return(regs->sp, mechanism, NULL);
 #else
 	if (mechanism == FST_BY_KPROBE_MULTI)
-		kernel_return(regs->x[29], mechanism, true);
+		kernel_return(regs->x[29], mechanism, regs);
 	else
-		kernel_return(regs->sp, mechanism, false);
+		kernel_return(regs->sp, mechanism, NULL);
 #endif
 	return 0;
 }

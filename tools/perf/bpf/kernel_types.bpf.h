@@ -84,7 +84,12 @@ struct mm_struct {
 	struct uprobes_state uprobes_state;
 };
 
+struct arch_uprobe {
+	bool simulate; /* arm64 */
+};
+
 struct uprobe_task {
+	struct arch_uprobe *auprobe;
 	struct uprobe *active_uprobe;
 	unsigned long vaddr;
 };
@@ -109,7 +114,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct mm_struct *mm;
 	unsigned int ptrace;
-	unsigned int policy;
+	int prio;
 	int exit_code;
 	int tgid;
 	char comm[16];

@@ -97,6 +97,7 @@ struct fst_config {
 	/* x86 keeps this per CPU. It is reached from the CPU's run queue; 0 if it cannot be. */
 	__s64 preempt_count_from_runqueue;
 	__u32 hardirq_mask;
+	__u32 own_pid;
 	__u32 nr_cgroups;
 	__u32 nr_events;
 	__u32 nr_pairs;

@@ -79,6 +79,7 @@ static __always_inline void copy_stacks(struct thread *thread, struct fst_stack_
 	if (config.in_kernel && !thread->in_uprobe)
 		size = bpf_get_task_stack(task, copy->kernel_frames, sizeof(copy->kernel_frames),
 					  0);
+	copy->hidden_caller = thread->hidden_caller;
 	if (size > 0)
 		copy->nr_kernel_frames = (__u64)size / sizeof(__u64);
 

@@ -41,6 +41,7 @@ struct fst_stack_copy {
 	__u32 nr_kernel_frames;
 	__u32 nr_pages;
 	__u64 address; /* of the first page */
+	__u64 hidden_caller; /* of a kernel function, where the walk has only a trampoline; or 0 */
 	__u64 kernel_frames[FST_MAX_KERNEL_FRAMES];
 	__u64 registers[FST_MAX_REGISTERS]; /* the start of the kernel's struct pt_regs */
 	__u8 pages[FST_STACK_PAGES][FST_STACK_PAGE];

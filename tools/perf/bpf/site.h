@@ -60,6 +60,7 @@ enum fst_insn_kind {
 	FST_INSN_EMULATED_BRANCH, /* x86 relative jumps and calls, all arm64 branches */
 	FST_INSN_STEPPED,
 	FST_INSN_STEPPED_BRANCH, /* x86 ret and indirect branches */
+	FST_INSN_NOP, /* arm64's, which is stepped before Linux 6.13, and emulated since */
 	FST_NR_INSN_KINDS,
 };
 

@@ -94,9 +94,9 @@ struct hold {
 struct thread {
 	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
 	__u32 pid; /* likewise; known once single calls need it */
-	__u32 exited;
 	__u32 translator; /* the process, this one or an ancestor, of the last FST_ALERT_EXEC */
 	__u16 awaited_group; /* while it is held at a tail call */
+	__u8 exited;
 	__u8 tracer_noted;
 	__u8 busy; /* in a hit */
 	__u8 frozen; /* off the CPU in a call */
@@ -126,6 +126,7 @@ struct thread {
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
+	__u32 placings; /* the guard's, at its last fork */
 	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_in_stint; /* see current_stint() */
@@ -145,6 +146,7 @@ struct thread {
 	/* Room to work on a single call, which the BPF stack lacks. */
 	__u64 lowest_rank;
 	__u64 lowest_slot;
+	__u64 hidden_caller; /* see struct fst_stack_copy */
 	struct fst_call call;
 };
 

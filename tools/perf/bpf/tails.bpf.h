@@ -14,9 +14,9 @@
 #include "threads.bpf.h"
 
 #define LONGEST_HOLD_NS 1000000000
+#define YIELD_PERIOD_NS 100000
 #define MOST_LOOPS (1 << 23)
-/* SCHED_FIFO, SCHED_RR and SCHED_DEADLINE. */
-#define REAL_TIME_POLICIES (1 << 1 | 1 << 2 | 1 << 6)
+#define MAX_RT_PRIO 100
 
 static __always_inline bool is_taken(const struct user_registers *regs, __u32 condition)
 {
@@ -90,6 +90,7 @@ VERIFIED_ONCE begin_hold(struct thread *thread, __u64 address)
 
 struct wait {
 	__u64 deadline;
+	__u64 next_yield;
 	__u64 execs; /* that must have been examined */
 	__u64 address; /* any that is mapped */
 	__u32 group;
@@ -99,16 +100,31 @@ struct wait {
 static long keep_waiting(__u32 nth, struct wait *wait)
 {
 	struct fst_tail_group *group = array_entry(tail_groups, wait->group);
+	struct task_struct *task = bpf_get_current_task_btf();
+	/* A real-time thread has deadlines, and could starve the guard. A lock can make it one. */
+	bool awaits_group =
+		group && READ_ONCE(group->state) == FST_TAIL_REQUESTED && task->prio >= MAX_RT_PRIO;
+	__u64 now = bpf_ktime_get_ns();
 	char byte;
 
-	wait->is_over =
-		!switches.active || (READ_ONCE(guard.execs_examined) >= wait->execs &&
-				     (!group || READ_ONCE(group->state) != FST_TAIL_REQUESTED));
-	if (wait->is_over || bpf_ktime_get_ns() > wait->deadline)
+	wait->is_over = !switches.active ||
+			(READ_ONCE(guard.execs_examined) >= wait->execs && !awaits_group);
+	if (wait->is_over || now > wait->deadline)
 		return 1;
-	/* BPF has no way to sleep, but this lets the scheduler in on any kernel. */
-	bpf_copy_from_user_task(&byte, 1, (void *)wait->address, bpf_get_current_task_btf(), 0);
+	/*
+	 * BPF has no way to sleep, but this lets the scheduler in on any kernel. It is done seldom,
+	 * since a thread that is preempted inside it has the mmap lock, which the guard needs.
+	 */
+	if (now >= wait->next_yield) {
+		bpf_copy_from_user_task(&byte, 1, (void *)wait->address, task, 0);
+		wait->next_yield = bpf_ktime_get_ns() + YIELD_PERIOD_NS;
+	}
 	return 0;
+}
+
+static long keep_looping(__u32 nth, struct wait *wait)
+{
+	return bpf_loop(MOST_LOOPS, keep_waiting, wait, 0) < MOST_LOOPS;
 }
 
 /* Also holds a translator at its first instruction, until the guard has taken its probes away. */
@@ -124,13 +140,15 @@ int on_hold(struct user_registers *regs)
 	if (READ_ONCE(guard.execs_examined) < execs && is_named_like_translator(task))
 		wait.execs = execs;
 	thread = READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
-	/* A real-time thread has deadlines, and could keep the guard from running. */
-	if (thread && !(REAL_TIME_POLICIES >> (task->policy & 31) & 1))
+	/* perf can be a target, and would wait for itself. */
+	if (thread && tid_of(BPF_CORE_READ(task, group_leader)) != config.own_pid)
 		wait.group = thread->awaited_group;
 	if (!(wait.execs | wait.group) || READ_ONCE(guard.unanswered))
 		return 0;
-	wait.deadline = bpf_ktime_get_ns() + LONGEST_HOLD_NS;
-	bpf_loop(MOST_LOOPS, keep_waiting, &wait, 0);
+	wait.next_yield = bpf_ktime_get_ns() + YIELD_PERIOD_NS;
+	wait.deadline = wait.next_yield + LONGEST_HOLD_NS;
+	/* The longest single loop would be over in a fraction of that. */
+	bpf_loop(MOST_LOOPS, keep_looping, &wait, 0);
 	if (!wait.is_over)
 		WRITE_ONCE(guard.unanswered, true);
 	return 0;
@@ -160,7 +178,8 @@ VERIFIED_ONCE end_hold(struct thread *thread)
 SEC("?fst_template")
 int on_release(struct user_registers *regs)
 {
-	struct thread *thread = READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
+	struct thread *thread =
+		READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
 	struct fst_tail_group *group;
 
 	use_task_stack(regs);

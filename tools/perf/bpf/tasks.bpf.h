@@ -27,6 +27,21 @@ int seed_thread(struct bpf_iter__task *iterator)
 	return 0;
 }
 
+/*
+ * A fork copies the parent's perf events early and comes here late. Probes that were placed in
+ * between have reached the child neither way.
+ */
+static __always_inline void inherit_probes(struct thread *parent, struct thread *child)
+{
+	__u32 placings = READ_ONCE(guard.placings);
+
+	child->translator = parent->translator;
+	child->placings = parent->placings;
+	if (placings & 1 || placings != parent->placings)
+		send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid });
+	parent->placings = placings;
+}
+
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *args)
 {
@@ -42,10 +57,10 @@ int on_new_task(__u64 *args)
 	if (!parent || parent->awaits_exec)
 		return 0;
 	child = add_thread(key, task);
-	if (child)
-		child->translator = parent->translator;
-	else
+	if (!child)
 		miss(FST_MISS_CHILD);
+	else if (config.scoped)
+		inherit_probes(parent, child);
 	return 0;
 }
 

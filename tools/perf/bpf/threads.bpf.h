@@ -111,7 +111,7 @@ static __always_inline void hit_reset(struct thread *thread)
 {
 	thread->has_now = thread->began = thread->ended = thread->cut = 0;
 	if (wants_single_calls())
-		thread->streamed = thread->kept = thread->in_uprobe = 0;
+		thread->hidden_caller = thread->streamed = thread->kept = thread->in_uprobe = 0;
 	thread->instructions_ahead = thread->branches_ahead = 0;
 }
 

@@ -155,11 +155,21 @@ static __always_inline bool needs_step_page(const struct fst_site *site)
 	return site->insn_kind >= FST_INSN_STEPPED || (site->flags & FST_SITE_RETURN_PROBE);
 }
 
+static __always_inline bool is_emulated_nop(struct task_struct *task, const struct fst_site *site)
+{
+#if defined(__TARGET_ARCH_x86)
+	return false;
+#else
+	return site->insn_kind == FST_INSN_NOP && !(site->flags & FST_SITE_RETURN_PROBE) &&
+	       bpf_core_field_exists(task->utask->auprobe) && task->utask->auprobe->simulate;
+#endif
+}
+
 /* The first hit that needs the kernel's page for steps and returns costs the process a fault. */
 static __always_inline void charge_first_step(struct thread *thread, struct task_struct *task,
 					      const struct fst_site *site)
 {
-	if (!needs_step_page(site))
+	if (!needs_step_page(site) || is_emulated_nop(task, site))
 		return;
 	thread->has_step_page = true;
 	if (task->mm->uprobes_state.xol_area)
@@ -224,8 +234,13 @@ int on_uprobe(struct user_registers *regs)
 	__u64 address;
 
 	use_task_stack(regs);
-	if (!thread)
+	if (!thread) {
+		/* A thread that is no target pays for an armed group all the same. */
+		site = config.has_tail_groups ? array_entry(sites, site_number(task) - 1) : NULL;
+		if (site && site->group)
+			note_group_hit(site->group);
 		return 0;
+	}
 	note_tracer(thread, task);
 	number = site_number(task);
 	if (config.lone_calls && lone_hit(thread, number, regs->sp)) {

@@ -76,8 +76,9 @@ static void follow_targets(struct fst_gate *gate, const struct fst_setup *setup,
 		err = fst_setup__clock_targets(setup, child, &gate->task_clock);
 		gate->has_task_clock = !err;
 		if (err)
-			fst_notice("Shares are left out, as the targets' task-clock cannot be counted: %s.",
-				   strerror(-err));
+			fst_notice(
+				"Shares are left out, as the targets' task-clock cannot be counted: %s.",
+				strerror(-err));
 	}
 	if (setup->target->kind != FST_WATCHED_COMMAND)
 		fst_session__watch_overhead(gate->session,

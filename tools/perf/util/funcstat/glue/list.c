@@ -331,8 +331,7 @@ int fst_cmd_list(int argc, const char **argv)
 			    "print only the names that match, one a line"),
 		OPT_BOOLEAN(0, "run-resolvers", &request.run_resolvers,
 			    "run IFUNC resolvers in a sandbox, as perf stat does"),
-		OPT_INCR('v', "verbose", &verbose,
-			 "show every site, and where symbols come from"),
+		OPT_INCR('v', "verbose", &verbose, "show every site, and where symbols come from"),
 		OPT_END(),
 	};
 	int err = 0;

@@ -215,8 +215,8 @@ int fst_record__start(struct evlist *evlist)
 	err = fst_setup__follow(&hook.setup, child) ?: fst_session__start(hook.setup.session);
 	hook.started = !err;
 	if (!err && hook.watchlist.kind != FST_WATCHED_COMMAND) {
-		bool has_clock =
-			hook.watchlist.nr_pids && !fst_setup__clock_targets(&hook.setup, 0, &hook.clock);
+		bool has_clock = hook.watchlist.nr_pids &&
+				 !fst_setup__clock_targets(&hook.setup, 0, &hook.clock);
 
 		fst_session__watch_overhead(hook.setup.session, has_clock ? &hook.clock : NULL);
 	}

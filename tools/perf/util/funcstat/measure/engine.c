@@ -119,6 +119,7 @@ int fst_engine__open(struct fst_engine *engine, const struct fst_session_options
 	if (err)
 		return err;
 	engine->config.scoped = scoped;
+	engine->config.own_pid = getpid();
 
 	err = fst_template__register_section();
 	if (err)

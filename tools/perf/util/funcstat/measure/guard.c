@@ -8,7 +8,6 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
@@ -16,6 +15,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/measure/leases.h"
 #include "funcstat/measure/overhead.h"
+#include "funcstat/measure/own-code.h"
 #include "funcstat/resolve/translator.h"
 #include "state.h"
 
@@ -54,11 +54,8 @@ static void note_failure(struct fst_guard *guard, int err)
 
 static void examine_exec(struct fst_guard *guard, pid_t pid)
 {
-	const char *name;
+	const char *name = guard->has_left_all ? NULL : fst_translator__of_process(pid);
 
-	if (guard->has_left_all || fst_pids__has(&guard->probes->translators, pid))
-		return;
-	name = fst_translator__of_process(pid);
 	if (!name)
 		return;
 	guard->nr_losses++;
@@ -83,7 +80,7 @@ static void note_tracer(struct fst_guard *guard, const char tracer[static FST_CO
 	size_t before = guard->warnings.nr;
 
 	/* It sets no breakpoints. */
-	if (!strncmp(tracer, "strace", FST_COMM_SIZE))
+	if (!strcmp(tracer, "strace"))
 		return;
 	fst_strings__add(
 		&guard->warnings,
@@ -106,6 +103,10 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	case FST_ALERT_IDLE:
 		fst_user_probes__disarm_if_idle(guard->probes, alert->number);
 		break;
+	case FST_ALERT_BORN:
+		note_failure(guard,
+			     fst_user_probes__cover_newborn(guard->probes, (pid_t)alert->number));
+		break;
 	case FST_ALERT_EXEC:
 		examine_exec(guard, (pid_t)alert->number);
 		__atomic_add_fetch(&guard->engine->guard->execs_examined, 1, __ATOMIC_SEQ_CST);
@@ -125,7 +126,7 @@ static void serve_writers(struct fst_guard *guard)
 		guard->nr_losses++;
 		fst_strings__add(
 			&guard->warnings,
-			"partial: %s was opened to be changed, so its probes were removed first, and later calls in it are missing; measure each build in a run of its own",
+			"partial: %s was opened to be changed, so its probes were removed first, and later calls in it are missing, as are all other calls of that moment; measure each build in a run of its own",
 			lease->object->path);
 		note_failure(guard, fst_user_probes__leave_file(guard->probes, lease->object));
 		fst_lease__let_go(lease);
@@ -179,8 +180,11 @@ static void *run(void *data)
 
 	/* perf enters its targets' mount namespaces, which threads that share this cannot. */
 	unshare(CLONE_FS);
-	/* Targets wait for this thread. */
-	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+	/*
+	 * Targets wait for this thread. A low nice value would not do: EEVDF then stalls the tasks
+	 * that share its CPU for tenths of a second.
+	 */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	guard->start_error = fst_leases__init(&guard->leases, guard->engine->options->plan);
 	sem_post(&guard->ready);
 	if (!guard->start_error)
@@ -229,6 +233,8 @@ int fst_guard__new(struct fst_engine *engine, struct fst_user_probes *probes,
 	*result = guard;
 	if (!guard)
 		return fst_error(-ENOMEM, "out of memory.");
+	if (!engine->config.scoped)
+		fst_own_code__exempt(engine->options->plan);
 	guard->engine = engine;
 	guard->probes = probes;
 	pthread_mutex_init(&guard->lock, NULL);

@@ -449,7 +449,7 @@ void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool 
 {
 	const struct fst_kprobe_state *state;
 	struct fst_kprobe_counts counts;
-	uint64_t runs, busy;
+	uint64_t runs, busy, nested = 0;
 
 	if (!probes)
 		return;
@@ -459,9 +459,12 @@ void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool 
 	busy = counts.hits - (is_baseline ? runs : kprobe_runs(probes)) +
 	       program_misses(probes->kprobe_programs[FST_BY_KPROBE_MULTI]);
 	for (size_t i = 0; i < probes->nr_targets; i++)
-		busy += program_misses(probes->targets[i].fentry_programs);
+		nested += program_misses(probes->targets[i].fentry_programs);
 
 	fst_skips__add(skips, busy, SUBJECT, FST_SKIPPED_WHILE_BUSY);
+	fst_skips__add(
+		skips, nested, SUBJECT,
+		"the same fentry or fexit program was interrupted or preempted on that CPU; a call that missed its exit is lost, or unfinished and charged too much; try --kernel-probe=kprobe");
 	fst_skips__add(skips, counts.missed[FST_AT_ENTRY], SUBJECT,
 		       "they came inside the handler of another probe");
 	/* Where the entry program can tell, the targets' calls are in calls-lost instead. */

@@ -95,8 +95,9 @@ struct fst_lease *fst_leases__next_broken(struct fst_leases *leases)
 	for (size_t i = 0; i < leases->nr; i++) {
 		struct fst_lease *lease = &leases->items[i];
 
-		if (lease->object && (lease->watch ? lease->was_written :
-						     fcntl(lease->object->fd, F_GETLEASE) != F_RDLCK))
+		if (lease->object &&
+		    (lease->watch ? lease->was_written :
+				    fcntl(lease->object->fd, F_GETLEASE) != F_RDLCK))
 			return lease;
 	}
 	return NULL;

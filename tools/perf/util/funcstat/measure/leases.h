@@ -13,7 +13,7 @@ struct fst_leases {
 		const struct fst_object *object; /* NULL once it has been let go */
 		int watch; /* inotify's, or 0 with a lease */
 		bool was_written;
-	} *items;
+	} * items;
 	size_t nr;
 	int signal_fd; /* either is readable when there may be a writer */
 	int inotify_fd;

@@ -33,7 +33,7 @@ struct fst_skips {
 		int64_t count;
 		const char *subject;
 		const char *reason;
-	} items[2 * FST_MAX_PAIRS + 3];
+	} items[2 * FST_MAX_PAIRS + 4];
 	size_t nr;
 };
 

@@ -22,11 +22,13 @@ static bool read_busy_time(uint64_t *ns)
 
 	if (!file)
 		return false;
-	is_read = fscanf(file, "cpu %" SCNu64 " %" SCNu64 " %" SCNu64 " %*u %*u %" SCNu64 " %" SCNu64,
-			 &user, &nice, &system, &irq, &softirq) == 5;
+	is_read =
+		fscanf(file, "cpu %" SCNu64 " %" SCNu64 " %" SCNu64 " %*u %*u %" SCNu64 " %" SCNu64,
+		       &user, &nice, &system, &irq, &softirq) == 5;
 	fclose(file);
 	if (is_read)
-		*ns = (user + nice + system + irq + softirq) * (FST_NS_PER_S / sysconf(_SC_CLK_TCK));
+		*ns = (user + nice + system + irq + softirq) *
+		      (FST_NS_PER_S / sysconf(_SC_CLK_TCK));
 	return is_read;
 }
 

@@ -45,6 +45,7 @@ static const struct code codes[FST_NR_INSN_KINDS] = {
 	[FST_INSN_EMULATED] = { { 0x01, 0x00, 0x00, 0x10, RET }, 4, 2, 1 }, /* adr x1, . */
 	[FST_INSN_EMULATED_BRANCH] = { { 0x01, 0x00, 0x00, 0x14, RET }, 4, 2, 2 }, /* b .+4 */
 	[FST_INSN_STEPPED] = { { 0xe1, 0x03, 0x00, 0xaa, RET }, 4, 2, 1 }, /* mov x1, x0 */
+	[FST_INSN_NOP] = { { 0x1f, 0x20, 0x03, 0xd5, RET }, 4, 2, 1 },
 };
 #endif
 

@@ -274,14 +274,19 @@ static double mean_drift(const struct fst_drift *drift)
 	return drift->hits ? (double)drift->sum / drift->hits / FST_DRIFT_ONE : 0;
 }
 
-uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
+static uint64_t hit_time(const struct fst_session *session, int cpu)
 {
 	const struct fst_cpu *state = &session->engine.cpus[cpu];
 	int64_t time = 0;
 
 	for (int part = 0; part < FST_NR_COSTS; part++)
 		time += (int64_t)state->charges[part] * session->costs[FST_PROBE_TIME].parts[part];
-	return state->held_ns + (time > 0 ? llround(time * (1 + mean_drift(&state->drift))) : 0);
+	return time > 0 ? llround(time * (1 + mean_drift(&state->drift))) : 0;
+}
+
+uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu)
+{
+	return session->engine.cpus[cpu].held_ns + hit_time(session, cpu);
 }
 
 static uint64_t probe_time(struct fst_session *session)
@@ -293,16 +298,26 @@ static uint64_t probe_time(struct fst_session *session)
 	return time;
 }
 
+/* Without the holds, of which one alone can outweigh all that an idle target does. */
+static uint64_t lasting_probe_time(struct fst_session *session)
+{
+	uint64_t time = 0;
+
+	for (int cpu = 0; cpu < session->engine.nr_cpus; cpu++)
+		time += hit_time(session, cpu);
+	return time;
+}
+
 static void look_at_overhead(void *data)
 {
 	struct fst_session *session = data;
 
-	fst_overhead__look(&session->overhead, probe_time(session));
+	fst_overhead__look(&session->overhead, lasting_probe_time(session));
 }
 
 void fst_session__watch_overhead(struct fst_session *session, const struct fst_task_clock *clock)
 {
-	fst_overhead__begin(&session->overhead, clock, probe_time(session));
+	fst_overhead__begin(&session->overhead, clock, lasting_probe_time(session));
 	fst_guard__set_timer(session->guard, look_at_overhead, session);
 }
 

@@ -163,6 +163,7 @@ static int for_each_entry(const struct bpf_map *map, entry_visitor visit, void *
 struct covering {
 	struct fst_uprobes *uprobes;
 	struct tid_set covered;
+	pid_t only;
 	bool inherit;
 	const struct fst_pids *translators;
 };
@@ -174,6 +175,7 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	int is_new;
 
 	if (!thread->tid || thread->exited || thread->calibrates ||
+	    (covering->only && covering->only != (pid_t)thread->tid) ||
 	    fst_pids__has(covering->translators, (pid_t)thread->translator))
 		return 0;
 	is_new = tid_set__add(&covering->covered, (pid_t)thread->tid);
@@ -182,19 +184,22 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	return fst_uprobes__cover_thread(covering->uprobes, (pid_t)thread->tid, covering->inherit);
 }
 
-int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes,
+int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, pid_t tid,
 		       const struct fst_pids *translators)
 {
 	struct covering covering = { .uprobes = uprobes,
+				     .only = tid,
 				     .inherit = engine->options->inherit,
 				     .translators = translators };
 	int err = 0;
 
+	__atomic_add_fetch(&engine->guard->placings, !tid, __ATOMIC_SEQ_CST);
 	for (int pass = 0; !err && pass < PASSES; pass++) {
 		err = for_each_entry(engine->skeleton->maps.threads, cover_thread, &covering);
-		if (!tid_set__end_pass(&covering.covered))
+		if (!tid_set__end_pass(&covering.covered) || tid)
 			break;
 	}
+	__atomic_add_fetch(&engine->guard->placings, !tid, __ATOMIC_SEQ_CST);
 	free(covering.covered.tids);
 	return err;
 }

@@ -23,8 +23,11 @@ static inline bool fst_pids__has(const struct fst_pids *pids, pid_t pid)
 int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how);
 /* The rehearsal's child, whose calls count for calibration alone. */
 int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid);
-/* Places the chosen probes in every target, but for these processes and their descendants. */
-int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes,
+/*
+ * Places the chosen probes in one target, or with 0 in all, but for the translators and their
+ * descendants.
+ */
+int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, pid_t tid,
 		       const struct fst_pids *translators);
 /* Ends all open calls as unfinished. The engine must no longer be active. */
 int fst_targets__finish_calls(struct fst_engine *engine);

@@ -91,9 +91,10 @@ static void *close_holder(void *holder)
 	return NULL;
 }
 
-#define for_each_holder(holder, event, uprobes) \
-	for_each_probe_event(event, uprobes)    \
-		for (struct holder *holder = event->holders; holder < event->holders + event->nr_holders; holder++)
+#define for_each_holder(holder, event, uprobes)              \
+	for_each_probe_event(event, uprobes)                 \
+		for (struct holder *holder = event->holders; \
+		     holder < event->holders + event->nr_holders; holder++)
 
 /* Each close waits for several grace periods, and those that wait together share some. */
 static void close_holders(struct fst_uprobes *uprobes)
@@ -261,11 +262,11 @@ void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group)
 	}
 }
 
-void fst_uprobes__choose_again(struct fst_uprobes *uprobes)
+void fst_uprobes__choose_placed(struct fst_uprobes *uprobes, bool afresh)
 {
 	for_each_probe_event(event, uprobes) {
 		event->is_chosen = event->is_in;
-		event->nr_old_covers = event->nr_covers;
+		event->nr_old_covers = afresh ? event->nr_covers : 0;
 	}
 }
 

@@ -46,8 +46,8 @@ int fst_uprobes__attach(struct fst_uprobes *uprobes, const int *programs, size_t
 void fst_uprobes__choose_all(struct fst_uprobes *uprobes);
 /* Arms a group. It is chosen unless it is in. */
 void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group);
-/* All that are in. The end then takes them out of every process that got no new cover. */
-void fst_uprobes__choose_again(struct fst_uprobes *uprobes);
+/* All that are in. If afresh, the end takes them out of every process that got no new cover. */
+void fst_uprobes__choose_placed(struct fst_uprobes *uprobes, bool afresh);
 
 /* Probes a thread's process. A thread that has gone is no error. */
 int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit);

@@ -83,7 +83,8 @@ void fst_user_probes__exit(struct fst_user_probes *probes)
 static int cover_chosen(struct fst_user_probes *probes)
 {
 	int err = probes->engine->config.scoped ?
-			  fst_targets__cover(probes->engine, probes->uprobes, &probes->translators) :
+			  fst_targets__cover(probes->engine, probes->uprobes, 0,
+					     &probes->translators) :
 			  fst_uprobes__cover_everyone(probes->uprobes);
 
 	fst_uprobes__end_covering(probes->uprobes);
@@ -161,6 +162,18 @@ void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned in
 		fst_uprobes__disarm(probes->uprobes, group);
 }
 
+int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid)
+{
+	int err;
+
+	if (!probes->uprobes || !probes->is_started || !tid)
+		return 0;
+	fst_uprobes__choose_placed(probes->uprobes, false);
+	err = fst_targets__cover(probes->engine, probes->uprobes, tid, &probes->translators);
+	fst_uprobes__end_covering(probes->uprobes);
+	return err;
+}
+
 /* An inherited event cannot be taken from one task, so all the others get new ones. */
 int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid)
 {
@@ -171,7 +184,7 @@ int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid)
 	*slot = pid;
 	if (!probes->uprobes || !probes->is_started)
 		return 0;
-	fst_uprobes__choose_again(probes->uprobes);
+	fst_uprobes__choose_placed(probes->uprobes, true);
 	return cover_chosen(probes);
 }
 
@@ -219,7 +232,7 @@ int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst
 
 	if (drop_sites(probes, object) && !err)
 		err = fst_uprobes__new(&probes->uprobes) ?:
-			      define_sites(probes, 0)    ?:
+			      define_sites(probes, 0)	 ?:
 							   fst_user_probes__attach(probes, 0);
 	if (!err && probes->is_started)
 		err = fst_user_probes__start(probes);

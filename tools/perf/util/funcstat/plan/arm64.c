@@ -80,6 +80,7 @@ static void decode_hint(uint32_t word, struct fst_insn *insn)
 	};
 	uint32_t hint = field(word, 11, 5);
 
+	insn->kind = hint == NOP ? FST_INSN_NOP : FST_INSN_STEPPED;
 	if (hint == NOP)
 		insn->traits |= FST_PADDING | FST_SKIPPABLE;
 	else if ((hint & ~6) == BTI)

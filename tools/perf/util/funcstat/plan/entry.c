@@ -154,7 +154,8 @@ int fst_entry__place(struct fst_entry *entry, struct fst_planner *planner, enum 
 				planner,
 				"no instruction that every call begins with is safe to probe, up to 0x%" PRIx64
 				"%s",
-				entry->at.insn->address, fst_code__why_unsafe((struct fst_cursor){ code, code->insns }));
+				entry->at.insn->address,
+				fst_code__why_unsafe((struct fst_cursor){ code, code->insns }));
 		advance(entry);
 		entry->loops |= is_jumped_to(entry, entry->at.insn);
 	}

@@ -154,7 +154,8 @@ static int mark_as_measured(struct fst_planner *planner, const struct fst_functi
 {
 	for (size_t i = 0; i < function->nr_bodies; i++) {
 		struct fst_routine *routine;
-		int err = fst_planner__routine_of(planner, function, &function->bodies[i], &routine);
+		int err =
+			fst_planner__routine_of(planner, function, &function->bodies[i], &routine);
 
 		if (err)
 			return err;

@@ -47,7 +47,8 @@ enum fst_insn_trait {
 	FST_LOCKED = 1 << 15, /* begins with x86's lock prefix, which a branch may step over */
 	FST_LITERAL = 1 << 16, /* no instruction, but a constant that arm64 code loads */
 	FST_SIGNS_LINK = 1 << 17,
-	FST_WIDE_CONSTANT = 1 << 18, /* movabs of `offset`: -mcmodel=large adds it to the GOT's address */
+	FST_WIDE_CONSTANT =
+		1 << 18, /* movabs of `offset`: -mcmodel=large adds it to the GOT's address */
 };
 
 struct fst_insn {

@@ -140,7 +140,8 @@ static bool turns_go_fips_on(const char *text, size_t size)
 {
 	static const char setting[] = "fips140=";
 
-	for (const char *at = text; (at = memmem(at, text + size - at, setting, strlen(setting)));) {
+	for (const char *at = text;
+	     (at = memmem(at, text + size - at, setting, strlen(setting)));) {
 		at += strlen(setting);
 		if (text + size - at < 2 || memcmp(at, "of", 2))
 			return true;

@@ -304,7 +304,8 @@ bool fst_process__has_jit_symbol(const struct fst_program *program, const char *
 	FILE *map;
 	int fd;
 
-	snprintf(path, sizeof(path), "/tmp/perf-%ld.map", fst_proc__status_number(program->pid, "NStgid"));
+	snprintf(path, sizeof(path), "/tmp/perf-%ld.map",
+		 fst_proc__status_number(program->pid, "NStgid"));
 	fd = fst_open_regular(program->root_fd, path);
 	map = fd < 0 ? NULL : fdopen(fd, "r");
 	if (!map)

@@ -31,7 +31,7 @@ static const struct translator {
 
 const char *fst_translator__program(size_t index)
 {
-	static const char *const programs[] = { "valgrind", "valgrind.bin", QEMU, QEMU "-static",
+	static const char *const programs[] = { "valgrind", "valgrind.bin", QEMU, (QEMU "-static"),
 						"rr" };
 
 	return index < FST_ARRAY_SIZE(programs) ? programs[index] : NULL;

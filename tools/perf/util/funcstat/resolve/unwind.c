@@ -174,29 +174,43 @@ static bool is_probe_frame(const struct fst_ksym *symbol)
 	return !symbol;
 }
 
+static int add_kernel_caller(struct fst_unwinder *unwinder, uint64_t address,
+			     struct fst_callers *callers)
+{
+	const struct fst_ksym *symbol = kernel_symbol_at(&unwinder->ksyms, address - 1);
+	struct fst_caller *caller = fst_array__push(callers->items, callers->nr);
+
+	if (!caller)
+		return -ENOMEM;
+	caller->address = address;
+	caller->function = symbol ? strdup(symbol->name) : NULL;
+	caller->object = strdup(symbol && symbol->module ? symbol->module : "kernel");
+	return 0;
+}
+
 static int add_kernel_callers(struct fst_unwinder *unwinder, const struct fst_stack_copy *stack,
 			      struct fst_callers *callers)
 {
-	if (stack->nr_kernel_frames && !unwinder->ksyms_read) {
+	size_t nr = stack->nr_kernel_frames, i = 0;
+	int err = 0;
+
+	if (!nr)
+		return 0;
+	if (!unwinder->ksyms_read) {
 		unwinder->ksyms_read = true;
 		fst_ksyms__read(&unwinder->ksyms);
 	}
-	for (size_t i = 0; i < stack->nr_kernel_frames && i < FST_MAX_KERNEL_FRAMES; i++) {
-		const struct fst_ksym *symbol =
-			kernel_symbol_at(&unwinder->ksyms, stack->kernel_frames[i] - 1);
-		struct fst_caller *caller;
-
-		if (!callers->nr && is_probe_frame(symbol))
-			continue;
-		caller = fst_array__push(callers->items, callers->nr);
-		if (!caller)
-			return -ENOMEM;
-		caller->address = stack->kernel_frames[i];
-		caller->function = symbol ? strdup(symbol->name) : NULL;
-		caller->object = strdup(symbol && symbol->module ? symbol->module : "kernel");
-	}
+	if (nr > FST_MAX_KERNEL_FRAMES)
+		nr = FST_MAX_KERNEL_FRAMES;
+	while (i < nr &&
+	       is_probe_frame(kernel_symbol_at(&unwinder->ksyms, stack->kernel_frames[i] - 1)))
+		i++;
+	if (stack->hidden_caller && (i == nr || stack->kernel_frames[i] != stack->hidden_caller))
+		err = add_kernel_caller(unwinder, stack->hidden_caller, callers);
+	for (; !err && i < nr; i++)
+		err = add_kernel_caller(unwinder, stack->kernel_frames[i], callers);
 	callers->is_cut = stack->nr_kernel_frames >= FST_MAX_KERNEL_FRAMES;
-	return 0;
+	return err;
 }
 
 static const struct fst_placed_file *file_at(const struct fst_layout *layout, uint64_t address)
