@@ -127,8 +127,10 @@ static int add_sites(struct fst_planner *planner)
 int fst_plan__new(struct fst_resolver *resolver, const struct fst_plan_options *options,
 		  struct fst_plan **plan)
 {
-	struct fst_planner planner = { .options = options,
-				       .images = { resolver, options->shadow_stacks } };
+	struct fst_planner planner = {
+		.options = options,
+		.images = { .resolver = resolver, .shadow_stacks = options->shadow_stacks },
+	};
 	int err = -ENOMEM;
 
 	planner.plan = calloc(1, sizeof(*planner.plan));
