@@ -110,7 +110,8 @@ def test_a_rebuilt_binary_is_noticed(machine, hotspots):
     rebuilt = machine.build("hotspots.c", name="rebuilt", flags="-O1 -DROUNDS=1000")
     machine.run(f"mv {rebuilt} {hotspots}")
     command = "env HOME=$PWD perf funcstat drill"
-    by_name = machine.stat(f"--input perf.data --top 2 {hotspots}", command=command)
+    options = "--input perf.data --top 2 --max-overhead none"
+    by_name = machine.stat(f"{options} {hotspots}", command=command)
     assert calls(by_name) == {"heavy": 40, "light": 200}
     assert "build-id differs" in by_name.text
     machine.run("rm -r .debug")

@@ -213,6 +213,13 @@ def test_probes_that_are_in_every_process_come_out_when_a_translator_starts(mach
 
 
 @host_only
+def test_each_run_counts_its_own_translators(machine):
+    program = machine.build("faults.c")
+    report = machine.stat(f"-r 3 -f {program}:hot sh -c '{program} 7; {QEMU} {program} 1'")
+    assert (report["hot"].calls, report.total("probes-missed")) == (7, 1)
+
+
+@host_only
 def test_a_namesake_of_a_translator_is_measured(machine):
     program = machine.build("faults.c", name="rr")
     report = machine.stat(f"-f {program}:hot sh -c '{program} 7'")
@@ -288,6 +295,14 @@ def test_only_deaths_that_a_probe_can_cause_are_explained(machine):
     report = machine.stat(f"-f {program}:hot sh -c 'ulimit -c 0; {script} exit 0'")
     blamed = re.findall(r"died of (\w+), and the probes may be the cause", report.text)
     assert set(blamed) == {number.name for number in numbers}
+
+
+@host_only
+def test_a_death_before_the_first_hit_is_explained_for_the_whole_system(machine):
+    text = "__attribute__((noinline)) void hot(void) {} int main(void) { __builtin_abort(); }"
+    program = machine.build("aborts.c", text=text, static=True)
+    report = machine.stat(f"-a -f {program}:hot sh -c 'ulimit -c 0; {program}; exit 0'")
+    assert warned(report, "died of SIGABRT, and the probes may be the cause")
 
 
 BEGINS_WITH_A_CALL = r"""

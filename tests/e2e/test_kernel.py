@@ -97,7 +97,7 @@ def test_fentry(machine, program):
     if machine.has("preempt") and (missed := report.total("probes-missed")):
         # The sleepers wake together, and one that is preempted in fexit hides it from the rest.
         assert 64 - block.calls + sum(block.value(end) for end in ENDS) <= missed, block
-        assert any("--kernel-probe=kprobe" in warning for warning in block.warnings), block
+        assert "--kernel-probe=kprobe" in report.text
     else:
         check_sleepers(block)
     assert_all_returned(report["ep_loop_check_proc"], 2)

@@ -66,6 +66,50 @@ def test_threads_and_children_that_jump_at_once(machine, program, options):
 
 
 @host_only
+def test_threads_that_each_start_the_next_need_no_probes_of_their_own(machine):
+    text = """#include <pthread.h>
+        #include "workload.h"
+        NOINLINE void hot(void) { BARRIER(); }
+        void *relay(void *left) {
+            pthread_t next;
+            pthread_detach(pthread_self());
+            hot();
+            usleep(1000);
+            if (left) return pthread_create(&next, NULL, relay, left - 1) ? abort(), NULL : NULL;
+            wait_for_go();
+            exit(0);
+        }
+        int main(void) { wait_for_go(); relay((void *)500); pause(); }"""
+    target = machine.start(machine.build("relay.c", text=text, libs="-pthread"))
+    target.wait_for_output("ready")
+    perf = attach(machine, f"-f hot -p {target.pid}")
+    descriptors = f"ls /proc/{perf.pid}/fd | wc -l"
+    before = int(machine.run(descriptors).stdout)
+    target.send("\n")
+    target.wait_for_output(r"ready[\s\S]*ready")
+    assert int(machine.run(descriptors).stdout) - before < 10
+    target.send("\n")
+    assert perf.wait()["hot"].calls == 501
+
+
+@host_only
+def test_a_full_standard_error_holds_no_target_up(machine, program):
+    """The notice about the cost cannot be written, and the callee must be armed all the same."""
+    target = Obedient(machine.start(program))
+    control = Control(machine)
+    machine.run("mkfifo full")
+    filler = machine.start("sh -c 'exec 3<>full; head -c 65536 /dev/zero >&3; echo full; read x'")
+    filler.wait_for_output("full")
+    command = f"perf stat {control.option} -x, -o report -f forwarder -p {target.pid}"
+    perf = machine.start(f"sh -c 'exec {command} 2>full'")
+    control.send("ping")
+    threads = f"ls /proc/{perf.pid}/task | wc -l"
+    machine.wait_until(lambda: target.do("skip 20000") or int(machine.run(threads).stdout) == 3)
+    target.do("jump 1")
+    assert target.is_probed("callee")
+
+
+@host_only
 def test_a_callee_stays_probed_while_a_call_is_inside(machine, program):
     target = measure(machine, program)
     target.do(f"linger {5 * IDLE_HITS}")
@@ -140,7 +184,8 @@ def test_a_call_is_not_charged_the_instructions_of_its_hold(machine, program):
     target.do("callee 1", "call 1", "jump 5")
     first, *later = (call["values"] for call in finish(target).single_calls)
     assert {call["instructions:u"] for call in later} == {first["instructions:u"]}
-    assert first["instructions"] < 3 * max(call["instructions"] for call in later)
+    # An interrupt or a switch in the call takes tens of thousands, and the shortest hold millions.
+    assert first["instructions"] < min(call["instructions"] for call in later) + 200_000
 
 
 @pytest.mark.on("x86-newest")

@@ -51,6 +51,7 @@ struct fst_guard_state {
 	__u64 execs_sent; /* FST_ALERT_EXEC */
 	__u64 execs_examined;
 	__u64 placings; /* rises before and after probes are placed, so it is odd meanwhile */
+	__u64 births_pending; /* FST_ALERT_BORN, until the task has its probes */
 	__u32 nr_held; /* threads, at tail calls */
 	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
 	/* For each signal, the name of a process that died of it. */

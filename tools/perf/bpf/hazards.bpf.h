@@ -44,7 +44,10 @@ static __always_inline void note_tracer(struct thread *thread, struct task_struc
 	thread->tracer_noted = send_alert(alert);
 }
 
-/* Where every process has the probes, a stray breakpoint can kill one that never hit them. */
+/*
+ * Under -a a target has no state until its first hit. Where other processes have the probes too, a
+ * stray breakpoint can kill one of those.
+ */
 static __always_inline void note_crash(struct thread *thread, struct task_struct *task)
 {
 	__u64 signal = task->exit_code & 0x7f;
@@ -52,7 +55,7 @@ static __always_inline void note_crash(struct thread *thread, struct task_struct
 	if (!config.in_user_code || !switches.run || signal >= FST_NR_CRASH_SIGNALS ||
 	    !(FST_CRASH_SIGNALS >> signal & 1))
 		return;
-	if (thread || (!config.scoped && signal == FST_SIGTRAP))
+	if (thread || switches.everyone || (!config.scoped && signal == FST_SIGTRAP))
 		BPF_CORE_READ_STR_INTO(&guard.crashed[signal], task, group_leader, comm);
 }
 

@@ -109,6 +109,10 @@ struct thread_info {
 	} preempt;
 };
 
+struct perf_event_context {
+	int nr_events;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct sched_entity se;

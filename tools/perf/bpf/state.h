@@ -126,7 +126,8 @@ struct thread {
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
-	__u32 placings; /* the guard's, at its last fork */
+	__u16 placings; /* the guard's, at its birth or last fork */
+	__u8 born_late; /* it was the subject of an FST_ALERT_BORN */
 	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_in_stint; /* see current_stint() */

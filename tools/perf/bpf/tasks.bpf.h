@@ -27,19 +27,44 @@ int seed_thread(struct bpf_iter__task *iterator)
 	return 0;
 }
 
+static __always_inline struct perf_event_context *perf_context(struct task_struct *task)
+{
+	struct task_struct___two_contexts *old = (void *)task;
+
+	if (bpf_core_field_exists(old->perf_event_ctxp))
+		return old->perf_event_ctxp[1];
+	return task->perf_event_ctxp;
+}
+
+static __always_inline int nr_perf_events(struct task_struct *task)
+{
+	struct perf_event_context *context = perf_context(task);
+
+	return context ? BPF_CORE_READ(context, nr_events) : 0;
+}
+
 /*
  * A fork copies the parent's perf events early and comes here late. Probes that were placed in
- * between have reached the child neither way.
+ * between have reached the child neither way, nor its own children until the guard has seen to it.
  */
-static __always_inline void inherit_probes(struct thread *parent, struct thread *child)
+static __always_inline void inherit_probes(struct thread *parent, struct thread *child,
+					   struct task_struct *task)
 {
-	__u32 placings = READ_ONCE(guard.placings);
+	__u16 placings = READ_ONCE(guard.placings);
+	bool is_unsettled = placings & 1 || (parent->born_late && READ_ONCE(guard.births_pending));
+	bool may_have_missed = parent->born_late || placings != parent->placings;
 
 	child->translator = parent->translator;
-	child->placings = parent->placings;
-	if (placings & 1 || placings != parent->placings)
-		send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid });
-	parent->placings = placings;
+	child->placings = parent->placings = placings;
+	if (!is_unsettled &&
+	    (!may_have_missed || nr_perf_events(task) == nr_perf_events(bpf_get_current_task_btf())))
+		return;
+	child->born_late = true;
+	atomic_add(guard.births_pending, 1);
+	if (send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid }))
+		return;
+	atomic_add(guard.births_pending, -1);
+	miss(FST_MISS_CHILD);
 }
 
 SEC("tp_btf/task_newtask")
@@ -60,7 +85,7 @@ int on_new_task(__u64 *args)
 	if (!child)
 		miss(FST_MISS_CHILD);
 	else if (config.scoped)
-		inherit_probes(parent, child);
+		inherit_probes(parent, child, task);
 	return 0;
 }
 
@@ -114,15 +139,6 @@ static __always_inline void drop_dead_frames(struct thread *thread, struct task_
 		     FST_LOST_NO_EXIT);
 }
 
-static __always_inline bool has_perf_events(struct task_struct *task)
-{
-	struct task_struct___two_contexts *old = (void *)task;
-
-	if (bpf_core_field_exists(old->perf_event_ctxp))
-		return old->perf_event_ctxp[1];
-	return task->perf_event_ctxp;
-}
-
 /* A kernel function or a pair goes on through exec, but the old program's functions cannot. */
 SEC("?fst_template")
 int on_exec(void *hook)
@@ -139,7 +155,7 @@ int on_exec(void *hook)
 	thread->has_step_page = false;
 	thread->signal_stack_size = 0;
 	/* The kernel takes a task's perf events away when it gains privilege, and our probes too. */
-	if (config.scoped && switches.active && !has_perf_events(task))
+	if (config.scoped && switches.active && !perf_context(task))
 		miss(FST_MISS_SETUID);
 
 	thread = hit_begin(FST_LEVEL_TASK);

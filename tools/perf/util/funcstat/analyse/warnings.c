@@ -123,7 +123,7 @@ static int warn_about_cost(const struct fst_results *results, struct fst_block *
 	if (on_cpu && row->per_call.p99 < row->per_call.probe_cost &&
 	    row->per_call.mean >= row->per_call.probe_cost)
 		row = on_cpu;
-	if (row->per_call.probe_cost <= row->per_call.mean)
+	if (row->per_call.probe_cost < row->per_call.mean)
 		return 0;
 	return fst_strings__add(
 		&block->warnings,

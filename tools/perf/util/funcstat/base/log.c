@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,6 +21,44 @@ void fst_log__set_sink(fst_log_sink sink)
 	current_sink = sink ?: print_on_stderr;
 }
 
+static __thread bool must_not_block;
+
+void fst_log__never_block(void)
+{
+	must_not_block = true;
+}
+
+struct message {
+	enum fst_log_level level;
+	char *text;
+};
+
+static void *deliver(void *data)
+{
+	struct message *message = data;
+
+	current_sink(message->level, message->text);
+	free(message->text);
+	free(message);
+	return NULL;
+}
+
+/* Takes the text. The message is lost if there is no memory or thread for it. */
+static void deliver_in_new_thread(enum fst_log_level level, char *text)
+{
+	struct message *message = text ? malloc(sizeof(*message)) : NULL;
+	pthread_t thread;
+
+	if (message)
+		*message = (struct message){ level, text };
+	if (message && !pthread_create(&thread, NULL, deliver, message)) {
+		pthread_detach(thread);
+		return;
+	}
+	free(message);
+	free(text);
+}
+
 void fst_log(enum fst_log_level level, const char *fmt, ...)
 {
 	int saved_errno = errno;
@@ -32,7 +71,11 @@ void fst_log(enum fst_log_level level, const char *fmt, ...)
 		free(text);
 	}
 	va_end(args);
-	current_sink(level, safe ?: "out of memory");
-	free(safe);
+	if (must_not_block) {
+		deliver_in_new_thread(level, safe);
+	} else {
+		current_sink(level, safe ?: "out of memory");
+		free(safe);
+	}
 	errno = saved_errno;
 }

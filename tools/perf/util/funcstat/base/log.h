@@ -16,6 +16,9 @@ typedef void (*fst_log_sink)(enum fst_log_level level, const char *text);
 /* The default sink, which NULL restores, prints errors and notices on standard error. */
 void fst_log__set_sink(fst_log_sink sink);
 
+/* For a thread that targets wait for: a full pipe or a stopped terminal must not block it. */
+void fst_log__never_block(void);
+
 __attribute__((format(printf, 2, 3))) void fst_log(enum fst_log_level level, const char *fmt, ...);
 
 /* Whoever knows the cause reports it, once; callers only pass the negative errno up. */

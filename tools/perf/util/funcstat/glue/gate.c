@@ -177,6 +177,7 @@ static int read_usage(struct fst_gate *gate, struct fst_usage *usage)
 	fst_session__progress(gate->session, &progress);
 	usage->now_ns = fst_clock__now();
 	usage->probe_ns = progress.probe_time_ns + gate->unbooked_probe_ns;
+	usage->held_ns = progress.held_ns;
 	usage->open_calls = progress.open_calls;
 	if (!gate->has_task_clock)
 		usage->cpu_ns = usage->now_ns * gate->nr_cpus;
@@ -455,8 +456,9 @@ static bool drains_soon(struct fst_gate *gate)
 static int watch_spared(struct fst_gate *gate, const struct fst_usage *now)
 {
 	double probe_ns = (double)now->probe_ns - (double)gate->looked.probe_ns;
+	double held_ns = (double)now->held_ns - (double)gate->looked.held_ns;
 	double earned_ns = fst_budget__earned(&gate->budget, &gate->looked, now);
-	double excess_ns = probe_ns - SPARED_PART * earned_ns;
+	double excess_ns = probe_ns - held_ns - SPARED_PART * earned_ns;
 
 	if (excess_ns <= 0)
 		look_at_spared(gate, now);

@@ -11,6 +11,7 @@
 
 #define SELF "/proc/self/exe"
 #define MAX_WORDS 32
+#define PLACES_NO_PROBES "--delay 9999999" /* the workload is long over by then */
 #define ERROR_MARK "Error: "
 
 /* The verifier skips the code of options that are off, so between them these turn most on. */
@@ -21,6 +22,7 @@ static const struct trial {
 	{ FST_FEATURE_TRACEFS,
 	  "stat --start task:task_rename --stop task:task_rename --by newcomm --where oldcomm~*" },
 	{ FST_FEATURE_UPROBES, "stat -f fst_workload_tail" },
+	{ FST_FEATURE_UPROBES, "stat " PLACES_NO_PROBES " -f fst_workload_tail" },
 	{ FST_FEATURE_UPROBES, "stat -n -f fst_workload_tail" },
 	{ FST_FEATURE_UPROBES,
 	  "stat --no-inherit --self --per-thread --max-calls 9 --slowest 1 --per-call "
@@ -46,7 +48,8 @@ static pid_t spawn(const struct trial *trial, int output)
 	for (char *rest = words; rest;)
 		argv[nr++] = strsep(&rest, " ");
 	/* Or the probes would be in every process. */
-	if (!fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
+	if (!strstr(trial->words, PLACES_NO_PROBES) &&
+	    !fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
 		argv[nr++] = "--no-inherit";
 	memcpy(argv + nr, workload, sizeof(workload));
 

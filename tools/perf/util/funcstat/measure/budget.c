@@ -118,9 +118,10 @@ static enum fst_budget_action step_draining(struct fst_budget *budget)
 {
 	const struct fst_usage *now = &budget->last;
 	uint64_t waited = now->now_ns - budget->mark.now_ns;
+	double held_ns = (double)now->held_ns - (double)budget->mark.held_ns;
 
 	if (!now->open_calls || waited >= LONGEST_DRAIN_NS ||
-	    balance(budget, &budget->mark, now) < -BURST_NS / 2)
+	    balance(budget, &budget->mark, now) + held_ns < -BURST_NS / 2)
 		return stop(budget);
 	step_again_in(budget, fmin(waited / 2.0, BURST_NS));
 	return FST_BUDGET_WAIT;

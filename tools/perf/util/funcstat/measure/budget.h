@@ -14,6 +14,7 @@ struct fst_usage {
 	uint64_t now_ns;
 	uint64_t cpu_ns; /* the targets', the probes' time included */
 	uint64_t probe_ns;
+	uint64_t held_ns; /* of that, in holds, which do not go on as hits do */
 	uint64_t open_calls;
 	double calling_cpus; /* of late; CPU time beyond theirs is not the callers', and earns nothing */
 };

@@ -252,11 +252,11 @@ size_t fst_engine__uprobe_programs(const struct fst_engine *engine,
 	return engine->config.has_tail_groups ? 3 : 2;
 }
 
+/* A skipped exit loses no task, and calls that it leaves open end as unfinished. */
 uint64_t fst_engine__skipped_hooks(const struct fst_engine *engine)
 {
 	return fst_program__misses(bpf_program__fd(engine->skeleton->progs.on_new_task)) +
-	       fst_program__misses(engine->programs[FST_ON_EXEC].fd) +
-	       fst_program__misses(engine->programs[FST_ON_TASK_END].fd);
+	       fst_program__misses(engine->programs[FST_ON_EXEC].fd);
 }
 
 void fst_engine__exit(struct fst_engine *engine)

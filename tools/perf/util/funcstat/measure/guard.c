@@ -40,6 +40,7 @@ struct fst_guard {
 	uint64_t tick_at;
 	struct fst_strings warnings;
 	uint64_t nr_losses; /* times that probes were taken away, with calls yet to come */
+	uint64_t nr_kept_out; /* translators, in this run */
 	bool has_left_all;
 };
 
@@ -58,8 +59,8 @@ static void examine_exec(struct fst_guard *guard, pid_t pid)
 
 	if (!name)
 		return;
-	guard->nr_losses++;
 	if (guard->engine->config.scoped) {
+		guard->nr_kept_out++;
 		note_failure(guard, fst_user_probes__leave_process(guard->probes, pid));
 		fst_strings__add(
 			&guard->warnings,
@@ -67,6 +68,7 @@ static void examine_exec(struct fst_guard *guard, pid_t pid)
 			name);
 		return;
 	}
+	guard->nr_losses++;
 	guard->has_left_all = true;
 	note_failure(guard, fst_user_probes__leave_file(guard->probes, NULL));
 	fst_strings__add(
@@ -106,6 +108,7 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	case FST_ALERT_BORN:
 		note_failure(guard,
 			     fst_user_probes__cover_newborn(guard->probes, (pid_t)alert->number));
+		__atomic_sub_fetch(&guard->engine->guard->births_pending, 1, __ATOMIC_SEQ_CST);
 		break;
 	case FST_ALERT_EXEC:
 		examine_exec(guard, (pid_t)alert->number);
@@ -187,6 +190,7 @@ static void *run(void *data)
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	guard->start_error = fst_leases__init(&guard->leases, guard->engine->options->plan);
 	sem_post(&guard->ready);
+	fst_log__never_block();
 	if (!guard->start_error)
 		serve(guard);
 	fst_leases__exit(&guard->leases);
@@ -285,6 +289,13 @@ void fst_guard__set_timer(struct fst_guard *guard, void (*tick)(void *data), voi
 	eventfd_write(guard->wake_fd, 1);
 }
 
+void fst_guard__reset(struct fst_guard *guard)
+{
+	fst_guard__lock(guard);
+	guard->nr_kept_out = 0;
+	fst_guard__unlock(guard);
+}
+
 static int add_crashes(const struct fst_engine *engine, struct fst_totals *totals)
 {
 	const struct fst_plan *plan = engine->options->plan;
@@ -315,7 +326,7 @@ int fst_guard__add_warnings(struct fst_guard *guard, struct fst_totals *totals)
 	int err;
 
 	fst_guard__lock(guard);
-	totals->probes_missed += guard->nr_losses;
+	totals->probes_missed += guard->nr_losses + guard->nr_kept_out;
 	err = fst_strings__add_all(&totals->warnings, &guard->warnings);
 	fst_guard__unlock(guard);
 	return err ?: add_crashes(guard->engine, totals);

@@ -21,6 +21,8 @@ void fst_guard__unlock(struct fst_guard *guard);
 
 /* Has the thread call a function, under the lock, every FST_OVERHEAD_PERIOD_MS. NULL ends that. */
 void fst_guard__set_timer(struct fst_guard *guard, void (*tick)(void *data), void *data);
+/* Between runs. Probes that are gone for good are still reported. */
+void fst_guard__reset(struct fst_guard *guard);
 /* Warns of what the probes have lost, and of targets that they may have killed. */
 int fst_guard__add_warnings(struct fst_guard *guard, struct fst_totals *totals);
 

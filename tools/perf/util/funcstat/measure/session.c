@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/collect.h"
 #include "funcstat/measure/features.h"
@@ -18,6 +19,7 @@
 
 /* The weight of the last recalibration in the cost that is removed from times. */
 #define DRIFT_WEIGHT 0.5
+#define FIRST_HOLDS_NS (50 * FST_NS_PER_MS)
 
 struct fst_session {
 	struct fst_session_options options;
@@ -298,14 +300,21 @@ static uint64_t probe_time(struct fst_session *session)
 	return time;
 }
 
-/* Without the holds, of which one alone can outweigh all that an idle target does. */
-static uint64_t lasting_probe_time(struct fst_session *session)
+static uint64_t held_time(const struct fst_session *session)
 {
 	uint64_t time = 0;
 
 	for (int cpu = 0; cpu < session->engine.nr_cpus; cpu++)
-		time += hit_time(session, cpu);
+		time += session->engine.cpus[cpu].held_ns;
 	return time;
+}
+
+/* Without the first holds, of which one alone can outweigh all that an idle target does. */
+static uint64_t lasting_probe_time(struct fst_session *session)
+{
+	uint64_t held = held_time(session);
+
+	return probe_time(session) - (held < FIRST_HOLDS_NS ? held : FIRST_HOLDS_NS);
 }
 
 static void look_at_overhead(void *data)
@@ -334,6 +343,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 
 	*progress = (struct fst_progress){
 		.probe_time_ns = probe_time(session),
+		.held_ns = held_time(session),
 		.probe_time_error = session->costs[FST_PROBE_TIME].error,
 		.limit_reached = engine->config.max_calls &&
 				 engine->counts->admitted >= engine->config.max_calls,
@@ -425,7 +435,7 @@ static int add_skipped_hooks(struct fst_totals *totals, const struct fst_session
 	return fst_strings__add(
 		&totals->warnings,
 		"the kernel skipped the hooks on %" PRIu64
-		" forks, execs or exits, in any process, so some tasks may not have been followed",
+		" forks or execs, in any process, so some tasks may not have been followed",
 		skipped);
 }
 
@@ -500,6 +510,7 @@ void fst_session__reset(struct fst_session *session)
 	while (!bpf_map_get_next_key(fd, NULL, &id) && !bpf_map_delete_elem(fd, &id))
 		;
 	session->skipped_hooks = fst_engine__skipped_hooks(&session->engine);
+	fst_guard__reset(session->guard);
 	fst_kernel_side__reset(&session->kernel);
 	fst_engine__clear_results(&session->engine);
 }

@@ -102,6 +102,7 @@ struct fst_progress {
 	uint64_t open_calls; /* if only some functions are drained, theirs */
 	uint64_t probe_time_ns;
 	double probe_time_error; /* its half-width, as a part of it */
+	uint64_t held_ns; /* the part of it that was spent waiting at tail calls */
 	bool limit_reached; /* max_calls have begun, and no more will */
 };
 

@@ -326,11 +326,22 @@ static void take_out(struct probe_event *event)
 	event->is_in = false;
 }
 
+static bool is_main(const struct probe_event *event)
+{
+	return !event->group && !event->is_return && event->needed_by == FST_ALL_CONTEXTS;
+}
+
+/*
+ * On Linux 6.1 a probe cannot come out while a thread is held at it. The main event ends with the
+ * translators' probes, so it goes last, and all else is out before their wait runs out.
+ */
 void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts)
 {
-	for_each_probe_event(event, uprobes) {
-		if (!(event->needed_by & ~contexts))
-			take_out(event);
+	for (int is_last = 0; is_last <= 1; is_last++) {
+		for_each_probe_event(event, uprobes) {
+			if (is_main(event) == is_last && !(event->needed_by & ~contexts))
+				take_out(event);
+		}
 	}
 }
 
