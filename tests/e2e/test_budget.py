@@ -77,9 +77,10 @@ def assert_estimates(row, truth):
 @host_only
 @pytest.mark.parametrize("mode", ["", "forks", "spinner"])
 def test_over_the_budget_results_are_estimates(machine, frequent, mode):
-    # A spinner that has to share the caller's CPU earns as much again.
-    percent = 2.5 if mode == "spinner" else 5
-    hot = machine.stat(f"--max-overhead {percent} -f hot {frequent} 200000 5000 {mode}")["hot"]
+    # A spinner that has to share the caller's CPU earns as much again. With exit sites, a busy
+    # machine can halve its estimate, a limit that numbers.md states.
+    options = "2.5 --exit-probe=return" if mode == "spinner" else "5"
+    hot = machine.stat(f"--max-overhead {options} -f hot {frequent} 200000 5000 {mode}")["hot"]
     assert_estimates(hot["calls"], 200000)
     assert hot["task-clock"]["estimated"] is True
     assert_within_budget(hot["task-clock"], 5)
