@@ -44,14 +44,15 @@ def test_system_call(machine):
         assert 50 < block["cycles"]["p50"] < 1000
 
 
-def check_scenes(report):
+def check_scenes(machine, report):
     assert_all_returned(report["read_zero"], 20)
     assert report["read_zero"].value("page-faults") == 60
     # Each call in a soft interrupt is on top of one in the task, but is no recursion.
     # Linux 6.1 leaves a soft interrupt to ksoftirqd, which is no target, whenever that is awake.
     calls = report["ip_output"].calls
     assert 55 <= calls <= 60
-    assert_all_returned(report["ip_output"], calls)
+    # Under PREEMPT_RT it is part of the task, and nests.
+    assert_all_returned(report["ip_output"], calls, 30 if machine.has("rt") else calls)
 
 
 def check_sleepers(block):
@@ -65,7 +66,7 @@ def check_sleepers(block):
 def test_best_probes(machine, program):
     functions = "libc:write,vfs_write,kernel:read_zero,ip_output,flags_show,__ep_eventpoll_poll"
     report = machine.stat(f"-v -f {functions} {program} {SCENES}")
-    check_scenes(report)
+    check_scenes(machine, report)
     assert_all_returned(report["write"], 51)
     assert_all_returned(report["vfs_write"], 51)
     assert_all_returned(report["__ep_eventpoll_poll"], 32, outermost=12)
@@ -108,7 +109,7 @@ def test_kprobes(machine, program):
     functions = "read_zero,ip_output,kernel:eventfd_read"
     report = machine.stat(f"-v --kernel-probe=kprobe -f {functions} {program} {SCENES}")
     assert set(mechanisms(report).values()) == {kprobe_mechanism(machine)}
-    check_scenes(report)
+    check_scenes(machine, report)
     block = report["eventfd_read"]
     if not machine.has("x86-6.12"):
         check_sleepers(block)

@@ -47,11 +47,15 @@ struct fst_tail_group {
 #define FST_SIGTRAP 5
 #define FST_NR_CRASH_SIGNALS 12
 
+/* Births are counted in twos, so that the odd numbers between, which name them, are never 0. */
+#define FST_BIRTH_STEP 2
+
 struct fst_guard_state {
 	__u64 execs_sent; /* FST_ALERT_EXEC */
 	__u64 execs_examined;
-	__u64 placings; /* rises before and after probes are placed, so it is odd meanwhile */
-	__u64 births_pending; /* FST_ALERT_BORN, until the task has its probes */
+	__u64 placings; /* rises before and after probes go in or out, so it is odd meanwhile */
+	__u64 births_sent; /* FST_ALERT_BORN */
+	__u64 births_seen;
 	__u32 nr_held; /* threads, at tail calls */
 	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
 	/* For each signal, the name of a process that died of it. */

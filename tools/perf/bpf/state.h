@@ -127,7 +127,7 @@ struct thread {
 	__u32 cpu;
 	__u32 generation;
 	__u16 placings; /* the guard's, at its birth or last fork */
-	__u8 born_late; /* it was the subject of an FST_ALERT_BORN */
+	__u16 birth; /* it may lack probes until births_seen passes this; or 0 */
 	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_in_stint; /* see current_stint() */

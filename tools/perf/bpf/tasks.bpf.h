@@ -51,20 +51,26 @@ static __always_inline void inherit_probes(struct thread *parent, struct thread 
 					   struct task_struct *task)
 {
 	__u16 placings = READ_ONCE(guard.placings);
-	bool is_unsettled = placings & 1 || (parent->born_late && READ_ONCE(guard.births_pending));
-	bool may_have_missed = parent->born_late || placings != parent->placings;
+	bool awaits_guard =
+		parent->birth && (__s16)(parent->birth - READ_ONCE(guard.births_seen)) > 0;
+	bool lacks_probes = awaits_guard || placings & 1;
 
+	if (!lacks_probes && (parent->birth || placings != parent->placings))
+		lacks_probes = nr_perf_events(task) != nr_perf_events(bpf_get_current_task_btf()) ||
+			       placings != (__u16)READ_ONCE(guard.placings);
 	child->translator = parent->translator;
 	child->placings = parent->placings = placings;
-	if (!is_unsettled &&
-	    (!may_have_missed || nr_perf_events(task) == nr_perf_events(bpf_get_current_task_btf())))
+	if (!awaits_guard)
+		parent->birth = 0;
+	if (!lacks_probes)
 		return;
-	child->born_late = true;
-	atomic_add(guard.births_pending, 1);
-	if (send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid }))
-		return;
-	atomic_add(guard.births_pending, -1);
-	miss(FST_MISS_CHILD);
+	atomic_add(guard.births_sent, FST_BIRTH_STEP);
+	if (!send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid })) {
+		atomic_add(guard.births_seen, FST_BIRTH_STEP);
+		miss(FST_MISS_CHILD);
+	}
+	/* After the alert, so that this counts all that the guard sees ahead of it. */
+	child->birth = READ_ONCE(guard.births_sent) - 1;
 }
 
 SEC("tp_btf/task_newtask")

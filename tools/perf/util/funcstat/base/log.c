@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -21,7 +22,10 @@ void fst_log__set_sink(fst_log_sink sink)
 	current_sink = sink ?: print_on_stderr;
 }
 
+#define MOST_DELIVERIES 16
+
 static __thread bool must_not_block;
+static atomic_int nr_deliveries;
 
 void fst_log__never_block(void)
 {
@@ -40,10 +44,11 @@ static void *deliver(void *data)
 	current_sink(message->level, message->text);
 	free(message->text);
 	free(message);
+	nr_deliveries--;
 	return NULL;
 }
 
-/* Takes the text. The message is lost if there is no memory or thread for it. */
+/* Takes the text. The message is lost if many are waiting, or there is no thread for it. */
 static void deliver_in_new_thread(enum fst_log_level level, char *text)
 {
 	struct message *message = text ? malloc(sizeof(*message)) : NULL;
@@ -51,10 +56,12 @@ static void deliver_in_new_thread(enum fst_log_level level, char *text)
 
 	if (message)
 		*message = (struct message){ level, text };
-	if (message && !pthread_create(&thread, NULL, deliver, message)) {
+	if (++nr_deliveries <= MOST_DELIVERIES && message &&
+	    !pthread_create(&thread, NULL, deliver, message)) {
 		pthread_detach(thread);
 		return;
 	}
+	nr_deliveries--;
 	free(message);
 	free(text);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
@@ -18,6 +19,8 @@
 
 /* Enough for every CPU to be deep in measured functions, with thousands of tasks asleep in some. */
 #define PREALLOCATED_RECORDS 32768
+/* Threads, suspended stacks and chunks of frames, each. A thread takes 8 KiB. */
+#define PREALLOCATED_STATES 4096
 
 /* Turns a failure into its true cause, if a missing feature is that. */
 static int explain(int err, const char *action)
@@ -44,6 +47,19 @@ static bool needs_switch_hook(const struct fst_config *config)
 			return true;
 	}
 	return false;
+}
+
+static bool is_preempt_rt(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strstr(system.version, "PREEMPT_RT");
+}
+
+static void preallocate(struct bpf_map *map, __u32 entries)
+{
+	bpf_map__set_map_flags(map, 0);
+	bpf_map__set_max_entries(map, entries);
 }
 
 static void size_maps(struct fst_engine *engine)
@@ -75,11 +91,18 @@ static void size_maps(struct fst_engine *engine)
 				offsetof(struct record, spent) +
 					config->nr_events * sizeof(struct reading));
 
-	/* With interrupts off, the kernel cannot refill the small caches that maps allocate from. */
-	if (config->in_kernel) {
+	/*
+	 * Maps allocate from small caches, which the kernel cannot refill with interrupts off. Under
+	 * PREEMPT_RT it is always late in that, and would lose threads that start together.
+	 */
+	if (config->in_kernel || is_preempt_rt()) {
 		bpf_map__set_map_flags(skeleton->maps.block_ids, 0);
-		bpf_map__set_map_flags(skeleton->maps.records, 0);
-		bpf_map__set_max_entries(skeleton->maps.records, PREALLOCATED_RECORDS);
+		preallocate(skeleton->maps.records, PREALLOCATED_RECORDS);
+	}
+	if (is_preempt_rt()) {
+		preallocate(skeleton->maps.threads, PREALLOCATED_STATES);
+		preallocate(skeleton->maps.suspended, PREALLOCATED_STATES);
+		preallocate(skeleton->maps.chunks, PREALLOCATED_STATES);
 	}
 	if (config->sole_record)
 		bpf_map__set_max_entries(skeleton->maps.records, 1);

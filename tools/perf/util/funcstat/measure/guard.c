@@ -108,7 +108,8 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	case FST_ALERT_BORN:
 		note_failure(guard,
 			     fst_user_probes__cover_newborn(guard->probes, (pid_t)alert->number));
-		__atomic_sub_fetch(&guard->engine->guard->births_pending, 1, __ATOMIC_SEQ_CST);
+		__atomic_add_fetch(&guard->engine->guard->births_seen, FST_BIRTH_STEP,
+				   __ATOMIC_SEQ_CST);
 		break;
 	case FST_ALERT_EXEC:
 		examine_exec(guard, (pid_t)alert->number);

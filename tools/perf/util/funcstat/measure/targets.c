@@ -193,13 +193,11 @@ int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, p
 				     .translators = translators };
 	int err = 0;
 
-	__atomic_add_fetch(&engine->guard->placings, !tid, __ATOMIC_SEQ_CST);
 	for (int pass = 0; !err && pass < PASSES; pass++) {
 		err = for_each_entry(engine->skeleton->maps.threads, cover_thread, &covering);
 		if (!tid_set__end_pass(&covering.covered) || tid)
 			break;
 	}
-	__atomic_add_fetch(&engine->guard->placings, !tid, __ATOMIC_SEQ_CST);
 	free(covering.covered.tids);
 	return err;
 }

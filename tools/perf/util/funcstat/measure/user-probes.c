@@ -80,14 +80,21 @@ void fst_user_probes__exit(struct fst_user_probes *probes)
 	*probes = (struct fst_user_probes){};
 }
 
+static void count_placing(struct fst_user_probes *probes)
+{
+	__atomic_add_fetch(&probes->engine->guard->placings, 1, __ATOMIC_SEQ_CST);
+}
+
 static int cover_chosen(struct fst_user_probes *probes)
 {
-	int err = probes->engine->config.scoped ?
-			  fst_targets__cover(probes->engine, probes->uprobes, 0,
-					     &probes->translators) :
-			  fst_uprobes__cover_everyone(probes->uprobes);
+	int err;
 
+	count_placing(probes);
+	err = probes->engine->config.scoped ?
+		      fst_targets__cover(probes->engine, probes->uprobes, 0, &probes->translators) :
+		      fst_uprobes__cover_everyone(probes->uprobes);
 	fst_uprobes__end_covering(probes->uprobes);
+	count_placing(probes);
 	return err;
 }
 
@@ -156,10 +163,13 @@ void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned in
 		return;
 	/* A call that jumps now either is counted below, or finds this state and waits. */
 	set_state(probes, group, FST_TAIL_DISARMED);
-	if (__atomic_load_n(&shared->calls_inside, __ATOMIC_SEQ_CST))
+	if (__atomic_load_n(&shared->calls_inside, __ATOMIC_SEQ_CST)) {
 		set_state(probes, group, FST_TAIL_ARMED);
-	else
-		fst_uprobes__disarm(probes->uprobes, group);
+		return;
+	}
+	count_placing(probes);
+	fst_uprobes__disarm(probes->uprobes, group);
+	count_placing(probes);
 }
 
 int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid)
