@@ -48,7 +48,7 @@ check-upstream:
 .PHONY: check check-host
 check:
 	@scripts/packages install build test guests cross packaging man deb static fuzz $(WITH)
-	@$(PYTHON) scripts/check.py host guests asan fuzz packaging $(WITH)
+	@$(PYTHON) scripts/check.py host $(WITH) guests asan fuzz packaging
 
 check-host:
 	@scripts/packages install build test

@@ -109,7 +109,8 @@ def test_beside_bpftrace(machine, probe):
     machine.wait_until(lambda: machine.run(f"{program} inspect").stdout != unprobed, "bpftrace")
     report = machine.stat(f"-f hot --exit-probe={probe} {program} threads 4 500")
     assert assert_all_returned(report) == 2000
-    peer.signal(signal.SIGINT)
+    # bpftrace notices a signal only if that interrupts its poll.
+    machine.wait_until(lambda: peer.signal(signal.SIGTERM) or not peer.running(), "bpftrace to end")
     assert printed(peer.wait().stdout, "@returns:") == 2000
 
 
