@@ -51,7 +51,7 @@ def listed_options(machine):
 def test_every_option_is_refused_or_tested_and_documented(machine):
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     manual = (ROOT / "Documentation/perf-funcstat.txt").read_text()
-    source = (ROOT / "tools/perf/util/funcstat/glue/stat-hook.c").read_text()
+    source = (ROOT / "tools/perf/util/funcstat/glue/stat/hook.c").read_text()
     ours = (ROOT / "tools/perf/builtin-funcstat.c").read_text()
     options = listed_options(machine)
     assert len(options) > 60

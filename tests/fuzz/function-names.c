@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "funcstat/resolve/name.h"
-#include "funcstat/resolve/pattern.h"
-#include "funcstat/resolve/spec.h"
-#include "funcstat/resolve/suggest.h"
+#include "funcstat/names/name.h"
+#include "funcstat/names/pattern.h"
+#include "funcstat/names/spec.h"
+#include "funcstat/names/suggest.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "funcstat/report/diff.h"
+#include "funcstat/diff/print.h"
 
 static void compare_with_itself(const struct fst_saved *saved)
 {
-	const struct fst_gate gate = { .pct = 0 };
+	const struct fst_limit gate = { .pct = 0 };
 	struct fst_comparison *comparison;
 	struct fst_page *page;
 

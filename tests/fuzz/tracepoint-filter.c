@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/tracepoint.h"
+#include "funcstat/kernel/tracepoint.h"
 
 static const char format[] = "name: event\nID: 1\nformat:\n"
 			     "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"

@@ -10,9 +10,9 @@
 
 #include <cmocka.h>
 
-#include "funcstat/analyse/bursts.h"
-#include "funcstat/measure/budget.h"
-#include "funcstat/measure/calling-cpus.h"
+#include "funcstat/budget/calling-cpus.h"
+#include "funcstat/budget/credit.h"
+#include "funcstat/budget/estimate.h"
 
 #define MS 1e6
 #define SECOND 1e9

@@ -5,7 +5,7 @@
 
 #include "scene.h"
 
-#include "funcstat/report/diff.h"
+#include "funcstat/diff/print.h"
 
 /* Never regenerate it: it stands for the reports that users have kept. */
 #define FORMAT_1 "tests/fixtures/report-format-1.json"
@@ -81,14 +81,14 @@ static int read_bytes(enum fst_side side, const char *bytes, size_t size)
 /* Returns the number of regressions, or a negative errno. */
 static int compare(const char *gate_text)
 {
-	struct fst_gate gate = {};
+	struct fst_limit gate = {};
 	int err = 0;
 
 	forget_comparison();
 	for (size_t i = 0; !err && i < FST_NR_SIDES; i++)
 		err = read_bytes(i, diff.texts[i], strlen(diff.texts[i]));
 	if (!err && gate_text)
-		err = fst_gate__parse(gate_text, &gate);
+		err = fst_limit__parse(gate_text, &gate);
 	err = err   ?:
 		      fst_comparison__new(diff.saved[FST_OLD], diff.saved[FST_NEW], &gate,
 					  !!gate_text, &diff.comparison);

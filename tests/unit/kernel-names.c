@@ -14,8 +14,8 @@
 #include <cmocka.h>
 
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/kernel-symbols.h"
-#include "funcstat/resolve/kernel.h"
+#include "funcstat/kernel/symbols.h"
+#include "funcstat/resolve/kernel-functions.h"
 
 static const char symbols[] = "ffff000000001000 T __pfx_vfs_write\n"
 			      "ffff000000001010 T vfs_write\n"

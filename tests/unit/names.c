@@ -10,10 +10,10 @@
 #include <cmocka.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/resolve/name.h"
-#include "funcstat/resolve/pattern.h"
-#include "funcstat/resolve/spec.h"
-#include "funcstat/resolve/suggest.h"
+#include "funcstat/names/name.h"
+#include "funcstat/names/pattern.h"
+#include "funcstat/names/spec.h"
+#include "funcstat/names/suggest.h"
 
 static bool is_file(const char *path, void *context)
 {

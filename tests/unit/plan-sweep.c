@@ -15,8 +15,8 @@
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/elf/object.h"
 #include "funcstat/plan/planner.h"
-#include "funcstat/resolve/object.h"
 
 #define MAX_LISTINGS 32
 

@@ -11,7 +11,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/tracepoint.h"
+#include "funcstat/kernel/tracepoint.h"
 
 static const char format[] = "name: event\nID: 77\nformat:\n"
 			     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"

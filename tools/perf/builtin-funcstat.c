@@ -16,11 +16,11 @@
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
 #include "funcstat/glue/diff.h"
-#include "funcstat/glue/drill.h"
+#include "funcstat/glue/drill/drill.h"
 #include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/record.h"
-#include "funcstat/glue/stat.h"
+#include "funcstat/glue/stat/stat.h"
 
 struct fst_probe_request fst_probe_request;
 struct fst_stat_request fst_stat_request;

@@ -10,7 +10,7 @@
 
 static __always_inline void tally(__u32 index, __u64 what, __s64 calls)
 {
-	struct fst_block *block = array_entry(blocks, index);
+	struct fst_accumulator *block = array_entry(blocks, index);
 
 	/* Or the compiler checks one copy and uses another, which older verifiers cannot follow. */
 	barrier_var(what);
@@ -27,7 +27,7 @@ static __always_inline __u32 plain_block(__u32 context)
 VERIFIED_ONCE keyed_block(struct thread *thread)
 {
 	struct fst_block_id id;
-	struct fst_block *block;
+	struct fst_accumulator *block;
 	__u32 index, *known;
 
 	if (!thread)
@@ -77,7 +77,8 @@ static __always_inline void raise_to(__u64 *highest, __u64 value)
 	*highest = value;
 }
 
-static __always_inline struct fst_page *page_of(struct fst_block_sums *to, __u64 octave)
+static __always_inline struct fst_bucket_page *page_of(struct fst_accumulator_sums *to,
+						       __u64 octave)
 {
 	__u32 index, winner;
 
@@ -97,9 +98,9 @@ static __always_inline struct fst_page *page_of(struct fst_block_sums *to, __u64
 	return array_entry(pages, index);
 }
 
-static __always_inline void add_to_histogram(struct fst_block_sums *to, __u64 value)
+static __always_inline void add_to_histogram(struct fst_accumulator_sums *to, __u64 value)
 {
-	struct fst_page *page;
+	struct fst_bucket_page *page;
 	__u32 bucket;
 
 	if (!value) {
@@ -140,7 +141,7 @@ static __always_inline bool value_of(const struct reading *delta, __u64 *value)
  */
 static __always_inline int add_to_sums(__u32 index, const struct reading *delta)
 {
-	struct fst_block_sums *to = array_entry(sums, index);
+	struct fst_accumulator_sums *to = array_entry(sums, index);
 	__u64 value;
 
 	if (!to)

@@ -74,7 +74,7 @@ static __always_inline int rehearse(__u64 request, __u64 argument)
 	return answer;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int control(struct bpf_raw_tracepoint_args *call)
 {
 	__u64 request = call->args[0], first = call->args[1], second = call->args[2];

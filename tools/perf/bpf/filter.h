@@ -29,7 +29,7 @@ struct fst_field {
 	__u8 is_signed;
 };
 
-enum fst_comparison {
+enum fst_operator {
 	FST_EQUAL,
 	FST_LESS,
 	FST_GREATER,

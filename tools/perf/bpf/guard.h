@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the BPF code and the guard thread (measure/guard.h) tell each other. */
+/* What the BPF code and the guard thread (measure/bpf/guard.h) tell each other. */
 #ifndef FST_BPF_GUARD_H
 #define FST_BPF_GUARD_H
 

@@ -7,7 +7,7 @@
 
 #define WORD(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
-/* Only a filter: resolve/translator.c has the last word. */
+/* Only a filter: target/translator.c has the last word. */
 static __always_inline bool is_named_like_translator(struct task_struct *task)
 {
 	const void *name = BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The programs on kernel functions. All are templates: see measure/template.h. */
+/* The programs on kernel functions. All are templates: see measure/bpf/deferred-prog.h. */
 #ifndef FST_KERNEL_BPF_H
 #define FST_KERNEL_BPF_H
 
@@ -114,7 +114,7 @@ static __always_inline void enter_lost(struct thread *thread, __u32 description)
 }
 
 /* The arguments lie in the trampoline's frame, which stays until fexit has run. */
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_fentry(void *arguments)
 {
 	struct thread *thread = stands_back(template_number(0)) ? NULL : hit_begin(current_level());
@@ -127,7 +127,7 @@ int on_fentry(void *arguments)
 	return 0;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_fexit(void *arguments)
 {
 	use_task_stack(arguments);
@@ -155,7 +155,7 @@ static __always_inline __u32 describe_kprobe(struct user_registers *regs)
 	return known ? *known : 0;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_kprobe(struct user_registers *regs)
 {
 	__u32 mechanism = template_number(0), description;
@@ -180,7 +180,7 @@ int on_kprobe(struct user_registers *regs)
 	return 0;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_kretprobe(struct user_registers *regs)
 {
 	__u32 mechanism = template_number(0);

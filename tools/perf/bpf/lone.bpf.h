@@ -70,7 +70,7 @@ static __always_inline bool lone_call_begin(struct thread *thread, __u32 site, _
 					    __u64 address)
 {
 	struct lone_call *lone = &thread->lone;
-	struct fst_block *block;
+	struct fst_accumulator *block;
 
 	if (!may_begin_lone_call(thread, context))
 		return false;
@@ -127,7 +127,7 @@ static __always_inline bool lone_call_end(struct thread *thread, const struct fs
 	struct lone_call *lone = &thread->lone;
 	__u64 elapsed, entry_cost, exit_cost;
 	const struct fst_site *entry;
-	struct fst_block *block;
+	struct fst_accumulator *block;
 	struct fst_cpu *cpu;
 
 	if (lone->switches != thread->switches ||

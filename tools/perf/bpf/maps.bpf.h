@@ -72,9 +72,9 @@ static __always_inline void use_task_stack(void *context)
 DEFINE_SHARED_ARRAY(cpus, struct fst_cpu);
 DEFINE_SHARED_ARRAY(sites, struct fst_site);
 DEFINE_SHARED_ARRAY(contexts, struct fst_context_config);
-DEFINE_SHARED_ARRAY(blocks, struct fst_block);
-DEFINE_SHARED_ARRAY(sums, struct fst_block_sums);
-DEFINE_SHARED_ARRAY(pages, struct fst_page);
+DEFINE_SHARED_ARRAY(blocks, struct fst_accumulator);
+DEFINE_SHARED_ARRAY(sums, struct fst_accumulator_sums);
+DEFINE_SHARED_ARRAY(pages, struct fst_bucket_page);
 DEFINE_SHARED_ARRAY(tail_groups, struct fst_tail_group);
 
 /*

@@ -218,7 +218,7 @@ struct fst_block_id {
 };
 
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */
-struct fst_block {
+struct fst_accumulator {
 	/* These are in no tally, and a return stands for a 0 of each event that counts switches. */
 	__u64 lone_entries;
 	__u64 lone_returns;
@@ -228,7 +228,7 @@ struct fst_block {
 } __attribute__((aligned(FST_CACHE_LINE)));
 
 /* Event e of block b is at b * nr_events + e. */
-struct fst_block_sums {
+struct fst_accumulator_sums {
 	__u64 raw;
 	__s64 cost;
 	__u64 zeros; /* the first bucket, kept here because most events are mostly 0 */
@@ -242,7 +242,7 @@ struct fst_block_sums {
 };
 
 /* The buckets of one octave. Pages are handed out on first use, since most octaves stay empty. */
-struct fst_page {
+struct fst_bucket_page {
 	__u64 buckets[FST_BUCKETS_PER_OCTAVE];
 };
 
@@ -283,7 +283,7 @@ enum fst_request {
 /* The control program's answer when the thread is in the middle of a hit. */
 #define FST_TRY_AGAIN 1
 
-_Static_assert(sizeof(struct fst_block_sums) % FST_CACHE_LINE == 0, "CPUs would share lines");
+_Static_assert(sizeof(struct fst_accumulator_sums) % FST_CACHE_LINE == 0, "CPUs would share lines");
 _Static_assert(sizeof(struct fst_block_id) == 56, "a hash key must have no padding");
 _Static_assert(sizeof(struct fst_context_config) % 8 == 0, "array maps round values up to 8");
 _Static_assert(FST_MAX_PAIRS <= 16 && FST_MAX_EVENTS <= 64, "the bit masks are too narrow");

@@ -175,7 +175,7 @@ VERIFIED_ONCE end_hold(struct thread *thread)
 	return 0;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_release(struct user_registers *regs)
 {
 	struct thread *thread =

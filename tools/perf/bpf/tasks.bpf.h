@@ -146,7 +146,7 @@ static __always_inline void drop_dead_frames(struct thread *thread, struct task_
 }
 
 /* A kernel function or a pair goes on through exec, but the old program's functions cannot. */
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_exec(void *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -177,7 +177,7 @@ int on_exec(void *hook)
  * On sched_process_exit. A dying task still calls kernel functions after that, so when those are
  * measured its state stays until this runs again, on sched_process_free.
  */
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_task_end(struct bpf_raw_tracepoint_args *hook)
 {
 	__u64 key = hook->args[0];

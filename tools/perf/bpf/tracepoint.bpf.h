@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The programs on tracepoints. All are templates (see measure/template.h). The first number has the
+ * The programs on tracepoints. All are templates (see measure/bpf/deferred-prog.h). The first number has the
  * pairs that the tracepoint starts in its low half, and those that it stops in its high half. The
  * second is 0, or makes a sample for calibration, and is then its context plus 1.
  */
@@ -227,7 +227,7 @@ static __always_inline struct thread *tracepoint_begin(__u32 cost, bool may_have
 	return thread;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_raw_tracepoint(void *arguments)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_RAW_TRACEPOINT, false);
@@ -239,7 +239,7 @@ int on_raw_tracepoint(void *arguments)
 }
 
 /* A kprobe or a uprobe that perf probe has made. */
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_dynamic_probe(void *regs)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, true);
@@ -264,7 +264,7 @@ VERIFIED_ONCE trigger_with_record(struct thread *thread, __u32 pair, __u64 recor
 	return 0;
 }
 
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_tracepoint(void *record)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, false);

@@ -224,7 +224,7 @@ VERIFIED_ONCE lone_hit(struct thread *thread, __u32 number, __u64 sp)
 }
 
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
-SEC("?fst_template")
+SEC("?fst_deferred_prog")
 int on_uprobe(struct user_registers *regs)
 {
 	struct thread *thread = hit_claim(FST_LEVEL_TASK);

@@ -6,7 +6,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/glue/compat.h"
-#include "funcstat/glue/event-kind.h"
+#include "funcstat/glue/events/kind.h"
 #include "util/debug.h"
 #include "util/evlist.h"
 #include "util/parse-events.h"

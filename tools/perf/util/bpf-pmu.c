@@ -14,9 +14,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "funcstat/base/bpf-read-helper.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
-#include "funcstat/measure/read-helper.h"
 
 struct event {
 	struct bpf_pmu_event spec; /* with its own copies of name, filter and cpus */

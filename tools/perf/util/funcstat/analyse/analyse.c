@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "funcstat/analyse/ledger.h"
+#include "funcstat/analyse/runs.h"
 #include "funcstat/analyse/statistics.h"
 #include "funcstat/analyse/warnings.h"
 #include "funcstat/base/array.h"
@@ -71,7 +71,7 @@ static void set_value(struct fst_row *row, double *runs, size_t nr_runs)
 		free(runs);
 }
 
-static int fill_total(const struct fst_analysis *analysis, const struct fst_account *account,
+static int fill_total(const struct fst_analysis *analysis, const struct fst_block_runs *account,
 		      size_t index, struct fst_row *row)
 {
 	double *runs = calloc(analysis->nr_runs, sizeof(*runs));
@@ -81,7 +81,7 @@ static int fill_total(const struct fst_analysis *analysis, const struct fst_acco
 	if (!runs)
 		return -ENOMEM;
 	for (size_t i = 0; i < analysis->nr_runs; i++) {
-		struct fst_posting posting = fst_account__posting(analysis, account, i, index);
+		struct fst_run_value posting = fst_block_runs__value(analysis, account, i, index);
 
 		runs[i] = posting.value;
 		if (isnan(posting.value))
@@ -142,8 +142,8 @@ static void fill_event_row(struct fst_row *row, struct fst_measured *measured, b
 }
 
 /* As in perf, it is the time on the CPU, except for wall time itself. */
-static void fill_running_times(const struct fst_results *results, const struct fst_account *account,
-			       struct fst_block *block)
+static void fill_running_times(const struct fst_results *results,
+			       const struct fst_block_runs *account, struct fst_block *block)
 {
 	const struct fst_row *clock =
 		fst_block__row_of(results, block, FST_SOURCE_CPU_TIME) ?:
@@ -165,13 +165,13 @@ static void fill_running_times(const struct fst_results *results, const struct f
 }
 
 /* Entries alone show neither how calls ended nor, unless their frames do, which were nested. */
-static bool needs_exits(const struct fst_account *account, size_t row)
+static bool needs_exits(const struct fst_block_runs *account, size_t row)
 {
 	return row == FST_ROW_UNWOUND || row == FST_ROW_UNFINISHED ||
 	       (row == FST_ROW_OUTERMOST && account->id.tallies[FST_CALLS_MAYBE_NESTED]);
 }
 
-static int fill_rows(const struct fst_analysis *analysis, struct fst_account *account,
+static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs *account,
 		     const struct fst_results *results, struct fst_block *block, double coverage)
 {
 	bool has_exits =
@@ -281,7 +281,7 @@ static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts
 		       struct fst_results *results)
 {
 	for (size_t i = 0; i < analysis->nr_accounts; i++) {
-		struct fst_account *account = &analysis->accounts[i];
+		struct fst_block_runs *account = &analysis->accounts[i];
 		struct fst_block *block;
 
 		if (is_needless(analysis, i))

@@ -32,7 +32,7 @@ static const char *plural(uint64_t count)
 }
 
 static int warn_about_tallies(const struct fst_analysis *analysis,
-			      const struct fst_account *account, struct fst_block *block)
+			      const struct fst_block_runs *account, struct fst_block *block)
 {
 	const uint64_t *tallies = account->id.tallies;
 	int err = 0;
@@ -133,7 +133,7 @@ static int warn_about_cost(const struct fst_results *results, struct fst_block *
 		block->is_pair ? "a longer one" : "a caller");
 }
 
-int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_account *account,
+int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_block_runs *account,
 			 const struct fst_results *results, struct fst_block *block)
 {
 	int err = warn_about_tallies(analysis, account, block);

@@ -3,10 +3,10 @@
 #ifndef FST_WARNINGS_H
 #define FST_WARNINGS_H
 
-#include "funcstat/analyse/ledger.h"
+#include "funcstat/analyse/runs.h"
 
 /* The block's rows must be complete. */
-int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_account *account,
+int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_block_runs *account,
 			 const struct fst_results *results, struct fst_block *block);
 /* probe_time_ns is the mean of one run. */
 int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,

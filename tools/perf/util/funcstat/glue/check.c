@@ -5,7 +5,7 @@
 #include <subcmd/parse-options.h>
 #include <sys/utsname.h>
 
-#include "funcstat/glue/trial-runs.h"
+#include "funcstat/glue/stat/trial-runs.h"
 
 #define NAME_WIDTH 26
 

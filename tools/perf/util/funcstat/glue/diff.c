@@ -12,8 +12,8 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/diff/print.h"
 #include "funcstat/glue/diff.h"
-#include "funcstat/report/diff.h"
 
 enum diff_status {
 	DIFF_PASSED,
@@ -22,7 +22,7 @@ enum diff_status {
 };
 
 struct diff_request {
-	struct fst_gate *gates;
+	struct fst_limit *gates;
 	size_t nr_gates;
 	bool is_bad;
 	bool json;
@@ -32,10 +32,10 @@ struct diff_request {
 static int add_gate(const struct option *option, const char *text, int unset __maybe_unused)
 {
 	struct diff_request *request = option->value;
-	struct fst_gate *gate = fst_array__push(request->gates, request->nr_gates);
+	struct fst_limit *gate = fst_array__push(request->gates, request->nr_gates);
 
 	/* Left to the parser, a bad value would end in its status and not in ours. */
-	request->is_bad |= !gate || fst_gate__parse(text ?: "", gate);
+	request->is_bad |= !gate || fst_limit__parse(text ?: "", gate);
 	return 0;
 }
 

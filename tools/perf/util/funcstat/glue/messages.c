@@ -8,8 +8,8 @@
 #include "util/debug.h"
 
 #include "funcstat/base/log.h"
+#include "funcstat/base/progress.h"
 #include "funcstat/glue/messages.h"
-#include "funcstat/report/progress.h"
 
 static bool has_shown_error;
 

@@ -16,12 +16,12 @@
 #include "funcstat/analyse/analyse.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/budget/task-clock.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/record.h"
 #include "funcstat/glue/setup.h"
+#include "funcstat/measure/bpf/sampling.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/measure/sampling.h"
-#include "funcstat/measure/task-clock.h"
 
 /* The filter knows only a small part of each trap, so a small share already means a large one. */
 #define KEPT_PER_PROBE_SAMPLE 50
@@ -30,7 +30,7 @@
 static struct {
 	bool is_subcommand;
 	struct option *table;
-	struct fst_watchlist watchlist;
+	struct fst_scope watchlist;
 	struct fst_setup setup;
 	struct fst_task_clock clock; /* of running targets */
 	struct rlimit descriptors; /* as the command should have it */
@@ -153,7 +153,7 @@ int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char
 		return wanted;
 	getrlimit(RLIMIT_NOFILE, &hook.descriptors);
 	err = check_request(perf);
-	err = err ?: fst_watchlist__init(&hook.watchlist, &perf->opts->target, argc, argv);
+	err = err ?: fst_scope__init(&hook.watchlist, &perf->opts->target, argc, argv);
 	err = err ?: fst_setup__init(&hook.setup, &fst_probe_request, &hook.watchlist);
 	return fst_messages__conclude(err ?: load_session(perf));
 }
@@ -216,7 +216,8 @@ int fst_record__start(struct evlist *evlist)
 	hook.started = !err;
 	if (!err && hook.watchlist.kind != FST_WATCHED_COMMAND) {
 		bool has_clock = hook.watchlist.nr_pids &&
-				 !fst_setup__clock_targets(&hook.setup, 0, &hook.clock);
+				 !fst_task_clock__open(&hook.clock, &hook.setup.tasks,
+						       hook.setup.session_options.inherit);
 
 		fst_session__watch_overhead(hook.setup.session, has_clock ? &hook.clock : NULL);
 	}
@@ -288,6 +289,6 @@ void fst_record__finish(uint64_t written)
 		summarise(written);
 	fst_setup__exit(&hook.setup);
 	fst_task_clock__exit(&hook.clock);
-	fst_watchlist__exit(&hook.watchlist);
+	fst_scope__exit(&hook.watchlist);
 	hook.started = false;
 }

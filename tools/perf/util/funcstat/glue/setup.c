@@ -6,11 +6,11 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/progress.h"
+#include "funcstat/budget/task-clock.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/measure/task-clock.h"
-#include "funcstat/report/progress.h"
-#include "funcstat/resolve/translator.h"
+#include "funcstat/target/translator.h"
 
 /* A probed file as it was when its code was decoded. */
 struct fst_file_stamp {
@@ -20,9 +20,9 @@ struct fst_file_stamp {
 };
 
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_watchlist *target)
+		    const struct fst_scope *target)
 {
-	bool system_wide = fst_watchlist__is_system_wide(target);
+	bool system_wide = fst_scope__is_system_wide(target);
 	int err;
 
 	*setup = (struct fst_setup){ .request = request, .target = target };
@@ -59,7 +59,7 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 
 static int refuse_translator(const struct fst_setup *setup)
 {
-	const struct fst_watchlist *target = setup->target;
+	const struct fst_scope *target = setup->target;
 	const char *name = NULL;
 
 	if (setup->scope.argv)
@@ -146,27 +146,19 @@ int fst_setup__load(struct fst_setup *setup)
 
 int fst_setup__follow(struct fst_setup *setup, pid_t child)
 {
-	const struct fst_watchlist *target = setup->target;
-	enum fst_follow how = fst_watchlist__follow_mode(target);
+	const struct fst_scope *target = setup->target;
+	struct fst_tasks *tasks = &setup->tasks;
 	int err = 0;
 
-	if (target->kind == FST_WATCHED_COMMAND)
-		return fst_session__follow(setup->session, child, how);
-	for (size_t i = 0; !err && i < target->nr_pids; i++)
-		err = fst_session__follow(setup->session, target->pids[i], how);
-	return err;
-}
-
-int fst_setup__clock_targets(const struct fst_setup *setup, pid_t child,
-			     struct fst_task_clock *clock)
-{
-	const struct fst_watchlist *target = setup->target;
-	enum fst_follow how = fst_watchlist__follow_mode(target);
-	bool inherit = setup->session_options.inherit;
-	int err = target->nr_pids ? 0 : fst_task_clock__follow(clock, child, how, inherit);
-
-	for (size_t i = 0; !err && i < target->nr_pids; i++)
-		err = fst_task_clock__follow(clock, target->pids[i], how, inherit);
+	*tasks =
+		(struct fst_tasks){ target->pids, target->nr_pids, fst_scope__follow_mode(target) };
+	if (target->kind == FST_WATCHED_COMMAND) {
+		setup->child = child;
+		tasks->pids = &setup->child;
+		tasks->nr = 1;
+	}
+	for (size_t i = 0; !err && i < tasks->nr; i++)
+		err = fst_session__follow(setup->session, tasks->pids[i], tasks->how);
 	return err;
 }
 

@@ -4,7 +4,7 @@
 #define FST_GLUE_SETUP_H
 
 #include "funcstat/glue/options.h"
-#include "funcstat/glue/watchlist.h"
+#include "funcstat/glue/scope.h"
 
 /*
  * The steps go: init, select, plan, load, follow. Between them the caller may add to the resolver
@@ -12,7 +12,7 @@
  */
 struct fst_setup {
 	const struct fst_probe_request *request;
-	const struct fst_watchlist *target;
+	const struct fst_scope *target;
 	struct fst_search_scope scope;
 	struct fst_resolver *resolver;
 	struct fst_plan_options plan_options;
@@ -21,20 +21,19 @@ struct fst_setup {
 	size_t nr_stamps;
 	struct fst_session_options session_options;
 	struct fst_session *session;
+	struct fst_tasks tasks; /* as last followed */
+	pid_t child;
 };
 
 /* Checks the privilege, makes the resolver, and fills in the options that the target decides. */
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_watchlist *target);
+		    const struct fst_scope *target);
 /* Resolves the request's functions and pairs. */
 int fst_setup__select(struct fst_setup *setup);
 int fst_setup__plan(struct fst_setup *setup);
 int fst_setup__load(struct fst_setup *setup);
 /* Follows the processes or threads; or, if the command is the target, the child that will run it. */
 int fst_setup__follow(struct fst_setup *setup, pid_t child);
-/* Counts the CPU time of the same tasks. Logs nothing. */
-int fst_setup__clock_targets(const struct fst_setup *setup, pid_t child,
-			     struct fst_task_clock *clock);
 /* Refuses if a probed file has been rewritten or replaced since it was planned. */
 int fst_setup__check_files(const struct fst_setup *setup);
 /* Removes every probe. It takes a setup that is all zeros, too. */

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/bpf-read-helper.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/tracefs.h"
-#include "funcstat/measure/read-helper.h"
 
 /* Every kernel with BPF and networking has it, and only BPF's own tests call it. */
 #define IDLE_FUNCTION "bpf_fentry_test1"

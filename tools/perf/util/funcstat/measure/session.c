@@ -7,12 +7,12 @@
 
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
-#include "funcstat/measure/collect.h"
+#include "funcstat/measure/bpf/collect.h"
+#include "funcstat/measure/bpf/guard.h"
+#include "funcstat/measure/calibrate/recheck.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/measure/guard.h"
-#include "funcstat/measure/kernel.h"
+#include "funcstat/measure/kernel/side.h"
 #include "funcstat/measure/overhead.h"
-#include "funcstat/measure/recalibration.h"
 #include "state.h"
 
 #include "funcstat.skel.h"
@@ -31,7 +31,7 @@ struct fst_session {
 	struct fst_kernel_side kernel;
 	struct fst_costs costs[FST_PROBE_TIME + 1];
 	struct fst_rehearsal rehearsal;
-	struct fst_routines routines;
+	struct fst_stubs routines;
 	size_t nr_user_routines; /* the first ones; the kernel's lose their probes after calibration */
 	double drift; /* the recent mean of what recalibration has found */
 };
@@ -54,13 +54,13 @@ static int define_uprobes(struct fst_session *session)
 			"runs the same code. Others are slowed, not counted. To avoid that, use\n"
 			"--no-inherit, or Linux 6.12 or later.");
 	err = err   ?:
-		      fst_routines__add_user(&session->routines, &session->engine,
-					     session->user.uprobes);
+		      fst_stubs__add_user(&session->routines, &session->engine,
+					  session->user.uprobes);
 	session->nr_user_routines = session->routines.nr;
 	return err;
 }
 
-static int64_t time_added_by(const struct fst_session *session, const struct fst_routine *routine)
+static int64_t time_added_by(const struct fst_session *session, const struct fst_stub *routine)
 {
 	const int64_t *parts = session->costs[FST_PROBE_TIME].parts;
 	int64_t accounting = session->engine.config.lone_calls ?
@@ -89,7 +89,7 @@ static void adopt_costs(struct fst_session *session)
 {
 	struct fst_engine *engine = &session->engine;
 	struct fst_rehearsal *rehearsal = &session->rehearsal;
-	const struct fst_routines *routines = &session->routines;
+	const struct fst_stubs *routines = &session->routines;
 
 	fst_costs__solve(&session->costs[FST_PROBE_TIME], &rehearsal->events[FST_PROBE_TIME],
 			 routines, 0);
@@ -166,7 +166,7 @@ void fst_session__delete(struct fst_session *session)
 		fst_session__stop(session);
 	fst_guard__delete(session->guard);
 	fst_rehearsal__exit(&session->rehearsal);
-	fst_routines__exit(&session->routines);
+	fst_stubs__exit(&session->routines);
 	fst_user_probes__exit(&session->user);
 	fst_kernel_side__exit(&session->kernel);
 	fst_engine__exit(&session->engine);
@@ -356,7 +356,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 
 double fst_session__recalibrate(struct fst_session *session, int cpu)
 {
-	const struct fst_routine *routines = session->routines.items;
+	const struct fst_stub *routines = session->routines.items;
 	const __u64 *hits = session->engine.cpus[cpu].charges;
 	size_t busiest = 0;
 	double drift;

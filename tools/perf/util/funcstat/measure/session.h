@@ -77,6 +77,13 @@ enum fst_follow {
 	FST_FOLLOW_THREAD,
 };
 
+/* The tasks that are measured. There are none in a run that measures the whole system. */
+struct fst_tasks {
+	const pid_t *pids;
+	size_t nr;
+	enum fst_follow how;
+};
+
 int fst_session__follow(struct fst_session *session, pid_t pid, enum fst_follow how);
 
 /* Places the probes in the targets, those born since the last stop included, and counts. */

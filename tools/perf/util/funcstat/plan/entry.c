@@ -2,8 +2,8 @@
 /* Chooses the instruction that stands for a function's entry. */
 #include <inttypes.h>
 
+#include "funcstat/elf/object.h"
 #include "funcstat/plan/planner.h"
-#include "funcstat/resolve/object.h"
 
 /* What a moved probe skips is missing from the call's time, so it has to be next to nothing. */
 #define MAX_CHEAP_MOVE 12

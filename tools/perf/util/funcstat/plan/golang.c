@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/elf/object.h"
 #include "funcstat/plan/planner.h"
-#include "funcstat/resolve/object.h"
 
 #define MAX_CHECK_INSNS 12
 #define MAX_SPILL_INSNS 128

@@ -3,8 +3,8 @@
 #ifndef FST_PLANNER_H
 #define FST_PLANNER_H
 
+#include "funcstat/code/routine.h"
 #include "funcstat/plan/plan.h"
-#include "funcstat/plan/routine.h"
 
 struct fst_planner {
 	const struct fst_plan_options *options;

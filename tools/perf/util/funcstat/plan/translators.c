@@ -5,9 +5,9 @@
  */
 #include <errno.h>
 
+#include "funcstat/elf/object.h"
 #include "funcstat/plan/planner.h"
-#include "funcstat/resolve/object.h"
-#include "funcstat/resolve/translator.h"
+#include "funcstat/target/translator.h"
 
 #define LONGEST_INSN 16
 

@@ -29,9 +29,9 @@ const char *fst_call__end(const struct fst_call *call)
 	return call->end == FST_CALLS_UNWOUND ? "unwound" : "unfinished";
 }
 
-static struct fst_figure comm_of(const struct fst_call *call)
+static struct fst_number_text comm_of(const struct fst_call *call)
 {
-	struct fst_figure comm;
+	struct fst_number_text comm;
 
 	snprintf(comm.text, sizeof(call->start.comm), "%.15s", call->start.comm);
 	return comm;

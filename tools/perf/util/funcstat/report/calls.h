@@ -3,8 +3,8 @@
 #ifndef FST_CALLS_H
 #define FST_CALLS_H
 
+#include "funcstat/calls/unwind.h"
 #include "funcstat/report/report.h"
-#include "funcstat/resolve/unwind.h"
 #include "single.h"
 
 struct fst_named_call {

@@ -30,7 +30,7 @@ void fst_print__csv_prefix(const struct fst_printer *printer, const struct fst_b
 static void put_count(const struct fst_printer *printer, const struct fst_block *block,
 		      const struct fst_row *row)
 {
-	struct fst_figure value = {}, noise = {}, running = {}, coverage = {};
+	struct fst_number_text value = {}, noise = {}, running = {}, coverage = {};
 
 	if (row) {
 		value = fst_format__fixed(row->value * row->quantity->scale,

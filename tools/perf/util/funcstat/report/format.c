@@ -12,12 +12,12 @@
 
 #define PARAGRAPH_WIDTH 100
 
-static struct fst_figure in_c_locale(double value, int precision, bool fixed)
+static struct fst_number_text in_c_locale(double value, int precision, bool fixed)
 {
 	/* glibc has this one ready, so nothing is allocated and nothing can fail. */
 	locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 	locale_t users = uselocale(c);
-	struct fst_figure figure;
+	struct fst_number_text figure;
 
 	snprintf(figure.text, sizeof(figure.text), fixed ? "%.*f" : "%.*g", precision, value);
 	uselocale(users);
@@ -25,21 +25,21 @@ static struct fst_figure in_c_locale(double value, int precision, bool fixed)
 	return figure;
 }
 
-struct fst_figure fst_format__fixed(double value, int decimals)
+struct fst_number_text fst_format__fixed(double value, int decimals)
 {
 	return in_c_locale(value, decimals, true);
 }
 
-struct fst_figure fst_format__json(double value)
+struct fst_number_text fst_format__json(double value)
 {
 	if (!isfinite(value))
-		return (struct fst_figure){ "null" };
+		return (struct fst_number_text){ "null" };
 	return in_c_locale(value, 15, false);
 }
 
-struct fst_figure fst_format__count(double value, int decimals, bool big_num)
+struct fst_number_text fst_format__count(double value, int decimals, bool big_num)
 {
-	struct fst_figure figure;
+	struct fst_number_text figure;
 
 	snprintf(figure.text, sizeof(figure.text), big_num ? "%'.*f" : "%.*f", decimals, value);
 	return figure;
@@ -83,9 +83,9 @@ static struct notation notation_of(const struct fst_quantity *quantity, double c
 	return notation;
 }
 
-static struct fst_figure in_notation(struct notation notation, double counts, bool big_num)
+static struct fst_number_text in_notation(struct notation notation, double counts, bool big_num)
 {
-	struct fst_figure figure =
+	struct fst_number_text figure =
 		fst_format__count(counts / notation.divisor, notation.decimals, big_num);
 	size_t length = strlen(figure.text);
 
@@ -94,19 +94,19 @@ static struct fst_figure in_notation(struct notation notation, double counts, bo
 	return figure;
 }
 
-struct fst_figure fst_format__time(double ns)
+struct fst_number_text fst_format__time(double ns)
 {
 	return in_notation(time_notation(ns), ns, false);
 }
 
-struct fst_figure fst_format__amount(const struct fst_quantity *quantity, double counts,
-				     bool big_num)
+struct fst_number_text fst_format__amount(const struct fst_quantity *quantity, double counts,
+					  bool big_num)
 {
 	return in_notation(notation_of(quantity, counts), counts, big_num);
 }
 
-struct fst_figure fst_format__error(const struct fst_quantity *quantity, double counts,
-				    double error, bool big_num)
+struct fst_number_text fst_format__error(const struct fst_quantity *quantity, double counts,
+					 double error, bool big_num)
 {
 	struct notation notation = notation_of(quantity, counts);
 	double value = error / notation.divisor;
@@ -242,14 +242,14 @@ void fst_put__html(FILE *out, const char *text)
 	}
 }
 
-int fst_draft__open(struct fst_draft *draft)
+int fst_buffer__open(struct fst_buffer *draft)
 {
-	*draft = (struct fst_draft){};
+	*draft = (struct fst_buffer){};
 	draft->out = open_memstream(&draft->text, &draft->size);
 	return draft->out ? 0 : fst_error(-ENOMEM, "out of memory for the report");
 }
 
-int fst_draft__send(struct fst_draft *draft, FILE *to, int err)
+int fst_buffer__send(struct fst_buffer *draft, FILE *to, int err)
 {
 	bool incomplete = ferror(draft->out);
 

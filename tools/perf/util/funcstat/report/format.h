@@ -8,25 +8,25 @@
 #include "funcstat/analyse/results.h"
 
 /* Returned by value, so that `.text` can go straight into a printf. */
-struct fst_figure {
+struct fst_number_text {
 	char text[64];
 };
 
 /* For programs: the same in every locale. */
-struct fst_figure fst_format__fixed(double value, int decimals);
+struct fst_number_text fst_format__fixed(double value, int decimals);
 /* A JSON number with no needless digits, or null if there is none. */
-struct fst_figure fst_format__json(double value);
+struct fst_number_text fst_format__json(double value);
 
 /* For people: in their locale. */
-struct fst_figure fst_format__count(double value, int decimals, bool big_num);
+struct fst_number_text fst_format__count(double value, int decimals, bool big_num);
 /* Three digits and a unit: 4.31 us. */
-struct fst_figure fst_format__time(double ns);
+struct fst_number_text fst_format__time(double ns);
 /* Counts of a quantity: as a time, or with the decimals that a small mean needs. */
-struct fst_figure fst_format__amount(const struct fst_quantity *quantity, double counts,
-				     bool big_num);
+struct fst_number_text fst_format__amount(const struct fst_quantity *quantity, double counts,
+					  bool big_num);
 /* The error of such an amount, in the amount's own unit and without naming it. */
-struct fst_figure fst_format__error(const struct fst_quantity *quantity, double counts,
-				    double error, bool big_num);
+struct fst_number_text fst_format__error(const struct fst_quantity *quantity, double counts,
+					 double error, bool big_num);
 
 /* Returns the columns that it took. Control characters and stray bytes are spelt \xNN. */
 int fst_put__text(FILE *out, const char *text);
@@ -51,15 +51,15 @@ void fst_put__html(FILE *out, const char *text);
  * Gathers output and writes it at once, so that a command that shares the descriptor cannot come
  * between the parts of a line.
  */
-struct fst_draft {
+struct fst_buffer {
 	FILE *out;
 	char *text;
 	size_t size;
 	const char *name; /* for errors, unless it is the report */
 };
 
-int fst_draft__open(struct fst_draft *draft);
+int fst_buffer__open(struct fst_buffer *draft);
 /* Frees the draft. Unless `err` is set, writes and flushes it first. Logs and returns a failure. */
-int fst_draft__send(struct fst_draft *draft, FILE *to, int err);
+int fst_buffer__send(struct fst_buffer *draft, FILE *to, int err);
 
 #endif

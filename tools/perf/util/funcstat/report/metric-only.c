@@ -138,7 +138,7 @@ static void put_csv(const struct fst_printer *printer, const struct fst_strings 
 static void add_text_line(struct fst_table *table, const struct fst_results *results,
 			  const struct fst_block *block, const struct fst_strings *names)
 {
-	struct fst_figure place = fst_block__place(block);
+	struct fst_number_text place = fst_block__place(block);
 	char *label = fst_block__label(results, block);
 	struct fst_metric metric;
 

@@ -184,7 +184,8 @@ static void add_percent(const struct overview *overview, const struct fst_block 
 static void add_total(const struct overview *overview, const struct fst_block *block,
 		      const struct fst_row *row)
 {
-	struct fst_figure total = fst_format__amount(row->quantity, row->value, overview->big_num);
+	struct fst_number_text total =
+		fst_format__amount(row->quantity, row->value, overview->big_num);
 
 	if (block && row->noise_pct && overview->cost_event < overview->results->nr_events &&
 	    row == &block->rows[overview->cost_event]) {

@@ -47,9 +47,9 @@ bool fst_block__is_active(const struct fst_results *results, const struct fst_bl
 	return false;
 }
 
-struct fst_figure fst_block__place(const struct fst_block *block)
+struct fst_number_text fst_block__place(const struct fst_block *block)
 {
-	struct fst_figure place = {};
+	struct fst_number_text place = {};
 
 	if (block->thread)
 		snprintf(place.text, sizeof(place.text), "%s", block->thread);
@@ -103,9 +103,9 @@ int fst_row__decimals(const struct fst_row *row)
 	return scale != floor(scale) || (value > 0 && value < 1) ? 2 : 0;
 }
 
-struct fst_figure fst_format__timestamp(uint64_t ns)
+struct fst_number_text fst_format__timestamp(uint64_t ns)
 {
-	struct fst_figure figure;
+	struct fst_number_text figure;
 
 	snprintf(figure.text, sizeof(figure.text), "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
 		 ns % 1000000000);

@@ -29,7 +29,7 @@ bool fst_block__metric(const struct fst_results *results, const struct fst_block
 /* Whether a block has anything but zeros. */
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block);
 /* "CPU3", "COMM-TID" or "". */
-struct fst_figure fst_block__place(const struct fst_block *block);
+struct fst_number_text fst_block__place(const struct fst_block *block);
 /* "name [key]", with its file where others have the same name. NULL without memory. */
 char *fst_block__label(const struct fst_results *results, const struct fst_block *block);
 /* As tables have it: duration_time is "duration". */
@@ -41,7 +41,7 @@ double fst_row__coverage_pct(const struct fst_row *row);
 /* The decimals of a row's total, in text and CSV. */
 int fst_row__decimals(const struct fst_row *row);
 /* Seconds, with nine decimals. */
-struct fst_figure fst_format__timestamp(uint64_t ns);
+struct fst_number_text fst_format__timestamp(uint64_t ns);
 /* What goes before the target's text, as in "process id ". */
 const char *fst_watched__words(enum fst_watched watched);
 

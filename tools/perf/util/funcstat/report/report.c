@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "funcstat/base/log.h"
+#include "funcstat/base/progress.h"
 #include "funcstat/report/printers.h"
-#include "funcstat/report/progress.h"
 
 static int check_hist_event(const char *wanted, const struct fst_event *events, size_t nr_events)
 {
@@ -53,11 +53,11 @@ int fst_report__check(const struct fst_report *report, const struct fst_event *e
 int fst_report__print(struct fst_report *report, const struct fst_results *results)
 {
 	struct fst_printer printer = { .report = report, .results = results };
-	struct fst_draft draft;
+	struct fst_buffer draft;
 	int err;
 
 	fst_progress__clear();
-	err = fst_draft__open(&draft);
+	err = fst_buffer__open(&draft);
 	if (err)
 		return err;
 	printer.out = draft.out;
@@ -75,17 +75,17 @@ int fst_report__print(struct fst_report *report, const struct fst_results *resul
 		err = fst_print__text(&printer);
 	report->nr_printed++;
 	report->nr_intervals += results->is_interval;
-	return fst_draft__send(&draft, report->out, err);
+	return fst_buffer__send(&draft, report->out, err);
 }
 
 int fst_report__print_header(struct fst_report *report, const struct fst_results *results)
 {
-	struct fst_draft draft;
-	int err = fst_draft__open(&draft);
+	struct fst_buffer draft;
+	int err = fst_buffer__open(&draft);
 
 	if (err)
 		return err;
 	if (report->format == FST_FORMAT_JSON)
 		fst_print__json_header(&(struct fst_printer){ draft.out, report, results });
-	return fst_draft__send(&draft, report->out, 0);
+	return fst_buffer__send(&draft, report->out, 0);
 }

@@ -25,13 +25,13 @@ static void put_at(struct line *line, int column, const char *text)
 
 static void put_metric(struct line *line, int column, const struct fst_metric *metric)
 {
-	struct fst_figure value = fst_format__count(metric->value, metric->decimals, false);
+	struct fst_number_text value = fst_format__count(metric->value, metric->decimals, false);
 	/* The decimal points line up. */
 	int end = column + 6 + (metric->decimals ? metric->decimals + 1 : 0);
 
 	put_at(line, column, "# ");
 	if (isnan(metric->value))
-		value = (struct fst_figure){ "nan" };
+		value = (struct fst_number_text){ "nan" };
 	put_at(line, end - fst_text__width(value.text), value.text);
 	/* perf keeps the percent sign of these out of their unit. */
 	if (!strncmp(metric->unit, "of all", strlen("of all")))
@@ -66,7 +66,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 		    const struct fst_row *row, const char *prefix)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_figure figure =
+	struct fst_number_text figure =
 		fst_format__count(row->value * row->quantity->scale, fst_row__decimals(row),
 				  printer->report->big_num);
 	const char *value = fst_row__absence(row) ?: figure.text;

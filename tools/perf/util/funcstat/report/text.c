@@ -118,7 +118,7 @@ static int put_function(const struct fst_printer *printer, const struct fst_bloc
 
 	put_block_title(printer, blocks);
 	for (size_t i = 0; i < nr; i++) {
-		struct fst_figure place = fst_block__place(&blocks[i]);
+		struct fst_number_text place = fst_block__place(&blocks[i]);
 		char prefix[256];
 
 		snprintf(prefix, sizeof(prefix), "%-*s", padded(place.text, width), place.text);
@@ -280,7 +280,7 @@ static int put_interval_rows(const struct fst_printer *printer, const struct fst
 			     int label_width, int width)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_figure place = block ? fst_block__place(block) : (struct fst_figure){};
+	struct fst_number_text place = block ? fst_block__place(block) : (struct fst_number_text){};
 	char *label = block ? fst_block__label(results, block) : strdup(""), *prefix;
 	int err = -ENOMEM;
 

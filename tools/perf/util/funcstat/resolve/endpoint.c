@@ -6,10 +6,10 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/elf/dwarf-index.h"
+#include "funcstat/kernel/tracepoint.h"
+#include "funcstat/names/suggest.h"
 #include "funcstat/resolve/lookup.h"
-#include "funcstat/resolve/suggest.h"
-#include "funcstat/resolve/tracepoint.h"
 
 #define SDT_PREFIX "sdt_"
 #define MAX_MARKERS_LISTED 12

@@ -6,12 +6,12 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/ifunc.h"
 #include "funcstat/resolve/lookup.h"
+#include "funcstat/target/ifunc.h"
 
 #define MAX_LISTED 6
 
-void fst_entry__delete(struct fst_entry *entry)
+void fst_user_function__delete(struct fst_user_function *entry)
 {
 	if (!entry)
 		return;
@@ -28,10 +28,10 @@ void fst_entry__delete(struct fst_entry *entry)
 }
 
 /* Takes the name. */
-static struct fst_entry *new_entry(const struct fst_lookup *lookup, struct fst_object *object,
-				   char *name)
+static struct fst_user_function *new_entry(const struct fst_lookup *lookup,
+					   struct fst_object *object, char *name)
 {
-	struct fst_entry *entry = calloc(1, sizeof(*entry));
+	struct fst_user_function *entry = calloc(1, sizeof(*entry));
 
 	if (!entry) {
 		free(name);
@@ -43,7 +43,7 @@ static struct fst_entry *new_entry(const struct fst_lookup *lookup, struct fst_o
 	entry->function.from_glob = lookup->pattern.as_glob;
 	if (name && entry->function.object_name)
 		return entry;
-	fst_entry__delete(entry);
+	fst_user_function__delete(entry);
 	return NULL;
 }
 
@@ -89,7 +89,7 @@ static int say_list(struct fst_strings *to, const char *before, struct fst_strin
 }
 
 /* Other names of the code at an address. __libc_malloc beside malloc is no surprise. */
-static void collect_aliases(const struct fst_entry *entry, uint64_t address, bool ifuncs,
+static void collect_aliases(const struct fst_user_function *entry, uint64_t address, bool ifuncs,
 			    struct fst_strings *strangers)
 {
 	struct fst_object *object = entry->function.object;
@@ -117,7 +117,7 @@ static void collect_aliases(const struct fst_entry *entry, uint64_t address, boo
 	free(own);
 }
 
-static int describe_sharing(struct fst_entry *entry, const struct fst_symbol *symbol,
+static int describe_sharing(struct fst_user_function *entry, const struct fst_symbol *symbol,
 			    uint64_t start)
 {
 	const struct fst_object_index *index = entry->function.object->index;
@@ -133,7 +133,7 @@ static int describe_sharing(struct fst_entry *entry, const struct fst_symbol *sy
 			", whose calls are counted too");
 }
 
-static int add_implementation(struct fst_lookup *lookup, struct fst_entry *entry,
+static int add_implementation(struct fst_lookup *lookup, struct fst_user_function *entry,
 			      const struct fst_symbol *symbol, const char **refusal)
 {
 	struct fst_resolver *resolver = lookup->resolver;
@@ -159,7 +159,7 @@ static int add_implementation(struct fst_lookup *lookup, struct fst_entry *entry
 	return err ?: describe_sharing(entry, symbol, start);
 }
 
-static int add_member(struct fst_lookup *lookup, struct fst_entry *entry,
+static int add_member(struct fst_lookup *lookup, struct fst_user_function *entry,
 		      const struct fst_candidate *member, const char **refusal)
 {
 	const struct fst_symbol *symbol = member->symbol;
@@ -208,8 +208,8 @@ static int describe_members(struct fst_function *function, const struct fst_cand
 	return say_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
 }
 
-static struct fst_entry *find_owner(const struct fst_resolver *resolver,
-				    const struct fst_object *object, uint64_t address)
+static struct fst_user_function *find_owner(const struct fst_resolver *resolver,
+					    const struct fst_object *object, uint64_t address)
 {
 	for (size_t i = 0; i < resolver->nr_entries; i++) {
 		const struct fst_function *function = &resolver->entries[i]->function;
@@ -221,7 +221,8 @@ static struct fst_entry *find_owner(const struct fst_resolver *resolver,
 }
 
 /* One address is counted once, so a second name for it joins the first one's block. */
-static int merge(struct fst_resolver *resolver, struct fst_entry *into, struct fst_entry *from)
+static int merge(struct fst_resolver *resolver, struct fst_user_function *into,
+		 struct fst_user_function *from)
 {
 	struct fst_function *old = &into->function, *new = &from->function;
 	bool both_globs = old->from_glob && new->from_glob;
@@ -230,7 +231,7 @@ static int merge(struct fst_resolver *resolver, struct fst_entry *into, struct f
 	int err = 0;
 
 	if (takes_over || new->nr_bodies > old->nr_bodies) {
-		struct fst_entry swapped = *into;
+		struct fst_user_function swapped = *into;
 
 		*into = *from;
 		*from = swapped;
@@ -250,12 +251,12 @@ static int merge(struct fst_resolver *resolver, struct fst_entry *into, struct f
 
 /* A function that overlaps two others keeps only what the second does not have. */
 static void drop_owned_bodies(const struct fst_resolver *resolver, struct fst_function *function,
-			      const struct fst_entry *but)
+			      const struct fst_user_function *but)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < function->nr_bodies; i++) {
-		const struct fst_entry *owner =
+		const struct fst_user_function *owner =
 			find_owner(resolver, function->object, function->bodies[i].range.start);
 
 		if (owner && owner != but)
@@ -267,11 +268,11 @@ static void drop_owned_bodies(const struct fst_resolver *resolver, struct fst_fu
 }
 
 /* Takes the entry. */
-static int register_entry(struct fst_lookup *lookup, struct fst_entry *entry)
+static int register_entry(struct fst_lookup *lookup, struct fst_user_function *entry)
 {
 	struct fst_resolver *resolver = lookup->resolver;
 	struct fst_function *function = &entry->function;
-	struct fst_entry *owner = NULL, **slot;
+	struct fst_user_function *owner = NULL, **slot;
 	int err;
 
 	for (size_t i = 0; !owner && i < function->nr_bodies; i++)
@@ -279,12 +280,12 @@ static int register_entry(struct fst_lookup *lookup, struct fst_entry *entry)
 	if (owner) {
 		drop_owned_bodies(resolver, function, owner);
 		err = merge(resolver, owner, entry);
-		fst_entry__delete(entry);
+		fst_user_function__delete(entry);
 		return err ?: fst_lookup__add(lookup, &owner->function);
 	}
 	slot = fst_array__push(resolver->entries, resolver->nr_entries);
 	if (!slot) {
-		fst_entry__delete(entry);
+		fst_user_function__delete(entry);
 		return -ENOMEM;
 	}
 	*slot = entry;
@@ -326,7 +327,8 @@ static int refuse(struct fst_lookup *lookup, const struct fst_function *function
 int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
 			    const struct fst_candidate *members, size_t nr)
 {
-	struct fst_entry *entry = new_entry(lookup, object, choose_name(lookup, object, members));
+	struct fst_user_function *entry =
+		new_entry(lookup, object, choose_name(lookup, object, members));
 	const char *refusal = NULL;
 	int err = 0;
 
@@ -344,20 +346,20 @@ int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object
 		err = describe_members(&entry->function, members, nr);
 	if (!err && !refusal)
 		return register_entry(lookup, entry);
-	fst_entry__delete(entry);
+	fst_user_function__delete(entry);
 	return err;
 }
 
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range)
 {
-	struct fst_entry *entry;
+	struct fst_user_function *entry;
 	char name[32];
 
 	snprintf(name, sizeof(name), "0x%" PRIx64, range->start);
 	entry = new_entry(lookup, object, strdup(name));
 	if (entry && !add_body(&entry->function, NULL, range, false))
 		return register_entry(lookup, entry);
-	fst_entry__delete(entry);
+	fst_user_function__delete(entry);
 	return -ENOMEM;
 }

@@ -5,7 +5,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
 struct candidates {

@@ -6,7 +6,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
 #define MAX_LISTED 5

@@ -9,15 +9,15 @@
 
 static int compare_titles(const void *left, const void *right)
 {
-	const struct fst_entry *a = *(struct fst_entry *const *)left;
-	const struct fst_entry *b = *(struct fst_entry *const *)right;
+	const struct fst_user_function *a = *(struct fst_user_function *const *)left;
+	const struct fst_user_function *b = *(struct fst_user_function *const *)right;
 
 	return strcmp(a->function.name, b->function.name) ?:
 		       strcmp(a->function.object_name, b->function.object_name);
 }
 
-static bool is_only_one_in(const char *file, struct fst_entry **namesakes, size_t nr,
-			   const struct fst_entry *entry)
+static bool is_only_one_in(const char *file, struct fst_user_function **namesakes, size_t nr,
+			   const struct fst_user_function *entry)
 {
 	for (size_t i = 0; i < nr; i++) {
 		if (namesakes[i] != entry && namesakes[i]->source &&
@@ -29,8 +29,8 @@ static bool is_only_one_in(const char *file, struct fst_entry **namesakes, size_
 }
 
 /* The fewest last components of the source's path that no namesake has, or NULL. */
-static const char *distinct_source(struct fst_entry **namesakes, size_t nr,
-				   const struct fst_entry *entry)
+static const char *distinct_source(struct fst_user_function **namesakes, size_t nr,
+				   const struct fst_user_function *entry)
 {
 	for (const char *at = entry->source ? strchr(entry->source, '\0') : NULL;
 	     at > entry->source;) {
@@ -42,7 +42,8 @@ static const char *distinct_source(struct fst_entry **namesakes, size_t nr,
 	return NULL;
 }
 
-static int assign_key(struct fst_entry **namesakes, size_t nr, struct fst_entry *entry)
+static int assign_key(struct fst_user_function **namesakes, size_t nr,
+		      struct fst_user_function *entry)
 {
 	struct fst_function *function = &entry->function;
 	bool needs_place = entry->always_keyed, needs_path = false;
@@ -76,7 +77,7 @@ static int assign_key(struct fst_entry **namesakes, size_t nr, struct fst_entry 
 
 int fst_resolver__assign_keys(struct fst_resolver *resolver)
 {
-	struct fst_entry **entries = resolver->entries;
+	struct fst_user_function **entries = resolver->entries;
 	size_t nr = resolver->nr_entries;
 	int err = 0;
 

@@ -10,7 +10,7 @@
 #include <errno.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/resolve/dwarf-index.h"
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
 #define MAX_DEPTH 128

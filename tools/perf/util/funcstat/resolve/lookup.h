@@ -5,14 +5,14 @@
 
 #include <elfutils/libdw.h>
 
-#include "funcstat/resolve/kernel.h"
-#include "funcstat/resolve/name.h"
-#include "funcstat/resolve/pattern.h"
-#include "funcstat/resolve/spec.h"
-#include "funcstat/resolve/target.h"
+#include "funcstat/names/name.h"
+#include "funcstat/names/pattern.h"
+#include "funcstat/names/spec.h"
+#include "funcstat/resolve/kernel-functions.h"
+#include "funcstat/target/target.h"
 
 /* A function of user code, with what it takes to name it among the others. */
-struct fst_entry {
+struct fst_user_function {
 	struct fst_function function;
 	struct fst_symbol symbol; /* that gave it its name; all zeros without one */
 	char *source; /* a static's source file, or NULL */
@@ -23,7 +23,7 @@ struct fst_resolver {
 	struct fst_target target;
 	struct fst_kernel *kernel;
 	struct fst_selection selection;
-	struct fst_entry **entries;
+	struct fst_user_function **entries;
 	size_t nr_entries;
 	bool inspect_only;
 	bool run_nothing;
@@ -88,7 +88,7 @@ int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object
 			    const struct fst_candidate *members, size_t nr);
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
-void fst_entry__delete(struct fst_entry *entry);
+void fst_user_function__delete(struct fst_user_function *entry);
 
 /* keys.c */
 

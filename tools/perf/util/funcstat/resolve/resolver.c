@@ -3,8 +3,8 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/resolve/ifunc.h"
 #include "funcstat/resolve/lookup.h"
+#include "funcstat/target/ifunc.h"
 
 int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver **result)
 {
@@ -31,7 +31,7 @@ void fst_resolver__delete(struct fst_resolver *resolver)
 	for (size_t i = 0; i < resolver->selection.nr_pairs; i++)
 		fst_pair__exit(&resolver->selection.pairs[i]);
 	for (size_t i = 0; i < resolver->nr_entries; i++)
-		fst_entry__delete(resolver->entries[i]);
+		fst_user_function__delete(resolver->entries[i]);
 	fst_strings__exit(&resolver->selection.left_out);
 	fst_kernel__delete(resolver->kernel);
 	fst_target__exit(&resolver->target);

@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Adds runs and intervals up, block by block. */
+#include <errno.h>
+#include <math.h>
+
+#include "funcstat/analyse/runs.h"
+#include "funcstat/analyse/statistics.h"
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+
+/* How long the kernel leaves a multiplexed event on the PMU, at the usual HZ of 250. */
+#define MULTIPLEX_SLICE_NS 4e6
+
+/* Where the gauge slowed by 52%, probes slowed by 30 to 69%, according to their instruction. */
+#define DOUBTED_DRIFT 0.5
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Serves for accounts too, which begin with their id. */
+static int compare_blocks(const void *left, const void *right)
+{
+	const struct fst_block_totals *a = left, *b = right;
+	int order = strverscmp(a->key ?: "", b->key ?: "") ?: COMPARE(!!a->key, !!b->key);
+
+	if (a->context != b->context)
+		return COMPARE(a->context, b->context);
+	if (a->overflow != b->overflow)
+		return COMPARE(a->overflow, b->overflow);
+	if (order)
+		return order;
+	return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->tid, b->tid);
+}
+
+static size_t nr_rows(const struct fst_analysis *analysis)
+{
+	return FST_NR_CALL_ROWS + analysis->subject.nr_events;
+}
+
+struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
+					   const struct fst_block_runs *account, size_t run,
+					   size_t row)
+{
+	if (run >= account->nr_runs)
+		return (struct fst_run_value){};
+	return account->postings[run * nr_rows(analysis) + row];
+}
+
+static bool is_counted(const struct fst_sums *sums)
+{
+	return sums->calls && (sums->running || !sums->enabled);
+}
+
+static double scaled_raw(const struct fst_sums *sums)
+{
+	if (sums->running >= sums->enabled)
+		return sums->raw;
+	return (double)sums->raw * sums->enabled / sums->running;
+}
+
+/* Calls whose reads failed are taken to be like the others. */
+static double with_failed_calls(const struct fst_sums *sums, double total)
+{
+	return sums->failed ? total * (sums->calls + sums->failed) / sums->calls : total;
+}
+
+double fst_sums__total(const struct fst_sums *sums)
+{
+	return is_counted(sums) ? with_failed_calls(sums, scaled_raw(sums) - sums->cost) : 0;
+}
+
+/*
+ * The calls that were seen are taken for a random sample of all. A single one shows no spread, so
+ * each of its slices on the PMU is then assumed to vary by as much as it counts.
+ */
+static double sampling_error(const struct fst_sums *sums, const struct fst_histogram *seen)
+{
+	double calls = sums->calls + sums->failed, coverage = sums->calls / calls;
+
+	if (sums->running < sums->enabled)
+		coverage *= (double)sums->running / sums->enabled;
+	if (seen->calls < 2)
+		return fst_student_95(INFINITY) * fabs(fst_sums__total(sums)) *
+		       sqrt((1 - coverage) / fmax(sums->running / MULTIPLEX_SLICE_NS, 1));
+	return fst_student_95(seen->calls - 1) * calls * fst_histogram__deviation(seen) *
+	       sqrt((1 - coverage) / seen->calls);
+}
+
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+static struct fst_sums sums_since(const struct fst_sums *now, const struct fst_sums *before)
+{
+	if (!before)
+		return *now;
+	return (struct fst_sums){
+		.calls = growth(now->calls, before->calls),
+		.failed = growth(now->failed, before->failed),
+		.raw = growth(now->raw, before->raw),
+		.cost = now->cost - before->cost,
+		.enabled = growth(now->enabled, before->enabled),
+		.running = growth(now->running, before->running),
+		.cost_error = fmax(now->cost_error - before->cost_error, 0),
+	};
+}
+
+/* The doubt that the allowance for drift adds to a cost in time, as a part of that. */
+static double drift_error(const struct fst_run *run)
+{
+	const struct fst_totals *now = run->totals, *before = run->since;
+	uint64_t hits = growth(now->drift_hits, before ? before->drift_hits : 0);
+	double squares = now->drift_squares - (before ? before->drift_squares : 0);
+
+	return hits && squares > 0 ? DOUBTED_DRIFT * sqrt(squares / hits) : 0;
+}
+
+static int post_event(struct fst_measured *measured, struct fst_run_value *posting,
+		      const struct fst_sums *now, const struct fst_sums *before, double added_error)
+{
+	struct fst_sums sums = sums_since(now, before);
+	struct fst_histogram seen = {};
+	int err = 0;
+
+	measured->calls += sums.calls;
+	measured->failed += sums.failed;
+	measured->enabled += sums.enabled;
+	measured->running += sums.running;
+	if (!is_counted(&sums)) {
+		posting->value = posting->raw = sums.calls || sums.failed ? NAN : 0;
+		return 0;
+	}
+	measured->counted_calls += sums.calls;
+	measured->scaled += scaled_raw(&sums);
+	measured->cost += sums.cost;
+	measured->cost_error += hypot(sums.cost_error, added_error * sums.cost);
+
+	posting->value = fst_sums__total(&sums);
+	posting->raw = with_failed_calls(&sums, scaled_raw(&sums));
+	if (sums.failed || sums.running < sums.enabled) {
+		err = fst_histogram__add(&seen, now, before);
+		posting->error = sampling_error(&sums, &seen);
+		fst_histogram__exit(&seen);
+	}
+	return err ?: fst_histogram__add(&measured->histogram, now, before);
+}
+
+static void post_calls(struct fst_block_runs *account, struct fst_run_value *postings,
+		       const struct fst_block_totals *now, const struct fst_block_totals *before)
+{
+	uint64_t tallies[FST_NR_TALLIES];
+
+	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
+		tallies[i] = growth(now->tallies[i], before ? before->tallies[i] : 0);
+		account->id.tallies[i] += tallies[i];
+	}
+	postings[FST_ROW_CALLS].value += tallies[FST_CALLS];
+	postings[FST_ROW_OUTERMOST].value += tallies[FST_CALLS_OUTERMOST];
+	postings[FST_ROW_UNWOUND].value += tallies[FST_CALLS_UNWOUND];
+	postings[FST_ROW_UNFINISHED].value += tallies[FST_CALLS_UNFINISHED];
+	postings[FST_ROW_UNMATCHED].value += tallies[FST_STOPS_UNMATCHED];
+	for (size_t i = FST_FIRST_LOSS; i <= FST_LAST_LOSS; i++)
+		postings[FST_ROW_LOST].value += tallies[i];
+}
+
+static void replace(struct fst_run_value *posting, const struct fst_estimate *estimate,
+		    double factor)
+{
+	if (isnan(posting->value))
+		return;
+	posting->raw = estimate->value + (posting->raw - posting->value) * factor;
+	posting->value = estimate->value;
+	posting->error = hypot(estimate->error, posting->error * factor);
+}
+
+static void post_estimates(struct fst_run_value *postings, size_t nr_events,
+			   const struct fst_block_estimate *estimate)
+{
+	double factor = estimate->outermost.value / fmax(postings[FST_ROW_OUTERMOST].value, 1);
+
+	replace(&postings[FST_ROW_CALLS], &estimate->calls, 0);
+	replace(&postings[FST_ROW_OUTERMOST], &estimate->outermost, 0);
+	for (size_t i = 0; i < nr_events; i++)
+		replace(&postings[FST_NR_CALL_ROWS + i], &estimate->events[i], factor);
+}
+
+/* The account's postings for the newest run, or NULL without memory. */
+static struct fst_run_value *open_postings(const struct fst_analysis *analysis,
+					   struct fst_block_runs *account)
+{
+	size_t size = nr_rows(analysis) * sizeof(struct fst_run_value);
+	char *postings = reallocarray(account->postings, analysis->nr_runs, size);
+
+	if (!postings)
+		return NULL;
+	memset(postings + account->nr_runs * size, 0,
+	       (analysis->nr_runs - account->nr_runs) * size);
+	account->postings = (struct fst_run_value *)postings;
+	account->nr_runs = analysis->nr_runs;
+	return &account->postings[(analysis->nr_runs - 1) * nr_rows(analysis)];
+}
+
+static struct fst_block_runs *open_account(struct fst_analysis *analysis, size_t nr_sorted,
+					   const struct fst_block_totals *block)
+{
+	struct fst_block_runs *account = NULL;
+
+	if (nr_sorted)
+		account = bsearch(block, analysis->accounts, nr_sorted, sizeof(*account),
+				  compare_blocks);
+	if (account)
+		return account;
+	account = fst_array__push(analysis->accounts, analysis->nr_accounts);
+	if (!account)
+		return NULL;
+	account->id = *block;
+	account->id.sums = NULL;
+	account->id.key = block->key ? strdup(block->key) : NULL;
+	memset(account->id.tallies, 0, sizeof(account->id.tallies));
+	account->events = calloc(analysis->subject.nr_events + 1, sizeof(*account->events));
+	return account->events && (account->id.key || !block->key) ? account : NULL;
+}
+
+static int post_block(struct fst_analysis *analysis, struct fst_block_runs *account,
+		      const struct fst_block_totals *now, const struct fst_block_totals *before,
+		      const struct fst_block_estimate *estimate, double time_error)
+{
+	const struct fst_event *events = analysis->subject.events;
+	struct fst_run_value *postings = account ? open_postings(analysis, account) : NULL;
+	size_t nr_events = analysis->subject.nr_events;
+	int err = 0;
+
+	if (!postings)
+		return -ENOMEM;
+	post_calls(account, postings, now, before);
+	for (size_t i = 0; !err && i < nr_events; i++)
+		err = post_event(&account->events[i], &postings[FST_NR_CALL_ROWS + i],
+				 &now->sums[i], before ? &before->sums[i] : NULL,
+				 events[i].traits & FST_TRAIT_TIME ? time_error : 0);
+	if (estimate && !estimate->is_needless) {
+		post_estimates(postings, nr_events, estimate);
+		account->in_bursts = true;
+	}
+	return err;
+}
+
+static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
+{
+	size_t nr_earlier = run->since ? run->since->nr_blocks : 0;
+	struct fst_block_totals *earlier = calloc(nr_earlier + 1, sizeof(*earlier));
+	size_t nr_sorted = analysis->nr_accounts;
+	double time_error = drift_error(run);
+	int err = 0;
+
+	if (!earlier)
+		return -ENOMEM;
+	for (size_t i = 0; i < nr_earlier; i++)
+		earlier[i] = run->since->blocks[i];
+	qsort(earlier, nr_earlier, sizeof(*earlier), compare_blocks);
+
+	for (size_t i = 0; !err && i < run->totals->nr_blocks; i++) {
+		const struct fst_block_totals *now = &run->totals->blocks[i];
+
+		if (analysis->subject.plan->contexts[now->context].hidden)
+			continue;
+		err = post_block(analysis, open_account(analysis, nr_sorted, now), now,
+				 bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
+				 run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
+	}
+	if (analysis->nr_accounts)
+		qsort(analysis->accounts, analysis->nr_accounts, sizeof(*analysis->accounts),
+		      compare_blocks);
+	free(earlier);
+	return err;
+}
+
+int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
+{
+	static const struct fst_totals nothing;
+	const struct fst_totals *now = run->totals, *before = run->since ?: &nothing;
+	struct fst_run_facts *facts = fst_array__push(analysis->runs, analysis->nr_runs);
+
+	if (facts)
+		*facts = (struct fst_run_facts){
+			.times = run->times,
+			.probes_missed = growth(now->probes_missed, before->probes_missed),
+			.probe_time_ns = growth(now->probe_time_ns, before->probe_time_ns),
+			.coverage = run->estimates ? run->estimates->coverage : 1,
+		};
+	analysis->corrected = now->corrected;
+	analysis->in_bursts |= !!run->estimates;
+	analysis->has_crash |= now->has_crash;
+	analysis->is_interval = run->is_interval;
+	analysis->timestamp_ns = run->timestamp_ns;
+	if (!facts || post_blocks(analysis, run) ||
+	    fst_strings__add_all(&analysis->warnings, &now->warnings) ||
+	    (run->warnings && fst_strings__add_all(&analysis->warnings, run->warnings)))
+		return fst_error(-ENOMEM, "out of memory while adding up the results");
+	return 0;
+}
+
+int fst_analysis__new(const struct fst_subject *subject, struct fst_analysis **analysis)
+{
+	*analysis = calloc(1, sizeof(**analysis));
+	if (!*analysis)
+		return fst_error(-ENOMEM, "out of memory for the results");
+	(*analysis)->subject = *subject;
+	return 0;
+}
+
+void fst_analysis__delete(struct fst_analysis *analysis)
+{
+	if (!analysis)
+		return;
+	for (size_t i = 0; i < analysis->nr_accounts; i++) {
+		struct fst_block_runs *account = &analysis->accounts[i];
+
+		for (size_t e = 0; account->events && e < analysis->subject.nr_events; e++)
+			fst_histogram__exit(&account->events[e].histogram);
+		free(account->events);
+		free(account->postings);
+		free(account->id.key);
+	}
+	fst_strings__exit(&analysis->warnings);
+	free(analysis->accounts);
+	free(analysis->runs);
+	free(analysis);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Inside the analyse stage: the totals of all runs so far, gathered by block. */
+#ifndef FST_ANALYSE_RUNS_H
+#define FST_ANALYSE_RUNS_H
+
+#include "funcstat/analyse/analyse.h"
+
+/* One row in one run. All zeros is right for a run that lacks the block. */
+struct fst_run_value {
+	double value; /* unclamped; NAN if it was not counted */
+	double raw;
+	double error;
+};
+
+/* What was really measured of one event, over all runs. */
+struct fst_measured {
+	uint64_t calls;
+	uint64_t failed;
+	uint64_t enabled;
+	uint64_t running;
+	/* The rest leaves out runs in which the counter never ran. */
+	uint64_t counted_calls;
+	double scaled;
+	double cost;
+	double cost_error;
+	struct fst_histogram histogram;
+};
+
+struct fst_block_runs {
+	struct fst_block_totals id; /* owns its key; has the tallies of all runs, and no sums */
+	struct fst_measured *events;
+	struct fst_run_value *postings; /* for each run, the call rows and then the events */
+	size_t nr_runs;
+	bool in_bursts;
+};
+
+struct fst_run_facts {
+	struct fst_times times;
+	uint64_t probes_missed;
+	uint64_t probe_time_ns;
+	double coverage; /* of bursts, or 1 */
+};
+
+struct fst_analysis {
+	struct fst_subject subject;
+	struct fst_block_runs *accounts; /* in the order of the report */
+	size_t nr_accounts;
+	struct fst_run_facts *runs;
+	size_t nr_runs;
+	bool corrected;
+	bool in_bursts;
+	bool has_crash;
+	bool is_interval;
+	uint64_t timestamp_ns;
+	struct fst_strings warnings;
+};
+
+/* `row` is an enum fst_call_row, or FST_NR_CALL_ROWS plus an event's index. */
+struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
+					   const struct fst_block_runs *account, size_t run,
+					   size_t row);
+
+#endif

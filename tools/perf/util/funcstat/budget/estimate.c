@@ -1,0 +1,463 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <math.h>
+#include <search.h>
+
+#include "funcstat/analyse/statistics.h"
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/budget/estimate.h"
+
+/* Calibration runs with warm caches and predictors, so it is never surer than this. */
+#define LEAST_PROBE_ERROR 0.05
+/* Slices whose probe shares differ by less than this part may differ only by the machine's mood. */
+#define SAME_PACE 0.22
+#define PACE_MEMORY 12
+/* An error bar this wide, as a part of the estimate, needs an explanation. */
+#define GRAVE_DOUBT 0.25
+/* A slice in which the targets ran for less than this shows no rate. */
+#define LEAST_SLICE_NS 300e3
+/* In cold code a probe can cost half as much again as in calibration, which would leave nothing. */
+#define SWAMPING_SHARE (2.0 / 3)
+#define FEW_GAPS 10
+
+enum {
+	SERIES_CALLS,
+	SERIES_OUTERMOST,
+	SERIES_EVENTS
+};
+
+/* What gaps have added to a figure. */
+struct filling {
+	double value;
+	double variance; /* from rates that vary */
+	double bias; /* a half-width, from the doubt about the probes' cost */
+};
+
+/* One figure of one block, through the slices. */
+struct series {
+	double total, total_cost_error; /* at the end of the last slice */
+	double rate, rate_bias; /* in the last slice */
+	double step; /* how the rate differed across the last gap */
+	double interval_total; /* at the end of the last interval */
+	struct filling whole, interval;
+};
+
+struct track {
+	size_t context;
+	char *key;
+	int cpu, tid;
+	bool overflow;
+	bool recursive;
+	double seen_ns; /* the start of the present gap, for which its probes were still in */
+	struct series series[];
+};
+
+/* The targets' own CPU time. */
+struct exposure {
+	double probed_ns;
+	double unprobed_ns;
+};
+
+/* The probes' share of the calling threads' CPU time, over recent slices that were alike. */
+struct pace {
+	double share;
+	double booked_share; /* the same without the drift */
+	double drift; /* the last that was measured */
+	double variance; /* of single slices, relative to the share */
+	int nr_slices;
+	double slowdown; /* how many times slower the calling threads ran */
+	double doubt; /* a half-width, as a part of that */
+	bool is_swamped; /* the callers' own time may be next to nothing: the slowdown has no bound */
+};
+
+struct fst_bursts {
+	size_t nr_series;
+	struct track **tracks;
+	size_t nr_tracks;
+	void *index;
+
+	struct fst_slice slice; /* slices that were too short, until they add up to one */
+	size_t nr_slices;
+	size_t nr_closed_gaps; /* those with a slice on either side */
+	double drain_ns, gap_ns; /* not filled yet */
+	struct exposure whole, interval;
+	struct pace pace;
+	double doubt_ns; /* the gaps, each times the doubt about its pace */
+	double swamped_ns; /* the gaps that were filled from a swamped pace */
+	bool saw_unfinished;
+	uint64_t steady; /* contexts whose probes have never been out */
+
+	struct fst_estimates estimates;
+	struct fst_estimate *figures;
+};
+
+int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts)
+{
+	*bursts = calloc(1, sizeof(**bursts));
+	if (!*bursts)
+		return fst_error(-ENOMEM, "out of memory");
+	(*bursts)->nr_series = SERIES_EVENTS + nr_events;
+	return 0;
+}
+
+static void delete_track(void *track)
+{
+	free(((struct track *)track)->key);
+	free(track);
+}
+
+void fst_bursts__delete(struct fst_bursts *bursts)
+{
+	if (!bursts)
+		return;
+	tdestroy(bursts->index, delete_track);
+	free(bursts->tracks);
+	free(bursts->estimates.blocks);
+	free(bursts->figures);
+	free(bursts);
+}
+
+static int compare_tracks(const void *left, const void *right)
+{
+	const struct track *a = left, *b = right;
+
+	if (a->context != b->context)
+		return a->context < b->context ? -1 : 1;
+	if (a->cpu != b->cpu || a->tid != b->tid)
+		return a->cpu - b->cpu ?: a->tid - b->tid;
+	if (a->overflow != b->overflow || !a->key || !b->key)
+		return a->overflow - b->overflow ?: !a->key - !b->key;
+	return strcmp(a->key, b->key);
+}
+
+/* Blocks appear as keys and threads do, so their places in the totals change. */
+static struct track *track_of(struct fst_bursts *bursts, const struct fst_block_totals *block)
+{
+	struct track id = { .context = block->context,
+			    .key = block->key,
+			    .cpu = block->cpu,
+			    .tid = block->tid,
+			    .overflow = block->overflow };
+	struct track *track, **slot = tfind(&id, &bursts->index, compare_tracks);
+
+	if (slot)
+		return *slot;
+	track = calloc(1, sizeof(*track) + bursts->nr_series * sizeof(track->series[0]));
+	if (!track)
+		return NULL;
+	*track = id;
+	track->key = id.key ? strdup(id.key) : NULL;
+	if (!track->key != !id.key || !tsearch(track, &bursts->index, compare_tracks)) {
+		delete_track(track);
+		return NULL;
+	}
+	slot = fst_array__push(bursts->tracks, bursts->nr_tracks);
+	return slot ? *slot = track : NULL;
+}
+
+static double total_of(const struct fst_block_totals *block, size_t series)
+{
+	if (series >= SERIES_EVENTS)
+		return fst_sums__total(&block->sums[series - SERIES_EVENTS]);
+	return block->tallies[series == SERIES_CALLS ? FST_CALLS : FST_CALLS_OUTERMOST];
+}
+
+static double cost_error_of(const struct fst_block_totals *block, size_t series)
+{
+	return series >= SERIES_EVENTS ? block->sums[series - SERIES_EVENTS].cost_error : 0;
+}
+
+/*
+ * Busy threads that make no calls run at full speed, so their time must not dilute the share: the
+ * callers had at most the CPUs on which probes were hit.
+ */
+double fst_slice__probe_share(const struct fst_slice *slice)
+{
+	double callers_ns = fmin(slice->cpu_ns, fmax(slice->busy_cpus, 1) * slice->wall_ns);
+
+	return callers_ns > 0 ? slice->probe_ns / callers_ns : 0;
+}
+
+static bool is_near(double share, double usual)
+{
+	return fabs(share - usual) < SAME_PACE * usual;
+}
+
+/*
+ * The callers' own time is what the probes leave, and for a short function that is a small difference
+ * of large numbers. The drift is measured beside a burst, not in it, so the share is averaged before
+ * it is inverted. A change in the machine's mood, or a drift that missed one, moves only one of the
+ * two shares. Without a drift, calibration saw only one of those moods, so averaging removes no doubt.
+ */
+static void update_pace(struct pace *pace, const struct fst_slice *slice)
+{
+	double booked = fst_slice__probe_share(slice), share, error, least_own;
+
+	pace->drift = slice->drift ?: pace->drift ?: 1;
+	share = booked * pace->drift;
+	if (!is_near(share, pace->share) && !is_near(booked, pace->booked_share)) {
+		pace->share = share;
+		pace->booked_share = booked;
+		pace->nr_slices = 1;
+	} else {
+		double deviation = share / pace->share - 1;
+
+		pace->variance += (deviation * deviation - pace->variance) / pace->nr_slices;
+		pace->nr_slices += pace->nr_slices < PACE_MEMORY;
+		pace->share += (share - pace->share) / pace->nr_slices;
+		pace->booked_share += (booked - pace->booked_share) / pace->nr_slices;
+	}
+	error = 2 * sqrt(pace->variance);
+	error = slice->drift ? error / sqrt(pace->nr_slices) : fmax(error, slice->probe_error);
+	error = pace->share * fmax(error, LEAST_PROBE_ERROR);
+	least_own = fmin(error / 2, 1);
+	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
+	pace->is_swamped = pace->share >= SWAMPING_SHARE;
+	/* Erring upward moves it further than erring downward. */
+	pace->doubt = error / fmax(1 - pace->share - error, least_own);
+}
+
+static bool is_steady(const struct fst_bursts *bursts, const struct track *track)
+{
+	return track->context < 64 && (bursts->steady >> track->context & 1);
+}
+
+/*
+ * A drain lets no call begin, so it is part of the gap. Not so with recursion: what goes on inside
+ * the open calls stands in for what was missed of those that were open when the burst began.
+ */
+static double unfilled_ns(const struct fst_bursts *bursts, const struct track *track)
+{
+	if (is_steady(bursts, track))
+		return 0;
+	return fmax(bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns) - track->seen_ns, 0);
+}
+
+int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
+			   const struct fst_totals *totals)
+{
+	for (size_t b = 0; b < totals->nr_blocks; b++) {
+		struct track *track = track_of(bursts, &totals->blocks[b]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		if (!is_steady(bursts, track))
+			continue;
+		track->seen_ns = bursts->gap_ns + bursts->drain_ns;
+		for (size_t i = 0; i < bursts->nr_series; i++) {
+			track->series[i].total = total_of(&totals->blocks[b], i);
+			track->series[i].total_cost_error = cost_error_of(&totals->blocks[b], i);
+		}
+	}
+	bursts->steady = contexts;
+	return 0;
+}
+
+static void fill(struct series *series, double gap_ns, double rate, double rate_bias, double spread)
+{
+	struct filling *fillings[] = { &series->whole, &series->interval };
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(fillings); i++) {
+		fillings[i]->value += gap_ns * rate;
+		fillings[i]->bias += gap_ns * rate_bias;
+		/* The square of the difference of two samples is twice their variance. */
+		fillings[i]->variance += pow(gap_ns * spread, 2) / 2;
+	}
+}
+
+static void advance_track(struct fst_bursts *bursts, struct track *track,
+			  const struct fst_block_totals *block, const struct fst_slice *slice)
+{
+	double gap_ns = unfilled_ns(bursts, track);
+	/* The first slice holds the start-up, and so says nothing about what follows. */
+	double last_weight = bursts->nr_slices > 1 ? 0.5 : 0;
+	double own_ns;
+
+	track->recursive |= block->tallies[FST_CALLS] > block->tallies[FST_CALLS_OUTERMOST];
+	own_ns = fmax(slice->cpu_ns / bursts->pace.slowdown +
+			      (track->recursive ? slice->drain_ns : 0),
+		      1);
+	for (size_t i = 0; i < bursts->nr_series; i++) {
+		struct series *series = &track->series[i];
+		double total = total_of(block, i), cost_error = cost_error_of(block, i);
+		double rate = (total - series->total) / own_ns;
+		double rate_bias = fabs(rate) * bursts->pace.doubt +
+				   fabs(cost_error - series->total_cost_error) / own_ns;
+
+		if (gap_ns > 0) {
+			series->step = rate - series->rate;
+			fill(series, gap_ns, rate + last_weight * (series->rate - rate),
+			     rate_bias + last_weight * (series->rate_bias - rate_bias),
+			     series->step);
+		}
+		series->total = total;
+		series->total_cost_error = cost_error;
+		series->rate = rate;
+		series->rate_bias = rate_bias;
+	}
+	track->seen_ns = 0;
+}
+
+static void expose(struct fst_bursts *bursts, double probed_ns, double unprobed_ns)
+{
+	bursts->whole.probed_ns += probed_ns;
+	bursts->whole.unprobed_ns += unprobed_ns;
+	bursts->interval.probed_ns += probed_ns;
+	bursts->interval.unprobed_ns += unprobed_ns;
+}
+
+static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *totals)
+{
+	for (size_t i = 0; i < totals->nr_blocks; i++) {
+		struct track *track = track_of(bursts, &totals->blocks[i]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		advance_track(bursts, track, &totals->blocks[i], &bursts->slice);
+		bursts->saw_unfinished |= !is_steady(bursts, track) &&
+					  totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
+	}
+	bursts->nr_slices++;
+	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
+	bursts->gap_ns = 0;
+	bursts->drain_ns = bursts->slice.drain_ns;
+	expose(bursts, bursts->slice.cpu_ns / bursts->pace.slowdown, bursts->slice.drain_ns);
+	bursts->slice = (struct fst_slice){};
+	return 0;
+}
+
+int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *slice,
+			  const struct fst_totals *totals)
+{
+	struct fst_slice earlier = bursts->slice;
+
+	bursts->slice = *slice;
+	bursts->slice.wall_ns += earlier.wall_ns;
+	bursts->slice.cpu_ns += earlier.cpu_ns;
+	bursts->slice.probe_ns += earlier.probe_ns;
+	bursts->slice.drain_ns += earlier.drain_ns;
+	if (bursts->slice.cpu_ns < LEAST_SLICE_NS)
+		return 0;
+	update_pace(&bursts->pace, &bursts->slice);
+	return finish_slice(bursts, totals);
+}
+
+void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
+{
+	bursts->gap_ns += cpu_ns;
+	bursts->doubt_ns += cpu_ns * bursts->pace.doubt;
+	bursts->swamped_ns += bursts->pace.is_swamped ? cpu_ns : 0;
+	expose(bursts, 0, cpu_ns);
+}
+
+/* No slice follows yet, so the last one speaks for it; until rates have been compared, feebly. */
+static void fill_open_gap(struct fst_bursts *bursts)
+{
+	for (size_t t = 0; t < bursts->nr_tracks; t++) {
+		struct track *track = bursts->tracks[t];
+
+		for (size_t i = 0; i < bursts->nr_series; i++) {
+			struct series *series = &track->series[i];
+
+			fill(series, unfilled_ns(bursts, track), series->rate, series->rate_bias,
+			     bursts->nr_closed_gaps ? series->step : series->rate);
+		}
+		track->seen_ns = 0;
+	}
+	bursts->gap_ns = bursts->drain_ns = 0;
+}
+
+static struct fst_estimate take_estimate(const struct fst_bursts *bursts, struct series *series,
+					 double total, bool is_interval)
+{
+	struct filling filling = is_interval ? series->interval : series->whole;
+	double spread = fst_student_95(fmax(bursts->nr_closed_gaps, 3)) * sqrt(filling.variance);
+	double seen = total - (is_interval ? series->interval_total : 0);
+
+	if (is_interval) {
+		series->interval_total = total;
+		series->interval = (struct filling){};
+	}
+	return (struct fst_estimate){ seen + filling.value, hypot(spread, filling.bias) };
+}
+
+static int make_room(struct fst_bursts *bursts, size_t nr_blocks)
+{
+	free(bursts->estimates.blocks);
+	free(bursts->figures);
+	bursts->estimates.blocks = calloc(nr_blocks + 1, sizeof(*bursts->estimates.blocks));
+	bursts->figures = calloc(nr_blocks * bursts->nr_series + 1, sizeof(*bursts->figures));
+	return bursts->estimates.blocks && bursts->figures ? 0 :
+							     fst_error(-ENOMEM, "out of memory");
+}
+
+int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
+{
+	const struct fst_totals *totals = run->totals;
+	struct exposure exposure = run->is_interval ? bursts->interval : bursts->whole;
+	int err = make_room(bursts, totals->nr_blocks);
+
+	if (err)
+		return err;
+	fill_open_gap(bursts);
+	for (size_t b = 0; b < totals->nr_blocks; b++) {
+		struct fst_estimate *figures = &bursts->figures[b * bursts->nr_series];
+		struct track *track = track_of(bursts, &totals->blocks[b]);
+
+		if (!track)
+			return fst_error(-ENOMEM, "out of memory");
+		for (size_t i = 0; i < bursts->nr_series; i++)
+			figures[i] =
+				take_estimate(bursts, &track->series[i],
+					      total_of(&totals->blocks[b], i), run->is_interval);
+		bursts->estimates.blocks[b] = (struct fst_block_estimate){
+			.calls = figures[SERIES_CALLS],
+			.outermost = figures[SERIES_OUTERMOST],
+			.events = &figures[SERIES_EVENTS],
+			.is_needless = is_steady(bursts, track),
+		};
+	}
+	if (run->is_interval)
+		bursts->interval = (struct exposure){};
+	run->estimates = NULL;
+	if (exposure.unprobed_ns > 0) {
+		bursts->estimates.coverage =
+			exposure.probed_ns / (exposure.probed_ns + exposure.unprobed_ns);
+		run->estimates = &bursts->estimates;
+	}
+	return 0;
+}
+
+int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings)
+{
+	bool recursive = false;
+	int err = 0;
+
+	if (bursts->whole.unprobed_ns <= 0)
+		return 0;
+	for (size_t i = 0; i < bursts->nr_tracks; i++)
+		recursive |= bursts->tracks[i]->recursive && !is_steady(bursts, bursts->tracks[i]);
+	if (bursts->nr_closed_gaps < FEW_GAPS)
+		err = fst_strings__add(
+			warnings,
+			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
+			FEW_GAPS);
+	if (!err && bursts->swamped_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+		err = fst_strings__add(
+			warnings,
+			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
+	else if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+		err = fst_strings__add(
+			warnings,
+			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");
+	if (!err && bursts->saw_unfinished)
+		err = fst_strings__add(
+			warnings,
+			"calls that outlasted their burst are unfinished, so the estimated costs of those functions are too low; measure long functions apart from frequent ones");
+	if (!err && recursive)
+		err = fst_strings__add(
+			warnings,
+			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the figures per call can be off");
+	return err;
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <dirent.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/budget/task-clock.h"
+
+static int follow_thread(struct fst_task_clock *clock, pid_t tid, bool from_exec, bool inherit)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.inherit = inherit,
+		.disabled = from_exec,
+		.enable_on_exec = from_exec,
+	};
+	int *slot, fd = syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ESRCH ? 0 : -errno;
+	slot = fst_array__push(clock->fds, clock->nr_fds);
+	if (!slot) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*slot = fd;
+	return 0;
+}
+
+/* The threads are listed first: one that inherits a counter meanwhile must not get a second. */
+static int follow_process(struct fst_task_clock *clock, pid_t pid, bool inherit)
+{
+	struct dirent **entries;
+	char path[32];
+	int nr, err = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	nr = scandir(path, &entries, NULL, NULL);
+	if (nr < 0)
+		return errno == ENOENT ? 0 : -errno;
+	for (int i = 0; i < nr; i++) {
+		if (!err && entries[i]->d_name[0] != '.')
+			err = follow_thread(clock, atoi(entries[i]->d_name), false, inherit);
+		free(entries[i]);
+	}
+	free(entries);
+	return err;
+}
+
+static int follow(struct fst_task_clock *clock, pid_t pid, enum fst_follow how, bool inherit)
+{
+	if (how == FST_FOLLOW_PROCESS)
+		return follow_process(clock, pid, inherit);
+	return follow_thread(clock, pid, how == FST_FOLLOW_FROM_EXEC, inherit);
+}
+
+int fst_task_clock__open(struct fst_task_clock *clock, const struct fst_tasks *tasks, bool inherit)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < tasks->nr; i++)
+		err = follow(clock, tasks->pids[i], tasks->how, inherit);
+	return err;
+}
+
+int fst_task_clock__read(const struct fst_task_clock *clock, uint64_t *ns)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < clock->nr_fds; i++) {
+		uint64_t count;
+
+		if (read(clock->fds[i], &count, sizeof(count)) != sizeof(count))
+			return -EIO;
+		sum += count;
+	}
+	*ns = sum;
+	return 0;
+}
+
+void fst_task_clock__exit(struct fst_task_clock *clock)
+{
+	for (size_t i = 0; i < clock->nr_fds; i++)
+		close(clock->fds[i]);
+	free(clock->fds);
+	*clock = (struct fst_task_clock){};
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <stdlib.h>
+
+#include "funcstat/base/clock.h"
+#include "funcstat/base/log.h"
+#include "funcstat/calls/mappings.h"
+#include "funcstat/calls/slowest.h"
+
+struct fst_slowest {
+	struct fst_call_reader *reader;
+	struct fst_unwinder *unwinder;
+	struct fst_mappings *mappings;
+	uint64_t updated_at;
+	size_t nr_slots;
+	struct fst_slow_entry *entries; /* one for each slot */
+	struct fst_slow_entry **sorted;
+	struct fst_slow_call scratch;
+};
+
+int fst_slowest__new(struct fst_call_reader *reader, struct fst_slowest **result)
+{
+	struct fst_slowest *slowest = *result = calloc(1, sizeof(*slowest));
+
+	if (slowest) {
+		slowest->reader = reader;
+		slowest->nr_slots = fst_call_reader__nr_slots(reader);
+		slowest->entries = calloc(slowest->nr_slots, sizeof(*slowest->entries));
+		slowest->sorted = calloc(slowest->nr_slots, sizeof(struct fst_slow_entry *));
+	}
+	if (slowest && slowest->entries && slowest->sorted &&
+	    !fst_unwinder__new(&slowest->unwinder))
+		return 0;
+	return fst_error(-ENOMEM, "out of memory");
+}
+
+void fst_slowest__delete(struct fst_slowest *slowest)
+{
+	if (!slowest)
+		return;
+	for (size_t i = 0; slowest->entries && i < slowest->nr_slots; i++) {
+		free(slowest->entries[i].key);
+		free(slowest->entries[i].layout.files);
+		fst_callers__exit(&slowest->entries[i].callers);
+	}
+	fst_mappings__delete(slowest->mappings);
+	fst_unwinder__delete(slowest->unwinder);
+	free(slowest->entries);
+	free(slowest->sorted);
+	free(slowest);
+}
+
+int fst_slowest__follow(struct fst_slowest *slowest, const pid_t *tids, size_t nr_tids)
+{
+	fst_mappings__delete(slowest->mappings);
+	return fst_mappings__new(tids, nr_tids, &slowest->mappings);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	uint64_t a = (*(struct fst_slow_entry *const *)left)->copy.call.end_time;
+	uint64_t b = (*(struct fst_slow_entry *const *)right)->copy.call.end_time;
+
+	return (a > b) - (a < b);
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+	uint64_t a = (*(struct fst_slow_entry *const *)left)->rank;
+	uint64_t b = (*(struct fst_slow_entry *const *)right)->rank;
+
+	return a == b ? compare_ends(left, right) : (a < b) - (a > b);
+}
+
+static size_t take_new_calls(struct fst_slowest *slowest)
+{
+	size_t nr = 0;
+
+	for (size_t i = 0; i < slowest->nr_slots; i++) {
+		struct fst_slow_entry *entry = &slowest->entries[i];
+		char *key;
+
+		if (!fst_call_reader__copy_slot(slowest->reader, i, &entry->rank, &slowest->scratch,
+						&key))
+			continue;
+		entry->copy = slowest->scratch;
+		free(entry->key);
+		entry->key = key;
+		slowest->sorted[nr++] = entry;
+	}
+	qsort(slowest->sorted, nr, sizeof(struct fst_slow_entry *), compare_ends);
+	return nr;
+}
+
+void fst_slowest__update(struct fst_slowest *slowest)
+{
+	uint64_t now = fst_clock__now();
+	size_t nr = take_new_calls(slowest);
+
+	/* After the calls, so that no record from before one of them is yet to come. */
+	fst_mappings__fetch(slowest->mappings);
+	for (size_t i = 0; i < nr; i++) {
+		struct fst_slow_entry *entry = slowest->sorted[i];
+		const struct fst_call_start *start = &entry->copy.call.start;
+		const struct fst_mapping *mappings = NULL;
+		size_t nr_mappings = 0;
+
+		fst_mappings__advance(slowest->mappings, entry->copy.call.end_time);
+		if (entry->copy.stack.nr_pages && start->pid)
+			nr_mappings = fst_mappings__of(slowest->mappings, (pid_t)start->pid,
+						       (pid_t)start->tid, &mappings);
+		fst_unwinder__lay_out(slowest->unwinder, (pid_t)start->tid, mappings, nr_mappings,
+				      &entry->layout);
+	}
+	/* No further: a slot that was being filled just now has a call from before now. */
+	fst_mappings__advance(slowest->mappings, slowest->updated_at);
+	slowest->updated_at = now;
+}
+
+int fst_slowest__finish(struct fst_slowest *slowest, struct fst_slow_entry ***entries, size_t *nr)
+{
+	size_t wanted = *nr;
+
+	for (size_t i = 0; i < slowest->nr_slots; i++)
+		slowest->sorted[i] = &slowest->entries[i];
+	qsort(slowest->sorted, slowest->nr_slots, sizeof(struct fst_slow_entry *), compare_ranks);
+	*entries = slowest->sorted;
+	for (*nr = 0; *nr < wanted && slowest->sorted[*nr]->rank; ++*nr) {
+		struct fst_slow_entry *entry = slowest->sorted[*nr];
+
+		if (fst_unwinder__unwind(slowest->unwinder, &entry->layout, &entry->copy.stack,
+					 &entry->callers))
+			return fst_error(-ENOMEM, "out of memory");
+	}
+	return fst_call_reader__highest_left_out(slowest->reader) <=
+	       slowest->sorted[wanted - 1]->rank;
+}

@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <elfutils/libdwfl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/calls/unwind.h"
+#include "funcstat/kernel/symbols.h"
+#include "funcstat/names/name.h"
+
+#define MAX_CALLERS 128
+/* libdw wants a thread to have a number. */
+#define ANY_TID 1
+
+/* The place in struct pt_regs of each DWARF register, and that of the program counter. */
+#ifdef __aarch64__
+static const uint8_t register_slots[] = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+					  11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+					  22, 23, 24, 25, 26, 27, 28, 29, 30, 31 };
+#define PC_SLOT 32
+/* Above these bits, a return address may hold a signature. */
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
+#else
+static const uint8_t register_slots[] = {
+	10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16
+};
+#define PC_SLOT 16
+#define ADDRESS_MASK UINT64_MAX
+#endif
+
+struct fst_placed_file {
+	struct fst_range range;
+	uint64_t bias;
+	struct fst_object *object;
+};
+
+struct fst_unwinder {
+	struct fst_object **objects;
+	size_t nr_objects;
+	struct fst_ksyms ksyms;
+	bool ksyms_read;
+};
+
+struct walk {
+	const struct fst_layout *layout;
+	const struct fst_stack_copy *stack;
+	struct fst_callers *callers;
+	Dwfl *dwfl;
+	int err;
+};
+
+int fst_unwinder__new(struct fst_unwinder **unwinder)
+{
+	*unwinder = calloc(1, sizeof(**unwinder));
+	if (!*unwinder)
+		return -ENOMEM;
+	(*unwinder)->ksyms.root = "";
+	return 0;
+}
+
+void fst_unwinder__delete(struct fst_unwinder *unwinder)
+{
+	if (!unwinder)
+		return;
+	for (size_t i = 0; i < unwinder->nr_objects; i++)
+		fst_object__close(unwinder->objects[i]);
+	fst_ksyms__exit(&unwinder->ksyms);
+	free(unwinder->objects);
+	free(unwinder);
+}
+
+void fst_callers__exit(struct fst_callers *callers)
+{
+	for (size_t i = 0; i < callers->nr; i++) {
+		free(callers->items[i].function);
+		free(callers->items[i].object);
+		free(callers->items[i].line);
+	}
+	free(callers->items);
+	*callers = (struct fst_callers){};
+}
+
+static int open_if_same(const struct fst_mapping *mapping, const char *path)
+{
+	int fd = fst_open_regular(FST_OUR_ROOT, path);
+	struct stat status;
+
+	if (fd < 0 || (!fstat(fd, &status) && status.st_ino == mapping->inode))
+		return fd;
+	close(fd);
+	return -ESTALE;
+}
+
+static struct fst_object *object_of(struct fst_unwinder *unwinder, pid_t tid,
+				    const struct fst_mapping *mapping)
+{
+	struct fst_object *object, **slot;
+	char path[PATH_MAX + 64];
+	int fd;
+
+	for (size_t i = 0; i < unwinder->nr_objects; i++) {
+		object = unwinder->objects[i];
+		if (object->index->inode == mapping->inode && !strcmp(object->path, mapping->path))
+			return object;
+	}
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+		 mapping->end);
+	fd = open_if_same(mapping, path);
+	snprintf(path, sizeof(path), "/proc/%d/root%s", tid, mapping->path);
+	if (fd < 0)
+		fd = open_if_same(mapping, path);
+	if (fd < 0)
+		fd = open_if_same(mapping, mapping->path);
+	if (fd < 0 || fst_object__from_fd(fd, mapping->path, FST_OUR_ROOT, &object))
+		return NULL;
+	slot = fst_array__push(unwinder->objects, unwinder->nr_objects);
+	if (slot)
+		return *slot = object;
+	fst_object__close(object);
+	return NULL;
+}
+
+void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
+			   const struct fst_mapping *mappings, size_t nr, struct fst_layout *layout)
+{
+	layout->nr = 0;
+	for (size_t i = 0; i < nr; i++) {
+		struct fst_placed_file file = { .range = { mappings[i].start, mappings[i].end },
+						.object = object_of(unwinder, tid, &mappings[i]) };
+		struct fst_placed_file *slot;
+
+		if (!file.object || fst_mapping__bias(&mappings[i], file.object, &file.bias))
+			continue;
+		slot = fst_array__push(layout->files, layout->nr);
+		if (slot)
+			*slot = file;
+	}
+}
+
+static const struct fst_ksym *kernel_symbol_at(const struct fst_ksyms *ksyms, uint64_t address)
+{
+	size_t low = 0, high = ksyms->addresses_hidden ? 0 : ksyms->nr;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ksyms->items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && ksyms->items[low - 1].is_code ? &ksyms->items[low - 1] : NULL;
+}
+
+/* What stands between the measured code and the BPF helper that took the stack. */
+static bool is_probe_frame(const struct fst_ksym *symbol)
+{
+	static const char *const patterns[] = {
+		"*bpf_*",      "*_bpf",		"*probe*",	    "*rethook*",	 "*ftrace*",
+		"*stack_walk", "*stack_trace*", "*perf_trace_*",    "__traceiter_*",	 "*brk*",
+		"el1_dbg",     "el1h_64_sync*", "*debug_exception", "return_to_handler", "*_int3",
+	};
+
+	for (size_t i = 0; symbol && i < FST_ARRAY_SIZE(patterns); i++) {
+		if (!fnmatch(patterns[i], symbol->name, 0))
+			return true;
+	}
+	return !symbol;
+}
+
+static int add_kernel_caller(struct fst_unwinder *unwinder, uint64_t address,
+			     struct fst_callers *callers)
+{
+	const struct fst_ksym *symbol = kernel_symbol_at(&unwinder->ksyms, address - 1);
+	struct fst_caller *caller = fst_array__push(callers->items, callers->nr);
+
+	if (!caller)
+		return -ENOMEM;
+	caller->address = address;
+	caller->function = symbol ? strdup(symbol->name) : NULL;
+	caller->object = strdup(symbol && symbol->module ? symbol->module : "kernel");
+	return 0;
+}
+
+static int add_kernel_callers(struct fst_unwinder *unwinder, const struct fst_stack_copy *stack,
+			      struct fst_callers *callers)
+{
+	size_t nr = stack->nr_kernel_frames, i = 0;
+	int err = 0;
+
+	if (!nr)
+		return 0;
+	if (!unwinder->ksyms_read) {
+		unwinder->ksyms_read = true;
+		fst_ksyms__read(&unwinder->ksyms);
+	}
+	if (nr > FST_MAX_KERNEL_FRAMES)
+		nr = FST_MAX_KERNEL_FRAMES;
+	while (i < nr &&
+	       is_probe_frame(kernel_symbol_at(&unwinder->ksyms, stack->kernel_frames[i] - 1)))
+		i++;
+	if (stack->hidden_caller && (i == nr || stack->kernel_frames[i] != stack->hidden_caller))
+		err = add_kernel_caller(unwinder, stack->hidden_caller, callers);
+	for (; !err && i < nr; i++)
+		err = add_kernel_caller(unwinder, stack->kernel_frames[i], callers);
+	callers->is_cut = stack->nr_kernel_frames >= FST_MAX_KERNEL_FRAMES;
+	return err;
+}
+
+static const struct fst_placed_file *file_at(const struct fst_layout *layout, uint64_t address)
+{
+	for (size_t i = 0; i < layout->nr; i++) {
+		if (layout->files[i].range.start <= address && address < layout->files[i].range.end)
+			return &layout->files[i];
+	}
+	return NULL;
+}
+
+/* Files are shown to libdw only as the walk reaches them, since a process may have hundreds. */
+static Dwfl_Module *module_of(struct walk *walk, const struct fst_placed_file *file)
+{
+	Dwfl_Module *module = dwfl_addrmodule(walk->dwfl, file->range.start);
+	const char *path = file->object->path;
+	Dwarf_Addr end = 0;
+	int fd;
+
+	if (module && dwfl_module_info(module, NULL, NULL, &end, NULL, NULL, NULL, NULL) &&
+	    file->range.start < end)
+		return module;
+	fd = fcntl(file->object->fd, F_DUPFD_CLOEXEC, 0);
+	module = fd < 0 ? NULL : dwfl_report_elf(walk->dwfl, path, path, fd, file->bias, true);
+	if (!module && fd >= 0)
+		close(fd);
+	return module;
+}
+
+static void name_caller(struct walk *walk, const struct fst_placed_file *file,
+			struct fst_caller *caller)
+{
+	Dwfl_Module *module = module_of(walk, file);
+	Dwfl_Line *line = module ? dwfl_module_getsrc(module, caller->address) : NULL;
+	const char *symbol = NULL, *source;
+	struct fst_range range;
+	int number = 0;
+
+	caller->address -= file->bias;
+	caller->object = strdup(file->object->name);
+	if (!fst_object__function_at(file->object, caller->address, &range, &symbol) && symbol)
+		caller->function =
+			fst_name__display(symbol, fst_object__is_go(file->object), FST_NAME_SHORT);
+	source = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
+	if (source && number &&
+	    asprintf(&caller->line, "%s:%d", fst_path__base(source), number) < 0)
+		caller->line = NULL;
+}
+
+static int add_user_caller(Dwfl_Frame *frame, void *context)
+{
+	struct walk *walk = context;
+	const struct fst_placed_file *file;
+	struct fst_caller *caller;
+	bool is_exact = false;
+	Dwarf_Addr pc;
+
+	if (walk->callers->nr == MAX_CALLERS || !dwfl_frame_pc(frame, &pc, NULL))
+		return DWARF_CB_ABORT;
+	/* libdw must have the file before it can say whether this is a return address. */
+	file = file_at(walk->layout, pc & ADDRESS_MASK);
+	if (file && module_of(walk, file))
+		dwfl_frame_pc(frame, &pc, &is_exact);
+	caller = fst_array__push(walk->callers->items, walk->callers->nr);
+	if (!caller) {
+		walk->err = -ENOMEM;
+		return DWARF_CB_ABORT;
+	}
+	caller->address = (pc & ADDRESS_MASK) - (file && !is_exact);
+	if (!file)
+		return DWARF_CB_ABORT;
+	name_caller(walk, file, caller);
+	return DWARF_CB_OK;
+}
+
+static pid_t next_thread(Dwfl *dwfl __attribute__((unused)), void *walk, void **thread)
+{
+	if (*thread)
+		return 0;
+	*thread = walk;
+	return ANY_TID;
+}
+
+static bool read_stack(Dwfl *dwfl __attribute__((unused)), Dwarf_Addr address, Dwarf_Word *word,
+		       void *context)
+{
+	struct walk *walk = context;
+	uint64_t offset = address - walk->stack->address;
+
+	if (offset > (uint64_t)walk->stack->nr_pages * FST_STACK_PAGE - sizeof(*word)) {
+		walk->callers->is_cut = true;
+		return false;
+	}
+	memcpy(word, (const char *)walk->stack->pages + offset, sizeof(*word));
+	return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context)
+{
+	const __u64 *saved = ((struct walk *)context)->stack->registers;
+	Dwarf_Word registers[FST_ARRAY_SIZE(register_slots)];
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(registers); i++)
+		registers[i] = saved[register_slots[i]];
+	dwfl_thread_state_register_pc(thread, saved[PC_SLOT]);
+	return dwfl_thread_state_registers(thread, 0, FST_ARRAY_SIZE(registers), registers);
+}
+
+int fst_unwinder__unwind(struct fst_unwinder *unwinder, const struct fst_layout *layout,
+			 const struct fst_stack_copy *stack, struct fst_callers *callers)
+{
+	static const Dwfl_Callbacks files = { .find_debuginfo = dwfl_build_id_find_debuginfo };
+	static const Dwfl_Thread_Callbacks thread = { .next_thread = next_thread,
+						      .memory_read = read_stack,
+						      .set_initial_registers = set_registers };
+	const struct fst_placed_file *first = file_at(layout, stack->registers[PC_SLOT]);
+	struct walk walk = { .layout = layout, .stack = stack, .callers = callers };
+	int err = add_kernel_callers(unwinder, stack, callers);
+
+	if (err || !stack->nr_pages)
+		return err;
+	walk.dwfl = first ? dwfl_begin(&files) : NULL;
+	if (!walk.dwfl || !module_of(&walk, first) ||
+	    !dwfl_attach_state(walk.dwfl, NULL, ANY_TID, &thread, &walk) ||
+	    dwfl_getthread_frames(walk.dwfl, ANY_TID, add_user_caller, &walk))
+		callers->is_cut = true;
+	dwfl_end(walk.dwfl);
+	return walk.err;
+}

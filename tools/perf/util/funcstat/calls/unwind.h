@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From a copy of a thread's stacks, to the functions that it was in. */
+#ifndef FST_CALLS_UNWIND_H
+#define FST_CALLS_UNWIND_H
+
+#include "funcstat/target/target.h"
+#include "single.h"
+
+struct fst_caller {
+	uint64_t address; /* as nm has it, where there is an object */
+	char *function; /* each of these three may be NULL */
+	char *object;
+	char *line; /* FILE:LINE */
+};
+
+/* Innermost first. All zeros is the empty one. */
+struct fst_callers {
+	struct fst_caller *items;
+	size_t nr;
+	bool is_cut; /* the outermost are missing */
+};
+
+void fst_callers__exit(struct fst_callers *callers);
+
+/* A process's files, held open so that it does not matter what becomes of them. */
+struct fst_layout {
+	struct fst_placed_file *files;
+	size_t nr;
+};
+
+struct fst_unwinder;
+
+int fst_unwinder__new(struct fst_unwinder **unwinder);
+void fst_unwinder__delete(struct fst_unwinder *unwinder);
+
+/* Replaces a layout, which starts as all zeros. Free its `files` when done. */
+void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
+			   const struct fst_mapping *mappings, size_t nr,
+			   struct fst_layout *layout);
+int fst_unwinder__unwind(struct fst_unwinder *unwinder, const struct fst_layout *layout,
+			 const struct fst_stack_copy *stack, struct fst_callers *callers);
+
+#endif

@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/code/code.h"
+
+#include <search.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/code/off-limits.h"
+#include "funcstat/code/thunks.h"
+#include "funcstat/elf/object.h"
+
+#define MAX_CODE_SIZE (16 << 20)
+#define MAX_EXCLUSIVE_INSNS 32
+#define MAX_STUB_INSNS 6
+#define NR_REGISTERS 32
+
+/* The kernel would run the file's copy of the instruction, without what the loader wrote there. */
+static void mark_relocated(struct fst_insn *insn)
+{
+	insn->traits |= FST_UNPROBEABLE;
+	insn->target = 0;
+	if (insn->flow == FST_FLOW_CALL)
+		insn->flow = FST_FLOW_INDIRECT_CALL;
+	else if (insn->flow == FST_FLOW_JUMP)
+		insn->flow = FST_FLOW_INDIRECT_JUMP;
+}
+
+static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t size, uint64_t address,
+		       struct fst_insn *insn)
+{
+	*insn = (struct fst_insn){ .address = address,
+				   .dest = FST_NO_REGISTER,
+				   .base = FST_NO_REGISTER,
+				   .index = FST_NO_REGISTER,
+				   .addends = { FST_NO_REGISTER, FST_NO_REGISTER } };
+	if (!image->isa->decode(bytes, size, insn))
+		return false;
+	if ((insn->traits & FST_ABSOLUTE) && image->is_position_independent)
+		insn->target = 0;
+	if (fst_insn__is_call(insn) && image->calls_are_unsafe)
+		insn->traits |= FST_UNPROBEABLE;
+	if (fst_image__is_relocated(image, address, insn->length))
+		mark_relocated(insn);
+	else if (image->object->arch == FST_ARCH_X86_64)
+		fst_insn__find_thunk_return(insn, image);
+	return true;
+}
+
+/* arm64 forms an address in two steps, and branches through memory in a third. */
+static void join_addresses(struct fst_code *code)
+{
+	uint64_t pages[NR_REGISTERS] = {}, slots[NR_REGISTERS] = {};
+
+	for (size_t i = 0; i < code->nr_insns; i++) {
+		struct fst_insn *insn = &code->insns[i];
+
+		if (insn->base < NR_REGISTERS && insn->index == FST_NO_REGISTER) {
+			if (insn->flow != FST_FLOW_NEXT)
+				insn->target = slots[insn->base];
+			else if (pages[insn->base])
+				insn->target = pages[insn->base] + insn->offset;
+		}
+		if (insn->flow != FST_FLOW_NEXT)
+			memset(slots, 0, sizeof(slots));
+		if (insn->dest < NR_REGISTERS) {
+			pages[insn->dest] = insn->traits & FST_PAGE ? insn->target : 0;
+			slots[insn->dest] = insn->traits & FST_ACCESSES ? insn->target : 0;
+		}
+	}
+}
+
+/* A trap between an exclusive load and its store makes the store fail, and the loop endless. */
+static void guard_exclusives(struct fst_code *code)
+{
+	size_t left = 0;
+
+	for (size_t i = 0; i < code->nr_insns; i++) {
+		struct fst_insn *insn = &code->insns[i];
+
+		if (insn->traits & FST_OPENS_EXCLUSIVE)
+			left = MAX_EXCLUSIVE_INSNS;
+		else if ((insn->traits & FST_CLOSES_EXCLUSIVE) || insn->flow == FST_FLOW_RETURN)
+			left = 0;
+		if (left) {
+			insn->traits |= FST_UNPROBEABLE;
+			left--;
+		}
+	}
+}
+
+static void mark_literals(struct fst_code *code)
+{
+	for (size_t i = 0; i < code->nr_insns; i++) {
+		const struct fst_insn load = code->insns[i];
+
+		if (!(load.traits & FST_ACCESSES) || (load.traits & FST_LITERAL))
+			continue;
+		for (uint64_t at = load.target; at < load.target + load.size; at += 4) {
+			const struct fst_insn *word = fst_code__insn_over(code, at);
+
+			if (word)
+				code->insns[word - code->insns].traits |=
+					FST_LITERAL | FST_UNPROBEABLE;
+		}
+	}
+}
+
+static bool decode_all(struct fst_code *code)
+{
+	struct fst_image *image = code->image;
+	uint64_t start = code->range.start, size = code->range.end - start;
+	const uint8_t *bytes = fst_object__bytes(image->object, start, size);
+	uint64_t done = 0;
+
+	if (!image->isa)
+		code->flaw = (struct fst_flaw){ "this build has no decoder for the code", start };
+	else if (!bytes || !size || size > MAX_CODE_SIZE)
+		code->flaw = (struct fst_flaw){ "the code has no believable size", start };
+	else if (fst_image__is_checked(image, code->range, fst_code__is_go(code)))
+		code->flaw = (struct fst_flaw){
+			"a breakpoint would fail the program's integrity check of its code", start
+		};
+	/* Its CFI begins a byte early on purpose, in the middle of another instruction. */
+	else if (!code->symbol && fst_image__cfi_frame(image, start) == FST_CFI_SIGNAL)
+		code->flaw = (struct fst_flaw){ "the code is a signal trampoline", start };
+	while (!code->flaw.reason && done < size) {
+		struct fst_insn *insn = fst_array__push(code->insns, code->nr_insns);
+
+		if (!insn)
+			return false;
+		if (!decode_one(image, bytes + done, size - done, start + done, insn)) {
+			code->nr_insns--;
+			code->flaw = (struct fst_flaw){ "there is data or an unknown instruction",
+							start + done };
+		}
+		done += insn->length;
+	}
+	if (image->object->arch == FST_ARCH_ARM64) {
+		join_addresses(code);
+		guard_exclusives(code);
+		mark_literals(code);
+	}
+	return true;
+}
+
+static int compare_codes(const void *left, const void *right)
+{
+	const struct fst_range *a = &((const struct fst_code *)left)->range;
+	const struct fst_range *b = &((const struct fst_code *)right)->range;
+
+	return (a->start > b->start) - (a->start < b->start) ?:
+							       (a->end > b->end) - (a->end < b->end);
+}
+
+const struct fst_code *fst_code__get(struct fst_image *image, struct fst_range range)
+{
+	struct fst_code key = { .image = image, .range = range }, *code;
+	struct fst_code **found = tfind(&key, &image->codes, compare_codes);
+	struct fst_range named;
+
+	if (found)
+		return *found;
+	code = fst_image__find_off_limits(image) ? NULL : malloc(sizeof(*code));
+	if (!code)
+		return NULL;
+	*code = key;
+	if (fst_object__function_at(image->object, range.start, &named, &code->symbol) ||
+	    named.start != range.start)
+		code->symbol = NULL;
+	if (!decode_all(code) || !tsearch(code, &image->codes, compare_codes)) {
+		fst_code__delete(code);
+		return NULL;
+	}
+	return code;
+}
+
+const struct fst_code *fst_code__around(struct fst_image *image, uint64_t address)
+{
+	struct fst_range range;
+	const char *symbol;
+
+	if (fst_object__is_plt(image->object, address) ||
+	    fst_object__function_at(image->object, address, &range, &symbol))
+		return NULL;
+	return fst_code__get(image, range);
+}
+
+void fst_code__delete(void *code)
+{
+	if (code)
+		free(((struct fst_code *)code)->insns);
+	free(code);
+}
+
+static int compare_with_insn(const void *key, const void *item)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct fst_insn *insn = item;
+
+	return (address >= fst_insn__end(insn)) - (address < insn->address);
+}
+
+const struct fst_insn *fst_code__insn_over(const struct fst_code *code, uint64_t address)
+{
+	if (!code->nr_insns || !fst_range__holds(&code->range, address))
+		return NULL;
+	return bsearch(&address, code->insns, code->nr_insns, sizeof(*code->insns),
+		       compare_with_insn);
+}
+
+const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t address)
+{
+	const struct fst_insn *insn = fst_code__insn_over(code, address);
+
+	return insn && insn->address == address ? insn : NULL;
+}
+
+/* Go's linker writes no .eh_frame, and C that it links in has no package in its names. */
+bool fst_code__is_go(const struct fst_code *code)
+{
+	struct fst_object *object = code->image->object;
+	const struct fst_range *frame;
+
+	if (!fst_object__is_go(object) || (code->symbol && !strchr(code->symbol, '.')))
+		return false;
+	frame = fst_object__frame_from(object, code->range.start);
+	return !frame || frame->start > code->range.start;
+}
+
+bool fst_code__is_cold(const struct fst_code *code)
+{
+	const char *suffix = code->symbol ? strstr(code->symbol, ".cold") : NULL;
+
+	/* In Go, main.cold is a function of its own. */
+	if (!suffix || (fst_object__is_go(code->image->object) &&
+			fst_image__cfi_frame(code->image, code->range.start) == FST_CFI_UNKNOWN))
+		return false;
+	return !suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.';
+}
+
+const char *fst_code__why_unsafe(struct fst_cursor at)
+{
+	if (fst_image__is_relocated(at.code->image, at.insn->address, at.insn->length))
+		return ", because of a text relocation";
+	if (fst_insn__is_call(at.insn) && at.code->image->calls_are_unsafe)
+		return ", because a probed call breaks a shadow stack";
+	return "";
+}
+
+struct fst_cursor fst_code__stub_jump(struct fst_image *image, uint64_t address)
+{
+	enum {
+		MAX_JUMP_SIZE = 8
+	};
+	struct fst_range range = { address, address };
+	const struct fst_code *code;
+	struct fst_insn insn;
+
+	if (!image->isa || !fst_object__is_plt(image->object, address))
+		return (struct fst_cursor){};
+	for (int i = 0; i < MAX_STUB_INSNS; i++) {
+		size_t size = MAX_JUMP_SIZE;
+		const uint8_t *bytes = NULL;
+
+		/* The last stub may end with its segment. */
+		while (size && !(bytes = fst_object__bytes(image->object, range.end, size)))
+			size--;
+		if (!size || !decode_one(image, bytes, size, range.end, &insn))
+			break;
+		range.end += insn.length;
+		if (insn.flow == FST_FLOW_NEXT)
+			continue;
+		code = insn.flow == FST_FLOW_INDIRECT_JUMP ? fst_code__get(image, range) : NULL;
+		if (code && !code->flaw.reason)
+			return (struct fst_cursor){ code, &code->insns[code->nr_insns - 1] };
+		break;
+	}
+	return (struct fst_cursor){};
+}

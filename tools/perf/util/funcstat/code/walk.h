@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The search that finds a routine's instructions. */
+#ifndef FST_CODE_WALK_H
+#define FST_CODE_WALK_H
+
+#include "funcstat/code/routine.h"
+
+struct fst_step {
+	struct fst_cursor to;
+	struct fst_stack stack;
+};
+
+struct fst_steps {
+	struct fst_step *items;
+	size_t nr;
+};
+
+struct fst_walk {
+	struct fst_routine *routine;
+	struct fst_steps certain;
+	struct fst_steps doubtful; /* taken last, and only to code that nothing else reaches */
+	int err;
+};
+
+/* Queues a transfer of control that no direct branch shows. Returns whether the place is new. */
+bool fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack);
+
+/* Each queues the targets of its kind, given what has been reached so far. */
+bool fst_walk__follow_landing_pads(struct fst_walk *walk);
+bool fst_walk__follow_tables(struct fst_walk *walk);
+
+#endif

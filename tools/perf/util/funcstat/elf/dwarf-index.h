@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What DWARF says of an object's functions: where each comes from, and where it was inlined. */
+#ifndef FST_ELF_DWARF_INDEX_H
+#define FST_ELF_DWARF_INDEX_H
+
+#include <elfutils/libdw.h>
+
+#include "funcstat/elf/object.h"
+
+/* A function of the source, of which the object may hold many copies. */
+struct fst_origin {
+	Dwarf_Die die;
+	const char *name; /* the mangled one, if DWARF gives it */
+	bool external;
+};
+
+/* One place where a function was inlined. */
+struct fst_inlined {
+	struct fst_origin origin;
+	uint64_t address;
+};
+
+struct fst_dwarf;
+
+/* NULL if the object has no DWARF. */
+struct fst_dwarf *fst_object__dwarf(struct fst_object *object);
+/* Whether it has DWARF that would take too much of a run's start-up time to unpack. */
+bool fst_object__dwarf_is_slow(struct fst_object *object);
+void fst_dwarf__delete(struct fst_dwarf *dwarf);
+
+/* The compilation units; NULL past the last. */
+Dwarf_Die *fst_dwarf__unit(struct fst_dwarf *dwarf, size_t index);
+/* The function whose own code is at this address. */
+int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin);
+/* Reads more units, up to a budget unless `whole`. Returns the percentage read so far. */
+int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole);
+/* The inlined copies in the units read so far, by name: all of them, or those of one name. */
+const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr);
+
+/* The path of a unit's file, made absolute. Returns a new string, or NULL. */
+char *fst_dwarf__path(Dwarf_Die *unit, const char *file);
+
+#endif

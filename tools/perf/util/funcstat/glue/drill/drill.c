@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+/* perf funcstat drill: perf stat -f, on the hottest functions of a recording. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "util/debug.h"
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/glue/drill/drill.h"
+#include "funcstat/glue/drill/hotspots.h"
+#include "funcstat/glue/drill/run-record.h"
+#include "funcstat/glue/messages.h"
+#include "funcstat/measure/features.h"
+#include "funcstat/report/format.h"
+
+/* The user has not chosen these functions, so their probes never cost more than this. */
+#define COMMAND_OVERHEAD_PCT 25
+#define RUNNING_OVERHEAD_PCT 5
+#define FEW_SAMPLES 100
+
+struct pick {
+	const struct fst_function *function;
+	const struct fst_hotspot *hotspot;
+};
+
+static struct drill {
+	struct fst_recording recording;
+	struct pick *picks;
+	size_t nr_picks;
+	struct fst_strings left_out;
+	size_t nr_passed_over;
+	uint64_t period_passed_over;
+	char *refusal; /* the resolver's latest error */
+} drill;
+
+static double share_of(uint64_t period)
+{
+	return 100.0 * period / drill.recording.period;
+}
+
+static void keep_refusal(enum fst_log_level level, const char *text)
+{
+	if (level != FST_LOG_ERROR)
+		return;
+	free(drill.refusal);
+	drill.refusal = strndup(text, strcspn(text, "\n"));
+}
+
+static int add_pick(const struct fst_function *function, void *hotspot)
+{
+	struct pick *pick = fst_array__push(drill.picks, drill.nr_picks);
+
+	if (!pick)
+		return -ENOMEM;
+	*pick = (struct pick){ function, hotspot };
+	return 0;
+}
+
+/* Returns NULL, or why the function cannot be measured. */
+static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot *hotspot)
+{
+	size_t nr_before = drill.nr_picks;
+	int err;
+
+	if (hotspot->obstacle)
+		return hotspot->obstacle;
+	if (hotspot->in_kernel && !fst_feature__works(FST_FEATURE_FENTRY) &&
+	    !fst_feature__works(FST_FEATURE_KPROBES))
+		return "this kernel allows neither fentry nor kprobes";
+	fst_log__set_sink(keep_refusal);
+	err = fst_resolver__add_optional(resolver, hotspot->where, hotspot->name, add_pick,
+					 hotspot);
+	fst_messages__init();
+	if (!err && drill.nr_picks > nr_before)
+		return NULL;
+	return err && drill.refusal ? drill.refusal : "it cannot be probed";
+}
+
+static int leave_out(const struct fst_hotspot *hotspot, const char *reason)
+{
+	if (drill.left_out.nr < fst_drill_request.top)
+		return fst_strings__add(&drill.left_out, "%s, with %.1f%% of the samples: %s",
+					hotspot->label, share_of(hotspot->period), reason);
+	drill.nr_passed_over++;
+	drill.period_passed_over += hotspot->period;
+	return 0;
+}
+
+static int pick_functions(struct fst_resolver *resolver)
+{
+	const struct fst_recording *recording = &drill.recording;
+	uint64_t nr_wanted = fst_drill_request.top;
+	char *reasons;
+	int err = 0;
+
+	for (size_t i = 0; !err && nr_wanted && i < recording->nr_hotspots; i++) {
+		const char *reason = try_to_pick(resolver, recording->hotspots[i]);
+
+		if (reason)
+			err = leave_out(recording->hotspots[i], reason);
+		else
+			nr_wanted--;
+	}
+	if (!err && drill.nr_passed_over)
+		err = fst_strings__add(&drill.left_out, "%zu more, with %.1f%% of the samples",
+				       drill.nr_passed_over, share_of(drill.period_passed_over));
+	if (err)
+		return fst_error(err, "out of memory");
+	if (drill.nr_picks)
+		return 0;
+	reasons = fst_strings__join(&drill.left_out, "\n  ");
+	err = fst_error(-ENOENT, "none of the sampled functions can be measured:\n  %s",
+			reasons ?: "");
+	free(reasons);
+	return err;
+}
+
+/* The file has no name, so nobody can take its place, and it is gone however we end. */
+static int record_and_read(struct fst_stat *stat, struct fst_recording_options *options)
+{
+	FILE *file = tmpfile();
+	char path[64];
+	int err;
+
+	if (!file)
+		return fst_error(-EIO, "cannot make a temporary file: %m; give --input");
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fileno(file));
+	options->path = path;
+	options->name = "the recording";
+	err = fst_recorder__run(stat, path, options->children);
+	if (!err && !stat->launcher.stop_signal)
+		err = fst_recording__read(&drill.recording, options, stat->setup.resolver);
+	options->path = NULL;
+	fclose(file);
+	return err;
+}
+
+static int select_hottest(struct fst_stat *stat)
+{
+	struct fst_recording_options options = {
+		.path = fst_drill_request.input,
+		.name = fst_drill_request.input,
+		.dsos = fst_drill_request.dsos,
+		.symbols = fst_drill_request.symbols,
+		.children = fst_drill_request.children,
+	};
+	int err;
+
+	if (fst_probe_request.functions.nr || fst_probe_request.nr_pairs)
+		return fst_error(
+			-EINVAL,
+			"drill chooses the functions; narrow them with --symbols, or use perf funcstat -f");
+	if (!fst_stat_request.max_overhead_pct)
+		fst_stat_request.max_overhead_pct = stat->target.kind == FST_WATCHED_COMMAND ?
+							    COMMAND_OVERHEAD_PCT :
+							    RUNNING_OVERHEAD_PCT;
+	err = options.path ? fst_recording__read(&drill.recording, &options, stat->setup.resolver) :
+			     record_and_read(stat, &options);
+	if (err || stat->launcher.stop_signal)
+		return err;
+	if (drill.recording.nr_samples < FEW_SAMPLES &&
+	    fst_strings__add(&drill.recording.warnings,
+			     "the recording has only %" PRIu64
+			     " samples, so their shares are rough",
+			     drill.recording.nr_samples))
+		return fst_error(-ENOMEM, "out of memory");
+	return pick_functions(stat->setup.resolver);
+}
+
+static const struct fst_function *function_of(const struct fst_stat *stat,
+					      const struct fst_block *block)
+{
+	return stat->setup.plan->contexts[block->context].function;
+}
+
+static int add_share(const struct fst_stat *stat, struct fst_block *block)
+{
+	uint64_t period = 0;
+	bool is_shared = false;
+
+	for (size_t i = 0; i < drill.nr_picks; i++) {
+		const struct pick *pick = &drill.picks[i];
+
+		if (pick->function != function_of(stat, block))
+			continue;
+		/* Under --children two parts of one function may be on the same stack. */
+		if (!fst_drill_request.children)
+			period += pick->hotspot->period;
+		else if (!period)
+			period = pick->hotspot->period;
+		is_shared |= (i && pick[-1].hotspot == pick->hotspot) ||
+			     (i + 1 < drill.nr_picks && pick[1].hotspot == pick->hotspot);
+	}
+	block->samples_pct = share_of(period);
+	return is_shared ? fst_strings__add(
+				   &block->warnings,
+				   "its share of samples is that of all functions of this name") :
+			   0;
+}
+
+static void put_option(FILE *out, const char *option, const char *value)
+{
+	if (!value)
+		return;
+	fprintf(out, " %s ", option);
+	fst_put__shell_word(out, value);
+}
+
+static void put_target(FILE *out, const struct fst_stat *stat)
+{
+	const struct fst_scope *target = &stat->target;
+
+	put_option(out, "--pre", stat->perf->pre);
+	put_option(out, "--post", stat->perf->post);
+	if (target->kind == FST_WATCHED_SYSTEM)
+		fputs(" -a", out);
+	else if (target->kind != FST_WATCHED_COMMAND)
+		put_option(out, fst_scope__option(target), target->text);
+	for (size_t i = 0; i < stat->cgroups->nr; i++)
+		put_option(out, "-G", stat->cgroups->items[i]);
+	for (size_t i = 0; target->argv && target->argv[i]; i++) {
+		fputs(i ? " " : " -- ", out);
+		fst_put__shell_word(out, target->argv[i]);
+	}
+}
+
+static const struct pick *hottest_called(const struct fst_stat *stat,
+					 const struct fst_results *results, bool *is_estimated)
+{
+	for (size_t i = 0; i < drill.nr_picks; i++) {
+		for (size_t j = 0; j < results->nr_blocks; j++) {
+			const struct fst_row *calls = &results->blocks[j].calls[FST_ROW_CALLS];
+
+			*is_estimated = calls->estimated;
+			if (calls->value &&
+			    function_of(stat, &results->blocks[j]) == drill.picks[i].function)
+				return &drill.picks[i];
+		}
+	}
+	return NULL;
+}
+
+static int suggest_closer_look(const struct fst_stat *stat, const struct fst_results *results)
+{
+	bool is_estimated = false;
+	const struct pick *pick = hottest_called(stat, results, &is_estimated);
+	FILE *out = stat->report.out;
+	char *spec;
+
+	if (!pick)
+		return 0;
+	spec = fst_resolver__spell(stat->setup.resolver, pick->function);
+	if (!spec)
+		return fst_error(-ENOMEM, "out of memory");
+	fputs(" For a closer look:\n\n   perf funcstat", out);
+	put_option(out, "-f", spec);
+	fputs(" --hist --slowest 3", out);
+	if (fst_stat_request.max_overhead_pct > 0 &&
+	    (is_estimated || stat->target.kind != FST_WATCHED_COMMAND))
+		fprintf(out, " --max-overhead %g", fst_stat_request.max_overhead_pct);
+	put_target(out, stat);
+	fputs("\n\n", out);
+	free(spec);
+	return 0;
+}
+
+static int print_with_shares(struct fst_stat *stat, struct fst_results *results)
+{
+	int err = fst_strings__add_all(&results->left_out, &drill.left_out) ?:
+			  fst_strings__add_all(&results->warnings, &drill.recording.warnings);
+
+	for (size_t i = 0; !err && i < results->nr_blocks; i++)
+		err = add_share(stat, &results->blocks[i]);
+	if (err)
+		return fst_error(err, "out of memory");
+	err = fst_stat__print(stat, results);
+	if (err || quiet || results->is_interval || stat->report.format != FST_FORMAT_TEXT)
+		return err;
+	return suggest_closer_look(stat, results);
+}
+
+int fst_cmd_drill(int argc, const char **argv)
+{
+	static const struct fst_stat_client client = {
+		.options = fst_drill_options,
+		.more_default_events = "cache-references,cache-misses",
+		.spares_rare_functions = true,
+		.select = select_hottest,
+		.print = print_with_shares,
+	};
+	int status = fst_stat__main(argc, argv, &client);
+
+	fst_recording__exit(&drill.recording);
+	fst_strings__exit(&drill.left_out);
+	free(drill.picks);
+	free(drill.refusal);
+	return status;
+}

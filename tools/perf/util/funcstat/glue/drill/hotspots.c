@@ -1,0 +1,476 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/err.h>
+#include <search.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/addr_location.h"
+#include "util/build-id.h"
+#include "util/callchain.h"
+#include "util/data.h"
+#include "util/dso.h"
+#include "util/event.h"
+#include "util/evlist.h"
+#include "util/machine.h"
+#include "util/map.h"
+#include "util/sample.h"
+#include "util/session.h"
+#include "util/strlist.h"
+#include "util/symbol.h"
+#include "util/tool.h"
+#include "util/vdso.h"
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/base/progress.h"
+#include "funcstat/glue/compat.h"
+#include "funcstat/glue/drill/hotspots.h"
+
+#define MAX_FRAMES 1024
+
+/* An instruction that has been looked up before. */
+struct place {
+	const struct dso *dso;
+	uint64_t offset;
+	struct fst_hotspot *hotspot; /* NULL if it is filtered out */
+};
+
+struct reader {
+	struct perf_tool tool;
+	const struct fst_recording_options *options;
+	struct fst_recording *recording;
+	struct fst_resolver *resolver;
+	struct perf_session *session;
+	struct strlist *dsos;
+	struct strlist *symbols;
+	struct evsel *event; /* the one that is ranked */
+	void *places; /* trees of tsearch() */
+	void *hotspots;
+	int err;
+};
+
+/* What is known of an instruction, in strings that belong to others. */
+struct finding {
+	const char *where;
+	const char *object;
+	const char *symbol; /* or NULL */
+	char address[32]; /* "addr=0x...", or empty to go by the symbol */
+	const char *obstacle;
+	bool in_kernel;
+	bool rebuilt;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+
+	if (a->dso != b->dso)
+		return a->dso < b->dso ? -1 : 1;
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+	const struct fst_hotspot *a = left, *b = right;
+
+	return strcmp(a->name, b->name) ?: strcmp(a->where, b->where);
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+	const struct fst_hotspot *a = *(struct fst_hotspot *const *)left;
+	const struct fst_hotspot *b = *(struct fst_hotspot *const *)right;
+
+	return (a->period < b->period) - (a->period > b->period) ?: compare_names(a, b);
+}
+
+static bool has_other_build_id(struct dso *dso, const uint8_t *id, size_t size)
+{
+	const struct build_id *recorded = dso__bid(dso);
+
+	if (!build_id__is_defined(recorded))
+		return false;
+	/* Old recordings pad a short id with zeros. */
+	size = size < recorded->size ? size : recorded->size;
+	return !size || memcmp(recorded->data, id, size) != 0;
+}
+
+static void find_in_kernel(struct dso *dso, struct finding *found)
+{
+	struct build_id running = {};
+
+	found->in_kernel = true;
+	if (dso__kernel(dso) == DSO_SPACE__KERNEL &&
+	    !is_kernel_module(dso__long_name(dso), PERF_RECORD_MISC_KERNEL)) {
+		found->where = found->object = "kernel";
+		found->rebuilt = !sysfs__read_build_id("/sys/kernel/notes", &running) &&
+				 has_other_build_id(dso, running.data, running.size);
+	}
+	if (dso__binary_type(dso) == DSO_BINARY_TYPE__BPF_PROG_INFO ||
+	    dso__binary_type(dso) == DSO_BINARY_TYPE__BPF_IMAGE ||
+	    dso__binary_type(dso) == DSO_BINARY_TYPE__OOL)
+		found->obstacle = "it is code that the kernel generated";
+	else if (!found->symbol)
+		found->obstacle = "the kernel's symbols do not say which function this is";
+}
+
+static void find_in_file(struct reader *reader, struct dso *dso, uint64_t offset,
+			 struct finding *found)
+{
+	struct fst_object *object;
+	const uint8_t *id;
+	uint64_t start;
+	size_t id_size;
+	bool has_symbol;
+
+	if (*found->where != '/' || dso__is_vdso(dso) || is_anon_memory(found->where) ||
+	    is_perf_pid_map_name(found->where)) {
+		found->obstacle = "its code is in no file, and only files can be probed";
+		return;
+	}
+	if (fst_resolver__open(reader->resolver, found->where, &object)) {
+		found->obstacle = "its file is gone, or is no 64-bit program for this machine";
+		return;
+	}
+	id_size = fst_object__build_id(object, &id);
+	found->rebuilt = has_other_build_id(dso, id, id_size);
+	if (found->rebuilt) {
+		if (!found->symbol)
+			found->obstacle = "its file's build-id has changed; record again";
+		return;
+	}
+	if (fst_object__entry_for(object, offset, &start, &has_symbol)) {
+		found->obstacle = "neither a symbol nor .eh_frame says which function this is";
+		return;
+	}
+	snprintf(found->address, sizeof(found->address), "addr=0x%" PRIx64, start);
+	/* Perf stretches a stripped file's few symbols over the code between them. */
+	if (!has_symbol && !fst_object__is_plt(object, start))
+		found->symbol = NULL;
+}
+
+static const char *shown_name(const struct finding *found)
+{
+	return found->symbol ?: *found->address ? strchr(found->address, '=') + 1 : "[unknown]";
+}
+
+static bool is_listed(struct strlist *list, const char *one, const char *other)
+{
+	return !list || strlist__has_entry(list, one) || strlist__has_entry(list, other);
+}
+
+static void delete_hotspot(void *item)
+{
+	struct fst_hotspot *hotspot = item;
+
+	if (!hotspot)
+		return;
+	free(hotspot->where);
+	free(hotspot->name);
+	free(hotspot->label);
+	free(hotspot);
+}
+
+/* perf shows a module as [ext4], and the rarely run part of a function as f.cold. */
+static struct fst_hotspot *new_hotspot(const struct finding *found)
+{
+	struct fst_hotspot *hotspot = calloc(1, sizeof(*hotspot));
+	const char *name = *found->address ? found->address : shown_name(found);
+	const char *where =
+		found->in_kernel ? found->object + (*found->object == '[') : found->where;
+
+	if (!hotspot)
+		return NULL;
+	hotspot->obstacle = found->obstacle;
+	hotspot->in_kernel = found->in_kernel;
+	hotspot->rebuilt = found->rebuilt;
+	hotspot->where = strndup(where, found->in_kernel ? strcspn(where, "]") : strlen(where));
+	hotspot->name = strndup(name, (strstr(name, ".cold") ?: strchr(name, '\0')) - name);
+	if (asprintf(&hotspot->label, "%s (%s)", shown_name(found), found->object) < 0)
+		hotspot->label = NULL;
+	if (hotspot->where && hotspot->name && hotspot->label)
+		return hotspot;
+	delete_hotspot(hotspot);
+	return NULL;
+}
+
+static int find_hotspot(struct reader *reader, const struct finding *found,
+			struct fst_hotspot **result)
+{
+	struct fst_recording *recording = reader->recording;
+	struct fst_hotspot *hotspot = new_hotspot(found), **slot, **node;
+
+	node = hotspot ? tfind(hotspot, &reader->hotspots, compare_names) : NULL;
+	if (node) {
+		delete_hotspot(hotspot);
+		*result = *node;
+		return 0;
+	}
+	slot = hotspot ? fst_array__push(recording->hotspots, recording->nr_hotspots) : NULL;
+	if (!slot) {
+		delete_hotspot(hotspot);
+		return -ENOMEM;
+	}
+	*result = *slot = hotspot;
+	return tsearch(hotspot, &reader->hotspots, compare_names) ? 0 : -ENOMEM;
+}
+
+static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
+		    struct place *place)
+{
+	struct finding found = {
+		.where = dso ? dso__long_name(dso) : "",
+		.object = dso ? dso__short_name(dso) : "[unknown]",
+		.symbol = symbol ? symbol->name : NULL,
+	};
+
+	if (!is_listed(reader->dsos, found.object, found.where))
+		return 0;
+	if (dso && dso__kernel(dso))
+		find_in_kernel(dso, &found);
+	else
+		find_in_file(reader, dso, place->offset, &found);
+	if (!is_listed(reader->symbols, shown_name(&found), symbol ? symbol->name : ""))
+		return 0;
+	if (found.rebuilt &&
+	    fst_strings__add(
+		    &reader->recording->warnings,
+		    "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
+		    found.where))
+		return -ENOMEM;
+	return find_hotspot(reader, &found, &place->hotspot);
+}
+
+/* `address` is relative to the map's file. A function that is on a stack twice is charged once. */
+static int charge(struct reader *reader, struct map *map, const struct symbol *symbol,
+		  uint64_t address, uint64_t period)
+{
+	struct dso *dso = map ? map__dso(map) : NULL;
+	struct place key = { .dso = dso, .offset = map ? address : 0 };
+	struct place **node = tfind(&key, &reader->places, compare_places), *place;
+	struct fst_hotspot *hotspot;
+
+	if (!node) {
+		int err = identify(reader, dso, symbol, &key);
+
+		place = err ? NULL : malloc(sizeof(*place));
+		if (place)
+			*place = key;
+		node = place ? tsearch(place, &reader->places, compare_places) : NULL;
+		if (!node) {
+			free(place);
+			return -ENOMEM;
+		}
+	}
+	hotspot = (*node)->hotspot;
+	if (hotspot && hotspot->last_sample != reader->recording->nr_samples) {
+		hotspot->last_sample = reader->recording->nr_samples;
+		hotspot->period += period;
+	}
+	return 0;
+}
+
+/* perf's own mapping of addresses changes its meaning once it has read the file's symbols. */
+static uint64_t file_offset(struct map *map, uint64_t ip)
+{
+	return !map || dso__kernel(map__dso(map)) ? ip : ip - map__start(map) + map__pgoff(map);
+}
+
+static int charge_callers(struct reader *reader, struct perf_sample *sample, struct evsel *evsel,
+			  struct addr_location *location)
+{
+	struct callchain_cursor *cursor = get_tls_callchain_cursor();
+	struct callchain_cursor_node *frame;
+	int err = 0;
+
+	if (!cursor)
+		return -ENOMEM;
+	/* A stack that cannot be unwound to its end still has its first frames. */
+	callchain_cursor_reset(cursor);
+	fst_compat__resolve_callchain(location->thread, cursor, evsel, sample, MAX_FRAMES);
+	callchain_cursor_commit(cursor);
+	for (; !err && (frame = callchain_cursor_current(cursor)); callchain_cursor_advance(cursor))
+		if (frame->ms.map)
+			err = charge(reader, frame->ms.map, frame->ms.sym,
+				     file_offset(frame->ms.map, frame->ip), sample->period ?: 1);
+	callchain_cursor_reset(cursor);
+	return err;
+}
+
+static int choose_event(struct reader *reader)
+{
+	struct evlist *evlist = reader->session->evlist;
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (!reader->event && !evsel__is_dummy_event(evsel))
+			reader->event = evsel;
+	}
+	if (!reader->event || !reader->options->children)
+		return 0;
+	if (!evsel__has_callchain(reader->event))
+		return fst_error(-EINVAL,
+				 "--children needs call chains, and %s has none; record with -g",
+				 reader->options->name);
+	symbol_conf.use_callchain = true;
+	symbol_conf.inline_name = false;
+	callchain_param.order = ORDER_CALLEE;
+	fst_compat__set_up_callchains(reader->session, reader->event->core.attr.sample_type);
+	return 0;
+}
+
+/* A hybrid CPU records one event as several, one for each kind of core. */
+static bool is_ranked(const struct reader *reader, const struct evsel *evsel)
+{
+	const struct perf_event_attr *a = &reader->event->core.attr, *b = &evsel->core.attr;
+
+	return evsel == reader->event ||
+	       (a->type == PERF_TYPE_HARDWARE && b->type == PERF_TYPE_HARDWARE &&
+		a->config != b->config && (uint32_t)a->config == (uint32_t)b->config);
+}
+
+static int take_sample(const struct perf_tool *tool, union perf_event *event __maybe_unused,
+		       FST_SAMPLE_PARAMETERS, struct machine *machine)
+{
+	struct reader *reader = container_of(tool, struct reader, tool);
+	struct evsel *evsel = FST_SAMPLE_EVSEL;
+	struct fst_recording *recording = reader->recording;
+	struct addr_location location;
+	int err = 0;
+
+	/* A recording from a pipe names its events among its samples. */
+	if (!reader->event)
+		reader->err = choose_event(reader);
+	if (reader->err || !reader->event)
+		return reader->err;
+	if (!is_ranked(reader, evsel))
+		return reader->err = fst_strings__add(&recording->warnings,
+						      "functions are ranked by %s alone",
+						      evsel__name(reader->event));
+	addr_location__init(&location);
+	if (machine__resolve(machine, &location, sample) >= 0) {
+		recording->nr_samples++;
+		recording->period += sample->period ?: 1;
+		err = charge(reader, location.map, location.sym,
+			     file_offset(location.map, sample->ip), sample->period ?: 1);
+		if (!err && reader->options->children && sample->callchain)
+			err = charge_callers(reader, sample, evsel, &location);
+	}
+	addr_location__exit(&location);
+	reader->err = err ? fst_error(err, "out of memory") : 0;
+	return reader->err;
+}
+
+static void init_tool(struct perf_tool *tool)
+{
+	perf_tool__init(tool, /*ordered_events=*/true);
+	tool->ordering_requires_timestamps = true;
+	tool->sample = take_sample;
+	tool->mmap = perf_event__process_mmap;
+	tool->mmap2 = perf_event__process_mmap2;
+	tool->comm = perf_event__process_comm;
+	tool->fork = perf_event__process_fork;
+	tool->exit = perf_event__process_exit;
+	tool->attr = perf_event__process_attr;
+	tool->build_id = perf_event__process_build_id;
+}
+
+/* Like perf report, we trust only our own files and root's; but also those of who ran sudo. */
+static int check_file(const char *path)
+{
+	const char *sudo_uid = getenv("SUDO_UID");
+	struct stat status;
+
+	if (stat(path, &status) || access(path, R_OK))
+		return fst_error(-EINVAL, "cannot read %s: %m; perf record makes such a file",
+				 path);
+	if (!status.st_uid || status.st_uid == geteuid() ||
+	    (sudo_uid && status.st_uid == strtoul(sudo_uid, NULL, 10)))
+		return 0;
+	return fst_error(-EPERM, "%s belongs to another user; if you trust it, use a copy", path);
+}
+
+static int read_list(const char *option, const char *text, struct strlist **list)
+{
+	*list = text ? strlist__new(text, NULL) : NULL;
+	return text && !*list ?
+		       fst_error(-EINVAL, "cannot read the list of %s, '%s'", option, text) :
+		       0;
+}
+
+static int read_samples(struct reader *reader)
+{
+	const char *name = reader->options->name;
+	struct perf_data data = {
+		.path = reader->options->path,
+		.mode = PERF_DATA_MODE_READ,
+		.force = true,
+	};
+	int err;
+
+	init_tool(&reader->tool);
+	reader->session = perf_session__new(&data, &reader->tool);
+	if (IS_ERR(reader->session))
+		return fst_error(-EINVAL, "%s is not a whole recording; make one with perf record",
+				 name);
+	fst_progress__show("Reading the samples", 0, 0);
+	err = symbol__init(&reader->session->header.env) ?:
+		      perf_session__process_events(reader->session);
+	fst_progress__clear();
+	perf_session__delete(reader->session);
+	if (err && !reader->err)
+		return fst_error(-EINVAL, "%s is damaged; record again", name);
+	return reader->err;
+}
+
+static int check_found(const struct fst_recording *recording, const char *name)
+{
+	if (!recording->nr_samples)
+		return fst_error(-ENODATA,
+				 "%s has no samples; the program must run for some milliseconds",
+				 name);
+	if (!recording->nr_hotspots)
+		return fst_error(
+			-ENODATA,
+			"no sample of %s matches --dsos and --symbols; perf report shows the names",
+			name);
+	return 0;
+}
+
+static void keep(void *item __maybe_unused)
+{
+}
+
+int fst_recording__read(struct fst_recording *recording,
+			const struct fst_recording_options *options, struct fst_resolver *resolver)
+{
+	struct reader reader = { .options = options, .recording = recording, .resolver = resolver };
+	int err = check_file(options->path);
+
+	*recording = (struct fst_recording){};
+	if (!err)
+		err = read_list("--dsos", options->dsos, &reader.dsos);
+	if (!err)
+		err = read_list("--symbols", options->symbols, &reader.symbols);
+	if (!err)
+		err = read_samples(&reader) ?: check_found(recording, options->name);
+	if (!err)
+		qsort(recording->hotspots, recording->nr_hotspots, sizeof(*recording->hotspots),
+		      compare_periods);
+	tdestroy(reader.places, free);
+	tdestroy(reader.hotspots, keep);
+	strlist__delete(reader.dsos);
+	strlist__delete(reader.symbols);
+	return err;
+}
+
+void fst_recording__exit(struct fst_recording *recording)
+{
+	for (size_t i = 0; i < recording->nr_hotspots; i++)
+		delete_hotspot(recording->hotspots[i]);
+	free(recording->hotspots);
+	fst_strings__exit(&recording->warnings);
+	*recording = (struct fst_recording){};
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From the samples of a perf.data file to the functions that they fell in. */
+#ifndef FST_GLUE_DRILL_HOTSPOTS_H
+#define FST_GLUE_DRILL_HOTSPOTS_H
+
+#include "funcstat/resolve/resolve.h"
+
+struct fst_recording_options {
+	const char *path;
+	const char *name; /* for messages */
+	/* These three are perf report's. */
+	const char *dsos;
+	const char *symbols;
+	bool children;
+};
+
+/* A function of the recording, or whatever else took samples. */
+struct fst_hotspot {
+	char *where; /* a path, "kernel" or a module; with the name, a FUNC of -f */
+	char *name;
+	char *label; /* "NAME (OBJECT)" */
+	const char *obstacle; /* why it cannot be probed, or NULL */
+	bool in_kernel;
+	bool rebuilt; /* the file is not the recorded one, so only the name connects the two */
+	uint64_t period;
+	uint64_t last_sample;
+};
+
+struct fst_recording {
+	struct fst_hotspot **hotspots; /* hottest first */
+	size_t nr_hotspots;
+	uint64_t nr_samples;
+	uint64_t period; /* of all samples, filtered or not */
+	struct fst_strings warnings;
+};
+
+/* Fails unless some sample passes the filters. Always needs __exit(). */
+int fst_recording__read(struct fst_recording *recording,
+			const struct fst_recording_options *options, struct fst_resolver *resolver);
+void fst_recording__exit(struct fst_recording *recording);
+
+#endif

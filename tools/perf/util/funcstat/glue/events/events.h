@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From the events that perf has parsed to those that calls are charged. */
+#ifndef FST_GLUE_EVENTS_EVENTS_H
+#define FST_GLUE_EVENTS_EVENTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "bpf-pmu.h"
+#include "funcstat/limits.h"
+#include "funcstat/measure/event.h"
+
+struct evlist;
+struct evsel;
+struct perf_stat_config;
+
+/* The list and the configuration must outlive the events. */
+struct fst_event_options {
+	/* What -e and --filter have parsed, without perf's own defaults. This adds to it. */
+	struct evlist *evlist;
+	/* For --all-user, --all-kernel, --hybrid-merge, -n, --td-level and the --metric-no-* options. */
+	struct perf_stat_config *config;
+	const char *metrics; /* the text of -M, or NULL if there is none or it is parsed already */
+	const char *cputype; /* the PMU that --cputype chose, or NULL */
+	int detailed; /* how often -d was given */
+	bool transaction; /* -T */
+	bool topdown; /* --topdown */
+	const char *more_defaults; /* events to add to the default ones, or NULL */
+	bool needs_duration; /* add duration_time if it is not there */
+};
+
+/* Several of perf's events make one item under --hybrid-merge, or when metrics repeat the duration. */
+struct fst_event_part {
+	struct evsel *evsel;
+	size_t item;
+};
+
+struct fst_events {
+	struct fst_event items[FST_MAX_EVENTS]; /* none under -n */
+	size_t nr;
+	struct bpf_pmu *pmu; /* open and counting; NULL if no event is a counter */
+
+	/* For the metrics. */
+	struct perf_stat_config *config;
+	struct fst_event_part *parts; /* one for each event of the list */
+	size_t nr_parts;
+};
+
+/* Adds the events of -M, -T, --topdown and -d to the list, and the defaults if it needs them. */
+int fst_events__complete_list(const struct fst_event_options *options);
+
+/*
+ * Completes the list, and opens its counters or reports why an event is refused. Raises the limit on
+ * descriptors: see fd-limit.h.
+ */
+int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
+void fst_events__delete(struct fst_events *events);
+
+#endif

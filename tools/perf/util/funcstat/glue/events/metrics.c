@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * perf computes metrics as it prints them, from counts that hang on its events and from a global
+ * duration. So each block's own figures are put there, and what perf would print is caught.
+ */
+#include "funcstat/glue/events/metrics.h"
+
+#include <errno.h>
+#include <linux/string.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "funcstat/analyse/results.h"
+#include "funcstat/glue/compat.h"
+#include "funcstat/glue/events/events.h"
+#include "funcstat/glue/events/kind.h"
+#include "util/evsel.h"
+#include "util/stat.h"
+#include "util/units.h"
+
+/* Stands in for an event's statistics. */
+struct stand_in {
+	struct perf_stat_evsel stats;
+	struct perf_stat_aggr aggr;
+	struct perf_stat_evsel *original;
+};
+
+struct catcher {
+	struct fst_row *row;
+	bool per_core_type;
+	int err;
+};
+
+static bool has_metric(const struct fst_row *row, const char *unit)
+{
+	for (size_t i = 0; i < row->nr_metrics; i++) {
+		if (!strcmp(row->metrics[i].unit, unit))
+			return true;
+	}
+	return false;
+}
+
+/* perf passes no format for a metric whose inputs are missing. */
+static void catch_metric(struct perf_stat_config *config __maybe_unused, void *context,
+			 fst_metric_color color __maybe_unused, const char *format,
+			 const char *unit, double value)
+{
+	struct catcher *catcher = context;
+	const char *precision = format ? strchr(format, '.') : NULL;
+	char text[256];
+
+	if (!precision || !unit || catcher->err)
+		return;
+	/* One core type's cycles over the time on all types is no frequency. */
+	if (catcher->per_core_type && !strcmp(unit, "GHz"))
+		return;
+	/* The report knows that a unit such as "of all branches" follows a percentage. */
+	snprintf(text, sizeof(text), "%s%s",
+		 strstr(format, "%%") && !strstarts(unit, "of all") ? "% " : "", unit);
+	if (!has_metric(catcher->row, text))
+		catcher->err = fst_row__add_metric(catcher->row, isfinite(value) ? value : NAN,
+						   atoi(precision + 1), text, NULL);
+}
+
+static void skip_new_line(struct perf_stat_config *config __maybe_unused,
+			  void *context __maybe_unused)
+{
+}
+
+static void skip_heading(struct perf_stat_config *config __maybe_unused,
+			 void *context __maybe_unused, const char *name __maybe_unused)
+{
+}
+
+/* Nobody asked for the usual ratios, so they are left out where they would be ratios of noise. */
+static bool is_usable(const struct fst_row *row, bool asked_for)
+{
+	return row->state == FST_ROW_COUNTED &&
+	       (asked_for || !row->per_call.within_noise || !row->value);
+}
+
+static void lend_counts(const struct fst_events *events, const struct fst_block *block,
+			bool asked_for)
+{
+	fst_compat__lend_duration(0);
+	for (size_t i = 0; i < events->nr_parts; i++) {
+		const struct fst_event_part *part = &events->parts[i];
+		const struct fst_row *row = &block->rows[part->item];
+		bool usable = is_usable(row, asked_for);
+
+		part->evsel->supported = usable;
+		part->evsel->stats->aggr->counts.val = usable ? llround(row->value) : 0;
+		part->evsel->stats->aggr->counts.run = usable;
+		if (events->items[part->item].source == FST_SOURCE_WALL_TIME)
+			fst_compat__lend_duration(usable ? row->value : asked_for ? NAN : 0);
+	}
+}
+
+static bool wants_ratio(const struct fst_block *block, const struct fst_row *row)
+{
+	/* The share of the command takes the place of "CPUs utilized". */
+	if (row->quantity->source == FST_SOURCE_CPU_TIME && !isnan(block->share_pct))
+		return false;
+	return row->quantity->source != FST_SOURCE_WALL_TIME && is_usable(row, false);
+}
+
+static void add_ratio(struct catcher *catcher, const char *format, const char *unit, double value)
+{
+	if (isfinite(value))
+		catch_metric(NULL, catcher, 0, format, unit, value);
+}
+
+static void add_rate(struct catcher *catcher, double per_second)
+{
+	char prefix, unit[8];
+
+	per_second = convert_unit_double(per_second, &prefix);
+	snprintf(unit, sizeof(unit), "%.*s/sec", prefix != ' ', &prefix);
+	add_ratio(catcher, "%.3f", unit, per_second);
+}
+
+/* For a perf that has no ratios of its own: the same ones, under the same names. */
+static void add_usual_ratio(const struct fst_events *events, const struct fst_block *block,
+			    struct evsel *evsel, struct catcher *catcher)
+{
+	double value = catcher->row->value, cpu_ns = NAN, wall_ns = NAN;
+
+	for (size_t i = 0; i < events->nr_parts; i++) {
+		const struct fst_row *row = &block->rows[events->parts[i].item];
+		const char *unit = fst_evsel__ratio_unit(evsel, events->parts[i].evsel);
+		double other = is_usable(row, false) ? row->value : NAN;
+
+		if (unit) {
+			bool is_share = strstarts(unit, "of all");
+
+			add_ratio(catcher, "%.2f", unit, (is_share ? 100 : 1) * value / other);
+			return;
+		}
+		if (row->quantity->source == FST_SOURCE_CPU_TIME)
+			cpu_ns = other;
+		if (row->quantity->source == FST_SOURCE_WALL_TIME)
+			wall_ns = other;
+	}
+	if (catcher->row->quantity->source == FST_SOURCE_CPU_TIME)
+		add_ratio(catcher, "%.3f", "CPUs utilized", value / wall_ns);
+	else if (evsel__match(evsel, HARDWARE, HW_CPU_CYCLES))
+		add_ratio(catcher, "%.3f", "GHz", value / cpu_ns);
+	else if (cpu_ns > 0)
+		add_rate(catcher, value / cpu_ns * 1e9);
+}
+
+/* Adds either the metrics that were asked for by name, or perf's usual ratios. */
+static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
+			struct fst_block *block, bool asked_for)
+{
+	struct catcher catcher = {};
+	struct perf_stat_output_ctx output = {
+		.ctx = &catcher,
+		.print_metric = catch_metric,
+		.new_line = skip_new_line,
+		.print_metricgroup_header = skip_heading,
+	};
+
+	lend_counts(events, block, asked_for);
+	for (size_t i = 0; !catcher.err && i < events->nr_parts; i++) {
+		struct evsel *evsel = events->parts[i].evsel;
+		int printed = 0;
+
+		catcher.row = &block->rows[events->parts[i].item];
+		catcher.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
+		if (asked_for)
+			fst_compat__print_metrics(config, evsel, &printed, &output);
+		else if (wants_ratio(block, catcher.row) && !FST_PERF_KNOWS_RATIOS)
+			add_usual_ratio(events, block, evsel, &catcher);
+		else if (wants_ratio(block, catcher.row))
+			fst_compat__print_ratios(config, evsel, catcher.row->value * evsel->scale,
+						 &output);
+	}
+	return catcher.err;
+}
+
+int fst_metrics__add(struct fst_events *events, struct fst_results *results)
+{
+	struct stand_in *stand_ins = calloc(events->nr_parts + 1, sizeof(*stand_ins));
+	struct perf_stat_config config = *events->config;
+	struct cpu_aggr_map no_cpus = {};
+	int err = 0;
+
+	if (!stand_ins)
+		return -ENOMEM;
+	/* The formulas must see what they saw when their events were chosen. */
+	config.system_wide = false;
+	config.aggr_map = &no_cpus;
+	config.user_requested_cpu_list = NULL;
+	for (size_t i = 0; i < events->nr_parts; i++) {
+		stand_ins[i].stats =
+			(struct perf_stat_evsel){ .nr_aggr = 1, .aggr = &stand_ins[i].aggr };
+		stand_ins[i].original = events->parts[i].evsel->stats;
+		events->parts[i].evsel->stats = &stand_ins[i].stats;
+	}
+
+	for (size_t i = 0; !err && i < results->nr_blocks; i++)
+		err = add_to_block(events, &config, &results->blocks[i], false) ?:
+			      add_to_block(events, &config, &results->blocks[i], true);
+
+	for (size_t i = 0; i < events->nr_parts; i++)
+		events->parts[i].evsel->stats = stand_ins[i].original;
+	free(stand_ins);
+	return err;
+}

@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "util/debug.h"
+
+#include "funcstat/base/log.h"
+#include "funcstat/calls/slowest.h"
+#include "funcstat/glue/stat/single-calls.h"
+#include "funcstat/glue/stat/stat.h"
+#include "funcstat/report/calls.h"
+#include "funcstat/report/format.h"
+
+/* A flood is read for this long at a time, and then timers and signals get their turn. */
+#define BATCHES_PER_TURN 4
+
+struct sink {
+	struct fst_output output;
+	FILE *file; /* NULL if it was not asked for, or has failed */
+	struct fst_buffer draft;
+};
+
+struct fst_single_calls {
+	struct fst_stat *stat;
+	struct fst_results *blank; /* for the events' names and units, and the JSON header */
+	struct fst_call_reader *reader;
+	struct fst_slowest *slowest;
+	struct fst_call_format format; /* the report's */
+	struct fst_call_format stream_format;
+	struct sink stream;
+	struct sink trace_file;
+	struct fst_trace trace;
+	uint64_t dropped;
+	bool has_begun;
+	int err;
+};
+
+static bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+static void choose_formats(struct fst_single_calls *calls, const char *path)
+{
+	const struct fst_report *report = &calls->stat->report;
+	struct fst_call_format *stream = &calls->stream_format;
+
+	*stream = calls->format = (struct fst_call_format){
+		.format = report->format,
+		.separator = report->separator ?: ",",
+		.big_num = report->big_num,
+		.events = calls->blank->events,
+		.nr_events = calls->blank->nr_events,
+	};
+	if (ends_with(path, ".csv"))
+		stream->format = FST_FORMAT_CSV;
+	else if (ends_with(path, ".json") || ends_with(path, ".jsonl"))
+		stream->format = FST_FORMAT_JSON;
+	else if (ends_with(path, ".txt"))
+		stream->format = FST_FORMAT_TEXT;
+}
+
+static bool is_same_file(FILE *file, const struct stat *status)
+{
+	struct stat other;
+
+	return file && !fstat(fileno(file), &other) && other.st_dev == status->st_dev &&
+	       other.st_ino == status->st_ino;
+}
+
+static int open_sink(struct fst_single_calls *calls, struct sink *sink, const char *path)
+{
+	int err = fst_output__open(&sink->output, path, 0, false);
+	struct stat status;
+
+	if (err)
+		return err;
+	if (sink->output.path && !stat(path, &status) && S_ISREG(status.st_mode) &&
+	    (is_same_file(calls->stat->output.file, &status) ||
+	     is_same_file(calls->stream.file, &status)))
+		return fst_error(-EINVAL, "two outputs go to %s; give each a file of its own",
+				 path);
+	sink->file = sink->output.file;
+	return 0;
+}
+
+int fst_single_calls__new(struct fst_stat *stat, struct fst_single_calls **result)
+{
+	const struct fst_stat_request *request = &fst_stat_request;
+	struct fst_single_calls *calls;
+	struct fst_totals *totals = NULL;
+	int err;
+
+	if (!fst_stat_request__has_single_calls(request))
+		return 0;
+	calls = *result = calloc(1, sizeof(*calls));
+	if (!calls)
+		return fst_error(-ENOMEM, "out of memory");
+	calls->stat = stat;
+	err = fst_call_reader__new(stat->setup.session, &calls->reader);
+	err = err ?: fst_session__read(stat->setup.session, &totals);
+	err = err   ?:
+		      fst_analyse(&stat->subject, &(struct fst_run){ .totals = totals },
+				  &calls->blank);
+	fst_totals__delete(totals);
+	if (err)
+		return err;
+	choose_formats(calls, request->per_call_file ?: "");
+	if (request->per_call_file)
+		err = open_sink(calls, &calls->stream, request->per_call_file);
+	else if (request->per_call)
+		calls->stream.file = stat->output.file;
+	if (!err && request->trace_json)
+		err = open_sink(calls, &calls->trace_file, request->trace_json);
+	if (!err && request->nr_slowest)
+		err = fst_slowest__new(calls->reader, &calls->slowest);
+	return err;
+}
+
+void fst_single_calls__delete(struct fst_single_calls *calls)
+{
+	if (!calls)
+		return;
+	fst_output__close(&calls->stream.output);
+	fst_output__close(&calls->trace_file.output);
+	fst_slowest__delete(calls->slowest);
+	fst_call_reader__delete(calls->reader);
+	fst_results__delete(calls->blank);
+	free(calls);
+}
+
+static void fail_sink(struct fst_single_calls *calls, struct sink *sink, int err)
+{
+	sink->file = NULL;
+	calls->err = err;
+}
+
+/* Returns where to write, or NULL. */
+static FILE *open_draft(struct fst_single_calls *calls, struct sink *sink)
+{
+	if (sink->file && fst_buffer__open(&sink->draft))
+		fail_sink(calls, sink, -ENOMEM);
+	sink->draft.name = sink->output.path;
+	return sink->file ? sink->draft.out : NULL;
+}
+
+static void send_draft(struct fst_single_calls *calls, struct sink *sink)
+{
+	if (sink->file && fst_buffer__send(&sink->draft, sink->file, 0))
+		fail_sink(calls, sink, -EIO);
+}
+
+int fst_single_calls__follow(struct fst_single_calls *calls)
+{
+	const struct fst_scope *target;
+
+	if (!calls || !calls->slowest)
+		return 0;
+	target = &calls->stat->target;
+	if (target->kind == FST_WATCHED_COMMAND)
+		return fst_slowest__follow(calls->slowest, &calls->stat->command.pid, 1);
+	return calls->has_begun ?
+		       0 :
+		       fst_slowest__follow(calls->slowest, target->pids, target->nr_pids);
+}
+
+int fst_single_calls__begin(struct fst_single_calls *calls)
+{
+	FILE *out;
+	int err;
+
+	if (!calls || calls->has_begun)
+		return 0;
+	calls->has_begun = true;
+	err = fst_output__begin(&calls->stream.output, false) ?:
+		      fst_output__begin(&calls->trace_file.output, false);
+	if (!err && calls->stream.file == calls->stat->output.file && !quiet)
+		err = fst_report__print_header(&calls->stat->report, calls->blank);
+	if ((out = open_draft(calls, &calls->stream)))
+		fst_calls__put_titles(out, &calls->stream_format);
+	if ((out = open_draft(calls, &calls->trace_file)))
+		fst_trace__begin(out);
+	send_draft(calls, &calls->stream);
+	send_draft(calls, &calls->trace_file);
+	return err;
+}
+
+int fst_single_calls__fd(const struct fst_single_calls *calls)
+{
+	return calls ? fst_call_reader__fd(calls->reader) : -1;
+}
+
+static struct fst_named_call name_call(const struct fst_single_calls *calls,
+				       const struct fst_call *call, const char *key)
+{
+	const struct fst_context *context = &calls->stat->setup.plan->contexts[call->context];
+
+	return (struct fst_named_call){
+		.call = call,
+		.function = fst_context__name(context),
+		.object = fst_context__object_name(context),
+		.key = key		 ? key :
+		       context->function ? context->function->key :
+					   NULL,
+	};
+}
+
+static void put_call(const struct fst_call *call, const char *key, void *data)
+{
+	struct fst_single_calls *calls = data;
+	struct fst_named_call named = name_call(calls, call, key);
+
+	if (calls->stream.file)
+		fst_calls__put(calls->stream.draft.out, &calls->stream_format, &named);
+	if (calls->trace_file.file)
+		fst_trace__put(&calls->trace, calls->trace_file.draft.out, &calls->format, &named);
+}
+
+/* Returns whether there was anything to read. */
+static bool stream_batch(struct fst_single_calls *calls)
+{
+	int nr;
+
+	open_draft(calls, &calls->stream);
+	open_draft(calls, &calls->trace_file);
+	nr = fst_call_reader__read(calls->reader, put_call, calls);
+	send_draft(calls, &calls->stream);
+	send_draft(calls, &calls->trace_file);
+	return nr > 0;
+}
+
+void fst_single_calls__serve(struct fst_single_calls *calls)
+{
+	if (!calls)
+		return;
+	for (int i = 0; i < BATCHES_PER_TURN && stream_batch(calls); i++)
+		;
+	if (calls->slowest)
+		fst_slowest__update(calls->slowest);
+}
+
+void fst_single_calls__end_run(struct fst_single_calls *calls)
+{
+	uint64_t dropped;
+	FILE *out;
+
+	if (!calls || !calls->has_begun)
+		return;
+	while (stream_batch(calls))
+		;
+	fst_single_calls__serve(calls);
+	dropped = fst_call_reader__dropped(calls->reader);
+	calls->dropped += dropped;
+	if (dropped && (out = open_draft(calls, &calls->stream))) {
+		fst_calls__put_dropped(out, &calls->stream_format, dropped);
+		send_draft(calls, &calls->stream);
+	}
+}
+
+static int print_slowest(struct fst_single_calls *calls)
+{
+	size_t nr = fst_stat_request.nr_slowest;
+	struct fst_named_call *named = calloc(nr, sizeof(*named));
+	struct fst_slow_entry **entries;
+	struct fst_buffer draft;
+	int is_certain = named ? fst_slowest__finish(calls->slowest, &entries, &nr) :
+				 fst_error(-ENOMEM, "out of memory");
+	int err = is_certain < 0 ? is_certain : fst_buffer__open(&draft);
+
+	for (size_t i = 0; !err && i < nr; i++) {
+		named[i] = name_call(calls, &entries[i]->copy.call, entries[i]->key);
+		named[i].callers = &entries[i]->callers;
+	}
+	if (!err) {
+		fst_calls__put_slowest(draft.out, &calls->format, named, nr, is_certain);
+		err = fst_buffer__send(&draft, calls->stat->output.file, 0);
+	}
+	free(named);
+	return err;
+}
+
+int fst_single_calls__finish(struct fst_single_calls *calls)
+{
+	FILE *out;
+	int err = 0;
+
+	if (!calls || !calls->has_begun)
+		return 0;
+	if ((out = open_draft(calls, &calls->trace_file)))
+		fst_trace__end(out, calls->dropped);
+	send_draft(calls, &calls->trace_file);
+	if (calls->slowest && !quiet)
+		err = print_slowest(calls);
+	err = fst_output__close(&calls->stream.output) ?: err;
+	err = fst_output__close(&calls->trace_file.output) ?: err;
+	return err ?: calls->err;
+}

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sets up, repeats the runs, reports, and decides the exit status. */
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/debug.h"
+#include "util/stat.h"
+#include "util/target.h"
+
+#include "funcstat/base/log.h"
+#include "funcstat/budget/exempt.h"
+#include "funcstat/glue/builtin.h"
+#include "funcstat/glue/events/metrics.h"
+#include "funcstat/glue/messages.h"
+#include "funcstat/glue/stat/stat.h"
+
+/* Runs --pre or --post. A signal to stop leaves it running, as it does the command. */
+static int run_shell(struct fst_stat *stat, const char *option, const char *text)
+{
+	const char *argv[] = { "/bin/sh", "-c", text, NULL };
+	struct fst_workload shell;
+	int err;
+
+	if (!text)
+		return 0;
+	err = fst_launcher__catch_signals(&stat->launcher);
+	if (!err)
+		err = fst_workload__prepare(&shell, &stat->launcher, argv);
+	if (!err)
+		err = fst_workload__release(&shell);
+	if (err)
+		return err;
+	fst_workload__wait(&shell, &stat->launcher, -1);
+	fst_launcher__read_signals(&stat->launcher);
+	if (stat->launcher.stop_signal || !fst_workload__exit_status(&shell))
+		return 0;
+	return fst_error(-ECANCELED, "%s '%s' failed with status %d", option, text,
+			 fst_workload__exit_status(&shell));
+}
+
+static int init_target(struct fst_stat *stat, int argc, const char **argv)
+{
+	int err = fst_scope__init(&stat->target, stat->perf->target, argc, argv);
+
+	for (size_t i = 0; !err && i < stat->cgroups->nr; i++)
+		err = fst_scope__add_cgroups(&stat->target, stat->cgroups->items[i], false);
+	if (!err && stat->config->cgroup_list)
+		err = fst_scope__add_cgroups(&stat->target, stat->config->cgroup_list, true);
+	if (!err && stat->config->no_inherit && fst_scope__is_system_wide(&stat->target))
+		return fst_error(-EINVAL, "--no-inherit needs a command, -p or -t as the target");
+	return err;
+}
+
+static int open_outputs(struct fst_stat *stat)
+{
+	const struct perf_stat_config *config = stat->config;
+	const struct fst_perf_stat *perf = stat->perf;
+	const char *separator = config->csv_sep;
+	int err = fst_output__open(&stat->output, quiet ? NULL : perf->output_name, perf->log_fd,
+				   perf->append);
+
+	if (err)
+		return err;
+	stat->report = (struct fst_report){
+		.out = stat->output.file,
+		.format = config->json_output ? FST_FORMAT_JSON :
+			  separator	      ? FST_FORMAT_CSV :
+						FST_FORMAT_TEXT,
+		.separator = separator && !strcmp(separator, "\\t") ? "\t" : separator,
+		.big_num = config->big_num && !separator,
+		.metric_only = config->metric_only,
+		.run_table = config->walltime_run_table,
+		.interval_clear = config->interval_clear,
+		.no_csv_summary = config->no_csv_summary,
+		.hist = fst_stat_request.hist,
+		.hist_event = fst_stat_request.hist_event,
+	};
+	if (config->interval_clear && !isatty(fileno(stat->output.file)))
+		return fst_error(-EINVAL, "--interval-clear needs the report to go to a terminal");
+	return fst_stat_request.html ? fst_page__open(fst_stat_request.html, &stat->page) : 0;
+}
+
+int fst_stat__open_outputs(struct fst_stat *stat)
+{
+	int err;
+
+	if (stat->output.file)
+		return 0;
+	/* From here on there are files and probes to clean up. */
+	err = fst_launcher__catch_signals(&stat->launcher) ?: open_outputs(stat);
+	return err ?: fst_report__check(&stat->report, stat->events->items, stat->events->nr);
+}
+
+static int load_session(struct fst_stat *stat)
+{
+	struct fst_session_options *options = &stat->setup.session_options;
+	enum aggr_mode mode = stat->config->aggr_mode;
+
+	options->events = stat->events->items;
+	options->nr_events = stat->events->nr;
+	options->pmu = stat->events->pmu;
+	options->inherit = !stat->config->no_inherit;
+	options->split = mode == AGGR_NONE   ? FST_SPLIT_CPU :
+			 mode == AGGR_THREAD ? FST_SPLIT_THREAD :
+					       FST_SPLIT_NONE;
+	options->raw = fst_stat_request.raw;
+	options->self = fst_stat_request.self;
+	options->has_budget = fst_stat_request.max_overhead_pct > 0;
+	options->separable =
+		stat->client->spares_rare_functions && fst_stat_request.max_overhead_pct > 0 &&
+		options->plan->nr_contexts <= FST_MAX_SPARED && options->plan->nr_contexts > 1;
+	options->max_calls = fst_stat_request.max_calls;
+	options->single = (struct fst_single_options){
+		.stream = fst_stat_request.per_call || fst_stat_request.trace_json,
+		.nr_slowest = fst_stat_request.nr_slowest,
+		.min_duration_ns = fst_stat_request.min_duration_ns,
+	};
+
+	stat->subject = (struct fst_subject){
+		.plan = stat->setup.plan,
+		.events = options->events,
+		.nr_events = options->nr_events,
+		.watched = stat->target.kind,
+		.target = stat->target.text,
+		.by_cpu = options->split == FST_SPLIT_CPU,
+		.by_thread = options->split == FST_SPLIT_THREAD,
+		.by_cgroup = stat->target.nr_cgroups > 0,
+	};
+	fst_machine__read(&stat->subject.machine);
+	return fst_setup__load(&stat->setup) ?: fst_single_calls__new(stat, &stat->single_calls);
+}
+
+/* The first --pre may be what builds the program, so it runs before names are looked up. */
+static int set_up(struct fst_stat *stat, int argc, const char **argv)
+{
+	struct fst_event_options events = stat->perf->events;
+	struct fst_setup *setup = &stat->setup;
+	int err;
+
+	events.needs_duration = fst_stat_request__has_single_calls(&fst_stat_request);
+	events.more_defaults = stat->client->more_default_events;
+	err = init_target(stat, argc, argv);
+	if (!err)
+		err = fst_control__init(&stat->control, stat->config->ctl_fd,
+					stat->config->ctl_fd_ack);
+	if (!err)
+		err = run_shell(stat, "--pre", stat->perf->pre);
+	if (err || stat->launcher.stop_signal)
+		return err;
+	err = fst_setup__init(setup, &fst_probe_request, &stat->target);
+	if (!err)
+		err = fst_events__new(&events, &stat->events);
+	if (!err)
+		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
+	if (err || stat->launcher.stop_signal)
+		return err;
+	setup->plan_options.only_calls = !stat->events->nr && !fst_stat_request.max_calls;
+	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
+	return err ?: load_session(stat);
+}
+
+int fst_stat__print(struct fst_stat *stat, struct fst_results *results)
+{
+	int err = quiet ? 0 : fst_report__print(&stat->report, results);
+
+	if (stat->page && !results->is_interval)
+		err = fst_page__write_results(stat->page, results) ?: err;
+	return err;
+}
+
+int fst_stat__deliver(struct fst_stat *stat, struct fst_results *results)
+{
+	int err = fst_metrics__add(stat->events, results);
+
+	if (!err)
+		err = (stat->client->print ?: fst_stat__print)(stat, results);
+	fst_results__delete(results);
+	return err;
+}
+
+static int report_runs(struct fst_stat *stat, struct fst_analysis *analysis, int nr_done)
+{
+	const struct perf_stat_config *config = stat->config;
+	struct fst_results *results;
+	int err = fst_analysis__finish(analysis, &results);
+
+	if (err)
+		return err;
+	if (config->run_count > 1 && nr_done < config->run_count)
+		err = fst_strings__add(&results->warnings, "only %d of %d runs were made", nr_done,
+				       config->run_count);
+	if (!err && (!config->interval || config->summary))
+		return fst_stat__deliver(stat, results);
+	/* Intervals without a summary still get their page. */
+	if (!err && stat->page)
+		err = fst_metrics__add(stat->events, results);
+	if (!err && stat->page)
+		err = fst_page__write_results(stat->page, results);
+	fst_results__delete(results);
+	return err;
+}
+
+/* Returns 1 if the run was added to the analysis, and 0 if a signal came first. */
+static int run_once(struct fst_stat *stat, struct fst_analysis *analysis, bool is_first,
+		    bool keep_partial)
+{
+	if (!is_first) {
+		int err = run_shell(stat, "--pre", stat->perf->pre);
+
+		if (!err)
+			err = fst_setup__check_files(&stat->setup);
+		if (err || stat->launcher.stop_signal)
+			return err;
+		fst_session__reset(stat->setup.session);
+	}
+	if (stat->perf->sync)
+		sync();
+	return fst_stat__measure(stat, analysis, keep_partial);
+}
+
+/* As in perf stat, --post follows only a run that succeeded. */
+static int run_post(struct fst_stat *stat)
+{
+	if (stat->launcher.stop_signal || fst_workload__exit_status(&stat->command))
+		return 0;
+	return run_shell(stat, "--post", stat->perf->post);
+}
+
+int fst_stat__between_runs(struct fst_stat *stat)
+{
+	return run_post(stat) ?: run_shell(stat, "--pre", stat->perf->pre);
+}
+
+static bool should_stop(struct fst_stat *stat)
+{
+	return stat->launcher.stop_signal || fst_scope__has_ended(&stat->target);
+}
+
+/* Whatever goes wrong in a later run, the earlier ones are reported. */
+static int run_and_report(struct fst_stat *stat, int nr_runs, bool is_first)
+{
+	struct fst_analysis *analysis;
+	int nr_done = 0, err = fst_analysis__new(&stat->subject, &analysis);
+
+	if (err)
+		return err;
+	do {
+		if (nr_runs > 1)
+			fst_verbose("[ perf stat: executing run #%d ... ]", nr_done + 1);
+		err = run_once(stat, analysis, is_first && !nr_done, !nr_done);
+		if (err <= 0)
+			break;
+		nr_done++;
+		err = run_post(stat);
+	} while (!err && nr_done < nr_runs && !should_stop(stat));
+	if (nr_done)
+		err = report_runs(stat, analysis, nr_done) ?: err;
+	fst_analysis__delete(analysis);
+	return err;
+}
+
+static int run_all(struct fst_stat *stat)
+{
+	int nr_runs = stat->config->run_count;
+	int err = run_and_report(stat, nr_runs ?: 1, true);
+
+	while (!err && !nr_runs && !should_stop(stat))
+		err = run_and_report(stat, 1, false);
+	return err;
+}
+
+/*
+ * The command is never signalled on our account. After Ctrl-C or an error we stay for as long as it
+ * does, or the shell would take the terminal from under it. Asked to go, we go.
+ */
+static int await_exit_status(struct fst_stat *stat)
+{
+	struct fst_launcher *launcher = &stat->launcher;
+	struct fst_workload *command = &stat->command;
+
+	while (fst_workload__is_running(command) &&
+	       (!launcher->stop_signal || launcher->from_keyboard))
+		fst_workload__wait(command, launcher, -1);
+	if (fst_workload__is_running(command))
+		fst_notice("'%s' runs on as process %d, without probes.", command->name,
+			   command->pid);
+	else if (command->pid && (!launcher->stop_signal || stat->config->run_count == 1))
+		return fst_workload__exit_status(command);
+	return launcher->stop_signal ? 128 + launcher->stop_signal : 0;
+}
+
+int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
+{
+	int status, err = fst_launcher__init(&stat->launcher) ?: set_up(stat, argc, argv);
+
+	if (!err && !stat->launcher.stop_signal)
+		err = run_all(stat);
+	err = fst_single_calls__finish(stat->single_calls) ?: err;
+	fst_single_calls__delete(stat->single_calls);
+	err = fst_messages__conclude(fst_output__close(&stat->output) ?: err);
+	fst_page__delete(stat->page);
+	fst_setup__exit(&stat->setup);
+	fst_events__delete(stat->events);
+
+	status = await_exit_status(stat);
+	fst_scope__exit(&stat->target);
+	fst_launcher__exit(&stat->launcher);
+	return err ? FST_EXIT_FAILURE : status;
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/measure/bpf/call-reader.h"
+#include "funcstat/measure/bpf/collect.h"
+#include "state.h"
+
+#include "funcstat.skel.h"
+
+/* So that a flood of calls cannot keep the caller from its signals, or from ending a burst. */
+#define CALLS_PER_BATCH 64
+
+struct fst_call_reader {
+	const struct fst_engine *engine;
+	struct ring_buffer *ring;
+	fst_call_visitor visit;
+	void *data;
+};
+
+static char *key_of(const struct fst_engine *engine, const struct fst_call *call)
+{
+	char *key = NULL;
+
+	if (call->block >= engine->config.first_keyed_block)
+		fst_block_id__name(&engine->blocks[call->block].id, engine, &key);
+	return key;
+}
+
+static int take_record(void *context, void *record, size_t size)
+{
+	struct fst_call_reader *reader = context;
+	struct fst_call call;
+	char *key;
+
+	if (!reader->visit)
+		return 0;
+	memcpy(&call, record, size < sizeof(call) ? size : sizeof(call));
+	key = key_of(reader->engine, &call);
+	reader->visit(&call, key, reader->data);
+	free(key);
+	return 0;
+}
+
+int fst_call_reader__new(struct fst_session *session, struct fst_call_reader **result)
+{
+	struct fst_call_reader *reader = calloc(1, sizeof(*reader));
+	const struct fst_engine *engine = fst_session__engine(session);
+
+	*result = reader;
+	if (!reader)
+		return fst_error(-ENOMEM, "out of memory");
+	reader->engine = engine;
+	/* Calibration has used the slots and the ring. */
+	memset(engine->single, 0, sizeof(*engine->single));
+	if (!engine->config.streams_calls)
+		return 0;
+	reader->ring = ring_buffer__new(fst_call_reader__fd(reader), take_record, reader, NULL);
+	if (!reader->ring)
+		return fst_error(-errno, "cannot map the ring buffer for single calls: %m");
+	ring_buffer__consume(reader->ring);
+	return 0;
+}
+
+void fst_call_reader__delete(struct fst_call_reader *reader)
+{
+	if (reader)
+		ring_buffer__free(reader->ring);
+	free(reader);
+}
+
+int fst_call_reader__fd(const struct fst_call_reader *reader)
+{
+	const struct fst_engine *engine = reader->engine;
+
+	return engine->config.streams_calls ? bpf_map__fd(engine->skeleton->maps.call_ring) : -1;
+}
+
+int fst_call_reader__read(struct fst_call_reader *reader, fst_call_visitor visit, void *data)
+{
+	reader->visit = visit;
+	reader->data = data;
+	return reader->ring ? ring__consume_n(ring_buffer__ring(reader->ring, 0), CALLS_PER_BATCH) :
+			      0;
+}
+
+uint64_t fst_call_reader__dropped(const struct fst_call_reader *reader)
+{
+	return reader->engine->single->dropped;
+}
+
+size_t fst_call_reader__nr_slots(const struct fst_call_reader *reader)
+{
+	return reader->engine->config.nr_slots;
+}
+
+bool fst_call_reader__copy_slot(struct fst_call_reader *reader, size_t slot, uint64_t *rank,
+				struct fst_slow_call *copy, char **key)
+{
+	const struct fst_engine *engine = reader->engine;
+	uint64_t before = __atomic_load_n(&engine->single->ranks[slot], __ATOMIC_ACQUIRE);
+
+	if (before <= *rank || (before & FST_RANK_BUSY))
+		return false;
+	*copy = engine->slow_calls[slot];
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (__atomic_load_n(&engine->single->ranks[slot], __ATOMIC_RELAXED) != before)
+		return false;
+	*rank = before;
+	*key = key_of(engine, &copy->call);
+	return true;
+}
+
+uint64_t fst_call_reader__highest_left_out(const struct fst_call_reader *reader)
+{
+	return reader->engine->single->highest_left_out;
+}

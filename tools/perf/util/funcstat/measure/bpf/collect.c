@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <perf/cpumap.h>
+#include <stdio.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/measure/bpf/collect.h"
+#include "funcstat/measure/bpf/config.h"
+
+/* One of the engine's blocks, and the block of the totals that it goes into. */
+struct source {
+	struct fst_block_id id;
+	bool plain;
+	size_t index;
+};
+
+static int compare_keys(const struct fst_key *a, const struct fst_key *b)
+{
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	if (a->kind == FST_KEY_TEXT)
+		return memcmp(a->text, b->text, sizeof(a->text));
+	if (a->kind == FST_KEY_SIGNED)
+		return ((int64_t)a->number > (int64_t)b->number) -
+		       ((int64_t)a->number < (int64_t)b->number);
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+/* The order of the report. Sources that compare as equal are added up. */
+static int compare_sources(const void *left, const void *right)
+{
+	const struct source *a = left, *b = right;
+
+	return a->id.context - b->id.context		    ?:
+		       a->plain - b->plain		    ?:
+		       a->id.cgroup - b->id.cgroup	    ?:
+		       compare_keys(&a->id.key, &b->id.key) ?:
+		       (int)a->id.tid - (int)b->id.tid	    ?:
+							      (int)a->id.cpu - (int)b->id.cpu;
+}
+
+static bool is_empty(const struct fst_accumulator *block)
+{
+	return !fst_block__tally(block, FST_CALLS) && !block->tallies[FST_STOPS_UNMATCHED];
+}
+
+struct sources {
+	struct source *items;
+	size_t nr;
+};
+
+static int add_source(struct sources *sources, struct source source)
+{
+	struct source *slot = fst_array__push(sources->items, sources->nr);
+
+	if (slot)
+		*slot = source;
+	return slot ? 0 : -ENOMEM;
+}
+
+/* An empty block is listed only where the report should show a 0. */
+static int list_plain_blocks(struct sources *sources, const struct fst_engine *engine,
+			     const bool *has_keyed)
+{
+	const struct fst_config *config = &engine->config;
+	const struct fst_plan *plan = engine->options->plan;
+	struct perf_cpu_map *online = config->by_cpu ? perf_cpu_map__new_online_cpus() : NULL;
+	int err = 0;
+
+	for (size_t index = 0; !err && index < plan->nr_contexts * config->nr_shards; index++) {
+		size_t context = index / config->nr_shards;
+		int shard = (int)(index % config->nr_shards);
+		struct source source = { { .context = context }, .plain = true, .index = index };
+		bool always = !shard;
+
+		if (config->by_cpu) {
+			source.id.cpu = shard;
+			always = engine->cpus[shard].chosen &&
+				 (!online || perf_cpu_map__has(online, (struct perf_cpu){ shard }));
+		}
+		if (!plan->contexts[context].hidden &&
+		    ((always && !has_keyed[context]) || !is_empty(&engine->blocks[index])))
+			err = add_source(sources, source);
+	}
+	perf_cpu_map__put(online);
+	return err;
+}
+
+static int list_sources(struct sources *sources, const struct fst_engine *engine)
+{
+	bool *has_keyed = calloc(engine->config.calibration_context + 1, sizeof(*has_keyed));
+	size_t in_use = fst_engine__blocks_in_use(engine);
+	int err = has_keyed ? 0 : -ENOMEM;
+
+	for (size_t index = engine->config.first_keyed_block; !err && index < in_use; index++) {
+		const struct fst_accumulator *block = &engine->blocks[index];
+
+		if (is_empty(block))
+			continue;
+		has_keyed[block->id.context] = true;
+		err = add_source(sources, (struct source){ .id = block->id, .index = index });
+	}
+	err = err ?: list_plain_blocks(sources, engine, has_keyed);
+	if (!err && sources->nr)
+		qsort(sources->items, sources->nr, sizeof(*sources->items), compare_sources);
+	free(has_keyed);
+	return err;
+}
+
+int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *engine, char **name)
+{
+	const char *cgroup = id->cgroup ? engine->options->cgroups[id->cgroup - 1].name : "";
+	char value[FST_KEY_TEXT_SIZE + 1] = "";
+
+	if (id->key.kind == FST_KEY_TEXT)
+		memcpy(value, id->key.text, FST_KEY_TEXT_SIZE);
+	else if (id->key.kind == FST_KEY_SIGNED)
+		snprintf(value, sizeof(value), "%" PRId64, (int64_t)id->key.number);
+	else if (id->key.kind == FST_KEY_UNSIGNED)
+		snprintf(value, sizeof(value), "%" PRIu64, (uint64_t)id->key.number);
+	else if (!id->cgroup)
+		return 0;
+	if (asprintf(name, "%s%s%s", cgroup, id->cgroup && id->key.kind ? " " : "", value) >= 0)
+		return 0;
+	*name = NULL;
+	return -ENOMEM;
+}
+
+static int init_block(struct fst_block_totals *block, const struct source *source,
+		      const struct fst_engine *engine)
+{
+	const struct fst_config *config = &engine->config;
+
+	block->context = source->id.context;
+	block->cpu = config->by_cpu ? (int)source->id.cpu : -1;
+	block->tid = config->by_thread && !source->plain ? (int)source->id.tid : -1;
+	memcpy(block->comm, engine->blocks[source->index].comm, sizeof(block->comm) - 1);
+	block->sums = calloc(config->nr_events ?: 1, sizeof(*block->sums));
+	return block->sums ? fst_block_id__name(&source->id, engine, &block->key) : -ENOMEM;
+}
+
+static void add_to_bucket(struct fst_sums *to, uint64_t *memory, size_t bucket, uint64_t calls)
+{
+	if (!calls)
+		return;
+	to->buckets = memory;
+	to->buckets[bucket] += calls;
+	to->calls += calls;
+}
+
+static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_accumulator_sums *from,
+		     const struct fst_bucket_page *pages, uint64_t implied_zeros)
+{
+	uint64_t zeros = from->zeros + implied_zeros, min = zeros ? 0 : ~from->inverted_min;
+
+	if ((zeros || from->max) && (!to->buckets || min < to->min))
+		to->min = min;
+	if (from->max > to->max)
+		to->max = from->max;
+	add_to_bucket(to, memory, 0, zeros);
+	for (size_t octave = 0; octave < FST_NR_OCTAVES; octave++) {
+		size_t page = from->pages[octave];
+
+		for (size_t step = 0; page && step < FST_BUCKETS_PER_OCTAVE; step++)
+			add_to_bucket(to, memory, octave * FST_BUCKETS_PER_OCTAVE + step,
+				      pages[page].buckets[step]);
+	}
+	to->calls += from->unbucketed;
+	to->failed += from->failed;
+	to->raw += from->raw;
+	to->cost += from->cost;
+	to->enabled += from->enabled;
+	to->running += from->running;
+}
+
+static void add_block(struct fst_totals *totals, const struct source *source,
+		      const struct fst_engine *engine, const struct fst_costs *costs)
+{
+	const struct fst_session_options *options = engine->options;
+	const volatile struct fst_accumulator *from = &engine->blocks[source->index];
+	size_t last = totals->nr_blocks - 1, nr_events = totals->nr_events;
+	struct fst_block_totals *block = &totals->blocks[last];
+
+	for (size_t e = 0; e < nr_events; e++) {
+		struct fst_sums *sums = &block->sums[e];
+		enum fst_source kind = engine->config.events[e].source;
+		bool counts_switches = kind == FST_SOURCE_SWITCHES || kind == FST_SOURCE_MIGRATIONS;
+
+		add_sums(sums, totals->bucket_memory + (last * nr_events + e) * FST_NR_BUCKETS,
+			 &engine->sums[source->index * nr_events + e], engine->pages,
+			 counts_switches ? from->lone_returns : 0);
+		if (!totals->corrected)
+			sums->cost = 0;
+		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
+	}
+	/* Backwards, so that calls that are going on never leave more ends than entries. */
+	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
+		block->tallies[i] += fst_block__tally(from, i);
+	block->overflow = source->plain && block->tallies[FST_CALLS] &&
+			  fst_context__is_keyed(&options->plan->contexts[block->context], options);
+}
+
+static bool starts_block(const struct sources *sources, size_t i)
+{
+	return !i || compare_sources(&sources->items[i - 1], &sources->items[i]);
+}
+
+static void add_drifts(struct fst_totals *totals, const struct fst_engine *engine)
+{
+	for (int cpu = 0; cpu < engine->nr_cpus; cpu++) {
+		const struct fst_drift *drift = &engine->cpus[cpu].drift;
+
+		totals->drift_hits += drift->hits;
+		totals->drift_squares += (double)drift->squares / FST_DRIFT_ONE / FST_DRIFT_ONE;
+	}
+}
+
+int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engine,
+			const struct fst_costs *costs)
+{
+	struct sources sources = {};
+	int err = list_sources(&sources, engine);
+	size_t nr_blocks = 0;
+
+	for (size_t i = 0; !err && i < sources.nr; i++)
+		nr_blocks += starts_block(&sources, i);
+	add_drifts(totals, engine);
+	totals->nr_events = engine->config.nr_events;
+	totals->blocks = calloc(nr_blocks + 1, sizeof(*totals->blocks));
+	/* In one piece, so that the pages of the many empty buckets are never touched. */
+	totals->bucket_memory =
+		calloc(nr_blocks * totals->nr_events + 1, FST_NR_BUCKETS * sizeof(uint64_t));
+	if (!totals->blocks || !totals->bucket_memory)
+		err = -ENOMEM;
+
+	for (size_t i = 0; !err && i < sources.nr; i++) {
+		if (starts_block(&sources, i))
+			err = init_block(&totals->blocks[totals->nr_blocks++], &sources.items[i],
+					 engine);
+		if (!err)
+			add_block(totals, &sources.items[i], engine, costs);
+	}
+	free(sources.items);
+	return err;
+}
+
+void fst_totals__delete(struct fst_totals *totals)
+{
+	if (!totals)
+		return;
+	for (size_t i = 0; i < totals->nr_blocks; i++) {
+		free(totals->blocks[i].key);
+		free(totals->blocks[i].sums);
+	}
+	fst_strings__exit(&totals->warnings);
+	free(totals->bucket_memory);
+	free(totals->blocks);
+	free(totals);
+}
+
+void fst_engine__clear_results(struct fst_engine *engine)
+{
+	size_t nr_events = engine->config.nr_events, in_use = fst_engine__blocks_in_use(engine);
+	size_t nr_pages = engine->counts->last_page + 1;
+
+	for (size_t index = 0; index < in_use; index++) {
+		if (is_empty(&engine->blocks[index]))
+			continue;
+		memset(&engine->blocks[index], 0, sizeof(*engine->blocks));
+		memset(&engine->sums[index * nr_events], 0, nr_events * sizeof(*engine->sums));
+	}
+	if (nr_pages > engine->config.nr_pages)
+		nr_pages = engine->config.nr_pages;
+	memset(engine->pages, 0, nr_pages * sizeof(*engine->pages));
+	for (struct fst_cpu *cpu = engine->cpus; cpu < engine->cpus + engine->nr_cpus; cpu++) {
+		memset(cpu->charges, 0, sizeof(cpu->charges));
+		cpu->held_ns = 0;
+		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
+	}
+	memset(engine->counts->misses, 0, sizeof(engine->counts->misses));
+	memset(engine->guard->crashed, 0, sizeof(engine->guard->crashed));
+	engine->single->dropped = 0;
+	engine->counts->admitted = 0;
+	engine->counts->last_page = 0;
+	engine->counts->keyed_blocks = 0;
+}

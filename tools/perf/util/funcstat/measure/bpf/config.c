@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/btf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/kernel/tracepoint.h"
+#include "funcstat/measure/bpf/config.h"
+#include "state.h"
+
+#define MIB (1UL << 20)
+/* Past this, CPUs share blocks: that costs some speed, but only with very many functions. */
+#define SHARDED_BLOCKS_BUDGET (16 * MIB)
+#define MAX_BLOCKS_MEMORY (1024 * MIB)
+#define MIN_PAGES (MIB / sizeof(struct fst_bucket_page))
+#define MAX_PAGES (128 * MIB / sizeof(struct fst_bucket_page))
+/* Averages: most events of most functions need one page or none, and times need up to twenty. */
+#define PAGES_PER_PLAIN_SUMS 6
+#define PAGES_PER_KEYED_SUMS 3
+/* For threads that are preempted as they fill a slot for the slowest calls. */
+#define PREEMPTED_SLOTS 8
+
+bool fst_context__is_keyed(const struct fst_context *context,
+			   const struct fst_session_options *options)
+{
+	const struct fst_tracepoint *start = context->pair ? context->pair->start.tracepoint : NULL;
+
+	return options->split == FST_SPLIT_THREAD || options->nr_cgroups ||
+	       (start && start->filter.key.kind);
+}
+
+static bool is_in_kernel(const struct fst_context *context)
+{
+	if (context->pair)
+		return context->pair->start.tracepoint || context->pair->stop.tracepoint;
+	return !context->function->object;
+}
+
+static int size_results(struct fst_config *config, const struct fst_session_options *options,
+			size_t nr_cpus)
+{
+	const struct fst_plan *plan = options->plan;
+	size_t block_size = sizeof(struct fst_accumulator) +
+			    config->nr_events * sizeof(struct fst_accumulator_sums);
+	size_t nr_contexts = plan->nr_contexts + 1;
+	size_t shards = SHARDED_BLOCKS_BUDGET / (nr_contexts * block_size);
+	size_t keyed = 0, pages;
+
+	if (config->by_cpu || shards > nr_cpus)
+		shards = nr_cpus;
+	config->nr_shards = shards ?: 1;
+	if (nr_contexts * config->nr_shards * block_size > MAX_BLOCKS_MEMORY)
+		return fst_error(
+			-E2BIG,
+			"%zu functions with %u events on each of %zu CPUs need over %lu MiB.\n"
+			"Measure fewer functions or events, or leave out -A.",
+			plan->nr_contexts, config->nr_events, nr_cpus, MAX_BLOCKS_MEMORY / MIB);
+
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		if (fst_context__is_keyed(&plan->contexts[i], options))
+			keyed = FST_MAX_KEYED_BLOCKS;
+	}
+	config->first_keyed_block = nr_contexts * config->nr_shards;
+	config->nr_blocks = config->first_keyed_block + keyed;
+
+	pages = (size_t)config->first_keyed_block * PAGES_PER_PLAIN_SUMS +
+		keyed * PAGES_PER_KEYED_SUMS;
+	pages = MIN_PAGES + pages * config->nr_events;
+	config->nr_pages = pages < MAX_PAGES ? pages : MAX_PAGES;
+	return 0;
+}
+
+/* The offset of a per-CPU variable, or -1. */
+static long percpu_offset(const struct btf *btf, const char *name)
+{
+	int id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+	const struct btf_type *section = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (int i = 0; section && i < (int)btf_vlen(section); i++) {
+		const struct btf_var_secinfo *variable = btf_var_secinfos(section) + i;
+		const struct btf_type *type = btf__type_by_id(btf, variable->type);
+
+		if (!strcmp(btf__name_by_offset(btf, type->name_off), name))
+			return variable->offset;
+	}
+	return -1;
+}
+
+static long member_offset(const struct btf *btf, const struct btf_type *type, const char *name)
+{
+	for (int i = 0; type && btf_is_composite(type) && i < (int)btf_vlen(type); i++) {
+		const struct btf_member *member = btf_members(type) + i;
+		long inner = 0;
+
+		if (!member->name_off)
+			inner = member_offset(btf, btf__type_by_id(btf, member->type), name);
+		else if (strcmp(btf__name_by_offset(btf, member->name_off), name))
+			inner = -1;
+		if (inner >= 0)
+			return btf_member_bit_offset(type, i) / 8 + inner;
+	}
+	return -1;
+}
+
+static long field_offset(const struct btf *btf, const char *structure, const char *field)
+{
+	int id = btf__find_by_name_kind(btf, structure, BTF_KIND_STRUCT);
+
+	return id > 0 ? member_offset(btf, btf__type_by_id(btf, id), field) : -1;
+}
+
+/* Linux 6.2 to 6.14 keep x86's preempt count in struct pcpu_hot. */
+static long preempt_count_offset(const struct btf *btf)
+{
+	long hot = percpu_offset(btf, "pcpu_hot");
+	long field = hot < 0 ? -1 : field_offset(btf, "pcpu_hot", "preempt_count");
+
+	return field < 0 ? percpu_offset(btf, "__preempt_count") : hot + field;
+}
+
+/* Only the preempt count tells an interrupt's calls from those of the task under it. */
+static void find_preempt_count(struct fst_config *config)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	long runqueue, count;
+
+	if (!btf)
+		return;
+	/* Kernels that count how often interrupts were disabled have moved the bits up for it. */
+	config->hardirq_mask =
+		percpu_offset(btf, "local_interrupt_disable_state") < 0 ? 0xf << 16 : 0xf << 24;
+
+	runqueue = percpu_offset(btf, "runqueues");
+	count = preempt_count_offset(btf);
+	if (runqueue >= 0 && count >= 0 && field_offset(btf, "cfs_rq", "rq") >= 0)
+		config->preempt_count_from_runqueue = count - runqueue;
+	btf__free(btf);
+}
+
+static void describe_events(struct fst_config *config, const struct fst_session_options *options)
+{
+	config->nr_events = options->nr_events;
+	for (size_t i = 0; i < options->nr_events; i++) {
+		const struct fst_event *event = &options->events[i];
+
+		config->events[i] = (struct fst_event_config){ .source = event->source,
+							       .traits = event->traits,
+							       .counter = event->counter };
+		if (event->source == FST_SOURCE_WALL_TIME)
+			config->duration_event = i;
+		if (fst_source__is_time(event->source))
+			config->time_events.events[config->time_events.nr++] = i;
+		if (event->source == FST_SOURCE_COUNTER)
+			config->counter_events.events[config->counter_events.nr++] = i;
+	}
+	if (options->pmu) {
+		config->nr_counters = bpf_pmu__nr_counters(options->pmu);
+		config->pinned_counters = bpf_pmu__uses_fallback(options->pmu);
+	}
+}
+
+static bool allows_lone_calls(const struct fst_config *config)
+{
+	return !config->in_kernel && !config->nr_pairs && !config->self && !config->by_thread &&
+	       !config->nr_cgroups && !config->some_cpus && !config->max_calls && !config->hybrid &&
+	       !config->streams_calls && !config->nr_slots;
+}
+
+int fst_config__init(struct fst_config *config, const struct fst_session_options *options,
+		     int nr_cpus)
+{
+	const struct fst_plan *plan = options->plan;
+
+	if (options->nr_events > FST_MAX_EVENTS || options->nr_cgroups > FST_MAX_CGROUPS)
+		return fst_error(-E2BIG,
+				 "one run can take %d events and %d cgroups. Ask for fewer.",
+				 FST_MAX_EVENTS, FST_MAX_CGROUPS);
+	*config = (struct fst_config){
+		.max_calls = options->max_calls,
+		.nr_cgroups = options->nr_cgroups,
+		.unified_cgroups = options->nr_cgroups && options->cgroups[0].is_unified,
+		.nr_pairs = plan->nr_pairs,
+		.calibration_context = plan->nr_contexts,
+		.some_cpus = options->cpus != NULL,
+		.by_cpu = options->split == FST_SPLIT_CPU,
+		.by_thread = options->split == FST_SPLIT_THREAD,
+		.self = options->self,
+		.in_user_code = plan->nr_sites > 0,
+		.has_tail_groups = plan->nr_tail_groups > 0,
+		.inherit = options->inherit && !options->system_wide,
+		.sole_record = plan->nr_contexts == 1 && options->nr_events <= SOLE_RECORD_EVENTS,
+		.streams_calls = options->single.stream,
+		.min_duration = options->single.min_duration_ns,
+	};
+	if (options->single.nr_slowest)
+		config->nr_slots =
+			MIN(options->single.nr_slowest + nr_cpus + PREEMPTED_SLOTS, FST_MAX_SLOTS);
+	describe_events(config, options);
+	for (size_t i = 0; i < options->nr_cgroups; i++)
+		config->cgroup_ids[i] = options->cgroups[i].id;
+	for (int cpu = 0; config->nr_counters && cpu < nr_cpus; cpu++) {
+		uint64_t counters = bpf_pmu__counters_of(options->pmu, cpu);
+
+		config->hybrid |=
+			(unsigned int)__builtin_popcountll(counters) != config->nr_counters;
+	}
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
+		config->counts_entries |= plan->contexts[i].exit_probe == FST_EXIT_NONE;
+	}
+	if (config->in_kernel)
+		find_preempt_count(config);
+	/* A budget has the probes themselves timed again, and needs totals that only grow. */
+	config->watches_drift = config->time_events.nr && !options->has_budget && !options->raw;
+	config->lone_calls = allows_lone_calls(config);
+	return size_results(config, options, nr_cpus);
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The loaded BPF object, for the files of the measure stage only. */
+#ifndef FST_MEASURE_BPF_ENGINE_H
+#define FST_MEASURE_BPF_ENGINE_H
+
+#include "funcstat/measure/bpf/deferred-prog.h"
+#include "funcstat/measure/bpf/links.h"
+#include "funcstat/measure/bpf/uprobes.h"
+#include "funcstat/measure/session.h"
+#include "shared.h"
+
+struct funcstat_bpf;
+
+struct fst_shared_array {
+	void *memory;
+	size_t size;
+};
+
+/* These are templates only so that the kernel can verify them at the same time. */
+enum fst_large_program {
+	FST_ON_UPROBE,
+	FST_ON_RELEASE,
+	FST_ON_EXEC,
+	FST_ON_TASK_END,
+	FST_CONTROL,
+	FST_NR_LARGE_PROGRAMS,
+};
+
+struct fst_engine {
+	const struct fst_session_options *options;
+	struct funcstat_bpf *skeleton;
+	struct fst_config config;
+	int nr_cpus; /* possible ones */
+	struct fst_deferred_prog_job programs[FST_NR_LARGE_PROGRAMS];
+
+	/* The BPF maps themselves, mapped. */
+	volatile struct fst_switches *switches;
+	struct fst_counts *counts;
+	__s64 (*costs)[FST_MAX_EVENTS];
+	struct fst_cpu *cpus;
+	struct fst_site *sites; /* the plan's, then calibration's */
+	struct fst_context_config *contexts;
+	struct fst_accumulator *blocks;
+	struct fst_accumulator_sums *sums;
+	struct fst_bucket_page *pages;
+	struct fst_tail_group *tail_groups;
+	struct fst_guard_state *guard;
+	struct fst_single_state *single;
+	struct fst_slow_call *slow_calls;
+
+	struct fst_shared_array *mappings;
+	size_t nr_mappings;
+	struct fst_links hooks;
+};
+
+struct fst_engine *fst_session__engine(struct fst_session *session);
+
+/* Opens the object and fits it to the options. Programs may be added before it is loaded. */
+int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
+		     bool scoped);
+int fst_engine__load(struct fst_engine *engine);
+/*
+ * Hooks the life of tasks. A tracepoint's programs run in the order in which they were attached, so
+ * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.
+ */
+int fst_engine__attach_hooks(struct fst_engine *engine);
+/* The programs that each hit of a uprobe runs, in their order. Returns how many. */
+size_t fst_engine__uprobe_programs(const struct fst_engine *engine,
+				   int programs[static FST_MAX_UPROBE_PROGRAMS]);
+/* How often the kernel has skipped the hooks on forks, execs and exits. */
+uint64_t fst_engine__skipped_hooks(const struct fst_engine *engine);
+void fst_engine__exit(struct fst_engine *engine);
+
+/* Runs the control program, on a given CPU or else with -1. Safe in a forked child. */
+int fst_engine__request(const struct fst_engine *engine, enum fst_request request, int cpu,
+			uint64_t first, uint64_t second);
+
+/* Whether calibration's process stays, to time user probes again. */
+static inline bool fst_engine__recalibrates(const struct fst_engine *engine)
+{
+	return engine->options->has_budget && engine->options->plan->nr_sites;
+}
+
+/* How many blocks can hold anything. */
+static inline size_t fst_engine__blocks_in_use(const struct fst_engine *engine)
+{
+	size_t handed_out = engine->config.first_keyed_block + engine->counts->keyed_blocks;
+
+	return handed_out < engine->config.nr_blocks ? handed_out : engine->config.nr_blocks;
+}
+
+#endif

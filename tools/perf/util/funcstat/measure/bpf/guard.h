@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A thread that changes the user probes while the targets run, whatever the main thread is doing. It
+ * arms tail groups, and takes the probes away from translators and from files that are overwritten.
+ */
+#ifndef FST_MEASURE_BPF_GUARD_H
+#define FST_MEASURE_BPF_GUARD_H
+
+#include "funcstat/measure/bpf/user-probes.h"
+
+struct fst_guard;
+
+/* Refuses if probes that are not scoped would reach a translator that is running already. */
+int fst_guard__new(struct fst_engine *engine, struct fst_user_probes *probes,
+		   struct fst_guard **guard);
+void fst_guard__delete(struct fst_guard *guard);
+
+/* For any use of the user probes, and any change to whether the engine is active. */
+void fst_guard__lock(struct fst_guard *guard);
+void fst_guard__unlock(struct fst_guard *guard);
+
+/* Has the thread call a function, under the lock, every FST_OVERHEAD_PERIOD_MS. NULL ends that. */
+void fst_guard__set_timer(struct fst_guard *guard, void (*tick)(void *data), void *data);
+/* Between runs. Probes that are gone for good are still reported. */
+void fst_guard__reset(struct fst_guard *guard);
+/* Warns of what the probes have lost, and of targets that they may have killed. */
+int fst_guard__add_warnings(struct fst_guard *guard, struct fst_totals *totals);
+
+#endif

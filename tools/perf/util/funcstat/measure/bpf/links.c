@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/measure/bpf/links.h"
+
+int fst_links__add(struct fst_links *links, int fd)
+{
+	int *slot;
+
+	if (fd < 0)
+		return fd;
+	slot = fst_array__push(links->fds, links->nr);
+	if (!slot) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*slot = fd;
+	return 0;
+}
+
+int fst_links__add_event(struct fst_links *links, int program, int event_id, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+	/* The program belongs to the tracepoint, so the event need not count, nor be on every CPU. */
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.size = sizeof(attr),
+		.config = event_id,
+		.disabled = true,
+	};
+	int event =
+		syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	int link;
+
+	if (event < 0)
+		return -errno;
+	link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
+	close(event);
+	return fst_links__add(links, link);
+}
+
+void fst_links__truncate(struct fst_links *links, size_t keep)
+{
+	while (links->nr > keep)
+		close(links->fds[--links->nr]);
+	if (!links->nr) {
+		free(links->fds);
+		links->fds = NULL;
+	}
+}
+
+uint64_t fst_program__misses(int program)
+{
+	struct bpf_prog_info info = {};
+	__u32 size = sizeof(info);
+
+	if (program < 0 || bpf_prog_get_info_by_fd(program, &info, &size))
+		return 0;
+	return info.recursion_misses;
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/measure/bpf/tasks.h"
+#include "state.h"
+
+#include "funcstat.skel.h"
+
+/*
+ * A thread that is born while its parent is being dealt with can slip through, so the list is gone
+ * through again. It never comes to rest in a busy server, but later births need no help.
+ */
+#define PASSES 3
+#define KEYS_PER_BATCH 64
+#define BUSY_WAIT_US 200
+#define BUSY_WAITS 10000
+
+/* Sorted up to nr_sorted, which is where the current pass began. */
+struct tid_set {
+	pid_t *tids;
+	size_t nr;
+	size_t nr_sorted;
+};
+
+static int compare_tids(const void *a, const void *b)
+{
+	return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+/* Returns 1 if earlier passes have not seen the tid. */
+static int tid_set__add(struct tid_set *set, pid_t tid)
+{
+	pid_t *slot;
+
+	if (set->nr_sorted && bsearch(&tid, set->tids, set->nr_sorted, sizeof(tid), compare_tids))
+		return 0;
+	slot = fst_array__push(set->tids, set->nr);
+	if (!slot)
+		return fst_error(-ENOMEM, "out of memory.");
+	*slot = tid;
+	return 1;
+}
+
+/* Returns whether the pass added anything. */
+static bool tid_set__end_pass(struct tid_set *set)
+{
+	if (set->nr == set->nr_sorted)
+		return false;
+	qsort(set->tids, set->nr, sizeof(*set->tids), compare_tids);
+	set->nr_sorted = set->nr;
+	return true;
+}
+
+/* The kernel finds the task, in our pid namespace, and runs seed_thread on it. */
+static int seed_thread(struct fst_engine *engine, pid_t tid)
+{
+	union bpf_iter_link_info which = { .task.tid = tid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
+		    .iter_info_len = sizeof(which));
+	int program_fd = bpf_program__fd(engine->skeleton->progs.seed_thread);
+	int link_fd = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
+	int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
+	char nothing;
+	int err = fd < 0 || read(fd, &nothing, 1) < 0 ? -errno : 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (link_fd >= 0)
+		close(link_fd);
+	return err ? fst_error(err, "cannot follow thread %d: %s.", tid, strerror(-err)) : 0;
+}
+
+static int seed_new_threads(struct fst_engine *engine, pid_t pid, struct tid_set *seen)
+{
+	struct dirent *entry;
+	char path[32];
+	int err = 0;
+	DIR *tasks;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	tasks = opendir(path);
+	if (!tasks)
+		return errno == ENOENT ? 0 : fst_error(-errno, "cannot read %s: %m.", path);
+	while (err >= 0 && (entry = readdir(tasks))) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		err = tid > 0 ? tid_set__add(seen, tid) : 0;
+		if (err > 0)
+			err = seed_thread(engine, tid);
+	}
+	closedir(tasks);
+	return err;
+}
+
+static int seed_process(struct fst_engine *engine, pid_t pid)
+{
+	struct tid_set seen = {};
+	int err = 0;
+
+	for (int pass = 0; !err && pass < PASSES; pass++) {
+		err = seed_new_threads(engine, pid, &seen);
+		if (!tid_set__end_pass(&seen))
+			break;
+	}
+	free(seen.tids);
+	return err;
+}
+
+int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how)
+{
+	unsigned int seeded = engine->counts->seeded;
+	int err;
+
+	engine->switches->seed_awaits_exec = how == FST_FOLLOW_FROM_EXEC;
+	err = how == FST_FOLLOW_PROCESS ? seed_process(engine, pid) : seed_thread(engine, pid);
+	if (!err && engine->counts->seeded == seeded)
+		return fst_error(-ESRCH, "task %d has gone, so there is nothing to measure.", pid);
+	return err;
+}
+
+int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid)
+{
+	int err;
+
+	engine->switches->calibrating = true;
+	err = fst_targets__add(engine, pid, FST_FOLLOW_THREAD);
+	engine->switches->calibrating = false;
+	return err;
+}
+
+typedef int (*entry_visitor)(const void *key, const void *value, void *data);
+
+/* In batches, which go by bucket: walking by key starts again whenever that key is deleted. */
+static int for_each_entry(const struct bpf_map *map, entry_visitor visit, void *data)
+{
+	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
+	char *keys = malloc(KEYS_PER_BATCH * (key_size + value_size));
+	char *values = keys + KEYS_PER_BATCH * key_size;
+	int err = keys ? 0 : -ENOMEM, visit_err = 0;
+	__u64 position;
+
+	for (void *from = NULL; !err && !visit_err; from = &position) {
+		__u32 nr = KEYS_PER_BATCH;
+
+		err = bpf_map_lookup_batch(bpf_map__fd(map), from, &position, keys, values, &nr,
+					   NULL);
+		for (size_t i = 0; (!err || err == -ENOENT) && !visit_err && i < nr; i++)
+			visit_err = visit(keys + i * key_size, values + i * value_size, data);
+	}
+	free(keys);
+	if (visit_err || err == -ENOENT)
+		return visit_err;
+	return fst_error(err, "cannot list the targets: %s.", strerror(-err));
+}
+
+struct covering {
+	struct fst_uprobes *uprobes;
+	struct tid_set covered;
+	pid_t only;
+	bool inherit;
+	const struct fst_pids *translators;
+};
+
+static int cover_thread(const void *key __attribute__((unused)), const void *value, void *data)
+{
+	const struct thread *thread = value;
+	struct covering *covering = data;
+	int is_new;
+
+	if (!thread->tid || thread->exited || thread->calibrates ||
+	    (covering->only && covering->only != (pid_t)thread->tid) ||
+	    fst_pids__has(covering->translators, (pid_t)thread->translator))
+		return 0;
+	is_new = tid_set__add(&covering->covered, (pid_t)thread->tid);
+	if (is_new <= 0)
+		return is_new;
+	return fst_uprobes__cover_thread(covering->uprobes, (pid_t)thread->tid, covering->inherit);
+}
+
+int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, pid_t tid,
+		       const struct fst_pids *translators)
+{
+	struct covering covering = { .uprobes = uprobes,
+				     .only = tid,
+				     .inherit = engine->options->inherit,
+				     .translators = translators };
+	int err = 0;
+
+	for (int pass = 0; !err && pass < PASSES; pass++) {
+		err = for_each_entry(engine->skeleton->maps.threads, cover_thread, &covering);
+		if (!tid_set__end_pass(&covering.covered) || tid)
+			break;
+	}
+	free(covering.covered.tids);
+	return err;
+}
+
+static int finish_thread(const void *key, const void *value __attribute__((unused)), void *engine)
+{
+	for (int wait = 0; wait < BUSY_WAITS; wait++) {
+		int answer =
+			fst_engine__request(engine, FST_FINISH_THREAD, -1, *(const __u64 *)key, 0);
+
+		if (answer != FST_TRY_AGAIN)
+			return answer;
+		usleep(BUSY_WAIT_US);
+	}
+	/* It was preempted in a hit and has not run since. Its calls show as having no end. */
+	return 0;
+}
+
+static int finish_suspended(const void *key, const void *value __attribute__((unused)),
+			    void *engine)
+{
+	const struct fst_place *place = key;
+
+	return fst_engine__request(engine, FST_FINISH_SUSPENDED, -1, place->process,
+				   place->address);
+}
+
+int fst_targets__finish_calls(struct fst_engine *engine)
+{
+	int err = 0;
+
+	/* An offline CPU gives ENXIO, and runs nothing. */
+	for (int cpu = 0; (!err || err == -ENXIO) && cpu < engine->nr_cpus; cpu++)
+		err = fst_engine__request(engine, FST_FREEZE_CPU, cpu, 0, 0);
+	if (!err || err == -ENXIO)
+		err = for_each_entry(engine->skeleton->maps.threads, finish_thread, engine);
+	err = err ?: for_each_entry(engine->skeleton->maps.suspended, finish_suspended, engine);
+	return err ? fst_error(err, "cannot end the open calls: %s.", strerror(-err)) : 0;
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/bpf/user-probes.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+
+/*
+ * Each tracefs event makes perf's exit slower by some grace periods. When this many tail groups have
+ * one, all the others share the next, and stay armed.
+ */
+#define MAX_TAIL_EVENTS 32
+#define SHARED_EVENT FST_MAX_TAIL_GROUPS
+
+static const struct fst_plan *plan_of(const struct fst_user_probes *probes)
+{
+	return probes->engine->options->plan;
+}
+
+/* Defines the sites whose groups have this event, which is 0 for the sites in no group. */
+static int define_sites(struct fst_user_probes *probes, unsigned int event)
+{
+	const struct fst_plan *plan = plan_of(probes);
+
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		const struct fst_user_site *site = &plan->sites[i];
+		struct fst_uprobe probe = {
+			.file_fd = site->object->fd,
+			.file_offset = site->file_offset,
+			.semaphore_offset = site->semaphore_offset,
+			.index = i,
+			.needed_by = probes->engine->options->separable ? site->needed_by : 0,
+			.group = event,
+			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
+		};
+		int err;
+
+		if (probes->is_dropped[i] || !site->site.group != !event ||
+		    probes->events[site->site.group] != event)
+			continue;
+		err = fst_uprobes__define(probes->uprobes, &probe);
+		if (err)
+			return fst_error(err, "cannot define a probe at 0x%" PRIx64 " in %s: %s.",
+					 site->address, site->object->path, strerror(-err));
+	}
+	return 0;
+}
+
+int fst_user_probes__init(struct fst_user_probes *probes, struct fst_engine *engine)
+{
+	const struct fst_plan *plan = engine->options->plan;
+
+	probes->engine = engine;
+	probes->is_dropped = calloc(plan->nr_sites, sizeof(*probes->is_dropped));
+	probes->events = calloc(FST_MAX_TAIL_GROUPS, sizeof(*probes->events));
+	if (!probes->is_dropped || !probes->events)
+		return fst_error(-ENOMEM, "out of memory.");
+	return fst_uprobes__new(&probes->uprobes) ?: define_sites(probes, 0);
+}
+
+int fst_user_probes__attach(struct fst_user_probes *probes, pid_t holder)
+{
+	int programs[FST_MAX_UPROBE_PROGRAMS];
+	size_t nr;
+
+	if (!probes->uprobes)
+		return 0;
+	nr = fst_engine__uprobe_programs(probes->engine, programs);
+	return fst_uprobes__attach(probes->uprobes, programs, nr, holder);
+}
+
+void fst_user_probes__exit(struct fst_user_probes *probes)
+{
+	fst_uprobes__delete(probes->uprobes);
+	free(probes->is_dropped);
+	free(probes->events);
+	free(probes->translators.items);
+	*probes = (struct fst_user_probes){};
+}
+
+static void count_placing(struct fst_user_probes *probes)
+{
+	__atomic_add_fetch(&probes->engine->guard->placings, 1, __ATOMIC_SEQ_CST);
+}
+
+static int cover_chosen(struct fst_user_probes *probes)
+{
+	int err;
+
+	count_placing(probes);
+	err = probes->engine->config.scoped ?
+		      fst_targets__cover(probes->engine, probes->uprobes, 0, &probes->translators) :
+		      fst_uprobes__cover_everyone(probes->uprobes);
+	fst_uprobes__end_covering(probes->uprobes);
+	count_placing(probes);
+	return err;
+}
+
+int fst_user_probes__start(struct fst_user_probes *probes)
+{
+	if (!probes->uprobes)
+		return 0;
+	probes->is_started = true;
+	fst_uprobes__choose_all(probes->uprobes);
+	return cover_chosen(probes);
+}
+
+void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts)
+{
+	if (probes->uprobes)
+		fst_uprobes__uncover(probes->uprobes, contexts);
+	probes->is_started &= contexts != FST_ALL_CONTEXTS;
+}
+
+static void set_state(struct fst_user_probes *probes, unsigned int group, enum fst_tail_state state)
+{
+	__atomic_store_n(&probes->engine->tail_groups[group].state, state, __ATOMIC_SEQ_CST);
+}
+
+static int define_group(struct fst_user_probes *probes, unsigned int group)
+{
+	if (probes->nr_events++ < MAX_TAIL_EVENTS) {
+		probes->events[group] = group;
+	} else {
+		for (size_t i = 1; i < plan_of(probes)->nr_tail_groups; i++)
+			probes->events[i] = probes->events[i] ?: SHARED_EVENT;
+	}
+	return define_sites(probes, probes->events[group]) ?: fst_user_probes__attach(probes, 0);
+}
+
+int fst_user_probes__arm(struct fst_user_probes *probes, unsigned int group)
+{
+	unsigned int event;
+	int err;
+
+	if (!probes->uprobes) {
+		set_state(probes, group, FST_TAIL_FAILED);
+		return 0;
+	}
+	err = probes->events[group] ? 0 : define_group(probes, group);
+	event = probes->events[group];
+	if (!err)
+		fst_uprobes__choose_group(probes->uprobes, event);
+	if (!err && probes->is_started)
+		err = cover_chosen(probes);
+	if (err)
+		fst_uprobes__disarm(probes->uprobes, event);
+	for (size_t i = 1; i < plan_of(probes)->nr_tail_groups; i++) {
+		if (probes->events[i] == event)
+			set_state(probes, i, err ? FST_TAIL_FAILED : FST_TAIL_ARMED);
+	}
+	return err;
+}
+
+void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned int group)
+{
+	struct fst_tail_group *shared = &probes->engine->tail_groups[group];
+
+	if (probes->events[group] != group || shared->state != FST_TAIL_ARMED ||
+	    shared->idle_hits < FST_IDLE_HITS || shared->calls_inside)
+		return;
+	/* A call that jumps now either is counted below, or finds this state and waits. */
+	set_state(probes, group, FST_TAIL_DISARMED);
+	if (__atomic_load_n(&shared->calls_inside, __ATOMIC_SEQ_CST)) {
+		set_state(probes, group, FST_TAIL_ARMED);
+		return;
+	}
+	count_placing(probes);
+	fst_uprobes__disarm(probes->uprobes, group);
+	count_placing(probes);
+}
+
+int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid)
+{
+	int err;
+
+	if (!probes->uprobes || !probes->is_started || !tid)
+		return 0;
+	fst_uprobes__choose_placed(probes->uprobes, false);
+	err = fst_targets__cover(probes->engine, probes->uprobes, tid, &probes->translators);
+	fst_uprobes__end_covering(probes->uprobes);
+	return err;
+}
+
+/* An inherited event cannot be taken from one task, so all the others get new ones. */
+int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid)
+{
+	pid_t *slot = fst_array__push(probes->translators.items, probes->translators.nr);
+
+	if (!slot)
+		return fst_error(-ENOMEM, "out of memory.");
+	*slot = pid;
+	if (!probes->uprobes || !probes->is_started)
+		return 0;
+	fst_uprobes__choose_placed(probes->uprobes, true);
+	return cover_chosen(probes);
+}
+
+/* Returns whether any site is left. */
+static bool drop_sites(struct fst_user_probes *probes, const struct fst_object *object)
+{
+	const struct fst_plan *plan = plan_of(probes);
+	bool any_left = false;
+
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		probes->is_dropped[i] |= !object || plan->sites[i].object == object;
+		any_left |= !probes->is_dropped[i];
+	}
+	for (size_t i = 1; i < plan->nr_tail_groups; i++) {
+		probes->events[i] = 0;
+		set_state(probes, i, FST_TAIL_DISARMED);
+	}
+	probes->nr_events = 0;
+	/* A call that jumps into a callee without probes must end at the jump. */
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		if (probes->is_dropped[i] && plan->sites[i].site.group)
+			set_state(probes, plan->sites[i].site.group, FST_TAIL_FAILED);
+	}
+	return any_left;
+}
+
+/*
+ * While a probe is defined the kernel keeps its copy of the old instruction, and a tracefs event can
+ * only be removed whole. So the other files' probes are defined anew.
+ */
+int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst_object *object)
+{
+	struct fst_engine *engine = probes->engine;
+	bool was_active;
+	int err;
+
+	if (!probes->uprobes)
+		return 0;
+	fst_uprobes__uncover(probes->uprobes, FST_ALL_CONTEXTS);
+	was_active = __atomic_exchange_n(&engine->switches->active, false, __ATOMIC_SEQ_CST);
+	err = was_active ? fst_targets__finish_calls(engine) : 0;
+	fst_uprobes__delete(probes->uprobes);
+	probes->uprobes = NULL;
+	probes->was_redefined = true;
+
+	if (drop_sites(probes, object) && !err)
+		err = fst_uprobes__new(&probes->uprobes) ?:
+			      define_sites(probes, 0)	 ?:
+							   fst_user_probes__attach(probes, 0);
+	if (!err && probes->is_started)
+		err = fst_user_probes__start(probes);
+	if (err) {
+		fst_uprobes__delete(probes->uprobes);
+		probes->uprobes = NULL;
+	}
+	__atomic_store_n(&engine->switches->active, was_active, __ATOMIC_SEQ_CST);
+	return err;
+}

@@ -1,0 +1,375 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <sched.h>
+
+#include "funcstat/base/clock.h"
+#include "funcstat/measure/bpf/collect.h"
+#include "funcstat/measure/calibrate/rounds.h"
+
+#define CALLS_PER_ROUND 8
+#define PARTS_PER_ROUND 8
+#define MIN_ROUNDS 9
+#define USUAL_NS 12000000
+/* Long enough for every multiplexed event to have had its turn on the PMU. */
+#define LONGEST_NS 400000000
+
+struct actor {
+	const struct fst_engine *engine;
+	const struct fst_stubs *routines;
+	struct fst_event_samples *events;
+	int cpu;
+	uint64_t wanted; /* the events that are being calibrated on this CPU */
+	uint64_t calls;
+};
+
+/* Counts, or differences between them. Bit e of `unsound` says that event e missed some of it. */
+struct counts {
+	int64_t values[FST_PROBE_TIME + 1];
+	uint64_t stopped_ns[FST_MAX_EVENTS];
+	uint64_t unsound;
+};
+
+#define for_each_wanted(actor, e)                 \
+	for (int e = 0; e <= FST_PROBE_TIME; e++) \
+		if ((actor)->wanted >> e & 1)
+
+/* Without branches that depend on the values, which would change the instruction counts. */
+static void read_counters(const struct actor *actor, struct counts *counts)
+{
+	const struct fst_config *config = &actor->engine->config;
+
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		struct bpf_pmu_reading reading = {};
+		int err;
+
+		if (config->events[e].source != FST_SOURCE_COUNTER)
+			continue;
+		err = bpf_pmu__read(actor->engine->options->pmu, config->events[e].counter,
+				    actor->cpu, &reading);
+		counts->unsound |= (uint64_t) !!err << e;
+		counts->values[e] = (int64_t)reading.count;
+		counts->stopped_ns[e] = reading.enabled - reading.running;
+	}
+}
+
+/* What some calls cost as seen from outside, by a way that owes nothing to the BPF code. */
+static __attribute__((noinline)) struct counts
+observe(const struct actor *actor, void (*function)(const void *), const void *argument, int times)
+{
+	const struct fst_config *config = &actor->engine->config;
+	struct counts before = {}, after = {};
+	int64_t time;
+
+	read_counters(actor, &before);
+	time = (int64_t)fst_clock__now();
+	for (int i = 0; i < times; i++)
+		function(argument);
+	time = (int64_t)fst_clock__now() - time;
+	read_counters(actor, &after);
+
+	after.unsound |= before.unsound;
+	after.values[FST_PROBE_TIME] = time;
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		uint8_t source = config->events[e].source;
+
+		after.values[e] -= before.values[e];
+		after.unsound |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
+		if (fst_source__is_time(source))
+			after.values[e] = time;
+	}
+	return after;
+}
+
+/* What the BPF code has charged the calibration context on this CPU so far. */
+static struct counts read_charged(const struct actor *actor)
+{
+	const struct fst_engine *engine = actor->engine;
+	const struct fst_config *config = &engine->config;
+	size_t block =
+		config->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
+	struct counts counts = {};
+
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		const volatile struct fst_accumulator_sums *sums =
+			&engine->sums[block * config->nr_events + e];
+
+		counts.values[e] = (int64_t)sums->raw - sums->cost;
+		counts.stopped_ns[e] = sums->enabled - sums->running + sums->failed;
+	}
+	return counts;
+}
+
+static void note(struct fst_samples *samples, bool unsound, double value)
+{
+	if (!unsound && samples->nr < FST_MAX_ROUNDS)
+		samples->values[samples->nr++] = (float)value;
+}
+
+static bool is_unsound(const struct counts *a, const struct counts *b, int e)
+{
+	return (a->unsound | b->unsound) >> e & 1;
+}
+
+static struct counts call_probed(struct actor *actor, const struct fst_stub *routine)
+{
+	actor->calls += CALLS_PER_ROUND;
+	return observe(actor, routine->probed, routine->probed_argument, CALLS_PER_ROUND);
+}
+
+static void note_excess(struct fst_samples *samples, const struct counts *more,
+			const struct counts *less, int e)
+{
+	note(samples, is_unsound(more, less, e),
+	     (double)(more->values[e] - less->values[e]) / CALLS_PER_ROUND);
+}
+
+/* The routines and ways take turns, so each begins with the caches and predictors of another. */
+static void warm_up(struct actor *actor, const struct fst_stub *routine)
+{
+	routine->probed(routine->probed_argument);
+	actor->calls++;
+}
+
+/* A round of calls, as their caller sees them and as the BPF code charges them. */
+struct seen {
+	struct counts whole, inside;
+};
+
+static struct seen watch_calls(struct actor *actor, const struct fst_stub *routine)
+{
+	struct counts before = read_charged(actor);
+	struct seen seen;
+
+	seen.whole = call_probed(actor, routine);
+	seen.inside = read_charged(actor);
+	seen.inside.unsound = seen.whole.unsound;
+	for (unsigned int e = 0; e < actor->engine->config.nr_events; e++) {
+		bool stopped = seen.inside.stopped_ns[e] != before.stopped_ns[e];
+
+		seen.inside.values[e] -= before.values[e];
+		seen.inside.unsound |= (uint64_t)stopped << e;
+	}
+	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
+	return seen;
+}
+
+static void rehearse_calls(struct actor *actor, size_t index)
+{
+	const struct fst_stub *routine = &actor->routines->items[index];
+	const struct fst_event_list *times = &actor->engine->config.time_events;
+	struct counts plain;
+	struct seen probed;
+
+	warm_up(actor, routine);
+	plain = observe(actor, routine->plain, routine->plain_argument, CALLS_PER_ROUND);
+	probed = watch_calls(actor, routine);
+
+	for_each_wanted(actor, e) {
+		unsigned int traits;
+		double truth = 0;
+
+		note_excess(&actor->events[e].whole[index], &probed.whole, &plain, e);
+		if (e == FST_PROBE_TIME) {
+			/* Tells the entry's part from the exit's, for sites that are hit alone. */
+			if (times->nr)
+				note(&actor->events[e].inside[index], false,
+				     (double)probed.inside.values[times->events[0]] /
+					     CALLS_PER_ROUND);
+			continue;
+		}
+		traits = actor->engine->config.events[e].traits;
+		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
+			truth = routine->instructions;
+		if (traits & FST_TRAIT_USER_BRANCHES)
+			truth = routine->branches;
+		note(&actor->events[e].inside[index], is_unsound(&probed.inside, &plain, e),
+		     (double)probed.inside.values[e] / CALLS_PER_ROUND - truth);
+	}
+}
+
+static struct seen call_by_way(struct actor *actor, enum fst_way way)
+{
+	const struct fst_stub *routine = &actor->routines->items[0];
+
+	actor->engine->switches->rehearsed_way = way;
+	warm_up(actor, routine);
+	return watch_calls(actor, routine);
+}
+
+/* The ways differ only in the BPF code, so one routine speaks for all. */
+static void rehearse_ways(struct actor *actor)
+{
+	struct seen lone = call_by_way(actor, FST_WAY_LONE);
+	struct seen expanded = call_by_way(actor, FST_WAY_EXPANDED);
+	struct seen full = call_by_way(actor, FST_WAY_FULL);
+
+	for_each_wanted(actor, e) {
+		note_excess(&actor->events[e].lone_inside, &lone.inside, &full.inside, e);
+		note_excess(&actor->events[e].lone_whole, &lone.whole, &full.whole, e);
+		note_excess(&actor->events[e].expanded, &expanded.inside, &full.inside, e);
+	}
+}
+
+/* With a call of the context already open, the routine's calls count as recursion. */
+static void rehearse_recursion(struct actor *actor)
+{
+	const struct fst_engine *engine = actor->engine;
+	struct counts outermost = call_probed(actor, &actor->routines->items[0]), recursive;
+
+	fst_engine__request(engine, FST_REHEARSE_BEGIN, -1, engine->config.calibration_context, 0);
+	recursive = call_probed(actor, &actor->routines->items[0]);
+	fst_engine__request(engine, FST_REHEARSE_END, -1, engine->config.calibration_context, 0);
+	actor->calls++;
+
+	for_each_wanted(actor, e)
+		note_excess(&actor->events[e].accounting, &outermost, &recursive, e);
+}
+
+struct repetition {
+	const struct fst_engine *engine;
+	enum fst_request request;
+	unsigned int times;
+};
+
+static void repeat(const void *argument)
+{
+	const struct repetition *repetition = argument;
+
+	fst_engine__request(repetition->engine, repetition->request, -1, repetition->times, 0);
+}
+
+/* What PARTS_PER_ROUND of something that the control program does come to, less the system call. */
+static struct counts observe_part(const struct actor *actor, enum fst_request request)
+{
+	struct repetition once = { actor->engine, request, 1 },
+			  more = { actor->engine, request, 1 + PARTS_PER_ROUND };
+	struct counts few, many;
+
+	repeat(&once);
+	few = observe(actor, repeat, &once, 1);
+	many = observe(actor, repeat, &more, 1);
+	many.unsound |= few.unsound;
+	for_each_wanted(actor, e)
+		many.values[e] -= few.values[e];
+	return many;
+}
+
+static void note_part(struct fst_samples *samples, const struct counts *counts, int e, int times)
+{
+	note(samples, counts->unsound >> e & 1, (double)counts->values[e] / times);
+}
+
+static void rehearse_parts(struct actor *actor)
+{
+	const struct fst_config *config = &actor->engine->config;
+	struct counts switches = observe_part(actor, FST_REHEARSE_SWITCHES), streamed = {},
+		      kept = {};
+
+	if (config->streams_calls)
+		streamed = observe_part(actor, FST_REHEARSE_STREAM);
+	if (config->nr_slots)
+		kept = observe_part(actor, FST_REHEARSE_KEEP);
+	for_each_wanted(actor, e) {
+		/* A switch reads the counters twice. */
+		note_part(&actor->events[e].reading, &switches, e, 2 * PARTS_PER_ROUND);
+		note_part(&actor->events[e].streaming, &streamed, e, PARTS_PER_ROUND);
+		note_part(&actor->events[e].keeping, &kept, e, PARTS_PER_ROUND);
+	}
+}
+
+static void rehearse_gauge(struct actor *actor)
+{
+	struct counts gauged = observe_part(actor, FST_REHEARSE_GAUGE);
+	int ns = fst_engine__request(actor->engine, FST_REHEARSE_GAUGE, -1, PARTS_PER_ROUND, 0);
+
+	for_each_wanted(actor, e)
+		note_part(&actor->events[e].gauging, &gauged, e, PARTS_PER_ROUND);
+	if (actor->wanted >> FST_PROBE_TIME & 1)
+		note(&actor->events[FST_PROBE_TIME].gauge_ns, ns <= 0,
+		     (double)ns / PARTS_PER_ROUND);
+}
+
+static unsigned int fewest_samples(const struct actor *actor)
+{
+	unsigned int fewest = FST_MAX_ROUNDS;
+
+	for_each_wanted(actor, e) {
+		for (size_t i = 0; i < actor->routines->nr; i++) {
+			if (actor->events[e].whole[i].nr < fewest)
+				fewest = actor->events[e].whole[i].nr;
+		}
+	}
+	return fewest;
+}
+
+static void rehearse_on_this_cpu(struct actor *actor)
+{
+	int64_t start = (int64_t)fst_clock__now();
+
+	for (unsigned int round = 1;; round++) {
+		unsigned int samples;
+		int64_t spent;
+
+		actor->engine->switches->rehearsed_way = FST_WAY_FULL;
+		for (size_t i = 0; i < actor->routines->nr; i++)
+			rehearse_calls(actor, i);
+		rehearse_recursion(actor);
+		rehearse_parts(actor);
+		if (actor->engine->config.lone_calls)
+			rehearse_ways(actor);
+		if (actor->engine->config.watches_drift)
+			rehearse_gauge(actor);
+
+		samples = fewest_samples(actor);
+		spent = (int64_t)fst_clock__now() - start;
+		if (samples == FST_MAX_ROUNDS || (samples >= MIN_ROUNDS && spent > USUAL_NS) ||
+		    (round >= MIN_ROUNDS && spent > LONGEST_NS))
+			return;
+	}
+}
+
+/* The events that can be calibrated on a CPU: on a hybrid machine, each core type has its own. */
+static uint64_t events_of(const struct fst_engine *engine, int cpu)
+{
+	uint64_t events = 1ULL << FST_PROBE_TIME;
+
+	for (unsigned int e = 0; e < engine->config.nr_events; e++) {
+		const struct fst_event_config *event = &engine->config.events[e];
+
+		if (event->source == FST_SOURCE_COUNTER ?
+			    engine->cpus[cpu].counters >> event->counter & 1 :
+			    event->source != FST_SOURCE_NONE)
+			events |= 1ULL << e;
+	}
+	return events;
+}
+
+static uint64_t calls_returned(const struct fst_engine *engine)
+{
+	const struct fst_accumulator *blocks =
+		&engine->blocks[(size_t)engine->config.calibration_context *
+				engine->config.nr_shards];
+	uint64_t returned = 0;
+
+	for (unsigned int i = 0; i < engine->config.nr_shards; i++)
+		returned += fst_block__tally(&blocks[i], FST_CALLS_RETURNED);
+	return returned;
+}
+
+bool fst_actor__rehearse(const struct fst_engine *engine, const struct fst_stubs *routines,
+			 struct fst_event_samples *events)
+{
+	struct actor actor = { .engine = engine, .routines = routines, .events = events };
+	int first_cpu = sched_getcpu();
+	uint64_t done = 0;
+
+	for (int i = 0; routines->nr && i < engine->nr_cpus; i++) {
+		actor.cpu = (first_cpu + i) % engine->nr_cpus;
+		actor.wanted = events_of(engine, actor.cpu) & ~done;
+		if (actor.wanted && fst_rehearsal__pin(0, actor.cpu)) {
+			rehearse_on_this_cpu(&actor);
+			done |= actor.wanted;
+		}
+	}
+	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
+	return 10 * calls_returned(engine) >= 9 * actor.calls;
+}

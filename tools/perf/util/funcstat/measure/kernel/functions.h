@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The probes on a plan's kernel functions: fentry where it works, and kprobes elsewhere. */
+#ifndef FST_MEASURE_KERNEL_FUNCTIONS_H
+#define FST_MEASURE_KERNEL_FUNCTIONS_H
+
+#include "funcstat/measure/bpf/links.h"
+#include "funcstat/measure/calibrate/stubs.h"
+
+struct funcstat_bpf;
+struct fst_kernel_probes;
+
+/*
+ * Call before the skeleton is loaded. Gives NULL, which all the rest accept, if the plan has no
+ * kernel function.
+ */
+int fst_kernel_probes__new(const struct fst_session_options *options, struct funcstat_bpf *skeleton,
+			   struct fst_kernel_probes **probes);
+void fst_kernel_probes__delete(struct fst_kernel_probes *probes);
+
+/*
+ * Does nothing while attached. The first call chooses each function's mechanism, and hides the
+ * contexts of those matches of globs that the kernel refuses.
+ */
+int fst_kernel_probes__attach(struct fst_kernel_probes *probes);
+void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool is_baseline,
+				   struct fst_skips *skips);
+
+/*
+ * Adds a routine for each mechanism in use, if it can. This may have to take the other probes off,
+ * so attach those again afterwards.
+ */
+void fst_kernel_probes__attach_samples(struct fst_kernel_probes *probes, unsigned int context,
+				       struct fst_stubs *routines);
+void fst_kernel_probes__detach_samples(struct fst_kernel_probes *probes);
+
+#endif

@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+/* --html for stat and drill. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "funcstat/base/log.h"
+#include "funcstat/report/html/page.h"
+#include "funcstat/report/printers.h"
+
+static void put_facts(FILE *out, const struct fst_results *results)
+{
+	bool is_command = results->watched == FST_WATCHED_COMMAND;
+
+	fprintf(out, "<dl>\n<dt>%s</dt><dd>%s", is_command ? "Command" : "Target",
+		fst_watched__words(results->watched));
+	fst_html__element(out, "code",
+			  results->watched == FST_WATCHED_SYSTEM ? "" : results->target);
+	fputs("</dd>\n", out);
+	fst_html__machine(out, "Machine", &results->machine);
+	fst_html__fact(out, "Elapsed", fst_format__time(results->times.elapsed_ns).text);
+	if (results->nr_runs > 1)
+		fst_html__fact(out, "Runs averaged",
+			       fst_format__count(results->nr_runs, 0, true).text);
+	fst_html__fact(out, "Probe cost", results->corrected ? "removed" : "included (--raw)");
+	fputs("</dl>\n", out);
+	fst_html__list(out, "warnings", &results->warnings);
+}
+
+static int put_estimates(FILE *out, const struct fst_results *results,
+			 const struct fst_block *block)
+{
+	struct fst_strings notes = {};
+	const struct fst_row *row;
+	int err = 0;
+
+	for (size_t i = 0; !err && (row = fst_block__row(results, block, i)); i++) {
+		if (row->estimated && !row->quantity->hidden)
+			err = fst_strings__add(
+				&notes, "%s is estimated from %.1f%%: %s +- %s",
+				row->quantity->name, fst_row__coverage_pct(row),
+				fst_format__amount(row->quantity, row->value, true).text,
+				fst_format__amount(row->quantity, row->error, true).text);
+	}
+	fst_html__list(out, "notes", &notes);
+	fst_strings__exit(&notes);
+	return err;
+}
+
+static int put_function(FILE *out, const struct fst_results *results, const struct fst_block *block,
+			size_t index)
+{
+	struct fst_table table = {};
+	int err;
+
+	fst_html__open_function(out, index, block->function, block->object, block->key,
+				fst_block__place(block).text);
+	fst_html__list(out, "warnings", &block->warnings);
+	fst_html__list(out, "notes", &block->notes);
+	err = put_estimates(out, results, block);
+	fst_table__add_per_call(&table, results, block, true);
+	if (!err && fst_table__has_rows(&table))
+		err = fst_table__print_html(&table, out);
+	fst_table__exit(&table);
+	fputs("<div class=\"charts\">\n", out);
+	for (size_t i = 0; i < results->nr_events; i++) {
+		const struct fst_row *row = &block->rows[i];
+
+		if (!row->quantity->hidden && (row->per_call.max || row->quantity->is_time))
+			fst_html__histogram(out, row->quantity, &row->per_call.histogram, NULL);
+	}
+	fputs("</div></details>\n", out);
+	return err;
+}
+
+static int put_absences(FILE *out, const struct fst_results *results)
+{
+	struct fst_strings notes = {};
+	int err = fst_results__overview_notes(results, &notes);
+
+	for (size_t i = 0; !err && i < results->left_out.nr; i++)
+		err = fst_strings__add(&notes, "left out: %s", results->left_out.items[i]);
+	fst_html__list(out, "notes", &notes);
+	fst_strings__exit(&notes);
+	return err;
+}
+
+int fst_page__write_results(struct fst_page *page, const struct fst_results *results)
+{
+	const struct fst_block **blocks = fst_results__by_cost(results, false);
+	struct fst_table table = {};
+	struct fst_buffer draft;
+	int err;
+
+	if (!blocks)
+		return fst_error(-ENOMEM, "out of memory for --html");
+	err = fst_page__begin(&draft, "Performance counter stats", results->target);
+	if (!err) {
+		put_facts(draft.out, results);
+		fst_table__add_overview(&table, results, blocks, true, true);
+		err = fst_table__print_html(&table, draft.out) ?: put_absences(draft.out, results);
+		for (size_t i = 0; !err && blocks[i]; i++)
+			err = put_function(draft.out, results, blocks[i], i);
+		err = fst_page__end(page, &draft, err);
+	}
+	free(blocks);
+	return err;
+}

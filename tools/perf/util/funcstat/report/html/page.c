@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "funcstat-version.h"
+#include "funcstat/base/log.h"
+#include "funcstat/report/chart.h"
+#include "funcstat/report/html/page.h"
+
+#define UNFOLDED_FUNCTIONS 10
+
+/* The drawing's own units. */
+#define CHART_WIDTH 360
+#define CHART_HEIGHT 100
+#define CHART_BARS 40
+#define FEWEST_BARS 9
+
+#define EMBED(symbol, path)         \
+	extern const char symbol[]; \
+	__asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection")
+
+EMBED(fst_page_style, "funcstat/report/html/page.css");
+EMBED(fst_page_script, "funcstat/report/html/page.js");
+
+struct fst_page {
+	FILE *file;
+	bool is_empty_and_ours;
+	char path[];
+};
+
+int fst_page__open(const char *path, struct fst_page **result)
+{
+	struct fst_page *page = calloc(1, sizeof(*page) + strlen(path) + 1);
+	int fd, err;
+
+	*result = NULL;
+	if (!page)
+		return fst_error(-ENOMEM, "out of memory for --html");
+	memcpy(page->path, path, strlen(path) + 1);
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	page->is_empty_and_ours = fd >= 0;
+	if (fd < 0 && errno == EEXIST)
+		fd = open(path, O_WRONLY | O_CLOEXEC);
+	page->file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (page->file) {
+		*result = page;
+		return 0;
+	}
+	err = -errno;
+	if (fd >= 0)
+		close(fd);
+	fst_page__delete(page);
+	return fst_error(err, "--html: cannot write %s: %s", path, strerror(-err));
+}
+
+void fst_page__delete(struct fst_page *page)
+{
+	if (!page)
+		return;
+	if (page->file)
+		fclose(page->file);
+	if (page->is_empty_and_ours)
+		unlink(page->path);
+	free(page);
+}
+
+int fst_page__begin(struct fst_buffer *draft, const char *title, const char *subject)
+{
+	int err = fst_buffer__open(draft);
+
+	if (err)
+		return err;
+	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
+	      draft->out);
+	fprintf(draft->out, "<title>%s: ", title);
+	fst_put__html(draft->out, subject);
+	fprintf(draft->out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n",
+		fst_page_style, title);
+	return 0;
+}
+
+int fst_page__end(struct fst_page *page, struct fst_buffer *draft, int err)
+{
+	struct stat status;
+
+	fprintf(draft->out,
+		"<footer>perf funcstat %s</footer>\n<script>\n%s</script>\n</body>\n</html>\n",
+		FST_VERSION, fst_page_script);
+	if (!err && !fstat(fileno(page->file), &status) && S_ISREG(status.st_mode) &&
+	    (ftruncate(fileno(page->file), 0) || fseek(page->file, 0, SEEK_SET)))
+		err = -errno;
+	err = fst_buffer__send(draft, page->file, err);
+	if (!err)
+		page->is_empty_and_ours = false;
+	return err;
+}
+
+void fst_html__element(FILE *out, const char *tag, const char *text)
+{
+	fprintf(out, "<%s>", tag);
+	fst_put__html(out, text);
+	fprintf(out, "</%s>\n", tag);
+}
+
+void fst_html__fact(FILE *out, const char *name, const char *text)
+{
+	fst_html__element(out, "dt", name);
+	fst_html__element(out, "dd", text);
+}
+
+void fst_html__machine(FILE *out, const char *name, const struct fst_machine *machine)
+{
+	char text[512];
+
+	snprintf(text, sizeof(text), "%s: Linux %s, %s, %d CPUs%s%s", machine->host,
+		 machine->kernel, machine->arch, machine->nr_cpus, *machine->cpu ? ", " : "",
+		 machine->cpu);
+	fst_html__fact(out, name, text);
+}
+
+void fst_html__list(FILE *out, const char *kind, const struct fst_strings *items)
+{
+	if (!items->nr)
+		return;
+	fprintf(out, "<ul class=\"%s\">\n", kind);
+	for (size_t i = 0; i < items->nr; i++)
+		fst_html__element(out, "li", items->items[i]);
+	fputs("</ul>\n", out);
+}
+
+void fst_html__open_function(FILE *out, size_t index, const char *function, const char *object,
+			     const char *key, const char *place)
+{
+	const char *details[] = { object, key, place };
+
+	fprintf(out, "<details%s><summary>", index < UNFOLDED_FUNCTIONS ? " open" : "");
+	fst_html__element(out, "code", function);
+	for (size_t i = 0; i < sizeof(details) / sizeof(*details); i++) {
+		if (details[i] && *details[i])
+			fst_html__element(out, "span", details[i]);
+	}
+	fputs("</summary>\n", out);
+}
+
+struct series {
+	const char *class;
+	const struct fst_histogram *histogram;
+	uint64_t calls[CHART_BARS];
+};
+
+/* Heights are shares of the series' calls, so that runs of different lengths compare. */
+static void put_bars(FILE *out, const struct fst_quantity *quantity, const struct fst_axis *axis,
+		     const struct series *series, double tallest)
+{
+	double width = (double)CHART_WIDTH / axis->nr_bars;
+
+	for (size_t bar = 0; bar < axis->nr_bars; bar++) {
+		double share = (double)series->calls[bar] / fmax(series->histogram->calls, 1);
+		/* A single slow call stays visible. */
+		int height = fmax(CHART_HEIGHT * share / tallest, 2);
+
+		if (!series->calls[bar])
+			continue;
+		fprintf(out,
+			"<rect class=\"%s\" x=\"%.0f\" y=\"%d\" width=\"%.0f\" height=\"%d\"><title>",
+			series->class, bar * width, CHART_HEIGHT - height, floor(width) - 1,
+			height);
+		fst_put__html(out,
+			      fst_format__amount(quantity, fst_axis__low(axis, bar), true).text);
+		fputs(" to ", out);
+		fst_put__html(
+			out,
+			fst_format__amount(quantity, fst_axis__low(axis, bar + 1) - 1, true).text);
+		fprintf(out, ": %s calls</title></rect>",
+			fst_format__count(series->calls[bar], 0, true).text);
+	}
+}
+
+/* Few bars of one value each are named at their middles; else the edges are. */
+static void put_ticks(FILE *out, const struct fst_quantity *quantity, const struct fst_axis *axis)
+{
+	bool are_values =
+		fst_axis__low(axis, axis->nr_bars) - fst_axis__low(axis, 0) == axis->nr_bars;
+	size_t last = axis->nr_bars - are_values, step = (last + 3) / 4 ?: 1;
+
+	for (size_t bar = 0; bar <= last; bar += step) {
+		double x = (bar + are_values * 0.5) * CHART_WIDTH / axis->nr_bars;
+
+		fprintf(out, "<path d=\"M%.0f %dv4\"/><text x=\"%.0f\" y=\"%d\">", x, CHART_HEIGHT,
+			x, CHART_HEIGHT + 16);
+		fst_put__html(out,
+			      fst_format__amount(quantity, fst_axis__low(axis, bar), true).text);
+		fputs("</text>", out);
+	}
+	fprintf(out, "<path d=\"M0 %dh%d\"/>", CHART_HEIGHT, CHART_WIDTH);
+}
+
+void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
+			 const struct fst_histogram *histogram, const struct fst_histogram *before)
+{
+	struct fst_axis axis = fst_axis__for(histogram, before, CHART_BARS);
+	struct series series[] = { { .class = "before", .histogram = before },
+				   { .class = "after", .histogram = histogram } };
+	double tallest = 0;
+
+	if (!histogram->calls && !(before && before->calls))
+		return;
+	axis.nr_bars = fmax(axis.nr_bars, FEWEST_BARS);
+	for (size_t i = !before; i < 2; i++)
+		tallest =
+			fmax(tallest, fst_axis__count(&axis, series[i].histogram, series[i].calls) /
+					      fmax(series[i].histogram->calls, 1));
+	fputs("<figure><figcaption>", out);
+	fst_put__html(out, quantity->name);
+	fprintf(out, " per call%s</figcaption>\n<svg role=\"img\" viewBox=\"-28 -2 %d %d\">",
+		before ? " <span class=\"before\">before</span><span class=\"after\">after</span>" :
+			 "",
+		CHART_WIDTH + 56, CHART_HEIGHT + 24);
+	for (size_t i = !before; i < 2; i++)
+		put_bars(out, quantity, &axis, &series[i], tallest);
+	put_ticks(out, quantity, &axis);
+	fputs("</svg></figure>\n", out);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The running kernel's functions, its modules' included. */
+#ifndef FST_RESOLVE_KERNEL_FUNCTIONS_H
+#define FST_RESOLVE_KERNEL_FUNCTIONS_H
+
+#include "funcstat/resolve/resolve.h"
+
+struct fst_kernel;
+
+/* Reads nothing until it is asked something. root is NULL, or stands for / in tests. */
+int fst_kernel__new(const char *root, struct fst_kernel **kernel);
+/* Also frees every function that was found. */
+void fst_kernel__delete(struct fst_kernel *kernel);
+
+/* Whether a WHERE is "kernel" or a loaded module. Cheap, and logs nothing. */
+bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
+
+struct fst_kernel_matches {
+	struct fst_function **functions; /* the caller frees the array, but not what it points to */
+	size_t nr_functions;
+};
+
+/*
+ * Finds a name, a glob or 0xADDRESS in one module, or with NULL or "kernel" in the kernel and all
+ * modules. A function that is found twice is the same struct both times. Matches of a glob that
+ * cannot be probed go to left_out, as "NAME: reason".
+ *
+ * Returns -ENOENT, and logs nothing, if the kernel knows no such name. Other errors are logged: the
+ * function was inlined, or cannot be probed.
+ */
+int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
+		     struct fst_kernel_matches *matches, struct fst_strings *left_out);
+
+/* Visits the name of each function, for suggestions. The names last as long as the kernel. */
+void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,
+			       void (*visit)(const char *name, void *data), void *data);
+
+#endif

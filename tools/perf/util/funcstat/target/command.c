@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds the program that a command line ends up running, behind wrappers and #! lines. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/target/target.h"
+
+#define MAX_STEPS 32
+#define MAX_SHEBANG 256 /* what the kernel reads */
+
+/* Words that remain to be interpreted. Repeats matter, so this is no struct fst_strings. */
+struct words {
+	char **items;
+	size_t nr;
+};
+
+/* A program that runs the rest of its command line. */
+struct wrapper {
+	const char *name;
+	const char
+		*options_with_value; /* that could be mistaken for a program; each between spaces */
+};
+
+static const struct wrapper wrappers[] = {
+	{ "env", " -a --argv0 " },
+	{ "taskset", "" },
+	{ "nice", "" },
+	{ "ionice", "" },
+	{ "chrt", "" },
+	{ "numactl", "" },
+	{ "timeout", " -s --signal " },
+	{ "time", " -f --format -o --output " },
+	{ "stdbuf", "" },
+	{ "nohup", "" },
+	{ "setsid", "" },
+	{ "setarch", "" },
+	{ "prlimit", "" },
+	{ "choom", "" },
+	{ "unshare", "" },
+	{ "setpriv", " --reuid --regid --ruid --euid --rgid --egid --groups " },
+	{ "runuser", " -u --user -g --group -G --supp-group " },
+	{ "sudo", " -u --user -g --group " },
+	{ "busybox", "" },
+};
+
+static int insert_word(struct words *words, size_t at, const char *text, size_t length)
+{
+	char *word = strndup(text, length);
+
+	if (!word || !fst_array__push(words->items, words->nr)) {
+		free(word);
+		return -ENOMEM;
+	}
+	memmove(words->items + at + 1, words->items + at, (words->nr - 1 - at) * sizeof(word));
+	words->items[at] = word;
+	return 0;
+}
+
+static void drop_words(struct words *words, size_t nr)
+{
+	for (size_t i = 0; i < nr; i++)
+		free(words->items[i]);
+	words->nr -= nr;
+	if (words->nr)
+		memmove(words->items, words->items + nr, words->nr * sizeof(*words->items));
+}
+
+static int insert_split(struct words *words, size_t at, const char *text)
+{
+	int err = 0;
+
+	for (text += strspn(text, " \t"); !err && *text; text += strspn(text, " \t")) {
+		size_t length = strcspn(text, " \t");
+
+		err = insert_word(words, at++, text, length);
+		text += length;
+	}
+	return err;
+}
+
+static char *try_program(const struct fst_program *program, const char *folder, int length,
+			 const char *name)
+{
+	bool relative = program->directory && (length ? *folder : *name) != '/';
+	struct stat status;
+	char *path;
+
+	if (asprintf(&path, "%s%s%.*s%s%s", relative ? program->directory : "", relative ? "/" : "",
+		     length, folder, length ? "/" : "", name) < 0)
+		return NULL;
+	if (!stat(path, &status) && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+		return path;
+	free(path);
+	return NULL;
+}
+
+char *fst_command__find(const struct fst_program *program, const char *name)
+{
+	const char *folders = fst_program__getenv(program, "PATH") ?: "/bin:/usr/bin";
+
+	if (strchr(name, '/'))
+		return try_program(program, "", 0, name);
+	for (;;) {
+		size_t length = strcspn(folders, ":");
+		char *path = try_program(program, folders, length, name);
+
+		if (path || !folders[length])
+			return path;
+		folders += length + 1;
+	}
+}
+
+static void unset_variable(struct fst_strings *environment, const char *name)
+{
+	size_t length = strcspn(name, "="), kept = 0;
+
+	for (size_t i = 0; i < environment->nr; i++) {
+		char *entry = environment->items[i];
+
+		if (!strncmp(entry, name, length) && entry[length] == '=')
+			free(entry);
+		else
+			environment->items[kept++] = entry;
+	}
+	environment->nr = kept;
+}
+
+static int change_directory(struct fst_program *program, const char *path)
+{
+	char *directory = realpath(path, NULL);
+
+	if (directory) {
+		free(program->directory);
+		program->directory = directory;
+	}
+	return 0;
+}
+
+/* The value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE, or NULL. Moves *at onto it. */
+static const char *option_value(const struct words *words, size_t *at, const char *brief,
+				const char *full)
+{
+	const char *word = words->items[*at];
+
+	if (!strcmp(word, brief) || !strcmp(word, full))
+		return *at + 1 < words->nr ? words->items[++*at] : NULL;
+	if (!strncmp(word, brief, strlen(brief)))
+		return word + strlen(brief);
+	if (!strncmp(word, full, strlen(full)) && word[strlen(full)] == '=')
+		return word + strlen(full) + 1;
+	return NULL;
+}
+
+/* Follows what env(1) changes, since that decides which files are loaded. Returns 1 if it did. */
+static int apply_env_word(struct fst_program *program, struct words *words, size_t *at)
+{
+	const char *word = words->items[*at], *value;
+
+	if (!strcmp(word, "-i") || !strcmp(word, "-") || !strcmp(word, "--ignore-environment")) {
+		fst_strings__exit(&program->environment);
+		return 1;
+	}
+	value = option_value(words, at, "-u", "--unset");
+	if (value) {
+		unset_variable(&program->environment, value);
+		return 1;
+	}
+	value = option_value(words, at, "-C", "--chdir");
+	if (value)
+		return change_directory(program, value) ?: 1;
+	value = option_value(words, at, "-S", "--split-string");
+	if (value)
+		return insert_split(words, *at + 1, value) ?: 1;
+	if (*word == '-' || !strchr(word, '='))
+		return 0;
+	unset_variable(&program->environment, word);
+	return fst_strings__add(&program->environment, "%s", word) ?: 1;
+}
+
+static bool takes_value(const struct wrapper *wrapper, const char *option)
+{
+	const char *found = strstr(wrapper->options_with_value, option);
+
+	return found && found[-1] == ' ' && found[strlen(option)] == ' ';
+}
+
+/* Returns 1 if words now start with the program that the wrapper runs. */
+static int unwrap(struct fst_program *program, struct words *words)
+{
+	const struct wrapper *wrapper = NULL;
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(wrappers); i++) {
+		if (!strcmp(fst_path__base(words->items[0]), wrappers[i].name))
+			wrapper = &wrappers[i];
+	}
+	for (size_t at = 1; wrapper && at < words->nr; at++) {
+		int applied = wrapper == wrappers ? apply_env_word(program, words, &at) : 0;
+		char *path;
+
+		if (applied < 0)
+			return applied;
+		if (applied)
+			continue;
+		if (*words->items[at] == '-') {
+			at += takes_value(wrapper, words->items[at]);
+			continue;
+		}
+		/* A CPU mask, a priority or a duration is no program. */
+		path = fst_command__find(program, words->items[at]);
+		free(path);
+		if (path || strchr(words->items[at], '/')) {
+			drop_words(words, at);
+			return 1;
+		}
+	}
+	return 0;
+}
+
+/* Returns 1 if the file is a script, and words now start with its interpreter. */
+static int follow_shebang(const char *path, struct words *words)
+{
+	char line[MAX_SHEBANG + 1] = "", *interpreter, *argument;
+	int fd = fst_open_regular(FST_OUR_ROOT, path), err = 0;
+	ssize_t size = fd < 0 ? 0 : read(fd, line, MAX_SHEBANG);
+	size_t length;
+
+	if (fd >= 0)
+		close(fd);
+	if (size < 2 || strncmp(line, "#!", 2))
+		return 0;
+	line[strcspn(line, "\n")] = '\0';
+	interpreter = line + 2 + strspn(line + 2, " \t");
+	length = strcspn(interpreter, " \t");
+	argument = interpreter + length + strspn(interpreter + length, " \t");
+	for (char *end = argument + strlen(argument); end > argument && strchr(" \t", end[-1]);)
+		*--end = '\0';
+	if (*argument)
+		err = insert_word(words, 0, argument, strlen(argument));
+	return err ?: insert_word(words, 0, interpreter, length) ?: 1;
+}
+
+static int load_executable(struct fst_target *target, struct fst_program *program, const char *path)
+{
+	int err = fst_target__open(target, program, path, &program->executable);
+
+	if (err) {
+		fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
+				 fst_object__strerror(err));
+		return 0;
+	}
+	program->searched = true;
+	return fst_program__link(target, program, program->executable, 0) ?:
+		       fst_loader__link_needed(target, program);
+}
+
+/* Returns 1 while there is another step to take. */
+static int take_step(struct fst_target *target, struct fst_program *program, struct words *words)
+{
+	char *path = fst_command__find(program, words->items[0]);
+	int more;
+
+	if (!path) {
+		bool exists = strchr(words->items[0], '/') && !access(words->items[0], F_OK);
+
+		fst_target__fail(target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s",
+				 words->items[0],
+				 exists ? "it is not an executable file" : "command not found");
+		return 0;
+	}
+	more = follow_shebang(path, words)    ?:
+		       unwrap(program, words) ?:
+						load_executable(target, program, path);
+	free(path);
+	return more;
+}
+
+int fst_command__load(struct fst_target *target, const char *const *argv)
+{
+	struct fst_program *program = fst_target__add_program(target, NULL);
+	struct words words = {};
+	int more = !program ? -ENOMEM : argv[0] ? 1 : -EINVAL;
+
+	for (size_t i = 0; more > 0 && argv[i]; i++)
+		more = insert_word(&words, i, argv[i], strlen(argv[i])) ?: 1;
+	for (int step = 0; more > 0 && step < MAX_STEPS; step++)
+		more = take_step(target, program, &words);
+	if (more > 0)
+		fst_target__fail(target, -ELOOP, "cannot run '%s': its #! lines form a loop",
+				 argv[0]);
+	drop_words(&words, words.nr);
+	free(words.items);
+	return more < 0 ? more : 0;
+}

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds libraries by the rules of ld.so(8), without running the loader. */
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/target/target.h"
+
+#define HWCAPS "glibc-hwcaps/"
+
+struct search {
+	struct fst_target *target;
+	struct fst_program *program;
+	const char *name;
+	enum fst_arch arch;
+};
+
+/* The subfolders that the loader prefers on this CPU, best first, and last of all "". */
+static const char *const *subfolders(void)
+{
+	static const char *const levels[] = { HWCAPS "x86-64-v4/", HWCAPS "x86-64-v3/",
+					      HWCAPS "x86-64-v2/", "", NULL };
+	int level = 1;
+
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("popcnt"))
+		level = 2;
+	if (level == 2 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+	    __builtin_cpu_supports("fma"))
+		level = 3;
+	if (level == 3 && __builtin_cpu_supports("avx512bw") &&
+	    __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
+	    __builtin_cpu_supports("avx512vl"))
+		level = 4;
+#endif
+	return levels + 4 - level;
+}
+
+/* Like the loader, passes over a file for another architecture. */
+static struct fst_object *try_file(const struct search *search, const char *path)
+{
+	struct fst_object *object;
+	int err = fst_target__open(search->target, search->program, path, &object);
+
+	if (err == -EBADMSG)
+		fst_strings__add(&search->target->remarks, "%s could not be searched: %s.", path,
+				 fst_object__strerror(err));
+	return !err && object->arch == search->arch ? object : NULL;
+}
+
+/* The length of $NAME or ${NAME} at text, or 0. */
+static size_t token_length(const char *text, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (text[0] != '$')
+		return 0;
+	if (text[1] == '{')
+		return !strncmp(text + 2, name, length) && text[2 + length] == '}' ? length + 3 : 0;
+	return !strncmp(text + 1, name, length) && !isalnum((unsigned char)text[1 + length]) ?
+		       length + 1 :
+		       0;
+}
+
+static const char *library_folder(const struct search *search)
+{
+	const char *multiarch = search->arch == FST_ARCH_X86_64 ? "/lib/x86_64-linux-gnu" :
+								  "/lib/aarch64-linux-gnu";
+
+	return access(multiarch, F_OK) ? "lib64" : multiarch + 1;
+}
+
+/* The kernel tells the loader an executable's real path; a library's is taken as it was found. */
+static void write_origin(const struct search *search, const struct fst_object *owner, FILE *out)
+{
+	char real[PATH_MAX];
+	const char *path = owner->path;
+
+	if (owner == search->program->executable && search->program->root_fd == FST_OUR_ROOT)
+		path = realpath(path, real) ?: path;
+	if (strchr(path, '/'))
+		fwrite(path, 1, fst_path__base(path) - path - 1, out);
+	else
+		fputc('.', out);
+}
+
+/* Returns a new string, or NULL. */
+static char *expand(const struct search *search, const struct fst_object *owner, const char *text,
+		    size_t length)
+{
+	char *expanded = NULL;
+	size_t size, token;
+	FILE *out = open_memstream(&expanded, &size);
+
+	if (!out)
+		return NULL;
+	for (const char *at = text; at < text + length; at += token ?: 1) {
+		token = owner ? token_length(at, "ORIGIN") : 0;
+		if (token)
+			write_origin(search, owner, out);
+		else if ((token = token_length(at, "LIB")))
+			fputs(library_folder(search), out);
+		else if ((token = token_length(at, "PLATFORM")))
+			fputs((const char *)getauxval(AT_PLATFORM) ?: "", out);
+		else
+			fputc(*at, out);
+	}
+	fclose(out);
+	return expanded;
+}
+
+static struct fst_object *try_folders(const struct search *search, const struct fst_object *owner,
+				      const char *list)
+{
+	struct fst_object *object = NULL;
+	char path[PATH_MAX];
+
+	for (const char *at = list && *list ? list : NULL; at && !object;) {
+		size_t length = strcspn(at, ":;");
+		char *folder = expand(search, owner, at, length);
+
+		for (const char *const *sub = subfolders(); folder && *sub && !object; sub++) {
+			if (snprintf(path, sizeof(path), "%s/%s%s", length ? folder : ".", *sub,
+				     search->name) < PATH_MAX)
+				object = try_file(search, path);
+		}
+		free(folder);
+		at = at[length] ? at + length + 1 : NULL;
+	}
+	return object;
+}
+
+static struct fst_object *try_cache(const struct search *search)
+{
+	struct fst_object *object = NULL;
+	const char *name, *path;
+
+	for (const char *const *sub = subfolders(); *sub && !object; sub++) {
+		for (size_t i = 0; !object && fst_ld_cache__entry(search->program, i, &name, &path);
+		     i++) {
+			if (!strcmp(name, search->name) &&
+			    (**sub ? !!strstr(path, *sub) : !strstr(path, HWCAPS)))
+				object = try_file(search, path);
+		}
+	}
+	return object;
+}
+
+static struct fst_object *try_rpath(const struct search *search, const struct fst_object *owner)
+{
+	const struct fst_dynamic *dynamic = owner ? &owner->index->dynamic : NULL;
+
+	return dynamic && !dynamic->runpath ? try_folders(search, owner, dynamic->rpath) : NULL;
+}
+
+/* RPATH, unlike RUNPATH, also serves whatever its owner's libraries need. */
+static struct fst_object *try_rpaths(const struct search *search, size_t link)
+{
+	const struct fst_program *program = search->program;
+	struct fst_object *object;
+
+	for (;; link = program->links[link].loader) {
+		object = try_rpath(search, program->links[link].object);
+		if (object || !link)
+			break;
+	}
+	return object ?: program->host ? try_rpath(search, program->host->executable) : NULL;
+}
+
+static const char *default_folders(enum fst_arch arch)
+{
+	/* The last of each is where Debian keeps the libraries for cross-compiling. */
+	if (arch == FST_ARCH_X86_64)
+		return "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:"
+		       "/usr/lib:/usr/x86_64-linux-gnu/lib";
+	return "/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:/lib64:/usr/lib64:/lib:"
+	       "/usr/lib:/usr/aarch64-linux-gnu/lib";
+}
+
+static struct fst_object *search_disk(const struct search *search, size_t link)
+{
+	const struct fst_program *program = search->program;
+	const struct fst_object *owner = program->nr_links ? program->links[link].object : NULL;
+	const char *runpath = owner ? owner->index->dynamic.runpath : NULL;
+	struct fst_object *object = NULL;
+
+	if (strchr(search->name, '/')) {
+		char *path = expand(search, owner, search->name, strlen(search->name));
+
+		object = path ? try_file(search, path) : NULL;
+		free(path);
+		return object;
+	}
+	if (owner && !runpath)
+		object = try_rpaths(search, link);
+	if (!object)
+		object = try_folders(search, program->executable,
+				     fst_program__getenv(program, "LD_LIBRARY_PATH"));
+	if (!object)
+		object = try_folders(search, owner, runpath);
+	if (!object)
+		object = try_cache(search);
+	return object ?: try_folders(search, NULL, default_folders(search->arch));
+}
+
+static bool answers_to(const struct fst_object *object, const char *name)
+{
+	const char *soname = object->index->dynamic.soname;
+
+	return (soname && !strcmp(soname, name)) || !strcmp(object->path, name) ||
+	       !strcmp(fst_path__base(object->path), name);
+}
+
+static struct fst_object *find_loaded(const struct fst_program *program, const char *name)
+{
+	for (size_t i = 0; i < program->nr_links; i++) {
+		if (answers_to(program->links[i].object, name))
+			return program->links[i].object;
+	}
+	for (size_t i = 0; i < program->nr_mapped; i++) {
+		if (answers_to(program->mapped[i].object, fst_path__base(name)))
+			return program->mapped[i].object;
+	}
+	return program->host ? find_loaded(program->host, name) : NULL;
+}
+
+static struct search new_search(struct fst_target *target, struct fst_program *program,
+				const char *name)
+{
+	return (struct search){ target, program, name,
+				program->nr_links ? program->links[0].object->arch :
+						    FST_ARCH_NATIVE };
+}
+
+struct fst_object *fst_loader__find(struct fst_target *target, struct fst_program *program,
+				    const char *name)
+{
+	struct search search = new_search(target, program, name);
+
+	return find_loaded(program, name) ?: search_disk(&search, 0);
+}
+
+bool fst_loader__has_stem(const char *file_name, const char *stem)
+{
+	const char *rest = file_name + strlen(stem);
+
+	return !strncmp(file_name, stem, strlen(stem)) &&
+	       (!*rest || *rest == '.' || (*rest == '-' && isdigit((unsigned char)rest[1])));
+}
+
+struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fst_program *program,
+					    const char *stem)
+{
+	struct fst_object *object = fst_loader__find(target, program, stem);
+	char with_ending[NAME_MAX + 1];
+	const char *name, *path;
+
+	snprintf(with_ending, sizeof(with_ending), "%s.so", stem);
+	if (!object)
+		object = fst_loader__find(target, program, with_ending);
+	for (size_t i = 0; !object && fst_ld_cache__entry(program, i, &name, &path); i++) {
+		if (fst_loader__has_stem(name, stem))
+			object = fst_loader__find(target, program, name);
+	}
+	return object;
+}
+
+/* The program's own loader stands in for a library of its name, wherever that would be found. */
+static struct fst_object *find_interpreter(const struct search *search)
+{
+	const struct fst_object *executable = search->program->executable;
+	const char *path = executable ? executable->index->dynamic.interpreter : NULL;
+
+	if (!path)
+		return NULL;
+	return search->program->pid ? find_loaded(search->program, path) : try_file(search, path);
+}
+
+static int link_library(struct fst_target *target, struct fst_program *program, const char *name,
+			size_t loader, struct fst_object *interpreter)
+{
+	struct search search = new_search(target, program, name);
+	struct fst_object *object = find_loaded(program, name);
+
+	/* musl's loader is its C library too. */
+	if (!object && interpreter &&
+	    (answers_to(interpreter, name) ||
+	     (strstr(interpreter->path, "/ld-musl-") && fst_loader__has_stem(name, "libc"))))
+		object = interpreter;
+	if (object)
+		return fst_program__link(target, program, object, loader);
+	if (program->pid)
+		return 0;
+	object = search_disk(&search, loader);
+	if (object)
+		return fst_program__link(target, program, object, loader);
+	return fst_strings__add(&target->remarks, "%s, which %s needs, was not found.", name,
+				program->links[loader].object->name);
+}
+
+static int link_preloaded(struct fst_target *target, struct fst_program *program, const char *list)
+{
+	char *copy = strdup(list ?: ""), *rest = copy, *name;
+	int err = copy ? 0 : -ENOMEM;
+
+	while (!err && (name = strsep(&rest, " \t\n:"))) {
+		if (*name)
+			err = link_library(target, program, name, 0, NULL);
+	}
+	free(copy);
+	return err;
+}
+
+static int link_all_preloaded(struct fst_target *target, struct fst_program *program)
+{
+	int err = link_preloaded(target, program, fst_program__getenv(program, "LD_PRELOAD"));
+	int fd = fst_open_regular(program->root_fd, "/etc/ld.so.preload");
+	char list[PATH_MAX] = "";
+
+	if (fd < 0)
+		return err;
+	if (!err && read(fd, list, sizeof(list) - 1) > 0)
+		err = link_preloaded(target, program, list);
+	close(fd);
+	return err;
+}
+
+int fst_loader__link_needed(struct fst_target *target, struct fst_program *program)
+{
+	struct search search = new_search(target, program, NULL);
+	struct fst_object *interpreter = find_interpreter(&search);
+	int err = interpreter ? link_all_preloaded(target, program) : 0;
+
+	/* Breadth first, which is also the order in which symbols are bound. */
+	for (size_t i = 0; !err && i < program->nr_links; i++) {
+		const struct fst_dynamic *dynamic = &program->links[i].object->index->dynamic;
+
+		for (size_t j = 0; !err && j < dynamic->nr_needed; j++)
+			err = link_library(target, program, dynamic->needed[j], i, interpreter);
+	}
+	if (!err && interpreter)
+		err = fst_program__link(target, program, interpreter, 0);
+	return err;
+}

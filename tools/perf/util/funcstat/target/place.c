@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+/* From the WHERE of a name, to files. */
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/target/target.h"
+
+int fst_objects__add(struct fst_objects *objects, struct fst_object *object)
+{
+	struct fst_object **slot;
+
+	for (size_t i = 0; i < objects->nr; i++) {
+		if (objects->items[i] == object)
+			return 0;
+	}
+	slot = fst_array__push(objects->items, objects->nr);
+	if (!slot)
+		return -ENOMEM;
+	*slot = object;
+	return 0;
+}
+
+/* realpath(), for a file that may be gone. */
+static void canonical_path(const char *path, char result[static PATH_MAX])
+{
+	const char *base = fst_path__base(path);
+	char folder[PATH_MAX], real[PATH_MAX];
+
+	if (realpath(path, result))
+		return;
+	snprintf(folder, sizeof(folder), "%.*s.", (int)(base - path), path);
+	if (!realpath(folder, real) ||
+	    snprintf(result, PATH_MAX, "%s/%s", strcmp(real, "/") ? real : "", base) >= PATH_MAX)
+		snprintf(result, PATH_MAX, "%s", path);
+}
+
+/* A process runs the file that it mapped, whatever has taken its path since. */
+static int find_mapped(struct fst_target *target, const char *path, struct fst_objects *objects)
+{
+	char canonical[PATH_MAX];
+	int err = 0;
+
+	canonical_path(path, canonical);
+	for (size_t i = 0; i < target->nr_programs; i++) {
+		const struct fst_program *program = target->programs[i];
+
+		for (size_t j = 0; !err && j < program->nr_mapped; j++) {
+			struct fst_object *object = program->mapped[j].object;
+
+			if (!strcmp(object->path, path) || !strcmp(object->path, canonical))
+				err = fst_objects__add(objects, object);
+		}
+	}
+	return err;
+}
+
+/* An absolute path is the target's if the target has such a file; any other path is ours. */
+static int open_path(struct fst_target *target, const char *path, struct fst_object **object)
+{
+	const struct fst_program ours = { .root_fd = FST_OUR_ROOT };
+	int err = *path == '/' ? fst_target__open(target, target->programs[0], path, object) :
+				 -ENOENT;
+
+	return err == -ENOENT ? fst_target__open(target, &ours, path, object) : err;
+}
+
+bool fst_place__is_file(struct fst_target *target, const char *path)
+{
+	struct fst_objects mapped = {};
+	struct stat status;
+	int fd;
+
+	if (!stat(path, &status))
+		return S_ISREG(status.st_mode);
+	fd = *path == '/' ? fst_open_regular(target->programs[0]->root_fd, path) : -1;
+	if (fd >= 0) {
+		close(fd);
+		return true;
+	}
+	find_mapped(target, path, &mapped);
+	free(mapped.items);
+	return mapped.nr;
+}
+
+int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object)
+{
+	struct fst_objects mapped = {};
+	int err = find_mapped(target, path, &mapped);
+
+	if (!err && mapped.nr)
+		*object = mapped.items[0];
+	else if (!err)
+		err = open_path(target, path, object);
+	free(mapped.items);
+	return err;
+}
+
+static int include(struct fst_target *target, struct fst_object *object,
+		   struct fst_objects *objects)
+{
+	return fst_target__include(target, object) ?: fst_objects__add(objects, object);
+}
+
+static int find_by_path(struct fst_target *target, const char *path, struct fst_objects *objects)
+{
+	struct fst_object *object;
+	int err = find_mapped(target, path, objects);
+
+	if (err || objects->nr)
+		return err;
+	err = open_path(target, path, &object);
+	if (err)
+		return fst_error(err == -ENOENT ? -EINVAL : err,
+				 "cannot look for functions in %s: %s", path,
+				 fst_object__strerror(err));
+	return include(target, object, objects);
+}
+
+static bool is_called(const struct fst_object *object, const char *where, bool by_stem)
+{
+	char real[PATH_MAX];
+	const char *names[] = {
+		fst_path__base(object->path),
+		object->index->dynamic.soname,
+		realpath(object->path, real) ? fst_path__base(real) : NULL,
+	};
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(names); i++) {
+		if (names[i] &&
+		    (by_stem ? fst_loader__has_stem(names[i], where) : !strcmp(names[i], where)))
+			return true;
+	}
+	return false;
+}
+
+static int find_linked(struct fst_target *target, const char *where, bool by_stem,
+		       struct fst_objects *objects)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < target->nr_objects; i++) {
+		if (is_called(target->objects[i], where, by_stem))
+			err = fst_objects__add(objects, target->objects[i]);
+	}
+	return err;
+}
+
+bool fst_place__is_linked(struct fst_target *target, const char *where)
+{
+	for (size_t i = 0; i < target->nr_objects; i++) {
+		if (is_called(target->objects[i], where, true))
+			return true;
+	}
+	return false;
+}
+
+int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects)
+{
+	struct fst_object *object;
+	int err;
+
+	if (strchr(where, '/'))
+		return find_by_path(target, where, objects);
+	err = find_linked(target, where, false, objects);
+	if (!err && !objects->nr)
+		err = find_linked(target, where, true, objects);
+	if (err || objects->nr)
+		return err;
+
+	/* The system's libraries are not those of a program that we cannot read. */
+	if (target->error == -EOPNOTSUPP && !strncmp(where, "lib", 3))
+		return fst_error(target->error, "%s", target->failure ?: where);
+	err = open_path(target, where, &object);
+	if (err && err != -ENOENT && err != -ENOEXEC && err != -EISDIR)
+		return find_by_path(target, where, objects);
+	if (err)
+		object = fst_loader__find_by_stem(target, target->programs[0], where);
+	return object ? include(target, object, objects) : -ENOENT;
+}
+
+int fst_place__find_program(struct fst_target *target, const char *where,
+			    struct fst_objects *objects)
+{
+	char *path = fst_command__find(target->programs[0], where);
+	int err = path ? find_by_path(target, path, objects) : -ENOENT;
+
+	free(path);
+	return err;
+}

@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The files that a running process has mapped, wherever they are now. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
+#include "funcstat/target/target.h"
+
+#define DELETED " (deleted)"
+#define PF_KTHREAD 0x00200000
+
+struct process_reader {
+	struct fst_target *target;
+	struct fst_program *program;
+	char executable[PATH_MAX];
+};
+
+static const char *proc_path(char buffer[static 64], pid_t pid, const char *entry)
+{
+	snprintf(buffer, 64, "/proc/%d/%s", pid, entry);
+	return buffer;
+}
+
+static void trim_deleted(char *path)
+{
+	size_t length = strlen(path);
+
+	if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
+		path[length - strlen(DELETED)] = '\0';
+}
+
+int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
+			    void *context)
+{
+	char path[64], *line = NULL;
+	FILE *maps = fopen(proc_path(path, pid, "maps"), "re");
+	size_t room;
+	int err = 0;
+
+	if (!maps)
+		return -errno;
+	while (!err && getline(&line, &room, maps) > 0) {
+		struct fst_mapping mapping;
+		char permissions[5];
+		uintmax_t inode;
+		int length = 0;
+
+		line[strcspn(line, "\n")] = '\0';
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %ju %n",
+			   &mapping.start, &mapping.end, permissions, &mapping.offset, &inode,
+			   &length) != 5 ||
+		    permissions[2] != 'x' || line[length] != '/')
+			continue;
+		trim_deleted(line);
+		mapping.inode = inode;
+		mapping.path = line + length;
+		err = visit(&mapping, context);
+	}
+	free(line);
+	fclose(maps);
+	return err;
+}
+
+int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias)
+{
+	for (size_t i = 0; i < object->index->nr_segments; i++) {
+		const struct fst_segment *segment = &object->index->segments[i];
+
+		if (segment->executable && mapping->offset < segment->offset + segment->size &&
+		    segment->offset < mapping->offset + (mapping->end - mapping->start)) {
+			*bias = mapping->start - mapping->offset + segment->offset -
+				segment->address;
+			return 0;
+		}
+	}
+	return -ENOENT;
+}
+
+static int open_mapped(const struct process_reader *reader, const struct fst_mapping *mapping)
+{
+	const struct fst_program *program = reader->program;
+	struct stat status;
+	char path[96];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, program->pid,
+		 mapping->start, mapping->end);
+	fd = fst_open_regular(FST_OUR_ROOT, path);
+	if (fd >= 0 || fd == -ENOEXEC)
+		return fd;
+
+	/* Without CAP_SYS_ADMIN, there is only the executable's link and the path. */
+	if (!strcmp(mapping->path, reader->executable))
+		return fst_open_regular(FST_OUR_ROOT, proc_path(path, program->pid, "exe"));
+	fd = fst_open_regular(program->root_fd, mapping->path);
+	if (fd < 0)
+		return fd == -ENOENT ? -ESTALE : fd;
+	if (!fstat(fd, &status) && status.st_ino == mapping->inode)
+		return fd;
+	close(fd);
+	return -ESTALE;
+}
+
+/* The mapping has libz.so.1.2.13, but a command's report, and the user, say libz.so.1. */
+static void name_by_soname(struct fst_object *object)
+{
+	const char *soname = object->index->dynamic.soname;
+
+	if (soname && *soname && fst_loader__has_stem(object->name, soname))
+		object->name[strlen(soname)] = '\0';
+}
+
+static int add_mapping(const struct fst_mapping *mapping, void *context)
+{
+	struct process_reader *reader = context;
+	struct fst_program *program = reader->program;
+	bool is_executable = !program->executable && !strcmp(mapping->path, reader->executable);
+	int fd = open_mapped(reader, mapping), err = fd;
+	struct fst_object *object = NULL;
+	struct fst_mapped *mapped;
+	uint64_t bias;
+
+	if (fd >= 0)
+		err = fst_target__adopt(reader->target, fd, mapping->path, program->root_fd,
+					&object);
+	if (err && is_executable)
+		fst_target__fail(reader->target, err, "cannot look for functions in %s: %s",
+				 mapping->path, fst_object__strerror(err));
+	else if (err && err != -ENOEXEC)
+		return fst_strings__add(&reader->target->remarks, "%s could not be searched: %s.",
+					mapping->path, fst_object__strerror(err));
+	if (err || fst_mapping__bias(mapping, object, &bias))
+		return 0;
+
+	mapped = fst_array__push(program->mapped, program->nr_mapped);
+	if (!mapped)
+		return -ENOMEM;
+	*mapped = (struct fst_mapped){ object, bias };
+	if (is_executable)
+		program->executable = object;
+	name_by_soname(object);
+	return 0;
+}
+
+static int read_environment(struct fst_program *program)
+{
+	char path[64], *entry = NULL;
+	FILE *file = fopen(proc_path(path, program->pid, "environ"), "re");
+	size_t room;
+	int err = 0;
+
+	fst_strings__exit(&program->environment);
+	if (!file)
+		return 0;
+	while (!err && getdelim(&entry, &room, '\0', file) > 0)
+		err = fst_strings__add(&program->environment, "%s", entry);
+	free(entry);
+	fclose(file);
+	return err;
+}
+
+bool fst_process__read_link(const char *link, char *target)
+{
+	ssize_t length = readlink(link, target, PATH_MAX - 1);
+
+	target[length > 0 ? length : 0] = '\0';
+	trim_deleted(target);
+	return length > 0;
+}
+
+static bool read_link(pid_t pid, const char *entry, char target[static PATH_MAX])
+{
+	char path[64];
+
+	return fst_process__read_link(proc_path(path, pid, entry), target);
+}
+
+static bool is_same_as_ours(pid_t pid, const char *entry)
+{
+	struct stat theirs, ours;
+	char path[64];
+
+	if (stat(proc_path(path, pid, entry), &theirs))
+		return true;
+	snprintf(path, sizeof(path), "/proc/self/%s", entry);
+	return !stat(path, &ours) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+static int read_surroundings(struct fst_program *program)
+{
+	char path[64], directory[PATH_MAX];
+
+	if (!is_same_as_ours(program->pid, "ns/mnt") || !is_same_as_ours(program->pid, "root"))
+		program->root_fd = open(proc_path(path, program->pid, "root"), O_PATH | O_CLOEXEC);
+	if (read_link(program->pid, "cwd", directory))
+		program->directory = strdup(directory);
+	return read_environment(program);
+}
+
+/* After the main thread's exit, only the other threads show the process's memory. */
+static pid_t find_live_thread(pid_t pid, char executable[static PATH_MAX])
+{
+	struct dirent *entry;
+	pid_t found = 0;
+	char path[64];
+	DIR *tasks;
+
+	if (read_link(pid, "exe", executable))
+		return pid;
+	if (errno == EACCES || errno == EPERM)
+		return -EACCES;
+	tasks = opendir(proc_path(path, pid, "task"));
+	if (!tasks)
+		return -ESRCH;
+	while (!found && (entry = readdir(tasks))) {
+		if (atoi(entry->d_name) && read_link(atoi(entry->d_name), "exe", executable))
+			found = atoi(entry->d_name);
+	}
+	closedir(tasks);
+	return found;
+}
+
+static bool is_kernel_thread(pid_t pid)
+{
+	char path[64], line[512], *after_name = NULL;
+	FILE *stat = fopen(proc_path(path, pid, "stat"), "re");
+	unsigned int flags;
+
+	if (!stat)
+		return false;
+	if (fgets(line, sizeof(line), stat))
+		after_name = strrchr(line, ')');
+	fclose(stat);
+	return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+	       (flags & PF_KTHREAD);
+}
+
+static bool has_exited(pid_t pid)
+{
+	char executable[PATH_MAX];
+	pid_t live = find_live_thread(pid, executable);
+
+	return live == -ESRCH || (!live && !is_kernel_thread(pid));
+}
+
+static int link_mapped(struct fst_target *target, struct fst_program *program)
+{
+	int err = 0;
+
+	if (program->executable)
+		err = fst_program__link(target, program, program->executable, 0) ?:
+			      fst_loader__link_needed(target, program);
+	/* What dlopen() loaded. Later mappings get lower addresses. */
+	for (size_t i = program->nr_mapped; !err && i > 0; i--)
+		err = fst_program__link(target, program, program->mapped[i - 1].object, 0);
+	program->searched = program->nr_links;
+	return err;
+}
+
+int fst_process__load(struct fst_target *target, pid_t pid)
+{
+	struct process_reader reader = { .target = target };
+	pid_t process = fst_proc__status_number(pid, "Tgid");
+	int err;
+
+	for (size_t i = 0; process && i < target->nr_programs; i++) {
+		if (target->programs[i]->process == process)
+			return 0;
+	}
+	err = find_live_thread(pid, reader.executable);
+	if (err > 0) {
+		reader.program = fst_target__add_program(target, NULL);
+		if (!reader.program)
+			return -ENOMEM;
+		reader.program->pid = err;
+		reader.program->process = process;
+		err = read_surroundings(reader.program) ?:
+			      fst_process__visit_code(reader.program->pid, add_mapping, &reader);
+	}
+	/* Else its names would be sought in the kernel, or in half of its files. */
+	if (has_exited(process ?: pid))
+		return fst_error(-ESRCH, "process %d has already exited", pid);
+	/* A kernel thread has no user code. */
+	if (!err)
+		return reader.program ? link_mapped(target, reader.program) : 0;
+	fst_target__fail(target, err, "cannot read the mappings of process %d: %s%s", pid,
+			 strerror(-err), err == -EACCES ? " (it takes its owner, or sudo)" : "");
+	return err == -ENOMEM ? err : 0;
+}
+
+bool fst_process__has_jit_symbol(const struct fst_program *program, const char *name)
+{
+	char path[64], *line = NULL;
+	bool found = false;
+	size_t room;
+	FILE *map;
+	int fd;
+
+	snprintf(path, sizeof(path), "/tmp/perf-%ld.map",
+		 fst_proc__status_number(program->pid, "NStgid"));
+	fd = fst_open_regular(program->root_fd, path);
+	map = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!map)
+		return false;
+	while (!found && getline(&line, &room, map) > 0) {
+		int length = 0;
+
+		found = !sscanf(line, "%*x %*x %n", &length) && length &&
+			strstr(line + length, name);
+	}
+	free(line);
+	fclose(map);
+	return found;
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The files that the measured programs run, found without running them. */
+#ifndef FST_TARGET_TARGET_H
+#define FST_TARGET_TARGET_H
+
+#include "funcstat/elf/object.h"
+
+struct fst_link {
+	struct fst_object *object;
+	size_t loader; /* the index of the link that needed it; its own for the first */
+};
+
+/* Where a running process has a file. */
+struct fst_mapped {
+	struct fst_object *object;
+	uint64_t bias; /* run-time address less file address */
+};
+
+/* One executable and its libraries; or a library that is loaded later, and those it needs. */
+struct fst_program {
+	struct fst_link *links; /* in the loader's order */
+	size_t nr_links;
+	struct fst_object *executable; /* or NULL */
+	struct fst_program *host; /* the program that would load this library, or NULL */
+	bool searched; /* for bare names */
+	struct fst_strings environment; /* NAME=VALUE */
+	char *directory; /* the working directory, if it is not ours */
+	int root_fd;
+	pid_t pid; /* one of its live threads, or 0 unless it is running */
+	pid_t process;
+	struct fst_mapped *mapped;
+	size_t nr_mapped;
+	const uint8_t *cache; /* ld.so.cache */
+	size_t cache_size;
+};
+
+struct fst_target {
+	struct fst_program **programs; /* never empty: the first has the environment to use */
+	size_t nr_programs;
+	struct fst_object **opened; /* owned */
+	size_t nr_opened;
+	struct fst_object **objects; /* those that some program links */
+	size_t nr_objects;
+	bool any_arch;
+	bool withheld_ifuncs; /* an answer needed a resolver to be run, and it was not */
+	char *failure; /* why the executable cannot be searched, or NULL */
+	int error; /* goes with failure */
+	struct fst_strings remarks; /* may explain why a name is not found */
+};
+
+/* target.c */
+
+int fst_target__init(struct fst_target *target, const struct fst_search_scope *scope);
+void fst_target__exit(struct fst_target *target);
+/* A copy of the model's surroundings, or of ours, that links nothing yet. */
+struct fst_program *fst_target__add_program(struct fst_target *target,
+					    const struct fst_program *model);
+/* Takes the descriptor. One file is one object, by whatever path it is reached. */
+int fst_target__adopt(struct fst_target *target, int fd, const char *path, int root_fd,
+		      struct fst_object **object);
+int fst_target__open(struct fst_target *target, const struct fst_program *program, const char *path,
+		     struct fst_object **object);
+/* Makes an object that no program links yet part of the target, with its libraries. */
+int fst_target__include(struct fst_target *target, struct fst_object *object);
+/* The first program that links the object, or NULL. */
+struct fst_program *fst_target__program_of(const struct fst_target *target,
+					   const struct fst_object *object);
+__attribute__((format(printf, 3, 4))) void fst_target__fail(struct fst_target *target, int err,
+							    const char *fmt, ...);
+int fst_program__link(struct fst_target *target, struct fst_program *program,
+		      struct fst_object *object, size_t loader);
+bool fst_program__links(const struct fst_program *program, const struct fst_object *object);
+const char *fst_program__getenv(const struct fst_program *program, const char *name);
+bool fst_object__is_executable(struct fst_object *object);
+
+/* loader.c */
+
+/* Adds what the loader would load for the program's first link. */
+int fst_loader__link_needed(struct fst_target *target, struct fst_program *program);
+/* What dlopen(name) in the program would give, or NULL. */
+struct fst_object *fst_loader__find(struct fst_target *target, struct fst_program *program,
+				    const char *name);
+/* The same, for a name that may lack its ending: libz. */
+struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fst_program *program,
+					    const char *stem);
+bool fst_loader__has_stem(const char *file_name, const char *stem);
+
+/* ld-cache.c */
+
+/* Reads the entries of ld.so.cache one by one; false past the last. */
+bool fst_ld_cache__entry(struct fst_program *program, size_t index, const char **name,
+			 const char **path);
+
+/* command.c */
+
+int fst_command__load(struct fst_target *target, const char *const *argv);
+/* Looks in PATH as execvp() does. Returns a new string, or NULL. */
+char *fst_command__find(const struct fst_program *program, const char *name);
+
+/* process.c */
+
+struct fst_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	ino_t inode;
+	const char *path; /* without " (deleted)" */
+};
+
+/* Visits the executable mappings of files, until a visit returns non-zero. */
+int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
+			    void *context);
+int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias);
+/* Reads a link of /proc into PATH_MAX bytes, without " (deleted)". */
+bool fst_process__read_link(const char *link, char *target);
+int fst_process__load(struct fst_target *target, pid_t pid);
+/* Whether the process's JIT compiler lists such a name in its perf map. */
+bool fst_process__has_jit_symbol(const struct fst_program *program, const char *name);
+
+/* place.c */
+
+struct fst_objects {
+	struct fst_object **items;
+	size_t nr;
+};
+
+/* Whether the path names a file of the target's, or one on the disk. */
+bool fst_place__is_file(struct fst_target *target, const char *path);
+/* The file that the target has mapped under this path, or else the one on the disk. */
+int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object);
+bool fst_place__is_linked(struct fst_target *target, const char *where);
+/* The objects that a WHERE names. Returns -ENOENT, and logs nothing, if there is none. */
+int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects);
+/* The last resort for a WHERE: a program in PATH. */
+int fst_place__find_program(struct fst_target *target, const char *where,
+			    struct fst_objects *objects);
+int fst_objects__add(struct fst_objects *objects, struct fst_object *object);
+
+#endif
