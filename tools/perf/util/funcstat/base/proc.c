@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/base/proc.h"
 
+#include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+
+#include "funcstat/base/array.h"
 
 bool fst_proc__field(const char *path, const char *name, char value[static FST_PROC_VALUE_SIZE])
 {
@@ -35,4 +37,61 @@ long fst_proc__status_number(pid_t pid, const char *name)
 	char value[FST_PROC_VALUE_SIZE];
 
 	return fst_proc__status(pid, name, value) ? atol(strrchr(value, '\t') ?: value) : 0;
+}
+
+int fst_proc__task_status(pid_t tid, struct fst_task_status *status)
+{
+	char path[32], line[256];
+	FILE *file;
+
+	*status = (struct fst_task_status){};
+	snprintf(path, sizeof(path), "/proc/%d/status", tid);
+	file = fopen(path, "re");
+	if (!file)
+		return errno == ENOENT ? -ESRCH : -errno;
+	while (!status->nr_threads && fgets(line, sizeof(line), file)) {
+		char state;
+
+		if (sscanf(line, "State: %c", &state) == 1)
+			status->is_zombie = state == 'Z' || state == 'X';
+		else if (sscanf(line, "Tgid: %d", &status->process) != 1)
+			sscanf(line, "Threads: %d", &status->nr_threads);
+	}
+	fclose(file);
+	return status->process ? 0 : -ESRCH;
+}
+
+int fst_proc__threads(pid_t pid, pid_t **tids, size_t *nr)
+{
+	struct dirent *entry;
+	char path[32];
+	int err = 0;
+	DIR *tasks;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	tasks = opendir(path);
+	if (!tasks)
+		return errno == ENOENT ? 0 : -errno;
+	while (!err && (entry = readdir(tasks))) {
+		if (entry->d_name[0] != '.')
+			err = fst_array__add(*tids, *nr, atoi(entry->d_name));
+	}
+	closedir(tasks);
+	return err;
+}
+
+int fst_proc__parse_pids(const char *text, pid_t **pids, size_t *nr)
+{
+	for (;;) {
+		char *end;
+		long pid = strtol(text, &end, 10);
+		int err;
+
+		if (pid <= 0 || pid > INT_MAX || (*end && *end != ','))
+			return -EINVAL;
+		err = fst_array__add(*pids, *nr, (pid_t)pid);
+		if (err || !*end)
+			return err;
+		text = end + 1;
+	}
 }

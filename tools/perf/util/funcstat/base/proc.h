@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The "NAME: VALUE" files of /proc. */
+/* What /proc says of tasks, and lists of their ids. */
 #ifndef FST_PROC_H
 #define FST_PROC_H
 
@@ -14,5 +14,21 @@ bool fst_proc__field(const char *path, const char *name, char value[static FST_P
 bool fst_proc__status(pid_t pid, const char *name, char value[static FST_PROC_VALUE_SIZE]);
 /* The last number in such a value, or 0. */
 long fst_proc__status_number(pid_t pid, const char *name);
+
+struct fst_task_status {
+	pid_t process;
+	int nr_threads;
+	bool is_zombie;
+};
+
+/* Returns -ESRCH if there is no such task. */
+int fst_proc__task_status(pid_t tid, struct fst_task_status *status);
+
+/* These two append to an array of base/array.h, which the caller frees, after a failure too. */
+
+/* The threads that a process has now. One that has gone has none, which is no error. */
+int fst_proc__threads(pid_t pid, pid_t **tids, size_t *nr);
+/* Parses ID[,ID...]. Returns -EINVAL, and logs nothing, for anything else. */
+int fst_proc__parse_pids(const char *text, pid_t **pids, size_t *nr);
 
 #endif

@@ -3,22 +3,9 @@
 #ifndef FST_CALLS_UNWIND_H
 #define FST_CALLS_UNWIND_H
 
+#include "funcstat/calls/callers.h"
 #include "funcstat/target/target.h"
 #include "single.h"
-
-struct fst_caller {
-	uint64_t address; /* as nm has it, where there is an object */
-	char *function; /* each of these three may be NULL */
-	char *object;
-	char *line; /* FILE:LINE */
-};
-
-/* Innermost first. All zeros is the empty one. */
-struct fst_callers {
-	struct fst_caller *items;
-	size_t nr;
-	bool is_cut; /* the outermost are missing */
-};
 
 void fst_callers__exit(struct fst_callers *callers);
 

@@ -250,3 +250,13 @@ int fst_dynamic__visit_relocations(struct fst_object *object, fst_relocation_vis
 	}
 	return err;
 }
+
+bool fst_object__is_executable(struct fst_object *object)
+{
+	const struct fst_dynamic *dynamic = &object->index->dynamic;
+	GElf_Ehdr header;
+
+	return (gelf_getehdr(object->elf, &header) && header.e_type == ET_EXEC) ||
+	       (fst_dynamic__value(object, DT_FLAGS_1) & DF_1_PIE) ||
+	       (dynamic->interpreter && !dynamic->soname);
+}

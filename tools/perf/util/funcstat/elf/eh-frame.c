@@ -1,42 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Functions' address ranges from .eh_frame, which stripping leaves in place. */
-#include <dwarf.h>
 #include <elfutils/libdw.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/elf/eh-reader.h"
 #include "funcstat/elf/object.h"
-
-#define FORMAT_MASK 0x0f
-#define BASE_MASK 0x70
-
-struct reader {
-	const uint8_t *at;
-	const uint8_t *end;
-	uint64_t address; /* of `at` */
-};
-
-/* Reads a DW_EH_PE value. Linkers leave only fixed sizes, absolute or relative to themselves. */
-static bool read_encoded(struct reader *reader, uint8_t encoding, uint64_t *value)
-{
-	static const uint8_t sizes[FORMAT_MASK + 1] = {
-		[DW_EH_PE_absptr] = 8, [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4,
-		[DW_EH_PE_udata8] = 8, [DW_EH_PE_sdata2] = 2, [DW_EH_PE_sdata4] = 4,
-		[DW_EH_PE_sdata8] = 8,
-	};
-	int size = sizes[encoding & FORMAT_MASK], base = encoding & BASE_MASK;
-
-	if (!size || reader->end - reader->at < size || (base && base != DW_EH_PE_pcrel))
-		return false;
-	*value = 0;
-	memcpy(value, reader->at, size);
-	if ((encoding & DW_EH_PE_signed) && size < 8 && *value >> (8 * size - 1))
-		*value |= ~0ULL << 8 * size;
-	if (base)
-		*value += reader->address;
-	reader->at += size;
-	reader->address += size;
-	return true;
-}
 
 /* How the FDEs of a CIE encode their two pointers; DW_EH_PE_omit for one that cannot be read. */
 struct encodings {
@@ -49,28 +17,21 @@ static const struct encodings unreadable = { DW_EH_PE_omit, DW_EH_PE_omit };
 static struct encodings read_encodings(const Dwarf_CIE *cie)
 {
 	struct encodings encodings = { DW_EH_PE_absptr, DW_EH_PE_omit };
-	struct reader reader = { .at = cie->augmentation_data };
-	uint64_t personality;
+	struct fst_eh_reader reader = { .at = cie->augmentation_data };
 
 	if (cie->augmentation[0] != 'z' || !reader.at)
 		return cie->augmentation[0] ? unreadable : encodings;
 	reader.end = reader.at + cie->augmentation_data_size;
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
-		uint8_t encoding;
-
-		if (!strchr("RLP", *letter))
-			continue;
-		if (reader.at >= reader.end)
-			return unreadable;
-		encoding = *reader.at++;
 		if (*letter == 'R')
-			encodings.code = encoding;
+			encodings.code = fst_eh_reader__byte(&reader);
 		else if (*letter == 'L')
-			encodings.lsda = encoding;
-		else if (!read_encoded(&reader, encoding & FORMAT_MASK, &personality))
-			return unreadable;
+			encodings.lsda = fst_eh_reader__byte(&reader);
+		else if (*letter == 'P') /* the personality routine, which is skipped */
+			fst_eh_reader__value(&reader,
+					     fst_eh_reader__byte(&reader) & FST_EH_FORMAT_MASK);
 	}
-	return encodings;
+	return reader.failed ? unreadable : encodings;
 }
 
 static bool find_eh_frame(struct fst_object *object, Elf_Data *data, uint64_t *address)
@@ -83,9 +44,11 @@ static bool find_eh_frame(struct fst_object *object, Elf_Data *data, uint64_t *a
 		*address = section.sh_addr;
 		size = section.sh_size;
 	} else if (header_address && header) {
-		struct reader reader = { header + 4, header + 12, header_address + 4 };
+		struct fst_eh_reader reader = { header + 4, header + 12, header_address + 4,
+						false };
 
-		if (!read_encoded(&reader, header[1], address))
+		*address = fst_eh_reader__value(&reader, header[1]);
+		if (reader.failed)
 			return false;
 		fst_object__bytes_from(object, *address, &size);
 	} else {
@@ -96,39 +59,36 @@ static bool find_eh_frame(struct fst_object *object, Elf_Data *data, uint64_t *a
 	return data->d_buf;
 }
 
-/* It follows the length of the augmentation data, which for one pointer takes one byte. */
-static uint64_t read_lsda(struct reader reader, uint8_t encoding)
+static uint64_t read_lsda(struct fst_eh_reader *reader, uint8_t encoding)
 {
-	uint64_t address;
+	struct fst_eh_reader stored;
 
-	if (encoding == DW_EH_PE_omit || reader.at >= reader.end || !*reader.at ||
-	    *reader.at > 0x7f)
+	/* The length of the augmentation data comes first. */
+	if (encoding == DW_EH_PE_omit || !fst_eh_reader__value(reader, DW_EH_PE_uleb128))
 		return 0;
-	reader.at++;
-	reader.address++;
 	/* A stored zero means none, even where pointers are relative. */
-	if (!read_encoded(&(struct reader){ reader.at, reader.end, 0 }, encoding, &address) ||
-	    !address)
+	stored = *reader;
+	if (!fst_eh_reader__value(&stored, encoding & FST_EH_FORMAT_MASK))
 		return 0;
-	return read_encoded(&reader, encoding, &address) ? address : 0;
+	return fst_eh_reader__value(reader, encoding);
 }
 
-static void add_frame(struct fst_object *object, struct reader *reader, struct encodings encodings)
+static void add_frame(struct fst_object *object, struct fst_eh_reader *reader,
+		      struct encodings encodings)
 {
 	struct fst_object_index *index = object->index;
+	uint64_t start = fst_eh_reader__value(reader, encodings.code);
+	uint64_t size = fst_eh_reader__value(reader, encodings.code & FST_EH_FORMAT_MASK);
 	struct fst_frame *frame;
-	uint64_t start, size;
 
-	if (!read_encoded(reader, encodings.code, &start) ||
-	    !read_encoded(reader, encodings.code & FORMAT_MASK, &size) || !size ||
-	    !fst_object__is_code(object, start) || !fst_object__bytes(object, start, size))
+	if (!size || !fst_object__is_code(object, start) || !fst_object__bytes(object, start, size))
 		return;
 	frame = fst_array__push(index->frames, index->nr_frames);
 	if (!frame)
 		return;
 	frame->range = (struct fst_range){ start, start + size };
 	frame->previous = index->nr_frames > 1 ? frame[-1].range.start : 0;
-	frame->lsda = read_lsda(*reader, encodings.lsda);
+	frame->lsda = read_lsda(reader, encodings.lsda);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -150,7 +110,7 @@ static void read_frames(struct fst_object *object)
 	if (!find_eh_frame(object, &data, &address))
 		return;
 	for (; !dwarf_next_cfi(ident, &data, true, offset, &next, &entry); offset = next) {
-		struct reader reader;
+		struct fst_eh_reader reader;
 
 		if (dwarf_cfi_cie_p(&entry))
 			continue;
@@ -162,9 +122,11 @@ static void read_frames(struct fst_object *object)
 			    dwarf_cfi_cie_p(&cie))
 				encodings = read_encodings(&cie.cie);
 		}
-		reader = (struct reader){ entry.fde.start, entry.fde.end,
-					  address +
-						  (entry.fde.start - (const uint8_t *)data.d_buf) };
+		reader = (struct fst_eh_reader){
+			.at = entry.fde.start,
+			.end = entry.fde.end,
+			.address = address + (entry.fde.start - (const uint8_t *)data.d_buf),
+		};
 		add_frame(object, &reader, encodings);
 	}
 	if (object->index->nr_frames)
@@ -215,4 +177,30 @@ uint64_t fst_object__lsda(struct fst_object *object, uint64_t address)
 	const struct fst_frame *frame = frame_from(object, address);
 
 	return frame && frame->range.start == address ? frame->lsda : 0;
+}
+
+enum fst_cfa fst_object__cfa_at(struct fst_object *object, uint64_t address)
+{
+	/* The stack pointer's DWARF number, and what a call pushes. */
+	Dwarf_Word sp = object->arch == FST_ARCH_ARM64 ? 31 : 7;
+	Dwarf_Word pushed = object->arch == FST_ARCH_ARM64 ? 0 : 8;
+	struct fst_object_index *index = object->index;
+	enum fst_cfa cfa = FST_CFA_UNKNOWN;
+	Dwarf_Frame *frame;
+	Dwarf_Op *rule;
+	bool is_signal;
+	size_t nr;
+
+	if (!index->cfi_loaded)
+		index->cfi = dwarf_getcfi_elf(object->elf);
+	index->cfi_loaded = true;
+	if (!index->cfi || dwarf_cfi_addrframe(index->cfi, address, &frame))
+		return FST_CFA_UNKNOWN;
+	if (dwarf_frame_info(frame, NULL, NULL, &is_signal) >= 0 && is_signal)
+		cfa = FST_CFA_SIGNAL;
+	else if (!dwarf_frame_cfa(frame, &rule, &nr) && nr == 1 && rule->atom == DW_OP_bregx)
+		cfa = rule->number == sp && rule->number2 == pushed ? FST_CFA_ENTRY :
+								      FST_CFA_IN_FRAME;
+	free(frame);
+	return cfa;
 }

@@ -222,6 +222,7 @@ static void delete_index(struct fst_object_index *index)
 	if (!index)
 		return;
 	fst_dwarf__delete(index->dwarf);
+	dwarf_cfi_end(index->cfi);
 	fst_debug_file__exit(&index->debug_file);
 	fst_debug_file__exit(&index->mini_debug_file);
 	fst_symbols__exit(&index->exports);

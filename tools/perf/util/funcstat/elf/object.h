@@ -1,11 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the resolve stage knows of an ELF file. Nothing in a file is trusted to be well formed. */
+/* An ELF file and what is read from it. Nothing in a file is trusted to be well formed. */
 #ifndef FST_ELF_OBJECT_H
 #define FST_ELF_OBJECT_H
 
 #include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
 
-#include "funcstat/resolve/resolve.h"
+#include "funcstat/base/text.h"
+
+enum fst_arch {
+	FST_ARCH_X86_64,
+	FST_ARCH_ARM64,
+};
+
+/* Addresses of user code are the file's own virtual addresses, as nm prints them. */
+struct fst_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* An open ELF file. */
+struct fst_object {
+	char *path; /* as the target sees it */
+	char *name; /* as the report shows it: libc.so.6 */
+	int fd; /* the very inode that the target maps; probes are placed through it */
+	Elf *elf;
+	enum fst_arch arch;
+	struct fst_object_index *index;
+};
 
 #ifdef __aarch64__
 #define FST_ARCH_NATIVE FST_ARCH_ARM64
@@ -107,6 +131,7 @@ struct fst_object_index {
 	size_t nr_copied_names;
 	struct fst_frame *frames; /* by address */
 	size_t nr_frames;
+	struct Dwarf_CFI_s *cfi;
 	struct fst_debug_file debug_file;
 	struct fst_debug_file mini_debug_file;
 	struct fst_strings refused_debug_files; /* a sentence each */
@@ -116,6 +141,7 @@ struct fst_object_index {
 	const char *sandbox_failure;
 	bool has_all_symbols; /* not stripped, or the symbols were found elsewhere */
 	bool frames_loaded;
+	bool cfi_loaded;
 	bool debug_file_sought;
 	bool debuginfod_asked;
 	bool ifuncs_loaded;
@@ -124,6 +150,20 @@ struct fst_object_index {
 
 /* object.c */
 
+/* Opens one file. fst_object__strerror() explains a failure. */
+int fst_object__open(const char *path, struct fst_object **object);
+void fst_object__close(struct fst_object *object);
+const char *fst_object__strerror(int err);
+/* Returns the length of the build-id, which is 0 without one. */
+size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
+/* The inverse of fst_object__file_offset(). */
+int fst_object__address(struct fst_object *object, uint64_t offset, uint64_t *address);
+bool fst_object__is_go(struct fst_object *object);
+/* Whether the address is in a PLT section. */
+bool fst_object__is_plt(struct fst_object *object, uint64_t address);
+/* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
+const uint8_t *fst_object__bytes(struct fst_object *object, uint64_t address, uint64_t size);
+int fst_object__file_offset(struct fst_object *object, uint64_t address, uint64_t *offset);
 /* Returns a descriptor. It never opens a device or waits for a FIFO. */
 int fst_open_regular(int root_fd, const char *path);
 /* Takes the descriptor, on failure too. */
@@ -145,6 +185,8 @@ int fst_dynamic__read(struct fst_object *object, const GElf_Phdr *header);
 /* The value of a tag, or 0. */
 uint64_t fst_dynamic__value(const struct fst_object *object, int64_t tag);
 bool fst_dynamic__has(const struct fst_object *object, int64_t tag);
+/* As opposed to a shared library, which may be runnable too, as libc.so.6 is. */
+bool fst_object__is_executable(struct fst_object *object);
 size_t fst_dynamic__nr_symbols(struct fst_object *object);
 /* Returns the symbol's name, or NULL. */
 const char *fst_dynamic__symbol(struct fst_object *object, size_t index, Elf64_Sym *symbol);
@@ -174,6 +216,11 @@ int fst_symbol__compare_fame(const struct fst_symbol *a, const struct fst_symbol
 
 /* bounds.c */
 
+/* The function symbol with exactly this name, local ones included. */
+int fst_object__find_symbol(struct fst_object *object, const char *symbol, struct fst_range *range);
+/* The function around an address, by symbol or else by .eh_frame, when *symbol is NULL. */
+int fst_object__function_at(struct fst_object *object, uint64_t address, struct fst_range *range,
+			    const char **symbol);
 /* Fails with -ERANGE if nothing says where the function ends. */
 int fst_object__symbol_range(struct fst_object *object, const struct fst_symbol *symbol,
 			     struct fst_range *range);
@@ -189,6 +236,16 @@ const struct fst_range *fst_object__frame_from(struct fst_object *object, uint64
 bool fst_object__frame_before(struct fst_object *object, uint64_t address, struct fst_range *range);
 /* The address of the exception table of the range that starts at this address, or 0. */
 uint64_t fst_object__lsda(struct fst_object *object, uint64_t address);
+
+enum fst_cfa {
+	FST_CFA_UNKNOWN,
+	FST_CFA_ENTRY, /* the stack is as a call leaves it */
+	FST_CFA_IN_FRAME, /* the function has put something on it */
+	FST_CFA_SIGNAL, /* a signal handler returns here */
+};
+
+/* What the unwind tables say of the stack at an address. */
+enum fst_cfa fst_object__cfa_at(struct fst_object *object, uint64_t address);
 
 /* go-table.c */
 

@@ -5,7 +5,7 @@
 
 #include <search.h>
 
-#include "funcstat/resolve/resolve.h"
+#include "funcstat/elf/object.h"
 
 #ifdef __aarch64__
 #define FST_SYSCALL_PREFIX "__arm64_"
@@ -56,18 +56,5 @@ uint64_t fst_ksyms__end(const struct fst_ksyms *ksyms, const struct fst_ksym *sy
 const char *fst_ksyms__why_unsafe(const struct fst_ksyms *ksyms, const struct fst_ksym *symbol);
 /* Why the kernel would refuse to probe it, or NULL. The first call is slow. */
 const char *fst_ksyms__why_refused(struct fst_ksyms *ksyms, const struct fst_ksym *symbol);
-
-/* What every function without an object really is. */
-struct fst_kernel_function {
-	struct fst_function function;
-	struct fst_ksyms *ksyms;
-	const struct fst_ksym **symbols; /* one for each body */
-};
-
-static inline const struct fst_kernel_function *
-fst_kernel_function__of(const struct fst_function *function)
-{
-	return (const struct fst_kernel_function *)function;
-}
 
 #endif

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an address or a file offset, to the function around it. */
-#include <dwarf.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -39,26 +38,6 @@ static void move_to_warm_symbol(struct fst_object *object, struct located *locat
 	free(warm);
 	located->symbol = best;
 	located->found = best && !fst_object__symbol_range(object, best, &located->range);
-}
-
-/* Whether the stack already holds a frame at this address, so that no call can lead to it. */
-static bool starts_inside_frame(struct fst_object *object, uint64_t address)
-{
-	Dwarf_Word stack_pointer = object->arch == FST_ARCH_X86_64 ? 7 : 31;
-	Dwarf_Word at_entry = object->arch == FST_ARCH_X86_64 ? 8 : 0;
-	Dwarf_CFI *cfi = dwarf_getcfi_elf(object->elf);
-	Dwarf_Frame *frame = NULL;
-	bool inside = false;
-	Dwarf_Op *rule;
-	size_t nr;
-
-	if (cfi && !dwarf_cfi_addrframe(cfi, address, &frame) &&
-	    !dwarf_frame_cfa(frame, &rule, &nr))
-		inside = nr == 1 && rule->atom == DW_OP_bregx &&
-			 (rule->number != stack_pointer || rule->number2 != at_entry);
-	free(frame);
-	dwarf_cfi_end(cfi);
-	return inside;
 }
 
 /* Where the bytes at an address would lead if they were a far jump, or 0; for x86-64 and arm64. */
@@ -105,7 +84,7 @@ static bool jumps_into(struct fst_object *object, const struct fst_range *from,
  */
 static void move_to_warm_frame(struct fst_object *object, struct located *located)
 {
-	bool has_frame = starts_inside_frame(object, located->range.start);
+	bool has_frame = fst_object__cfa_at(object, located->range.start) == FST_CFA_IN_FRAME;
 	struct fst_range before;
 
 	if (fst_object__frame_before(object, located->range.start, &before) &&

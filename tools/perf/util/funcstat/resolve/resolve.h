@@ -3,34 +3,8 @@
 #ifndef FST_RESOLVE_H
 #define FST_RESOLVE_H
 
-#include <libelf.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "funcstat/base/text.h"
 #include "funcstat/limits.h"
-
-enum fst_arch {
-	FST_ARCH_X86_64,
-	FST_ARCH_ARM64,
-};
-
-/* Addresses of user code are the file's own virtual addresses, as nm prints them. */
-struct fst_range {
-	uint64_t start;
-	uint64_t end;
-};
-
-/* An open ELF file. The resolver owns it. */
-struct fst_object {
-	char *path; /* as the target sees it */
-	char *name; /* as the report shows it: libc.so.6 */
-	int fd; /* the very inode that the target maps; probes are placed through it */
-	Elf *elf;
-	enum fst_arch arch;
-	struct fst_object_index *index;
-};
+#include "funcstat/target/target.h"
 
 /* One piece of code that can be called: a function, or one clone or version of it. */
 struct fst_body {
@@ -51,6 +25,19 @@ struct fst_function {
 	struct fst_strings notes; /* facts: the clones, the IFUNC's implementation, aliases */
 	struct fst_strings warnings; /* what the numbers lack: inlined copies, a shared body */
 };
+
+/* What every function without an object really is. */
+struct fst_kernel_function {
+	struct fst_function function;
+	struct fst_ksyms *ksyms;
+	const struct fst_ksym **symbols; /* one for each body */
+};
+
+static inline const struct fst_kernel_function *
+fst_kernel_function__of(const struct fst_function *function)
+{
+	return (const struct fst_kernel_function *)function;
+}
 
 /* A place in user code that is not a function's entry or exit: a source line or an SDT marker. */
 struct fst_point {
@@ -88,16 +75,6 @@ struct fst_pair_spec {
 	const char *stop;
 	const char *by; /* or NULL */
 	const char *where; /* or NULL */
-};
-
-/* Where names are looked up. With nothing set, a name needs a WHERE or is the kernel's. */
-struct fst_search_scope {
-	const char *const *argv; /* a command that is yet to be run, NULL-terminated */
-	const pid_t *pids; /* running processes or threads */
-	size_t nr_pids;
-	const char *file; /* one ELF file and the libraries it needs */
-	bool inspect_only; /* nothing will be measured: take any architecture, read all DWARF */
-	bool run_nothing; /* not even an IFUNC's resolver in its sandbox */
 };
 
 /* Everything that one run measures. The resolver owns it. */
@@ -158,26 +135,5 @@ int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, c
 /* The implementation that the IFUNC resolver at this address picks, as for IRELATIVE. */
 int fst_resolver__ifunc(struct fst_resolver *resolver, struct fst_object *object, uint64_t address,
 			struct fst_range *range);
-
-/* Opens one file outside any resolver. fst_object__strerror() explains a failure. */
-int fst_object__open(const char *path, struct fst_object **object);
-void fst_object__close(struct fst_object *object);
-const char *fst_object__strerror(int err);
-/* Returns the length of the build-id, which is 0 without one. */
-size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
-/* The inverse of fst_object__file_offset(). */
-int fst_object__address(struct fst_object *object, uint64_t offset, uint64_t *address);
-bool fst_object__is_go(struct fst_object *object);
-/* Whether the address is in a PLT section. */
-bool fst_object__is_plt(struct fst_object *object, uint64_t address);
-
-/* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
-const uint8_t *fst_object__bytes(struct fst_object *object, uint64_t address, uint64_t size);
-int fst_object__file_offset(struct fst_object *object, uint64_t address, uint64_t *offset);
-/* The function symbol with exactly this name, local ones included. */
-int fst_object__find_symbol(struct fst_object *object, const char *symbol, struct fst_range *range);
-/* The function around an address, by symbol or else by .eh_frame, when *symbol is NULL. */
-int fst_object__function_at(struct fst_object *object, uint64_t address, struct fst_range *range,
-			    const char **symbol);
 
 #endif

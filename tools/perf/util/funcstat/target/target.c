@@ -180,16 +180,6 @@ int fst_program__link(struct fst_target *target, struct fst_program *program,
 	return 0;
 }
 
-bool fst_object__is_executable(struct fst_object *object)
-{
-	const struct fst_dynamic *dynamic = &object->index->dynamic;
-	GElf_Ehdr header;
-
-	return (gelf_getehdr(object->elf, &header) && header.e_type == ET_EXEC) ||
-	       (fst_dynamic__value(object, DT_FLAGS_1) & DF_1_PIE) ||
-	       (dynamic->interpreter && !dynamic->soname);
-}
-
 static int start_program(struct fst_target *target, struct fst_program *program,
 			 struct fst_object *object)
 {

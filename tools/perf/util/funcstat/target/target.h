@@ -5,6 +5,16 @@
 
 #include "funcstat/elf/object.h"
 
+/* Where names are looked up. With nothing set, a name needs a WHERE or is the kernel's. */
+struct fst_search_scope {
+	const char *const *argv; /* a command that is yet to be run, NULL-terminated */
+	const pid_t *pids; /* running processes or threads */
+	size_t nr_pids;
+	const char *file; /* one ELF file and the libraries it needs */
+	bool inspect_only; /* nothing will be measured: take any architecture, read all DWARF */
+	bool run_nothing; /* not even an IFUNC's resolver in its sandbox */
+};
+
 struct fst_link {
 	struct fst_object *object;
 	size_t loader; /* the index of the link that needed it; its own for the first */
@@ -71,7 +81,6 @@ int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader);
 bool fst_program__links(const struct fst_program *program, const struct fst_object *object);
 const char *fst_program__getenv(const struct fst_program *program, const char *name);
-bool fst_object__is_executable(struct fst_object *object);
 
 /* loader.c */
 
