@@ -35,18 +35,15 @@ def test_kinds_of_executable(machine, flags, exit_probe):
     assert_faults(hot, 200)
 
 
-def ways_taken(report):
-    """From -vv: lone calls, those that were expanded, and gauges of the CPU's speed."""
-    found = re.findall(r"(\d+) lone calls, (\d+) expanded, (\d+) gauges", report.result.stderr)
-    return [sum(int(cpu[i]) for cpu in found) for i in range(3)]
+def gauges(report):
+    """From -vv: how often the CPUs' speed was gauged."""
+    return sum(int(found) for found in re.findall(r"(\d+) gauges", report.result.stderr))
 
 
 @pytest.mark.parametrize("exit_probe", ["sites", "return"])
-def test_the_short_way_counts_like_the_full_way(machine, exit_probe):
-    arguments = f"-vv --exit-probe {exit_probe} -f hot {machine.build('faults.c')} 200 3"
-    short, full = machine.stat(arguments), machine.stat(f"--self {arguments}")
-    assert ways_taken(short)[0] > 100 and ways_taken(full)[:2] == [0, 0]
-    for hot in (short["hot"], full["hot"]):
+def test_every_call_is_in_every_histogram(machine, exit_probe):
+    arguments = f"--exit-probe {exit_probe} -f hot {machine.build('faults.c')} 200 3"
+    for hot in (machine.stat(arguments)["hot"], machine.stat(f"--self {arguments}")["hot"]):
         assert (hot.calls, hot.value("calls-outermost"), hot.value("calls-lost")) == (200, 200, 0)
         assert_faults(hot, 600)
         for event in ("duration_time", "context-switches", "cpu-migrations", "page-faults"):
@@ -54,10 +51,8 @@ def test_the_short_way_counts_like_the_full_way(machine, exit_probe):
 
 
 @host_only
-def test_a_lone_call_that_sleeps_is_expanded(machine):
-    report = machine.stat(f"-vv -f hot {machine.build('neighbour.c')} 20")
-    lone, expanded, _ = ways_taken(report)
-    assert lone == 0 and 10 < expanded <= 20
+def test_a_call_that_sleeps_keeps_its_counts(machine):
+    report = machine.stat(f"-f hot {machine.build('neighbour.c')} 20")
     assert_faults(report["hot"], 80)
 
 
@@ -66,13 +61,13 @@ def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
     program = machine.build("faults.c")
     cases = {"": True, "--self": True, "--raw": False, "-e page-faults": False}
     for options, gauged in cases.items():
-        assert (ways_taken(machine.stat(f"-vv {options} -f hot {program} 200"))[2] > 0) == gauged
+        assert (gauges(machine.stat(f"-vv {options} -f hot {program} 200")) > 0) == gauged
 
 
 @host_only
 def test_the_cpus_speed_is_gauged_within_a_long_recursion(machine):
     report = machine.stat(f"-vv -f dive {machine.build('nesting.c')} 20000")
-    assert ways_taken(report)[2] > report["dive"].value("calls-outermost") == 5
+    assert gauges(report) > report["dive"].value("calls-outermost") == 5
 
 
 @pytest.mark.core

@@ -136,16 +136,18 @@ static __always_inline bool value_of(const struct reading *delta, __u64 *value)
 }
 
 /*
- * Adds a call to one event of a block. The sums take it as it is, so that raising single calls to 0
+ * Adds thread->delta to one event of a block. The sums take it as it is, so that raising a call to 0
  * for the histogram does not bias the total.
  */
-static __always_inline int add_to_sums(__u32 index, const struct reading *delta)
+VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
 {
 	struct fst_accumulator_sums *to = array_entry(sums, index);
+	const struct reading *delta;
 	__u64 value;
 
-	if (!to)
+	if (!thread || !to)
 		return 0;
+	delta = &thread->delta;
 	if (delta->failures) {
 		atomic_add(to->failed, 1);
 		return 0;
@@ -163,17 +165,6 @@ static __always_inline int add_to_sums(__u32 index, const struct reading *delta)
 	else
 		atomic_add(to->unbucketed, 1);
 	return 0;
-}
-
-VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
-{
-	return thread ? add_to_sums(index, &thread->delta) : 0;
-}
-
-/* For a good reading of an event that always runs. */
-VERIFIED_ONCE add_count(__u32 index, __u64 count, __u64 cost)
-{
-	return add_to_sums(index, &(struct reading){ .count = count, .cost = cost });
 }
 
 #endif

@@ -113,7 +113,7 @@ static __always_inline bool is_in_scope(struct thread *thread)
 
 static __always_inline bool is_admitting(__u32 context)
 {
-	return switches.admitting && !(context < 64 && (switches.resting >> context & 1));
+	return switches.admitting && !(context < 64 && (switches.draining >> context & 1));
 }
 
 static __always_inline bool is_own_context(const struct thread *thread, __u32 context)

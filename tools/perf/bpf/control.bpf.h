@@ -5,7 +5,7 @@
 
 #include "tasks.bpf.h"
 
-#define MAX_REHEARSALS 64
+#define MAX_REPETITIONS 64
 
 /* Stands in for the thread of a suspended stack. */
 struct thread spare_thread;
@@ -42,33 +42,33 @@ static __always_inline int finish_suspended(struct fst_place place)
 	return stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
 }
 
-VERIFIED_ONCE rehearse_part(struct thread *thread, __u64 request)
+VERIFIED_ONCE calibrate_part(struct thread *thread, __u64 request)
 {
-	if (request == FST_REHEARSE_GAUGE)
+	if (request == FST_CALIBRATE_GAUGE)
 		return measure_drift();
-	if (request == FST_REHEARSE_STREAM)
+	if (request == FST_CALIBRATE_STREAM)
 		return stream_call(thread);
-	if (request == FST_REHEARSE_KEEP)
+	if (request == FST_CALIBRATE_KEEP)
 		return keep_call(thread, fst_rank__of(bpf_ktime_get_ns()));
 	clock_freeze(thread);
 	return clock_thaw(thread);
 }
 
 /* Calibration's way to cost the parts that it cannot time apart otherwise. */
-static __always_inline int rehearse(__u64 request, __u64 argument)
+static __always_inline int calibrate(__u64 request, __u64 argument)
 {
 	struct thread *thread = hit_begin(FST_LEVEL_TASK);
 	int answer = 0;
 
 	if (!thread)
 		return 0;
-	if (request == FST_REHEARSE_BEGIN) {
+	if (request == FST_CALIBRATE_BEGIN) {
 		call_begin(thread, argument, false);
-	} else if (request == FST_REHEARSE_END) {
+	} else if (request == FST_CALIBRATE_END) {
 		call_end(thread, argument, 1, FST_CALLS_RETURNED, false);
 	} else {
-		for (__u64 i = 0; i < MAX_REHEARSALS && i < argument; i++)
-			answer += rehearse_part(thread, request);
+		for (__u64 i = 0; i < MAX_REPETITIONS && i < argument; i++)
+			answer += calibrate_part(thread, request);
 	}
 	WRITE_ONCE(thread->busy, false);
 	return answer;
@@ -88,7 +88,7 @@ int control(struct bpf_raw_tracepoint_args *call)
 	case FST_FINISH_SUSPENDED:
 		return finish_suspended((struct fst_place){ first, second });
 	default:
-		return rehearse(request, first);
+		return calibrate(request, first);
 	}
 }
 

@@ -34,12 +34,19 @@ VERIFIED_ONCE measure_drift(void)
 	return end - start;
 }
 
-/* Acts once in each tick. */
-static __always_inline void watch_drift(struct thread *thread, struct fst_cpu *cpu)
+/*
+ * Runs the gauge at most once in a tick. The end of a call is best, since the gauge then falls
+ * outside it. But a call may never end, so every HITS_PER_LOOK hits will also do.
+ */
+static __always_inline void watch_drift(struct thread *thread, __u64 part)
 {
+	struct fst_cpu *cpu = config.watches_drift ? this_cpu() : NULL;
 	__u64 tick;
 
-	if (!config.watches_drift)
+	barrier_var(part);
+	if (!cpu || part >= FST_NR_HIT_COSTS)
+		return;
+	if (!thread->ended && cpu->charges[part] % HITS_PER_LOOK != HITS_PER_LOOK - 1)
 		return;
 	tick = bpf_jiffies64();
 	if (cpu->drift.tick == tick)
@@ -49,18 +56,6 @@ static __always_inline void watch_drift(struct thread *thread, struct fst_cpu *c
 		return;
 	measure_drift();
 	clock_charge(thread, FST_COST_GAUGE, 1);
-}
-
-/* A gauge is best run as a call ends, where it is no part of that. But a call may last for ever. */
-static __always_inline void watch_drift_after_hit(struct thread *thread, __u64 part)
-{
-	struct fst_cpu *cpu = config.watches_drift ? this_cpu() : NULL;
-
-	barrier_var(part);
-	if (!cpu || part >= FST_NR_HIT_COSTS)
-		return;
-	if (thread->ended || cpu->charges[part] % HITS_PER_LOOK == HITS_PER_LOOK - 1)
-		watch_drift(thread, cpu);
 }
 
 #endif

@@ -267,21 +267,6 @@ static __always_inline __u16 frame_flags(__u32 site_flags, bool hidden)
 	       !!(site_flags & FST_SITE_TAIL_CALLS) * FRAME_TAIL_CALLS;
 }
 
-/* The ring must have a free place. */
-static __always_inline void place_frame(struct thread *thread, __u32 which, __u32 context,
-					__u64 address, __u16 flags)
-{
-	struct lane *lane = lane_of(thread, which);
-
-	lane->ring[lane->depth % RING_FRAMES] = (struct frame){
-		.address = address,
-		.context = context,
-		.caller = thread->stack.charged,
-		.flags = flags,
-	};
-	lane->depth++;
-}
-
 /* Returns 1 if the call has a frame, or needs none. */
 static __always_inline int push_frame(struct thread *thread, __u32 which, __u32 context,
 				      __u64 address, __u32 flags)
@@ -299,7 +284,13 @@ static __always_inline int push_frame(struct thread *thread, __u32 which, __u32 
 		call_end(thread, context, 1, FST_LOST_NO_MEMORY, true);
 		return 0;
 	}
-	place_frame(thread, which, context, address, frame_flags(flags, about->hidden));
+	lane->ring[lane->depth % RING_FRAMES] = (struct frame){
+		.address = address,
+		.context = context,
+		.caller = thread->stack.charged,
+		.flags = frame_flags(flags, about->hidden),
+	};
+	lane->depth++;
 	if (config.self && !about->hidden)
 		call_charge_to(thread, context);
 	return 1;

@@ -4,9 +4,8 @@
  *
  *	maps	the state		clock	per-stack counters	blocks	sums and histograms
  *	calls	begin and end		frames	functions' calls	pairs	starts and stops
- *	stacks	coroutines		lone	the commonest call	single	single calls
+ *	stacks	coroutines		single	single calls		tails	holding at tail calls
  *	threads	targets and hits	drift	the CPU's speed		hazards	alerts for the guard
- *	tails	holding at tail calls
  */
 #include "control.bpf.h"
 #include "kernel.bpf.h"

@@ -3,7 +3,8 @@
 #ifndef FST_PROBE_H
 #define FST_PROBE_H
 
-#include "shared.h"
+#include "accumulators.h"
+#include "costs.h"
 
 /* Plus an index, stands in a template for one of the numbers that each copy is given. */
 #define FST_TEMPLATE_MARK 0x7e3917a0

@@ -3,8 +3,11 @@
 #ifndef FST_STATE_H
 #define FST_STATE_H
 
+#include "config.h"
+#include "control.h"
+#include "guard.h"
 #include "probe.h"
-#include "shared.h"
+#include "single.h"
 
 /* One event at one moment. Only the difference between two readings means anything. */
 struct reading {
@@ -69,17 +72,6 @@ struct stack {
 	struct reading shift[FST_MAX_EVENTS];
 };
 
-/* See lone.bpf.h. */
-struct lone_call {
-	__u64 address; /* 0 if none is open */
-	__u64 time;
-	__u32 site;
-	__u32 block;
-	__u32 switches; /* these two, as they were when the offsets were cancelled */
-	__u32 missed_switches;
-	__u8 offsets_cancelled;
-};
-
 /* A thread that waits at a tail call; see tails.bpf.h. */
 struct hold {
 	__u64 address; /* of the call's frame */
@@ -133,7 +125,6 @@ struct thread {
 	__u64 frozen_in_stint; /* see current_stint() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
-	struct lone_call lone;
 	struct stack stack;
 	/* Added to the CPU's counters. While frozen, the thread's last reading. */
 	struct reading offset[FST_MAX_EVENTS];

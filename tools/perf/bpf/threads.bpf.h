@@ -3,7 +3,7 @@
 #ifndef FST_THREADS_BPF_H
 #define FST_THREADS_BPF_H
 
-#include "lone.bpf.h"
+#include "drift.bpf.h"
 #include "stacks.bpf.h"
 
 #define SOFTIRQ_OFFSET 0x100
@@ -121,7 +121,6 @@ static __always_inline bool claim_thread(struct thread *thread)
 	if (__sync_lock_test_and_set(&thread->claimed, 1))
 		return false;
 	WRITE_ONCE(thread->busy, true);
-	leave_lone_way(thread);
 	hit_reset(thread);
 	return true;
 }
@@ -135,7 +134,7 @@ static __always_inline void release_thread(struct thread *thread, __u64 key)
 }
 
 /* Returns the state that the hit belongs to, now busy, or NULL if the hit does not count. */
-static __always_inline struct thread *hit_claim(enum fst_level level)
+static __always_inline struct thread *hit_begin(enum fst_level level)
 {
 	struct thread *thread = switches.active ? target_at(level) : NULL;
 
@@ -151,26 +150,12 @@ static __always_inline struct thread *hit_claim(enum fst_level level)
 		WRITE_ONCE(thread->busy, false);
 		return NULL;
 	}
-	return thread;
-}
-
-static __always_inline void hit_prepare(struct thread *thread)
-{
-	leave_lone_way(thread);
 	if (!thread->stack.id)
 		stack_renew(&thread->stack);
 	if (!thread->stack.open)
 		thread->frozen = false;
 	clock_check_running(thread);
 	hit_reset(thread);
-}
-
-static __always_inline struct thread *hit_begin(enum fst_level level)
-{
-	struct thread *thread = hit_claim(level);
-
-	if (thread)
-		hit_prepare(thread);
 	return thread;
 }
 
@@ -183,7 +168,7 @@ static __always_inline void hit_book(struct thread *thread, __u32 cost)
 		clock_charge(thread, FST_COST_STREAM, thread->streamed);
 	if (config.nr_slots && thread->kept)
 		clock_charge(thread, FST_COST_KEEP, thread->kept);
-	watch_drift_after_hit(thread, cost);
+	watch_drift(thread, cost);
 }
 
 static __always_inline void hit_release(struct thread *thread)

@@ -7,7 +7,6 @@
 
 /* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
 #define GO_STACK_TOP_OFFSET 8
-#define INTRICATE_SITE (FST_SITE_GO | FST_SITE_CUTS_TAIL | FST_SITE_MAYBE_LOCAL)
 
 /*
  * All sites share one tracefs event, since each event takes a tenth of a second to remove, and so
@@ -200,34 +199,11 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 		charge_first_step(thread, bpf_get_current_task_btf(), site);
 }
 
-/* Returns 1 if the hit began or ended a lone call, and so needs nothing more. */
-VERIFIED_ONCE lone_hit(struct thread *thread, __u32 number, __u64 sp)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct fst_site *site = NULL;
-	__u64 address;
-
-	if (!thread)
-		return 0;
-	if (!(number & FST_RETURN_OF_SITE)) {
-		site = array_entry(sites, number - 1);
-		if (!site || (site->flags & INTRICATE_SITE) ||
-		    (!thread->has_step_page && needs_step_page(site)))
-			return 0;
-		sp += site->frame_offset;
-	}
-	address = frame_address(thread, task, sp);
-	if (site && site->roles != FST_ROLE_EXIT)
-		return site->roles == FST_ROLE_ENTER &&
-		       lone_call_begin(thread, number - 1, site->context, address);
-	return thread->lone.address == address && lone_call_end(thread, site);
-}
-
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
 SEC("?fst_deferred_prog")
 int on_uprobe(struct user_registers *regs)
 {
-	struct thread *thread = hit_claim(FST_LEVEL_TASK);
+	struct thread *thread = hit_begin(FST_LEVEL_TASK);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct fst_site *site;
 	__u32 number, roles;
@@ -243,11 +219,6 @@ int on_uprobe(struct user_registers *regs)
 	}
 	note_tracer(thread, task);
 	number = site_number(task);
-	if (config.lone_calls && lone_hit(thread, number, regs->sp)) {
-		WRITE_ONCE(thread->busy, false);
-		return 0;
-	}
-	hit_prepare(thread);
 	if (config.nr_slots)
 		thread->in_uprobe = true;
 	if (number & FST_RETURN_OF_SITE) {

@@ -14,18 +14,18 @@
 #define CALLS_PER_BATCH 64
 
 struct fst_call_reader {
-	const struct fst_engine *engine;
+	const struct fst_bpf *bpf;
 	struct ring_buffer *ring;
 	fst_call_visitor visit;
 	void *data;
 };
 
-static char *key_of(const struct fst_engine *engine, const struct fst_call *call)
+static char *key_of(const struct fst_bpf *bpf, const struct fst_call *call)
 {
 	char *key = NULL;
 
-	if (call->block >= engine->config.first_keyed_block)
-		fst_block_id__name(&engine->blocks[call->block].id, engine, &key);
+	if (call->block >= bpf->config.first_keyed_block)
+		fst_block_id__name(&bpf->blocks[call->block].id, bpf, &key);
 	return key;
 }
 
@@ -38,7 +38,7 @@ static int take_record(void *context, void *record, size_t size)
 	if (!reader->visit)
 		return 0;
 	memcpy(&call, record, size < sizeof(call) ? size : sizeof(call));
-	key = key_of(reader->engine, &call);
+	key = key_of(reader->bpf, &call);
 	reader->visit(&call, key, reader->data);
 	free(key);
 	return 0;
@@ -47,15 +47,15 @@ static int take_record(void *context, void *record, size_t size)
 int fst_call_reader__new(struct fst_session *session, struct fst_call_reader **result)
 {
 	struct fst_call_reader *reader = calloc(1, sizeof(*reader));
-	const struct fst_engine *engine = fst_session__engine(session);
+	const struct fst_bpf *bpf = fst_session__bpf(session);
 
 	*result = reader;
 	if (!reader)
 		return fst_error(-ENOMEM, "out of memory");
-	reader->engine = engine;
+	reader->bpf = bpf;
 	/* Calibration has used the slots and the ring. */
-	memset(engine->single, 0, sizeof(*engine->single));
-	if (!engine->config.streams_calls)
+	memset(bpf->single, 0, sizeof(*bpf->single));
+	if (!bpf->config.streams_calls)
 		return 0;
 	reader->ring = ring_buffer__new(fst_call_reader__fd(reader), take_record, reader, NULL);
 	if (!reader->ring)
@@ -73,9 +73,9 @@ void fst_call_reader__delete(struct fst_call_reader *reader)
 
 int fst_call_reader__fd(const struct fst_call_reader *reader)
 {
-	const struct fst_engine *engine = reader->engine;
+	const struct fst_bpf *bpf = reader->bpf;
 
-	return engine->config.streams_calls ? bpf_map__fd(engine->skeleton->maps.call_ring) : -1;
+	return bpf->config.streams_calls ? bpf_map__fd(bpf->skeleton->maps.call_ring) : -1;
 }
 
 int fst_call_reader__read(struct fst_call_reader *reader, fst_call_visitor visit, void *data)
@@ -88,32 +88,32 @@ int fst_call_reader__read(struct fst_call_reader *reader, fst_call_visitor visit
 
 uint64_t fst_call_reader__dropped(const struct fst_call_reader *reader)
 {
-	return reader->engine->single->dropped;
+	return reader->bpf->single->dropped;
 }
 
 size_t fst_call_reader__nr_slots(const struct fst_call_reader *reader)
 {
-	return reader->engine->config.nr_slots;
+	return reader->bpf->config.nr_slots;
 }
 
 bool fst_call_reader__copy_slot(struct fst_call_reader *reader, size_t slot, uint64_t *rank,
 				struct fst_slow_call *copy, char **key)
 {
-	const struct fst_engine *engine = reader->engine;
-	uint64_t before = __atomic_load_n(&engine->single->ranks[slot], __ATOMIC_ACQUIRE);
+	const struct fst_bpf *bpf = reader->bpf;
+	uint64_t before = __atomic_load_n(&bpf->single->ranks[slot], __ATOMIC_ACQUIRE);
 
 	if (before <= *rank || (before & FST_RANK_BUSY))
 		return false;
-	*copy = engine->slow_calls[slot];
+	*copy = bpf->slow_calls[slot];
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (__atomic_load_n(&engine->single->ranks[slot], __ATOMIC_RELAXED) != before)
+	if (__atomic_load_n(&bpf->single->ranks[slot], __ATOMIC_RELAXED) != before)
 		return false;
 	*rank = before;
-	*key = key_of(engine, &copy->call);
+	*key = key_of(bpf, &copy->call);
 	return true;
 }
 
 uint64_t fst_call_reader__highest_left_out(const struct fst_call_reader *reader)
 {
-	return reader->engine->single->highest_left_out;
+	return reader->bpf->single->highest_left_out;
 }

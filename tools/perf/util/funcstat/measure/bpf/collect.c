@@ -41,11 +41,6 @@ static int compare_sources(const void *left, const void *right)
 							      (int)a->id.cpu - (int)b->id.cpu;
 }
 
-static bool is_empty(const struct fst_accumulator *block)
-{
-	return !fst_block__tally(block, FST_CALLS) && !block->tallies[FST_STOPS_UNMATCHED];
-}
-
 struct sources {
 	struct source *items;
 	size_t nr;
@@ -61,11 +56,11 @@ static int add_source(struct sources *sources, struct source source)
 }
 
 /* An empty block is listed only where the report should show a 0. */
-static int list_plain_blocks(struct sources *sources, const struct fst_engine *engine,
+static int list_plain_blocks(struct sources *sources, const struct fst_bpf *bpf,
 			     const bool *has_keyed)
 {
-	const struct fst_config *config = &engine->config;
-	const struct fst_plan *plan = engine->options->plan;
+	const struct fst_config *config = &bpf->config;
+	const struct fst_plan *plan = bpf->options->plan;
 	struct perf_cpu_map *online = config->by_cpu ? perf_cpu_map__new_online_cpus() : NULL;
 	int err = 0;
 
@@ -77,41 +72,42 @@ static int list_plain_blocks(struct sources *sources, const struct fst_engine *e
 
 		if (config->by_cpu) {
 			source.id.cpu = shard;
-			always = engine->cpus[shard].chosen &&
+			always = bpf->cpus[shard].chosen &&
 				 (!online || perf_cpu_map__has(online, (struct perf_cpu){ shard }));
 		}
 		if (!plan->contexts[context].hidden &&
-		    ((always && !has_keyed[context]) || !is_empty(&engine->blocks[index])))
+		    ((always && !has_keyed[context]) ||
+		     !fst_accumulator__is_empty(&bpf->blocks[index])))
 			err = add_source(sources, source);
 	}
 	perf_cpu_map__put(online);
 	return err;
 }
 
-static int list_sources(struct sources *sources, const struct fst_engine *engine)
+static int list_sources(struct sources *sources, const struct fst_bpf *bpf)
 {
-	bool *has_keyed = calloc(engine->config.calibration_context + 1, sizeof(*has_keyed));
-	size_t in_use = fst_engine__blocks_in_use(engine);
+	bool *has_keyed = calloc(bpf->config.calibration_context + 1, sizeof(*has_keyed));
+	size_t in_use = fst_bpf__blocks_in_use(bpf);
 	int err = has_keyed ? 0 : -ENOMEM;
 
-	for (size_t index = engine->config.first_keyed_block; !err && index < in_use; index++) {
-		const struct fst_accumulator *block = &engine->blocks[index];
+	for (size_t index = bpf->config.first_keyed_block; !err && index < in_use; index++) {
+		const struct fst_accumulator *block = &bpf->blocks[index];
 
-		if (is_empty(block))
+		if (fst_accumulator__is_empty(block))
 			continue;
 		has_keyed[block->id.context] = true;
 		err = add_source(sources, (struct source){ .id = block->id, .index = index });
 	}
-	err = err ?: list_plain_blocks(sources, engine, has_keyed);
+	err = err ?: list_plain_blocks(sources, bpf, has_keyed);
 	if (!err && sources->nr)
 		qsort(sources->items, sources->nr, sizeof(*sources->items), compare_sources);
 	free(has_keyed);
 	return err;
 }
 
-int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *engine, char **name)
+int fst_block_id__name(const struct fst_block_id *id, const struct fst_bpf *bpf, char **name)
 {
-	const char *cgroup = id->cgroup ? engine->options->cgroups[id->cgroup - 1].name : "";
+	const char *cgroup = id->cgroup ? bpf->options->cgroups[id->cgroup - 1].name : "";
 	char value[FST_KEY_TEXT_SIZE + 1] = "";
 
 	if (id->key.kind == FST_KEY_TEXT)
@@ -129,16 +125,16 @@ int fst_block_id__name(const struct fst_block_id *id, const struct fst_engine *e
 }
 
 static int init_block(struct fst_block_totals *block, const struct source *source,
-		      const struct fst_engine *engine)
+		      const struct fst_bpf *bpf)
 {
-	const struct fst_config *config = &engine->config;
+	const struct fst_config *config = &bpf->config;
 
 	block->context = source->id.context;
 	block->cpu = config->by_cpu ? (int)source->id.cpu : -1;
 	block->tid = config->by_thread && !source->plain ? (int)source->id.tid : -1;
-	memcpy(block->comm, engine->blocks[source->index].comm, sizeof(block->comm) - 1);
+	memcpy(block->comm, bpf->blocks[source->index].comm, sizeof(block->comm) - 1);
 	block->sums = calloc(config->nr_events ?: 1, sizeof(*block->sums));
-	return block->sums ? fst_block_id__name(&source->id, engine, &block->key) : -ENOMEM;
+	return block->sums ? fst_block_id__name(&source->id, bpf, &block->key) : -ENOMEM;
 }
 
 static void add_to_bucket(struct fst_sums *to, uint64_t *memory, size_t bucket, uint64_t calls)
@@ -151,9 +147,9 @@ static void add_to_bucket(struct fst_sums *to, uint64_t *memory, size_t bucket, 
 }
 
 static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_accumulator_sums *from,
-		     const struct fst_bucket_page *pages, uint64_t implied_zeros)
+		     const struct fst_bucket_page *pages)
 {
-	uint64_t zeros = from->zeros + implied_zeros, min = zeros ? 0 : ~from->inverted_min;
+	uint64_t zeros = from->zeros, min = zeros ? 0 : ~from->inverted_min;
 
 	if ((zeros || from->max) && (!to->buckets || min < to->min))
 		to->min = min;
@@ -176,28 +172,25 @@ static void add_sums(struct fst_sums *to, uint64_t *memory, const struct fst_acc
 }
 
 static void add_block(struct fst_totals *totals, const struct source *source,
-		      const struct fst_engine *engine, const struct fst_costs *costs)
+		      const struct fst_bpf *bpf, const struct fst_costs *costs)
 {
-	const struct fst_session_options *options = engine->options;
-	const volatile struct fst_accumulator *from = &engine->blocks[source->index];
+	const struct fst_session_options *options = bpf->options;
+	const volatile struct fst_accumulator *from = &bpf->blocks[source->index];
 	size_t last = totals->nr_blocks - 1, nr_events = totals->nr_events;
 	struct fst_block_totals *block = &totals->blocks[last];
 
 	for (size_t e = 0; e < nr_events; e++) {
 		struct fst_sums *sums = &block->sums[e];
-		enum fst_source kind = engine->config.events[e].source;
-		bool counts_switches = kind == FST_SOURCE_SWITCHES || kind == FST_SOURCE_MIGRATIONS;
 
 		add_sums(sums, totals->bucket_memory + (last * nr_events + e) * FST_NR_BUCKETS,
-			 &engine->sums[source->index * nr_events + e], engine->pages,
-			 counts_switches ? from->lone_returns : 0);
+			 &bpf->sums[source->index * nr_events + e], bpf->pages);
 		if (!totals->corrected)
 			sums->cost = 0;
 		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
 	}
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
-		block->tallies[i] += fst_block__tally(from, i);
+		block->tallies[i] += from->tallies[i];
 	block->overflow = source->plain && block->tallies[FST_CALLS] &&
 			  fst_context__is_keyed(&options->plan->contexts[block->context], options);
 }
@@ -207,27 +200,27 @@ static bool starts_block(const struct sources *sources, size_t i)
 	return !i || compare_sources(&sources->items[i - 1], &sources->items[i]);
 }
 
-static void add_drifts(struct fst_totals *totals, const struct fst_engine *engine)
+static void add_drifts(struct fst_totals *totals, const struct fst_bpf *bpf)
 {
-	for (int cpu = 0; cpu < engine->nr_cpus; cpu++) {
-		const struct fst_drift *drift = &engine->cpus[cpu].drift;
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
+		const struct fst_drift *drift = &bpf->cpus[cpu].drift;
 
 		totals->drift_hits += drift->hits;
 		totals->drift_squares += (double)drift->squares / FST_DRIFT_ONE / FST_DRIFT_ONE;
 	}
 }
 
-int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engine,
+int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
 			const struct fst_costs *costs)
 {
 	struct sources sources = {};
-	int err = list_sources(&sources, engine);
+	int err = list_sources(&sources, bpf);
 	size_t nr_blocks = 0;
 
 	for (size_t i = 0; !err && i < sources.nr; i++)
 		nr_blocks += starts_block(&sources, i);
-	add_drifts(totals, engine);
-	totals->nr_events = engine->config.nr_events;
+	add_drifts(totals, bpf);
+	totals->nr_events = bpf->config.nr_events;
 	totals->blocks = calloc(nr_blocks + 1, sizeof(*totals->blocks));
 	/* In one piece, so that the pages of the many empty buckets are never touched. */
 	totals->bucket_memory =
@@ -238,9 +231,9 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_engine *engi
 	for (size_t i = 0; !err && i < sources.nr; i++) {
 		if (starts_block(&sources, i))
 			err = init_block(&totals->blocks[totals->nr_blocks++], &sources.items[i],
-					 engine);
+					 bpf);
 		if (!err)
-			add_block(totals, &sources.items[i], engine, costs);
+			add_block(totals, &sources.items[i], bpf, costs);
 	}
 	free(sources.items);
 	return err;
@@ -258,31 +251,4 @@ void fst_totals__delete(struct fst_totals *totals)
 	free(totals->bucket_memory);
 	free(totals->blocks);
 	free(totals);
-}
-
-void fst_engine__clear_results(struct fst_engine *engine)
-{
-	size_t nr_events = engine->config.nr_events, in_use = fst_engine__blocks_in_use(engine);
-	size_t nr_pages = engine->counts->last_page + 1;
-
-	for (size_t index = 0; index < in_use; index++) {
-		if (is_empty(&engine->blocks[index]))
-			continue;
-		memset(&engine->blocks[index], 0, sizeof(*engine->blocks));
-		memset(&engine->sums[index * nr_events], 0, nr_events * sizeof(*engine->sums));
-	}
-	if (nr_pages > engine->config.nr_pages)
-		nr_pages = engine->config.nr_pages;
-	memset(engine->pages, 0, nr_pages * sizeof(*engine->pages));
-	for (struct fst_cpu *cpu = engine->cpus; cpu < engine->cpus + engine->nr_cpus; cpu++) {
-		memset(cpu->charges, 0, sizeof(cpu->charges));
-		cpu->held_ns = 0;
-		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
-	}
-	memset(engine->counts->misses, 0, sizeof(engine->counts->misses));
-	memset(engine->guard->crashed, 0, sizeof(engine->guard->crashed));
-	engine->single->dropped = 0;
-	engine->counts->admitted = 0;
-	engine->counts->last_page = 0;
-	engine->counts->keyed_blocks = 0;
 }

@@ -149,22 +149,14 @@ static void describe_events(struct fst_config *config, const struct fst_session_
 							       .counter = event->counter };
 		if (event->source == FST_SOURCE_WALL_TIME)
 			config->duration_event = i;
+		/* A budget has the probes themselves timed again, and needs totals that only grow. */
 		if (fst_source__is_time(event->source))
-			config->time_events.events[config->time_events.nr++] = i;
-		if (event->source == FST_SOURCE_COUNTER)
-			config->counter_events.events[config->counter_events.nr++] = i;
+			config->watches_drift = !options->has_budget && !options->raw;
 	}
 	if (options->pmu) {
 		config->nr_counters = bpf_pmu__nr_counters(options->pmu);
 		config->pinned_counters = bpf_pmu__uses_fallback(options->pmu);
 	}
-}
-
-static bool allows_lone_calls(const struct fst_config *config)
-{
-	return !config->in_kernel && !config->nr_pairs && !config->self && !config->by_thread &&
-	       !config->nr_cgroups && !config->some_cpus && !config->max_calls && !config->hybrid &&
-	       !config->streams_calls && !config->nr_slots;
 }
 
 int fst_config__init(struct fst_config *config, const struct fst_session_options *options,
@@ -211,8 +203,5 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 	}
 	if (config->in_kernel)
 		find_preempt_count(config);
-	/* A budget has the probes themselves timed again, and needs totals that only grow. */
-	config->watches_drift = config->time_events.nr && !options->has_budget && !options->raw;
-	config->lone_calls = allows_lone_calls(config);
 	return size_results(config, options, nr_cpus);
 }

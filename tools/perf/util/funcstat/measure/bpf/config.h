@@ -4,7 +4,7 @@
 #define FST_MEASURE_BPF_CONFIG_H
 
 #include "funcstat/measure/session.h"
-#include "shared.h"
+#include "state.h"
 
 int fst_config__init(struct fst_config *config, const struct fst_session_options *options,
 		     int nr_cpus);

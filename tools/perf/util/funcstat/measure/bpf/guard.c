@@ -22,7 +22,7 @@
 #include "funcstat.skel.h"
 
 struct fst_guard {
-	struct fst_engine *engine;
+	struct fst_bpf *bpf;
 	struct fst_user_probes *probes;
 	struct ring_buffer *alerts;
 	struct fst_leases leases;
@@ -59,7 +59,7 @@ static void examine_exec(struct fst_guard *guard, pid_t pid)
 
 	if (!name)
 		return;
-	if (guard->engine->config.scoped) {
+	if (guard->bpf->config.scoped) {
 		guard->nr_kept_out++;
 		note_failure(guard, fst_user_probes__leave_process(guard->probes, pid));
 		fst_strings__add(
@@ -108,12 +108,12 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	case FST_ALERT_BORN:
 		note_failure(guard,
 			     fst_user_probes__cover_newborn(guard->probes, (pid_t)alert->number));
-		__atomic_add_fetch(&guard->engine->guard->births_seen, FST_BIRTH_STEP,
+		__atomic_add_fetch(&guard->bpf->guard->births_seen, FST_BIRTH_STEP,
 				   __ATOMIC_SEQ_CST);
 		break;
 	case FST_ALERT_EXEC:
 		examine_exec(guard, (pid_t)alert->number);
-		__atomic_add_fetch(&guard->engine->guard->execs_examined, 1, __ATOMIC_SEQ_CST);
+		__atomic_add_fetch(&guard->bpf->guard->execs_examined, 1, __ATOMIC_SEQ_CST);
 		break;
 	default:
 		note_tracer(guard, alert->tracer);
@@ -166,7 +166,7 @@ static void serve(struct fst_guard *guard)
 
 		eventfd_read(guard->wake_fd, &wakes);
 		ring_buffer__consume(guard->alerts);
-		__atomic_store_n(&guard->engine->guard->unanswered, false, __ATOMIC_SEQ_CST);
+		__atomic_store_n(&guard->bpf->guard->unanswered, false, __ATOMIC_SEQ_CST);
 		fst_guard__lock(guard);
 		serve_writers(guard);
 		timeout_ms = serve_timer(guard);
@@ -189,7 +189,7 @@ static void *run(void *data)
 	 * that share its CPU for tenths of a second.
 	 */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
-	guard->start_error = fst_leases__init(&guard->leases, guard->engine->options->plan);
+	guard->start_error = fst_leases__init(&guard->leases, guard->bpf->options->plan);
 	sem_post(&guard->ready);
 	fst_log__never_block();
 	if (!guard->start_error)
@@ -214,12 +214,12 @@ static int start_thread(struct fst_guard *guard)
 	return guard->start_error;
 }
 
-static int check_for_translators(const struct fst_engine *engine)
+static int check_for_translators(const struct fst_bpf *bpf)
 {
 	const char *name = NULL;
 	pid_t pid;
 
-	if (engine->config.in_user_code && !engine->config.scoped)
+	if (bpf->config.in_user_code && !bpf->config.scoped)
 		name = fst_translator__find_running(&pid);
 	if (!name)
 		return 0;
@@ -227,30 +227,29 @@ static int check_for_translators(const struct fst_engine *engine)
 		-EBUSY,
 		"process %d is %s, a translator or emulator that dies at a breakpoint, and the probes\n"
 		"would be in every process. Wait for it to end, or use %s.",
-		pid, name, engine->options->system_wide ? "-p or a command" : "--no-inherit");
+		pid, name, bpf->options->system_wide ? "-p or a command" : "--no-inherit");
 }
 
-int fst_guard__new(struct fst_engine *engine, struct fst_user_probes *probes,
-		   struct fst_guard **result)
+int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct fst_guard **result)
 {
 	struct fst_guard *guard = calloc(1, sizeof(*guard));
 
 	*result = guard;
 	if (!guard)
 		return fst_error(-ENOMEM, "out of memory.");
-	if (!engine->config.scoped)
-		fst_own_code__exempt(engine->options->plan);
-	guard->engine = engine;
+	if (!bpf->config.scoped)
+		fst_own_code__exempt(bpf->options->plan);
+	guard->bpf = bpf;
 	guard->probes = probes;
 	pthread_mutex_init(&guard->lock, NULL);
 	sem_init(&guard->ready, 0, 0);
 	guard->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (guard->wake_fd >= 0)
-		guard->alerts = ring_buffer__new(bpf_map__fd(engine->skeleton->maps.alerts),
+		guard->alerts = ring_buffer__new(bpf_map__fd(bpf->skeleton->maps.alerts),
 						 take_alert, guard, NULL);
 	if (!guard->alerts)
 		return fst_error(-errno, "cannot map the ring buffer for alerts: %m.");
-	return check_for_translators(engine) ?: start_thread(guard);
+	return check_for_translators(bpf) ?: start_thread(guard);
 }
 
 void fst_guard__delete(struct fst_guard *guard)
@@ -297,16 +296,16 @@ void fst_guard__reset(struct fst_guard *guard)
 	fst_guard__unlock(guard);
 }
 
-static int add_crashes(const struct fst_engine *engine, struct fst_totals *totals)
+static int add_crashes(const struct fst_bpf *bpf, struct fst_totals *totals)
 {
-	const struct fst_plan *plan = engine->options->plan;
+	const struct fst_plan *plan = bpf->options->plan;
 	bool replaces_returns = false;
 	int err = 0;
 
 	for (size_t i = 0; i < plan->nr_contexts; i++)
 		replaces_returns |= plan->contexts[i].exit_probe == FST_EXIT_RETURN;
 	for (int signal = 0; !err && signal < FST_NR_CRASH_SIGNALS; signal++) {
-		const char *name = engine->guard->crashed[signal];
+		const char *name = bpf->guard->crashed[signal];
 
 		if (!*name)
 			continue;
@@ -330,5 +329,5 @@ int fst_guard__add_warnings(struct fst_guard *guard, struct fst_totals *totals)
 	totals->probes_missed += guard->nr_losses + guard->nr_kept_out;
 	err = fst_strings__add_all(&totals->warnings, &guard->warnings);
 	fst_guard__unlock(guard);
-	return err ?: add_crashes(guard->engine, totals);
+	return err ?: add_crashes(guard->bpf, totals);
 }

@@ -11,8 +11,7 @@
 struct fst_guard;
 
 /* Refuses if probes that are not scoped would reach a translator that is running already. */
-int fst_guard__new(struct fst_engine *engine, struct fst_user_probes *probes,
-		   struct fst_guard **guard);
+int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct fst_guard **guard);
 void fst_guard__delete(struct fst_guard *guard);
 
 /* For any use of the user probes, and any change to whether the engine is active. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-#include "funcstat/measure/bpf/engine.h"
+#include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/bpf/sampling.h"
 #include "state.h"
 
@@ -32,7 +32,7 @@ static bool comes_by_interrupt(const struct perf_event_attr *attr)
 int fst_sampling__filter_event(struct fst_session *session, const struct perf_event_attr *attr,
 			       int fd)
 {
-	const struct funcstat_bpf *skeleton = fst_session__engine(session)->skeleton;
+	const struct funcstat_bpf *skeleton = fst_session__bpf(session)->skeleton;
 	const struct bpf_program *filter = comes_by_interrupt(attr) ?
 						   skeleton->progs.on_interrupt_sample :
 						   skeleton->progs.on_software_sample;
@@ -42,13 +42,13 @@ int fst_sampling__filter_event(struct fst_session *session, const struct perf_ev
 
 struct fst_sample_counts fst_sampling__counts(struct fst_session *session)
 {
-	const struct fst_engine *engine = fst_session__engine(session);
+	const struct fst_bpf *bpf = fst_session__bpf(session);
 	struct fst_sample_counts counts = {};
 
-	for (int cpu = 0; cpu < engine->nr_cpus; cpu++) {
-		counts.kept += engine->cpus[cpu].samples[FST_SAMPLE_KEPT];
-		counts.outside += engine->cpus[cpu].samples[FST_SAMPLE_OUTSIDE];
-		counts.in_probes += engine->cpus[cpu].samples[FST_SAMPLE_IN_PROBE];
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
+		counts.kept += bpf->cpus[cpu].samples[FST_SAMPLE_KEPT];
+		counts.outside += bpf->cpus[cpu].samples[FST_SAMPLE_OUTSIDE];
+		counts.in_probes += bpf->cpus[cpu].samples[FST_SAMPLE_IN_PROBE];
 	}
 	return counts;
 }

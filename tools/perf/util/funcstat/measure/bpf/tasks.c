@@ -59,12 +59,12 @@ static bool tid_set__end_pass(struct tid_set *set)
 }
 
 /* The kernel finds the task, in our pid namespace, and runs seed_thread on it. */
-static int seed_thread(struct fst_engine *engine, pid_t tid)
+static int seed_thread(struct fst_bpf *bpf, pid_t tid)
 {
 	union bpf_iter_link_info which = { .task.tid = tid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
 		    .iter_info_len = sizeof(which));
-	int program_fd = bpf_program__fd(engine->skeleton->progs.seed_thread);
+	int program_fd = bpf_program__fd(bpf->skeleton->progs.seed_thread);
 	int link_fd = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
 	int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
 	char nothing;
@@ -77,7 +77,7 @@ static int seed_thread(struct fst_engine *engine, pid_t tid)
 	return err ? fst_error(err, "cannot follow thread %d: %s.", tid, strerror(-err)) : 0;
 }
 
-static int seed_new_threads(struct fst_engine *engine, pid_t pid, struct tid_set *seen)
+static int seed_new_threads(struct fst_bpf *bpf, pid_t pid, struct tid_set *seen)
 {
 	struct dirent *entry;
 	char path[32];
@@ -93,19 +93,19 @@ static int seed_new_threads(struct fst_engine *engine, pid_t pid, struct tid_set
 
 		err = tid > 0 ? tid_set__add(seen, tid) : 0;
 		if (err > 0)
-			err = seed_thread(engine, tid);
+			err = seed_thread(bpf, tid);
 	}
 	closedir(tasks);
 	return err;
 }
 
-static int seed_process(struct fst_engine *engine, pid_t pid)
+static int seed_process(struct fst_bpf *bpf, pid_t pid)
 {
 	struct tid_set seen = {};
 	int err = 0;
 
 	for (int pass = 0; !err && pass < PASSES; pass++) {
-		err = seed_new_threads(engine, pid, &seen);
+		err = seed_new_threads(bpf, pid, &seen);
 		if (!tid_set__end_pass(&seen))
 			break;
 	}
@@ -113,25 +113,25 @@ static int seed_process(struct fst_engine *engine, pid_t pid)
 	return err;
 }
 
-int fst_targets__add(struct fst_engine *engine, pid_t pid, enum fst_follow how)
+int fst_bpf_tasks__add(struct fst_bpf *bpf, pid_t pid, enum fst_follow how)
 {
-	unsigned int seeded = engine->counts->seeded;
+	unsigned int seeded = bpf->counts->seeded;
 	int err;
 
-	engine->switches->seed_awaits_exec = how == FST_FOLLOW_FROM_EXEC;
-	err = how == FST_FOLLOW_PROCESS ? seed_process(engine, pid) : seed_thread(engine, pid);
-	if (!err && engine->counts->seeded == seeded)
+	bpf->switches->seed_awaits_exec = how == FST_FOLLOW_FROM_EXEC;
+	err = how == FST_FOLLOW_PROCESS ? seed_process(bpf, pid) : seed_thread(bpf, pid);
+	if (!err && bpf->counts->seeded == seeded)
 		return fst_error(-ESRCH, "task %d has gone, so there is nothing to measure.", pid);
 	return err;
 }
 
-int fst_targets__add_calibrator(struct fst_engine *engine, pid_t pid)
+int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid)
 {
 	int err;
 
-	engine->switches->calibrating = true;
-	err = fst_targets__add(engine, pid, FST_FOLLOW_THREAD);
-	engine->switches->calibrating = false;
+	bpf->switches->calibrating = true;
+	err = fst_bpf_tasks__add(bpf, pid, FST_FOLLOW_THREAD);
+	bpf->switches->calibrating = false;
 	return err;
 }
 
@@ -184,17 +184,17 @@ static int cover_thread(const void *key __attribute__((unused)), const void *val
 	return fst_uprobes__cover_thread(covering->uprobes, (pid_t)thread->tid, covering->inherit);
 }
 
-int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, pid_t tid,
-		       const struct fst_pids *translators)
+int fst_bpf_tasks__cover(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
+			 const struct fst_pids *translators)
 {
 	struct covering covering = { .uprobes = uprobes,
 				     .only = tid,
-				     .inherit = engine->options->inherit,
+				     .inherit = bpf->options->inherit,
 				     .translators = translators };
 	int err = 0;
 
 	for (int pass = 0; !err && pass < PASSES; pass++) {
-		err = for_each_entry(engine->skeleton->maps.threads, cover_thread, &covering);
+		err = for_each_entry(bpf->skeleton->maps.threads, cover_thread, &covering);
 		if (!tid_set__end_pass(&covering.covered) || tid)
 			break;
 	}
@@ -202,11 +202,10 @@ int fst_targets__cover(struct fst_engine *engine, struct fst_uprobes *uprobes, p
 	return err;
 }
 
-static int finish_thread(const void *key, const void *value __attribute__((unused)), void *engine)
+static int finish_thread(const void *key, const void *value __attribute__((unused)), void *bpf)
 {
 	for (int wait = 0; wait < BUSY_WAITS; wait++) {
-		int answer =
-			fst_engine__request(engine, FST_FINISH_THREAD, -1, *(const __u64 *)key, 0);
+		int answer = fst_bpf__request(bpf, FST_FINISH_THREAD, -1, *(const __u64 *)key, 0);
 
 		if (answer != FST_TRY_AGAIN)
 			return answer;
@@ -216,24 +215,22 @@ static int finish_thread(const void *key, const void *value __attribute__((unuse
 	return 0;
 }
 
-static int finish_suspended(const void *key, const void *value __attribute__((unused)),
-			    void *engine)
+static int finish_suspended(const void *key, const void *value __attribute__((unused)), void *bpf)
 {
 	const struct fst_place *place = key;
 
-	return fst_engine__request(engine, FST_FINISH_SUSPENDED, -1, place->process,
-				   place->address);
+	return fst_bpf__request(bpf, FST_FINISH_SUSPENDED, -1, place->process, place->address);
 }
 
-int fst_targets__finish_calls(struct fst_engine *engine)
+int fst_bpf_tasks__finish_calls(struct fst_bpf *bpf)
 {
 	int err = 0;
 
 	/* An offline CPU gives ENXIO, and runs nothing. */
-	for (int cpu = 0; (!err || err == -ENXIO) && cpu < engine->nr_cpus; cpu++)
-		err = fst_engine__request(engine, FST_FREEZE_CPU, cpu, 0, 0);
+	for (int cpu = 0; (!err || err == -ENXIO) && cpu < bpf->nr_cpus; cpu++)
+		err = fst_bpf__request(bpf, FST_FREEZE_CPU, cpu, 0, 0);
 	if (!err || err == -ENXIO)
-		err = for_each_entry(engine->skeleton->maps.threads, finish_thread, engine);
-	err = err ?: for_each_entry(engine->skeleton->maps.suspended, finish_suspended, engine);
+		err = for_each_entry(bpf->skeleton->maps.threads, finish_thread, bpf);
+	err = err ?: for_each_entry(bpf->skeleton->maps.suspended, finish_suspended, bpf);
 	return err ? fst_error(err, "cannot end the open calls: %s.", strerror(-err)) : 0;
 }

@@ -16,7 +16,7 @@
 #include "funcstat/measure/bpf/uprobes.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/plan/plan.h"
-#include "shared.h"
+#include "state.h"
 
 /* The kernel's own ENOTSUPP, which leaks out when it will not probe an instruction. */
 #define KERNEL_ENOTSUPP 524

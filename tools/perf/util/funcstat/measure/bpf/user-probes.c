@@ -16,7 +16,7 @@
 
 static const struct fst_plan *plan_of(const struct fst_user_probes *probes)
 {
-	return probes->engine->options->plan;
+	return probes->bpf->options->plan;
 }
 
 /* Defines the sites whose groups have this event, which is 0 for the sites in no group. */
@@ -31,7 +31,7 @@ static int define_sites(struct fst_user_probes *probes, unsigned int event)
 			.file_offset = site->file_offset,
 			.semaphore_offset = site->semaphore_offset,
 			.index = i,
-			.needed_by = probes->engine->options->separable ? site->needed_by : 0,
+			.needed_by = probes->bpf->options->separable ? site->needed_by : 0,
 			.group = event,
 			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
 		};
@@ -48,11 +48,11 @@ static int define_sites(struct fst_user_probes *probes, unsigned int event)
 	return 0;
 }
 
-int fst_user_probes__init(struct fst_user_probes *probes, struct fst_engine *engine)
+int fst_user_probes__init(struct fst_user_probes *probes, struct fst_bpf *bpf)
 {
-	const struct fst_plan *plan = engine->options->plan;
+	const struct fst_plan *plan = bpf->options->plan;
 
-	probes->engine = engine;
+	probes->bpf = bpf;
 	probes->is_dropped = calloc(plan->nr_sites, sizeof(*probes->is_dropped));
 	probes->events = calloc(FST_MAX_TAIL_GROUPS, sizeof(*probes->events));
 	if (!probes->is_dropped || !probes->events)
@@ -67,7 +67,7 @@ int fst_user_probes__attach(struct fst_user_probes *probes, pid_t holder)
 
 	if (!probes->uprobes)
 		return 0;
-	nr = fst_engine__uprobe_programs(probes->engine, programs);
+	nr = fst_bpf__uprobe_programs(probes->bpf, programs);
 	return fst_uprobes__attach(probes->uprobes, programs, nr, holder);
 }
 
@@ -82,7 +82,7 @@ void fst_user_probes__exit(struct fst_user_probes *probes)
 
 static void count_placing(struct fst_user_probes *probes)
 {
-	__atomic_add_fetch(&probes->engine->guard->placings, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&probes->bpf->guard->placings, 1, __ATOMIC_SEQ_CST);
 }
 
 static int cover_chosen(struct fst_user_probes *probes)
@@ -90,8 +90,8 @@ static int cover_chosen(struct fst_user_probes *probes)
 	int err;
 
 	count_placing(probes);
-	err = probes->engine->config.scoped ?
-		      fst_targets__cover(probes->engine, probes->uprobes, 0, &probes->translators) :
+	err = probes->bpf->config.scoped ?
+		      fst_bpf_tasks__cover(probes->bpf, probes->uprobes, 0, &probes->translators) :
 		      fst_uprobes__cover_everyone(probes->uprobes);
 	fst_uprobes__end_covering(probes->uprobes);
 	count_placing(probes);
@@ -116,7 +116,7 @@ void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts)
 
 static void set_state(struct fst_user_probes *probes, unsigned int group, enum fst_tail_state state)
 {
-	__atomic_store_n(&probes->engine->tail_groups[group].state, state, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&probes->bpf->tail_groups[group].state, state, __ATOMIC_SEQ_CST);
 }
 
 static int define_group(struct fst_user_probes *probes, unsigned int group)
@@ -156,7 +156,7 @@ int fst_user_probes__arm(struct fst_user_probes *probes, unsigned int group)
 
 void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned int group)
 {
-	struct fst_tail_group *shared = &probes->engine->tail_groups[group];
+	struct fst_tail_group *shared = &probes->bpf->tail_groups[group];
 
 	if (probes->events[group] != group || shared->state != FST_TAIL_ARMED ||
 	    shared->idle_hits < FST_IDLE_HITS || shared->calls_inside)
@@ -179,7 +179,7 @@ int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid)
 	if (!probes->uprobes || !probes->is_started || !tid)
 		return 0;
 	fst_uprobes__choose_placed(probes->uprobes, false);
-	err = fst_targets__cover(probes->engine, probes->uprobes, tid, &probes->translators);
+	err = fst_bpf_tasks__cover(probes->bpf, probes->uprobes, tid, &probes->translators);
 	fst_uprobes__end_covering(probes->uprobes);
 	return err;
 }
@@ -227,15 +227,15 @@ static bool drop_sites(struct fst_user_probes *probes, const struct fst_object *
  */
 int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst_object *object)
 {
-	struct fst_engine *engine = probes->engine;
+	struct fst_bpf *bpf = probes->bpf;
 	bool was_active;
 	int err;
 
 	if (!probes->uprobes)
 		return 0;
 	fst_uprobes__uncover(probes->uprobes, FST_ALL_CONTEXTS);
-	was_active = __atomic_exchange_n(&engine->switches->active, false, __ATOMIC_SEQ_CST);
-	err = was_active ? fst_targets__finish_calls(engine) : 0;
+	was_active = __atomic_exchange_n(&bpf->switches->active, false, __ATOMIC_SEQ_CST);
+	err = was_active ? fst_bpf_tasks__finish_calls(bpf) : 0;
 	fst_uprobes__delete(probes->uprobes);
 	probes->uprobes = NULL;
 	probes->was_redefined = true;
@@ -250,6 +250,6 @@ int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst
 		fst_uprobes__delete(probes->uprobes);
 		probes->uprobes = NULL;
 	}
-	__atomic_store_n(&engine->switches->active, was_active, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&bpf->switches->active, was_active, __ATOMIC_SEQ_CST);
 	return err;
 }

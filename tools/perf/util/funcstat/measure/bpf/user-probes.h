@@ -10,7 +10,7 @@
 
 /* All zeros is none, which every function accepts. */
 struct fst_user_probes {
-	struct fst_engine *engine;
+	struct fst_bpf *bpf;
 	struct fst_uprobes *uprobes;
 	bool is_started;
 	bool was_redefined; /* which loses calibration's probes */
@@ -21,7 +21,7 @@ struct fst_user_probes {
 };
 
 /* Defines the sites that are in no tail group. */
-int fst_user_probes__init(struct fst_user_probes *probes, struct fst_engine *engine);
+int fst_user_probes__init(struct fst_user_probes *probes, struct fst_bpf *bpf);
 int fst_user_probes__attach(struct fst_user_probes *probes, pid_t holder);
 void fst_user_probes__exit(struct fst_user_probes *probes);
 

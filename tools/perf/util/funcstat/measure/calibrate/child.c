@@ -30,21 +30,21 @@ bool fst_rehearsal__pin(pid_t pid, int cpu)
 	return !syscall(SYS_sched_setaffinity, pid, sizeof(mask), mask);
 }
 
-static enum outcome act(const struct fst_engine *engine, const struct fst_stubs *routines,
+static enum outcome act(const struct fst_bpf *bpf, const struct fst_stubs *routines,
 			struct fst_event_samples *events, int socket)
 {
 	char go;
 
 	if (read(socket, &go, 1) != 1)
 		return CANCELLED;
-	if (!fst_actor__rehearse(engine, routines, events))
+	if (!fst_actor__rehearse(bpf, routines, events))
 		return MISCOUNTED;
-	if (fst_engine__recalibrates(engine))
+	if (fst_bpf__recalibrates(bpf))
 		fst_recalibration__serve(socket, routines);
 	return REHEARSED;
 }
 
-int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engine *engine,
+int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_bpf *bpf,
 			 const struct fst_stubs *routines)
 {
 	void *shared =
@@ -63,7 +63,7 @@ int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engin
 		sigfillset(&all);
 		sigprocmask(SIG_BLOCK, &all, NULL);
 		close(go[1]);
-		syscall(SYS_exit_group, act(engine, routines, shared, go[0]));
+		syscall(SYS_exit_group, act(bpf, routines, shared, go[0]));
 	}
 	if (rehearsal->pid < 0)
 		err = fst_error(-errno, "cannot start the process that calibrates the probes: %m.");

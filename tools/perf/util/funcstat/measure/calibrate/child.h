@@ -19,8 +19,6 @@ struct fst_event_samples {
 	struct fst_samples inside[FST_MAX_ROUTINES]; /* what the call is charged, above the truth */
 	struct fst_samples whole[FST_MAX_ROUTINES]; /* what its caller sees added */
 	struct fst_samples accounting; /* what an outermost call costs above a recursive one */
-	/* These three are differences from the full way; see lone.bpf.h. */
-	struct fst_samples lone_inside, lone_whole, expanded;
 	struct fst_samples reading; /* of all counters, once */
 	struct fst_samples streaming; /* of a single call */
 	struct fst_samples keeping; /* of a slow one */
@@ -36,7 +34,7 @@ struct fst_rehearsal {
 };
 
 /* Forks the child, which waits, so that it can be probed first. */
-int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_engine *engine,
+int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_bpf *bpf,
 			 const struct fst_stubs *routines);
 /* The child then exits, unless the session recalibrates. */
 int fst_rehearsal__run(struct fst_rehearsal *rehearsal);

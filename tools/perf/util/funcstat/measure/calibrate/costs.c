@@ -89,10 +89,6 @@ void fst_costs__solve(struct fst_costs *costs, struct fst_event_samples *samples
 	*costs = (struct fst_costs){};
 	set(costs, FST_COST_BEGIN, clamp(reading, accounting));
 	set(costs, FST_COST_END, accounting - costs->parts[FST_COST_BEGIN]);
-	set(costs, FST_COST_LONE, accounting + typical(&samples->lone_whole));
-	set(costs, FST_COST_LONE_INSIDE,
-	    costs->parts[FST_COST_BEGIN] + typical(&samples->lone_inside));
-	set(costs, FST_COST_EXPAND, typical(&samples->expanded));
 	set(costs, FST_COST_GAUGE, clamp(typical(&samples->gauging), INT64_MAX));
 	costs->gauge_ns = typical(&samples->gauge_ns);
 	/* The hook's work before it stops the clock, and after it starts it, make one reading. */

@@ -2,7 +2,6 @@
 #include <sched.h>
 
 #include "funcstat/base/clock.h"
-#include "funcstat/measure/bpf/collect.h"
 #include "funcstat/measure/calibrate/rounds.h"
 
 #define CALLS_PER_ROUND 8
@@ -13,7 +12,7 @@
 #define LONGEST_NS 400000000
 
 struct actor {
-	const struct fst_engine *engine;
+	const struct fst_bpf *bpf;
 	const struct fst_stubs *routines;
 	struct fst_event_samples *events;
 	int cpu;
@@ -35,7 +34,7 @@ struct counts {
 /* Without branches that depend on the values, which would change the instruction counts. */
 static void read_counters(const struct actor *actor, struct counts *counts)
 {
-	const struct fst_config *config = &actor->engine->config;
+	const struct fst_config *config = &actor->bpf->config;
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		struct bpf_pmu_reading reading = {};
@@ -43,8 +42,8 @@ static void read_counters(const struct actor *actor, struct counts *counts)
 
 		if (config->events[e].source != FST_SOURCE_COUNTER)
 			continue;
-		err = bpf_pmu__read(actor->engine->options->pmu, config->events[e].counter,
-				    actor->cpu, &reading);
+		err = bpf_pmu__read(actor->bpf->options->pmu, config->events[e].counter, actor->cpu,
+				    &reading);
 		counts->unsound |= (uint64_t) !!err << e;
 		counts->values[e] = (int64_t)reading.count;
 		counts->stopped_ns[e] = reading.enabled - reading.running;
@@ -55,7 +54,7 @@ static void read_counters(const struct actor *actor, struct counts *counts)
 static __attribute__((noinline)) struct counts
 observe(const struct actor *actor, void (*function)(const void *), const void *argument, int times)
 {
-	const struct fst_config *config = &actor->engine->config;
+	const struct fst_config *config = &actor->bpf->config;
 	struct counts before = {}, after = {};
 	int64_t time;
 
@@ -82,15 +81,15 @@ observe(const struct actor *actor, void (*function)(const void *), const void *a
 /* What the BPF code has charged the calibration context on this CPU so far. */
 static struct counts read_charged(const struct actor *actor)
 {
-	const struct fst_engine *engine = actor->engine;
-	const struct fst_config *config = &engine->config;
+	const struct fst_bpf *bpf = actor->bpf;
+	const struct fst_config *config = &bpf->config;
 	size_t block =
 		config->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
 	struct counts counts = {};
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		const volatile struct fst_accumulator_sums *sums =
-			&engine->sums[block * config->nr_events + e];
+			&bpf->sums[block * config->nr_events + e];
 
 		counts.values[e] = (int64_t)sums->raw - sums->cost;
 		counts.stopped_ns[e] = sums->enabled - sums->running + sums->failed;
@@ -122,7 +121,7 @@ static void note_excess(struct fst_samples *samples, const struct counts *more,
 	     (double)(more->values[e] - less->values[e]) / CALLS_PER_ROUND);
 }
 
-/* The routines and ways take turns, so each begins with the caches and predictors of another. */
+/* The routines take turns, so each begins with the caches and predictors of another. */
 static void warm_up(struct actor *actor, const struct fst_stub *routine)
 {
 	routine->probed(routine->probed_argument);
@@ -142,7 +141,7 @@ static struct seen watch_calls(struct actor *actor, const struct fst_stub *routi
 	seen.whole = call_probed(actor, routine);
 	seen.inside = read_charged(actor);
 	seen.inside.unsound = seen.whole.unsound;
-	for (unsigned int e = 0; e < actor->engine->config.nr_events; e++) {
+	for (unsigned int e = 0; e < actor->bpf->config.nr_events; e++) {
 		bool stopped = seen.inside.stopped_ns[e] != before.stopped_ns[e];
 
 		seen.inside.values[e] -= before.values[e];
@@ -152,10 +151,19 @@ static struct seen watch_calls(struct actor *actor, const struct fst_stub *routi
 	return seen;
 }
 
+static int first_time_event(const struct fst_config *config)
+{
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		if (fst_source__is_time(config->events[e].source))
+			return (int)e;
+	}
+	return -1;
+}
+
 static void rehearse_calls(struct actor *actor, size_t index)
 {
 	const struct fst_stub *routine = &actor->routines->items[index];
-	const struct fst_event_list *times = &actor->engine->config.time_events;
+	int time = first_time_event(&actor->bpf->config);
 	struct counts plain;
 	struct seen probed;
 
@@ -170,13 +178,12 @@ static void rehearse_calls(struct actor *actor, size_t index)
 		note_excess(&actor->events[e].whole[index], &probed.whole, &plain, e);
 		if (e == FST_PROBE_TIME) {
 			/* Tells the entry's part from the exit's, for sites that are hit alone. */
-			if (times->nr)
+			if (time >= 0)
 				note(&actor->events[e].inside[index], false,
-				     (double)probed.inside.values[times->events[0]] /
-					     CALLS_PER_ROUND);
+				     (double)probed.inside.values[time] / CALLS_PER_ROUND);
 			continue;
 		}
-		traits = actor->engine->config.events[e].traits;
+		traits = actor->bpf->config.events[e].traits;
 		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
 			truth = routine->instructions;
 		if (traits & FST_TRAIT_USER_BRANCHES)
@@ -186,38 +193,15 @@ static void rehearse_calls(struct actor *actor, size_t index)
 	}
 }
 
-static struct seen call_by_way(struct actor *actor, enum fst_way way)
-{
-	const struct fst_stub *routine = &actor->routines->items[0];
-
-	actor->engine->switches->rehearsed_way = way;
-	warm_up(actor, routine);
-	return watch_calls(actor, routine);
-}
-
-/* The ways differ only in the BPF code, so one routine speaks for all. */
-static void rehearse_ways(struct actor *actor)
-{
-	struct seen lone = call_by_way(actor, FST_WAY_LONE);
-	struct seen expanded = call_by_way(actor, FST_WAY_EXPANDED);
-	struct seen full = call_by_way(actor, FST_WAY_FULL);
-
-	for_each_wanted(actor, e) {
-		note_excess(&actor->events[e].lone_inside, &lone.inside, &full.inside, e);
-		note_excess(&actor->events[e].lone_whole, &lone.whole, &full.whole, e);
-		note_excess(&actor->events[e].expanded, &expanded.inside, &full.inside, e);
-	}
-}
-
 /* With a call of the context already open, the routine's calls count as recursion. */
 static void rehearse_recursion(struct actor *actor)
 {
-	const struct fst_engine *engine = actor->engine;
+	const struct fst_bpf *bpf = actor->bpf;
 	struct counts outermost = call_probed(actor, &actor->routines->items[0]), recursive;
 
-	fst_engine__request(engine, FST_REHEARSE_BEGIN, -1, engine->config.calibration_context, 0);
+	fst_bpf__request(bpf, FST_CALIBRATE_BEGIN, -1, bpf->config.calibration_context, 0);
 	recursive = call_probed(actor, &actor->routines->items[0]);
-	fst_engine__request(engine, FST_REHEARSE_END, -1, engine->config.calibration_context, 0);
+	fst_bpf__request(bpf, FST_CALIBRATE_END, -1, bpf->config.calibration_context, 0);
 	actor->calls++;
 
 	for_each_wanted(actor, e)
@@ -225,7 +209,7 @@ static void rehearse_recursion(struct actor *actor)
 }
 
 struct repetition {
-	const struct fst_engine *engine;
+	const struct fst_bpf *bpf;
 	enum fst_request request;
 	unsigned int times;
 };
@@ -234,14 +218,14 @@ static void repeat(const void *argument)
 {
 	const struct repetition *repetition = argument;
 
-	fst_engine__request(repetition->engine, repetition->request, -1, repetition->times, 0);
+	fst_bpf__request(repetition->bpf, repetition->request, -1, repetition->times, 0);
 }
 
 /* What PARTS_PER_ROUND of something that the control program does come to, less the system call. */
 static struct counts observe_part(const struct actor *actor, enum fst_request request)
 {
-	struct repetition once = { actor->engine, request, 1 },
-			  more = { actor->engine, request, 1 + PARTS_PER_ROUND };
+	struct repetition once = { actor->bpf, request, 1 },
+			  more = { actor->bpf, request, 1 + PARTS_PER_ROUND };
 	struct counts few, many;
 
 	repeat(&once);
@@ -260,14 +244,14 @@ static void note_part(struct fst_samples *samples, const struct counts *counts, 
 
 static void rehearse_parts(struct actor *actor)
 {
-	const struct fst_config *config = &actor->engine->config;
-	struct counts switches = observe_part(actor, FST_REHEARSE_SWITCHES), streamed = {},
+	const struct fst_config *config = &actor->bpf->config;
+	struct counts switches = observe_part(actor, FST_CALIBRATE_SWITCHES), streamed = {},
 		      kept = {};
 
 	if (config->streams_calls)
-		streamed = observe_part(actor, FST_REHEARSE_STREAM);
+		streamed = observe_part(actor, FST_CALIBRATE_STREAM);
 	if (config->nr_slots)
-		kept = observe_part(actor, FST_REHEARSE_KEEP);
+		kept = observe_part(actor, FST_CALIBRATE_KEEP);
 	for_each_wanted(actor, e) {
 		/* A switch reads the counters twice. */
 		note_part(&actor->events[e].reading, &switches, e, 2 * PARTS_PER_ROUND);
@@ -278,8 +262,8 @@ static void rehearse_parts(struct actor *actor)
 
 static void rehearse_gauge(struct actor *actor)
 {
-	struct counts gauged = observe_part(actor, FST_REHEARSE_GAUGE);
-	int ns = fst_engine__request(actor->engine, FST_REHEARSE_GAUGE, -1, PARTS_PER_ROUND, 0);
+	struct counts gauged = observe_part(actor, FST_CALIBRATE_GAUGE);
+	int ns = fst_bpf__request(actor->bpf, FST_CALIBRATE_GAUGE, -1, PARTS_PER_ROUND, 0);
 
 	for_each_wanted(actor, e)
 		note_part(&actor->events[e].gauging, &gauged, e, PARTS_PER_ROUND);
@@ -309,14 +293,11 @@ static void rehearse_on_this_cpu(struct actor *actor)
 		unsigned int samples;
 		int64_t spent;
 
-		actor->engine->switches->rehearsed_way = FST_WAY_FULL;
 		for (size_t i = 0; i < actor->routines->nr; i++)
 			rehearse_calls(actor, i);
 		rehearse_recursion(actor);
 		rehearse_parts(actor);
-		if (actor->engine->config.lone_calls)
-			rehearse_ways(actor);
-		if (actor->engine->config.watches_drift)
+		if (actor->bpf->config.watches_drift)
 			rehearse_gauge(actor);
 
 		samples = fewest_samples(actor);
@@ -328,48 +309,47 @@ static void rehearse_on_this_cpu(struct actor *actor)
 }
 
 /* The events that can be calibrated on a CPU: on a hybrid machine, each core type has its own. */
-static uint64_t events_of(const struct fst_engine *engine, int cpu)
+static uint64_t events_of(const struct fst_bpf *bpf, int cpu)
 {
 	uint64_t events = 1ULL << FST_PROBE_TIME;
 
-	for (unsigned int e = 0; e < engine->config.nr_events; e++) {
-		const struct fst_event_config *event = &engine->config.events[e];
+	for (unsigned int e = 0; e < bpf->config.nr_events; e++) {
+		const struct fst_event_config *event = &bpf->config.events[e];
 
 		if (event->source == FST_SOURCE_COUNTER ?
-			    engine->cpus[cpu].counters >> event->counter & 1 :
+			    bpf->cpus[cpu].counters >> event->counter & 1 :
 			    event->source != FST_SOURCE_NONE)
 			events |= 1ULL << e;
 	}
 	return events;
 }
 
-static uint64_t calls_returned(const struct fst_engine *engine)
+static uint64_t calls_returned(const struct fst_bpf *bpf)
 {
 	const struct fst_accumulator *blocks =
-		&engine->blocks[(size_t)engine->config.calibration_context *
-				engine->config.nr_shards];
+		&bpf->blocks[(size_t)bpf->config.calibration_context * bpf->config.nr_shards];
 	uint64_t returned = 0;
 
-	for (unsigned int i = 0; i < engine->config.nr_shards; i++)
-		returned += fst_block__tally(&blocks[i], FST_CALLS_RETURNED);
+	for (unsigned int i = 0; i < bpf->config.nr_shards; i++)
+		returned += blocks[i].tallies[FST_CALLS_RETURNED];
 	return returned;
 }
 
-bool fst_actor__rehearse(const struct fst_engine *engine, const struct fst_stubs *routines,
+bool fst_actor__rehearse(const struct fst_bpf *bpf, const struct fst_stubs *routines,
 			 struct fst_event_samples *events)
 {
-	struct actor actor = { .engine = engine, .routines = routines, .events = events };
+	struct actor actor = { .bpf = bpf, .routines = routines, .events = events };
 	int first_cpu = sched_getcpu();
 	uint64_t done = 0;
 
-	for (int i = 0; routines->nr && i < engine->nr_cpus; i++) {
-		actor.cpu = (first_cpu + i) % engine->nr_cpus;
-		actor.wanted = events_of(engine, actor.cpu) & ~done;
+	for (int i = 0; routines->nr && i < bpf->nr_cpus; i++) {
+		actor.cpu = (first_cpu + i) % bpf->nr_cpus;
+		actor.wanted = events_of(bpf, actor.cpu) & ~done;
 		if (actor.wanted && fst_rehearsal__pin(0, actor.cpu)) {
 			rehearse_on_this_cpu(&actor);
 			done |= actor.wanted;
 		}
 	}
 	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
-	return 10 * calls_returned(engine) >= 9 * actor.calls;
+	return 10 * calls_returned(bpf) >= 9 * actor.calls;
 }

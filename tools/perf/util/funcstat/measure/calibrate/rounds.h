@@ -6,7 +6,7 @@
 #include "funcstat/measure/calibrate/child.h"
 
 /* Fills FST_PROBE_TIME + 1 events. Returns false if the engine miscounted the calls. */
-bool fst_actor__rehearse(const struct fst_engine *engine, const struct fst_stubs *routines,
+bool fst_actor__rehearse(const struct fst_bpf *bpf, const struct fst_stubs *routines,
 			 struct fst_event_samples *events);
 
 #endif

@@ -84,7 +84,7 @@ static int map_code(struct fst_stubs *routines)
 
 struct builder {
 	struct fst_stubs *routines;
-	struct fst_engine *engine;
+	struct fst_bpf *bpf;
 	struct fst_uprobes *uprobes;
 	int code_fd;
 	unsigned int next_site;
@@ -100,9 +100,9 @@ static int add_site(struct builder *builder, size_t offset, struct fst_site site
 	};
 	int err = fst_uprobes__define(builder->uprobes, &probe);
 
-	site.context = builder->engine->config.calibration_context;
+	site.context = builder->bpf->config.calibration_context;
 	site.frame_offset = FRAME_OFFSET;
-	builder->engine->sites[probe.index] = site;
+	builder->bpf->sites[probe.index] = site;
 	return err ? fst_error(err, "cannot define a probe for calibration: %s.", strerror(-err)) :
 		     0;
 }
@@ -146,11 +146,11 @@ static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit
 	return add_site(builder, slot + code->return_offset, exit);
 }
 
-int fst_stubs__add_user(struct fst_stubs *routines, struct fst_engine *engine,
+int fst_stubs__add_user(struct fst_stubs *routines, struct fst_bpf *bpf,
 			struct fst_uprobes *uprobes)
 {
-	const struct fst_plan *plan = engine->options->plan;
-	struct builder builder = { routines, engine, uprobes, map_code(routines), plan->nr_sites };
+	const struct fst_plan *plan = bpf->options->plan;
+	struct builder builder = { routines, bpf, uprobes, map_code(routines), plan->nr_sites };
 	bool used[FST_NR_HIT_COSTS] = {};
 	int err = 0;
 

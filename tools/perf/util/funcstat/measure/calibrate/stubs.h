@@ -3,7 +3,7 @@
 #ifndef FST_MEASURE_CALIBRATE_STUBS_H
 #define FST_MEASURE_CALIBRATE_STUBS_H
 
-#include "funcstat/measure/bpf/engine.h"
+#include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/bpf/uprobes.h"
 
 #define FST_MAX_CALIBRATION_SITES (5 * FST_NR_INSN_KINDS)
@@ -30,7 +30,7 @@ struct fst_stubs {
 };
 
 /* Adds the routines that the plan's sites need, and defines their probes. */
-int fst_stubs__add_user(struct fst_stubs *routines, struct fst_engine *engine,
+int fst_stubs__add_user(struct fst_stubs *routines, struct fst_bpf *bpf,
 			struct fst_uprobes *uprobes);
 void fst_stubs__exit(struct fst_stubs *routines);
 

@@ -7,21 +7,19 @@
 
 #include "funcstat.skel.h"
 
-int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_engine *engine)
+int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_bpf *bpf)
 {
-	int err = fst_kernel_probes__new(engine->options, engine->skeleton, &side->functions);
+	int err = fst_kernel_probes__new(bpf->options, bpf->skeleton, &side->functions);
 
-	side->engine = engine;
-	err = err   ?:
-		      fst_tracepoints__new(engine->options->plan, engine->skeleton,
-					   &side->tracepoints);
+	side->bpf = bpf;
+	err = err ?: fst_tracepoints__new(bpf->options->plan, bpf->skeleton, &side->tracepoints);
 	return err ? fst_error(err, "cannot prepare the probes in the kernel: %s", strerror(-err)) :
 		     0;
 }
 
 int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *routines)
 {
-	unsigned int context = side->engine->config.calibration_context;
+	unsigned int context = side->bpf->config.calibration_context;
 	int err = fst_kernel_probes__attach(side->functions);
 
 	err = err ?: fst_tracepoints__attach(side->tracepoints);
@@ -84,7 +82,7 @@ void fst_kernel_side__stop(struct fst_kernel_side *side)
 
 int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals *totals)
 {
-	uint64_t unreadable = side->engine->skeleton->bss->unreadable_strings;
+	uint64_t unreadable = side->bpf->skeleton->bss->unreadable_strings;
 	struct fst_skips skips = skipped_so_far(side);
 	int err = 0;
 
@@ -109,5 +107,5 @@ int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals 
 void fst_kernel_side__reset(struct fst_kernel_side *side)
 {
 	side->skipped = (struct fst_skips){};
-	side->engine->skeleton->bss->unreadable_strings = 0;
+	side->bpf->skeleton->bss->unreadable_strings = 0;
 }

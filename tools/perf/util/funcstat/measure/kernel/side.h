@@ -11,7 +11,7 @@
 
 /* All zeros to begin with. */
 struct fst_kernel_side {
-	struct fst_engine *engine;
+	struct fst_bpf *bpf;
 	struct fst_kernel_probes *functions;
 	struct fst_tracepoints *tracepoints;
 	bool counting;
@@ -20,7 +20,7 @@ struct fst_kernel_side {
 };
 
 /* Between opening the engine and loading it. */
-int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_engine *engine);
+int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_bpf *bpf);
 /* Also attaches the probes of the routines that it adds, until calibration is over. */
 int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *routines);
 int fst_kernel_side__end_calibration(struct fst_kernel_side *side);

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The loaded BPF object, for the files of the measure stage only. */
-#ifndef FST_MEASURE_BPF_ENGINE_H
-#define FST_MEASURE_BPF_ENGINE_H
+#ifndef FST_MEASURE_BPF_OBJECT_H
+#define FST_MEASURE_BPF_OBJECT_H
 
 #include "funcstat/measure/bpf/deferred-prog.h"
 #include "funcstat/measure/bpf/links.h"
 #include "funcstat/measure/bpf/uprobes.h"
 #include "funcstat/measure/session.h"
-#include "shared.h"
+#include "state.h"
 
 struct funcstat_bpf;
 
@@ -26,7 +26,7 @@ enum fst_large_program {
 	FST_NR_LARGE_PROGRAMS,
 };
 
-struct fst_engine {
+struct fst_bpf {
 	const struct fst_session_options *options;
 	struct funcstat_bpf *skeleton;
 	struct fst_config config;
@@ -53,40 +53,41 @@ struct fst_engine {
 	struct fst_links hooks;
 };
 
-struct fst_engine *fst_session__engine(struct fst_session *session);
+struct fst_bpf *fst_session__bpf(struct fst_session *session);
 
 /* Opens the object and fits it to the options. Programs may be added before it is loaded. */
-int fst_engine__open(struct fst_engine *engine, const struct fst_session_options *options,
-		     bool scoped);
-int fst_engine__load(struct fst_engine *engine);
+int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options, bool scoped);
+int fst_bpf__load(struct fst_bpf *bpf);
 /*
  * Hooks the life of tasks. A tracepoint's programs run in the order in which they were attached, so
  * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.
  */
-int fst_engine__attach_hooks(struct fst_engine *engine);
+int fst_bpf__attach_hooks(struct fst_bpf *bpf);
 /* The programs that each hit of a uprobe runs, in their order. Returns how many. */
-size_t fst_engine__uprobe_programs(const struct fst_engine *engine,
-				   int programs[static FST_MAX_UPROBE_PROGRAMS]);
+size_t fst_bpf__uprobe_programs(const struct fst_bpf *bpf,
+				int programs[static FST_MAX_UPROBE_PROGRAMS]);
 /* How often the kernel has skipped the hooks on forks, execs and exits. */
-uint64_t fst_engine__skipped_hooks(const struct fst_engine *engine);
-void fst_engine__exit(struct fst_engine *engine);
+uint64_t fst_bpf__skipped_hooks(const struct fst_bpf *bpf);
+/* Sets all the engine's results to zero. It must not be active. */
+void fst_bpf__clear_results(struct fst_bpf *bpf);
+void fst_bpf__exit(struct fst_bpf *bpf);
 
 /* Runs the control program, on a given CPU or else with -1. Safe in a forked child. */
-int fst_engine__request(const struct fst_engine *engine, enum fst_request request, int cpu,
-			uint64_t first, uint64_t second);
+int fst_bpf__request(const struct fst_bpf *bpf, enum fst_request request, int cpu, uint64_t first,
+		     uint64_t second);
 
 /* Whether calibration's process stays, to time user probes again. */
-static inline bool fst_engine__recalibrates(const struct fst_engine *engine)
+static inline bool fst_bpf__recalibrates(const struct fst_bpf *bpf)
 {
-	return engine->options->has_budget && engine->options->plan->nr_sites;
+	return bpf->options->has_budget && bpf->options->plan->nr_sites;
 }
 
 /* How many blocks can hold anything. */
-static inline size_t fst_engine__blocks_in_use(const struct fst_engine *engine)
+static inline size_t fst_bpf__blocks_in_use(const struct fst_bpf *bpf)
 {
-	size_t handed_out = engine->config.first_keyed_block + engine->counts->keyed_blocks;
+	size_t handed_out = bpf->config.first_keyed_block + bpf->counts->keyed_blocks;
 
-	return handed_out < engine->config.nr_blocks ? handed_out : engine->config.nr_blocks;
+	return handed_out < bpf->config.nr_blocks ? handed_out : bpf->config.nr_blocks;
 }
 
 #endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The memory that an engine adds calls to: blocks, their sums, and histogram pages. */
+#ifndef FST_BPF_ACCUMULATORS_H
+#define FST_BPF_ACCUMULATORS_H
+
+#include "tally.h"
+
+#define FST_CACHE_LINE 64
+#define FST_KEY_TEXT_SIZE 32
+
+enum fst_key_kind {
+	FST_KEY_NONE,
+	FST_KEY_UNSIGNED,
+	FST_KEY_SIGNED,
+	FST_KEY_TEXT,
+};
+
+/* A value of --by. Every unused byte must be zero. */
+struct fst_key {
+	__u64 kind;
+	union {
+		__u64 number;
+		char text[FST_KEY_TEXT_SIZE];
+	};
+};
+
+struct fst_block_id {
+	__u16 context;
+	__u16 cgroup; /* its index plus 1, or 0 */
+	__u32 cpu;
+	__u32 tid;
+	__u32 reserved;
+	struct fst_key key;
+};
+
+/* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */
+struct fst_accumulator {
+	__u64 tallies[FST_NR_TALLIES];
+	struct fst_block_id id; /* of a keyed block */
+	char comm[16];
+} __attribute__((aligned(FST_CACHE_LINE)));
+
+/* Event e of block b is at b * nr_events + e. */
+struct fst_accumulator_sums {
+	__u64 raw;
+	__s64 cost;
+	__u64 zeros; /* the first bucket, kept here because most events are mostly 0 */
+	__u64 inverted_min; /* of values above 0 */
+	__u64 max;
+	__u64 enabled;
+	__u64 running;
+	__u64 failed;
+	__u64 unbucketed;
+	__u32 pages[FST_NR_OCTAVES]; /* page 0 is never used, and means none yet */
+};
+
+/* The buckets of one octave. Pages are handed out on first use, since most octaves stay empty. */
+struct fst_bucket_page {
+	__u64 buckets[FST_BUCKETS_PER_OCTAVE];
+};
+
+_Static_assert(sizeof(struct fst_accumulator_sums) % FST_CACHE_LINE == 0, "CPUs would share lines");
+_Static_assert(sizeof(struct fst_block_id) == 56, "a hash key must have no padding");
+
+static inline int fst_accumulator__is_empty(const volatile struct fst_accumulator *block)
+{
+	return !block->tallies[FST_CALLS] && !block->tallies[FST_STOPS_UNMATCHED];
+}
+
+/* Entries that have no end yet. */
+static inline __u64 fst_accumulator__open_calls(const volatile struct fst_accumulator *block)
+{
+	__u64 ended = 0;
+
+	/* The ends are read first, so that a call that comes and goes meanwhile cannot make it -1. */
+	for (int end = FST_CALLS_RETURNED; end <= FST_LAST_LOSS; end++)
+		ended += block->tallies[end];
+	return block->tallies[FST_CALLS] - ended;
+}
+
+#endif

@@ -1,0 +1,336 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/log.h"
+#include "funcstat/measure/bpf/config.h"
+#include "funcstat/measure/bpf/object.h"
+#include "funcstat/measure/calibrate/stubs.h"
+#include "funcstat/measure/features.h"
+#include "state.h"
+
+#include "funcstat.skel.h"
+
+/* Enough for every CPU to be deep in measured functions, with thousands of tasks asleep in some. */
+#define PREALLOCATED_RECORDS 32768
+/* Threads, suspended stacks and chunks of frames, each. A thread takes 8 KiB. */
+#define PREALLOCATED_STATES 4096
+
+/* Turns a failure into its true cause, if a missing feature is that. */
+static int explain(int err, const char *action)
+{
+	static const enum fst_feature suspects[] = { FST_FEATURE_UNLOCKED, FST_FEATURE_BTF,
+						     FST_FEATURE_SWITCH_HOOK };
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(suspects); i++) {
+		int cause = fst_feature__require(suspects[i], action);
+
+		if (cause)
+			return cause;
+	}
+	return fst_error(err,
+			 "cannot %s: %s.\n"
+			 "Run `perf funcstat check`, or add -v for the kernel's own account.",
+			 action, strerror(-err));
+}
+
+static bool needs_switch_hook(const struct fst_config *config)
+{
+	for (size_t i = 0; i < config->nr_events; i++) {
+		if (config->events[i].source > FST_SOURCE_WALL_TIME)
+			return true;
+	}
+	return false;
+}
+
+static bool is_preempt_rt(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strstr(system.version, "PREEMPT_RT");
+}
+
+static void preallocate(struct bpf_map *map, __u32 entries)
+{
+	bpf_map__set_map_flags(map, 0);
+	bpf_map__set_max_entries(map, entries);
+}
+
+static void size_maps(struct fst_bpf *bpf)
+{
+	const struct fst_config *config = &bpf->config;
+	const struct fst_plan *plan = bpf->options->plan;
+	struct funcstat_bpf *skeleton = bpf->skeleton;
+	const struct {
+		struct bpf_map *map;
+		size_t entries;
+	} sizes[] = {
+		{ skeleton->maps.cpus, bpf->nr_cpus },
+		{ skeleton->maps.sites, plan->nr_sites + FST_MAX_CALIBRATION_SITES },
+		{ skeleton->maps.contexts, plan->nr_contexts + 1 },
+		{ skeleton->maps.blocks, config->nr_blocks },
+		{ skeleton->maps.sums, (size_t)config->nr_blocks * config->nr_events },
+		{ skeleton->maps.pages, config->nr_pages },
+		{ skeleton->maps.tail_groups, plan->nr_tail_groups },
+		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
+		{ skeleton->maps.counters, (size_t)bpf->nr_cpus * config->nr_counters },
+		{ skeleton->maps.slow_calls, config->nr_slots },
+		{ skeleton->maps.call_ring,
+		  config->streams_calls ? FST_CALL_RING_SIZE : sysconf(_SC_PAGESIZE) },
+	};
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(sizes); i++)
+		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries ?: 1);
+	bpf_map__set_value_size(skeleton->maps.records,
+				offsetof(struct record, spent) +
+					config->nr_events * sizeof(struct reading));
+
+	/*
+	 * Maps allocate from small caches, which the kernel cannot refill with interrupts off. Under
+	 * PREEMPT_RT it is always late in that, and would lose threads that start together.
+	 */
+	if (config->in_kernel || is_preempt_rt()) {
+		bpf_map__set_map_flags(skeleton->maps.block_ids, 0);
+		preallocate(skeleton->maps.records, PREALLOCATED_RECORDS);
+	}
+	if (is_preempt_rt()) {
+		preallocate(skeleton->maps.threads, PREALLOCATED_STATES);
+		preallocate(skeleton->maps.suspended, PREALLOCATED_STATES);
+		preallocate(skeleton->maps.chunks, PREALLOCATED_STATES);
+	}
+	if (config->sole_record)
+		bpf_map__set_max_entries(skeleton->maps.records, 1);
+}
+
+static void request_large_programs(struct fst_bpf *bpf)
+{
+	struct funcstat_bpf *skeleton = bpf->skeleton;
+	struct bpf_program *programs[FST_NR_LARGE_PROGRAMS] = {
+		[FST_ON_UPROBE] = bpf->config.in_user_code ? skeleton->progs.on_uprobe : NULL,
+		[FST_ON_RELEASE] = bpf->config.has_tail_groups ? skeleton->progs.on_release : NULL,
+		[FST_ON_EXEC] = skeleton->progs.on_exec,
+		[FST_ON_TASK_END] = skeleton->progs.on_task_end,
+		[FST_CONTROL] = skeleton->progs.control,
+	};
+
+	for (int i = 0; i < FST_NR_LARGE_PROGRAMS; i++) {
+		bpf->programs[i].type =
+			i <= FST_ON_RELEASE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT;
+		if (programs[i])
+			fst_deferred_prog__request(&bpf->programs[i].template, programs[i]);
+	}
+}
+
+int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options, bool scoped)
+{
+	struct funcstat_bpf *skeleton;
+	int err;
+
+	bpf->options = options;
+	bpf->nr_cpus = libbpf_num_possible_cpus();
+	if (bpf->nr_cpus < 0)
+		return fst_error(bpf->nr_cpus, "cannot list the CPUs. Is /sys mounted?");
+	err = fst_config__init(&bpf->config, options, bpf->nr_cpus);
+	if (err)
+		return err;
+	bpf->config.scoped = scoped;
+	bpf->config.own_pid = getpid();
+
+	err = fst_deferred_prog__register_section();
+	if (err)
+		return explain(err, "open the BPF programs");
+	skeleton = bpf->skeleton = funcstat_bpf__open();
+	if (!skeleton)
+		return explain(-errno, "open the BPF programs");
+	memcpy((void *)&skeleton->rodata->config, &bpf->config, sizeof(bpf->config));
+	size_maps(bpf);
+	request_large_programs(bpf);
+	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
+	bpf_program__set_autoload(skeleton->progs.on_software_sample, options->filters_samples);
+	bpf_program__set_autoload(skeleton->progs.on_hold, bpf->config.in_user_code);
+	bpf_program__set_autoload(skeleton->progs.on_switch, needs_switch_hook(&bpf->config));
+	bpf_program__set_autoload(skeleton->progs.on_resume, needs_switch_hook(&bpf->config));
+	return 0;
+}
+
+static void *map_array(struct fst_bpf *bpf, const struct bpf_map *map)
+{
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	struct fst_shared_array *mapping = fst_array__push(bpf->mappings, bpf->nr_mappings);
+	void *memory;
+
+	if (!mapping)
+		return NULL;
+	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	if (memory == MAP_FAILED)
+		return NULL;
+	*mapping = (struct fst_shared_array){ memory, size };
+	return memory;
+}
+
+static int map_memory(struct fst_bpf *bpf)
+{
+	struct funcstat_bpf *skeleton = bpf->skeleton;
+
+	bpf->switches = &skeleton->bss->switches;
+	bpf->counts = &skeleton->bss->counts;
+	bpf->costs = skeleton->bss->costs;
+	bpf->cpus = map_array(bpf, skeleton->maps.cpus);
+	bpf->sites = map_array(bpf, skeleton->maps.sites);
+	bpf->contexts = map_array(bpf, skeleton->maps.contexts);
+	bpf->blocks = map_array(bpf, skeleton->maps.blocks);
+	bpf->sums = map_array(bpf, skeleton->maps.sums);
+	bpf->pages = map_array(bpf, skeleton->maps.pages);
+	bpf->tail_groups = map_array(bpf, skeleton->maps.tail_groups);
+	bpf->guard = &skeleton->bss->guard;
+	bpf->single = &skeleton->bss->single_state;
+	bpf->slow_calls = map_array(bpf, skeleton->maps.slow_calls);
+	if (!bpf->cpus || !bpf->sites || !bpf->contexts || !bpf->blocks || !bpf->sums ||
+	    !bpf->pages || !bpf->tail_groups || !bpf->slow_calls)
+		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
+	return 0;
+}
+
+static void fill_tables(struct fst_bpf *bpf)
+{
+	const struct fst_session_options *options = bpf->options;
+	const struct fst_plan *plan = options->plan;
+
+	for (size_t i = 0; i < plan->nr_sites; i++)
+		bpf->sites[i] = plan->sites[i].site;
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		bpf->contexts[i] = (struct fst_context_config){
+			.on_entry = plan->contexts[i].on_entry,
+			.on_return = plan->contexts[i].on_return,
+			.hidden = plan->contexts[i].hidden,
+		};
+	}
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
+		bpf->cpus[cpu].counters =
+			options->pmu ? bpf_pmu__counters_of(options->pmu, cpu) : 0;
+		bpf->cpus[cpu].chosen = !options->cpus;
+	}
+	for (size_t i = 0; options->cpus && i < options->nr_cpus; i++) {
+		if (options->cpus[i] >= 0 && options->cpus[i] < bpf->nr_cpus)
+			bpf->cpus[options->cpus[i]].chosen = true;
+	}
+}
+
+int fst_bpf__load(struct fst_bpf *bpf)
+{
+	int err = funcstat_bpf__load(bpf->skeleton) ?:
+			  fst_deferred_prog_jobs__load(bpf->programs, FST_NR_LARGE_PROGRAMS);
+
+	if (err)
+		return explain(err, "load the BPF programs");
+	err = map_memory(bpf);
+	if (err)
+		return err;
+	fill_tables(bpf);
+	if (!bpf->config.nr_counters)
+		return 0;
+	return bpf_pmu__fill(bpf->options->pmu, bpf_map__fd(bpf->skeleton->maps.counters));
+}
+
+/* tracepoint is NULL for a program whose section names its own. One that was not loaded is skipped. */
+static int hook(struct fst_bpf *bpf, int program, const char *tracepoint)
+{
+	if (program < 0)
+		return 0;
+	return fst_links__add(&bpf->hooks, bpf_raw_tracepoint_open(tracepoint, program));
+}
+
+int fst_bpf__attach_hooks(struct fst_bpf *bpf)
+{
+	struct funcstat_bpf *skeleton = bpf->skeleton;
+	int on_task_end = bpf->programs[FST_ON_TASK_END].fd;
+	int err = hook(bpf, on_task_end, "sched_process_exit");
+
+	if (!err && bpf->config.in_kernel)
+		err = hook(bpf, on_task_end, "sched_process_free");
+	err = err ?: hook(bpf, bpf->programs[FST_ON_EXEC].fd, "sched_process_exec");
+	err = err ?: hook(bpf, bpf_program__fd(skeleton->progs.on_new_task), NULL);
+	if (!err) {
+		err = hook(bpf, bpf_program__fd(skeleton->progs.on_resume), "sched_exit_tp");
+		err = err == -ENOENT ? 0 : err;
+	}
+	err = err ?: hook(bpf, bpf_program__fd(skeleton->progs.on_switch), NULL);
+	return err ? explain(err, "hook the scheduler") : 0;
+}
+
+size_t fst_bpf__uprobe_programs(const struct fst_bpf *bpf,
+				int programs[static FST_MAX_UPROBE_PROGRAMS])
+{
+	programs[0] = bpf->programs[FST_ON_UPROBE].fd;
+	programs[1] = bpf_program__fd(bpf->skeleton->progs.on_hold);
+	programs[2] = bpf->programs[FST_ON_RELEASE].fd;
+	return bpf->config.has_tail_groups ? 3 : 2;
+}
+
+/* A skipped exit loses no task, and calls that it leaves open end as unfinished. */
+uint64_t fst_bpf__skipped_hooks(const struct fst_bpf *bpf)
+{
+	return fst_program__misses(bpf_program__fd(bpf->skeleton->progs.on_new_task)) +
+	       fst_program__misses(bpf->programs[FST_ON_EXEC].fd);
+}
+
+void fst_bpf__exit(struct fst_bpf *bpf)
+{
+	fst_links__truncate(&bpf->hooks, 0);
+	for (size_t i = 0; i < bpf->nr_mappings; i++) {
+		if (bpf->mappings[i].memory)
+			munmap(bpf->mappings[i].memory, bpf->mappings[i].size);
+	}
+	free(bpf->mappings);
+	fst_deferred_prog_jobs__exit(bpf->programs, FST_NR_LARGE_PROGRAMS);
+	funcstat_bpf__destroy(bpf->skeleton);
+	*bpf = (struct fst_bpf){};
+}
+
+int fst_bpf__request(const struct fst_bpf *bpf, enum fst_request request, int cpu, uint64_t first,
+		     uint64_t second)
+{
+	uint64_t arguments[] = { request, first, second };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	int err;
+
+	if (cpu >= 0) {
+		run.flags = BPF_F_TEST_RUN_ON_CPU;
+		run.cpu = cpu;
+	}
+	err = bpf_prog_test_run_opts(bpf->programs[FST_CONTROL].fd, &run);
+	return err ?: (int)run.retval;
+}
+
+void fst_bpf__clear_results(struct fst_bpf *bpf)
+{
+	size_t nr_events = bpf->config.nr_events, in_use = fst_bpf__blocks_in_use(bpf);
+	size_t nr_pages = bpf->counts->last_page + 1;
+
+	for (size_t index = 0; index < in_use; index++) {
+		if (fst_accumulator__is_empty(&bpf->blocks[index]))
+			continue;
+		memset(&bpf->blocks[index], 0, sizeof(*bpf->blocks));
+		memset(&bpf->sums[index * nr_events], 0, nr_events * sizeof(*bpf->sums));
+	}
+	if (nr_pages > bpf->config.nr_pages)
+		nr_pages = bpf->config.nr_pages;
+	memset(bpf->pages, 0, nr_pages * sizeof(*bpf->pages));
+	for (struct fst_cpu *cpu = bpf->cpus; cpu < bpf->cpus + bpf->nr_cpus; cpu++) {
+		memset(cpu->charges, 0, sizeof(cpu->charges));
+		cpu->held_ns = 0;
+		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
+	}
+	memset(bpf->counts->misses, 0, sizeof(bpf->counts->misses));
+	memset(bpf->guard->crashed, 0, sizeof(bpf->guard->crashed));
+	bpf->single->dropped = 0;
+	bpf->counts->admitted = 0;
+	bpf->counts->last_page = 0;
+	bpf->counts->keyed_blocks = 0;
+}
