@@ -22,7 +22,7 @@ def change(machine, arguments, event, figure="per-call"):
     return row[figure]
 
 
-def test_gate_across_a_rebuild(machine):
+def test_limit_across_a_rebuild(machine):
     old = machine.build("faults.c", name="old")
     new = machine.build("faults.c", name="new", flags="-O1 -no-pie")
     machine.run(f"perf stat -j -o old.json -r 2 -f hot {old} 100 4")

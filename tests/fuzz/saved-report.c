@@ -9,11 +9,11 @@
 
 static void compare_with_itself(const struct fst_saved *saved)
 {
-	const struct fst_limit gate = { .pct = 0 };
+	const struct fst_limit limit = { .pct = 0 };
 	struct fst_comparison *comparison;
 	struct fst_page *page;
 
-	if (fst_comparison__new(saved, saved, &gate, 1, &comparison))
+	if (fst_comparison__new(saved, saved, &limit, 1, &comparison))
 		return;
 	if (comparison->nr_failures || fst_comparison__print(comparison, stdout, FST_FORMAT_TEXT) ||
 	    fst_comparison__print(comparison, stdout, FST_FORMAT_JSON) ||

@@ -79,20 +79,20 @@ static int read_bytes(enum fst_side side, const char *bytes, size_t size)
 }
 
 /* Returns the number of regressions, or a negative errno. */
-static int compare(const char *gate_text)
+static int compare(const char *limit_text)
 {
-	struct fst_limit gate = {};
+	struct fst_limit limit = {};
 	int err = 0;
 
 	forget_comparison();
 	for (size_t i = 0; !err && i < FST_NR_SIDES; i++)
 		err = read_bytes(i, diff.texts[i], strlen(diff.texts[i]));
-	if (!err && gate_text)
-		err = fst_limit__parse(gate_text, &gate);
+	if (!err && limit_text)
+		err = fst_limit__parse(limit_text, &limit);
 	err = err   ?:
-		      fst_comparison__new(diff.saved[FST_OLD], diff.saved[FST_NEW], &gate,
-					  !!gate_text, &diff.comparison);
-	free(gate.event);
+		      fst_comparison__new(diff.saved[FST_OLD], diff.saved[FST_NEW], &limit,
+					  !!limit_text, &diff.comparison);
+	free(limit.event);
 	return err ?: (int)diff.comparison->nr_failures;
 }
 
@@ -132,7 +132,7 @@ static void save_runs(enum fst_side side, uint64_t ns, uint64_t spread)
 	save(side);
 }
 
-TEST(gates_on_the_mean_per_call)
+TEST(limits_the_mean_per_call)
 {
 	save_calls(FST_OLD, 100, 200000, 4);
 	save_calls(FST_NEW, 300, 200000, 5);
@@ -151,15 +151,15 @@ TEST(gates_on_the_mean_per_call)
 		   "\"margin\" : 0.02, \"verdict\" : \"worse\"}");
 }
 
-TEST(a_gate_with_nothing_to_judge_is_bad_input)
+TEST(a_limit_with_nothing_to_judge_is_bad_input)
 {
-	static const char *const gates[] = { "branches=5", "",	      "=5",  "x",
-					     "-1",	   "cycles=", "nan", "2,5" };
+	static const char *const limits[] = { "branches=5", "",	       "=5",  "x",
+					      "-1",	    "cycles=", "nan", "2,5" };
 
 	save_calls(FST_OLD, 100, 200000, 4);
 	save_calls(FST_NEW, 100, 200000, 4);
-	for (size_t i = 0; i < FST_ARRAY_SIZE(gates); i++) {
-		assert_int_equal(compare(gates[i]), -EINVAL);
+	for (size_t i = 0; i < FST_ARRAY_SIZE(limits); i++) {
+		assert_int_equal(compare(limits[i]), -EINVAL);
 		assert_has(scene.log, "--fail-above");
 	}
 	replace(FST_NEW, "\"hot\"", "\"other\"");
@@ -378,8 +378,8 @@ TEST(a_report_of_format_1_always_opens)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		DIFF_TEST(gates_on_the_mean_per_call),
-		DIFF_TEST(a_gate_with_nothing_to_judge_is_bad_input),
+		DIFF_TEST(limits_the_mean_per_call),
+		DIFF_TEST(a_limit_with_nothing_to_judge_is_bad_input),
 		DIFF_TEST(runs_give_welchs_interval),
 		DIFF_TEST(appended_reports_are_runs),
 		DIFF_TEST(in_single_runs_one_slow_call_and_one_stray_fault_are_noise),

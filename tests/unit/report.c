@@ -18,8 +18,8 @@ static struct fst_block *usual_block(void)
 	call(totals, 990, 200000, 3);
 	call(totals, 10, 1200000, 8);
 	block = analyse();
-	assert_int_equal(fst_row__add_metric(&block->rows[CYCLES], 1, 3, "GHz", NULL), 0);
-	assert_int_equal(fst_row__add_metric(&block->rows[CYCLES], 12.5, 1, "%  stalled", NULL), 0);
+	assert_int_equal(fst_row__add_metric(&block->rows[CYCLES], 1, 3, "GHz"), 0);
+	assert_int_equal(fst_row__add_metric(&block->rows[CYCLES], 12.5, 1, "%  stalled"), 0);
 	return block;
 }
 
@@ -234,16 +234,6 @@ TEST(metric_only_has_no_counts)
 	assert_lacks(scene.text, "counter-value");
 }
 
-TEST(a_hidden_event_shows_only_its_metrics)
-{
-	usual_block();
-	scene.results->events[CYCLES].hidden = true;
-	assert_lacks(print(&(struct fst_report){}), "cycles");
-	assert_has(scene.text, "1.000 GHz");
-	assert_lacks(print(&(struct fst_report){ .format = FST_FORMAT_JSON }), "cycles");
-	assert_has(scene.text, "GHz");
-}
-
 static void assert_json_names(char *text, const char *expected)
 {
 	for (char *line; (line = strsep(&text, "\n")) && *line;) {
@@ -328,7 +318,7 @@ TEST(a_page_replaces_the_old_one_only_when_written)
 	assert_has(scene.text, "3 to 3: 990 calls");
 }
 
-TEST(figures_keep_three_digits)
+TEST(numbers_keep_three_digits)
 {
 	const struct fst_quantity count = { .unit = "", .scale = 1 };
 
@@ -355,11 +345,10 @@ int main(void)
 		SCENE_TEST(globs_make_a_table_by_cost),
 		SCENE_TEST(hist_draws_the_chosen_event),
 		SCENE_TEST(metric_only_has_no_counts),
-		SCENE_TEST(a_hidden_event_shows_only_its_metrics),
 		SCENE_TEST(a_targets_text_stays_text),
 		SCENE_TEST(write_errors_are_returned),
 		SCENE_TEST(a_page_replaces_the_old_one_only_when_written),
-		SCENE_TEST(figures_keep_three_digits),
+		SCENE_TEST(numbers_keep_three_digits),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

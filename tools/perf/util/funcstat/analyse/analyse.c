@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Turns the ledger into results. */
+/* Turns the runs that were added up into results. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -71,7 +71,7 @@ static void set_value(struct fst_row *row, double *runs, size_t nr_runs)
 		free(runs);
 }
 
-static int fill_total(const struct fst_analysis *analysis, const struct fst_block_runs *account,
+static int fill_total(const struct fst_analysis *analysis, const struct fst_block_runs *block_runs,
 		      size_t index, struct fst_row *row)
 {
 	double *runs = calloc(analysis->nr_runs, sizeof(*runs));
@@ -81,13 +81,14 @@ static int fill_total(const struct fst_analysis *analysis, const struct fst_bloc
 	if (!runs)
 		return -ENOMEM;
 	for (size_t i = 0; i < analysis->nr_runs; i++) {
-		struct fst_run_value posting = fst_block_runs__value(analysis, account, i, index);
+		struct fst_run_value run_value =
+			fst_block_runs__value(analysis, block_runs, i, index);
 
-		runs[i] = posting.value;
-		if (isnan(posting.value))
+		runs[i] = run_value.value;
+		if (isnan(run_value.value))
 			continue;
-		raw += posting.raw;
-		error_squares += posting.error * posting.error;
+		raw += run_value.raw;
+		error_squares += run_value.error * run_value.error;
 		nr_counted++;
 	}
 	row->raw = fmax(raw, 0) / fmax(nr_counted, 1);
@@ -143,7 +144,7 @@ static void fill_event_row(struct fst_row *row, struct fst_measured *measured, b
 
 /* As in perf, it is the time on the CPU, except for wall time itself. */
 static void fill_running_times(const struct fst_results *results,
-			       const struct fst_block_runs *account, struct fst_block *block)
+			       const struct fst_block_runs *block_runs, struct fst_block *block)
 {
 	const struct fst_row *clock =
 		fst_block__row_of(results, block, FST_SOURCE_CPU_TIME) ?:
@@ -155,8 +156,8 @@ static void fill_running_times(const struct fst_results *results,
 	for (size_t i = 0; i < results->nr_events; i++) {
 		struct fst_row *row = &block->rows[i];
 
-		if (account->events[i].enabled)
-			row->running_ns = account->events[i].running / results->nr_runs;
+		if (block_runs->events[i].enabled)
+			row->running_ns = block_runs->events[i].running / results->nr_runs;
 		else if (row->quantity->source == FST_SOURCE_WALL_TIME)
 			row->running_ns = row->raw * row->coverage;
 		else
@@ -165,17 +166,17 @@ static void fill_running_times(const struct fst_results *results,
 }
 
 /* Entries alone show neither how calls ended nor, unless their frames do, which were nested. */
-static bool needs_exits(const struct fst_block_runs *account, size_t row)
+static bool needs_exits(const struct fst_block_runs *block_runs, size_t row)
 {
 	return row == FST_ROW_UNWOUND || row == FST_ROW_UNFINISHED ||
-	       (row == FST_ROW_OUTERMOST && account->id.tallies[FST_CALLS_MAYBE_NESTED]);
+	       (row == FST_ROW_OUTERMOST && block_runs->id.tallies[FST_CALLS_MAYBE_NESTED]);
 }
 
-static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs *account,
+static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs *block_runs,
 		     const struct fst_results *results, struct fst_block *block, double coverage)
 {
-	bool has_exits =
-		analysis->subject.plan->contexts[account->id.context].exit_probe != FST_EXIT_NONE;
+	bool has_exits = analysis->subject.plan->contexts[block_runs->id.context].exit_probe !=
+			 FST_EXIT_NONE;
 
 	if (!has_exits && fst_strings__add(&block->notes, ENTRIES_ONLY_NOTE))
 		return -ENOMEM;
@@ -188,17 +189,17 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs 
 		struct fst_row *row = is_event ? &block->rows[event] : &block->calls[i];
 
 		row->quantity = is_event ? &results->events[event] : &call_counts[i];
-		row->coverage = account->in_bursts ? coverage : 1;
-		row->estimated = account->in_bursts && (is_event || i <= FST_ROW_OUTERMOST);
-		if (fill_total(analysis, account, i, row))
+		row->coverage = block_runs->in_bursts ? coverage : 1;
+		row->estimated = block_runs->in_bursts && (is_event || i <= FST_ROW_OUTERMOST);
+		if (fill_total(analysis, block_runs, i, row))
 			return -ENOMEM;
 		if (is_event)
-			fill_event_row(row, &account->events[event],
+			fill_event_row(row, &block_runs->events[event],
 				       block->calls[FST_ROW_LOST].value > 0);
-		else if (!has_exits && needs_exits(account, i))
+		else if (!has_exits && needs_exits(block_runs, i))
 			clear_row(row, FST_ROW_NOT_COUNTED);
 	}
-	fill_running_times(results, account, block);
+	fill_running_times(results, block_runs, block);
 	return 0;
 }
 
@@ -212,7 +213,7 @@ static double share_pct(const struct fst_results *results, const struct fst_bloc
 		return NAN;
 	if (results->corrected)
 		whole -= run->probe_time_ns;
-	/* Nothing can be said where the probes' cost swallows the whole. */
+	/* Nothing can be said where the probes' cost exceeds the whole. */
 	if (whole <= 0)
 		return row->value ? NAN : 0;
 	return fmin(100 * row->value / whole, 100);
@@ -264,32 +265,32 @@ static int name_block(const struct fst_subject *subject, const struct fst_block_
 	return fst_strings__add_all(&block->warnings, &context->warnings);
 }
 
-/* The block that stands in for an uncalled context, where another run did call it. */
-static bool is_needless(const struct fst_analysis *analysis, size_t index)
+/* The empty block of a run that never called the context, where another run has keyed blocks. */
+static bool is_placeholder(const struct fst_analysis *analysis, size_t index)
 {
-	const struct fst_block_totals *id = &analysis->accounts[index].id;
+	const struct fst_block_totals *id = &analysis->blocks[index].id;
 
 	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
 		if (id->tallies[i])
 			return false;
 	}
-	return !id->key && id->cpu < 0 && id->tid < 0 && index + 1 < analysis->nr_accounts &&
-	       analysis->accounts[index + 1].id.context == id->context;
+	return !id->key && id->cpu < 0 && id->tid < 0 && index + 1 < analysis->nr_blocks &&
+	       analysis->blocks[index + 1].id.context == id->context;
 }
 
 static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts *run,
 		       struct fst_results *results)
 {
-	for (size_t i = 0; i < analysis->nr_accounts; i++) {
-		struct fst_block_runs *account = &analysis->accounts[i];
+	for (size_t i = 0; i < analysis->nr_blocks; i++) {
+		struct fst_block_runs *block_runs = &analysis->blocks[i];
 		struct fst_block *block;
 
-		if (is_needless(analysis, i))
+		if (is_placeholder(analysis, i))
 			continue;
 		block = fst_array__push(results->blocks, results->nr_blocks);
-		if (!block || name_block(&analysis->subject, &account->id, block) ||
-		    fill_rows(analysis, account, results, block, run->coverage) ||
-		    fst_warn_about_block(analysis, account, results, block))
+		if (!block || name_block(&analysis->subject, &block_runs->id, block) ||
+		    fill_rows(analysis, block_runs, results, block, run->coverage) ||
+		    fst_warn_about_block(analysis, block_runs, results, block))
 			return -ENOMEM;
 		block->share_pct = share_pct(results, block, run);
 		block->samples_pct = NAN;

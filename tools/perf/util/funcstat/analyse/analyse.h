@@ -29,13 +29,13 @@ struct fst_estimate {
 struct fst_block_estimate {
 	struct fst_estimate calls;
 	struct fst_estimate outermost;
-	/* One for each event, in counts, on the footing of fst_sums__total(). */
+	/* One for each event, in counts, scaled and corrected like fst_sums__total(). */
 	struct fst_estimate *events;
 	bool is_needless; /* the block was measured all along */
 };
 
 /*
- * Totals of the whole run, where only bursts were measured. They replace the measured ones. Figures
+ * Totals of the whole run, where only bursts were measured. They replace the measured ones. Values
  * per call, and the unwound, unfinished and lost calls, stay as they were seen.
  */
 struct fst_estimates {
@@ -46,8 +46,7 @@ struct fst_estimates {
 /* One run, or one interval. */
 struct fst_run {
 	const struct fst_totals *totals;
-	const struct fst_totals
-		*since; /* earlier totals of the same session to subtract, or NULL */
+	const struct fst_totals *since; /* the session's earlier totals, to subtract; or NULL */
 	const struct fst_estimates *estimates; /* or NULL; `since` is not subtracted from them */
 	struct fst_times times; /* of this run or interval alone */
 	bool is_interval;

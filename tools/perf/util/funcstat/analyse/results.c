@@ -4,15 +4,12 @@
 #include "funcstat/analyse/results.h"
 #include "funcstat/base/array.h"
 
-int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit,
-			const char *group)
+int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit)
 {
-	struct fst_metric metric = { value, decimals, strdup(unit), group ? strdup(group) : NULL };
+	struct fst_metric metric = { value, decimals, strdup(unit) };
 
-	if (!metric.unit || (group && !metric.group) ||
-	    !fst_array__push(row->metrics, row->nr_metrics)) {
+	if (!metric.unit || !fst_array__push(row->metrics, row->nr_metrics)) {
 		free(metric.unit);
-		free(metric.group);
 		return -ENOMEM;
 	}
 	row->metrics[row->nr_metrics - 1] = metric;
@@ -43,10 +40,8 @@ const struct fst_row *fst_block__row_of(const struct fst_results *results,
 
 static void exit_row(struct fst_row *row)
 {
-	for (size_t i = 0; i < row->nr_metrics; i++) {
+	for (size_t i = 0; i < row->nr_metrics; i++)
 		free(row->metrics[i].unit);
-		free(row->metrics[i].group);
-	}
 	free(row->metrics);
 	free(row->runs);
 	fst_histogram__exit(&row->per_call.histogram);

@@ -19,7 +19,6 @@ struct fst_quantity {
 	double scale; /* from a count to that unit */
 	enum fst_source source; /* FST_SOURCE_NONE for counts of calls, too */
 	bool is_time; /* its counts are nanoseconds */
-	bool hidden; /* the glue may set this: only the metrics of its rows are printed */
 };
 
 enum fst_row_state {
@@ -32,7 +31,6 @@ struct fst_metric {
 	double value; /* NAN if it could not be computed */
 	int decimals; /* in text and CSV */
 	char *unit; /* as perf prints it: "insn per cycle", "%  tma_retiring" */
-	char *group; /* the heading that perf prints before it, or NULL */
 };
 
 /* Single outermost calls, of all runs together. */
@@ -48,7 +46,7 @@ struct fst_per_call {
 };
 
 /*
- * Every figure is in counts, which the report multiplies by the quantity's scale. With several
+ * Every value is in counts, which the report multiplies by the quantity's scale. With several
  * runs, totals are the mean of one run.
  */
 struct fst_row {
@@ -109,8 +107,7 @@ enum fst_watched {
 /* With several runs, the mean of one. */
 struct fst_times {
 	uint64_t elapsed_ns;
-	uint64_t
-		task_clock_ns; /* of all targets, the probes' cost included; 0 if unknown, as with -a */
+	uint64_t task_clock_ns; /* of all targets, with the probes' cost; 0 if unknown (-a) */
 	bool has_usage; /* the next two are known */
 	uint64_t user_ns;
 	uint64_t system_ns;
@@ -141,9 +138,8 @@ struct fst_results {
 
 void fst_results__delete(struct fst_results *results);
 
-/* Copies the strings. The share of the command is not a metric: the report adds it. */
-int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit,
-			const char *group);
+/* Copies the unit. The share of the command is not a metric: the report adds it. */
+int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit);
 
 /* Whether `typed` means this event: its name, that without modifiers, or "duration". */
 bool fst_event__is_named(const char *name, const char *typed);

@@ -11,12 +11,12 @@
 /* How long the kernel leaves a multiplexed event on the PMU, at the usual HZ of 250. */
 #define MULTIPLEX_SLICE_NS 4e6
 
-/* Where the gauge slowed by 52%, probes slowed by 30 to 69%, according to their instruction. */
-#define DOUBTED_DRIFT 0.5
+/* Probes follow the measured drift only roughly: at 52%, they slowed by 30 to 69%. */
+#define DRIFT_ERROR 0.5
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Serves for accounts too, which begin with their id. */
+/* Serves for blocks too, which begin with their id. */
 static int compare_blocks(const void *left, const void *right)
 {
 	const struct fst_block_totals *a = left, *b = right;
@@ -37,12 +37,12 @@ static size_t nr_rows(const struct fst_analysis *analysis)
 }
 
 struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
-					   const struct fst_block_runs *account, size_t run,
+					   const struct fst_block_runs *block_runs, size_t run,
 					   size_t row)
 {
-	if (run >= account->nr_runs)
+	if (run >= block_runs->nr_runs)
 		return (struct fst_run_value){};
-	return account->postings[run * nr_rows(analysis) + row];
+	return block_runs->run_values[run * nr_rows(analysis) + row];
 }
 
 static bool is_counted(const struct fst_sums *sums)
@@ -105,18 +105,18 @@ static struct fst_sums sums_since(const struct fst_sums *now, const struct fst_s
 	};
 }
 
-/* The doubt that the allowance for drift adds to a cost in time, as a part of that. */
+/* The relative error that correcting for drift adds to the probes' cost in time. */
 static double drift_error(const struct fst_run *run)
 {
 	const struct fst_totals *now = run->totals, *before = run->since;
 	uint64_t hits = growth(now->drift_hits, before ? before->drift_hits : 0);
 	double squares = now->drift_squares - (before ? before->drift_squares : 0);
 
-	return hits && squares > 0 ? DOUBTED_DRIFT * sqrt(squares / hits) : 0;
+	return hits && squares > 0 ? DRIFT_ERROR * sqrt(squares / hits) : 0;
 }
 
-static int post_event(struct fst_measured *measured, struct fst_run_value *posting,
-		      const struct fst_sums *now, const struct fst_sums *before, double added_error)
+static int add_event(struct fst_measured *measured, struct fst_run_value *run_value,
+		     const struct fst_sums *now, const struct fst_sums *before, double added_error)
 {
 	struct fst_sums sums = sums_since(now, before);
 	struct fst_histogram seen = {};
@@ -127,7 +127,7 @@ static int post_event(struct fst_measured *measured, struct fst_run_value *posti
 	measured->enabled += sums.enabled;
 	measured->running += sums.running;
 	if (!is_counted(&sums)) {
-		posting->value = posting->raw = sums.calls || sums.failed ? NAN : 0;
+		run_value->value = run_value->raw = sums.calls || sums.failed ? NAN : 0;
 		return 0;
 	}
 	measured->counted_calls += sums.calls;
@@ -135,120 +135,120 @@ static int post_event(struct fst_measured *measured, struct fst_run_value *posti
 	measured->cost += sums.cost;
 	measured->cost_error += hypot(sums.cost_error, added_error * sums.cost);
 
-	posting->value = fst_sums__total(&sums);
-	posting->raw = with_failed_calls(&sums, scaled_raw(&sums));
+	run_value->value = fst_sums__total(&sums);
+	run_value->raw = with_failed_calls(&sums, scaled_raw(&sums));
 	if (sums.failed || sums.running < sums.enabled) {
 		err = fst_histogram__add(&seen, now, before);
-		posting->error = sampling_error(&sums, &seen);
+		run_value->error = sampling_error(&sums, &seen);
 		fst_histogram__exit(&seen);
 	}
 	return err ?: fst_histogram__add(&measured->histogram, now, before);
 }
 
-static void post_calls(struct fst_block_runs *account, struct fst_run_value *postings,
-		       const struct fst_block_totals *now, const struct fst_block_totals *before)
+static void add_calls(struct fst_block_runs *block_runs, struct fst_run_value *run_values,
+		      const struct fst_block_totals *now, const struct fst_block_totals *before)
 {
 	uint64_t tallies[FST_NR_TALLIES];
 
 	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
 		tallies[i] = growth(now->tallies[i], before ? before->tallies[i] : 0);
-		account->id.tallies[i] += tallies[i];
+		block_runs->id.tallies[i] += tallies[i];
 	}
-	postings[FST_ROW_CALLS].value += tallies[FST_CALLS];
-	postings[FST_ROW_OUTERMOST].value += tallies[FST_CALLS_OUTERMOST];
-	postings[FST_ROW_UNWOUND].value += tallies[FST_CALLS_UNWOUND];
-	postings[FST_ROW_UNFINISHED].value += tallies[FST_CALLS_UNFINISHED];
-	postings[FST_ROW_UNMATCHED].value += tallies[FST_STOPS_UNMATCHED];
+	run_values[FST_ROW_CALLS].value += tallies[FST_CALLS];
+	run_values[FST_ROW_OUTERMOST].value += tallies[FST_CALLS_OUTERMOST];
+	run_values[FST_ROW_UNWOUND].value += tallies[FST_CALLS_UNWOUND];
+	run_values[FST_ROW_UNFINISHED].value += tallies[FST_CALLS_UNFINISHED];
+	run_values[FST_ROW_UNMATCHED].value += tallies[FST_STOPS_UNMATCHED];
 	for (size_t i = FST_FIRST_LOSS; i <= FST_LAST_LOSS; i++)
-		postings[FST_ROW_LOST].value += tallies[i];
+		run_values[FST_ROW_LOST].value += tallies[i];
 }
 
-static void replace(struct fst_run_value *posting, const struct fst_estimate *estimate,
+static void replace(struct fst_run_value *run_value, const struct fst_estimate *estimate,
 		    double factor)
 {
-	if (isnan(posting->value))
+	if (isnan(run_value->value))
 		return;
-	posting->raw = estimate->value + (posting->raw - posting->value) * factor;
-	posting->value = estimate->value;
-	posting->error = hypot(estimate->error, posting->error * factor);
+	run_value->raw = estimate->value + (run_value->raw - run_value->value) * factor;
+	run_value->value = estimate->value;
+	run_value->error = hypot(estimate->error, run_value->error * factor);
 }
 
-static void post_estimates(struct fst_run_value *postings, size_t nr_events,
-			   const struct fst_block_estimate *estimate)
+static void apply_estimates(struct fst_run_value *run_values, size_t nr_events,
+			    const struct fst_block_estimate *estimate)
 {
-	double factor = estimate->outermost.value / fmax(postings[FST_ROW_OUTERMOST].value, 1);
+	double factor = estimate->outermost.value / fmax(run_values[FST_ROW_OUTERMOST].value, 1);
 
-	replace(&postings[FST_ROW_CALLS], &estimate->calls, 0);
-	replace(&postings[FST_ROW_OUTERMOST], &estimate->outermost, 0);
+	replace(&run_values[FST_ROW_CALLS], &estimate->calls, 0);
+	replace(&run_values[FST_ROW_OUTERMOST], &estimate->outermost, 0);
 	for (size_t i = 0; i < nr_events; i++)
-		replace(&postings[FST_NR_CALL_ROWS + i], &estimate->events[i], factor);
+		replace(&run_values[FST_NR_CALL_ROWS + i], &estimate->events[i], factor);
 }
 
-/* The account's postings for the newest run, or NULL without memory. */
-static struct fst_run_value *open_postings(const struct fst_analysis *analysis,
-					   struct fst_block_runs *account)
+/* The block's values for the newest run, or NULL without memory. */
+static struct fst_run_value *new_run_values(const struct fst_analysis *analysis,
+					    struct fst_block_runs *block_runs)
 {
 	size_t size = nr_rows(analysis) * sizeof(struct fst_run_value);
-	char *postings = reallocarray(account->postings, analysis->nr_runs, size);
+	char *run_values = reallocarray(block_runs->run_values, analysis->nr_runs, size);
 
-	if (!postings)
+	if (!run_values)
 		return NULL;
-	memset(postings + account->nr_runs * size, 0,
-	       (analysis->nr_runs - account->nr_runs) * size);
-	account->postings = (struct fst_run_value *)postings;
-	account->nr_runs = analysis->nr_runs;
-	return &account->postings[(analysis->nr_runs - 1) * nr_rows(analysis)];
+	memset(run_values + block_runs->nr_runs * size, 0,
+	       (analysis->nr_runs - block_runs->nr_runs) * size);
+	block_runs->run_values = (struct fst_run_value *)run_values;
+	block_runs->nr_runs = analysis->nr_runs;
+	return &block_runs->run_values[(analysis->nr_runs - 1) * nr_rows(analysis)];
 }
 
-static struct fst_block_runs *open_account(struct fst_analysis *analysis, size_t nr_sorted,
-					   const struct fst_block_totals *block)
+static struct fst_block_runs *find_or_add_block(struct fst_analysis *analysis, size_t nr_sorted,
+						const struct fst_block_totals *block)
 {
-	struct fst_block_runs *account = NULL;
+	struct fst_block_runs *block_runs = NULL;
 
 	if (nr_sorted)
-		account = bsearch(block, analysis->accounts, nr_sorted, sizeof(*account),
-				  compare_blocks);
-	if (account)
-		return account;
-	account = fst_array__push(analysis->accounts, analysis->nr_accounts);
-	if (!account)
+		block_runs = bsearch(block, analysis->blocks, nr_sorted, sizeof(*block_runs),
+				     compare_blocks);
+	if (block_runs)
+		return block_runs;
+	block_runs = fst_array__push(analysis->blocks, analysis->nr_blocks);
+	if (!block_runs)
 		return NULL;
-	account->id = *block;
-	account->id.sums = NULL;
-	account->id.key = block->key ? strdup(block->key) : NULL;
-	memset(account->id.tallies, 0, sizeof(account->id.tallies));
-	account->events = calloc(analysis->subject.nr_events + 1, sizeof(*account->events));
-	return account->events && (account->id.key || !block->key) ? account : NULL;
+	block_runs->id = *block;
+	block_runs->id.sums = NULL;
+	block_runs->id.key = block->key ? strdup(block->key) : NULL;
+	memset(block_runs->id.tallies, 0, sizeof(block_runs->id.tallies));
+	block_runs->events = calloc(analysis->subject.nr_events + 1, sizeof(*block_runs->events));
+	return block_runs->events && (block_runs->id.key || !block->key) ? block_runs : NULL;
 }
 
-static int post_block(struct fst_analysis *analysis, struct fst_block_runs *account,
-		      const struct fst_block_totals *now, const struct fst_block_totals *before,
-		      const struct fst_block_estimate *estimate, double time_error)
+static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block_runs,
+		     const struct fst_block_totals *now, const struct fst_block_totals *before,
+		     const struct fst_block_estimate *estimate, double time_error)
 {
 	const struct fst_event *events = analysis->subject.events;
-	struct fst_run_value *postings = account ? open_postings(analysis, account) : NULL;
+	struct fst_run_value *run_values = block_runs ? new_run_values(analysis, block_runs) : NULL;
 	size_t nr_events = analysis->subject.nr_events;
 	int err = 0;
 
-	if (!postings)
+	if (!run_values)
 		return -ENOMEM;
-	post_calls(account, postings, now, before);
+	add_calls(block_runs, run_values, now, before);
 	for (size_t i = 0; !err && i < nr_events; i++)
-		err = post_event(&account->events[i], &postings[FST_NR_CALL_ROWS + i],
-				 &now->sums[i], before ? &before->sums[i] : NULL,
-				 events[i].traits & FST_TRAIT_TIME ? time_error : 0);
+		err = add_event(&block_runs->events[i], &run_values[FST_NR_CALL_ROWS + i],
+				&now->sums[i], before ? &before->sums[i] : NULL,
+				events[i].traits & FST_TRAIT_TIME ? time_error : 0);
 	if (estimate && !estimate->is_needless) {
-		post_estimates(postings, nr_events, estimate);
-		account->in_bursts = true;
+		apply_estimates(run_values, nr_events, estimate);
+		block_runs->in_bursts = true;
 	}
 	return err;
 }
 
-static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
+static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 {
 	size_t nr_earlier = run->since ? run->since->nr_blocks : 0;
 	struct fst_block_totals *earlier = calloc(nr_earlier + 1, sizeof(*earlier));
-	size_t nr_sorted = analysis->nr_accounts;
+	size_t nr_sorted = analysis->nr_blocks;
 	double time_error = drift_error(run);
 	int err = 0;
 
@@ -263,12 +263,12 @@ static int post_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 
 		if (analysis->subject.plan->contexts[now->context].hidden)
 			continue;
-		err = post_block(analysis, open_account(analysis, nr_sorted, now), now,
-				 bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
-				 run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
+		err = add_block(analysis, find_or_add_block(analysis, nr_sorted, now), now,
+				bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
+				run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
 	}
-	if (analysis->nr_accounts)
-		qsort(analysis->accounts, analysis->nr_accounts, sizeof(*analysis->accounts),
+	if (analysis->nr_blocks)
+		qsort(analysis->blocks, analysis->nr_blocks, sizeof(*analysis->blocks),
 		      compare_blocks);
 	free(earlier);
 	return err;
@@ -292,7 +292,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->has_crash |= now->has_crash;
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;
-	if (!facts || post_blocks(analysis, run) ||
+	if (!facts || add_blocks(analysis, run) ||
 	    fst_strings__add_all(&analysis->warnings, &now->warnings) ||
 	    (run->warnings && fst_strings__add_all(&analysis->warnings, run->warnings)))
 		return fst_error(-ENOMEM, "out of memory while adding up the results");
@@ -312,17 +312,17 @@ void fst_analysis__delete(struct fst_analysis *analysis)
 {
 	if (!analysis)
 		return;
-	for (size_t i = 0; i < analysis->nr_accounts; i++) {
-		struct fst_block_runs *account = &analysis->accounts[i];
+	for (size_t i = 0; i < analysis->nr_blocks; i++) {
+		struct fst_block_runs *block_runs = &analysis->blocks[i];
 
-		for (size_t e = 0; account->events && e < analysis->subject.nr_events; e++)
-			fst_histogram__exit(&account->events[e].histogram);
-		free(account->events);
-		free(account->postings);
-		free(account->id.key);
+		for (size_t e = 0; block_runs->events && e < analysis->subject.nr_events; e++)
+			fst_histogram__exit(&block_runs->events[e].histogram);
+		free(block_runs->events);
+		free(block_runs->run_values);
+		free(block_runs->id.key);
 	}
 	fst_strings__exit(&analysis->warnings);
-	free(analysis->accounts);
+	free(analysis->blocks);
 	free(analysis->runs);
 	free(analysis);
 }

@@ -29,7 +29,7 @@ struct fst_measured {
 struct fst_block_runs {
 	struct fst_block_totals id; /* owns its key; has the tallies of all runs, and no sums */
 	struct fst_measured *events;
-	struct fst_run_value *postings; /* for each run, the call rows and then the events */
+	struct fst_run_value *run_values; /* for each run, the call rows and then the events */
 	size_t nr_runs;
 	bool in_bursts;
 };
@@ -43,8 +43,8 @@ struct fst_run_facts {
 
 struct fst_analysis {
 	struct fst_subject subject;
-	struct fst_block_runs *accounts; /* in the order of the report */
-	size_t nr_accounts;
+	struct fst_block_runs *blocks; /* in the order of the report */
+	size_t nr_blocks;
 	struct fst_run_facts *runs;
 	size_t nr_runs;
 	bool corrected;
@@ -57,7 +57,7 @@ struct fst_analysis {
 
 /* `row` is an enum fst_call_row, or FST_NR_CALL_ROWS plus an event's index. */
 struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
-					   const struct fst_block_runs *account, size_t run,
+					   const struct fst_block_runs *block_runs, size_t run,
 					   size_t row);
 
 #endif

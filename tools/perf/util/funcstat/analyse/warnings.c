@@ -32,9 +32,9 @@ static const char *plural(uint64_t count)
 }
 
 static int warn_about_tallies(const struct fst_analysis *analysis,
-			      const struct fst_block_runs *account, struct fst_block *block)
+			      const struct fst_block_runs *block_runs, struct fst_block *block)
 {
-	const uint64_t *tallies = account->id.tallies;
+	const uint64_t *tallies = block_runs->id.tallies;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < FST_NR_TALLIES; i++) {
@@ -44,7 +44,7 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 					       analysis->nr_runs > 1 ? " in all runs" : "",
 					       tally_warnings[i]);
 	}
-	if (!err && account->id.overflow)
+	if (!err && block_runs->id.overflow)
 		err = fst_strings__add(&block->warnings,
 				       "there were too many keys or threads for a block each, so "
 				       "this one holds the rest; narrow them with --where or -t");
@@ -133,18 +133,19 @@ static int warn_about_cost(const struct fst_results *results, struct fst_block *
 		block->is_pair ? "a longer one" : "a caller");
 }
 
-int fst_warn_about_block(const struct fst_analysis *analysis, const struct fst_block_runs *account,
-			 const struct fst_results *results, struct fst_block *block)
+int fst_warn_about_block(const struct fst_analysis *analysis,
+			 const struct fst_block_runs *block_runs, const struct fst_results *results,
+			 struct fst_block *block)
 {
-	int err = warn_about_tallies(analysis, account, block);
+	int err = warn_about_tallies(analysis, block_runs, block);
 
 	for (size_t i = 0; !err && i < results->nr_events; i++)
-		err = warn_about_event(analysis, &analysis->subject.events[i], &account->events[i],
-				       &block->rows[i], &block->warnings);
-	if (err || account->id.tallies[FST_CALLS])
+		err = warn_about_event(analysis, &analysis->subject.events[i],
+				       &block_runs->events[i], &block->rows[i], &block->warnings);
+	if (err || block_runs->id.tallies[FST_CALLS])
 		return err ?: warn_about_cost(results, block);
 	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
-	if (analysis->is_interval || account->id.key || block->thread || block->cpu >= 0)
+	if (analysis->is_interval || block_runs->id.key || block->thread || block->cpu >= 0)
 		return 0;
 	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
 }

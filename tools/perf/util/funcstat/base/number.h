@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Reads numbers the same way in every locale. */
 #ifndef FST_NUMBER_H
 #define FST_NUMBER_H
 

@@ -9,29 +9,34 @@
 #include "funcstat/base/log.h"
 #include "funcstat/base/output-file.h"
 
-static int open_path(struct fst_output *output, const char *path)
+int fst_output__open_path(struct fst_output *output, const char *path, bool append)
 {
-	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (output->append ? O_APPEND : 0);
+	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (append ? O_APPEND : 0);
 	int fd = open(path, flags | O_EXCL, 0666);
 
-	output->created = fd >= 0;
+	*output = (struct fst_output){ .append = append, .created = fd >= 0 };
 	if (fd < 0 && errno == EEXIST)
 		fd = open(path, flags, 0666);
 	if (fd < 0)
-		return fst_error(-EIO, "cannot write to %s: %m", path);
+		return -errno;
 	output->path = path;
 	output->file = fdopen(fd, "w");
 	if (output->file)
 		return 0;
 	close(fd);
-	return fst_error(-ENOMEM, "out of memory");
+	return -ENOMEM;
 }
 
 int fst_output__open(struct fst_output *output, const char *path, int fd, bool append)
 {
+	if (path && strcmp(path, "-")) {
+		int err = fst_output__open_path(output, path, append);
+
+		return err ? fst_error(err == -ENOMEM ? err : -EIO, "cannot write to %s: %s", path,
+				       strerror(-err)) :
+			     0;
+	}
 	*output = (struct fst_output){ .append = append };
-	if (path && strcmp(path, "-"))
-		return open_path(output, path);
 	output->file = fd > 0 ? fdopen(fd, append ? "a" : "w") : stderr;
 	return output->file ? 0 : fst_error(-EBADF, "cannot write to --log-fd %d: %m", fd);
 }

@@ -3,13 +3,8 @@
 #ifndef FST_BASE_PROGRESS_H
 #define FST_BASE_PROGRESS_H
 
-#include <stddef.h>
-
-/*
- * Names the step and how far it is; total is 0 if that is unknown. Cheap enough for a loop. A step
- * with a total shows only once it has taken a moment.
- */
-void fst_progress__show(const char *step, size_t done, size_t total);
+/* Replaces the line. Further arguments are ignored. */
+void fst_progress__show(const char *step, ...);
 /* Call before anything else prints, the command included. */
 void fst_progress__clear(void);
 

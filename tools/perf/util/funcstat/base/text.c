@@ -144,3 +144,30 @@ char *fst_text__printable(const char *text, bool keep_layout)
 	*end = '\0';
 	return copy;
 }
+
+size_t fst_put__character(FILE *out, const char *text, int *width)
+{
+	size_t length = fst_text__printable_length(text);
+
+	if (out && length)
+		fwrite(text, 1, length, out);
+	else if (out)
+		fprintf(out, "\\x%02x", (unsigned char)*text);
+	if (width)
+		*width += length ? 1 : strlen("\\xNN");
+	return length ?: 1;
+}
+
+int fst_put__text(FILE *out, const char *text)
+{
+	int width = 0;
+
+	while (*text)
+		text += fst_put__character(out, text, &width);
+	return width;
+}
+
+int fst_text__width(const char *text)
+{
+	return fst_put__text(NULL, text);
+}

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* An ordered set of strings that it owns. All zeros is the empty one. */
 struct fst_strings {
@@ -27,10 +28,17 @@ void fst_strings__exit(struct fst_strings *strings);
 
 /*
  * Returns a copy in valid UTF-8, with control characters and stray bytes spelt \xNN, or NULL
- * without memory. keep_layout spares newlines and tabs.
+ * without memory. keep_layout keeps newlines and tabs.
  */
 char *fst_text__printable(const char *text, bool keep_layout);
 /* The length of the printable character at `at`, or 0. Independent of the locale. */
 size_t fst_text__printable_length(const char *at);
+
+/* Prints text with that spelling, and returns the columns that it took. */
+int fst_put__text(FILE *out, const char *text);
+/* The same without printing. */
+int fst_text__width(const char *text);
+/* Prints the first character and returns its length. Adds its columns to *width, unless NULL. */
+size_t fst_put__character(FILE *out, const char *text, int *width);
 
 #endif

@@ -1,4 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * The formulas. A slice is a stretch of time with the probes in, and a gap one with them out. A
+ * drain follows a burst's last slice: open calls may end, but none may begin. Times are the targets'
+ * CPU time. Each count of each block (calls, outermost calls, every event) is estimated alone.
+ *
+ * How much the probes slow the callers, for each slice (update_load):
+ *
+ *   share     = drift * probe_ns / min(cpu_ns, max(busy_cpus, 1) * wall_ns), as a moving average of
+ *               up to MOST_AVERAGED slices, which restarts when a slice differs by SAME_SHARE
+ *   e         = share * max(r, LEAST_PROBE_ERROR), the error of the share. With sd the relative
+ *               standard deviation of those n slices, r = 2 * sd / sqrt(n) if the drift was
+ *               measured, and else max(2 * sd, probe_error)
+ *   slowdown  = 1 / max(1 - share, min(e / 2, 1))
+ *   error     = e / max(1 - share - e, min(e / 2, 1)), relative to the slowdown
+ *
+ * The rate of a count in a slice, in which it grew by `growth` (advance_track):
+ *
+ *   own_ns    = cpu_ns / slowdown, plus the drain for a recursive function
+ *   rate      = growth / own_ns
+ *   rate_bias = |rate| * error + |growth of the error of the probes' cost| / own_ns
+ *
+ * What a gap of g ns, with its drain (unfilled_ns), adds between slices a and b (fill):
+ *
+ *   value    += g * (rate_a + rate_b) / 2
+ *   bias     += g * (rate_bias_a + rate_bias_b) / 2
+ *   variance += (g * (rate_b - rate_a))^2 / 2
+ *
+ * If a is the run's first slice, value and bias use b alone. If there is no b yet, they use a alone,
+ * and the variance uses the difference across the last gap, or failing that rate_a (fill_open_gap).
+ *
+ * The result (take_estimate), with Student's 95% quantile t and the number of closed gaps k:
+ *
+ *   estimate  = measured + value +- sqrt(t(max(k, 3))^2 * variance + bias^2)
+ *   coverage  = probed / (probed + gaps + drains), where probed is the sum of cpu_ns / slowdown
+ */
 #include <errno.h>
 #include <math.h>
 #include <search.h>
@@ -8,17 +43,17 @@
 #include "funcstat/base/log.h"
 #include "funcstat/budget/estimate.h"
 
-/* Calibration runs with warm caches and predictors, so it is never surer than this. */
+/* Calibration runs with warm caches and predictors, so its error is at least this. */
 #define LEAST_PROBE_ERROR 0.05
-/* Slices whose probe shares differ by less than this part may differ only by the machine's mood. */
-#define SAME_PACE 0.22
-#define PACE_MEMORY 12
+/* Slices whose probe shares differ by less than this part are averaged as alike. */
+#define SAME_SHARE 0.22
+#define MOST_AVERAGED 12
 /* An error bar this wide, as a part of the estimate, needs an explanation. */
-#define GRAVE_DOUBT 0.25
+#define WIDE_ERROR 0.25
 /* A slice in which the targets ran for less than this shows no rate. */
 #define LEAST_SLICE_NS 300e3
 /* In cold code a probe can cost half as much again as in calibration, which would leave nothing. */
-#define SWAMPING_SHARE (2.0 / 3)
+#define SATURATED_SHARE (2.0 / 3)
 #define FEW_GAPS 10
 
 enum {
@@ -27,20 +62,20 @@ enum {
 	SERIES_EVENTS
 };
 
-/* What gaps have added to a figure. */
-struct filling {
+/* What gaps have added to a count. */
+struct gap_fill {
 	double value;
 	double variance; /* from rates that vary */
-	double bias; /* a half-width, from the doubt about the probes' cost */
+	double bias; /* a half-width, from the error of the probes' cost */
 };
 
-/* One figure of one block, through the slices. */
+/* One count of one block, through the slices. */
 struct series {
 	double total, total_cost_error; /* at the end of the last slice */
 	double rate, rate_bias; /* in the last slice */
 	double step; /* how the rate differed across the last gap */
 	double interval_total; /* at the end of the last interval */
-	struct filling whole, interval;
+	struct gap_fill whole, interval;
 };
 
 struct track {
@@ -54,21 +89,21 @@ struct track {
 };
 
 /* The targets' own CPU time. */
-struct exposure {
+struct cpu_times {
 	double probed_ns;
 	double unprobed_ns;
 };
 
 /* The probes' share of the calling threads' CPU time, over recent slices that were alike. */
-struct pace {
+struct load {
 	double share;
-	double booked_share; /* the same without the drift */
+	double calibrated_share; /* the same, at the calibrated cost without the drift */
 	double drift; /* the last that was measured */
 	double variance; /* of single slices, relative to the share */
 	int nr_slices;
 	double slowdown; /* how many times slower the calling threads ran */
-	double doubt; /* a half-width, as a part of that */
-	bool is_swamped; /* the callers' own time may be next to nothing: the slowdown has no bound */
+	double error; /* a half-width, as a part of that */
+	bool is_saturated; /* the callers' own time may be next to nothing: the slowdown has no bound */
 };
 
 struct fst_bursts {
@@ -81,15 +116,15 @@ struct fst_bursts {
 	size_t nr_slices;
 	size_t nr_closed_gaps; /* those with a slice on either side */
 	double drain_ns, gap_ns; /* not filled yet */
-	struct exposure whole, interval;
-	struct pace pace;
-	double doubt_ns; /* the gaps, each times the doubt about its pace */
-	double swamped_ns; /* the gaps that were filled from a swamped pace */
+	struct cpu_times whole, interval;
+	struct load load;
+	double gap_error_ns; /* the sum of each gap times the error of its slowdown */
+	double saturated_ns; /* the gaps that were filled from a saturated load */
 	bool saw_unfinished;
-	uint64_t steady; /* contexts whose probes have never been out */
+	uint64_t exempt; /* contexts whose probes have never been out */
 
 	struct fst_estimates estimates;
-	struct fst_estimate *figures;
+	struct fst_estimate *values;
 };
 
 int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts)
@@ -114,7 +149,7 @@ void fst_bursts__delete(struct fst_bursts *bursts)
 	tdestroy(bursts->index, delete_track);
 	free(bursts->tracks);
 	free(bursts->estimates.blocks);
-	free(bursts->figures);
+	free(bursts->values);
 	free(bursts);
 }
 
@@ -181,46 +216,47 @@ double fst_slice__probe_share(const struct fst_slice *slice)
 
 static bool is_near(double share, double usual)
 {
-	return fabs(share - usual) < SAME_PACE * usual;
+	return fabs(share - usual) < SAME_SHARE * usual;
 }
 
 /*
  * The callers' own time is what the probes leave, and for a short function that is a small difference
  * of large numbers. The drift is measured beside a burst, not in it, so the share is averaged before
- * it is inverted. A change in the machine's mood, or a drift that missed one, moves only one of the
- * two shares. Without a drift, calibration saw only one of those moods, so averaging removes no doubt.
+ * it is inverted. A change in the machine's speed moves only one of the two shares (which one depends
+ * on whether the drift caught it), so the average restarts only if both moved. Without a drift, the
+ * error of calibration is the same in every slice, and averaging does not reduce it.
  */
-static void update_pace(struct pace *pace, const struct fst_slice *slice)
+static void update_load(struct load *load, const struct fst_slice *slice)
 {
-	double booked = fst_slice__probe_share(slice), share, error, least_own;
+	double calibrated = fst_slice__probe_share(slice), share, error, least_own;
 
-	pace->drift = slice->drift ?: pace->drift ?: 1;
-	share = booked * pace->drift;
-	if (!is_near(share, pace->share) && !is_near(booked, pace->booked_share)) {
-		pace->share = share;
-		pace->booked_share = booked;
-		pace->nr_slices = 1;
+	load->drift = slice->drift ?: load->drift ?: 1;
+	share = calibrated * load->drift;
+	if (!is_near(share, load->share) && !is_near(calibrated, load->calibrated_share)) {
+		load->share = share;
+		load->calibrated_share = calibrated;
+		load->nr_slices = 1;
 	} else {
-		double deviation = share / pace->share - 1;
+		double deviation = share / load->share - 1;
 
-		pace->variance += (deviation * deviation - pace->variance) / pace->nr_slices;
-		pace->nr_slices += pace->nr_slices < PACE_MEMORY;
-		pace->share += (share - pace->share) / pace->nr_slices;
-		pace->booked_share += (booked - pace->booked_share) / pace->nr_slices;
+		load->variance += (deviation * deviation - load->variance) / load->nr_slices;
+		load->nr_slices += load->nr_slices < MOST_AVERAGED;
+		load->share += (share - load->share) / load->nr_slices;
+		load->calibrated_share += (calibrated - load->calibrated_share) / load->nr_slices;
 	}
-	error = 2 * sqrt(pace->variance);
-	error = slice->drift ? error / sqrt(pace->nr_slices) : fmax(error, slice->probe_error);
-	error = pace->share * fmax(error, LEAST_PROBE_ERROR);
+	error = 2 * sqrt(load->variance);
+	error = slice->drift ? error / sqrt(load->nr_slices) : fmax(error, slice->probe_error);
+	error = load->share * fmax(error, LEAST_PROBE_ERROR);
 	least_own = fmin(error / 2, 1);
-	pace->slowdown = 1 / fmax(1 - pace->share, least_own);
-	pace->is_swamped = pace->share >= SWAMPING_SHARE;
-	/* Erring upward moves it further than erring downward. */
-	pace->doubt = error / fmax(1 - pace->share - error, least_own);
+	load->slowdown = 1 / fmax(1 - load->share, least_own);
+	load->is_saturated = load->share >= SATURATED_SHARE;
+	/* Taken at the share's upper bound, which moves the slowdown more than the lower. */
+	load->error = error / fmax(1 - load->share - error, least_own);
 }
 
-static bool is_steady(const struct fst_bursts *bursts, const struct track *track)
+static bool is_exempt(const struct fst_bursts *bursts, const struct track *track)
 {
-	return track->context < 64 && (bursts->steady >> track->context & 1);
+	return track->context < 64 && (bursts->exempt >> track->context & 1);
 }
 
 /*
@@ -229,7 +265,7 @@ static bool is_steady(const struct fst_bursts *bursts, const struct track *track
  */
 static double unfilled_ns(const struct fst_bursts *bursts, const struct track *track)
 {
-	if (is_steady(bursts, track))
+	if (is_exempt(bursts, track))
 		return 0;
 	return fmax(bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns) - track->seen_ns, 0);
 }
@@ -242,7 +278,7 @@ int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
 
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
-		if (!is_steady(bursts, track))
+		if (!is_exempt(bursts, track))
 			continue;
 		track->seen_ns = bursts->gap_ns + bursts->drain_ns;
 		for (size_t i = 0; i < bursts->nr_series; i++) {
@@ -250,19 +286,19 @@ int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
 			track->series[i].total_cost_error = cost_error_of(&totals->blocks[b], i);
 		}
 	}
-	bursts->steady = contexts;
+	bursts->exempt = contexts;
 	return 0;
 }
 
 static void fill(struct series *series, double gap_ns, double rate, double rate_bias, double spread)
 {
-	struct filling *fillings[] = { &series->whole, &series->interval };
+	struct gap_fill *fills[] = { &series->whole, &series->interval };
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(fillings); i++) {
-		fillings[i]->value += gap_ns * rate;
-		fillings[i]->bias += gap_ns * rate_bias;
+	for (size_t i = 0; i < FST_ARRAY_SIZE(fills); i++) {
+		fills[i]->value += gap_ns * rate;
+		fills[i]->bias += gap_ns * rate_bias;
 		/* The square of the difference of two samples is twice their variance. */
-		fillings[i]->variance += pow(gap_ns * spread, 2) / 2;
+		fills[i]->variance += pow(gap_ns * spread, 2) / 2;
 	}
 }
 
@@ -275,14 +311,14 @@ static void advance_track(struct fst_bursts *bursts, struct track *track,
 	double own_ns;
 
 	track->recursive |= block->tallies[FST_CALLS] > block->tallies[FST_CALLS_OUTERMOST];
-	own_ns = fmax(slice->cpu_ns / bursts->pace.slowdown +
+	own_ns = fmax(slice->cpu_ns / bursts->load.slowdown +
 			      (track->recursive ? slice->drain_ns : 0),
 		      1);
 	for (size_t i = 0; i < bursts->nr_series; i++) {
 		struct series *series = &track->series[i];
 		double total = total_of(block, i), cost_error = cost_error_of(block, i);
 		double rate = (total - series->total) / own_ns;
-		double rate_bias = fabs(rate) * bursts->pace.doubt +
+		double rate_bias = fabs(rate) * bursts->load.error +
 				   fabs(cost_error - series->total_cost_error) / own_ns;
 
 		if (gap_ns > 0) {
@@ -299,7 +335,7 @@ static void advance_track(struct fst_bursts *bursts, struct track *track,
 	track->seen_ns = 0;
 }
 
-static void expose(struct fst_bursts *bursts, double probed_ns, double unprobed_ns)
+static void add_cpu_time(struct fst_bursts *bursts, double probed_ns, double unprobed_ns)
 {
 	bursts->whole.probed_ns += probed_ns;
 	bursts->whole.unprobed_ns += unprobed_ns;
@@ -315,14 +351,14 @@ static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *tota
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
 		advance_track(bursts, track, &totals->blocks[i], &bursts->slice);
-		bursts->saw_unfinished |= !is_steady(bursts, track) &&
+		bursts->saw_unfinished |= !is_exempt(bursts, track) &&
 					  totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
 	}
 	bursts->nr_slices++;
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
 	bursts->gap_ns = 0;
 	bursts->drain_ns = bursts->slice.drain_ns;
-	expose(bursts, bursts->slice.cpu_ns / bursts->pace.slowdown, bursts->slice.drain_ns);
+	add_cpu_time(bursts, bursts->slice.cpu_ns / bursts->load.slowdown, bursts->slice.drain_ns);
 	bursts->slice = (struct fst_slice){};
 	return 0;
 }
@@ -339,19 +375,19 @@ int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *sli
 	bursts->slice.drain_ns += earlier.drain_ns;
 	if (bursts->slice.cpu_ns < LEAST_SLICE_NS)
 		return 0;
-	update_pace(&bursts->pace, &bursts->slice);
+	update_load(&bursts->load, &bursts->slice);
 	return finish_slice(bursts, totals);
 }
 
 void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
 {
 	bursts->gap_ns += cpu_ns;
-	bursts->doubt_ns += cpu_ns * bursts->pace.doubt;
-	bursts->swamped_ns += bursts->pace.is_swamped ? cpu_ns : 0;
-	expose(bursts, 0, cpu_ns);
+	bursts->gap_error_ns += cpu_ns * bursts->load.error;
+	bursts->saturated_ns += bursts->load.is_saturated ? cpu_ns : 0;
+	add_cpu_time(bursts, 0, cpu_ns);
 }
 
-/* No slice follows yet, so the last one speaks for it; until rates have been compared, feebly. */
+/* No slice follows this gap yet, so it is filled at the last rate. */
 static void fill_open_gap(struct fst_bursts *bursts)
 {
 	for (size_t t = 0; t < bursts->nr_tracks; t++) {
@@ -371,59 +407,58 @@ static void fill_open_gap(struct fst_bursts *bursts)
 static struct fst_estimate take_estimate(const struct fst_bursts *bursts, struct series *series,
 					 double total, bool is_interval)
 {
-	struct filling filling = is_interval ? series->interval : series->whole;
-	double spread = fst_student_95(fmax(bursts->nr_closed_gaps, 3)) * sqrt(filling.variance);
+	struct gap_fill gap_fill = is_interval ? series->interval : series->whole;
+	double spread = fst_student_95(fmax(bursts->nr_closed_gaps, 3)) * sqrt(gap_fill.variance);
 	double seen = total - (is_interval ? series->interval_total : 0);
 
 	if (is_interval) {
 		series->interval_total = total;
-		series->interval = (struct filling){};
+		series->interval = (struct gap_fill){};
 	}
-	return (struct fst_estimate){ seen + filling.value, hypot(spread, filling.bias) };
+	return (struct fst_estimate){ seen + gap_fill.value, hypot(spread, gap_fill.bias) };
 }
 
 static int make_room(struct fst_bursts *bursts, size_t nr_blocks)
 {
 	free(bursts->estimates.blocks);
-	free(bursts->figures);
+	free(bursts->values);
 	bursts->estimates.blocks = calloc(nr_blocks + 1, sizeof(*bursts->estimates.blocks));
-	bursts->figures = calloc(nr_blocks * bursts->nr_series + 1, sizeof(*bursts->figures));
-	return bursts->estimates.blocks && bursts->figures ? 0 :
-							     fst_error(-ENOMEM, "out of memory");
+	bursts->values = calloc(nr_blocks * bursts->nr_series + 1, sizeof(*bursts->values));
+	return bursts->estimates.blocks && bursts->values ? 0 : fst_error(-ENOMEM, "out of memory");
 }
 
 int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 {
 	const struct fst_totals *totals = run->totals;
-	struct exposure exposure = run->is_interval ? bursts->interval : bursts->whole;
+	struct cpu_times cpu_times = run->is_interval ? bursts->interval : bursts->whole;
 	int err = make_room(bursts, totals->nr_blocks);
 
 	if (err)
 		return err;
 	fill_open_gap(bursts);
 	for (size_t b = 0; b < totals->nr_blocks; b++) {
-		struct fst_estimate *figures = &bursts->figures[b * bursts->nr_series];
+		struct fst_estimate *values = &bursts->values[b * bursts->nr_series];
 		struct track *track = track_of(bursts, &totals->blocks[b]);
 
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
 		for (size_t i = 0; i < bursts->nr_series; i++)
-			figures[i] =
+			values[i] =
 				take_estimate(bursts, &track->series[i],
 					      total_of(&totals->blocks[b], i), run->is_interval);
 		bursts->estimates.blocks[b] = (struct fst_block_estimate){
-			.calls = figures[SERIES_CALLS],
-			.outermost = figures[SERIES_OUTERMOST],
-			.events = &figures[SERIES_EVENTS],
-			.is_needless = is_steady(bursts, track),
+			.calls = values[SERIES_CALLS],
+			.outermost = values[SERIES_OUTERMOST],
+			.events = &values[SERIES_EVENTS],
+			.is_needless = is_exempt(bursts, track),
 		};
 	}
 	if (run->is_interval)
-		bursts->interval = (struct exposure){};
+		bursts->interval = (struct cpu_times){};
 	run->estimates = NULL;
-	if (exposure.unprobed_ns > 0) {
+	if (cpu_times.unprobed_ns > 0) {
 		bursts->estimates.coverage =
-			exposure.probed_ns / (exposure.probed_ns + exposure.unprobed_ns);
+			cpu_times.probed_ns / (cpu_times.probed_ns + cpu_times.unprobed_ns);
 		run->estimates = &bursts->estimates;
 	}
 	return 0;
@@ -437,20 +472,20 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (bursts->whole.unprobed_ns <= 0)
 		return 0;
 	for (size_t i = 0; i < bursts->nr_tracks; i++)
-		recursive |= bursts->tracks[i]->recursive && !is_steady(bursts, bursts->tracks[i]);
+		recursive |= bursts->tracks[i]->recursive && !is_exempt(bursts, bursts->tracks[i]);
 	if (bursts->nr_closed_gaps < FEW_GAPS)
 		err = fst_strings__add(
 			warnings,
 			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
 			FEW_GAPS);
-	if (!err && bursts->swamped_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+	if (!err && bursts->saturated_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
 			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
-	else if (!err && bursts->doubt_ns > GRAVE_DOUBT * bursts->whole.unprobed_ns)
+	else if (!err && bursts->gap_error_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
-			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");
+			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not exempt enough to subtract; measure a caller");
 	if (!err && bursts->saw_unfinished)
 		err = fst_strings__add(
 			warnings,
@@ -458,6 +493,6 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (!err && recursive)
 		err = fst_strings__add(
 			warnings,
-			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the figures per call can be off");
+			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the values per call can be off");
 	return err;
 }

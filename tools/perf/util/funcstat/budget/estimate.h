@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Estimates what happened while the probes were out. Probed time comes in short slices; what they
- * saw is exact. Each gap is filled at the mean of the rates in the slices on either side of it, and
- * how far those two differ gives the error. Rates are per unit of the targets' own CPU time.
+ * Estimates what happened while the probes were out. Each gap is filled at the rates that were
+ * measured on either side of it; estimate.c has the formulas.
  */
 #ifndef FST_BUDGET_ESTIMATE_H
 #define FST_BUDGET_ESTIMATE_H
 
 #include "funcstat/analyse/analyse.h"
 
-/* Lasts for as long as new calls may begin. */
+/* A stretch of a burst, during which new calls may begin. */
 struct fst_slice {
 	double wall_ns;
 	double cpu_ns; /* the targets', the probes' time included */

@@ -13,24 +13,24 @@ const char *fst_side__name(enum fst_side side)
 	return side == FST_OLD ? "old" : "new";
 }
 
-int fst_limit__parse(const char *text, struct fst_limit *gate)
+int fst_limit__parse(const char *text, struct fst_limit *limit)
 {
 	/* An event can have an = of its own: cpu/event=0x3c/=5. */
 	const char *equals = strrchr(text, '='), *number = equals ? equals + 1 : text;
 	size_t length = strlen(number);
 	char copy[32];
 
-	*gate = (struct fst_limit){};
+	*limit = (struct fst_limit){};
 	length -= length && number[length - 1] == '%';
 	snprintf(copy, sizeof(copy), "%.*s", (int)length, number);
-	if (equals == text || length >= sizeof(copy) || fst_number__parse(copy, &gate->pct) ||
-	    gate->pct < 0)
+	if (equals == text || length >= sizeof(copy) || fst_number__parse(copy, &limit->pct) ||
+	    limit->pct < 0)
 		return fst_error(
 			-EINVAL,
 			"--fail-above needs [EVENT=]PERCENT, such as 5 or cycles=2.5, not '%s'",
 			text);
-	gate->event = equals ? strndup(text, equals - text) : NULL;
-	return !equals || gate->event ? 0 : fst_error(-ENOMEM, "out of memory");
+	limit->event = equals ? strndup(text, equals - text) : NULL;
+	return !equals || limit->event ? 0 : fst_error(-ENOMEM, "out of memory");
 }
 
 static bool counts_calls(const char *event)
@@ -40,7 +40,7 @@ static bool counts_calls(const char *event)
 }
 
 /* These depend on what else the machine is doing, more than on the function. */
-static bool is_schedulers(const char *event)
+static bool is_scheduler_event(const char *event)
 {
 	static const char *const names[] = { "context-switches", "cs", "cpu-migrations",
 					     "migrations" };
@@ -52,13 +52,13 @@ static bool is_schedulers(const char *event)
 	return false;
 }
 
-static bool gate_covers(const struct fst_limit *gate, const struct fst_row_change *row)
+static bool limit_covers(const struct fst_limit *limit, const struct fst_row_change *row)
 {
 	const char *event = row->rows[FST_NEW]->quantity.name;
 
-	if (gate->event)
-		return fst_event__is_named(event, gate->event);
-	return !row->counts_calls && !is_schedulers(event);
+	if (limit->event)
+		return fst_event__is_named(event, limit->event);
+	return !row->counts_calls && !is_scheduler_event(event);
 }
 
 const struct fst_change *fst_row_change__judged(const struct fst_row_change *row)
@@ -66,8 +66,8 @@ const struct fst_change *fst_row_change__judged(const struct fst_row_change *row
 	return row->counts_calls ? &row->total : &row->per_call;
 }
 
-/* Returns how many rows the gate could judge. */
-static size_t set_limits(struct fst_comparison *comparison, const struct fst_limit *gate)
+/* Returns how many rows the limit could judge. */
+static size_t apply_limit(struct fst_comparison *comparison, const struct fst_limit *limit)
 {
 	size_t nr = 0;
 
@@ -76,12 +76,12 @@ static size_t set_limits(struct fst_comparison *comparison, const struct fst_lim
 			struct fst_row_change *row = &comparison->functions[f].rows[i];
 			const struct fst_change *change = fst_row_change__judged(row);
 
-			if (!gate_covers(gate, row) || isnan(change->pct))
+			if (!limit_covers(limit, row) || isnan(change->pct))
 				continue;
 			comparison->nr_failures -= row->fails;
-			row->limit_pct = gate->pct;
+			row->limit_pct = limit->pct;
 			/* Rounding must not push a change of exactly the limit over it. */
-			row->fails = change->pct > gate->pct + 1e-6 && !change->is_noise;
+			row->fails = change->pct > limit->pct + 1e-6 && !change->is_noise;
 			comparison->nr_failures += row->fails;
 			nr++;
 		}
@@ -89,22 +89,23 @@ static size_t set_limits(struct fst_comparison *comparison, const struct fst_lim
 	return nr;
 }
 
-/* A gate that names an event overrides one that does not. */
-static int apply_gates(struct fst_comparison *comparison, const struct fst_limit *gates, size_t nr)
+/* A limit that names an event overrides one that does not. */
+static int apply_limits(struct fst_comparison *comparison, const struct fst_limit *limits,
+			size_t nr)
 {
 	for (size_t i = 0; i < 2 * nr; i++) {
-		const struct fst_limit *gate = &gates[i < nr ? i : i - nr];
+		const struct fst_limit *limit = &limits[i < nr ? i : i - nr];
 
-		if (!gate->event != (i < nr) || set_limits(comparison, gate))
+		if (!limit->event != (i < nr) || apply_limit(comparison, limit))
 			continue;
 		return fst_error(
 			-EINVAL,
 			"--fail-above has nothing to judge: no function was called in both "
 			"reports with %s counted%s",
-			gate->event ?: "the same event",
-			gate->event ? "" : " (context-switches and cpu-migrations must be named)");
+			limit->event ?: "the same event",
+			limit->event ? "" : " (context-switches and cpu-migrations must be named)");
 	}
-	comparison->is_gated = nr;
+	comparison->has_limits = nr;
 	return 0;
 }
 
@@ -236,7 +237,7 @@ static int warn_about_reports(struct fst_strings *warnings, const struct fst_sav
 	const struct {
 		bool applies;
 		const char *text;
-	} doubts[] = {
+	} caveats[] = {
 		{ old->nr_runs < 2 && new->nr_runs < 2,
 		  "each report has one run, so the noise between runs is unknown; measure with -r 5" },
 		{ old->commands.nr > 1 || new->commands.nr > 1,
@@ -249,15 +250,15 @@ static int warn_about_reports(struct fst_strings *warnings, const struct fst_sav
 		  "the reports come from different kernels" },
 	};
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(doubts); i++) {
-		if (doubts[i].applies && fst_strings__add(warnings, "%s", doubts[i].text))
+	for (size_t i = 0; i < FST_ARRAY_SIZE(caveats); i++) {
+		if (caveats[i].applies && fst_strings__add(warnings, "%s", caveats[i].text))
 			return -ENOMEM;
 	}
 	return carry_warnings(warnings, of_runs, NULL);
 }
 
 int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new,
-			const struct fst_limit *gates, size_t nr_gates,
+			const struct fst_limit *limits, size_t nr_limits,
 			struct fst_comparison **result)
 {
 	struct fst_comparison *comparison = calloc(1, sizeof(*comparison));
@@ -269,7 +270,7 @@ int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new
 	    add_functions(comparison, old, new))
 		err = fst_error(-ENOMEM, "out of memory for the comparison");
 	else
-		err = apply_gates(comparison, gates, nr_gates);
+		err = apply_limits(comparison, limits, nr_limits);
 	if (err)
 		fst_comparison__delete(comparison);
 	*result = err ? NULL : comparison;

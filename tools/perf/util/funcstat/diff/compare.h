@@ -23,7 +23,7 @@ struct fst_row_change {
 	bool counts_calls; /* then per_call says nothing */
 	struct fst_change per_call;
 	struct fst_change total;
-	double limit_pct; /* of the gate, or NAN */
+	double limit_pct; /* of the limit, or NAN */
 	bool fails;
 };
 
@@ -37,30 +37,30 @@ struct fst_function_change {
 
 /* --fail-above */
 struct fst_limit {
-	char *event; /* NULL for every event that no other gate names, bar the scheduler's */
+	char *event; /* NULL for every event that no other limit names, bar the scheduler's */
 	double pct;
 };
 
 struct fst_comparison {
 	const struct fst_saved *sides[FST_NR_SIDES];
-	struct fst_function_change
-		*functions; /* in the new report's order, then the old one's own */
+	/* In the new report's order, then those that only the old one has. */
+	struct fst_function_change *functions;
 	size_t nr_functions;
-	bool is_gated;
+	bool has_limits;
 	size_t nr_failures;
 	struct fst_strings warnings;
 };
 
-/* [EVENT=]PCT. The caller frees gate->event. */
-int fst_limit__parse(const char *text, struct fst_limit *gate);
+/* [EVENT=]PCT. The caller frees limit->event. */
+int fst_limit__parse(const char *text, struct fst_limit *limit);
 
-/* The reports must outlive it. A gate that finds nothing to judge is an error. */
+/* The reports must outlive it. A limit that finds nothing to judge is an error. */
 int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new,
-			const struct fst_limit *gates, size_t nr_gates,
+			const struct fst_limit *limits, size_t nr_limits,
 			struct fst_comparison **comparison);
 void fst_comparison__delete(struct fst_comparison *comparison);
 
-/* What a gate looks at: the mean per call, or for a count of calls, the total. */
+/* What a limit looks at: the mean per call, or for a count of calls, the total. */
 const struct fst_change *fst_row_change__judged(const struct fst_row_change *row);
 
 /* "old" or "new". */
@@ -68,7 +68,7 @@ const char *fst_side__name(enum fst_side side);
 
 /* Inside the stage. For each new function, the index of the old one, or -1. */
 int fst_saved__match(const struct fst_saved *old, const struct fst_saved *new, long *partners);
-/* Fills in the row's figures. */
+/* Fills in the row's changes; noise.c has the formulas. */
 int fst_row_change__measure(struct fst_row_change *change,
 			    const struct fst_function_change *function);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Finds the lines of a JSON report in a file that editors, shells and commands have had a hand in. */
+/* Finds the lines of a JSON report in a file that may hold other output, or be re-encoded. */
 #ifndef FST_DIFF_JSON_LINES_H
 #define FST_DIFF_JSON_LINES_H
 

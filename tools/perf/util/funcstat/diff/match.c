@@ -7,11 +7,11 @@
 #include "funcstat/diff/compare.h"
 
 /* Each is tried on what the stricter ones left over. */
-enum likeness {
+enum strictness {
 	SAME_FILE_AND_KEY,
 	SAME_KEY,
 	SAME_NAME, /* for a function that had a namesake in only one of the builds */
-	NR_LIKENESSES,
+	NR_STRICTNESSES,
 };
 
 struct candidate {
@@ -31,19 +31,19 @@ static bool has_address_key(const struct fst_saved_function *function)
 	return function->key && !strncmp(function->key, "0x", 2) && !is_pair(function);
 }
 
-static const char *lasting_key(const struct fst_saved_function *function)
+static const char *stable_key(const struct fst_saved_function *function)
 {
 	return has_address_key(function) ? "0x" : function->key ?: "";
 }
 
 static int compare_names(const struct fst_saved_function *a, const struct fst_saved_function *b,
-			 enum likeness likeness)
+			 enum strictness strictness)
 {
 	int order = strcmp(a->name, b->name);
 
-	if (!order && likeness <= SAME_KEY)
-		order = strcmp(lasting_key(a), lasting_key(b));
-	if (!order && likeness == SAME_FILE_AND_KEY)
+	if (!order && strictness <= SAME_KEY)
+		order = strcmp(stable_key(a), stable_key(b));
+	if (!order && strictness == SAME_FILE_AND_KEY)
 		order = strcmp(a->object, b->object);
 	return order;
 }
@@ -53,11 +53,11 @@ static double address_of(const struct fst_saved_function *function)
 	return has_address_key(function) ? strtoull(function->key, NULL, 16) : 0;
 }
 
-static int compare_candidates(const void *left, const void *right, void *likeness)
+static int compare_candidates(const void *left, const void *right, void *strictness)
 {
 	const struct candidate *a = left, *b = right;
 	double further = address_of(a->function) - address_of(b->function);
-	int order = compare_names(a->function, b->function, *(enum likeness *)likeness);
+	int order = compare_names(a->function, b->function, *(enum strictness *)strictness);
 
 	if (order || a->side != b->side)
 		return order ?: (int)a->side - (int)b->side;
@@ -65,32 +65,32 @@ static int compare_candidates(const void *left, const void *right, void *likenes
 }
 
 /* The group's old functions come first. Namesakes that only addresses tell apart keep their order. */
-static bool can_pair_up(const struct candidate *group, size_t nr, enum likeness likeness)
+static bool can_pair_up(const struct candidate *group, size_t nr, enum strictness strictness)
 {
 	const struct fst_saved_function *old = group[0].function, *new = group[nr - 1].function;
 
 	if (nr % 2 || group[nr / 2 - 1].side != FST_OLD || group[nr / 2].side != FST_NEW)
 		return false;
-	if (likeness == SAME_NAME)
+	if (strictness == SAME_NAME)
 		return nr == 2 && !is_pair(old) && (!old->key || !new->key);
 	return nr == 2 || has_address_key(old);
 }
 
 /* Returns how many candidates are left, at the array's start. */
-static size_t pair_up(struct candidate *candidates, size_t nr, enum likeness likeness,
+static size_t pair_up(struct candidate *candidates, size_t nr, enum strictness strictness,
 		      long *partners)
 {
 	size_t nr_left = 0;
 
-	qsort_r(candidates, nr, sizeof(*candidates), compare_candidates, &likeness);
+	qsort_r(candidates, nr, sizeof(*candidates), compare_candidates, &strictness);
 	for (size_t first = 0, size; first < nr; first += size) {
 		struct candidate *group = &candidates[first];
 
 		for (size = 1; first + size < nr; size++) {
-			if (compare_names(group->function, group[size].function, likeness))
+			if (compare_names(group->function, group[size].function, strictness))
 				break;
 		}
-		if (can_pair_up(group, size, likeness)) {
+		if (can_pair_up(group, size, strictness)) {
 			for (size_t i = 0; i < size / 2; i++)
 				partners[group[size / 2 + i].index] = group[i].index;
 		} else {
@@ -115,8 +115,8 @@ int fst_saved__match(const struct fst_saved *old, const struct fst_saved *new, l
 		candidates[nr++] = (struct candidate){ &new->functions[i], FST_NEW, i };
 		partners[i] = -1;
 	}
-	for (enum likeness likeness = 0; likeness < NR_LIKENESSES; likeness++)
-		nr = pair_up(candidates, nr, likeness, partners);
+	for (enum strictness strictness = 0; strictness < NR_STRICTNESSES; strictness++)
+		nr = pair_up(candidates, nr, strictness, partners);
 	free(candidates);
 	return 0;
 }

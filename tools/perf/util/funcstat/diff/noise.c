@@ -1,5 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The size of a change, and the margin within which it is noise. */
+/*
+ * The size of a change, and the margin within which it is noise.
+ *
+ * A side has n runs, whose values (totals, or means per call) have the mean m and the standard
+ * error s. t(d) is Student's two-sided 95% quantile for d degrees of freedom. A change is noise if
+ *
+ *   |m_new - m_old| <= margin = sqrt(runs^2 + one_run^2 + stated_old^2 + stated_new^2)
+ *
+ * runs, from the spread between runs, with v = s_old^2 + s_new^2 (margin_of_runs):
+ *   both n > 1:  t(v^2 / sum(s^4 / (n - 1))) * sqrt(v)                 Welch's interval
+ *   one n = 1:   t(n - 1) * sqrt(v * (n + 1)), with the other's n      a prediction interval
+ *   both n = 1:  0
+ *
+ * one_run, per call, only for events and where both n = 1 (margin_of_one_run):
+ *   a time:      sqrt(sum((t(c - 1) * sd)^2 / c)), from each histogram's c calls and their
+ *                standard deviation; 0 if either c < 2, or if the median changed by at least half
+ *                as much as the mean, both relative to the old side
+ *   a count:     STRAY_COUNTS / calls, or 0 unless calls > STRAY_COUNTS
+ *   `calls` is the lesser side's outermost calls in a run. For a total, one_run is times calls.
+ *
+ * stated, the errors that a report gives for itself (describe):
+ *   a total:     sqrt((probe-cost-error * calls)^2 + error^2), with the side's own calls; `error`
+ *                is an estimate's, and counts only where n = 1
+ *   per call:    that / calls
+ */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>

@@ -9,7 +9,7 @@
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
 
-static const struct fst_saved_function *identity(const struct fst_function_change *function)
+static const struct fst_saved_function *either_side(const struct fst_function_change *function)
 {
 	return function->sides[FST_NEW] ?: function->sides[FST_OLD];
 }
@@ -34,8 +34,8 @@ static bool is_estimated(const struct fst_row_change *row)
 }
 
 /* Rows of zeros say nothing, nor do outermost calls where there is no recursion. */
-static bool says_something(const struct fst_function_change *function,
-			   const struct fst_row_change *row)
+static bool is_worth_showing(const struct fst_function_change *function,
+			     const struct fst_row_change *row)
 {
 	const double *totals = row->total.values, *calls = function->rows[0].total.values;
 
@@ -103,10 +103,10 @@ static void add_row(struct fst_table *table, const struct fst_row_change *row)
 static void add_rows(struct fst_table *table, const struct fst_function_change *function,
 		     bool with_function)
 {
-	const struct fst_saved_function *id = identity(function);
+	const struct fst_saved_function *id = either_side(function);
 
 	for (size_t i = 0; i < function->nr_rows; i++) {
-		if (!says_something(function, &function->rows[i]))
+		if (!is_worth_showing(function, &function->rows[i]))
 			continue;
 		if (with_function)
 			fst_table__cell(table, NAN, "%s%s%s%s", id->name, id->key ? " [" : "",
@@ -124,7 +124,7 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 
 	for (size_t i = 0; !err && i < comparison->nr_functions; i++) {
 		const struct fst_function_change *function = &comparison->functions[i];
-		const struct fst_saved_function *id = identity(function);
+		const struct fst_saved_function *id = either_side(function);
 
 		for (size_t r = 0; r < function->nr_rows; r++)
 			estimated |= is_estimated(&function->rows[r]);
@@ -144,7 +144,7 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 	return err;
 }
 
-static struct fst_number_text gate_outcome(const struct fst_comparison *comparison)
+static struct fst_number_text limit_outcome(const struct fst_comparison *comparison)
 {
 	struct fst_number_text outcome = { "no regression above the limit" };
 
@@ -175,7 +175,7 @@ static void put_paragraphs(FILE *out, const char *label, const struct fst_string
 
 static int put_text_function(FILE *out, const struct fst_function_change *function)
 {
-	const struct fst_saved_function *id = identity(function);
+	const struct fst_saved_function *id = either_side(function);
 	struct fst_table table = {};
 	int err;
 
@@ -215,8 +215,8 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 	err = err ?: list_notes(comparison, &notes);
 	put_paragraphs(out, " ", &notes);
 	put_paragraphs(out, " warning: ", &comparison->warnings);
-	if (comparison->is_gated)
-		fprintf(out, "\n %s\n", gate_outcome(comparison).text);
+	if (comparison->has_limits)
+		fprintf(out, "\n %s\n", limit_outcome(comparison).text);
 	fst_strings__exit(&notes);
 	return err;
 }
@@ -235,7 +235,7 @@ static void put_json_change(FILE *out, const char *key, const struct fst_change 
 
 static void put_json_function(FILE *out, const struct fst_function_change *function)
 {
-	const struct fst_saved_function *id = identity(function);
+	const struct fst_saved_function *id = either_side(function);
 
 	for (size_t i = 0; i < (function->nr_rows ?: 1); i++) {
 		const struct fst_row_change *row = function->nr_rows ? &function->rows[i] : NULL;
@@ -278,7 +278,7 @@ static void put_json(FILE *out, const struct fst_comparison *comparison)
 		fst_put__json_number(out, "runs", comparison->sides[i]->nr_runs);
 		fputc('}', out);
 	}
-	if (comparison->is_gated)
+	if (comparison->has_limits)
 		fst_put__json_number(out, "regressions", comparison->nr_failures);
 	fst_put__json_list(out, "warnings", &comparison->warnings);
 	fputs("}\n", out);
@@ -289,16 +289,16 @@ static void put_json(FILE *out, const struct fst_comparison *comparison)
 int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
 			  enum fst_format format)
 {
-	struct fst_buffer draft;
-	int err = fst_buffer__open(&draft);
+	struct fst_buffer buffer;
+	int err = fst_buffer__open(&buffer);
 
 	if (err)
 		return err;
 	if (format == FST_FORMAT_JSON)
-		put_json(draft.out, comparison);
+		put_json(buffer.out, comparison);
 	else
-		err = put_text(draft.out, comparison);
-	return fst_buffer__send(&draft, out, err);
+		err = put_text(buffer.out, comparison);
+	return fst_buffer__send(&buffer, out, err);
 }
 
 static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
@@ -317,8 +317,8 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 		fst_html__machine(out, "", &comparison->sides[i]->machine);
 		free(description);
 	}
-	if (comparison->is_gated)
-		fst_html__fact(out, "Gate", gate_outcome(comparison).text);
+	if (comparison->has_limits)
+		fst_html__fact(out, "Gate", limit_outcome(comparison).text);
 	fputs("</dl>\n", out);
 	fst_html__list(out, "warnings", &comparison->warnings);
 	add_columns(&table, true);
@@ -334,7 +334,7 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 
 static void put_html_function(FILE *out, const struct fst_function_change *function, size_t index)
 {
-	const struct fst_saved_function *id = identity(function);
+	const struct fst_saved_function *id = either_side(function);
 
 	fst_html__open_function(out, index, id->name, id->object, id->key, NULL);
 	fst_html__list(out, "warnings", &function->warnings);
@@ -342,7 +342,7 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 	for (size_t i = 0; i < function->nr_rows; i++) {
 		const struct fst_saved_row *const *rows = function->rows[i].rows;
 
-		if (says_something(function, &function->rows[i]))
+		if (is_worth_showing(function, &function->rows[i]))
 			fst_html__histogram(out, &rows[FST_NEW]->quantity,
 					    &rows[FST_NEW]->histogram, &rows[FST_OLD]->histogram);
 	}
@@ -351,16 +351,16 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 
 int fst_page__write_comparison(struct fst_page *page, const struct fst_comparison *comparison)
 {
-	struct fst_buffer draft;
-	int err = fst_page__begin(&draft, "Before and after", comparison->sides[FST_NEW]->path);
+	struct fst_buffer buffer;
+	int err = fst_page__begin(&buffer, "Before and after", comparison->sides[FST_NEW]->path);
 	size_t nr_shown = 0;
 
 	if (err)
 		return err;
-	err = put_html_summary(draft.out, comparison);
+	err = put_html_summary(buffer.out, comparison);
 	for (size_t i = 0; i < comparison->nr_functions; i++) {
 		if (is_compared(&comparison->functions[i]))
-			put_html_function(draft.out, &comparison->functions[i], nr_shown++);
+			put_html_function(buffer.out, &comparison->functions[i], nr_shown++);
 	}
-	return fst_page__end(page, &draft, err);
+	return fst_page__end(page, &buffer, err);
 }

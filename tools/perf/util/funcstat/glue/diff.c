@@ -22,20 +22,20 @@ enum diff_status {
 };
 
 struct diff_request {
-	struct fst_limit *gates;
-	size_t nr_gates;
+	struct fst_limit *limits;
+	size_t nr_limits;
 	bool is_bad;
 	bool json;
 	const char *html;
 };
 
-static int add_gate(const struct option *option, const char *text, int unset __maybe_unused)
+static int add_limit(const struct option *option, const char *text, int unset __maybe_unused)
 {
 	struct diff_request *request = option->value;
-	struct fst_limit *gate = fst_array__push(request->gates, request->nr_gates);
+	struct fst_limit *limit = fst_array__push(request->limits, request->nr_limits);
 
 	/* Left to the parser, a bad value would end in its status and not in ours. */
-	request->is_bad |= !gate || fst_limit__parse(text ?: "", gate);
+	request->is_bad |= !limit || fst_limit__parse(text ?: "", limit);
 	return 0;
 }
 
@@ -66,7 +66,7 @@ static enum diff_status compare(const struct diff_request *request, const char *
 	enum diff_status status = DIFF_BAD_INPUT;
 
 	if (!fst_saved__read(paths[FST_OLD], &old) && !fst_saved__read(paths[FST_NEW], &new) &&
-	    !fst_comparison__new(old, new, request->gates, request->nr_gates, &comparison) &&
+	    !fst_comparison__new(old, new, request->limits, request->nr_limits, &comparison) &&
 	    !(request->html && write_page(request->html, comparison)) &&
 	    !fst_comparison__print(comparison, stdout,
 				   request->json ? FST_FORMAT_JSON : FST_FORMAT_TEXT))
@@ -84,7 +84,7 @@ int fst_cmd_diff(int argc, const char **argv)
 	const struct option options[] = {
 		OPT_CALLBACK(0, "fail-above", &request, "[EVENT=]PCT",
 			     "exit with 1 if a mean per call rose by more than PCT, beyond noise",
-			     add_gate),
+			     add_limit),
 		OPT_BOOLEAN('j', "json-output", &request.json, "print JSON lines"),
 		OPT_STRING(0, "html", &request.html, "file", "also write a page with histograms"),
 		OPT_END(),
@@ -97,8 +97,8 @@ int fst_cmd_diff(int argc, const char **argv)
 		fst_log(FST_LOG_ERROR, "diff needs two reports of perf stat -j -f: %s", usage[0]);
 	else if (!request.is_bad)
 		status = compare(&request, argv);
-	for (size_t i = 0; i < request.nr_gates; i++)
-		free(request.gates[i].event);
-	free(request.gates);
+	for (size_t i = 0; i < request.nr_limits; i++)
+		free(request.limits[i].event);
+	free(request.limits);
 	return status;
 }

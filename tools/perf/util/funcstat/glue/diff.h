@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* The diff subcommand. */
 #ifndef FST_GLUE_DIFF_H
 #define FST_GLUE_DIFF_H
 

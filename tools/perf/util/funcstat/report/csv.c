@@ -56,7 +56,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 {
 	for (size_t i = 0;; i++) {
 		struct fst_metric metric = { .value = NAN };
-		bool with_count = !i && !row->quantity->hidden;
+		bool with_count = !i;
 
 		if (!fst_block__metric(printer->results, block, row, i, &metric) && !with_count)
 			return;

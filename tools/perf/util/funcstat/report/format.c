@@ -17,12 +17,12 @@ static struct fst_number_text in_c_locale(double value, int precision, bool fixe
 	/* glibc has this one ready, so nothing is allocated and nothing can fail. */
 	locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 	locale_t users = uselocale(c);
-	struct fst_number_text figure;
+	struct fst_number_text number;
 
-	snprintf(figure.text, sizeof(figure.text), fixed ? "%.*f" : "%.*g", precision, value);
+	snprintf(number.text, sizeof(number.text), fixed ? "%.*f" : "%.*g", precision, value);
 	uselocale(users);
 	freelocale(c);
-	return figure;
+	return number;
 }
 
 struct fst_number_text fst_format__fixed(double value, int decimals)
@@ -39,10 +39,10 @@ struct fst_number_text fst_format__json(double value)
 
 struct fst_number_text fst_format__count(double value, int decimals, bool big_num)
 {
-	struct fst_number_text figure;
+	struct fst_number_text number;
 
-	snprintf(figure.text, sizeof(figure.text), big_num ? "%'.*f" : "%.*f", decimals, value);
-	return figure;
+	snprintf(number.text, sizeof(number.text), big_num ? "%'.*f" : "%.*f", decimals, value);
+	return number;
 }
 
 /* How an amount is written: what it is divided by, and what follows. */
@@ -85,13 +85,13 @@ static struct notation notation_of(const struct fst_quantity *quantity, double c
 
 static struct fst_number_text in_notation(struct notation notation, double counts, bool big_num)
 {
-	struct fst_number_text figure =
+	struct fst_number_text number =
 		fst_format__count(counts / notation.divisor, notation.decimals, big_num);
-	size_t length = strlen(figure.text);
+	size_t length = strlen(number.text);
 
 	if (*notation.unit)
-		snprintf(figure.text + length, sizeof(figure.text) - length, " %s", notation.unit);
-	return figure;
+		snprintf(number.text + length, sizeof(number.text) - length, " %s", notation.unit);
+	return number;
 }
 
 struct fst_number_text fst_format__time(double ns)
@@ -119,34 +119,6 @@ struct fst_number_text fst_format__error(const struct fst_quantity *quantity, do
 	return fst_format__count(value, notation.decimals, big_num);
 }
 
-/* Prints the first character, unless out is NULL. Returns its length, and adds its columns. */
-static size_t put_character(FILE *out, const char *text, int *width)
-{
-	size_t length = fst_text__printable_length(text);
-
-	if (out && length)
-		fwrite(text, 1, length, out);
-	else if (out)
-		fprintf(out, "\\x%02x", (unsigned char)*text);
-	if (width)
-		*width += length ? 1 : strlen("\\xNN");
-	return length ?: 1;
-}
-
-int fst_put__text(FILE *out, const char *text)
-{
-	int width = 0;
-
-	while (*text)
-		text += put_character(out, text, &width);
-	return width;
-}
-
-int fst_text__width(const char *text)
-{
-	return fst_put__text(NULL, text);
-}
-
 void fst_put__paragraph(FILE *out, const char *label, const char *text)
 {
 	int indent = fst_put__text(out, label), width = indent;
@@ -158,7 +130,7 @@ void fst_put__paragraph(FILE *out, const char *label, const char *text)
 			width = indent;
 			text++;
 		} else {
-			text += put_character(out, text, &width);
+			text += fst_put__character(out, text, &width);
 		}
 	}
 	fputc('\n', out);
@@ -185,7 +157,7 @@ void fst_put__csv(FILE *out, const char *text, const char *separator)
 	while (*text) {
 		if (*text == '"')
 			fputc('"', out);
-		text += put_character(out, text, NULL);
+		text += fst_put__character(out, text, NULL);
 	}
 	if (quoted)
 		fputc('"', out);
@@ -204,7 +176,7 @@ void fst_put__json(FILE *out, const char *text)
 		/* JSON cannot hold a stray byte, so it holds the spelling \xNN. */
 		if (!printable || *text == '"' || *text == '\\')
 			fputc('\\', out);
-		text += put_character(out, text, NULL);
+		text += fst_put__character(out, text, NULL);
 	}
 	fputc('"', out);
 }
@@ -238,27 +210,27 @@ void fst_put__html(FILE *out, const char *text)
 		if (strchr("<>&\"'", *text))
 			fprintf(out, "&#%d;", *text++);
 		else
-			text += put_character(out, text, NULL);
+			text += fst_put__character(out, text, NULL);
 	}
 }
 
-int fst_buffer__open(struct fst_buffer *draft)
+int fst_buffer__open(struct fst_buffer *buffer)
 {
-	*draft = (struct fst_buffer){};
-	draft->out = open_memstream(&draft->text, &draft->size);
-	return draft->out ? 0 : fst_error(-ENOMEM, "out of memory for the report");
+	*buffer = (struct fst_buffer){};
+	buffer->out = open_memstream(&buffer->text, &buffer->size);
+	return buffer->out ? 0 : fst_error(-ENOMEM, "out of memory for the report");
 }
 
-int fst_buffer__send(struct fst_buffer *draft, FILE *to, int err)
+int fst_buffer__send(struct fst_buffer *buffer, FILE *to, int err)
 {
-	bool incomplete = ferror(draft->out);
+	bool incomplete = ferror(buffer->out);
 
-	if (fclose(draft->out) || incomplete || !draft->text)
+	if (fclose(buffer->out) || incomplete || !buffer->text)
 		err = err ?: -ENOMEM;
-	if (!err && (fwrite(draft->text, 1, draft->size, to) < draft->size || fflush(to)))
+	if (!err && (fwrite(buffer->text, 1, buffer->size, to) < buffer->size || fflush(to)))
 		err = -errno ?: -EIO;
-	free(draft->text);
-	return err ? fst_error(err, "cannot write %s: %s", draft->name ?: "the report",
+	free(buffer->text);
+	return err ? fst_error(err, "cannot write %s: %s", buffer->name ?: "the report",
 			       strerror(-err)) :
 		     0;
 }

@@ -28,10 +28,6 @@ struct fst_number_text fst_format__amount(const struct fst_quantity *quantity, d
 struct fst_number_text fst_format__error(const struct fst_quantity *quantity, double counts,
 					 double error, bool big_num);
 
-/* Returns the columns that it took. Control characters and stray bytes are spelt \xNN. */
-int fst_put__text(FILE *out, const char *text);
-/* Without printing. */
-int fst_text__width(const char *text);
 /* Text, broken at spaces to fit a terminal, with a label before it and a newline after. */
 void fst_put__paragraph(FILE *out, const char *label, const char *text);
 /* One field: as text, quoted where needed, and never a spreadsheet's formula. NULL is empty. */
@@ -58,8 +54,8 @@ struct fst_buffer {
 	const char *name; /* for errors, unless it is the report */
 };
 
-int fst_buffer__open(struct fst_buffer *draft);
-/* Frees the draft. Unless `err` is set, writes and flushes it first. Logs and returns a failure. */
-int fst_buffer__send(struct fst_buffer *draft, FILE *to, int err);
+int fst_buffer__open(struct fst_buffer *buffer);
+/* Frees the buffer. Unless `err` is set, writes and flushes it first. Logs and returns a failure. */
+int fst_buffer__send(struct fst_buffer *buffer, FILE *to, int err);
 
 #endif

@@ -95,8 +95,6 @@ static void put_metric(FILE *out, const struct fst_metric *metric)
 	fst_put__json_text(out, "metric-value",
 			   isnan(metric->value) ? "nan" : fst_format__fixed(metric->value, 6).text);
 	fst_put__json_text(out, "metric-unit", metric->unit);
-	if (metric->group)
-		fst_put__json_text(out, "metricgroup", metric->group);
 }
 
 static void put_per_call(FILE *out, const struct fst_per_call *per_call, double scale)
@@ -155,7 +153,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 {
 	for (size_t i = 0;; i++) {
 		struct fst_metric metric = { .unit = "" };
-		bool with_count = !i && !row->quantity->hidden;
+		bool with_count = !i;
 
 		if (!fst_block__metric(printer->results, block, row, i, &metric) && !with_count)
 			return;

@@ -1,67 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Metrics as the columns of a table, which is all that --metric-only prints. */
+/* --metric-only: a table with a column for each metric. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "funcstat/report/printers.h"
-
-struct metric_name {
-	char text[256];
-};
-
-/* As in perf, plain rates make no column: their units differ from one block to the next. */
-static bool name_metric(const struct fst_row *row, const struct fst_metric *metric,
-			struct metric_name *name)
-{
-	const char *rate = strstr(metric->unit, "/sec");
-	bool needs_event = strstr(metric->unit, "of all ");
-
-	if (!*metric->unit || (rate && !rate[strlen("/sec")]) ||
-	    strstr(metric->unit, "CPUs utilized"))
-		return false;
-	snprintf(name->text, sizeof(name->text), "%s%s%s", needs_event ? row->quantity->name : "",
-		 needs_event ? " " : "", metric->unit);
-	return true;
-}
-
-int fst_results__metric_names(const struct fst_results *results, struct fst_strings *names)
-{
-	struct metric_name name;
-
-	fst_results__for_each_block(results, block) {
-		for (size_t e = 0; e < results->nr_events; e++) {
-			const struct fst_row *row = &block->rows[e];
-
-			for (size_t i = 0; i < row->nr_metrics; i++) {
-				if (name_metric(row, &row->metrics[i], &name) &&
-				    fst_strings__add(names, "%s", name.text))
-					return -ENOMEM;
-			}
-		}
-	}
-	return 0;
-}
-
-bool fst_block__named_metric(const struct fst_results *results, const struct fst_block *block,
-			     const char *wanted, struct fst_metric *metric)
-{
-	struct fst_metric found;
-	struct metric_name name;
-
-	for (const struct fst_row *row = block->rows; row < block->rows + results->nr_events;
-	     row++) {
-		for (size_t i = 0; fst_block__metric(results, block, row, i, &found); i++) {
-			if (name_metric(row, &found, &name) && !strcmp(name.text, wanted) &&
-			    isfinite(found.value)) {
-				*metric = found;
-				return true;
-			}
-		}
-	}
-	return false;
-}
 
 static void put_json(const struct fst_printer *printer, const struct fst_strings *names)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Many functions in one table, dearest first. */
+/* Many functions in one table, costliest first. */
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -18,7 +18,7 @@ static size_t cost_event(const struct fst_results *results)
 			   source == FST_SOURCE_WALL_TIME ? 2 :
 							    1;
 
-		if (source != FST_SOURCE_NONE && !results->events[i].hidden && rank > best_rank) {
+		if (source != FST_SOURCE_NONE && rank > best_rank) {
 			best = i;
 			best_rank = rank;
 		}
@@ -101,7 +101,7 @@ static int note_unsupported(const struct fst_results *results, struct fst_string
 	int err = 0;
 
 	for (size_t i = 0; !err && i < results->nr_events; i++) {
-		if (results->events[i].source == FST_SOURCE_NONE && !results->events[i].hidden)
+		if (results->events[i].source == FST_SOURCE_NONE)
 			err = fst_strings__add(&names, "%s", results->events[i].name);
 	}
 	if (!err && names.nr) {
@@ -156,12 +156,12 @@ static void choose_columns(struct overview *overview, const struct fst_block *bl
 		overview->has_calls[i] |= block->calls[i].value > 0;
 	for (size_t i = 0; i < results->nr_events; i++)
 		overview->has_event[i] |=
-			i != overview->cost_event && !results->events[i].hidden &&
+			i != overview->cost_event &&
 			(block->rows[i].value || block->rows[i].state == FST_ROW_NOT_COUNTED);
 }
 
 /* Each add_ function gives the titles when there is no block, so that the two cannot disagree. */
-static void add_figure(const struct overview *overview, const struct fst_block *block,
+static void add_number(const struct overview *overview, const struct fst_block *block,
 		       const char *title, double order, const char *mark, const char *text)
 {
 	if (!block)
@@ -178,7 +178,7 @@ static void add_percent(const struct overview *overview, const struct fst_block 
 	char text[32];
 
 	snprintf(text, sizeof(text), "%.1f%%", percent);
-	add_figure(overview, block, title, percent, "", text);
+	add_number(overview, block, title, percent, "", text);
 }
 
 static void add_total(const struct overview *overview, const struct fst_block *block,
@@ -193,7 +193,7 @@ static void add_total(const struct overview *overview, const struct fst_block *b
 				row->estimated ? "~" : "", total.text, row->noise_pct);
 		return;
 	}
-	add_figure(overview, block, fst_quantity__short_name(row->quantity), row->value,
+	add_number(overview, block, fst_quantity__short_name(row->quantity), row->value,
 		   row->estimated ? "~" : "", fst_row__absence(row) ?: total.text);
 }
 
@@ -203,12 +203,12 @@ static void add_cost(const struct overview *overview, const struct fst_block *bl
 	const struct fst_per_call *per_call = &row->per_call;
 
 	add_total(overview, block, row);
-	add_figure(
+	add_number(
 		overview, block, "per call", per_call->calls ? per_call->mean : NAN, "",
 		per_call->within_noise ?
 			"noise" :
 			fst_format__amount(row->quantity, per_call->mean, overview->big_num).text);
-	add_figure(overview, block, "p99", per_call->histogram.calls ? per_call->p99 : NAN, "",
+	add_number(overview, block, "p99", per_call->histogram.calls ? per_call->p99 : NAN, "",
 		   fst_format__amount(row->quantity, per_call->p99, overview->big_num).text);
 }
 
@@ -258,7 +258,7 @@ static void add_line(const struct overview *overview, const struct fst_block *bl
 		struct fst_metric metric = { .value = NAN };
 
 		fst_block__named_metric(results, model, name, &metric);
-		add_figure(overview, block, name, metric.value, "",
+		add_number(overview, block, name, metric.value, "",
 			   fst_format__count(metric.value, metric.decimals, false).text);
 	}
 	if (!overview->name_first)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -23,17 +24,73 @@ const struct fst_row *fst_block__row(const struct fst_results *results,
 bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
 		       const struct fst_row *row, size_t index, struct fst_metric *metric)
 {
-	bool has_share = block && !isnan(block->share_pct) && !row->quantity->hidden &&
+	bool has_share = block && !isnan(block->share_pct) &&
 			 row == fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
 
 	if (has_share && !index--) {
-		*metric = (struct fst_metric){ block->share_pct, 1, FST_SHARE_UNIT, NULL };
+		*metric = (struct fst_metric){ block->share_pct, 1, FST_SHARE_UNIT };
 		return true;
 	}
 	if (index >= row->nr_metrics)
 		return false;
 	*metric = row->metrics[index];
 	return true;
+}
+
+struct metric_name {
+	char text[256];
+};
+
+/* As in perf, plain rates make no column: their units differ from one block to the next. */
+static bool name_metric(const struct fst_row *row, const struct fst_metric *metric,
+			struct metric_name *name)
+{
+	const char *rate = strstr(metric->unit, "/sec");
+	bool needs_event = strstr(metric->unit, "of all ");
+
+	if (!*metric->unit || (rate && !rate[strlen("/sec")]) ||
+	    strstr(metric->unit, "CPUs utilized"))
+		return false;
+	snprintf(name->text, sizeof(name->text), "%s%s%s", needs_event ? row->quantity->name : "",
+		 needs_event ? " " : "", metric->unit);
+	return true;
+}
+
+int fst_results__metric_names(const struct fst_results *results, struct fst_strings *names)
+{
+	struct metric_name name;
+
+	fst_results__for_each_block(results, block) {
+		for (size_t e = 0; e < results->nr_events; e++) {
+			const struct fst_row *row = &block->rows[e];
+
+			for (size_t i = 0; i < row->nr_metrics; i++) {
+				if (name_metric(row, &row->metrics[i], &name) &&
+				    fst_strings__add(names, "%s", name.text))
+					return -ENOMEM;
+			}
+		}
+	}
+	return 0;
+}
+
+bool fst_block__named_metric(const struct fst_results *results, const struct fst_block *block,
+			     const char *wanted, struct fst_metric *metric)
+{
+	struct fst_metric found;
+	struct metric_name name;
+
+	for (const struct fst_row *row = block->rows; row < block->rows + results->nr_events;
+	     row++) {
+		for (size_t i = 0; fst_block__metric(results, block, row, i, &found); i++) {
+			if (name_metric(row, &found, &name) && !strcmp(name.text, wanted) &&
+			    isfinite(found.value)) {
+				*metric = found;
+				return true;
+			}
+		}
+	}
+	return false;
 }
 
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block)
@@ -105,11 +162,11 @@ int fst_row__decimals(const struct fst_row *row)
 
 struct fst_number_text fst_format__timestamp(uint64_t ns)
 {
-	struct fst_number_text figure;
+	struct fst_number_text number;
 
-	snprintf(figure.text, sizeof(figure.text), "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
+	snprintf(number.text, sizeof(number.text), "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
 		 ns % 1000000000);
-	return figure;
+	return number;
 }
 
 const char *fst_watched__words(enum fst_watched watched)
@@ -134,7 +191,7 @@ uint64_t fst_text__digest(uint64_t hash, const char *text, bool with_digits)
 }
 
 /* Warnings that differ only in their numbers are the same warning. */
-static bool is_news(struct fst_report *report, const char *about, const char *warning)
+static bool is_new_warning(struct fst_report *report, const char *about, const char *warning)
 {
 	uint64_t hash =
 		fst_text__digest(fst_text__digest(0xcbf29ce484222325, about, true), warning, false);
@@ -154,7 +211,7 @@ static void put_new_warnings(const struct fst_printer *printer, const char *abou
 	const char *colon = *about ? ": " : "";
 
 	for (size_t i = 0; i < warnings->nr; i++) {
-		if (!is_news(report, about, warnings->items[i]))
+		if (!is_new_warning(report, about, warnings->items[i]))
 			continue;
 		/* A CSV file holds data alone. */
 		if (report->format == FST_FORMAT_CSV && report->out != stderr) {

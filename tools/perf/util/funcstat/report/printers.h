@@ -26,6 +26,11 @@ const struct fst_row *fst_block__row(const struct fst_results *results,
 /* A row's metrics, with the share of the command first. False past the last. */
 bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
 		       const struct fst_row *row, size_t index, struct fst_metric *metric);
+/* The metrics that some block has, as the columns of a table. */
+int fst_results__metric_names(const struct fst_results *results, struct fst_strings *names);
+/* False if the block lacks it. */
+bool fst_block__named_metric(const struct fst_results *results, const struct fst_block *block,
+			     const char *name, struct fst_metric *metric);
 /* Whether a block has anything but zeros. */
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block);
 /* "CPU3", "COMM-TID" or "". */
@@ -73,7 +78,7 @@ int fst_print__histogram(const struct fst_printer *printer, const struct fst_blo
 void fst_table__add_per_call(struct fst_table *table, const struct fst_results *results,
 			     const struct fst_block *block, bool big_num);
 
-/* All blocks but the uncalled of globs, dearest first, in a new array that ends in NULL. NULL without memory. */
+/* All blocks but the uncalled of globs, costliest first, in a new array that ends in NULL. NULL without memory. */
 const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only);
 /* Functions, however many blocks each has. */
 void fst_results__count_globbed(const struct fst_results *results, size_t *matched, size_t *called);
@@ -82,11 +87,5 @@ int fst_results__overview_notes(const struct fst_results *results, struct fst_st
 /* A row for each of those blocks. */
 void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
 			     const struct fst_block **blocks, bool big_num, bool name_first);
-
-/* The metrics that some block has, as the columns of a table. */
-int fst_results__metric_names(const struct fst_results *results, struct fst_strings *names);
-/* False if the block lacks it. */
-bool fst_block__named_metric(const struct fst_results *results, const struct fst_block *block,
-			     const char *name, struct fst_metric *metric);
 
 #endif

@@ -53,14 +53,14 @@ int fst_report__check(const struct fst_report *report, const struct fst_event *e
 int fst_report__print(struct fst_report *report, const struct fst_results *results)
 {
 	struct fst_printer printer = { .report = report, .results = results };
-	struct fst_buffer draft;
+	struct fst_buffer buffer;
 	int err;
 
 	fst_progress__clear();
-	err = fst_buffer__open(&draft);
+	err = fst_buffer__open(&buffer);
 	if (err)
 		return err;
-	printer.out = draft.out;
+	printer.out = buffer.out;
 	if (report->interval_clear && results->is_interval && report->format == FST_FORMAT_TEXT) {
 		fputs("\033[H\033[2J", printer.out);
 		memset(report->said, 0, sizeof(report->said));
@@ -75,17 +75,17 @@ int fst_report__print(struct fst_report *report, const struct fst_results *resul
 		err = fst_print__text(&printer);
 	report->nr_printed++;
 	report->nr_intervals += results->is_interval;
-	return fst_buffer__send(&draft, report->out, err);
+	return fst_buffer__send(&buffer, report->out, err);
 }
 
 int fst_report__print_header(struct fst_report *report, const struct fst_results *results)
 {
-	struct fst_buffer draft;
-	int err = fst_buffer__open(&draft);
+	struct fst_buffer buffer;
+	int err = fst_buffer__open(&buffer);
 
 	if (err)
 		return err;
 	if (report->format == FST_FORMAT_JSON)
-		fst_print__json_header(&(struct fst_printer){ draft.out, report, results });
-	return fst_buffer__send(&draft, report->out, 0);
+		fst_print__json_header(&(struct fst_printer){ buffer.out, report, results });
+	return fst_buffer__send(&buffer, report->out, 0);
 }

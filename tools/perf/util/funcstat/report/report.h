@@ -35,8 +35,8 @@ struct fst_report {
 	size_t nr_intervals;
 	uint64_t columns; /* a digest of the last heading of --metric-only */
 	size_t nr_said;
-	uint64_t said
-		[256]; /* digests of the latest warnings, so that intervals do not repeat them */
+	/* Digests of the latest warnings, so that intervals do not repeat them. */
+	uint64_t said[256];
 };
 
 /* Refuses, with a message, options that these events or this format cannot serve. */
@@ -55,6 +55,7 @@ int fst_report__print_header(struct fst_report *report, const struct fst_results
 /* --html. Open the file before the command starts; an old page stays until the new is written. */
 struct fst_page;
 
+/* The path must outlive the page, which can be written once. */
 int fst_page__open(const char *path, struct fst_page **page);
 int fst_page__write_results(struct fst_page *page, const struct fst_results *results);
 /* Removes a file that it made and never wrote. */

@@ -66,10 +66,10 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 		    const struct fst_row *row, const char *prefix)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_number_text figure =
+	struct fst_number_text number =
 		fst_format__count(row->value * row->quantity->scale, fst_row__decimals(row),
 				  printer->report->big_num);
-	const char *value = fst_row__absence(row) ?: figure.text;
+	const char *value = fst_row__absence(row) ?: number.text;
 	int unit_column = fst_text__width(prefix) + COUNT_WIDTH + 1;
 	int unit_width = strlen("msec"), name_width = 21, metric_column;
 
@@ -80,7 +80,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 	metric_column = unit_column + unit_width + 1 + name_width + 1;
 	for (size_t i = 0;; i++) {
 		struct line line = { .out = printer->out };
-		bool with_count = !i && !row->quantity->hidden;
+		bool with_count = !i;
 		struct fst_metric metric = {};
 
 		if (!fst_block__metric(results, block, row, i, &metric) && !with_count)
@@ -91,8 +91,6 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 			put_at(&line, MAX(unit_column, line.column + 1), row->quantity->unit);
 			put_at(&line, MAX(unit_column + unit_width, line.column) + 1,
 			       row->quantity->name);
-		} else if (metric.group) {
-			put_at(&line, unit_column + unit_width + 1, metric.group);
 		}
 		if (metric.unit)
 			put_metric(&line, MAX(metric_column, line.column + 1), &metric);
@@ -106,7 +104,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 	}
 }
 
-static bool says_something(const struct fst_block *block, const struct fst_row *row)
+static bool is_worth_showing(const struct fst_block *block, const struct fst_row *row)
 {
 	if (row == &block->calls[FST_ROW_OUTERMOST])
 		return row->state == FST_ROW_COUNTED &&
@@ -130,19 +128,19 @@ void fst_print__text_rows(const struct fst_printer *printer, const struct fst_bl
 		return;
 	}
 	for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
-		if (says_something(block, row))
+		if (is_worth_showing(block, row))
 			put_row(printer, block, row, prefix);
 	}
 }
 
 static void add_per_call_columns(struct fst_table *table, const struct fst_results *results)
 {
-	static const char *const figures[] = { "mean", "min", "p50", "p99", "max", NULL };
+	static const char *const titles[] = { "mean", "min", "p50", "p99", "max", NULL };
 
 	if (results->by_cpu || results->by_thread)
 		fst_table__column(table, "", FST_ALIGN_LEFT, 0);
 	fst_table__column(table, "per call", FST_ALIGN_LEFT, 12);
-	for (const char *const *title = figures; *title; title++)
+	for (const char *const *title = titles; *title; title++)
 		fst_table__column(table, *title, FST_ALIGN_RIGHT, PER_CALL_WIDTH);
 	fst_table__column(table, results->corrected ? "  probe cost removed" : "", FST_ALIGN_LEFT,
 			  0);
@@ -171,22 +169,21 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 	for (const struct fst_row *row = block->rows; row < block->rows + results->nr_events;
 	     row++) {
 		const struct fst_per_call *per_call = &row->per_call;
-		const double figures[] = { per_call->mean, per_call->min, per_call->p50,
-					   per_call->p99, per_call->max };
+		const double values[] = { per_call->mean, per_call->min, per_call->p50,
+					  per_call->p99, per_call->max };
 
-		if (row->quantity->hidden || !(per_call->mean || per_call->max ||
-					       (per_call->calls && row->quantity->is_time)))
+		if (!(per_call->mean || per_call->max ||
+		      (per_call->calls && row->quantity->is_time)))
 			continue;
 		if (results->by_cpu || results->by_thread)
 			fst_table__cell(table, NAN, "%s", fst_block__place(block).text);
 		fst_table__cell(table, NAN, "%s", fst_quantity__short_name(row->quantity));
-		for (size_t i = 0; i < sizeof(figures) / sizeof(*figures); i++)
+		for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++)
 			fst_table__cell(
-				table, figures[i], "%s",
+				table, values[i], "%s",
 				i && !per_call->histogram.calls ?
 					"-" :
-					fst_format__amount(row->quantity, figures[i], big_num)
-						.text);
+					fst_format__amount(row->quantity, values[i], big_num).text);
 		add_probe_cost(table, row, big_num);
 	}
 }
@@ -209,7 +206,7 @@ int fst_print__per_call(const struct fst_printer *printer, const struct fst_bloc
 
 static bool has_runs_to_show(const struct fst_block *block, const struct fst_row *row)
 {
-	return row->runs && !row->quantity->hidden && row->value && says_something(block, row);
+	return row->runs && row->value && is_worth_showing(block, row);
 }
 
 int fst_print__runs(const struct fst_printer *printer, const struct fst_block *block)

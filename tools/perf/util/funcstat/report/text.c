@@ -162,7 +162,7 @@ static size_t count_warned(const struct fst_block **blocks, const char *warning)
 	return count;
 }
 
-/* A warning that many functions have is printed once, with their number and the dearest's name. */
+/* A warning that many functions have is printed once, with their number and the costliest's name. */
 static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
 {
 	struct remarks remarks = { .printer = printer };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * perf computes metrics as it prints them, from counts that hang on its events and from a global
- * duration. So each block's own figures are put there, and what perf would print is caught.
+ * perf computes metrics only while it prints them, from the counts in its evsels and a global
+ * duration. So this puts each block's counts there, and captures what perf would print.
  */
 #include "funcstat/glue/events/metrics.h"
 
@@ -27,7 +27,7 @@ struct stand_in {
 	struct perf_stat_evsel *original;
 };
 
-struct catcher {
+struct capture {
 	struct fst_row *row;
 	bool per_core_type;
 	int err;
@@ -43,25 +43,25 @@ static bool has_metric(const struct fst_row *row, const char *unit)
 }
 
 /* perf passes no format for a metric whose inputs are missing. */
-static void catch_metric(struct perf_stat_config *config __maybe_unused, void *context,
-			 fst_metric_color color __maybe_unused, const char *format,
-			 const char *unit, double value)
+static void capture_metric(struct perf_stat_config *config __maybe_unused, void *context,
+			   fst_metric_color color __maybe_unused, const char *format,
+			   const char *unit, double value)
 {
-	struct catcher *catcher = context;
+	struct capture *capture = context;
 	const char *precision = format ? strchr(format, '.') : NULL;
 	char text[256];
 
-	if (!precision || !unit || catcher->err)
+	if (!precision || !unit || capture->err)
 		return;
 	/* One core type's cycles over the time on all types is no frequency. */
-	if (catcher->per_core_type && !strcmp(unit, "GHz"))
+	if (capture->per_core_type && !strcmp(unit, "GHz"))
 		return;
 	/* The report knows that a unit such as "of all branches" follows a percentage. */
 	snprintf(text, sizeof(text), "%s%s",
 		 strstr(format, "%%") && !strstarts(unit, "of all") ? "% " : "", unit);
-	if (!has_metric(catcher->row, text))
-		catcher->err = fst_row__add_metric(catcher->row, isfinite(value) ? value : NAN,
-						   atoi(precision + 1), text, NULL);
+	if (!has_metric(capture->row, text))
+		capture->err = fst_row__add_metric(capture->row, isfinite(value) ? value : NAN,
+						   atoi(precision + 1), text);
 }
 
 static void skip_new_line(struct perf_stat_config *config __maybe_unused,
@@ -81,8 +81,8 @@ static bool is_usable(const struct fst_row *row, bool asked_for)
 	       (asked_for || !row->per_call.within_noise || !row->value);
 }
 
-static void lend_counts(const struct fst_events *events, const struct fst_block *block,
-			bool asked_for)
+static void set_counts(const struct fst_events *events, const struct fst_block *block,
+		       bool asked_for)
 {
 	fst_compat__lend_duration(0);
 	for (size_t i = 0; i < events->nr_parts; i++) {
@@ -106,26 +106,26 @@ static bool wants_ratio(const struct fst_block *block, const struct fst_row *row
 	return row->quantity->source != FST_SOURCE_WALL_TIME && is_usable(row, false);
 }
 
-static void add_ratio(struct catcher *catcher, const char *format, const char *unit, double value)
+static void add_ratio(struct capture *capture, const char *format, const char *unit, double value)
 {
 	if (isfinite(value))
-		catch_metric(NULL, catcher, 0, format, unit, value);
+		capture_metric(NULL, capture, 0, format, unit, value);
 }
 
-static void add_rate(struct catcher *catcher, double per_second)
+static void add_rate(struct capture *capture, double per_second)
 {
 	char prefix, unit[8];
 
 	per_second = convert_unit_double(per_second, &prefix);
 	snprintf(unit, sizeof(unit), "%.*s/sec", prefix != ' ', &prefix);
-	add_ratio(catcher, "%.3f", unit, per_second);
+	add_ratio(capture, "%.3f", unit, per_second);
 }
 
 /* For a perf that has no ratios of its own: the same ones, under the same names. */
 static void add_usual_ratio(const struct fst_events *events, const struct fst_block *block,
-			    struct evsel *evsel, struct catcher *catcher)
+			    struct evsel *evsel, struct capture *capture)
 {
-	double value = catcher->row->value, cpu_ns = NAN, wall_ns = NAN;
+	double value = capture->row->value, cpu_ns = NAN, wall_ns = NAN;
 
 	for (size_t i = 0; i < events->nr_parts; i++) {
 		const struct fst_row *row = &block->rows[events->parts[i].item];
@@ -135,7 +135,7 @@ static void add_usual_ratio(const struct fst_events *events, const struct fst_bl
 		if (unit) {
 			bool is_share = strstarts(unit, "of all");
 
-			add_ratio(catcher, "%.2f", unit, (is_share ? 100 : 1) * value / other);
+			add_ratio(capture, "%.2f", unit, (is_share ? 100 : 1) * value / other);
 			return;
 		}
 		if (row->quantity->source == FST_SOURCE_CPU_TIME)
@@ -143,42 +143,42 @@ static void add_usual_ratio(const struct fst_events *events, const struct fst_bl
 		if (row->quantity->source == FST_SOURCE_WALL_TIME)
 			wall_ns = other;
 	}
-	if (catcher->row->quantity->source == FST_SOURCE_CPU_TIME)
-		add_ratio(catcher, "%.3f", "CPUs utilized", value / wall_ns);
+	if (capture->row->quantity->source == FST_SOURCE_CPU_TIME)
+		add_ratio(capture, "%.3f", "CPUs utilized", value / wall_ns);
 	else if (evsel__match(evsel, HARDWARE, HW_CPU_CYCLES))
-		add_ratio(catcher, "%.3f", "GHz", value / cpu_ns);
+		add_ratio(capture, "%.3f", "GHz", value / cpu_ns);
 	else if (cpu_ns > 0)
-		add_rate(catcher, value / cpu_ns * 1e9);
+		add_rate(capture, value / cpu_ns * 1e9);
 }
 
 /* Adds either the metrics that were asked for by name, or perf's usual ratios. */
 static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
 			struct fst_block *block, bool asked_for)
 {
-	struct catcher catcher = {};
+	struct capture capture = {};
 	struct perf_stat_output_ctx output = {
-		.ctx = &catcher,
-		.print_metric = catch_metric,
+		.ctx = &capture,
+		.print_metric = capture_metric,
 		.new_line = skip_new_line,
 		.print_metricgroup_header = skip_heading,
 	};
 
-	lend_counts(events, block, asked_for);
-	for (size_t i = 0; !catcher.err && i < events->nr_parts; i++) {
+	set_counts(events, block, asked_for);
+	for (size_t i = 0; !capture.err && i < events->nr_parts; i++) {
 		struct evsel *evsel = events->parts[i].evsel;
 		int printed = 0;
 
-		catcher.row = &block->rows[events->parts[i].item];
-		catcher.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
+		capture.row = &block->rows[events->parts[i].item];
+		capture.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
 		if (asked_for)
 			fst_compat__print_metrics(config, evsel, &printed, &output);
-		else if (wants_ratio(block, catcher.row) && !FST_PERF_KNOWS_RATIOS)
-			add_usual_ratio(events, block, evsel, &catcher);
-		else if (wants_ratio(block, catcher.row))
-			fst_compat__print_ratios(config, evsel, catcher.row->value * evsel->scale,
+		else if (wants_ratio(block, capture.row) && !FST_PERF_KNOWS_RATIOS)
+			add_usual_ratio(events, block, evsel, &capture);
+		else if (wants_ratio(block, capture.row))
+			fst_compat__print_ratios(config, evsel, capture.row->value * evsel->scale,
 						 &output);
 	}
-	return catcher.err;
+	return capture.err;
 }
 
 int fst_metrics__add(struct fst_events *events, struct fst_results *results)

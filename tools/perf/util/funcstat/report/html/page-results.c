@@ -34,7 +34,7 @@ static int put_estimates(FILE *out, const struct fst_results *results,
 	int err = 0;
 
 	for (size_t i = 0; !err && (row = fst_block__row(results, block, i)); i++) {
-		if (row->estimated && !row->quantity->hidden)
+		if (row->estimated)
 			err = fst_strings__add(
 				&notes, "%s is estimated from %.1f%%: %s +- %s",
 				row->quantity->name, fst_row__coverage_pct(row),
@@ -65,7 +65,7 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 	for (size_t i = 0; i < results->nr_events; i++) {
 		const struct fst_row *row = &block->rows[i];
 
-		if (!row->quantity->hidden && (row->per_call.max || row->quantity->is_time))
+		if (row->per_call.max || row->quantity->is_time)
 			fst_html__histogram(out, row->quantity, &row->per_call.histogram, NULL);
 	}
 	fputs("</div></details>\n", out);
@@ -88,19 +88,20 @@ int fst_page__write_results(struct fst_page *page, const struct fst_results *res
 {
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
 	struct fst_table table = {};
-	struct fst_buffer draft;
+	struct fst_buffer buffer;
 	int err;
 
 	if (!blocks)
 		return fst_error(-ENOMEM, "out of memory for --html");
-	err = fst_page__begin(&draft, "Performance counter stats", results->target);
+	err = fst_page__begin(&buffer, "Performance counter stats", results->target);
 	if (!err) {
-		put_facts(draft.out, results);
+		put_facts(buffer.out, results);
 		fst_table__add_overview(&table, results, blocks, true, true);
-		err = fst_table__print_html(&table, draft.out) ?: put_absences(draft.out, results);
+		err = fst_table__print_html(&table, buffer.out) ?:
+								  put_absences(buffer.out, results);
 		for (size_t i = 0; !err && blocks[i]; i++)
-			err = put_function(draft.out, results, blocks[i], i);
-		err = fst_page__end(page, &draft, err);
+			err = put_function(buffer.out, results, blocks[i], i);
+		err = fst_page__end(page, &buffer, err);
 	}
 	free(blocks);
 	return err;

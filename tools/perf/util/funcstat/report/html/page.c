@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "funcstat-version.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/output-file.h"
 #include "funcstat/report/chart.h"
 #include "funcstat/report/html/page.h"
 
@@ -28,50 +26,32 @@ EMBED(fst_page_style, "funcstat/report/html/page.css");
 EMBED(fst_page_script, "funcstat/report/html/page.js");
 
 struct fst_page {
-	FILE *file;
-	bool is_empty_and_ours;
-	char path[];
+	struct fst_output output;
 };
 
-int fst_page__open(const char *path, struct fst_page **result)
+int fst_page__open(const char *path, struct fst_page **page)
 {
-	struct fst_page *page = calloc(1, sizeof(*page) + strlen(path) + 1);
-	int fd, err;
+	int err;
 
-	*result = NULL;
-	if (!page)
-		return fst_error(-ENOMEM, "out of memory for --html");
-	memcpy(page->path, path, strlen(path) + 1);
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	page->is_empty_and_ours = fd >= 0;
-	if (fd < 0 && errno == EEXIST)
-		fd = open(path, O_WRONLY | O_CLOEXEC);
-	page->file = fd < 0 ? NULL : fdopen(fd, "w");
-	if (page->file) {
-		*result = page;
+	*page = calloc(1, sizeof(**page));
+	err = *page ? fst_output__open_path(&(*page)->output, path, false) : -ENOMEM;
+	if (!err)
 		return 0;
-	}
-	err = -errno;
-	if (fd >= 0)
-		close(fd);
-	fst_page__delete(page);
+	fst_page__delete(*page);
+	*page = NULL;
 	return fst_error(err, "--html: cannot write %s: %s", path, strerror(-err));
 }
 
 void fst_page__delete(struct fst_page *page)
 {
-	if (!page)
-		return;
-	if (page->file)
-		fclose(page->file);
-	if (page->is_empty_and_ours)
-		unlink(page->path);
+	if (page)
+		fst_output__close(&page->output);
 	free(page);
 }
 
-int fst_page__begin(struct fst_buffer *draft, const char *title, const char *subject)
+int fst_page__begin(struct fst_buffer *buffer, const char *title, const char *subject)
 {
-	int err = fst_buffer__open(draft);
+	int err = fst_buffer__open(buffer);
 
 	if (err)
 		return err;
@@ -79,27 +59,23 @@ int fst_page__begin(struct fst_buffer *draft, const char *title, const char *sub
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
-	      draft->out);
-	fprintf(draft->out, "<title>%s: ", title);
-	fst_put__html(draft->out, subject);
-	fprintf(draft->out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n",
+	      buffer->out);
+	fprintf(buffer->out, "<title>%s: ", title);
+	fst_put__html(buffer->out, subject);
+	fprintf(buffer->out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n",
 		fst_page_style, title);
 	return 0;
 }
 
-int fst_page__end(struct fst_page *page, struct fst_buffer *draft, int err)
+int fst_page__end(struct fst_page *page, struct fst_buffer *buffer, int err)
 {
-	struct stat status;
-
-	fprintf(draft->out,
+	fprintf(buffer->out,
 		"<footer>perf funcstat %s</footer>\n<script>\n%s</script>\n</body>\n</html>\n",
 		FST_VERSION, fst_page_script);
-	if (!err && !fstat(fileno(page->file), &status) && S_ISREG(status.st_mode) &&
-	    (ftruncate(fileno(page->file), 0) || fseek(page->file, 0, SEEK_SET)))
-		err = -errno;
-	err = fst_buffer__send(draft, page->file, err);
-	if (!err)
-		page->is_empty_and_ours = false;
+	err = err ?: fst_output__begin(&page->output, false);
+	err = fst_buffer__send(buffer, page->output.file, err);
+	/* So that closing removes a new file that holds only part of a page. */
+	page->output.begun = !err;
 	return err;
 }
 

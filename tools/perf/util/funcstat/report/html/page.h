@@ -6,10 +6,10 @@
 #include "funcstat/report/format.h"
 #include "funcstat/report/report.h"
 
-/* Opens the draft, and writes up to the page's heading. */
-int fst_page__begin(struct fst_buffer *draft, const char *title, const char *subject);
-/* Ends the draft and, unless `err` is set, replaces the file's contents with it. */
-int fst_page__end(struct fst_page *page, struct fst_buffer *draft, int err);
+/* Opens the buffer, and writes up to the page's heading. */
+int fst_page__begin(struct fst_buffer *buffer, const char *title, const char *subject);
+/* Ends the buffer and, unless `err` is set, replaces the file's contents with it. */
+int fst_page__end(struct fst_page *page, struct fst_buffer *buffer, int err);
 
 /* <TAG>text</TAG> */
 void fst_html__element(FILE *out, const char *tag, const char *text);
