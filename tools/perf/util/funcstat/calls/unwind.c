@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
@@ -86,22 +84,25 @@ void fst_callers__exit(struct fst_callers *callers)
 	*callers = (struct fst_callers){};
 }
 
-static int open_if_same(const struct fst_mapping *mapping, const char *path)
+/* The mapping may be gone by now, so every way to its file is checked. */
+static int open_mapped(const struct fst_mapping *mapping, pid_t tid)
 {
-	int fd = fst_open_regular(FST_OUR_ROOT, path);
-	struct stat status;
+	int fd = fst_mapping__check_inode(mapping, fst_mapping__open(mapping, tid));
+	char path[PATH_MAX + 32];
 
-	if (fd < 0 || (!fstat(fd, &status) && status.st_ino == mapping->inode))
-		return fd;
-	close(fd);
-	return -ESTALE;
+	snprintf(path, sizeof(path), "/proc/%d/root%s", tid, mapping->path);
+	if (fd < 0)
+		fd = fst_mapping__check_inode(mapping, fst_open_regular(FST_OUR_ROOT, path));
+	if (fd < 0)
+		fd = fst_mapping__check_inode(mapping,
+					      fst_open_regular(FST_OUR_ROOT, mapping->path));
+	return fd;
 }
 
 static struct fst_object *object_of(struct fst_unwinder *unwinder, pid_t tid,
 				    const struct fst_mapping *mapping)
 {
-	struct fst_object *object, **slot;
-	char path[PATH_MAX + 64];
+	struct fst_object *object;
 	int fd;
 
 	for (size_t i = 0; i < unwinder->nr_objects; i++) {
@@ -109,19 +110,11 @@ static struct fst_object *object_of(struct fst_unwinder *unwinder, pid_t tid,
 		if (object->index->inode == mapping->inode && !strcmp(object->path, mapping->path))
 			return object;
 	}
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
-		 mapping->end);
-	fd = open_if_same(mapping, path);
-	snprintf(path, sizeof(path), "/proc/%d/root%s", tid, mapping->path);
-	if (fd < 0)
-		fd = open_if_same(mapping, path);
-	if (fd < 0)
-		fd = open_if_same(mapping, mapping->path);
+	fd = open_mapped(mapping, tid);
 	if (fd < 0 || fst_object__from_fd(fd, mapping->path, FST_OUR_ROOT, &object))
 		return NULL;
-	slot = fst_array__push(unwinder->objects, unwinder->nr_objects);
-	if (slot)
-		return *slot = object;
+	if (!fst_array__add(unwinder->objects, unwinder->nr_objects, object))
+		return object;
 	fst_object__close(object);
 	return NULL;
 }
@@ -133,13 +126,9 @@ void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
 	for (size_t i = 0; i < nr; i++) {
 		struct fst_placed_file file = { .range = { mappings[i].start, mappings[i].end },
 						.object = object_of(unwinder, tid, &mappings[i]) };
-		struct fst_placed_file *slot;
 
-		if (!file.object || fst_mapping__bias(&mappings[i], file.object, &file.bias))
-			continue;
-		slot = fst_array__push(layout->files, layout->nr);
-		if (slot)
-			*slot = file;
+		if (file.object && !fst_mapping__bias(&mappings[i], file.object, &file.bias))
+			(void)fst_array__add(layout->files, layout->nr, file);
 	}
 }
 

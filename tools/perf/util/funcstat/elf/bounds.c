@@ -71,8 +71,8 @@ static const struct fst_symbol *best_alias(const struct fst_symbols *symbols, ui
 
 		if (symbol->data)
 			continue;
-		if (!best ||
-		    (symbol->ifunc - best->ifunc ?: fst_symbol__compare_fame(symbol, best)) < 0)
+		if (!best || (symbol->ifunc - best->ifunc ?:
+				      fst_symbol__compare_preference(symbol, best)) < 0)
 			best = symbol;
 	}
 	return best;
@@ -141,7 +141,7 @@ int fst_object__find_symbol(struct fst_object *object, const char *name, struct 
 	size_t cursor = 0;
 
 	while ((symbol = fst_symbols__next_named(symbols, name, &cursor))) {
-		if (!symbol->ifunc && (!best || fst_symbol__compare_fame(symbol, best) < 0))
+		if (!symbol->ifunc && (!best || fst_symbol__compare_preference(symbol, best) < 0))
 			best = symbol;
 	}
 	return best ? fst_object__symbol_range(object, best, range) : -ENOENT;

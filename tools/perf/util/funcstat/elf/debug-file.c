@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the symbols and DWARF that were split off an object. */
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/elf/object.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -56,8 +51,7 @@ static const char *find_mismatch(struct fst_object *object, Elf *elf)
 	return "its checksum is another";
 }
 
-/* Takes the descriptor. */
-static bool adopt(struct fst_object *object, int fd, const char *path)
+bool fst_object__adopt_debug_file(struct fst_object *object, int fd, const char *path)
 {
 	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	const char *mismatch = find_mismatch(object, elf);
@@ -90,10 +84,10 @@ __attribute__((format(printf, 2, 3))) static bool try_path(struct fst_object *ob
 	vsnprintf(path, sizeof(path), fmt, args);
 	va_end(args);
 	fd = fst_open_regular(root_fd, path);
-	if (fd >= 0 && adopt(object, fd, path))
+	if (fd >= 0 && fst_object__adopt_debug_file(object, fd, path))
 		return true;
 	fd = root_fd == FST_OUR_ROOT ? -1 : fst_open_regular(FST_OUR_ROOT, path);
-	return fd >= 0 && adopt(object, fd, path);
+	return fd >= 0 && fst_object__adopt_debug_file(object, fd, path);
 }
 
 static bool try_build_id(struct fst_object *object)
@@ -189,62 +183,4 @@ Elf *fst_object__mini_debug_file(struct fst_object *object)
 	else
 		free(image);
 	return file->elf;
-}
-
-/* The client library brings in curl and TLS, so it is loaded only when it is needed. */
-static int ask_debuginfod(const uint8_t *id, size_t size, char **path)
-{
-	/* A static program has no loader, and cannot load it. */
-	void *library = getauxval(AT_BASE) ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL;
-	int (*find)(void *client, const unsigned char *id, int size, char **path);
-	void (*end)(void *client);
-	void *(*begin)(void);
-	void *client;
-	int fd;
-
-	if (!library)
-		return -ELIBACC;
-	begin = dlsym(library, "debuginfod_begin");
-	find = dlsym(library, "debuginfod_find_debuginfo");
-	end = dlsym(library, "debuginfod_end");
-	client = begin && find && end ? begin() : NULL;
-	if (!client)
-		return -ELIBACC;
-	fd = find(client, id, size, path);
-	end(client);
-	if (fd >= 0)
-		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	return fd;
-}
-
-bool fst_object__download_debug_file(struct fst_object *object)
-{
-	struct fst_object_index *index = object->index;
-	const char *servers = getenv("DEBUGINFOD_URLS");
-	const uint8_t *id;
-	size_t size = fst_object__build_id(object, &id);
-	char *path = NULL;
-	GElf_Shdr header;
-	bool found;
-	int fd;
-
-	if (!servers || !servers[strspn(servers, " ")] || !size || index->debuginfod_asked ||
-	    fst_elf__section(object->elf, ".debug_info", &header) || fst_object__debug_file(object))
-		return false;
-	index->debuginfod_asked = true;
-	fst_notice("Asking debuginfod for the symbols of %s", object->name);
-	fd = ask_debuginfod(id, size, &path);
-	if (fd < 0)
-		fst_strings__add(&index->refused_debug_files, "debuginfod gave nothing for %s: %s.",
-				 object->name,
-				 fd == -ELIBACC ? "this perf cannot load libdebuginfod.so.1" :
-						  strerror(-fd));
-	found = fd >= 0 && adopt(object, fd, path ?: "from debuginfod");
-	free(path);
-	if (found) {
-		fst_symbols__exit(&index->symbols);
-		fst_dwarf__delete(index->dwarf);
-		index->dwarf = NULL;
-	}
-	return found;
 }

@@ -148,12 +148,19 @@ struct fst_object_index {
 	bool sandbox_tried;
 };
 
-/* object.c */
+/* open.c */
 
-/* Opens one file. fst_object__strerror() explains a failure. */
+/* Takes the descriptor, on failure too. */
+int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object **object);
 int fst_object__open(const char *path, struct fst_object **object);
 void fst_object__close(struct fst_object *object);
+/* Explains a failure to open. */
 const char *fst_object__strerror(int err);
+
+/* object.c */
+
+/* Returns a descriptor. It never opens a device or waits for a FIFO. */
+int fst_open_regular(int root_fd, const char *path);
 /* Returns the length of the build-id, which is 0 without one. */
 size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
 /* The inverse of fst_object__file_offset(). */
@@ -164,10 +171,6 @@ bool fst_object__is_plt(struct fst_object *object, uint64_t address);
 /* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
 const uint8_t *fst_object__bytes(struct fst_object *object, uint64_t address, uint64_t size);
 int fst_object__file_offset(struct fst_object *object, uint64_t address, uint64_t *offset);
-/* Returns a descriptor. It never opens a device or waits for a FIFO. */
-int fst_open_regular(int root_fd, const char *path);
-/* Takes the descriptor, on failure too. */
-int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object **object);
 bool fst_object__is_code(struct fst_object *object, uint64_t address);
 /* The bytes from an address to the end of its segment. */
 const uint8_t *fst_object__bytes_from(struct fst_object *object, uint64_t address, uint64_t *size);
@@ -211,8 +214,8 @@ const struct fst_symbol *fst_symbols__next_named(struct fst_symbols *symbols, co
 						 size_t *cursor);
 /* The index of the first symbol at or above an address. */
 size_t fst_symbols__lower_bound(const struct fst_symbols *symbols, uint64_t address);
-/* Orders aliases: negative if a is the name that people know better. */
-int fst_symbol__compare_fame(const struct fst_symbol *a, const struct fst_symbol *b);
+/* Orders aliases: negative if a is the better name to show. */
+int fst_symbol__compare_preference(const struct fst_symbol *a, const struct fst_symbol *b);
 
 /* bounds.c */
 
@@ -257,8 +260,13 @@ int fst_go_table__read(struct fst_object *object, struct fst_symbols *symbols);
 /* The separate debug file, if one is on this machine. */
 Elf *fst_object__debug_file(struct fst_object *object);
 Elf *fst_object__mini_debug_file(struct fst_object *object);
+/* Uses the file if it matches the object. Takes the descriptor. */
+bool fst_object__adopt_debug_file(struct fst_object *object, int fd, const char *path);
+void fst_debug_file__exit(struct fst_debug_file *file);
+
+/* debuginfod.c */
+
 /* Asks debuginfod, once. On success, pointers to the object's symbols are no longer valid. */
 bool fst_object__download_debug_file(struct fst_object *object);
-void fst_debug_file__exit(struct fst_debug_file *file);
 
 #endif

@@ -262,13 +262,13 @@ size_t fst_symbols__lower_bound(const struct fst_symbols *symbols, uint64_t addr
 	return low;
 }
 
-int fst_symbol__compare_fame(const struct fst_symbol *a, const struct fst_symbol *b)
+int fst_symbol__compare_preference(const struct fst_symbol *a, const struct fst_symbol *b)
 {
-	int order = a->untyped - b->untyped		    ?:
-			    b->exported - a->exported	    ?:
-			    a->old_version - b->old_version ?:
-							      b->global - a->global;
+	int order = a->untyped - b->untyped;
 
+	order = order ?: b->exported - a->exported;
+	order = order ?: a->old_version - b->old_version;
+	order = order ?: b->global - a->global;
 	order = order ?: (int)strspn(a->name, "_") - (int)strspn(b->name, "_");
 	order = order ?: (int)strlen(a->name) - (int)strlen(b->name);
 	return order ?: strcmp(a->name, b->name);

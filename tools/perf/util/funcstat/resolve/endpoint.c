@@ -14,37 +14,6 @@
 #define SDT_PREFIX "sdt_"
 #define MAX_MARKERS_LISTED 12
 
-int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point)
-{
-	struct fst_point *slot;
-
-	for (size_t i = 0; i < endpoint->nr_points; i++) {
-		if (endpoint->points[i].object == point->object &&
-		    endpoint->points[i].address == point->address)
-			return 0;
-	}
-	slot = fst_array__push(endpoint->points, endpoint->nr_points);
-	if (!slot)
-		return -ENOMEM;
-	*slot = *point;
-	return 0;
-}
-
-static void endpoint_exit(struct fst_endpoint *endpoint)
-{
-	fst_tracepoint__delete(endpoint->tracepoint);
-	free(endpoint->functions);
-	free(endpoint->points);
-}
-
-void fst_pair__exit(struct fst_pair *pair)
-{
-	endpoint_exit(&pair->start);
-	endpoint_exit(&pair->stop);
-	fst_strings__exit(&pair->warnings);
-	free(pair->name);
-}
-
 static int refuse_marker(const char *marker, const struct fst_objects *objects,
 			 const struct fst_strings *known)
 {

@@ -11,39 +11,49 @@
 
 #define MAX_LISTED 6
 
-void fst_user_function__delete(struct fst_user_function *entry)
+int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function)
 {
-	if (!entry)
+	return fst_array__add_once(lookup->functions, lookup->nr_functions, function);
+}
+
+void fst_function__exit(struct fst_function *function)
+{
+	for (size_t i = 0; i < function->nr_bodies; i++)
+		free(function->bodies[i].symbol);
+	fst_strings__exit(&function->notes);
+	fst_strings__exit(&function->warnings);
+	free(function->bodies);
+	free(function->name);
+	free(function->key);
+	free(function->object_name);
+}
+
+void fst_user_function__delete(struct fst_user_function *user)
+{
+	if (!user)
 		return;
-	for (size_t i = 0; i < entry->function.nr_bodies; i++)
-		free(entry->function.bodies[i].symbol);
-	fst_strings__exit(&entry->function.notes);
-	fst_strings__exit(&entry->function.warnings);
-	free(entry->function.bodies);
-	free(entry->function.name);
-	free(entry->function.key);
-	free(entry->function.object_name);
-	free(entry->source);
-	free(entry);
+	fst_function__exit(&user->function);
+	free(user->source);
+	free(user);
 }
 
 /* Takes the name. */
-static struct fst_user_function *new_entry(const struct fst_lookup *lookup,
-					   struct fst_object *object, char *name)
+static struct fst_user_function *new_function(const struct fst_lookup *lookup,
+					      struct fst_object *object, char *name)
 {
-	struct fst_user_function *entry = calloc(1, sizeof(*entry));
+	struct fst_user_function *user = calloc(1, sizeof(*user));
 
-	if (!entry) {
+	if (!user) {
 		free(name);
 		return NULL;
 	}
-	entry->function.name = name;
-	entry->function.object = object;
-	entry->function.object_name = strdup(object->name);
-	entry->function.from_glob = lookup->pattern.as_glob;
-	if (name && entry->function.object_name)
-		return entry;
-	fst_user_function__delete(entry);
+	user->function.name = name;
+	user->function.object = object;
+	user->function.object_name = strdup(object->name);
+	user->function.from_glob = lookup->pattern.as_glob;
+	if (name && user->function.object_name)
+		return user;
+	fst_user_function__delete(user);
 	return NULL;
 }
 
@@ -89,55 +99,55 @@ static int say_list(struct fst_strings *to, const char *before, struct fst_strin
 }
 
 /* Other names of the code at an address. __libc_malloc beside malloc is no surprise. */
-static void collect_aliases(const struct fst_user_function *entry, uint64_t address, bool ifuncs,
-			    struct fst_strings *strangers)
+static void collect_aliases(const struct fst_user_function *user, uint64_t address, bool ifuncs,
+			    struct fst_strings *others)
 {
-	struct fst_object *object = entry->function.object;
+	struct fst_object *object = user->function.object;
 	const struct fst_symbols *symbols = fst_object__symbols(object);
 	bool is_go = object->index->is_go;
-	char *own = fst_name__display(entry->symbol.name, is_go, FST_NAME_SIGNATURE);
+	char *own = fst_name__display(user->symbol.name, is_go, FST_NAME_SIGNATURE);
 
 	for (size_t i = fst_symbols__lower_bound(symbols, address);
-	     own && i < symbols->nr && symbols->items[i].address == address && strangers->nr < 100;
+	     own && i < symbols->nr && symbols->items[i].address == address && others->nr < 100;
 	     i++) {
 		const struct fst_symbol *symbol = &symbols->items[i];
 		char *name;
 
 		/* An exported function's private aliases are the library's own business. */
 		if (symbol->data || symbol->untyped || symbol->ifunc != ifuncs ||
-		    (entry->symbol.exported && !symbol->exported &&
+		    (user->symbol.exported && !symbol->exported &&
 		     !fst_object__is_executable(object)))
 			continue;
 		name = fst_name__display(symbol->name, is_go, FST_NAME_SIGNATURE);
 		if (name && strcmp(name, own) &&
 		    !(*name == '_' && strstr(name, own + strspn(own, "_"))))
-			fst_strings__add(strangers, "%s", name);
+			fst_strings__add(others, "%s", name);
 		free(name);
 	}
 	free(own);
 }
 
-static int describe_sharing(struct fst_user_function *entry, const struct fst_symbol *symbol,
+static int describe_sharing(struct fst_user_function *user, const struct fst_symbol *symbol,
 			    uint64_t start)
 {
-	const struct fst_object_index *index = entry->function.object->index;
+	const struct fst_object_index *index = user->function.object->index;
 	struct fst_strings others = {};
 
 	if (!symbol->ifunc)
-		collect_aliases(entry, start, false, &others);
+		collect_aliases(user, start, false, &others);
 	for (size_t i = 0; symbol->ifunc && i < index->nr_ifuncs; i++) {
 		if (index->ifuncs[i].implementation == start)
-			collect_aliases(entry, index->ifuncs[i].resolver, true, &others);
+			collect_aliases(user, index->ifuncs[i].resolver, true, &others);
 	}
-	return say_list(&entry->function.warnings, "its code is shared with ", &others, MAX_LISTED,
+	return say_list(&user->function.warnings, "its code is shared with ", &others, MAX_LISTED,
 			", whose calls are counted too");
 }
 
-static int add_implementation(struct fst_lookup *lookup, struct fst_user_function *entry,
+static int add_implementation(struct fst_lookup *lookup, struct fst_user_function *user,
 			      const struct fst_symbol *symbol, const char **refusal)
 {
 	struct fst_resolver *resolver = lookup->resolver;
-	struct fst_function *function = &entry->function;
+	struct fst_function *function = &user->function;
 	struct fst_range range;
 	const char *name;
 	uint64_t start;
@@ -156,20 +166,20 @@ static int add_implementation(struct fst_lookup *lookup, struct fst_user_functio
 	if (!err)
 		err = fst_strings__add(&function->notes, "an IFUNC; its implementation here is %s",
 				       function->bodies[function->nr_bodies - 1].symbol);
-	return err ?: describe_sharing(entry, symbol, start);
+	return err ?: describe_sharing(user, symbol, start);
 }
 
-static int add_member(struct fst_lookup *lookup, struct fst_user_function *entry,
+static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 		      const struct fst_candidate *member, const char **refusal)
 {
 	const struct fst_symbol *symbol = member->symbol;
-	struct fst_function *function = &entry->function;
+	struct fst_function *function = &user->function;
 	const struct fst_range *frame;
 	struct fst_range range;
 	int err;
 
 	if (symbol->ifunc)
-		return add_implementation(lookup, entry, symbol, refusal);
+		return add_implementation(lookup, user, symbol, refusal);
 	if (fst_object__is_plt(function->object, symbol->address))
 		*refusal = "it is a PLT stub";
 	else if (fst_object__symbol_range(function->object, symbol, &range))
@@ -185,7 +195,7 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *entry
 	/* A .part that is measured alone is entered from outside. */
 	err = add_body(function, symbol->name, &range,
 		       member->name.is_part && function->nr_bodies && !function->bodies[0].is_part);
-	return err ?: describe_sharing(entry, symbol, range.start);
+	return err ?: describe_sharing(user, symbol, range.start);
 }
 
 static int describe_members(struct fst_function *function, const struct fst_candidate *members,
@@ -211,11 +221,11 @@ static int describe_members(struct fst_function *function, const struct fst_cand
 static struct fst_user_function *find_owner(const struct fst_resolver *resolver,
 					    const struct fst_object *object, uint64_t address)
 {
-	for (size_t i = 0; i < resolver->nr_entries; i++) {
-		const struct fst_function *function = &resolver->entries[i]->function;
+	for (size_t i = 0; i < resolver->nr_user_functions; i++) {
+		const struct fst_function *function = &resolver->user_functions[i]->function;
 
 		if (function->object == object && has_body_at(function, address))
-			return resolver->entries[i];
+			return resolver->user_functions[i];
 	}
 	return NULL;
 }
@@ -226,8 +236,9 @@ static int merge(struct fst_resolver *resolver, struct fst_user_function *into,
 {
 	struct fst_function *old = &into->function, *new = &from->function;
 	bool both_globs = old->from_glob && new->from_glob;
-	bool takes_over = both_globs ? fst_symbol__compare_fame(&from->symbol, &into->symbol) < 0 :
-				       old->from_glob;
+	bool takes_over = both_globs ?
+				  fst_symbol__compare_preference(&from->symbol, &into->symbol) < 0 :
+				  old->from_glob;
 	int err = 0;
 
 	if (takes_over || new->nr_bodies > old->nr_bodies) {
@@ -267,28 +278,26 @@ static void drop_owned_bodies(const struct fst_resolver *resolver, struct fst_fu
 	function->nr_bodies = kept;
 }
 
-/* Takes the entry. */
-static int register_entry(struct fst_lookup *lookup, struct fst_user_function *entry)
+/* Takes ownership of the function. */
+static int register_function(struct fst_lookup *lookup, struct fst_user_function *user)
 {
 	struct fst_resolver *resolver = lookup->resolver;
-	struct fst_function *function = &entry->function;
-	struct fst_user_function *owner = NULL, **slot;
+	struct fst_function *function = &user->function;
+	struct fst_user_function *owner = NULL;
 	int err;
 
 	for (size_t i = 0; !owner && i < function->nr_bodies; i++)
 		owner = find_owner(resolver, function->object, function->bodies[i].range.start);
 	if (owner) {
 		drop_owned_bodies(resolver, function, owner);
-		err = merge(resolver, owner, entry);
-		fst_user_function__delete(entry);
+		err = merge(resolver, owner, user);
+		fst_user_function__delete(user);
 		return err ?: fst_lookup__add(lookup, &owner->function);
 	}
-	slot = fst_array__push(resolver->entries, resolver->nr_entries);
-	if (!slot) {
-		fst_user_function__delete(entry);
+	if (fst_array__add(resolver->user_functions, resolver->nr_user_functions, user)) {
+		fst_user_function__delete(user);
 		return -ENOMEM;
 	}
-	*slot = entry;
 	return fst_lookup__add(lookup, function);
 }
 
@@ -327,39 +336,39 @@ static int refuse(struct fst_lookup *lookup, const struct fst_function *function
 int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
 			    const struct fst_candidate *members, size_t nr)
 {
-	struct fst_user_function *entry =
-		new_entry(lookup, object, choose_name(lookup, object, members));
+	struct fst_user_function *user =
+		new_function(lookup, object, choose_name(lookup, object, members));
 	const char *refusal = NULL;
 	int err = 0;
 
-	if (!entry)
+	if (!user)
 		return -ENOMEM;
-	entry->symbol = *members->symbol;
-	entry->source = members->source ? strdup(members->source) : NULL;
-	entry->always_keyed = lookup->spec->source && entry->source;
+	user->symbol = *members->symbol;
+	user->source = members->source ? strdup(members->source) : NULL;
+	user->always_keyed = lookup->spec->source && user->source;
 	for (size_t i = 0; !err && !refusal && i < nr; i++) {
-		err = add_member(lookup, entry, &members[i], &refusal);
+		err = add_member(lookup, user, &members[i], &refusal);
 		if (refusal)
-			err = refuse(lookup, &entry->function, members[i].symbol->ifunc, refusal);
+			err = refuse(lookup, &user->function, members[i].symbol->ifunc, refusal);
 	}
 	if (!err && !refusal)
-		err = describe_members(&entry->function, members, nr);
+		err = describe_members(&user->function, members, nr);
 	if (!err && !refusal)
-		return register_entry(lookup, entry);
-	fst_user_function__delete(entry);
+		return register_function(lookup, user);
+	fst_user_function__delete(user);
 	return err;
 }
 
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range)
 {
-	struct fst_user_function *entry;
+	struct fst_user_function *user;
 	char name[32];
 
 	snprintf(name, sizeof(name), "0x%" PRIx64, range->start);
-	entry = new_entry(lookup, object, strdup(name));
-	if (entry && !add_body(&entry->function, NULL, range, false))
-		return register_entry(lookup, entry);
-	fst_user_function__delete(entry);
+	user = new_function(lookup, object, strdup(name));
+	if (user && !add_body(&user->function, NULL, range, false))
+		return register_function(lookup, user);
+	fst_user_function__delete(user);
 	return -ENOMEM;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* From a name, glob or address to kernel functions, each with its clones. */
 #include <bpf/btf.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -9,7 +10,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/symbols.h"
-#include "funcstat/resolve/kernel-functions.h"
+#include "funcstat/resolve/lookup.h"
 
 /* Clones of one function come from one source file, whose code is smaller than this. */
 #define MAX_CLONE_DISTANCE (256 << 10)
@@ -54,28 +55,15 @@ int fst_kernel__new(const char *root, struct fst_kernel **kernel)
 	return -ENOMEM;
 }
 
-static void delete_function(struct fst_kernel_function *owned)
-{
-	struct fst_function *function = &owned->function;
-
-	for (size_t i = 0; i < function->nr_bodies; i++)
-		free(function->bodies[i].symbol);
-	fst_strings__exit(&function->notes);
-	fst_strings__exit(&function->warnings);
-	free(function->bodies);
-	free(function->name);
-	free(function->key);
-	free(function->object_name);
-	free(owned->symbols);
-	free(owned);
-}
-
 void fst_kernel__delete(struct fst_kernel *kernel)
 {
 	if (!kernel)
 		return;
-	for (size_t i = 0; i < kernel->nr_functions; i++)
-		delete_function(kernel->functions[i]);
+	for (size_t i = 0; i < kernel->nr_functions; i++) {
+		fst_function__exit(&kernel->functions[i]->function);
+		free(kernel->functions[i]->symbols);
+		free(kernel->functions[i]);
+	}
 	fst_ksyms__exit(&kernel->ksyms);
 	free(kernel->functions);
 	free(kernel->modules);
@@ -234,14 +222,12 @@ static int compare_matches(const void *left, const void *right)
 static struct fst_kernel_function *new_function(struct search *search, const struct match *match)
 {
 	struct fst_kernel *kernel = search->kernel;
-	struct fst_kernel_function **slot, *owned = calloc(1, sizeof(*owned));
+	struct fst_kernel_function *owned = calloc(1, sizeof(*owned));
 
-	slot = owned ? fst_array__push(kernel->functions, kernel->nr_functions) : NULL;
-	if (!slot) {
+	if (!owned || fst_array__add(kernel->functions, kernel->nr_functions, owned)) {
 		free(owned);
 		return NULL;
 	}
-	*slot = owned;
 	owned->ksyms = &kernel->ksyms;
 	owned->function.name = strndup(match->name, match->length);
 	owned->function.object_name = strdup(match->symbol->module ?: "kernel");
@@ -301,19 +287,10 @@ static struct fst_kernel_function *nearest_original(struct fst_kernel *kernel, s
 static int add_found(struct search *search, struct fst_function *function)
 {
 	struct fst_kernel_matches *found = search->found;
-	struct fst_function **slot;
 
 	if (!search->is_glob)
 		function->from_glob = false;
-	for (size_t i = 0; i < found->nr_functions; i++) {
-		if (found->functions[i] == function)
-			return 0;
-	}
-	slot = fst_array__push(found->functions, found->nr_functions);
-	if (!slot)
-		return -ENOMEM;
-	*slot = function;
-	return 0;
+	return fst_array__add_once(found->functions, found->nr_functions, function);
 }
 
 static int describe_body(struct fst_kernel_function *owned, const struct fst_ksym *symbol)

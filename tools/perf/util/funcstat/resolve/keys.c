@@ -17,11 +17,11 @@ static int compare_titles(const void *left, const void *right)
 }
 
 static bool is_only_one_in(const char *file, struct fst_user_function **namesakes, size_t nr,
-			   const struct fst_user_function *entry)
+			   const struct fst_user_function *user)
 {
 	for (size_t i = 0; i < nr; i++) {
-		if (namesakes[i] != entry && namesakes[i]->source &&
-		    namesakes[i]->function.object == entry->function.object &&
+		if (namesakes[i] != user && namesakes[i]->source &&
+		    namesakes[i]->function.object == user->function.object &&
 		    fst_spec__names_file(file, namesakes[i]->source))
 			return false;
 	}
@@ -30,23 +30,23 @@ static bool is_only_one_in(const char *file, struct fst_user_function **namesake
 
 /* The fewest last components of the source's path that no namesake has, or NULL. */
 static const char *distinct_source(struct fst_user_function **namesakes, size_t nr,
-				   const struct fst_user_function *entry)
+				   const struct fst_user_function *user)
 {
-	for (const char *at = entry->source ? strchr(entry->source, '\0') : NULL;
-	     at > entry->source;) {
+	for (const char *at = user->source ? strchr(user->source, '\0') : NULL;
+	     at > user->source;) {
 		at--;
-		if ((at == entry->source || at[-1] == '/') &&
-		    is_only_one_in(at, namesakes, nr, entry))
+		if ((at == user->source || at[-1] == '/') &&
+		    is_only_one_in(at, namesakes, nr, user))
 			return at;
 	}
 	return NULL;
 }
 
 static int assign_key(struct fst_user_function **namesakes, size_t nr,
-		      struct fst_user_function *entry)
+		      struct fst_user_function *user)
 {
-	struct fst_function *function = &entry->function;
-	bool needs_place = entry->always_keyed, needs_path = false;
+	struct fst_function *function = &user->function;
+	bool needs_place = user->always_keyed, needs_path = false;
 	const char *place = "";
 	char address[32];
 
@@ -55,17 +55,17 @@ static int assign_key(struct fst_user_function **namesakes, size_t nr,
 
 		needs_path |= strcmp(object->path, function->object->path) != 0;
 		needs_place |=
-			namesakes[i] != entry && !strcmp(object->path, function->object->path);
+			namesakes[i] != user && !strcmp(object->path, function->object->path);
 	}
 	if (!needs_place && !needs_path)
 		return 0;
 	snprintf(address, sizeof(address), "0x%" PRIx64, function->bodies[0].range.start);
 	if (needs_place)
-		place = distinct_source(namesakes, nr, entry) ?: address;
+		place = distinct_source(namesakes, nr, user) ?: address;
 	/* One file can be compiled twice, or hold two statics of one name in C++. */
-	if (place == address && entry->source &&
+	if (place == address && user->source &&
 	    fst_strings__add(&function->notes, "a static function of %s",
-			     fst_path__base(entry->source)))
+			     fst_path__base(user->source)))
 		return -ENOMEM;
 	free(function->key);
 	if (asprintf(&function->key, "%s%s%s", needs_path ? function->object->path : "",
@@ -77,17 +77,17 @@ static int assign_key(struct fst_user_function **namesakes, size_t nr,
 
 int fst_resolver__assign_keys(struct fst_resolver *resolver)
 {
-	struct fst_user_function **entries = resolver->entries;
-	size_t nr = resolver->nr_entries;
+	struct fst_user_function **functions = resolver->user_functions;
+	size_t nr = resolver->nr_user_functions;
 	int err = 0;
 
 	if (nr)
-		qsort(entries, nr, sizeof(*entries), compare_titles);
+		qsort(functions, nr, sizeof(*functions), compare_titles);
 	for (size_t first = 0, end = 0; first < nr; first = end) {
-		while (end < nr && !compare_titles(&entries[first], &entries[end]))
+		while (end < nr && !compare_titles(&functions[first], &functions[end]))
 			end++;
 		for (size_t i = first; !err && i < end; i++)
-			err = assign_key(entries + first, end - first, entries[i]);
+			err = assign_key(functions + first, end - first, functions[i]);
 	}
 	return err;
 }

@@ -8,21 +8,6 @@
 
 #define LOWEST_KERNEL_ADDRESS 0xff00000000000000ULL
 
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function)
-{
-	struct fst_function **slot;
-
-	for (size_t i = 0; i < lookup->nr_functions; i++) {
-		if (lookup->functions[i] == function)
-			return 0;
-	}
-	slot = fst_array__push(lookup->functions, lookup->nr_functions);
-	if (!slot)
-		return -ENOMEM;
-	*slot = function;
-	return 0;
-}
-
 static size_t nr_matched(const struct fst_lookup *lookup)
 {
 	return lookup->nr_functions + lookup->nr_left_out;

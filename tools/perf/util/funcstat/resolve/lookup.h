@@ -23,8 +23,8 @@ struct fst_resolver {
 	struct fst_target target;
 	struct fst_kernel *kernel;
 	struct fst_selection selection;
-	struct fst_user_function **entries;
-	size_t nr_entries;
+	struct fst_user_function **user_functions;
+	size_t nr_user_functions;
 	bool inspect_only;
 	bool run_nothing;
 	bool user_only; /* a bare name is never the kernel's */
@@ -66,7 +66,6 @@ int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
 int fst_lookup__run(struct fst_lookup *lookup, struct fst_resolver *resolver,
 		    const struct fst_spec *spec);
 void fst_lookup__exit(struct fst_lookup *lookup);
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function);
 /* A file of the target's wins over a module of the same name. */
 bool fst_lookup__is_kernel_place(struct fst_resolver *resolver, const char *where);
 /* The files that a WHERE names, or with NULL those that bare names are looked up in. */
@@ -83,12 +82,14 @@ bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file);
 
 /* function.c */
 
+int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function);
 /* Makes one function of the symbols, which share a name, or of a range that has none. */
 int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
 			    const struct fst_candidate *members, size_t nr);
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
-void fst_user_function__delete(struct fst_user_function *entry);
+void fst_function__exit(struct fst_function *function);
+void fst_user_function__delete(struct fst_user_function *user);
 
 /* keys.c */
 
@@ -107,7 +108,7 @@ int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *objec
 /* Fails, with a message, if the name is inlined in the object. */
 int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole);
 
-/* unknown.c */
+/* not-found.c */
 
 /* Log why nothing was found, and return an error. */
 int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
@@ -122,7 +123,7 @@ int fst_line__find(struct fst_object *object, const char *file, int line,
 int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
 		  struct fst_strings *near);
 
-/* endpoint.c */
+/* pair.c */
 
 int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point);
 void fst_pair__exit(struct fst_pair *pair);

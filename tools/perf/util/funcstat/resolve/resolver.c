@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The resolver's life cycle, -f, and the planner's questions about the target. */
 #include <errno.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 #include "funcstat/target/ifunc.h"
+#include "funcstat/target/translator.h"
 
 int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver **result)
 {
@@ -30,14 +32,14 @@ void fst_resolver__delete(struct fst_resolver *resolver)
 		return;
 	for (size_t i = 0; i < resolver->selection.nr_pairs; i++)
 		fst_pair__exit(&resolver->selection.pairs[i]);
-	for (size_t i = 0; i < resolver->nr_entries; i++)
-		fst_user_function__delete(resolver->entries[i]);
+	for (size_t i = 0; i < resolver->nr_user_functions; i++)
+		fst_user_function__delete(resolver->user_functions[i]);
 	fst_strings__exit(&resolver->selection.left_out);
 	fst_kernel__delete(resolver->kernel);
 	fst_target__exit(&resolver->target);
 	free(resolver->selection.functions);
 	free(resolver->selection.pairs);
-	free(resolver->entries);
+	free(resolver->user_functions);
 	free(resolver);
 }
 
@@ -63,20 +65,12 @@ int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text, st
 
 int fst_selection__add(struct fst_selection *selection, struct fst_function *function)
 {
-	struct fst_function **slot;
-
-	for (size_t i = 0; i < selection->nr_functions; i++) {
-		if (selection->functions[i] == function)
-			return 0;
-	}
+	if (fst_array__contains(selection->functions, selection->nr_functions, function))
+		return 0;
 	if (selection->nr_functions == FST_MAX_FUNCTIONS)
 		return fst_error(-E2BIG, "one run measures at most %d functions; ask for fewer",
 				 FST_MAX_FUNCTIONS);
-	slot = fst_array__push(selection->functions, selection->nr_functions);
-	if (!slot)
-		return -ENOMEM;
-	*slot = function;
-	return 0;
+	return fst_array__add(selection->functions, selection->nr_functions, function);
 }
 
 static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
@@ -148,6 +142,11 @@ struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const ch
 		object = NULL;
 	free(path);
 	return object;
+}
+
+const char *fst_translator__of_command(struct fst_resolver *resolver, const char *command)
+{
+	return fst_translator__in_path(resolver->target.programs[0], command);
 }
 
 int fst_resolver__ifunc(struct fst_resolver *resolver, struct fst_object *object, uint64_t address,

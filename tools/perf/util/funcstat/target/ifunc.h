@@ -12,7 +12,7 @@
 const char *fst_ifunc__resolve(struct fst_target *target, struct fst_object *object,
 			       uint64_t resolver, bool may_run, uint64_t *implementation);
 
-/* ifunc-helper.c */
+/* ifunc-call.c */
 
 /* Fills in what it can of the object's unknown choices. Returns NULL, or why it could not. */
 const char *fst_ifunc_helper__ask(const struct fst_program *program, struct fst_object *object);

@@ -12,17 +12,7 @@
 
 int fst_objects__add(struct fst_objects *objects, struct fst_object *object)
 {
-	struct fst_object **slot;
-
-	for (size_t i = 0; i < objects->nr; i++) {
-		if (objects->items[i] == object)
-			return 0;
-	}
-	slot = fst_array__push(objects->items, objects->nr);
-	if (!slot)
-		return -ENOMEM;
-	*slot = object;
-	return 0;
+	return fst_array__add_once(objects->items, objects->nr, object);
 }
 
 /* realpath(), for a file that may be gone. */

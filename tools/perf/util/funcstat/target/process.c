@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files that a running process has mapped, wherever they are now. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -84,29 +83,38 @@ int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *obje
 	return -ENOENT;
 }
 
-static int open_mapped(const struct process_reader *reader, const struct fst_mapping *mapping)
+int fst_mapping__open(const struct fst_mapping *mapping, pid_t pid)
 {
-	const struct fst_program *program = reader->program;
-	struct stat status;
 	char path[96];
-	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, program->pid,
-		 mapping->start, mapping->end);
-	fd = fst_open_regular(FST_OUR_ROOT, path);
-	if (fd >= 0 || fd == -ENOEXEC)
-		return fd;
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+		 mapping->end);
+	return fst_open_regular(FST_OUR_ROOT, path);
+}
 
-	/* Without CAP_SYS_ADMIN, there is only the executable's link and the path. */
-	if (!strcmp(mapping->path, reader->executable))
-		return fst_open_regular(FST_OUR_ROOT, proc_path(path, program->pid, "exe"));
-	fd = fst_open_regular(program->root_fd, mapping->path);
-	if (fd < 0)
-		return fd == -ENOENT ? -ESTALE : fd;
-	if (!fstat(fd, &status) && status.st_ino == mapping->inode)
+int fst_mapping__check_inode(const struct fst_mapping *mapping, int fd)
+{
+	struct stat status;
+
+	if (fd < 0 || (!fstat(fd, &status) && status.st_ino == mapping->inode))
 		return fd;
 	close(fd);
 	return -ESTALE;
+}
+
+static int open_mapped(const struct process_reader *reader, const struct fst_mapping *mapping)
+{
+	const struct fst_program *program = reader->program;
+	int fd = fst_mapping__open(mapping, program->pid);
+	char path[64];
+
+	if (fd >= 0 || fd == -ENOEXEC)
+		return fd;
+	/* Without CAP_SYS_ADMIN, there is only the executable's link and the path. */
+	if (!strcmp(mapping->path, reader->executable))
+		return fst_open_regular(FST_OUR_ROOT, proc_path(path, program->pid, "exe"));
+	fd = fst_mapping__check_inode(mapping, fst_open_regular(program->root_fd, mapping->path));
+	return fd == -ENOENT ? -ESTALE : fd;
 }
 
 /* The mapping has libz.so.1.2.13, but a command's report, and the user, say libz.so.1. */
@@ -194,7 +202,7 @@ static bool is_same_as_ours(pid_t pid, const char *entry)
 	return !stat(path, &ours) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-static int read_surroundings(struct fst_program *program)
+static int read_root_and_environment(struct fst_program *program)
 {
 	char path[64], directory[PATH_MAX];
 
@@ -208,23 +216,20 @@ static int read_surroundings(struct fst_program *program)
 /* After the main thread's exit, only the other threads show the process's memory. */
 static pid_t find_live_thread(pid_t pid, char executable[static PATH_MAX])
 {
-	struct dirent *entry;
-	pid_t found = 0;
-	char path[64];
-	DIR *tasks;
+	pid_t found, *tids = NULL;
+	size_t nr = 0;
 
 	if (read_link(pid, "exe", executable))
 		return pid;
 	if (errno == EACCES || errno == EPERM)
 		return -EACCES;
-	tasks = opendir(proc_path(path, pid, "task"));
-	if (!tasks)
-		return -ESRCH;
-	while (!found && (entry = readdir(tasks))) {
-		if (atoi(entry->d_name) && read_link(atoi(entry->d_name), "exe", executable))
-			found = atoi(entry->d_name);
+	fst_proc__threads(pid, &tids, &nr);
+	found = nr ? 0 : -ESRCH;
+	for (size_t i = 0; !found && i < nr; i++) {
+		if (read_link(tids[i], "exe", executable))
+			found = tids[i];
 	}
-	closedir(tasks);
+	free(tids);
 	return found;
 }
 
@@ -282,10 +287,10 @@ int fst_process__load(struct fst_target *target, pid_t pid)
 			return -ENOMEM;
 		reader.program->pid = err;
 		reader.program->process = process;
-		err = read_surroundings(reader.program) ?:
+		err = read_root_and_environment(reader.program) ?:
 			      fst_process__visit_code(reader.program->pid, add_mapping, &reader);
 	}
-	/* Else its names would be sought in the kernel, or in half of its files. */
+	/* Otherwise names would be looked up in the kernel, or in only some of its files. */
 	if (has_exited(process ?: pid))
 		return fst_error(-ESRCH, "process %d has already exited", pid);
 	/* A kernel thread has no user code. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The target's programs and open files. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -63,14 +64,11 @@ struct fst_program *fst_target__add_program(struct fst_target *target,
 					    const struct fst_program *model)
 {
 	struct fst_program *program = calloc(1, sizeof(*program));
-	struct fst_program **slot =
-		program ? fst_array__push(target->programs, target->nr_programs) : NULL;
 
-	if (!slot) {
+	if (!program || fst_array__add(target->programs, target->nr_programs, program)) {
 		free(program);
 		return NULL;
 	}
-	*slot = program;
 	program->root_fd = FST_OUR_ROOT;
 	return inherit(program, model) ? NULL : program;
 }
@@ -91,7 +89,7 @@ static void delete_program(struct fst_program *program)
 int fst_target__adopt(struct fst_target *target, int fd, const char *path, int root_fd,
 		      struct fst_object **result)
 {
-	struct fst_object *object, **slot;
+	struct fst_object *object;
 	struct stat status = {};
 	int err;
 
@@ -108,17 +106,15 @@ int fst_target__adopt(struct fst_target *target, int fd, const char *path, int r
 	err = fst_object__from_fd(fd, path, root_fd, &object);
 	if (err)
 		return err;
-	if (object->arch != FST_ARCH_NATIVE && !target->any_arch) {
+	if (object->arch != FST_ARCH_NATIVE && !target->any_arch)
+		err = -EMEDIUMTYPE;
+	else
+		err = fst_array__add(target->opened, target->nr_opened, object);
+	if (err)
 		fst_object__close(object);
-		return -EMEDIUMTYPE;
-	}
-	slot = fst_array__push(target->opened, target->nr_opened);
-	if (!slot) {
-		fst_object__close(object);
-		return -ENOMEM;
-	}
-	*result = *slot = object;
-	return 0;
+	else
+		*result = object;
+	return err;
 }
 
 int fst_target__open(struct fst_target *target, const struct fst_program *program, const char *path,
@@ -162,78 +158,17 @@ struct fst_program *fst_target__program_of(const struct fst_target *target,
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader)
 {
-	struct fst_object **slot;
 	struct fst_link *link;
 
 	if (fst_program__links(program, object))
 		return 0;
-	if (!fst_target__program_of(target, object)) {
-		slot = fst_array__push(target->objects, target->nr_objects);
-		if (!slot)
-			return -ENOMEM;
-		*slot = object;
-	}
+	if (fst_array__add_once(target->objects, target->nr_objects, object))
+		return -ENOMEM;
 	link = fst_array__push(program->links, program->nr_links);
 	if (!link)
 		return -ENOMEM;
 	*link = (struct fst_link){ object, loader };
 	return 0;
-}
-
-static int start_program(struct fst_target *target, struct fst_program *program,
-			 struct fst_object *object)
-{
-	if (fst_object__is_executable(object))
-		program->executable = object;
-	else if (program != target->programs[0])
-		program->host = target->programs[0];
-	return fst_program__link(target, program, object, 0) ?:
-		       fst_loader__link_needed(target, program);
-}
-
-int fst_target__include(struct fst_target *target, struct fst_object *object)
-{
-	struct fst_program *program;
-
-	if (fst_target__program_of(target, object))
-		return 0;
-	program = fst_target__add_program(target, target->programs[0]);
-	return program ? start_program(target, program, object) : -ENOMEM;
-}
-
-static int load_file(struct fst_target *target, const char *path)
-{
-	struct fst_program *program = fst_target__add_program(target, NULL);
-	struct fst_object *object;
-	int err;
-
-	if (!program)
-		return -ENOMEM;
-	err = fst_target__open(target, program, path, &object);
-	if (err) {
-		fst_target__fail(target, err, "cannot read %s: %s", path,
-				 fst_object__strerror(err));
-		return 0;
-	}
-	program->searched = true;
-	return start_program(target, program, object);
-}
-
-int fst_target__init(struct fst_target *target, const struct fst_search_scope *scope)
-{
-	int err = 0;
-
-	*target = (struct fst_target){ .any_arch = scope->inspect_only || scope->file };
-	for (size_t i = 0; !err && i < scope->nr_pids; i++)
-		err = fst_process__load(target, scope->pids[i]);
-	if (!err && scope->file)
-		err = load_file(target, scope->file);
-	/* Beside -p, a command only says how long to measure. */
-	if (!err && !scope->nr_pids && scope->argv && scope->argv[0])
-		err = fst_command__load(target, scope->argv);
-	if (!err && !target->nr_programs && !fst_target__add_program(target, NULL))
-		err = -ENOMEM;
-	return err;
 }
 
 void fst_target__exit(struct fst_target *target)

@@ -58,11 +58,16 @@ struct fst_target {
 	struct fst_strings remarks; /* may explain why a name is not found */
 };
 
-/* target.c */
+/* load.c */
 
 int fst_target__init(struct fst_target *target, const struct fst_search_scope *scope);
+/* Makes an object that no program links yet part of the target, with its libraries. */
+int fst_target__include(struct fst_target *target, struct fst_object *object);
+
+/* target.c */
+
 void fst_target__exit(struct fst_target *target);
-/* A copy of the model's surroundings, or of ours, that links nothing yet. */
+/* Adds a program with no files, and the model's root, directory and environment, or ours. */
 struct fst_program *fst_target__add_program(struct fst_target *target,
 					    const struct fst_program *model);
 /* Takes the descriptor. One file is one object, by whatever path it is reached. */
@@ -70,8 +75,6 @@ int fst_target__adopt(struct fst_target *target, int fd, const char *path, int r
 		      struct fst_object **object);
 int fst_target__open(struct fst_target *target, const struct fst_program *program, const char *path,
 		     struct fst_object **object);
-/* Makes an object that no program links yet part of the target, with its libraries. */
-int fst_target__include(struct fst_target *target, struct fst_object *object);
 /* The first program that links the object, or NULL. */
 struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object);
@@ -119,6 +122,10 @@ struct fst_mapping {
 /* Visits the executable mappings of files, until a visit returns non-zero. */
 int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
 			    void *context);
+/* Opens the file through /proc/PID/map_files, which needs CAP_SYS_ADMIN. */
+int fst_mapping__open(const struct fst_mapping *mapping, pid_t pid);
+/* Returns fd if it is an error or the mapped file; otherwise closes it and returns -ESTALE. */
+int fst_mapping__check_inode(const struct fst_mapping *mapping, int fd);
 int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias);
 /* Reads a link of /proc into PATH_MAX bytes, without " (deleted)". */
 bool fst_process__read_link(const char *link, char *target);

@@ -8,7 +8,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/proc.h"
-#include "funcstat/resolve/lookup.h"
+#include "funcstat/target/target.h"
 
 /* An emulator of another architecture never maps a file that we can probe. */
 #ifdef __aarch64__
@@ -59,10 +59,10 @@ static const char *identify(const char *real_path, const char *path)
 	return NULL;
 }
 
-const char *fst_translator__of_command(struct fst_resolver *resolver, const char *command)
+const char *fst_translator__in_path(const struct fst_program *program, const char *command)
 {
 	char real_path[PATH_MAX], launcher[PATH_MAX + sizeof(".bin")];
-	char *path = fst_command__find(resolver->target.programs[0], command);
+	char *path = fst_command__find(program, command);
 	bool exists = path && realpath(path, real_path);
 
 	free(path);

@@ -6,15 +6,15 @@
 #ifndef FST_TARGET_TRANSLATOR_H
 #define FST_TARGET_TRANSLATOR_H
 
-#include "funcstat/resolve/resolve.h"
+#include "funcstat/target/target.h"
 
 /* The names under which they are installed; NULL past the last. */
 const char *fst_translator__program(size_t index);
 
 /* Each returns the translator's name, or NULL. */
 
-/* A program in the target's PATH. */
-const char *fst_translator__of_command(struct fst_resolver *resolver, const char *command);
+/* A command, looked up in the program's PATH. */
+const char *fst_translator__in_path(const struct fst_program *program, const char *command);
 /* A process that is one, or that rr is recording. */
 const char *fst_translator__of_process(pid_t pid);
 /* Any such process on the machine. */

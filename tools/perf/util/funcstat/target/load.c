@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Fills a target from its processes, command or file. */
+#include <errno.h>
+
+#include "funcstat/target/target.h"
+
+static int start_program(struct fst_target *target, struct fst_program *program,
+			 struct fst_object *object)
+{
+	if (fst_object__is_executable(object))
+		program->executable = object;
+	else if (program != target->programs[0])
+		program->host = target->programs[0];
+	return fst_program__link(target, program, object, 0) ?:
+		       fst_loader__link_needed(target, program);
+}
+
+int fst_target__include(struct fst_target *target, struct fst_object *object)
+{
+	struct fst_program *program;
+
+	if (fst_target__program_of(target, object))
+		return 0;
+	program = fst_target__add_program(target, target->programs[0]);
+	return program ? start_program(target, program, object) : -ENOMEM;
+}
+
+static int load_file(struct fst_target *target, const char *path)
+{
+	struct fst_program *program = fst_target__add_program(target, NULL);
+	struct fst_object *object;
+	int err;
+
+	if (!program)
+		return -ENOMEM;
+	err = fst_target__open(target, program, path, &object);
+	if (err) {
+		fst_target__fail(target, err, "cannot read %s: %s", path,
+				 fst_object__strerror(err));
+		return 0;
+	}
+	program->searched = true;
+	return start_program(target, program, object);
+}
+
+int fst_target__init(struct fst_target *target, const struct fst_search_scope *scope)
+{
+	int err = 0;
+
+	*target = (struct fst_target){ .any_arch = scope->inspect_only || scope->file };
+	for (size_t i = 0; !err && i < scope->nr_pids; i++)
+		err = fst_process__load(target, scope->pids[i]);
+	if (!err && scope->file)
+		err = load_file(target, scope->file);
+	/* Beside -p, a command only says how long to measure. */
+	if (!err && !scope->nr_pids && scope->argv && scope->argv[0])
+		err = fst_command__load(target, scope->argv);
+	if (!err && !target->nr_programs && !fst_target__add_program(target, NULL))
+		err = -ENOMEM;
+	return err;
+}
