@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Contexts between a start and a stop. tests/workloads/steps.c explains the scripts."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 
@@ -101,6 +103,26 @@ def test_system_calls_by_number(machine, steps):
     report = steps(f"{SYSCALLS} --by id", "( 1 ( ( /tmp")
     assert counts(report.block(key=GETPGID[machine.arch.removesuffix("_64")])) == (3, 3, 0, 0, 0)
     assert report.total("calls-unfinished") == 1  # exit_group
+
+
+@host
+def test_keys_in_a_cgroup(machine):
+    program, name = machine.build("steps.c"), f"funcstat-keys-{os.getpid()}"
+    mounts = machine.read("/proc/mounts")
+    found = re.search(r"(\S+) cgroup \S*perf_event", mounts) or re.search(r"(\S+) cgroup2 ", mounts)
+    path = f"{found[1]}/{name}"
+    script = shlex.quote(
+        f"echo $$ > {path}/cgroup.procs; exec {program} '(7' ')' '(7' ')' '(8' ')'"
+    )
+    options = f"-e page-faults -G {name} {BRACKETS} --by pid --html page.html"
+    machine.run(f"mkdir {path}")
+    try:
+        report = machine.stat(f"-a {options} -- sh -c {script}")
+    finally:
+        machine.run(f"rmdir {path}")
+    assert calls_by_key(report) == {"7": 2, "8": 1}
+    assert report.block(key="7")["calls"]["cgroup"] == name
+    assert f"<span>7</span>\n<span>{name}</span>" in machine.read("page.html")
 
 
 @host

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <unistd.h>
+
 #include "scene.h"
 
 #include "funcstat/analyse/statistics.h"
+#include "funcstat/measure/fold.h"
 
 TEST(removes_the_probes_cost)
 {
@@ -173,7 +176,7 @@ TEST(names_each_loss)
 		totals->tallies[i] = 2;
 	totals->tallies[FST_CALLS_CUT] = 1;
 	totals->tallies[FST_CALLS_MIXED] = 7;
-	totals->sums[FAULTS].buckets[0] = 60;
+	totals->sums[FAULTS].buckets[0].calls = 60;
 	scene.now.totals.probes_missed = 5;
 	block = analyse();
 	assert_near(block->calls[FST_ROW_LOST].value, 2 * (FST_LAST_LOSS - FST_FIRST_LOSS + 1), 0);
@@ -221,15 +224,16 @@ TEST(an_interval_holds_only_its_own_calls)
 	const struct fst_row *row;
 
 	scene.subject.by_thread = true;
-	add_block(0)->tid = 20;
+	add_block(0)->id.tid = 20;
 	call(&scene.now.blocks[0], 10, 9000000, 1);
 	next_interval();
 	call(&scene.now.blocks[0], 4, 5000, 2);
-	add_block(0)->tid = 10;
-	strcpy(scene.now.blocks[1].comm, "late");
+	add_block(0)->id.tid = 10;
+	strcpy(scene.now.blocks[1].id.comm, "late");
 	call(&scene.now.blocks[1], 3, 5000, 2);
 
-	assert_string_equal(analyse()->thread, "late-10");
+	assert_string_equal(analyse()->id.comm, "late");
+	assert_int_equal(scene.results->blocks[0].id.tid, 10);
 	assert_near(scene.results->blocks[0].rows[FAULTS].value, 6, 0);
 	assert_near(scene.results->blocks[1].calls[FST_ROW_CALLS].value, 4, 0);
 	row = &scene.results->blocks[1].rows[DURATION];
@@ -238,11 +242,11 @@ TEST(an_interval_holds_only_its_own_calls)
 	assert_near(row->per_call.max, 5000, 0.03 * 5000);
 }
 
-static void call_with_key(char *key, uint64_t calls, uint64_t faults)
+static void call_with_key(uint64_t key, uint64_t calls, uint64_t faults)
 {
 	struct fst_block_totals *totals = add_block(0);
 
-	totals->key = key;
+	totals->id.keys[0] = (struct fst_key){ .kind = FST_KEY_UNSIGNED, .number = key };
 	call(totals, calls, 200000, faults);
 }
 
@@ -250,16 +254,16 @@ TEST(runs_may_have_different_blocks)
 {
 	const struct fst_block *blocks;
 
-	call_with_key("10", 10, 1);
+	call_with_key(10, 10, 1);
 	end_run();
-	call_with_key("9", 6, 1);
-	call_with_key("10", 20, 4);
+	call_with_key(9, 6, 1);
+	call_with_key(10, 20, 4);
 	end_run();
 	add_block(0);
 	end_run();
 	blocks = analyse();
 	assert_int_equal(scene.results->nr_blocks, 2);
-	assert_string_equal(blocks[0].key, "9");
+	assert_int_equal(blocks[0].id.keys[0].number, 9);
 	assert_near(blocks[0].calls[FST_ROW_CALLS].value, 2, 0);
 	assert_near(blocks[0].calls[FST_ROW_CALLS].runs[1], 6, 0);
 	assert_near(blocks[1].calls[FST_ROW_CALLS].value, 10, 0);
@@ -291,6 +295,90 @@ TEST(estimates_replace_totals_but_not_single_calls)
 	assert_near(block->rows[DURATION].raw, 201e6, 0);
 }
 
+TEST(identities_sort_as_the_report_does)
+{
+	static const struct fst_identity sorted[] = {
+		{ .cpu = -1, .tid = -1 },
+		{ .tid = 9 },
+		{ .tid = 10 },
+		{ .cpu = 1 },
+		{ .keys = { { FST_KEY_SIGNED, { -2 } } } },
+		{ .keys = { { FST_KEY_SIGNED, { -11 } } } },
+		{ .keys = { { FST_KEY_SIGNED, { 9 } } } },
+		{ .keys = { { FST_KEY_SIGNED, { 10 } }, { FST_KEY_TEXT, { .text = "eth9" } } } },
+		{ .keys = { { FST_KEY_SIGNED, { 10 } }, { FST_KEY_TEXT, { .text = "eth10" } } } },
+		{ .cgroup = "web9", .keys = { { FST_KEY_UNSIGNED, { 1 } } } },
+		{ .cgroup = "web9", .keys = { { FST_KEY_UNSIGNED, { UINT64_MAX } } } },
+		{ .cgroup = "web10" },
+		{ .overflow = true },
+		{ .context = 1 },
+	};
+
+	for (size_t a = 0; a < FST_ARRAY_SIZE(sorted); a++) {
+		for (size_t b = 0; b < FST_ARRAY_SIZE(sorted); b++) {
+			int order = fst_identity__compare(&sorted[a], &sorted[b]);
+
+			assert_int_equal(order < 0, a < b);
+			assert_int_equal(order > 0, a > b);
+		}
+	}
+}
+
+static long mapped_mib(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128];
+
+	assert_non_null(fgets(line, sizeof(line), file));
+	fclose(file);
+	return atol(line) * getpagesize() >> 20;
+}
+
+/* Each key has two shards, whose calls count 0, 5, 5 and 3, 5. Full histograms would take 920 MiB. */
+TEST(many_keys_take_memory_only_for_buckets_in_use)
+{
+	const size_t nr_keys = 16384;
+	static const struct fst_bucket_page pages[] = { {},
+							{ { [5] = 2 } },
+							{ { [3] = 1, [5] = 1 } } };
+	static const struct fst_accumulator accumulators[] = { { .tallies = { 3, 3, 3 } },
+							       { .tallies = { 2, 2, 2 } } };
+	struct fst_shard *shards = calloc(2 * nr_keys, sizeof(*shards));
+	struct fst_totals *totals = calloc(1, sizeof(*totals));
+	struct fst_accumulator_sums sums[2][NR_EVENTS];
+	long before = mapped_mib();
+	const struct fst_row *row;
+
+	for (size_t e = 0; e < NR_EVENTS; e++) {
+		sums[0][e] = (struct fst_accumulator_sums){
+			.raw = 10, .zeros = 1, .inverted_min = ~5ULL, .max = 5, .pages = { 1 }
+		};
+		sums[1][e] = (struct fst_accumulator_sums){
+			.raw = 8, .inverted_min = ~3ULL, .max = 5, .pages = { 2 }
+		};
+	}
+	for (size_t i = 0; i < 2 * nr_keys; i++) {
+		struct fst_identity id = { .keys = { { FST_KEY_UNSIGNED, { i % nr_keys } } } };
+
+		shards[i] = (struct fst_shard){ id, &accumulators[i / nr_keys], sums[i / nr_keys],
+						pages };
+	}
+	totals->nr_events = NR_EVENTS;
+	assert_int_equal(fst_totals__fold(totals, shards, 2 * nr_keys), 0);
+	scene.run.totals = totals;
+	row = &analyse()[nr_keys - 1].rows[FAULTS];
+	assert_true(mapped_mib() - before < 200);
+	assert_int_equal(scene.results->nr_blocks, nr_keys);
+	assert_near(row->value, 18, 0);
+	assert_near(row->per_call.min, 0, 0);
+	assert_int_equal(row->per_call.histogram.nr_buckets, 3);
+	assert_memory_equal(row->per_call.histogram.buckets,
+			    ((struct fst_bucket[]){ { 0, 0, 1 }, { 3, 3, 1 }, { 5, 5, 3 } }),
+			    3 * sizeof(struct fst_bucket));
+	fst_totals__delete(totals);
+	free(shards);
+}
+
 TEST(student_quantiles_match_the_tables)
 {
 	assert_near(fst_student_95(1), 12.706, 0.001);
@@ -319,6 +407,8 @@ int main(void)
 		SCENE_TEST(an_interval_holds_only_its_own_calls),
 		SCENE_TEST(runs_may_have_different_blocks),
 		SCENE_TEST(estimates_replace_totals_but_not_single_calls),
+		SCENE_TEST(identities_sort_as_the_report_does),
+		SCENE_TEST(many_keys_take_memory_only_for_buckets_in_use),
 		SCENE_TEST(student_quantiles_match_the_tables),
 	};
 

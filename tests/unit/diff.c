@@ -221,8 +221,8 @@ TEST(intervals_and_threads_add_up_and_a_summary_is_not_added_again)
 
 	save_calls(FST_OLD, 40, 200000, 2);
 	scene.subject.by_thread = true;
-	add_block(0)->tid = 1;
-	add_block(0)->tid = 2;
+	add_block(0)->id.tid = 1;
+	add_block(0)->id.tid = 2;
 	for (uint64_t faults = 0; faults <= 4; faults += 4) {
 		next_interval();
 		call(&scene.now.blocks[0], 5, 200000, faults);
@@ -276,6 +276,25 @@ TEST(different_keys_are_different_things)
 	assert_int_equal(compare(NULL), 0);
 	assert_near(row(0, "page-faults")->per_call.pct, -50, 0);
 	assert_null(diff.comparison->functions[1].sides[FST_OLD]);
+}
+
+TEST(a_cgroup_and_a_key_match_even_where_they_were_saved_as_one)
+{
+	for (enum fst_side side = 0; side < FST_NR_SIDES; side++) {
+		call_in_two_cgroups();
+		save(side);
+	}
+	replace(FST_OLD, "\"0\", \"cgroup\" : \"a\"", "\"a 0\", \"cgroup\" : \"a 0\"");
+	replace(FST_OLD, "\"0\", \"cgroup\" : \"b\"", "\"b 0\", \"cgroup\" : \"b 0\"");
+	assert_int_equal(compare("0"), 0);
+	assert_int_equal(diff.comparison->nr_functions, 2);
+	for (size_t i = 0; i < 2; i++) {
+		assert_near(row(i, "page-faults")->per_call.values[FST_OLD], i + 1, 0);
+		assert_near(row(i, "page-faults")->per_call.values[FST_NEW], i + 1, 0);
+	}
+	assert_has(printed(FST_FORMAT_JSON), "\"key\" : \"0\", \"cgroup\" : \"b\"");
+	assert_has(printed(FST_FORMAT_TEXT), "(kernel, 0, cgroup b):");
+	assert_lacks(scene.text, "address");
 }
 
 TEST(untidy_files_read_like_clean_ones)
@@ -386,6 +405,7 @@ int main(void)
 		DIFF_TEST(intervals_and_threads_add_up_and_a_summary_is_not_added_again),
 		DIFF_TEST(functions_are_found_again_after_a_rebuild),
 		DIFF_TEST(different_keys_are_different_things),
+		DIFF_TEST(a_cgroup_and_a_key_match_even_where_they_were_saved_as_one),
 		DIFF_TEST(untidy_files_read_like_clean_ones),
 		DIFF_TEST(reads_utf16),
 		DIFF_TEST(every_truncation_is_an_error_with_its_line),

@@ -96,7 +96,7 @@ TEST(csv_intervals_are_followed_by_a_summary)
 
 	scene.subject.by_cpu = true;
 	next_interval();
-	add_block(0)->cpu = 3;
+	add_block(0)->id.cpu = 3;
 	call(scene.now.blocks, 5, 200000, 1);
 	scene.now.blocks->tallies[FST_CALLS_CUT] = 1;
 	analyse();
@@ -143,11 +143,28 @@ TEST(a_pair_has_a_row_of_unmatched_stops)
 
 	scene.contexts[0] = (struct fst_context){ .pair = &pair };
 	scene.subject.by_cgroup = true;
-	totals->key = "web";
+	totals->id.cgroup = "web";
 	totals->tallies[FST_STOPS_UNMATCHED] = 7;
 	analyse();
 	assert_has(print(&(struct fst_report){ .format = FST_FORMAT_CSV, .separator = "," }),
 		   "a:b..c:d,kernel,web,7,,stops-unmatched,web,");
+}
+
+TEST(a_cgroup_and_a_key_have_a_field_each)
+{
+	struct fst_report csv = { .format = FST_FORMAT_CSV, .separator = "," };
+
+	call_in_two_cgroups();
+	analyse();
+	assert_has(print(&(struct fst_report){ .format = FST_FORMAT_JSON }),
+		   "\"key\" : \"0\", \"cgroup\" : \"b\", \"counter-value\" : \"20.000000\"");
+	assert_has(print(&(struct fst_report){}), "(kernel, 0, cgroup a) in");
+	assert_has(scene.text, "(kernel, 0, cgroup b) in");
+	assert_has(print(&csv), "a:b..c:d,kernel,0,20,,page-faults,b,");
+	csv.metric_only = true;
+	assert_string_equal(print(&csv), "function,object,key,cgroup,% of the command,\n"
+					 "a:b..c:d,kernel,0,a,0.1,\n"
+					 "a:b..c:d,kernel,0,b,0.1,\n");
 }
 
 TEST(repeated_runs_show_their_spread)
@@ -254,8 +271,8 @@ TEST(a_targets_text_stays_text)
 	scene.functions[0].name = HOSTILE;
 	scene.subject.target = HOSTILE;
 	scene.subject.by_thread = true;
-	totals->tid = 7;
-	memcpy(totals->comm, "=HYPERLINK(\033\xc2\x9b))", sizeof(totals->comm));
+	totals->id.tid = 7;
+	memcpy(totals->id.comm, "=HYPERLINK(\033\xc2\x9b))", sizeof(totals->id.comm));
 	call(totals, 1, 0, 0);
 	analyse();
 	assert_has(print(&(struct fst_report){ .hist = true }), "'a\"b,c\\x1b[2J<i>\\xff\\x0a'");
@@ -341,6 +358,7 @@ int main(void)
 		SCENE_TEST(csv_intervals_are_followed_by_a_summary),
 		SCENE_TEST(json_has_perfs_keys_and_ours),
 		SCENE_TEST(a_pair_has_a_row_of_unmatched_stops),
+		SCENE_TEST(a_cgroup_and_a_key_have_a_field_each),
 		SCENE_TEST(repeated_runs_show_their_spread),
 		SCENE_TEST(globs_make_a_table_by_cost),
 		SCENE_TEST(hist_draws_the_chosen_event),

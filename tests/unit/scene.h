@@ -60,7 +60,7 @@ struct scene_totals {
 	struct fst_totals totals;
 	struct fst_block_totals blocks[SCENE_SIZE];
 	struct fst_sums sums[SCENE_SIZE][NR_EVENTS];
-	uint64_t buckets[SCENE_SIZE][NR_EVENTS][FST_NR_BUCKETS];
+	struct fst_bucket_calls buckets[SCENE_SIZE][NR_EVENTS][FST_NR_BUCKETS];
 };
 
 /* Each test starts with one function, hot, and no block. */
@@ -141,9 +141,7 @@ static inline struct fst_block_totals *add_block(size_t context)
 	size_t index = scene.now.totals.nr_blocks++;
 
 	scene.now.blocks[index] = (struct fst_block_totals){
-		.context = context,
-		.cpu = -1,
-		.tid = -1,
+		.id = { .context = context, .cpu = -1, .tid = -1 },
 		.sums = scene.now.sums[index],
 	};
 	return &scene.now.blocks[index];
@@ -154,9 +152,18 @@ static inline void charge(struct fst_block_totals *block, int event, uint64_t ca
 			  uint64_t cost)
 {
 	struct fst_sums *sums = &block->sums[event];
+	uint32_t index = fst_bucket__of(value);
+	size_t at = 0;
 
 	sums->buckets = scene.now.buckets[block - scene.now.blocks][event];
-	sums->buckets[fst_bucket__of(value)] += calls;
+	while (at < sums->nr_buckets && sums->buckets[at].index < index)
+		at++;
+	if (at == sums->nr_buckets || sums->buckets[at].index != index) {
+		memmove(&sums->buckets[at + 1], &sums->buckets[at],
+			(sums->nr_buckets++ - at) * sizeof(*sums->buckets));
+		sums->buckets[at] = (struct fst_bucket_calls){ .index = index };
+	}
+	sums->buckets[at].calls += calls;
 	sums->min = !sums->calls || value < sums->min ? value : sums->min;
 	sums->max = value > sums->max ? value : sums->max;
 	sums->calls += calls;
@@ -176,6 +183,22 @@ static inline void call(struct fst_block_totals *block, uint64_t calls, uint64_t
 	charge(block, CLOCK, calls, ns / 2, 1000);
 	charge(block, FAULTS, calls, faults, 0);
 	charge(block, CYCLES, calls, ns / 2, 0);
+}
+
+/* Makes the first context a pair, with the key 0 in the cgroups a and b, which take 1 and 2 faults. */
+static inline void call_in_two_cgroups(void)
+{
+	static struct fst_pair pair = { .name = "a:b..c:d" };
+
+	scene.contexts[0] = (struct fst_context){ .pair = &pair };
+	scene.subject.by_cgroup = true;
+	for (int i = 0; i < 2; i++) {
+		struct fst_block_totals *block = add_block(0);
+
+		block->id.cgroup = i ? "b" : "a";
+		block->id.keys[0].kind = FST_KEY_SIGNED;
+		call(block, 10, 200000, i + 1);
+	}
 }
 
 /* Keeps the totals so far as those that the next interval starts from. */

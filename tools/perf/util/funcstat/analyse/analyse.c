@@ -2,7 +2,6 @@
 /* Turns the runs that were added up into results. */
 #include <errno.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "funcstat/analyse/runs.h"
 #include "funcstat/analyse/statistics.h"
@@ -10,7 +9,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 
-#define OVERFLOW_NAME "(others)"
 #define ENTRIES_ONLY_NOTE \
 	"only the entry was probed; --exit-probe=sites also tells how calls end and nest"
 
@@ -169,7 +167,7 @@ static void fill_running_times(const struct fst_results *results,
 static bool needs_exits(const struct fst_block_runs *block_runs, size_t row)
 {
 	return row == FST_ROW_UNWOUND || row == FST_ROW_UNFINISHED ||
-	       (row == FST_ROW_OUTERMOST && block_runs->id.tallies[FST_CALLS_MAYBE_NESTED]);
+	       (row == FST_ROW_OUTERMOST && block_runs->tallies[FST_CALLS_MAYBE_NESTED]);
 }
 
 static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs *block_runs,
@@ -219,45 +217,21 @@ static double share_pct(const struct fst_results *results, const struct fst_bloc
 	return fmin(100 * row->value / whole, 100);
 }
 
-/* Leaves *text NULL on failure, which asprintf does not promise. */
-#define FORMAT(text, ...) (asprintf(text, __VA_ARGS__) < 0 ? (*(text) = NULL, -ENOMEM) : 0)
-
-static int name_part(const struct fst_subject *subject, const struct fst_block_totals *id,
-		     const char *function_key, struct fst_block *block)
-{
-	const char *key = id->overflow && !subject->by_thread ? OVERFLOW_NAME : id->key;
-	int err = 0;
-
-	block->cpu = id->cpu;
-	if (function_key && key)
-		err = FORMAT(&block->key, "%s %s", function_key, key);
-	else if (function_key || key)
-		err = FORMAT(&block->key, "%s", function_key ?: key);
-	if (!err && subject->by_cgroup && key)
-		err = FORMAT(&block->cgroup, "%s", key);
-	if (err || !subject->by_thread)
-		return err;
-	if (id->overflow)
-		return FORMAT(&block->thread, OVERFLOW_NAME);
-	if (id->tid < 0)
-		return 0;
-	return FORMAT(&block->thread, "%.*s-%d", (int)sizeof(id->comm), id->comm, id->tid);
-}
-
-static int name_block(const struct fst_subject *subject, const struct fst_block_totals *id,
+static int name_block(const struct fst_subject *subject, const struct fst_identity *id,
 		      struct fst_block *block)
 {
 	const struct fst_context *context = &subject->plan->contexts[id->context];
 	const struct fst_function *function = context->function;
 	const struct fst_pair *pair = context->pair;
+	const char *key = function ? function->key : NULL;
 
-	block->context = id->context;
+	block->id = *id;
 	block->is_pair = !function;
 	block->from_glob = function && function->from_glob;
 	block->function = strdup(fst_context__name(context));
 	block->object = strdup(fst_context__object_name(context));
-	if (!block->function || !block->object ||
-	    name_part(subject, id, function ? function->key : NULL, block) ||
+	block->function_key = key ? strdup(key) : NULL;
+	if (!block->function || !block->object || (key && !block->function_key) ||
 	    (function && fst_strings__add_all(&block->notes, &function->notes)) ||
 	    fst_strings__add_all(&block->warnings,
 				 function ? &function->warnings : &pair->warnings))
@@ -268,13 +242,13 @@ static int name_block(const struct fst_subject *subject, const struct fst_block_
 /* The empty block of a run that never called the context, where another run has keyed blocks. */
 static bool is_placeholder(const struct fst_analysis *analysis, size_t index)
 {
-	const struct fst_block_totals *id = &analysis->blocks[index].id;
+	const struct fst_identity *id = &analysis->blocks[index].id;
 
 	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
-		if (id->tallies[i])
+		if (analysis->blocks[index].tallies[i])
 			return false;
 	}
-	return !id->key && id->cpu < 0 && id->tid < 0 && index + 1 < analysis->nr_blocks &&
+	return fst_identity__is_whole(id) && index + 1 < analysis->nr_blocks &&
 	       analysis->blocks[index + 1].id.context == id->context;
 }
 

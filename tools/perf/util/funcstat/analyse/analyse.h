@@ -18,7 +18,7 @@ struct fst_subject {
 	struct fst_machine machine;
 	bool by_cpu;
 	bool by_thread;
-	bool by_cgroup; /* the totals' keys are cgroups */
+	bool by_cgroup;
 };
 
 struct fst_estimate {

@@ -52,19 +52,25 @@ static void widen(struct fst_histogram *histogram, bool was_empty, const struct 
 int fst_histogram__add(struct fst_histogram *histogram, const struct fst_sums *now,
 		       const struct fst_sums *before)
 {
-	const uint64_t *earlier = before ? before->buckets : NULL;
+	size_t nr_earlier = before ? before->nr_buckets : 0, at = 0;
 	uint32_t first = FST_NR_BUCKETS, last = 0;
 	bool was_empty = !histogram->calls;
 
-	for (uint32_t i = 0; now->buckets && i < FST_NR_BUCKETS; i++) {
-		uint64_t known = earlier ? earlier[i] : 0;
+	for (size_t i = 0; i < now->nr_buckets; i++) {
+		const struct fst_bucket_calls *bucket = &now->buckets[i];
+		uint64_t known = 0;
 
-		if (now->buckets[i] <= known)
+		for (; at < nr_earlier && before->buckets[at].index <= bucket->index; at++)
+			known = before->buckets[at].index == bucket->index ?
+					before->buckets[at].calls :
+					0;
+		if (bucket->calls <= known)
 			continue;
-		if (fst_histogram__count(histogram, fst_bucket__low(i), now->buckets[i] - known))
+		if (fst_histogram__count(histogram, fst_bucket__low(bucket->index),
+					 bucket->calls - known))
 			return -ENOMEM;
-		first = MIN(first, i);
-		last = i;
+		first = MIN(first, bucket->index);
+		last = bucket->index;
 	}
 	if (first < FST_NR_BUCKETS)
 		widen(histogram, was_empty, now, first, last);

@@ -56,9 +56,7 @@ static void exit_block(struct fst_block *block, size_t nr_events)
 	free(block->rows);
 	free(block->function);
 	free(block->object);
-	free(block->key);
-	free(block->cgroup);
-	free(block->thread);
+	free(block->function_key);
 	fst_strings__exit(&block->notes);
 	fst_strings__exit(&block->warnings);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the analyse stage hands on. Results own all that they point to, and outlive the plan. */
+/* What the analyse stage hands on. Results outlive the plan: they borrow only the cgroups' names. */
 #ifndef FST_RESULTS_H
 #define FST_RESULTS_H
 
@@ -10,6 +10,7 @@
 #include "funcstat/analyse/histogram.h"
 #include "funcstat/base/machine.h"
 #include "funcstat/base/text.h"
+#include "funcstat/measure/identity.h"
 #include "source.h"
 
 /* What a row counts. */
@@ -78,13 +79,13 @@ enum fst_call_row {
 
 /* One function or pair, or its part on one CPU, in one thread or cgroup, or with one key. */
 struct fst_block {
-	size_t context; /* in the plan */
+	union {
+		struct fst_identity id;
+		size_t context; /* short for id.context */
+	};
 	char *function;
 	char *object;
-	char *key; /* or NULL */
-	char *cgroup; /* or NULL */
-	char *thread; /* COMM-TID, or NULL */
-	int cpu; /* or -1 */
+	char *function_key; /* the source file or address that tells it from a namesake, or NULL */
 	bool is_pair;
 	bool from_glob;
 	double share_pct; /* of the targets' task-clock; NAN if unknown */
@@ -129,7 +130,7 @@ struct fst_results {
 
 	struct fst_quantity *events;
 	size_t nr_events;
-	struct fst_block *blocks; /* in the plan's order, then by key, CPU and thread */
+	struct fst_block *blocks; /* in the order of fst_identity__compare() */
 	size_t nr_blocks;
 	struct fst_row probes_missed;
 	struct fst_strings warnings; /* about the whole run */

@@ -14,23 +14,6 @@
 /* Probes follow the measured drift only roughly: at 52%, they slowed by 30 to 69%. */
 #define DRIFT_ERROR 0.5
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* Serves for blocks too, which begin with their id. */
-static int compare_blocks(const void *left, const void *right)
-{
-	const struct fst_block_totals *a = left, *b = right;
-	int order = strverscmp(a->key ?: "", b->key ?: "") ?: COMPARE(!!a->key, !!b->key);
-
-	if (a->context != b->context)
-		return COMPARE(a->context, b->context);
-	if (a->overflow != b->overflow)
-		return COMPARE(a->overflow, b->overflow);
-	if (order)
-		return order;
-	return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->tid, b->tid);
-}
-
 static size_t nr_rows(const struct fst_analysis *analysis)
 {
 	return FST_NR_CALL_ROWS + analysis->subject.nr_events;
@@ -152,7 +135,7 @@ static void add_calls(struct fst_block_runs *block_runs, struct fst_run_value *r
 
 	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
 		tallies[i] = growth(now->tallies[i], before ? before->tallies[i] : 0);
-		block_runs->id.tallies[i] += tallies[i];
+		block_runs->tallies[i] += tallies[i];
 	}
 	run_values[FST_ROW_CALLS].value += tallies[FST_CALLS];
 	run_values[FST_ROW_OUTERMOST].value += tallies[FST_CALLS_OUTERMOST];
@@ -207,18 +190,15 @@ static struct fst_block_runs *find_or_add_block(struct fst_analysis *analysis, s
 
 	if (nr_sorted)
 		block_runs = bsearch(block, analysis->blocks, nr_sorted, sizeof(*block_runs),
-				     compare_blocks);
+				     fst_identity__compare);
 	if (block_runs)
 		return block_runs;
 	block_runs = fst_array__push(analysis->blocks, analysis->nr_blocks);
 	if (!block_runs)
 		return NULL;
-	block_runs->id = *block;
-	block_runs->id.sums = NULL;
-	block_runs->id.key = block->key ? strdup(block->key) : NULL;
-	memset(block_runs->id.tallies, 0, sizeof(block_runs->id.tallies));
+	block_runs->id = block->id;
 	block_runs->events = calloc(analysis->subject.nr_events + 1, sizeof(*block_runs->events));
-	return block_runs->events && (block_runs->id.key || !block->key) ? block_runs : NULL;
+	return block_runs->events ? block_runs : NULL;
 }
 
 static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block_runs,
@@ -256,20 +236,21 @@ static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 		return -ENOMEM;
 	for (size_t i = 0; i < nr_earlier; i++)
 		earlier[i] = run->since->blocks[i];
-	qsort(earlier, nr_earlier, sizeof(*earlier), compare_blocks);
+	qsort(earlier, nr_earlier, sizeof(*earlier), fst_identity__compare);
 
 	for (size_t i = 0; !err && i < run->totals->nr_blocks; i++) {
 		const struct fst_block_totals *now = &run->totals->blocks[i];
 
-		if (analysis->subject.plan->contexts[now->context].hidden)
+		if (analysis->subject.plan->contexts[now->id.context].hidden)
 			continue;
-		err = add_block(analysis, find_or_add_block(analysis, nr_sorted, now), now,
-				bsearch(now, earlier, nr_earlier, sizeof(*now), compare_blocks),
-				run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
+		err = add_block(
+			analysis, find_or_add_block(analysis, nr_sorted, now), now,
+			bsearch(now, earlier, nr_earlier, sizeof(*now), fst_identity__compare),
+			run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
 	}
 	if (analysis->nr_blocks)
 		qsort(analysis->blocks, analysis->nr_blocks, sizeof(*analysis->blocks),
-		      compare_blocks);
+		      fst_identity__compare);
 	free(earlier);
 	return err;
 }
@@ -319,7 +300,6 @@ void fst_analysis__delete(struct fst_analysis *analysis)
 			fst_histogram__exit(&block_runs->events[e].histogram);
 		free(block_runs->events);
 		free(block_runs->run_values);
-		free(block_runs->id.key);
 	}
 	fst_strings__exit(&analysis->warnings);
 	free(analysis->blocks);

@@ -34,7 +34,7 @@ static const char *plural(uint64_t count)
 static int warn_about_tallies(const struct fst_analysis *analysis,
 			      const struct fst_block_runs *block_runs, struct fst_block *block)
 {
-	const uint64_t *tallies = block_runs->id.tallies;
+	const uint64_t *tallies = block_runs->tallies;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < FST_NR_TALLIES; i++) {
@@ -142,10 +142,10 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 	for (size_t i = 0; !err && i < results->nr_events; i++)
 		err = warn_about_event(analysis, &analysis->subject.events[i],
 				       &block_runs->events[i], &block->rows[i], &block->warnings);
-	if (err || block_runs->id.tallies[FST_CALLS])
+	if (err || block_runs->tallies[FST_CALLS])
 		return err ?: warn_about_cost(results, block);
 	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
-	if (analysis->is_interval || block_runs->id.key || block->thread || block->cpu >= 0)
+	if (analysis->is_interval || !fst_identity__is_whole(&block->id))
 		return 0;
 	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
 }

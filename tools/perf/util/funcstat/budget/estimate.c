@@ -79,10 +79,7 @@ struct series {
 };
 
 struct track {
-	size_t context;
-	char *key;
-	int cpu, tid;
-	bool overflow;
+	struct fst_identity id; /* first, for fst_identity__compare() */
 	bool recursive;
 	double seen_ns; /* the start of the present gap, for which its probes were still in */
 	struct series series[];
@@ -136,55 +133,30 @@ int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts)
 	return 0;
 }
 
-static void delete_track(void *track)
-{
-	free(((struct track *)track)->key);
-	free(track);
-}
-
 void fst_bursts__delete(struct fst_bursts *bursts)
 {
 	if (!bursts)
 		return;
-	tdestroy(bursts->index, delete_track);
+	tdestroy(bursts->index, free);
 	free(bursts->tracks);
 	free(bursts->estimates.blocks);
 	free(bursts->values);
 	free(bursts);
 }
 
-static int compare_tracks(const void *left, const void *right)
-{
-	const struct track *a = left, *b = right;
-
-	if (a->context != b->context)
-		return a->context < b->context ? -1 : 1;
-	if (a->cpu != b->cpu || a->tid != b->tid)
-		return a->cpu - b->cpu ?: a->tid - b->tid;
-	if (a->overflow != b->overflow || !a->key || !b->key)
-		return a->overflow - b->overflow ?: !a->key - !b->key;
-	return strcmp(a->key, b->key);
-}
-
 /* Blocks appear as keys and threads do, so their places in the totals change. */
 static struct track *track_of(struct fst_bursts *bursts, const struct fst_block_totals *block)
 {
-	struct track id = { .context = block->context,
-			    .key = block->key,
-			    .cpu = block->cpu,
-			    .tid = block->tid,
-			    .overflow = block->overflow };
-	struct track *track, **slot = tfind(&id, &bursts->index, compare_tracks);
+	struct track *track, **slot = tfind(&block->id, &bursts->index, fst_identity__compare);
 
 	if (slot)
 		return *slot;
 	track = calloc(1, sizeof(*track) + bursts->nr_series * sizeof(track->series[0]));
 	if (!track)
 		return NULL;
-	*track = id;
-	track->key = id.key ? strdup(id.key) : NULL;
-	if (!track->key != !id.key || !tsearch(track, &bursts->index, compare_tracks)) {
-		delete_track(track);
+	track->id = block->id;
+	if (!tsearch(track, &bursts->index, fst_identity__compare)) {
+		free(track);
 		return NULL;
 	}
 	slot = fst_array__push(bursts->tracks, bursts->nr_tracks);
@@ -256,7 +228,7 @@ static void update_load(struct load *load, const struct fst_slice *slice)
 
 static bool is_exempt(const struct fst_bursts *bursts, const struct track *track)
 {
-	return track->context < 64 && (bursts->exempt >> track->context & 1);
+	return track->id.context < 64 && (bursts->exempt >> track->id.context & 1);
 }
 
 /*

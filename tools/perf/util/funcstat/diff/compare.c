@@ -175,7 +175,7 @@ static int carry_warnings(struct fst_strings *to, const struct fst_strings *cons
 static bool is_matched_by_address(const struct fst_saved_function *old,
 				  const struct fst_saved_function *new)
 {
-	bool has_moved = old->key && new->key &&strcmp(old->key, new->key);
+	bool has_moved = old->key && new->key &&strcmp(old->match_key, new->match_key);
 
 	return has_moved || !strncmp(new->name, "0x", 2);
 }

@@ -33,7 +33,7 @@ static bool has_address_key(const struct fst_saved_function *function)
 
 static const char *stable_key(const struct fst_saved_function *function)
 {
-	return has_address_key(function) ? "0x" : function->key ?: "";
+	return has_address_key(function) ? "0x" : function->match_key ?: "";
 }
 
 static int compare_names(const struct fst_saved_function *a, const struct fst_saved_function *b,

@@ -109,8 +109,8 @@ static void add_rows(struct fst_table *table, const struct fst_function_change *
 		if (!is_worth_showing(function, &function->rows[i]))
 			continue;
 		if (with_function)
-			fst_table__cell(table, NAN, "%s%s%s%s", id->name, id->key ? " [" : "",
-					id->key ?: "", id->key ? "]" : "");
+			fst_table__cell(table, NAN, "%s%s%s%s", id->name, id->detail ? " [" : "",
+					id->detail ?: "", id->detail ? "]" : "");
 		add_row(table, &function->rows[i]);
 	}
 }
@@ -134,7 +134,7 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 			err = fst_strings__add(
 				notes, "only in the %s report: %s (%s%s%s)",
 				fst_side__name(function->sides[FST_NEW] ? FST_NEW : FST_OLD),
-				id->name, id->object, id->key ? ", " : "", id->key ?: "");
+				id->name, id->object, id->detail ? ", " : "", id->detail ?: "");
 	}
 	if (!err && uncalled)
 		err = fst_strings__add(notes, "%zu function%s never called in either report",
@@ -183,8 +183,8 @@ static int put_text_function(FILE *out, const struct fst_function_change *functi
 	fst_put__text(out, id->name);
 	fputs("' (", out);
 	fst_put__text(out, id->object);
-	fputs(id->key ? ", " : "", out);
-	fst_put__text(out, id->key ?: "");
+	fputs(id->detail ? ", " : "", out);
+	fst_put__text(out, id->detail ?: "");
 	fputs("):\n", out);
 	add_columns(&table, false);
 	add_rows(&table, function, false);
@@ -245,6 +245,8 @@ static void put_json_function(FILE *out, const struct fst_function_change *funct
 		fst_put__json_text(out, "object", id->object);
 		if (id->key)
 			fst_put__json_text(out, "key", id->key);
+		if (id->cgroup)
+			fst_put__json_text(out, "cgroup", id->cgroup);
 		if (!function->sides[FST_OLD] || !function->sides[FST_NEW])
 			fst_put__json_text(
 				out, "only-in",
@@ -336,7 +338,7 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 {
 	const struct fst_saved_function *id = either_side(function);
 
-	fst_html__open_function(out, index, id->name, id->object, id->key, NULL);
+	fst_html__open_function(out, index, id->name, id->object, id->key, id->cgroup, NULL);
 	fst_html__list(out, "warnings", &function->warnings);
 	fputs("<div class=\"charts\">\n", out);
 	for (size_t i = 0; i < function->nr_rows; i++) {

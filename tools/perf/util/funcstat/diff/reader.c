@@ -9,6 +9,7 @@
 #include "funcstat/base/number.h"
 #include "funcstat/diff/json-lines.h"
 #include "funcstat/diff/print.h"
+#include "funcstat/report/printers.h"
 
 #define LARGEST_COUNT 1e19
 #define HOW_TO_MAKE_ONE "make one with perf stat -j -o FILE -f FUNC COMMAND"
@@ -154,30 +155,64 @@ static int take_header(struct reader *reader, const json_t *header)
 	return fst_strings__add(&saved->commands, "%s", text_of(header, "command") ?: "");
 }
 
+/* Sets *text to the parts joined, to a copy of the one that is not NULL, or to NULL. */
+static int join(char **text, const char *first, const char *separator, const char *second)
+{
+	*text = NULL;
+	if (!first && !second)
+		return 0;
+	if (asprintf(text, "%s%s%s", first ?: "", first && second ? separator : "", second ?: "") >=
+	    0)
+		return 0;
+	*text = NULL;
+	return -ENOMEM;
+}
+
+/* The key gives the cgroup too, unless it is a value of --by, which only pairs have. */
+static const char *extra_cgroup(const json_t *object)
+{
+	const char *key = text_of(object, "key"), *cgroup = text_of(object, "cgroup");
+
+	return key && cgroup && strcmp(key, cgroup) && strstr(text_of(object, "function"), "..") ?
+		       cgroup :
+		       NULL;
+}
+
 static struct fst_saved_function *function_of(struct reader *reader, const json_t *object)
 {
 	const char *name = text_of(object, "function"), *file = text_of(object, "object") ?: "";
-	const char *key = text_of(object, "key");
+	const char *key = text_of(object, "key"), *cgroup = extra_cgroup(object);
 	struct fst_saved *saved = reader->saved;
 	struct fst_saved_function *function;
+	char *match_key;
 
+	if (join(&match_key, cgroup, " ", key))
+		return NULL;
 	/* Rows come in order, so it is nearly always the last one or the next. */
 	for (size_t i = 0; i < saved->nr_functions; i++) {
 		function = &saved->functions[(reader->function + i) % saved->nr_functions];
 		if (!strcmp(function->name, name) && !strcmp(function->object, file) &&
-		    !strcmp(function->key ?: "", key ?: "")) {
+		    !strcmp(function->match_key ?: "", match_key ?: "") &&
+		    !(function->cgroup && cgroup && strcmp(function->cgroup, cgroup))) {
 			reader->function = function - saved->functions;
+			free(match_key);
 			return function;
 		}
 	}
 	reader->function = saved->nr_functions;
 	function = fst_array__push(saved->functions, saved->nr_functions);
-	if (!function)
+	if (!function) {
+		free(match_key);
 		return NULL;
+	}
+	function->match_key = match_key;
 	function->name = strdup(name);
 	function->object = strdup(file);
-	function->key = key ? strdup(key) : NULL;
-	return function->name && function->object && (function->key || !key) ? function : NULL;
+	if (!function->name || !function->object || join(&function->key, key, "", NULL) ||
+	    join(&function->cgroup, cgroup, "", NULL) ||
+	    join(&function->detail, key, FST_BEFORE_CGROUP, cgroup))
+		return NULL;
+	return function;
 }
 
 /* The row, with room for every run so far. */

@@ -29,6 +29,9 @@ static void exit_function(struct fst_saved_function *function)
 	free(function->name);
 	free(function->object);
 	free(function->key);
+	free(function->cgroup);
+	free(function->detail);
+	free(function->match_key);
 }
 
 void fst_saved__delete(struct fst_saved *saved)

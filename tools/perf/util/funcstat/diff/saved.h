@@ -27,6 +27,9 @@ struct fst_saved_function {
 	char *name;
 	char *object;
 	char *key; /* or NULL */
+	char *cgroup; /* where the key does not give it; else NULL */
+	char *detail; /* both, for people; or NULL */
+	char *match_key; /* both as "CGROUP KEY", which release 0.1.0 saved as the key; or NULL */
 	struct fst_saved_row *rows; /* the counts of calls, too */
 	size_t nr_rows;
 	struct fst_strings warnings;

@@ -8,7 +8,12 @@
 #include <stdint.h>
 
 #include "funcstat/base/text.h"
-#include "tally.h"
+#include "funcstat/measure/identity.h"
+
+struct fst_bucket_calls {
+	uint32_t index; /* see fst_bucket__of() */
+	uint64_t calls;
+};
 
 /* One event over one block's outermost calls that have ended, lost ones apart. */
 struct fst_sums {
@@ -24,24 +29,23 @@ struct fst_sums {
 	 */
 	uint64_t min;
 	uint64_t max;
-	uint64_t *buckets; /* FST_NR_BUCKETS, or NULL if all are empty */
+	struct fst_bucket_calls *buckets; /* those that are not empty, in rising order */
+	size_t nr_buckets;
 	/* How uncertain `cost` is: a half-width, for the total. The drift adds to it. */
 	double cost_error;
 };
 
 struct fst_block_totals {
-	size_t context; /* in the plan */
-	char *key; /* the --by value or the cgroup, or NULL */
-	int cpu; /* where the calls began, when split by CPU; else -1 */
-	int tid; /* when split by thread; else -1 */
-	char comm[16];
-	bool overflow; /* holds all keys or threads that came after the last free block */
+	union {
+		struct fst_identity id; /* first, for fst_identity__compare() */
+		size_t context; /* short for id.context */
+	};
 	uint64_t tallies[FST_NR_TALLIES];
 	struct fst_sums *sums; /* one for each event */
 };
 
 struct fst_totals {
-	/* Every context that is not hidden has at least one block, called or not. */
+	/* In the order of fst_identity__compare(). Each context that is not hidden has at least one. */
 	struct fst_block_totals *blocks;
 	size_t nr_blocks;
 	size_t nr_events;
@@ -54,7 +58,6 @@ struct fst_totals {
 	bool has_crash; /* a target died of a signal that a probe can cause */
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
-	uint64_t *bucket_memory; /* what all the buckets point into */
 };
 
 void fst_totals__delete(struct fst_totals *totals);

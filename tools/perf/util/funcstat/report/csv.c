@@ -14,16 +14,17 @@ static void put_field(const struct fst_printer *printer, const char *text)
 void fst_print__csv_prefix(const struct fst_printer *printer, const struct fst_block *block)
 {
 	const struct fst_results *results = printer->results;
+	struct fst_name_buffer buffer;
 
 	put_field(printer, block ? block->function : NULL);
 	put_field(printer, block ? block->object : NULL);
-	put_field(printer, block ? block->key : NULL);
+	put_field(printer, block ? fst_block__key(results, block, &buffer) : NULL);
 	if (results->is_interval)
 		put_field(printer, fst_format__timestamp(results->timestamp_ns).text);
 	else if (printer->report->nr_intervals && !printer->report->no_csv_summary)
 		put_field(printer, "summary");
 	if (results->by_cpu || results->by_thread)
-		put_field(printer, block ? fst_block__place(block).text : NULL);
+		put_field(printer, block ? fst_block__place(results, block).text : NULL);
 }
 
 /* Without a row, the columns are there but empty. */
@@ -44,7 +45,7 @@ static void put_count(const struct fst_printer *printer, const struct fst_block 
 	put_field(printer, row ? row->quantity->unit : NULL);
 	put_field(printer, row ? row->quantity->name : NULL);
 	if (printer->results->by_cgroup)
-		put_field(printer, block ? block->cgroup : NULL);
+		put_field(printer, block ? fst_block__cgroup(printer->results, block) : NULL);
 	if (printer->results->nr_runs > 1)
 		put_field(printer, noise.text);
 	put_field(printer, running.text);

@@ -37,24 +37,30 @@ void fst_print__json_header(const struct fst_printer *printer)
 
 void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_block *block)
 {
-	static const struct fst_block whole_run = { .function = "", .object = "", .cpu = -1 };
+	static const struct fst_block whole_run = { .id = { .cpu = -1, .tid = -1 },
+						    .function = "",
+						    .object = "" };
+	const struct fst_results *results = printer->results;
+	struct fst_name_buffer buffer;
 	FILE *out = printer->out;
+	const char *key;
 
 	block = block ?: &whole_run;
+	key = fst_block__key(results, block, &buffer);
 	fputs("{\"function\" : ", out);
 	fst_put__json(out, block->function);
 	fst_put__json_text(out, "object", block->object);
-	if (block->key)
-		fst_put__json_text(out, "key", block->key);
-	if (printer->results->is_interval)
+	if (key)
+		fst_put__json_text(out, "key", key);
+	if (results->is_interval)
 		fprintf(out, ", \"interval\" : %s",
-			fst_format__timestamp(printer->results->timestamp_ns).text);
-	if (block->cpu >= 0)
-		fprintf(out, ", \"cpu\" : \"%d\"", block->cpu);
-	if (block->thread)
-		fst_put__json_text(out, "thread", block->thread);
-	if (block->cgroup)
-		fst_put__json_text(out, "cgroup", block->cgroup);
+			fst_format__timestamp(results->timestamp_ns).text);
+	if (block->id.cpu >= 0)
+		fprintf(out, ", \"cpu\" : \"%d\"", block->id.cpu);
+	if (results->by_thread && *fst_block__place(results, block).text)
+		fst_put__json_text(out, "thread", fst_block__place(results, block).text);
+	if (fst_block__cgroup(results, block))
+		fst_put__json_text(out, "cgroup", fst_block__cgroup(results, block));
 }
 
 void fst_print__json_remarks(const struct fst_printer *printer, const struct fst_block *block)

@@ -26,6 +26,16 @@ static void put_json(const struct fst_printer *printer, const struct fst_strings
 	}
 }
 
+/* These rows lack perf stat's column for the cgroup, so they get one if the keys do not give it. */
+static bool has_cgroup_column(const struct fst_results *results)
+{
+	fst_results__for_each_block(results, block) {
+		if (fst_block__extra_cgroup(block))
+			return true;
+	}
+	return false;
+}
+
 static void put_csv_heading(const struct fst_printer *printer, const struct fst_strings *names)
 {
 	const struct fst_results *results = printer->results;
@@ -37,6 +47,8 @@ static void put_csv_heading(const struct fst_printer *printer, const struct fst_
 		fprintf(printer->out, "time%s", separator);
 	if (results->by_cpu || results->by_thread)
 		fprintf(printer->out, "%s%s", results->by_cpu ? "cpu" : "comm-pid", separator);
+	if (has_cgroup_column(results))
+		fprintf(printer->out, "cgroup%s", separator);
 	for (size_t i = 0; i < names->nr; i++) {
 		fst_put__csv(printer->out, names->items[i], separator);
 		fputs(separator, printer->out);
@@ -47,7 +59,7 @@ static void put_csv_heading(const struct fst_printer *printer, const struct fst_
 /* An idle interval has fewer metrics than a busy one, and a heading must never describe another's. */
 static bool needs_heading(const struct fst_printer *printer, const struct fst_strings *names)
 {
-	uint64_t columns = printer->results->is_interval;
+	uint64_t columns = printer->results->is_interval + 2 * has_cgroup_column(printer->results);
 
 	for (size_t i = 0; i < names->nr; i++)
 		columns = fst_text__digest(columns, names->items[i], true);
@@ -60,12 +72,18 @@ static bool needs_heading(const struct fst_printer *printer, const struct fst_st
 static void put_csv(const struct fst_printer *printer, const struct fst_strings *names)
 {
 	const char *separator = printer->report->separator;
+	bool with_cgroup = has_cgroup_column(printer->results);
 	struct fst_metric metric;
 
 	if (needs_heading(printer, names))
 		put_csv_heading(printer, names);
 	fst_results__for_each_block(printer->results, block) {
 		fst_print__csv_prefix(printer, block);
+		if (with_cgroup) {
+			fst_put__csv(printer->out, fst_block__cgroup(printer->results, block),
+				     separator);
+			fputs(separator, printer->out);
+		}
 		for (size_t i = 0; i < names->nr; i++) {
 			if (fst_block__named_metric(printer->results, block, names->items[i],
 						    &metric))
@@ -82,7 +100,7 @@ static void put_csv(const struct fst_printer *printer, const struct fst_strings 
 static void add_text_line(struct fst_table *table, const struct fst_results *results,
 			  const struct fst_block *block, const struct fst_strings *names)
 {
-	struct fst_number_text place = fst_block__place(block);
+	struct fst_number_text place = fst_block__place(results, block);
 	char *label = fst_block__label(results, block);
 	struct fst_metric metric;
 

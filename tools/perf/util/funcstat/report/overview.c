@@ -72,11 +72,11 @@ void fst_results__count_globbed(const struct fst_results *results, size_t *match
 	fst_results__for_each_block(results, block) {
 		if (!block->from_glob)
 			continue;
-		*matched += !last || last->context != block->context;
+		*matched += !last || last->id.context != block->id.context;
 		last = block;
 		if (!fst_block__is_active(results, block))
 			continue;
-		*called += !last_called || last_called->context != block->context;
+		*called += !last_called || last_called->id.context != block->id.context;
 		last_called = block;
 	}
 }
@@ -217,6 +217,8 @@ static void add_name(const struct overview *overview, const struct fst_block *bl
 	const struct fst_results *results = overview->results;
 	struct fst_table *table = overview->table;
 	bool is_split = results->by_cpu || results->by_thread;
+	struct fst_name_buffer buffer;
+	const char *detail;
 
 	if (!block) {
 		if (is_split)
@@ -226,9 +228,10 @@ static void add_name(const struct overview *overview, const struct fst_block *bl
 		return;
 	}
 	if (is_split)
-		fst_table__cell(table, NAN, "%s", fst_block__place(block).text);
+		fst_table__cell(table, NAN, "%s", fst_block__place(results, block).text);
+	detail = fst_block__detail(results, block, &buffer);
 	fst_table__cell(table, NAN, "%s (%s%s%s)", block->function, block->object,
-			block->key ? ", " : "", block->key ?: "");
+			detail ? ", " : "", detail ?: "");
 }
 
 /* The titles come from `model`'s rows. */

@@ -10,6 +10,8 @@
 #include "funcstat/base/log.h"
 #include "funcstat/report/printers.h"
 
+#define OVERFLOW_NAME "(others)"
+
 const struct fst_row *fst_block__row(const struct fst_results *results,
 				     const struct fst_block *block, size_t index)
 {
@@ -104,19 +106,77 @@ bool fst_block__is_active(const struct fst_results *results, const struct fst_bl
 	return false;
 }
 
-struct fst_number_text fst_block__place(const struct fst_block *block)
+static void append(struct fst_name_buffer *buffer, const char *separator, const char *text)
 {
+	size_t length = strlen(buffer->text);
+
+	snprintf(buffer->text + length, sizeof(buffer->text) - length, "%s%s", separator, text);
+}
+
+/* An overflow block is named in place of its thread if there are threads, and else of its key. */
+static const char *cgroup_or_others(const struct fst_results *results,
+				    const struct fst_block *block)
+{
+	return block->id.overflow && !results->by_thread ? OVERFLOW_NAME : block->id.cgroup;
+}
+
+const char *fst_block__key(const struct fst_results *results, const struct fst_block *block,
+			   struct fst_name_buffer *buffer)
+{
+	const char *cgroup = cgroup_or_others(results, block);
+	const char *separator = block->function_key ? " " : "";
+	const struct fst_key *keys = block->id.keys;
+
+	if (!cgroup && !fst_identity__has_keys(&block->id))
+		return block->function_key;
+	snprintf(buffer->text, sizeof(buffer->text), "%s", block->function_key ?: "");
+	if (!fst_identity__has_keys(&block->id))
+		append(buffer, separator, cgroup);
+	for (size_t i = 0; i < FST_MAX_KEYS && keys[i].kind != FST_KEY_NONE; i++)
+		append(buffer, i ? " " : separator, fst_key__text(&keys[i]).text);
+	return buffer->text;
+}
+
+const char *fst_block__cgroup(const struct fst_results *results, const struct fst_block *block)
+{
+	return results->by_cgroup ? cgroup_or_others(results, block) : NULL;
+}
+
+const char *fst_block__extra_cgroup(const struct fst_block *block)
+{
+	return fst_identity__has_keys(&block->id) ? block->id.cgroup : NULL;
+}
+
+const char *fst_block__detail(const struct fst_results *results, const struct fst_block *block,
+			      struct fst_name_buffer *buffer)
+{
+	const char *key = fst_block__key(results, block, buffer);
+
+	if (fst_block__extra_cgroup(block))
+		append(buffer, FST_BEFORE_CGROUP, block->id.cgroup);
+	return key;
+}
+
+struct fst_number_text fst_block__place(const struct fst_results *results,
+					const struct fst_block *block)
+{
+	const struct fst_identity *id = &block->id;
 	struct fst_number_text place = {};
 
-	if (block->thread)
-		snprintf(place.text, sizeof(place.text), "%s", block->thread);
-	else if (block->cpu >= 0)
-		snprintf(place.text, sizeof(place.text), "CPU%d", block->cpu);
+	if (results->by_thread && id->overflow)
+		place = (struct fst_number_text){ OVERFLOW_NAME };
+	else if (id->tid >= 0)
+		snprintf(place.text, sizeof(place.text), "%.*s-%d", (int)sizeof(id->comm), id->comm,
+			 id->tid);
+	else if (id->cpu >= 0)
+		snprintf(place.text, sizeof(place.text), "CPU%d", id->cpu);
 	return place;
 }
 
 char *fst_block__label(const struct fst_results *results, const struct fst_block *block)
 {
+	struct fst_name_buffer buffer;
+	const char *detail = fst_block__detail(results, block, &buffer);
 	bool shared = false;
 	char *label;
 
@@ -124,8 +184,7 @@ char *fst_block__label(const struct fst_results *results, const struct fst_block
 		shared |= !strcmp(other->function, block->function) &&
 			  strcmp(other->object, block->object);
 	if (asprintf(&label, "%s%s%s%s%s%s", shared ? block->object : "", shared ? ":" : "",
-		     block->function, block->key ? " [" : "", block->key ?: "",
-		     block->key ? "]" : "") < 0)
+		     block->function, detail ? " [" : "", detail ?: "", detail ? "]" : "") < 0)
 		return NULL;
 	return label;
 }

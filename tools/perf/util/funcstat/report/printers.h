@@ -3,11 +3,15 @@
 #ifndef FST_PRINTERS_H
 #define FST_PRINTERS_H
 
+#include <limits.h>
+
 #include "funcstat/report/format.h"
 #include "funcstat/report/report.h"
 #include "funcstat/report/table.h"
 
 #define FST_SHARE_UNIT "% of the command"
+/* Between a key and its cgroup, in text for people. */
+#define FST_BEFORE_CGROUP ", cgroup "
 
 /* One set of results on its way out. */
 struct fst_printer {
@@ -33,9 +37,29 @@ bool fst_block__named_metric(const struct fst_results *results, const struct fst
 			     const char *name, struct fst_metric *metric);
 /* Whether a block has anything but zeros. */
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block);
+
+/* Room for a source file, a cgroup and the values of --by. */
+struct fst_name_buffer {
+	char text[2 * PATH_MAX + 256];
+};
+
+/*
+ * The "key" of JSON and CSV, or NULL: what tells the function from a namesake, and then the values
+ * of --by or, without those, the cgroup.
+ */
+const char *fst_block__key(const struct fst_results *results, const struct fst_block *block,
+			   struct fst_name_buffer *buffer);
+/* NULL unless the results are split by cgroup, and the block has one. */
+const char *fst_block__cgroup(const struct fst_results *results, const struct fst_block *block);
+/* The cgroup where the key does not give it, or NULL. */
+const char *fst_block__extra_cgroup(const struct fst_block *block);
+/* For people: the key, and then any extra cgroup; or NULL. */
+const char *fst_block__detail(const struct fst_results *results, const struct fst_block *block,
+			      struct fst_name_buffer *buffer);
 /* "CPU3", "COMM-TID" or "". */
-struct fst_number_text fst_block__place(const struct fst_block *block);
-/* "name [key]", with its file where others have the same name. NULL without memory. */
+struct fst_number_text fst_block__place(const struct fst_results *results,
+					const struct fst_block *block);
+/* "name [detail]", with its file where others have the same name. NULL without memory. */
 char *fst_block__label(const struct fst_results *results, const struct fst_block *block);
 /* As tables have it: duration_time is "duration". */
 const char *fst_quantity__short_name(const struct fst_quantity *quantity);

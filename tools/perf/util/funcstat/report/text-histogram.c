@@ -32,7 +32,7 @@ static int put_title(const struct fst_printer *printer, const struct fst_block *
 {
 	const struct fst_per_call *per_call = &row->per_call;
 	char *label = fst_block__label(printer->results, block);
-	struct fst_number_text place = fst_block__place(block);
+	struct fst_number_text place = fst_block__place(printer->results, block);
 	bool big_num = printer->report->big_num;
 	FILE *out = printer->out;
 

@@ -176,7 +176,7 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 		      (per_call->calls && row->quantity->is_time)))
 			continue;
 		if (results->by_cpu || results->by_thread)
-			fst_table__cell(table, NAN, "%s", fst_block__place(block).text);
+			fst_table__cell(table, NAN, "%s", fst_block__place(results, block).text);
 		fst_table__cell(table, NAN, "%s", fst_quantity__short_name(row->quantity));
 		for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++)
 			fst_table__cell(
@@ -237,7 +237,7 @@ int fst_print__runs(const struct fst_printer *printer, const struct fst_block *b
 								   printer->report->big_num)
 							.text);
 		}
-		fst_table__cell(&table, NAN, "%s", fst_block__place(block).text);
+		fst_table__cell(&table, NAN, "%s", fst_block__place(results, block).text);
 	}
 	fputc('\n', printer->out);
 	return fst_table__print(&table, printer->out, 3);

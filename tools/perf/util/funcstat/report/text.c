@@ -39,15 +39,17 @@ void fst_print__text_title(const struct fst_printer *printer, const char *what)
 
 static void put_block_title(const struct fst_printer *printer, const struct fst_block *block)
 {
+	struct fst_name_buffer buffer;
+	const char *detail = fst_block__detail(printer->results, block, &buffer);
 	FILE *out = printer->out;
 
 	fputs("\n Performance counter stats for '", out);
 	fst_put__text(out, block->function);
 	fputs("' (", out);
 	fst_put__text(out, block->object);
-	if (block->key) {
+	if (detail) {
 		fputs(", ", out);
-		fst_put__text(out, block->key);
+		fst_put__text(out, detail);
 	}
 	fputc(')', out);
 	put_target(printer);
@@ -60,7 +62,7 @@ static int place_width(const struct fst_results *results)
 	if (!results->by_cpu && !results->by_thread)
 		return 0;
 	fst_results__for_each_block(results, block)
-		width = MAX(width, fst_text__width(fst_block__place(block).text));
+		width = MAX(width, fst_text__width(fst_block__place(results, block).text));
 	return MAX(width, results->by_cpu ? 6 : 16) + 1;
 }
 
@@ -101,12 +103,14 @@ static void put_remarks(struct remarks *remarks, const char *kind, const char *a
 static void put_block_remarks(struct remarks *remarks, const struct fst_block *block,
 			      const char *about)
 {
-	bool follows =
-		block > remarks->printer->results->blocks && block[-1].context == block->context;
+	const struct fst_results *results = remarks->printer->results;
+	bool follows = block > results->blocks && block[-1].id.context == block->id.context;
+	struct fst_name_buffer buffer;
 
 	put_remarks(remarks, "   note: ", about, &block->notes, follows ? &block[-1].notes : NULL);
 	put_remarks(remarks, "   warning: ", about, &block->warnings,
-		    follows && !block->key ? &block[-1].warnings : NULL);
+		    follows && !fst_block__key(results, block, &buffer) ? &block[-1].warnings :
+									  NULL);
 }
 
 /* The blocks are one function's, or one key's: its CPUs or threads. */
@@ -118,7 +122,7 @@ static int put_function(const struct fst_printer *printer, const struct fst_bloc
 
 	put_block_title(printer, blocks);
 	for (size_t i = 0; i < nr; i++) {
-		struct fst_number_text place = fst_block__place(&blocks[i]);
+		struct fst_number_text place = fst_block__place(printer->results, &blocks[i]);
 		char prefix[256];
 
 		snprintf(prefix, sizeof(prefix), "%-*s", padded(place.text, width), place.text);
@@ -134,6 +138,16 @@ static int put_function(const struct fst_printer *printer, const struct fst_bloc
 	return err ?: remarks.err;
 }
 
+static bool share_a_title(const struct fst_results *results, const struct fst_block *a,
+			  const struct fst_block *b)
+{
+	struct fst_name_buffer buffers[2];
+
+	return a->id.context == b->id.context &&
+	       !strcmp(fst_block__detail(results, a, &buffers[0]) ?: "",
+		       fst_block__detail(results, b, &buffers[1]) ?: "");
+}
+
 static int put_functions(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
@@ -143,8 +157,7 @@ static int put_functions(const struct fst_printer *printer)
 		const struct fst_block *block = &results->blocks[first];
 
 		for (end = first + 1; end < results->nr_blocks; end++) {
-			if (results->blocks[end].context != block->context ||
-			    strcmp(results->blocks[end].key ?: "", block->key ?: ""))
+			if (!share_a_title(results, block, &results->blocks[end]))
 				break;
 		}
 		if (!block->from_glob)
@@ -280,7 +293,8 @@ static int put_interval_rows(const struct fst_printer *printer, const struct fst
 			     int label_width, int width)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_number_text place = block ? fst_block__place(block) : (struct fst_number_text){};
+	struct fst_number_text place =
+		block ? fst_block__place(results, block) : (struct fst_number_text){};
 	char *label = block ? fst_block__label(results, block) : strdup(""), *prefix;
 	int err = -ENOMEM;
 
@@ -302,8 +316,10 @@ static int put_interval(const struct fst_printer *printer)
 	int label_width = strlen("function"), width = place_width(results), err = 0;
 
 	fst_results__for_each_block(results, block) {
+		struct fst_name_buffer buffer;
+		const char *detail = fst_block__detail(results, block, &buffer);
 		int own = fst_text__width(block->function) +
-			  (block->key ? fst_text__width(block->key) + strlen(" []") : 0);
+			  (detail ? fst_text__width(detail) + strlen(" []") : 0);
 
 		label_width = MAX(label_width, MIN(own, LONGEST_PADDED_LABEL));
 	}

@@ -49,11 +49,13 @@ static int put_estimates(FILE *out, const struct fst_results *results,
 static int put_function(FILE *out, const struct fst_results *results, const struct fst_block *block,
 			size_t index)
 {
+	struct fst_name_buffer buffer;
 	struct fst_table table = {};
 	int err;
 
-	fst_html__open_function(out, index, block->function, block->object, block->key,
-				fst_block__place(block).text);
+	fst_html__open_function(
+		out, index, block->function, block->object, fst_block__key(results, block, &buffer),
+		fst_block__extra_cgroup(block), fst_block__place(results, block).text);
 	fst_html__list(out, "warnings", &block->warnings);
 	fst_html__list(out, "notes", &block->notes);
 	err = put_estimates(out, results, block);

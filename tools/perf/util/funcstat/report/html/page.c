@@ -113,9 +113,9 @@ void fst_html__list(FILE *out, const char *kind, const struct fst_strings *items
 }
 
 void fst_html__open_function(FILE *out, size_t index, const char *function, const char *object,
-			     const char *key, const char *place)
+			     const char *key, const char *cgroup, const char *place)
 {
-	const char *details[] = { object, key, place };
+	const char *details[] = { object, key, cgroup, place };
 
 	fprintf(out, "<details%s><summary>", index < UNFOLDED_FUNCTIONS ? " open" : "");
 	fst_html__element(out, "code", function);

@@ -20,7 +20,7 @@ void fst_html__machine(FILE *out, const char *name, const struct fst_machine *ma
 void fst_html__list(FILE *out, const char *kind, const struct fst_strings *items);
 /* Opens a function's <details>, which the caller closes. Only the first few start unfolded. */
 void fst_html__open_function(FILE *out, size_t index, const char *function, const char *object,
-			     const char *key, const char *place);
+			     const char *key, const char *cgroup, const char *place);
 /* A histogram of single calls, over an earlier one if `before` is not NULL. */
 void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
 			 const struct fst_histogram *histogram, const struct fst_histogram *before);
