@@ -44,6 +44,14 @@ def test_system_call(machine):
         assert 50 < block["cycles"]["p50"] < 1000
 
 
+def test_address(machine):
+    (line,) = machine.run("grep -w vfs_write /proc/kallsyms").stdout.splitlines()
+    command = "dd if=/dev/zero of=/dev/null bs=1 count=321 status=none"
+    for where in ("", "kernel:"):
+        report = machine.stat(f"-n -f {where}addr=0x{line.split()[0]} {command}")
+        assert_all_returned(report.block("vfs_write", object="kernel"), 321)
+
+
 def check_scenes(machine, report):
     assert_all_returned(report["read_zero"], 20)
     assert report["read_zero"].value("page-faults") == 60

@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import signal
+import subprocess
 
 import pytest
 
@@ -32,6 +33,16 @@ def check_slowest(report):
         assert call["stack-whole"] is True and "warnings" not in call
     assert report.slowest[2]["stack"][1]["line"].startswith("laggards.c:")
     assert functions(report.slowest[2])[-1] == "_start"
+
+
+@host
+def test_lines_come_from_a_debuglink(machine, tmp_path):
+    full = machine.compile("laggards.c", flags="-O2 -g -fomit-frame-pointer")
+    objcopy, stripped, debug = machine.tool("objcopy"), tmp_path / "bare", tmp_path / "bare.debug"
+    subprocess.check_call([objcopy, "--only-keep-debug", full, debug])
+    subprocess.check_call([objcopy, "--strip-all", f"--add-gnu-debuglink={debug}", full, stripped])
+    machine.put(debug, ".debug/bare.debug")
+    check_slowest(machine.stat(f"--slowest 3 -f serve {machine.put(stripped)} mixed"))
 
 
 def test_records_add_up_to_the_totals(machine, program):

@@ -13,7 +13,6 @@
 
 #include <cmocka.h>
 
-#include "funcstat/base/log.h"
 #include "funcstat/kernel/symbols.h"
 #include "funcstat/resolve/kernel-functions.h"
 
@@ -48,16 +47,10 @@ static const char traceable[] =
 	"vfs_write\nvfs_read\nvfs_banned\n__do_sys_getpid\n" FST_SYSCALL_PREFIX
 	"sys_write\nshow\nshow.part.0\ndummy_xmit [net_dummy]\n";
 
-static char root[64], logged[1024];
+static char root[64], *refusal;
 static struct fst_kernel *kernel;
 static struct fst_kernel_matches found;
 static struct fst_strings left_out;
-
-static void remember(enum fst_log_level level, const char *text)
-{
-	if (level == FST_LOG_ERROR)
-		snprintf(logged, sizeof(logged), "%s", text);
-}
 
 static void put_bytes(const char *name, const void *bytes, size_t size)
 {
@@ -88,7 +81,6 @@ static int set_up(void **state __attribute__((unused)))
 	put("/sys/kernel/tracing/available_filter_functions", traceable);
 	put("/sys/kernel/debug/kprobes/blacklist",
 	    "0xffff000000001400-0xffff000000001500\tvfs_banned\n");
-	fst_log__set_sink(remember);
 	return fst_kernel__new(root, &kernel);
 }
 
@@ -104,7 +96,8 @@ static void forget(void)
 	fst_strings__exit(&left_out);
 	found = (struct fst_kernel_matches){};
 	left_out = (struct fst_strings){};
-	*logged = '\0';
+	free(refusal);
+	refusal = NULL;
 }
 
 static int tear_down(void **state __attribute__((unused)))
@@ -121,8 +114,8 @@ static const char *find(const char *where, const char *name)
 	char *end = text;
 
 	forget();
-	if (fst_kernel__find(kernel, where, name, &found, &left_out))
-		return logged;
+	if (fst_kernel__find(kernel, where, name, &found, &left_out, &refusal))
+		return refusal ?: "";
 	for (size_t i = 0; i < found.nr_functions; i++) {
 		const struct fst_function *function = found.functions[i];
 
@@ -150,6 +143,8 @@ TEST(a_name_is_one_function_however_often_it_is_asked_for)
 	assert_int_equal(first->bodies->range.end, 0xffff000000001100);
 	find("kernel", "0xffff000000001010");
 	assert_ptr_equal(found.functions[0], first);
+	assert_string_equal(find(NULL, "addr=0xffff000000001010"), "kernel:vfs_write(vfs_write)");
+	assert_string_equal(find("kernel", "offset=0xffff000000001010"), "");
 	find("kernel", "vfs_w*");
 	assert_ptr_equal(found.functions[0], first);
 	assert_false(first->from_glob);
@@ -236,7 +231,8 @@ TEST(refusals_name_their_causes)
 	assert_non_null(
 		strstr(find("kernel", "0xffff000000001020"), "inside the kernel's vfs_write"));
 	assert_string_equal(find(NULL, "jiffies"), "");
-	assert_int_equal(fst_kernel__find(kernel, NULL, "nothing", &found, &left_out), -ENOENT);
+	assert_int_equal(fst_kernel__find(kernel, NULL, "nothing", &found, &left_out, &refusal),
+			 -ENOENT);
 }
 
 TEST(hidden_addresses_spoil_only_namesakes)

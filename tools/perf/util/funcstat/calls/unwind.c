@@ -211,12 +211,28 @@ static const struct fst_placed_file *file_at(const struct fst_layout *layout, ui
 	return NULL;
 }
 
+/* libdw itself looks only by build-id, so it is given the debug file that the symbols came from. */
+static int find_debuginfo(Dwfl_Module *module, void **object, const char *name, Dwarf_Addr base,
+			  const char *path, const char *link, GElf_Word checksum, char **found)
+{
+	struct fst_object *owner = *object;
+	Dwarf_Addr dwarf_bias;
+
+	/* Once it has the module's DWARF, libdw calls again for a file that dwz split off that. */
+	dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
+	if (owner && dwarf_bias == (Dwarf_Addr)-1 && fst_object__debug_file(owner))
+		return fcntl(owner->index->debug_file.fd, F_DUPFD_CLOEXEC, 0);
+	return dwfl_build_id_find_debuginfo(module, object, name, base, path, link, checksum,
+					    found);
+}
+
 /* Files are shown to libdw only as the walk reaches them, since a process may have hundreds. */
 static Dwfl_Module *module_of(struct walk *walk, const struct fst_placed_file *file)
 {
 	Dwfl_Module *module = dwfl_addrmodule(walk->dwfl, file->range.start);
 	const char *path = file->object->path;
 	Dwarf_Addr end = 0;
+	void **object;
 	int fd;
 
 	if (module && dwfl_module_info(module, NULL, NULL, &end, NULL, NULL, NULL, NULL) &&
@@ -226,6 +242,8 @@ static Dwfl_Module *module_of(struct walk *walk, const struct fst_placed_file *f
 	module = fd < 0 ? NULL : dwfl_report_elf(walk->dwfl, path, path, fd, file->bias, true);
 	if (!module && fd >= 0)
 		close(fd);
+	if (dwfl_module_info(module, &object, NULL, NULL, NULL, NULL, NULL, NULL))
+		*object = file->object;
 	return module;
 }
 
@@ -311,7 +329,7 @@ static bool set_registers(Dwfl_Thread *thread, void *context)
 int fst_unwinder__unwind(struct fst_unwinder *unwinder, const struct fst_layout *layout,
 			 const struct fst_stack_copy *stack, struct fst_callers *callers)
 {
-	static const Dwfl_Callbacks files = { .find_debuginfo = dwfl_build_id_find_debuginfo };
+	static const Dwfl_Callbacks files = { .find_debuginfo = find_debuginfo };
 	static const Dwfl_Thread_Callbacks thread = { .next_thread = next_thread,
 						      .memory_read = read_stack,
 						      .set_initial_registers = set_registers };

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 
 struct located {
@@ -120,29 +119,30 @@ int fst_object__entry_for(struct fst_object *object, uint64_t offset, uint64_t *
 	return 0;
 }
 
-static int refuse_ambiguous(const struct fst_object *object, uint64_t value,
+static int refuse_ambiguous(char **refusal, const struct fst_object *object, uint64_t value,
 			    const struct located *by_address, const struct located *by_offset)
 {
-	return fst_error(-EINVAL,
-			 "0x%" PRIx64 " names two functions of %s. Say which you mean:\n"
-			 "  addr=0x%" PRIx64 ", as nm prints it, is in %s at 0x%" PRIx64 "\n"
-			 "  offset=0x%" PRIx64 ", as perf report prints it, is in %s at 0x%" PRIx64,
-			 value, object->name, value,
-			 by_address->symbol ? by_address->symbol->name : "the function",
-			 by_address->range.start, value,
-			 by_offset->symbol ? by_offset->symbol->name : "the function",
-			 by_offset->range.start);
+	return fst_refuse(refusal, -EINVAL,
+			  "0x%" PRIx64 " names two functions of %s. Say which you mean:\n"
+			  "  addr=0x%" PRIx64 ", as nm prints it, is in %s at 0x%" PRIx64 "\n"
+			  "  offset=0x%" PRIx64
+			  ", as perf report prints it, is in %s at 0x%" PRIx64,
+			  value, object->name, value,
+			  by_address->symbol ? by_address->symbol->name : "the function",
+			  by_address->range.start, value,
+			  by_offset->symbol ? by_offset->symbol->name : "the function",
+			  by_offset->range.start);
 }
 
-static int refuse_outside(struct fst_object *object, const char *text, bool is_code)
+static int refuse_outside(char **refusal, struct fst_object *object, const char *text, bool is_code)
 {
 	if (is_code)
-		return fst_error(
-			-ENOENT,
+		return fst_refuse(
+			refusal, -ENOENT,
 			"neither a symbol nor .eh_frame says which function of %s holds %s",
 			object->name, text);
-	return fst_error(
-		-ENOENT,
+	return fst_refuse(
+		refusal, -ENOENT,
 		"%s is not in the code of %s. Give an address as nm or perf report prints it, "
 		"after the file: FILE:%s.\n"
 		"JIT-compiled code is in no file, and cannot be probed.",
@@ -156,13 +156,13 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 	int err;
 
 	if (fst_object__is_plt(object, located->range.start))
-		return fst_error(-EINVAL,
-				 "%s is in a PLT stub of %s; name the function that it leads to",
-				 lookup->spec->name, object->name);
+		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
+				  "%s is in a PLT stub of %s; name the function that it leads to",
+				  lookup->spec->name, object->name);
 	move_to_warm_part(object, located);
 	if (!located->found)
-		return fst_error(
-			-EINVAL,
+		return fst_refuse(
+			&lookup->resolver->refusal, -EINVAL,
 			"%s is in a fragment of %s that is jumped to, never called, and its "
 			"function is not known; give an address in the function itself",
 			lookup->spec->name, object->name);
@@ -181,6 +181,7 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 			     enum fst_address_kind kind, uint64_t value)
 {
 	struct located by_address = {}, by_offset = {};
+	char **refusal = &lookup->resolver->refusal;
 	bool is_code = false;
 	uint64_t address;
 
@@ -193,8 +194,8 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 		is_code |= fst_object__is_code(object, address);
 	}
 	if (!by_address.found && !by_offset.found)
-		return refuse_outside(object, lookup->spec->name, is_code);
+		return refuse_outside(refusal, object, lookup->spec->name, is_code);
 	if (by_address.found && by_offset.found && by_address.range.start != by_offset.range.start)
-		return refuse_ambiguous(object, value, &by_address, &by_offset);
+		return refuse_ambiguous(refusal, object, value, &by_address, &by_offset);
 	return take_located(lookup, object, by_address.found ? &by_address : &by_offset);
 }

@@ -23,9 +23,9 @@ int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct f
 	return fst_place__open(&resolver->target, path, object);
 }
 
-int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
-			       int (*take)(const struct fst_function *function, void *data),
-			       void *data)
+int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name,
+			  int (*take)(const struct fst_function *function, void *data), void *data,
+			  char **reason)
 {
 	const struct fst_spec spec = { .text = name, .where = where, .name = name };
 	struct fst_lookup lookup;
@@ -33,11 +33,29 @@ int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char 
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
 		lookup.functions[i]->from_glob = true;
-		err = fst_selection__add(&resolver->selection, lookup.functions[i]) ?:
+		err = fst_resolver__select(resolver, lookup.functions[i]) ?:
 			      take(lookup.functions[i], data);
 	}
 	fst_lookup__exit(&lookup);
+
+	*reason = resolver->refusal ? fst_text__printable(resolver->refusal, true) : NULL;
+	/* The lines after the first are advice on how to type the name. */
+	if (*reason)
+		*strchrnul(*reason, '\n') = '\0';
+	free(resolver->refusal);
+	resolver->refusal = NULL;
 	return err ?: fst_resolver__assign_keys(resolver);
+}
+
+int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
+			       int (*take)(const struct fst_function *function, void *data),
+			       void *data)
+{
+	char *reason;
+	int err = fst_resolver__try_add(resolver, where, name, take, data, &reason);
+
+	fst_refusal__log(&reason);
+	return err;
 }
 
 /* Whether the file's own name finds it, and only it. */
@@ -45,10 +63,12 @@ static bool is_known_by_name(struct fst_target *target, struct fst_object *objec
 {
 	const struct fst_program *program = fst_target__program_of(target, object);
 	struct fst_objects named = {};
+	char *refusal = NULL;
 	bool known = program && program->searched &&
-		     !fst_place__find(target, object->name, &named) && named.nr == 1 &&
+		     !fst_place__find(target, object->name, &named, &refusal) && named.nr == 1 &&
 		     named.items[0] == object;
 
+	free(refusal);
 	free(named.items);
 	return known;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 
 struct completion {
@@ -85,6 +84,7 @@ int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 			      collect(resolver, &spec, &completion);
 		fst_spec__exit(&spec);
 	}
+	fst_refusal__log(&resolver->refusal);
 	if (completion.nr_names)
 		qsort(completion.names, completion.nr_names, sizeof(char *), compare_names);
 	for (size_t i = 0; !err && i < completion.nr_names; i++) {

@@ -258,6 +258,7 @@ int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_
 		*slot = pair;
 		return 0;
 	}
+	fst_refusal__log(&resolver->refusal);
 	fst_pair__exit(&pair);
 	return err && err != -ENOMEM ? err : fst_error(-ENOMEM, "out of memory");
 }

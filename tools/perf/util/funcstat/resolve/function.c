@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 #include "funcstat/target/ifunc.h"
 
@@ -326,8 +325,9 @@ static int refuse(struct fst_lookup *lookup, const struct fst_function *function
 	const char *kind = is_ifunc ? "it is an IFUNC, and " : "";
 
 	if (!lookup->pattern.as_glob && !lookup->resolver->inspect_only)
-		return fst_error(-EOPNOTSUPP, "cannot measure %s (%s): %s%s", function->name,
-				 function->object_name, kind, reason);
+		return fst_refuse(&lookup->resolver->refusal, -EOPNOTSUPP,
+				  "cannot measure %s (%s): %s%s", function->name,
+				  function->object_name, kind, reason);
 	lookup->nr_left_out++;
 	return fst_strings__add(&lookup->resolver->selection.left_out, "%s: %s%s", function->name,
 				kind, reason);

@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -47,10 +46,10 @@ static bool is_inner_label(struct fst_object *object, const struct fst_symbol *s
 
 static int refuse_too_many(const struct fst_lookup *lookup, const struct fst_object *object)
 {
-	return fst_error(-E2BIG,
-			 "'%s' matches over %d functions in %s, which is the limit of one run.\n"
-			 "Narrow it; `perf funcstat list --names` shows what it matches.",
-			 lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
+	return fst_refuse(&lookup->resolver->refusal, -E2BIG,
+			  "'%s' matches over %d functions in %s, which is the limit of one run.\n"
+			  "Narrow it; `perf funcstat list --names` shows what it matches.",
+			  lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
 }
 
 static int collect(const struct fst_lookup *lookup, struct fst_object *object,

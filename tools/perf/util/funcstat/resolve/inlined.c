@@ -258,7 +258,8 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 		i = count_name(&survey, i, &tally);
 	holders = finish_tally(&tally);
 	if (tally.nr_copies)
-		fst_log(FST_LOG_ERROR,
+		fst_refusal__set(
+			&lookup->resolver->refusal,
 			"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
 			"Measure a function that holds it: %s\n"
 			"Or rebuild with the function marked noinline.",

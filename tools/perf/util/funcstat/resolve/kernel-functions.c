@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/kernel/symbols.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -39,7 +38,8 @@ struct search {
 	size_t nr_matches;
 	struct fst_kernel_matches *found;
 	struct fst_strings *left_out;
-	const char *last_refusal;
+	const char *last_left_out; /* the reason */
+	char **refusal;
 };
 
 int fst_kernel__new(const char *root, struct fst_kernel **kernel)
@@ -192,9 +192,9 @@ static int match_address(struct search *search, uint64_t address)
 		    address >= fst_ksyms__end(ksyms, symbol) || ksyms->addresses_hidden)
 			continue;
 		if (address != symbol->address)
-			return fst_error(-EINVAL,
-					 "%s is inside the kernel's %s, which starts at %#" PRIx64,
-					 search->pattern, symbol->name, symbol->address);
+			return fst_refuse(search->refusal, -EINVAL,
+					  "%s is inside the kernel's %s, which starts at %#" PRIx64,
+					  search->pattern, symbol->name, symbol->address);
 		fst_ksyms__find(ksyms, symbol->name, &count);
 		symbol->is_repeated = count > 1;
 		return add_match(search, symbol, symbol->name, strlen(symbol->name));
@@ -328,7 +328,7 @@ static int describe(struct fst_kernel_function *owned, bool has_namesakes)
 	return err;
 }
 
-/* A single name is left for the kernel to refuse: its lists are slow to read, and not the law. */
+/* A single name is left for the kernel to refuse: its lists are slow to read, and inexact. */
 static const char *why_left_out(struct search *search, const struct fst_ksym *symbol)
 {
 	struct fst_ksyms *ksyms = &search->kernel->ksyms;
@@ -351,7 +351,7 @@ static int take_match(struct search *search, const struct match *match, size_t f
 	int err;
 
 	if (reason) {
-		search->last_refusal = reason;
+		search->last_left_out = reason;
 		if (symbol->is_repeated && symbol->address)
 			return fst_strings__add(search->left_out, "%s at %#" PRIx64 ": %s",
 						symbol->name, symbol->address, reason);
@@ -408,8 +408,9 @@ static int take_matches(struct search *search)
 		}
 		err = take_namesakes(search, &matches[first], end - first);
 		if (!err && search->found->nr_functions > FST_MAX_FUNCTIONS)
-			err = fst_error(-E2BIG, "'%s' matches over %d kernel functions; narrow it",
-					search->pattern, FST_MAX_FUNCTIONS);
+			err = fst_refuse(search->refusal, -E2BIG,
+					 "'%s' matches over %d kernel functions; narrow it",
+					 search->pattern, FST_MAX_FUNCTIONS);
 	}
 	return err;
 }
@@ -431,34 +432,36 @@ static int explain_absence(struct search *search, bool named_kernel)
 {
 	const struct fst_ksym *symbol;
 
-	if (search->last_refusal && search->is_glob)
-		return fst_error(
-			-EPERM,
+	if (search->last_left_out && search->is_glob)
+		return fst_refuse(
+			search->refusal, -EPERM,
 			"no kernel function that matches '%s' can be probed; of the last, %s",
-			search->pattern, search->last_refusal);
-	if (search->last_refusal)
-		return fst_error(-EPERM, "cannot probe the kernel's %s: %s", search->pattern,
-				 search->last_refusal);
+			search->pattern, search->last_left_out);
+	if (search->last_left_out)
+		return fst_refuse(search->refusal, -EPERM, "cannot probe the kernel's %s: %s",
+				  search->pattern, search->last_left_out);
 	if (search->is_glob)
 		return -ENOENT;
 
 	symbol = fst_ksyms__find(&search->kernel->ksyms, search->pattern, NULL);
 	if (!symbol && !search->module && is_in_btf(search->kernel, search->pattern))
-		return fst_error(
-			-EINVAL,
+		return fst_refuse(
+			search->refusal, -EINVAL,
 			"cannot probe the kernel's %s: it was inlined into all of its callers; probe one of those",
 			search->pattern);
 	if (!symbol || !named_kernel)
 		return -ENOENT;
 	if (!is_function(symbol))
-		return fst_error(-EINVAL, "the kernel's %s is %s, not a function", symbol->name,
-				 symbol->is_code ? "the cold part of another" : "data");
-	return fst_error(-EINVAL, "%s is in %s, not in %s", symbol->name,
-			 symbol->module ?: "the kernel itself", search->module);
+		return fst_refuse(search->refusal, -EINVAL, "the kernel's %s is %s, not a function",
+				  symbol->name,
+				  symbol->is_code ? "the cold part of another" : "data");
+	return fst_refuse(search->refusal, -EINVAL, "%s is in %s, not in %s", symbol->name,
+			  symbol->module ?: "the kernel itself", search->module);
 }
 
 int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
-		     struct fst_kernel_matches *matches, struct fst_strings *left_out)
+		     struct fst_kernel_matches *matches, struct fst_strings *left_out,
+		     char **refusal)
 {
 	struct search search = {
 		.kernel = kernel,
@@ -467,21 +470,24 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 		.is_glob = strpbrk(name, "*?["),
 		.found = matches,
 		.left_out = left_out,
+		.refusal = refusal,
 	};
 	int err = fst_ksyms__read(&kernel->ksyms);
 	uint64_t address;
-	char *end;
+	enum fst_address_kind kind = fst_spec__address(name, &address);
 
 	*matches = (struct fst_kernel_matches){};
 	if (err && where)
-		return fst_error(-EIO, "cannot read the kernel's symbols in /proc/kallsyms: %s",
-				 strerror(-err));
+		return fst_refuse(refusal, -EIO,
+				  "cannot read the kernel's symbols in /proc/kallsyms: %s",
+				  strerror(-err));
 	if (err || !*name)
 		return -ENOENT;
 
-	address = strtoull(name, &end, 16);
-	err = !strncmp(name, "0x", 2) && !*end ? match_address(&search, address) :
-						 match_names(&search);
+	if (kind == FST_ADDRESS_EITHER || kind == FST_ADDRESS_VIRTUAL)
+		err = match_address(&search, address);
+	else
+		err = match_names(&search);
 	err = err ?: take_matches(&search);
 	if (!err && !matches->nr_functions)
 		err = explain_absence(&search, where);

@@ -12,7 +12,7 @@ int fst_kernel__new(const char *root, struct fst_kernel **kernel);
 /* Also frees every function that was found. */
 void fst_kernel__delete(struct fst_kernel *kernel);
 
-/* Whether a WHERE is "kernel" or a loaded module. Cheap, and logs nothing. */
+/* Whether a WHERE is "kernel" or a loaded module. Cheap. */
 bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
 
 struct fst_kernel_matches {
@@ -21,15 +21,15 @@ struct fst_kernel_matches {
 };
 
 /*
- * Finds a name, a glob or 0xADDRESS in one module, or with NULL or "kernel" in the kernel and all
- * modules. A function that is found twice is the same struct both times. Matches of a glob that
+ * Finds a name, a glob or [addr=]0xADDRESS in one module, or with NULL or "kernel" in the kernel and all modules. A function that is found twice is the same struct both times. Matches of a glob that
  * cannot be probed go to left_out, as "NAME: reason".
  *
- * Returns -ENOENT, and logs nothing, if the kernel knows no such name. Other errors are logged: the
+ * Returns -ENOENT if the kernel knows no such name. Other errors come with a refusal: the
  * function was inlined, or cannot be probed.
  */
 int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
-		     struct fst_kernel_matches *matches, struct fst_strings *left_out);
+		     struct fst_kernel_matches *matches, struct fst_strings *left_out,
+		     char **refusal);
 
 /* Visits the name of each function, for suggestions. The names last as long as the kernel. */
 void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,

@@ -25,7 +25,7 @@ static int search_kernel(struct fst_lookup *lookup, const char *where)
 	struct fst_kernel_matches matches = {};
 	size_t nr_before = left_out->nr;
 	int err = fst_kernel__find(lookup->resolver->kernel, where, lookup->spec->name, &matches,
-				   left_out);
+				   left_out, &lookup->resolver->refusal);
 
 	for (size_t i = 0; !err && i < matches.nr_functions; i++)
 		err = fst_lookup__add(lookup, matches.functions[i]);
@@ -203,13 +203,14 @@ int fst_lookup__objects(struct fst_resolver *resolver, const char *where,
 	int err = 0;
 
 	if (where) {
-		err = fst_place__find(target, where, objects);
+		err = fst_place__find(target, where, objects, &resolver->refusal);
 		if (err == -ENOENT)
-			err = fst_place__find_program(target, where, objects);
+			err = fst_place__find_program(target, where, objects, &resolver->refusal);
 		return err == -ENOENT ? fst_lookup__fail_place(resolver, where) : err;
 	}
 	if (target->error)
-		return fst_error(target->error, "%s", target->failure ?: strerror(-target->error));
+		return fst_refuse(&resolver->refusal, target->error, "%s",
+				  target->failure ?: strerror(-target->error));
 	for (size_t i = 0; i < target->nr_programs; i++) {
 		const struct fst_program *program = target->programs[i];
 
@@ -243,13 +244,13 @@ static int search_address(struct fst_lookup *lookup, enum fst_address_kind kind,
 	int err;
 
 	if (kind == FST_ADDRESS_MALFORMED)
-		return fst_error(
-			-EINVAL,
+		return fst_refuse(
+			&lookup->resolver->refusal, -EINVAL,
 			"'%s' is not an address; write it as 0x1139, addr=0x1139 or offset=0x1139",
 			spec->name);
 	if (spec->source || !lookup->places.nr)
-		return fst_error(-EINVAL, "say which binary has the address: -f FILE:%s",
-				 spec->name);
+		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
+				  "say which binary has the address: -f FILE:%s", spec->name);
 	err = fst_lookup__take_address(lookup, lookup->places.items[0], kind, value);
 	return err ?: fst_lookup__warn_inlined(lookup, lookup->places.items[0]);
 }
@@ -272,8 +273,8 @@ static int search(struct fst_lookup *lookup)
 	if (spec->where ? fst_lookup__is_kernel_place(lookup->resolver, spec->where) :
 			  value >= LOWEST_KERNEL_ADDRESS) {
 		if (spec->source)
-			return fst_error(
-				-EINVAL,
+			return fst_refuse(
+				&lookup->resolver->refusal, -EINVAL,
 				"the kernel's symbols name no source file: leave out '%s:'",
 				spec->source);
 		err = search_kernel(lookup,
@@ -296,8 +297,9 @@ int fst_lookup__run(struct fst_lookup *lookup, struct fst_resolver *resolver,
 	err = fst_name_pattern__init(&lookup->pattern, spec->name) ?: search(lookup);
 	if (err || lookup->nr_functions || resolver->inspect_only || !left_out->nr)
 		return err;
-	return fst_error(-EINVAL, "nothing that '%s' matches can be measured. %s", spec->text,
-			 left_out->items[left_out->nr - 1]);
+	return fst_refuse(&resolver->refusal, -EINVAL,
+			  "nothing that '%s' matches can be measured. %s", spec->text,
+			  left_out->items[left_out->nr - 1]);
 }
 
 void fst_lookup__exit(struct fst_lookup *lookup)

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The resolver's own state, and the steps from one FUNC to functions. */
+/*
+ * The resolver's own state, and the steps from one FUNC to functions. A step that fails leaves the
+ * reason in resolver->refusal; the calls of resolve.h log it or return it.
+ */
 #ifndef FST_LOOKUP_H
 #define FST_LOOKUP_H
 
 #include <elfutils/libdw.h>
 
+#include "funcstat/base/refusal.h"
 #include "funcstat/names/name.h"
 #include "funcstat/names/pattern.h"
 #include "funcstat/names/spec.h"
@@ -25,6 +29,7 @@ struct fst_resolver {
 	struct fst_selection selection;
 	struct fst_user_function **user_functions;
 	size_t nr_user_functions;
+	char *refusal; /* why the last lookup failed */
 	bool inspect_only;
 	bool run_nothing;
 	bool user_only; /* a bare name is never the kernel's */
@@ -54,7 +59,7 @@ struct fst_candidate {
 
 /* resolver.c */
 
-int fst_selection__add(struct fst_selection *selection, struct fst_function *function);
+int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *function);
 struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text);
 /* fst_spec__read(), with a message that quotes the whole text. */
 int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
@@ -62,7 +67,7 @@ int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
 
 /* lookup.c */
 
-/* Finds at least one function, or leaves one out, or logs why not. Always needs __exit(). */
+/* Finds at least one function, or leaves one out, or says why not. Always needs __exit(). */
 int fst_lookup__run(struct fst_lookup *lookup, struct fst_resolver *resolver,
 		    const struct fst_spec *spec);
 void fst_lookup__exit(struct fst_lookup *lookup);
@@ -110,7 +115,7 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 
 /* not-found.c */
 
-/* Log why nothing was found, and return an error. */
+/* Say why nothing was found, and return an error. */
 int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where);
 char *fst_objects__list(const struct fst_objects *objects);

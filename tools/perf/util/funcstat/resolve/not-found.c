@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/names/suggest.h"
 #include "funcstat/resolve/lookup.h"
@@ -33,11 +32,11 @@ static void add_line(struct fst_strings *lines, const char *before, char *text, 
 	free(text);
 }
 
-static int log_lines(struct fst_strings *lines)
+static int refuse(struct fst_resolver *resolver, struct fst_strings *lines)
 {
 	char *text = fst_strings__join(lines, "\n");
 
-	fst_log(FST_LOG_ERROR, "%s", text ?: "out of memory");
+	fst_refusal__set(&resolver->refusal, "%s", text ?: "out of memory");
 	free(text);
 	fst_strings__exit(lines);
 	return -ENOENT;
@@ -189,7 +188,7 @@ int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *search
 	if (strstr(spec->name, "%return"))
 		fst_strings__add(&lines,
 				 "%%return is for --start and --stop; -f measures the whole call.");
-	return log_lines(&lines);
+	return refuse(lookup->resolver, &lines);
 }
 
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
@@ -203,11 +202,11 @@ int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
 	for (const char *const *tag = jit_tags; *tag; tag++)
 		is_jit |= !strcmp(where, *tag);
 	if (is_jit)
-		return fst_error(-EOPNOTSUPP, "cannot measure a function of '%s'. " JIT_CODE,
-				 where);
+		return fst_refuse(&resolver->refusal, -EOPNOTSUPP,
+				  "cannot measure a function of '%s'. " JIT_CODE, where);
 	if (!strcmp(where, "[vdso]"))
-		return fst_error(
-			-EOPNOTSUPP,
+		return fst_refuse(
+			&resolver->refusal, -EOPNOTSUPP,
 			"the vDSO is in no file, so the kernel cannot probe it; measure the C library's function that calls it");
 	fst_strings__add(&lines, "'%s' is no file, library, program or loaded kernel module",
 			 where);
@@ -216,5 +215,5 @@ int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
 		fst_strings__add(&lines, "%s", target->failure);
 	fst_strings__add_all(&lines, &target->remarks);
 	fst_strings__add(&lines, "For a library that is loaded later, give its path.");
-	return log_lines(&lines);
+	return refuse(resolver, &lines);
 }

@@ -108,7 +108,14 @@ int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 int fst_resolver__check_command(struct fst_resolver *resolver);
 /* Opens a file as the target sees it, without adding it to the target. Logs nothing. */
 int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct fst_object **object);
-/* Selects WHERE:NAME as a glob would, and shows each match to take(). */
+/*
+ * Selects WHERE:NAME as a glob would, and shows each match to take(). Logs no error: *reason is a
+ * new string of one printable line that says why it failed, or NULL.
+ */
+int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name,
+			  int (*take)(const struct fst_function *function, void *data), void *data,
+			  char **reason);
+/* The same, but logs the reason. */
 int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
 			       int (*take)(const struct fst_function *function, void *data),
 			       void *data);

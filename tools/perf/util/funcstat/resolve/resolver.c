@@ -40,6 +40,7 @@ void fst_resolver__delete(struct fst_resolver *resolver)
 	free(resolver->selection.functions);
 	free(resolver->selection.pairs);
 	free(resolver->user_functions);
+	free(resolver->refusal);
 	free(resolver);
 }
 
@@ -63,13 +64,16 @@ int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text, st
 		err, "a function's name is missing in '%s'; the form is [WHERE:]NAME[,...]", text);
 }
 
-int fst_selection__add(struct fst_selection *selection, struct fst_function *function)
+int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *function)
 {
+	struct fst_selection *selection = &resolver->selection;
+
 	if (fst_array__contains(selection->functions, selection->nr_functions, function))
 		return 0;
 	if (selection->nr_functions == FST_MAX_FUNCTIONS)
-		return fst_error(-E2BIG, "one run measures at most %d functions; ask for fewer",
-				 FST_MAX_FUNCTIONS);
+		return fst_refuse(&resolver->refusal, -E2BIG,
+				  "one run measures at most %d functions; ask for fewer",
+				  FST_MAX_FUNCTIONS);
 	return fst_array__add(selection->functions, selection->nr_functions, function);
 }
 
@@ -79,7 +83,7 @@ static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
 	int err = fst_lookup__run(&lookup, resolver, spec);
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++)
-		err = fst_selection__add(&resolver->selection, lookup.functions[i]);
+		err = fst_resolver__select(resolver, lookup.functions[i]);
 	fst_lookup__exit(&lookup);
 	return err;
 }
@@ -97,6 +101,7 @@ int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text)
 	}
 	if (!err)
 		err = fst_resolver__assign_keys(resolver);
+	fst_refusal__log(&resolver->refusal);
 	return err == -ENOMEM ? fst_error(err, "out of memory") : err;
 }
 

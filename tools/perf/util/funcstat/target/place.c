@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/log.h"
+#include "funcstat/base/refusal.h"
 #include "funcstat/target/target.h"
 
 int fst_objects__add(struct fst_objects *objects, struct fst_object *object)
@@ -96,7 +96,8 @@ static int include(struct fst_target *target, struct fst_object *object,
 	return fst_target__include(target, object) ?: fst_objects__add(objects, object);
 }
 
-static int find_by_path(struct fst_target *target, const char *path, struct fst_objects *objects)
+static int find_by_path(struct fst_target *target, const char *path, struct fst_objects *objects,
+			char **refusal)
 {
 	struct fst_object *object;
 	int err = find_mapped(target, path, objects);
@@ -105,9 +106,9 @@ static int find_by_path(struct fst_target *target, const char *path, struct fst_
 		return err;
 	err = open_path(target, path, &object);
 	if (err)
-		return fst_error(err == -ENOENT ? -EINVAL : err,
-				 "cannot look for functions in %s: %s", path,
-				 fst_object__strerror(err));
+		return fst_refuse(refusal, err == -ENOENT ? -EINVAL : err,
+				  "cannot look for functions in %s: %s", path,
+				  fst_object__strerror(err));
 	return include(target, object, objects);
 }
 
@@ -149,13 +150,14 @@ bool fst_place__is_linked(struct fst_target *target, const char *where)
 	return false;
 }
 
-int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects)
+int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects,
+		    char **refusal)
 {
 	struct fst_object *object;
 	int err;
 
 	if (strchr(where, '/'))
-		return find_by_path(target, where, objects);
+		return find_by_path(target, where, objects, refusal);
 	err = find_linked(target, where, false, objects);
 	if (!err && !objects->nr)
 		err = find_linked(target, where, true, objects);
@@ -164,20 +166,20 @@ int fst_place__find(struct fst_target *target, const char *where, struct fst_obj
 
 	/* The system's libraries are not those of a program that we cannot read. */
 	if (target->error == -EOPNOTSUPP && !strncmp(where, "lib", 3))
-		return fst_error(target->error, "%s", target->failure ?: where);
+		return fst_refuse(refusal, target->error, "%s", target->failure ?: where);
 	err = open_path(target, where, &object);
 	if (err && err != -ENOENT && err != -ENOEXEC && err != -EISDIR)
-		return find_by_path(target, where, objects);
+		return find_by_path(target, where, objects, refusal);
 	if (err)
 		object = fst_loader__find_by_stem(target, target->programs[0], where);
 	return object ? include(target, object, objects) : -ENOENT;
 }
 
 int fst_place__find_program(struct fst_target *target, const char *where,
-			    struct fst_objects *objects)
+			    struct fst_objects *objects, char **refusal)
 {
 	char *path = fst_command__find(target->programs[0], where);
-	int err = path ? find_by_path(target, path, objects) : -ENOENT;
+	int err = path ? find_by_path(target, path, objects, refusal) : -ENOENT;
 
 	free(path);
 	return err;

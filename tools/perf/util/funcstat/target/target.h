@@ -145,11 +145,12 @@ bool fst_place__is_file(struct fst_target *target, const char *path);
 /* The file that the target has mapped under this path, or else the one on the disk. */
 int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object);
 bool fst_place__is_linked(struct fst_target *target, const char *where);
-/* The objects that a WHERE names. Returns -ENOENT, and logs nothing, if there is none. */
-int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects);
+/* The objects that a WHERE names. Returns -ENOENT if there is none, or fails with a refusal. */
+int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects,
+		    char **refusal);
 /* The last resort for a WHERE: a program in PATH. */
 int fst_place__find_program(struct fst_target *target, const char *where,
-			    struct fst_objects *objects);
+			    struct fst_objects *objects, char **refusal);
 int fst_objects__add(struct fst_objects *objects, struct fst_object *object);
 
 #endif
