@@ -56,14 +56,10 @@ GENERATED := $(SKELETONS) $(GEN)/funcstat-version.h
 $(OBJ)/%.bpf.o: $(SRC)/bpf/%.bpf.c $(OBJ)/flags
 	$(call step,CLANG) $(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
-# bpftool's linker keeps BTF and drops DWARF. Its skeleton counts maps and programs before it
-# allocates their arrays; if that fails, libbpf's clean-up would walk the missing array and crash.
-$(GEN)/%.skel.h: $(OBJ)/%.bpf.o
+# bpftool's linker keeps BTF and drops DWARF.
+$(GEN)/%.skel.h: $(OBJ)/%.bpf.o scripts/skeleton
 	$(call step,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
-		{ echo '/* NOLINTBEGIN: generated */' && \
-		$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(subst -,_,$*)_bpf && \
-		echo '/* NOLINTEND */'; } > $@ && \
-		sed -Ei 's/if \(!s->(map|prog)s\) \{/& s->\1_cnt = 0;/' $@
+		scripts/skeleton $(BPFTOOL) $(<:.o=.linked.o) $(subst -,_,$*)_bpf > $@
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
@@ -81,8 +77,10 @@ ASSETS := $(call find,$(SRC)/util,! -name '*.[ch]' ! -name '.*')
 EMBEDDERS := $(if $(ASSETS),$(shell grep -li incbin $(STAGE_SOURCES) $(GLUE_SOURCES)))
 $(EMBEDDERS:%.c=$(OBJ)/%.o): $(ASSETS)
 
+# With fuzz, patch ignores the context, and puts a hook wherever its line number falls.
 $(OUT)/hooked/%.c: patches/%.patch $(OBJ)/flags
-	$(call step,PATCH) patch --quiet --force --reject-file=- -o $@ $(LINUX)/tools/perf/$*.c $<
+	$(call step,PATCH) patch --quiet --force --fuzz=0 --reject-file=- -o $@ \
+		$(LINUX)/tools/perf/$*.c $<
 
 $(HOOKED_OBJECTS): $(OBJ)/hooked/%.o: $(OUT)/hooked/%.c | $(GENERATED)
 	$(call step,CC) $(CC) @$(UPSTREAM)/flags/$*.rsp -iquote $(dir $(LINUX)/tools/perf/$*) \
