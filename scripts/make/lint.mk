@@ -7,7 +7,7 @@ SHELL_FILES = $(shell grep -rlIE '^(#!/.*\b(ba)?sh$$|# shellcheck shell=)' $(wil
 PYTHON_SCRIPTS = $(shell grep -rlE '^#!/.*python' $(wildcard $(OUR_DIRECTORIES)))
 PYTHON_FILES = $(sort $(call find,$(OUR_DIRECTORIES),-name '*.py') $(PYTHON_SCRIPTS))
 
-LINTERS := clang-format clang-tidy shellcheck ruff mypy
+LINTERS := clang-format clang-tidy layout shellcheck ruff mypy
 
 .PHONY: lint $(LINTERS:%=lint-%)
 lint:
@@ -19,6 +19,9 @@ lint:
 
 lint-clang-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-layout: $(STAGE_OBJECTS) $(GLUE_OBJECTS)
+	$(PYTHON) scripts/layout.py $(SRC) $(OBJ)/$(SRC)
 
 lint-shellcheck:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SHELL_FILES)
