@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What --max-overhead costs simulated targets, and how near its estimates come to their truth. */
-#include "funcstat/budget/calling-cpus.h"
-#include "funcstat/budget/credit.h"
-#include "funcstat/budget/estimate.h"
+#include "funcstat/budget/meter.h"
 #include "simulation.h"
 
 static double only_at_first(double done_ns)
@@ -73,41 +71,37 @@ static void threads_that_make_no_calls_neither_bias_it_nor_pay_for_it(void **sta
 static void each_calling_cpu_earns_while_it_is_busy(void **state)
 {
 	struct fst_usage start = {}, end = { .now_ns = SECOND, .cpu_ns = 3 * SECOND };
-	struct fst_budget budget;
+	struct fst_credit credit;
 
 	(void)state;
-	fst_budget__init(&budget, 10, 8, 1);
+	fst_credit__init(&credit, 10, 8, 1);
 	end.calling_cpus = 2;
-	assert_near(fst_budget__earned(&budget, &start, &end), 2 * 90 * MS, 1e-9);
+	assert_near(fst_credit__earned(&credit, &start, &end), 2 * 90 * MS, 1e-9);
 	end.calling_cpus = 8;
-	assert_near(fst_budget__earned(&budget, &start, &end), 3 * 90 * MS, 1e-9);
-}
-
-static uint64_t from_array(void *times, int cpu)
-{
-	return ((uint64_t *)times)[cpu];
+	assert_near(fst_credit__earned(&credit, &start, &end), 3 * 90 * MS, 1e-9);
 }
 
 static void a_thread_that_moves_is_one_caller(void **state)
 {
-	struct fst_calling_cpus callers;
-	uint64_t times[4] = {};
+	struct fst_usage usage;
+	struct fst_meter meter;
 
 	(void)state;
-	assert_int_equal(fst_calling_cpus__init(&callers, 4), 0);
+	begin_simulation((struct target){}, 0, 1);
+	assert_int_equal(fst_meter__init(&meter, NULL, &(struct fst_tasks){ .nr = 1 }, true), 0);
 	for (int cpu = 0; cpu < 4; cpu++) {
-		times[cpu] += 1000;
-		fst_calling_cpus__look(&callers, from_array, times);
+		sim.probe_ns[cpu] += 1000;
+		assert_int_equal(fst_meter__read(&meter, true, &usage), 0);
 	}
-	assert_near(fst_calling_cpus__count(&callers), 1, 1e-9);
-	assert_int_equal(callers.busiest_cpu, 3);
+	assert_near(usage.calling_cpus, 1, 1e-9);
+	assert_int_equal(meter.busiest_cpu, 3);
 
-	fst_calling_cpus__restart(&callers);
+	fst_meter__begin_slice(&meter, &usage, usage.probe_ns);
 	for (int cpu = 1; cpu < 4; cpu++)
-		times[cpu] += 1000;
-	fst_calling_cpus__look(&callers, from_array, times);
-	assert_near(fst_calling_cpus__count(&callers), 3, 1e-9);
-	fst_calling_cpus__exit(&callers);
+		sim.probe_ns[cpu] += 1000;
+	assert_int_equal(fst_meter__read(&meter, true, &usage), 0);
+	assert_near(usage.calling_cpus, 3, 1e-9);
+	fst_meter__exit(&meter);
 }
 
 static void a_busy_start_is_not_taken_for_the_whole_run(void **state)

@@ -14,48 +14,50 @@
 #define SPENT_SHARE 0.9
 /* Lets a short run be exact. */
 #define FIRST_CREDIT_NS (5.0 * FST_NS_PER_MS)
-/* A quiet hour must not pay for a slow minute: credit is saved from this much CPU time at most. */
+/* Credit is saved from this much CPU time at most, or a long idle time would allow a long burst. */
 #define SAVING_NS (1.0 * FST_NS_PER_S)
-/* Only the start of a burst is a random moment, so only that may speak for the pause before it. */
+/* Only the start of a burst is a random sample, so a pause is estimated from this much at most. */
 #define FIRST_SLICE_CPU_NS (20 * FST_NS_PER_MS)
+/* Of what is earned, for the functions that keep their probes. */
+#define EXEMPT_SHARE 0.5
 #define LONGEST_DRAIN_NS (1 * FST_NS_PER_S)
 #define SHORTEST_STEP_NS (500.0 * FST_NS_PER_US)
 #define LONGEST_STEP_NS (20.0 * FST_NS_PER_MS)
 
-void fst_budget__init(struct fst_budget *budget, double percent, int nr_cpus, uint64_t seed)
+void fst_credit__init(struct fst_credit *credit, double percent, int nr_cpus, uint64_t seed)
 {
-	*budget = (struct fst_budget){
+	*credit = (struct fst_credit){
 		.rate = SPENT_SHARE * percent / 100,
 		.nr_cpus = nr_cpus,
 		.random = { seed, seed >> 16, seed >> 32 },
-		.credit_ns = FIRST_CREDIT_NS,
+		.balance_ns = FIRST_CREDIT_NS,
 	};
 }
 
-static void step_again_in(struct fst_budget *budget, double ns)
+static void step_again_in(struct fst_credit *credit, double ns)
 {
-	budget->deadline =
-		budget->last.now_ns + (uint64_t)fmin(fmax(ns, SHORTEST_STEP_NS), LONGEST_STEP_NS);
+	credit->deadline =
+		credit->last.now_ns + (uint64_t)fmin(fmax(ns, SHORTEST_STEP_NS), LONGEST_STEP_NS);
 }
 
-static void begin_slice(struct fst_budget *budget, uint64_t cut_at_cpu_ns)
+static void begin_slice(struct fst_credit *credit, uint64_t cut_at_cpu_ns)
 {
-	budget->phase = FST_BUDGET_PROBING;
-	budget->mark = budget->last;
-	budget->cut_at_cpu_ns = cut_at_cpu_ns;
+	credit->phase = FST_CREDIT_PROBING;
+	credit->mark = credit->last;
+	credit->cut_at_cpu_ns = cut_at_cpu_ns;
 }
 
 /* At worst, every CPU does nothing but hit probes. */
-static void step_before_overspending(struct fst_budget *budget)
+static void step_before_overspending(struct fst_credit *credit)
 {
-	step_again_in(budget, fmin(budget->credit_ns, 2 * BURST_NS) / budget->nr_cpus);
+	step_again_in(credit, fmin(credit->balance_ns, 2 * BURST_NS) / credit->nr_cpus);
 }
 
-void fst_budget__begin(struct fst_budget *budget, const struct fst_usage *usage)
+void fst_credit__begin(struct fst_credit *credit, const struct fst_usage *usage)
 {
-	budget->last = *usage;
-	begin_slice(budget, FST_NEVER);
-	step_before_overspending(budget);
+	credit->last = *usage;
+	begin_slice(credit, FST_NEVER);
+	step_before_overspending(credit);
 }
 
 static double probe_time(const struct fst_usage *from, const struct fst_usage *to)
@@ -63,91 +65,99 @@ static double probe_time(const struct fst_usage *from, const struct fst_usage *t
 	return (double)to->probe_ns - (double)from->probe_ns;
 }
 
-double fst_budget__earned(const struct fst_budget *budget, const struct fst_usage *from,
+double fst_credit__earned(const struct fst_credit *credit, const struct fst_usage *from,
 			  const struct fst_usage *to)
 {
 	double cpu_ns = (double)to->cpu_ns - (double)from->cpu_ns;
 	double wall_ns = (double)to->now_ns - (double)from->now_ns;
 
-	return budget->rate * (fmin(cpu_ns, to->calling_cpus * wall_ns) - probe_time(from, to));
+	return credit->rate * (fmin(cpu_ns, to->calling_cpus * wall_ns) - probe_time(from, to));
 }
 
-static double balance(const struct fst_budget *budget, const struct fst_usage *from,
-		      const struct fst_usage *to)
+static double lasting_probe_time(const struct fst_usage *from, const struct fst_usage *to)
 {
-	return fst_budget__earned(budget, from, to) - probe_time(from, to);
+	return probe_time(from, to) - ((double)to->held_ns - (double)from->held_ns);
 }
 
-void fst_budget__spend(struct fst_budget *budget, double ns)
+double fst_credit__exempt_excess(const struct fst_credit *credit, const struct fst_usage *from,
+				 const struct fst_usage *to)
 {
-	budget->credit_ns -= ns;
+	return lasting_probe_time(from, to) - EXEMPT_SHARE * fst_credit__earned(credit, from, to);
 }
 
-static enum fst_budget_action stop(struct fst_budget *budget)
+void fst_credit__spend(struct fst_credit *credit, double ns)
 {
-	budget->phase = FST_BUDGET_PAUSED;
-	budget->resume_credit_ns = BURST_NS * (0.5 + erand48(budget->random));
-	fst_budget__spend(budget, PLACING_NS);
-	step_again_in(budget, LONGEST_STEP_NS * erand48(budget->random));
-	return FST_BUDGET_STOP;
+	credit->balance_ns -= ns;
 }
 
-static enum fst_budget_action step_probing(struct fst_budget *budget)
+static enum fst_credit_action stop(struct fst_credit *credit)
 {
-	const struct fst_usage *now = &budget->last;
+	credit->phase = FST_CREDIT_PAUSED;
+	credit->resume_at_ns = BURST_NS * (0.5 + erand48(credit->random));
+	fst_credit__spend(credit, PLACING_NS);
+	step_again_in(credit, LONGEST_STEP_NS * erand48(credit->random));
+	return FST_CREDIT_STOP;
+}
+
+static enum fst_credit_action step_probing(struct fst_credit *credit)
+{
+	const struct fst_usage *now = &credit->last;
 	bool slice_is_full =
-		probe_time(&budget->mark, now) >= BURST_NS || now->cpu_ns >= budget->cut_at_cpu_ns;
+		probe_time(&credit->mark, now) >= BURST_NS || now->cpu_ns >= credit->cut_at_cpu_ns;
 
-	if (budget->credit_ns <= 0) {
-		budget->phase = FST_BUDGET_DRAINING;
-		budget->mark = *now;
+	if (credit->balance_ns <= 0) {
+		credit->phase = FST_CREDIT_DRAINING;
+		credit->mark = *now;
 		/* Short calls are over by the time that anyone looks again. */
-		budget->deadline = now->now_ns;
-		return FST_BUDGET_DRAIN;
+		credit->deadline = now->now_ns;
+		return FST_CREDIT_DRAIN;
 	}
-	step_before_overspending(budget);
+	step_before_overspending(credit);
 	/* With little credit left, the next slice would be too short to say anything. */
-	if (!slice_is_full || budget->credit_ns < BURST_NS / 2)
-		return FST_BUDGET_WAIT;
-	begin_slice(budget, FST_NEVER);
-	return FST_BUDGET_CUT;
+	if (!slice_is_full || credit->balance_ns < BURST_NS / 2)
+		return FST_CREDIT_WAIT;
+	begin_slice(credit, FST_NEVER);
+	return FST_CREDIT_CUT;
 }
 
 /* Long calls may finish for as long as waiting for them costs little. */
-static enum fst_budget_action step_draining(struct fst_budget *budget)
+static enum fst_credit_action step_draining(struct fst_credit *credit)
 {
-	const struct fst_usage *now = &budget->last;
-	uint64_t waited = now->now_ns - budget->mark.now_ns;
-	double held_ns = (double)now->held_ns - (double)budget->mark.held_ns;
+	const struct fst_usage *now = &credit->last;
+	uint64_t waited = now->now_ns - credit->mark.now_ns;
 
 	if (!now->open_calls || waited >= LONGEST_DRAIN_NS ||
-	    balance(budget, &budget->mark, now) + held_ns < -BURST_NS / 2)
-		return stop(budget);
-	step_again_in(budget, fmin(waited / 2.0, BURST_NS));
-	return FST_BUDGET_WAIT;
+	    lasting_probe_time(&credit->mark, now) -
+			    fst_credit__earned(credit, &credit->mark, now) >
+		    BURST_NS / 2)
+		return stop(credit);
+	step_again_in(credit, fmin(waited / 2.0, BURST_NS));
+	return FST_CREDIT_WAIT;
 }
 
-static enum fst_budget_action step_paused(struct fst_budget *budget)
+static enum fst_credit_action step_paused(struct fst_credit *credit)
 {
-	double lacking = budget->resume_credit_ns - budget->credit_ns;
+	double lacking = credit->resume_at_ns - credit->balance_ns;
 
 	if (lacking > 0) {
 		/* Random, so that bursts do not fall in step with a target that is periodic. */
-		step_again_in(budget, LONGEST_STEP_NS * erand48(budget->random));
-		return FST_BUDGET_WAIT;
+		step_again_in(credit, LONGEST_STEP_NS * erand48(credit->random));
+		return FST_CREDIT_WAIT;
 	}
-	begin_slice(budget, budget->last.cpu_ns + FIRST_SLICE_CPU_NS);
-	step_before_overspending(budget);
-	return FST_BUDGET_START;
+	begin_slice(credit, credit->last.cpu_ns + FIRST_SLICE_CPU_NS);
+	step_before_overspending(credit);
+	return FST_CREDIT_START;
 }
 
-enum fst_budget_action fst_budget__step(struct fst_budget *budget, const struct fst_usage *usage)
+enum fst_credit_action fst_credit__step(struct fst_credit *credit, const struct fst_usage *usage)
 {
-	double most = fmax(budget->rate * SAVING_NS, FIRST_CREDIT_NS);
+	double most = fmax(credit->rate * SAVING_NS, FIRST_CREDIT_NS);
+	double gain =
+		fst_credit__earned(credit, &credit->last, usage) - probe_time(&credit->last, usage);
 
-	budget->credit_ns = fmin(budget->credit_ns + balance(budget, &budget->last, usage), most);
-	budget->last = *usage;
-	if (budget->phase == FST_BUDGET_PROBING)
-		return step_probing(budget);
-	return budget->phase == FST_BUDGET_DRAINING ? step_draining(budget) : step_paused(budget);
+	credit->balance_ns = fmin(credit->balance_ns + gain, most);
+	credit->last = *usage;
+	if (credit->phase == FST_CREDIT_PROBING)
+		return step_probing(credit);
+	return credit->phase == FST_CREDIT_DRAINING ? step_draining(credit) : step_paused(credit);
 }

@@ -1,8 +1,29 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Decides when probes may be in, under --max-overhead. The targets' own CPU time, on no more CPUs
- * than are making calls, earns credit, and the probes' time spends it. While it lasts the probes
- * simply stay in; after that they go in for a burst whenever a random amount has been earned.
+ * Decides when the probes may be in, under --max-overhead. The budget's formulas are all here;
+ * estimate.h has those for what was missed. Constants are in credit.c. Between two usages:
+ *
+ *	rate    = SPENT_SHARE * percent / 100
+ *	own     = min(cpu, calling_cpus * wall) - probe		the calling threads' own CPU time
+ *	earned  = rate * own
+ *	balance = min(balance + earned - probe, max(rate * SAVING_NS, FIRST_CREDIT_NS))
+ *
+ * The balance begins at FIRST_CREDIT_NS. Each burst also pays PLACING_NS, and for its recheck
+ * FST_RECALIBRATION_NS + (drift - 1) * probe. The phases follow one another:
+ *
+ *	probing		until balance <= 0
+ *	draining	until no call is open, or for LONGEST_DRAIN_NS, or until
+ *			probe - held - earned > BURST_NS / 2 over the drain
+ *	paused		until balance >= BURST_NS * (a random number from 0.5 to 1.5)
+ *
+ * Exempt functions (exempt.h) keep their probes in a pause, until over any part of it
+ *
+ *	probe - held - EXEMPT_SHARE * earned >= FST_EXEMPT_ALLOWANCE_NS
+ *
+ * calling_cpus leaves out busy threads that make no calls. If p is each CPU's probe time between
+ * two readings, and the outer sums are over the readings of a slice:
+ *
+ *	calling_cpus = sum(sum(p)) / sum(sum(p * p) / sum(p))
  */
 #ifndef FST_BUDGET_CREDIT_H
 #define FST_BUDGET_CREDIT_H
@@ -14,48 +35,52 @@ struct fst_usage {
 	uint64_t now_ns;
 	uint64_t cpu_ns; /* the targets', the probes' time included */
 	uint64_t probe_ns;
-	uint64_t held_ns; /* of that, in holds, which do not go on as hits do */
+	uint64_t held_ns; /* of that, waiting at tail calls: a one-off cost, unlike hits */
 	uint64_t open_calls;
-	double calling_cpus; /* of late; CPU time beyond theirs is not the callers', and earns nothing */
+	double calling_cpus; /* in the latest slice */
 };
 
-enum fst_budget_phase {
-	FST_BUDGET_PROBING,
-	FST_BUDGET_DRAINING,
-	FST_BUDGET_PAUSED,
+enum fst_credit_phase {
+	FST_CREDIT_PROBING,
+	FST_CREDIT_DRAINING,
+	FST_CREDIT_PAUSED,
 };
 
-enum fst_budget_action {
-	FST_BUDGET_WAIT,
-	FST_BUDGET_CUT, /* keep probing, but begin a new slice: see budget/estimate.h */
-	FST_BUDGET_DRAIN,
-	FST_BUDGET_STOP,
-	FST_BUDGET_START,
+enum fst_credit_action {
+	FST_CREDIT_WAIT,
+	FST_CREDIT_CUT, /* keep probing, but begin a new slice: see budget/estimate.h */
+	FST_CREDIT_DRAIN,
+	FST_CREDIT_STOP,
+	FST_CREDIT_START,
 };
 
-struct fst_budget {
+struct fst_credit {
 	double rate; /* credit for each nanosecond of the callers' own time */
 	int nr_cpus;
 	unsigned short random[3];
 
-	enum fst_budget_phase phase;
-	double credit_ns;
-	double resume_credit_ns;
+	enum fst_credit_phase phase;
+	double balance_ns;
+	double resume_at_ns; /* the balance that ends the pause */
 	struct fst_usage last;
 	struct fst_usage mark; /* where the slice or the drain began */
 	uint64_t cut_at_cpu_ns;
 	uint64_t deadline; /* for the next step */
 };
 
-void fst_budget__init(struct fst_budget *budget, double percent, int nr_cpus, uint64_t seed);
+void fst_credit__init(struct fst_credit *credit, double percent, int nr_cpus, uint64_t seed);
 /* The probes have just gone in, for the first time or after counting was disabled. */
-void fst_budget__begin(struct fst_budget *budget, const struct fst_usage *usage);
+void fst_credit__begin(struct fst_credit *credit, const struct fst_usage *usage);
 /* The caller must do what this returns, and call again by the deadline. */
-enum fst_budget_action fst_budget__step(struct fst_budget *budget, const struct fst_usage *usage);
+enum fst_credit_action fst_credit__step(struct fst_credit *credit, const struct fst_usage *usage);
 /* The probe time that the budget allows between two moments. */
-double fst_budget__earned(const struct fst_budget *budget, const struct fst_usage *from,
+double fst_credit__earned(const struct fst_credit *credit, const struct fst_usage *from,
 			  const struct fst_usage *to);
 /* For time that the targets lost, and that the usage does not show. */
-void fst_budget__spend(struct fst_budget *budget, double ns);
+void fst_credit__spend(struct fst_credit *credit, double ns);
+/* What exempt functions have spent above their share between two moments of a pause. */
+double fst_credit__exempt_excess(const struct fst_credit *credit, const struct fst_usage *from,
+				 const struct fst_usage *to);
+#define FST_EXEMPT_ALLOWANCE_NS 2e6
 
 #endif

@@ -13,24 +13,24 @@ struct fst_duty;
 
 /* It begins closed. A percentage of 0 is no limit. */
 int fst_duty__new(struct fst_session *session, const struct fst_session_options *options,
-		  const struct fst_tasks *tasks, double max_overhead_pct, struct fst_duty **gate);
+		  const struct fst_tasks *tasks, double max_overhead_pct, struct fst_duty **duty);
 /* Closes it too. */
-void fst_duty__delete(struct fst_duty *gate);
+void fst_duty__delete(struct fst_duty *duty);
 
-/* Neither minds if it is so already. */
-int fst_duty__open(struct fst_duty *gate);
-int fst_duty__close(struct fst_duty *gate);
+/* Each does nothing if it is in that state already. */
+int fst_duty__open(struct fst_duty *duty);
+int fst_duty__close(struct fst_duty *duty);
 
 /* When to call fst_duty__step() next, or FST_NEVER. */
-uint64_t fst_duty__deadline(const struct fst_duty *gate);
-int fst_duty__step(struct fst_duty *gate);
+uint64_t fst_duty__deadline(const struct fst_duty *duty);
+int fst_duty__step(struct fst_duty *duty);
 /* Whether --max-calls has closed it for good. */
-bool fst_duty__is_spent(const struct fst_duty *gate);
+bool fst_duty__is_spent(const struct fst_duty *duty);
 
 /*
  * Fills in the totals, estimates, task-clock and warnings: of the time since the last interval if
  * run->is_interval, else of the whole run. They last until the next read.
  */
-int fst_duty__read(struct fst_duty *gate, struct fst_run *run);
+int fst_duty__read(struct fst_duty *duty, struct fst_run *run);
 
 #endif
