@@ -1,28 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <dirent.h>
-#include <errno.h>
-#include <linux/perf_event.h>
-#include <stdio.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "funcstat/budget/task-clock.h"
 
 #include "funcstat/base/array.h"
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/base/perf-event.h"
+#include "funcstat/base/proc.h"
 
 static int follow_thread(struct fst_task_clock *clock, pid_t tid, bool from_exec, bool inherit)
 {
 	struct perf_event_attr attr = {
-		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.inherit = inherit,
 		.disabled = from_exec,
 		.enable_on_exec = from_exec,
 	};
-	int *slot, fd = syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int *slot, fd = fst_perf_event__open(attr, tid, -1, -1);
 
 	if (fd < 0)
-		return errno == ESRCH ? 0 : -errno;
+		return fd == -ESRCH ? 0 : fd;
 	slot = fst_array__push(clock->fds, clock->nr_fds);
 	if (!slot) {
 		close(fd);
@@ -35,20 +30,13 @@ static int follow_thread(struct fst_task_clock *clock, pid_t tid, bool from_exec
 /* The threads are listed first: one that inherits a counter meanwhile must not get a second. */
 static int follow_process(struct fst_task_clock *clock, pid_t pid, bool inherit)
 {
-	struct dirent **entries;
-	char path[32];
-	int nr, err = 0;
+	pid_t *tids = NULL;
+	size_t nr = 0;
+	int err = fst_proc__threads(pid, &tids, &nr);
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	nr = scandir(path, &entries, NULL, NULL);
-	if (nr < 0)
-		return errno == ENOENT ? 0 : -errno;
-	for (int i = 0; i < nr; i++) {
-		if (!err && entries[i]->d_name[0] != '.')
-			err = follow_thread(clock, atoi(entries[i]->d_name), false, inherit);
-		free(entries[i]);
-	}
-	free(entries);
+	for (size_t i = 0; !err && i < nr; i++)
+		err = follow_thread(clock, tids[i], false, inherit);
+	free(tids);
 	return err;
 }
 
