@@ -5,9 +5,8 @@
 #include <math.h>
 
 #include "funcstat/base/log.h"
-#include "funcstat/measure/calibrate/recheck.h"
 
-/* The weight of the last recalibration in the cost that is removed from times. */
+/* The weight of the last recheck in the cost that is removed from times. */
 #define DRIFT_WEIGHT 0.5
 
 int fst_calibration__add_user_stubs(struct fst_calibration *calibration,
@@ -21,20 +20,10 @@ int fst_calibration__add_user_stubs(struct fst_calibration *calibration,
 
 pid_t fst_calibration__fork(struct fst_calibration *calibration)
 {
-	int err = fst_rehearsal__start(&calibration->child, calibration->bpf, &calibration->stubs);
+	int err = fst_calibration_child__start(&calibration->child, calibration->bpf,
+					       &calibration->stubs);
 
 	return err ?: calibration->child.pid;
-}
-
-static int64_t time_added_by(const struct fst_calibration *calibration,
-			     const struct fst_stub *routine)
-{
-	const int64_t *parts = calibration->costs[FST_PROBE_TIME].parts;
-
-	if (routine->exit == FST_COST_NOTHING)
-		return parts[routine->entry];
-	return parts[routine->entry] + parts[routine->exit] + parts[FST_COST_BEGIN] +
-	       parts[FST_COST_END];
 }
 
 static void publish_costs(struct fst_calibration *calibration)
@@ -53,21 +42,20 @@ static void publish_costs(struct fst_calibration *calibration)
 static void adopt_costs(struct fst_calibration *calibration)
 {
 	struct fst_bpf *bpf = calibration->bpf;
-	struct fst_rehearsal *rehearsal = &calibration->child;
-	const struct fst_stubs *routines = &calibration->stubs;
+	const struct fst_event_samples *samples = calibration->child.events;
+	const struct fst_stubs *stubs = &calibration->stubs;
+	struct fst_costs *costs = calibration->costs;
 
-	fst_costs__solve(&calibration->costs[FST_PROBE_TIME], &rehearsal->events[FST_PROBE_TIME],
-			 routines, 0);
+	costs[FST_PROBE_TIME] = fst_costs__solve(&samples[FST_PROBE_TIME], stubs, 0);
 	for (size_t e = 0; e < bpf->config.nr_events; e++)
-		fst_costs__solve(&calibration->costs[e], &rehearsal->events[e], routines,
-				 bpf->config.events[e].traits);
+		costs[e] = fst_costs__solve(&samples[e], stubs, bpf->config.events[e].traits);
 	calibration->drift = 1;
 	publish_costs(calibration);
-	for (size_t i = 0; i < routines->nr; i++)
+	for (size_t i = 0; i < stubs->nr; i++)
 		fst_debug("probes of kinds %d and %d add %" PRId64 " ns to a call",
-			  routines->items[i].entry, routines->items[i].exit,
-			  time_added_by(calibration, &routines->items[i]));
-	bpf->switches->gauge_ns = calibration->costs[FST_PROBE_TIME].gauge_ns;
+			  stubs->items[i].entry, stubs->items[i].exit,
+			  fst_costs__whole(&costs[FST_PROBE_TIME], &stubs->items[i]));
+	bpf->switches->gauge_ns = costs[FST_PROBE_TIME].gauge_ns;
 	bpf->switches->correcting = !bpf->options->raw;
 }
 
@@ -77,18 +65,18 @@ int fst_calibration__run(struct fst_calibration *calibration)
 	int err;
 
 	*bpf->switches = (struct fst_switches){ .active = 1, .admitting = 1, .calibrating = 1 };
-	err = fst_rehearsal__run(&calibration->child);
+	err = fst_calibration_child__run(&calibration->child);
 	*bpf->switches = (struct fst_switches){};
 	if (!err)
 		adopt_costs(calibration);
 	if (!fst_bpf__recalibrates(bpf))
-		fst_rehearsal__exit(&calibration->child);
+		fst_calibration_child__exit(&calibration->child);
 	return err;
 }
 
 double fst_calibration__recheck(struct fst_calibration *calibration, int cpu)
 {
-	const struct fst_stub *routines = calibration->stubs.items;
+	const struct fst_stub *stubs = calibration->stubs.items;
 	const __u64 *hits = calibration->bpf->cpus[cpu].charges;
 	size_t busiest = 0;
 	double drift;
@@ -96,11 +84,11 @@ double fst_calibration__recheck(struct fst_calibration *calibration, int cpu)
 	if (!fst_bpf__recalibrates(calibration->bpf))
 		return 0;
 	for (size_t i = 1; i < calibration->nr_user_stubs; i++) {
-		if (hits[routines[i].entry] > hits[routines[busiest].entry])
+		if (hits[stubs[i].entry] > hits[stubs[busiest].entry])
 			busiest = i;
 	}
-	drift = fst_recalibration__run(&calibration->child, busiest, cpu) /
-		fmax(time_added_by(calibration, &routines[busiest]), 1);
+	drift = fst_calibration_child__recheck(&calibration->child, busiest, cpu) /
+		fmax(fst_costs__whole(&calibration->costs[FST_PROBE_TIME], &stubs[busiest]), 1);
 	if (drift > 0) {
 		calibration->drift += DRIFT_WEIGHT * (drift - calibration->drift);
 		publish_costs(calibration);
@@ -110,6 +98,6 @@ double fst_calibration__recheck(struct fst_calibration *calibration, int cpu)
 
 void fst_calibration__exit(struct fst_calibration *calibration)
 {
-	fst_rehearsal__exit(&calibration->child);
+	fst_calibration_child__exit(&calibration->child);
 	fst_stubs__exit(&calibration->stubs);
 }

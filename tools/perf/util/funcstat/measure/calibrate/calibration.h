@@ -3,6 +3,7 @@
 #ifndef FST_MEASURE_CALIBRATE_CALIBRATION_H
 #define FST_MEASURE_CALIBRATE_CALIBRATION_H
 
+#include "funcstat/measure/calibrate/child.h"
 #include "funcstat/measure/calibrate/costs.h"
 
 /* All zeros to begin with, but for the first field. */
@@ -10,7 +11,7 @@ struct fst_calibration {
 	struct fst_bpf *bpf;
 	struct fst_stubs stubs;
 	size_t nr_user_stubs; /* the first ones; the kernel's lose their probes after calibration */
-	struct fst_rehearsal child;
+	struct fst_calibration_child child;
 	struct fst_costs costs[FST_PROBE_TIME + 1]; /* by event */
 	double drift; /* the recent mean of what the rechecks have found */
 };

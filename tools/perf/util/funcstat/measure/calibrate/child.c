@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -8,96 +9,90 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "funcstat/base/affinity.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/calibrate/child.h"
 #include "funcstat/measure/calibrate/recheck.h"
 #include "funcstat/measure/calibrate/rounds.h"
 
 #define SAMPLES_SIZE ((FST_PROBE_TIME + 1) * sizeof(struct fst_event_samples))
+/* For the answer to a recheck. The probes stay in while we wait. */
+#define PATIENCE_MS 2
 
 enum outcome {
-	REHEARSED,
+	CALIBRATED,
 	CANCELLED,
 	MISCOUNTED
 };
 
-bool fst_rehearsal__pin(pid_t pid, int cpu)
-{
-	unsigned long mask[cpu / 64 + 1];
-
-	for (int i = 0; i <= cpu / 64; i++)
-		mask[i] = i == cpu / 64 ? 1UL << cpu % 64 : 0;
-	return !syscall(SYS_sched_setaffinity, pid, sizeof(mask), mask);
-}
-
-static enum outcome act(const struct fst_bpf *bpf, const struct fst_stubs *routines,
-			struct fst_event_samples *events, int socket)
+static enum outcome run_child(const struct fst_bpf *bpf, const struct fst_stubs *stubs,
+			      struct fst_event_samples *events, int socket)
 {
 	char go;
 
 	if (read(socket, &go, 1) != 1)
 		return CANCELLED;
-	if (!fst_actor__rehearse(bpf, routines, events))
+	if (!fst_rounds__run(bpf, stubs, events))
 		return MISCOUNTED;
 	if (fst_bpf__recalibrates(bpf))
-		fst_recalibration__serve(socket, routines);
-	return REHEARSED;
+		fst_recheck__serve(socket, stubs);
+	return CALIBRATED;
 }
 
-int fst_rehearsal__start(struct fst_rehearsal *rehearsal, const struct fst_bpf *bpf,
-			 const struct fst_stubs *routines)
+int fst_calibration_child__start(struct fst_calibration_child *child, const struct fst_bpf *bpf,
+				 const struct fst_stubs *stubs)
 {
 	void *shared =
 		mmap(NULL, SAMPLES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int go[2], err = 0;
 	sigset_t all;
 
-	*rehearsal = (struct fst_rehearsal){ .socket = -1,
-					     .events = shared == MAP_FAILED ? NULL : shared };
-	if (!rehearsal->events || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, go))
+	*child = (struct fst_calibration_child){ .socket = -1,
+						 .events = shared == MAP_FAILED ? NULL : shared };
+	if (!child->events || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, go))
 		return fst_error(-errno, "cannot prepare to calibrate: %m.");
 
 	/* No exit signal: perf would take a SIGCHLD for the end of the command. */
-	rehearsal->pid = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
-	if (!rehearsal->pid) {
+	child->pid = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+	if (!child->pid) {
 		sigfillset(&all);
 		sigprocmask(SIG_BLOCK, &all, NULL);
 		close(go[1]);
-		syscall(SYS_exit_group, act(bpf, routines, shared, go[0]));
+		syscall(SYS_exit_group, run_child(bpf, stubs, shared, go[0]));
 	}
-	if (rehearsal->pid < 0)
+	if (child->pid < 0)
 		err = fst_error(-errno, "cannot start the process that calibrates the probes: %m.");
 	close(go[0]);
-	rehearsal->socket = go[1];
+	child->socket = go[1];
 	return err;
 }
 
-static int reap(struct fst_rehearsal *rehearsal)
+static int reap(struct fst_calibration_child *child)
 {
 	int status = 0;
 
-	while (waitpid(rehearsal->pid, &status, __WALL) < 0 && errno == EINTR)
+	while (waitpid(child->pid, &status, __WALL) < 0 && errno == EINTR)
 		;
-	rehearsal->pid = 0;
+	child->pid = 0;
 	return status;
 }
 
-int fst_rehearsal__run(struct fst_rehearsal *rehearsal)
+int fst_calibration_child__run(struct fst_calibration_child *child)
 {
 	int status;
 	char stays;
 
-	if (send(rehearsal->socket, "", 1, MSG_NOSIGNAL) != 1)
+	if (send(child->socket, "", 1, MSG_NOSIGNAL) != 1)
 		return fst_error(-errno, "cannot start calibrating: %m.");
-	if (TEMP_FAILURE_RETRY(read(rehearsal->socket, &stays, 1)) == 1)
+	if (TEMP_FAILURE_RETRY(read(child->socket, &stays, 1)) == 1)
 		return 0;
-	status = reap(rehearsal);
+	status = reap(child);
 	if (WIFSIGNALED(status))
 		return fst_error(-ECHILD,
 				 "the process that calibrates the probes was killed by signal %d.\n"
 				 "If a seccomp filter did that, try --exit-probe=sites.",
 				 WTERMSIG(status));
-	if (WEXITSTATUS(status) != REHEARSED)
+	if (WEXITSTATUS(status) != CALIBRATED)
 		return fst_error(
 			-EPROTO,
 			"the probes miscounted a known number of calls on this kernel, so no\n"
@@ -105,18 +100,42 @@ int fst_rehearsal__run(struct fst_rehearsal *rehearsal)
 	return 0;
 }
 
-void fst_rehearsal__exit(struct fst_rehearsal *rehearsal)
+static bool has_answer(const struct fst_calibration_child *child, struct fst_recheck *answer,
+		       int wait_ms)
 {
-	if (!rehearsal->events)
+	struct pollfd ready = { .fd = child->socket, .events = POLLIN };
+
+	return poll(&ready, 1, wait_ms) == 1 &&
+	       recv(child->socket, answer, sizeof(*answer), 0) == sizeof(*answer);
+}
+
+double fst_calibration_child__recheck(struct fst_calibration_child *child, size_t stub, int cpu)
+{
+	struct fst_recheck message = { .stub = stub }, late;
+
+	/* One request at a time; a late answer is out of date. */
+	if (child->owes_answer && !has_answer(child, &late, 0))
+		return 0;
+	child->owes_answer = false;
+	if (child->pid <= 0 || !fst_affinity__pin(child->pid, cpu) ||
+	    send(child->socket, &message, sizeof(message), MSG_NOSIGNAL) != sizeof(message))
+		return 0;
+	child->owes_answer = !has_answer(child, &message, PATIENCE_MS);
+	return child->owes_answer ? 0 : message.call_ns;
+}
+
+void fst_calibration_child__exit(struct fst_calibration_child *child)
+{
+	if (!child->events)
 		return;
-	if (rehearsal->socket >= 0)
-		close(rehearsal->socket);
-	if (rehearsal->pid > 0) {
+	if (child->socket >= 0)
+		close(child->socket);
+	if (child->pid > 0) {
 		/* It may have been left on a CPU where a real-time task never lets it run. */
-		kill(rehearsal->pid, SIGKILL);
-		fst_rehearsal__pin(rehearsal->pid, sched_getcpu());
-		reap(rehearsal);
+		kill(child->pid, SIGKILL);
+		fst_affinity__pin(child->pid, sched_getcpu());
+		reap(child);
 	}
-	munmap(rehearsal->events, SAMPLES_SIZE);
-	rehearsal->events = NULL;
+	munmap(child->events, SAMPLES_SIZE);
+	child->events = NULL;
 }

@@ -1,9 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Turns a rehearsal's samples into the cost of each part of a hit. */
+/*
+ * Solves calibration's samples for the cost of each part of a hit. The formulas are all here. Each
+ * event is solved apart; capitals are parts (FST_COST_*), and the rest are medians of samples.h,
+ * since some rounds are interrupted. A stub has an ENTRY part and an EXIT part:
+ *
+ *	accounting = BEGIN + END
+ *	inside     = ENTRY + BEGIN
+ *	whole      = ENTRY + BEGIN + EXIT + END, or only ENTRY if its calls are just counted
+ *
+ * That is one equation short, so BEGIN is taken to be one reading of the counters:
+ *
+ *	BEGIN = min(reading, accounting)	ENTRY = inside - BEGIN
+ *	END   = accounting - BEGIN		EXIT  = whole - inside - END
+ *
+ * A part that several stubs share is taken from the first. FST_PROBE_TIME has no `inside` if no event
+ * is a time; then EXIT is an earlier stub's, or else equal to ENTRY. The other parts are measured
+ * directly: SWITCH = reading, STREAM = streaming, KEEP = keeping and GAUGE = gauging. Those four
+ * medians and `accounting` are raised to 0. FIRST_STEP is one page fault.
+ *
+ * The error is the largest over every stub's `inside` and `whole`, leaving out those whose quartiles
+ * are equal or whose median is under LEAST_COST, of
+ *
+ *	max((upper quartile - lower quartile) / 2 / |median|, LEAST_ERROR)
+ *
+ * A recheck (recheck.h) gives drift = its time of a call / whole. Costs in time are multiplied by a
+ * mean that begins at 1, and moves DRIFT_WEIGHT of the way to each drift. Without
+ * --max-overhead there are no rechecks, and bpf/drift.bpf.h follows the drift.
+ */
 #ifndef FST_MEASURE_CALIBRATE_COSTS_H
 #define FST_MEASURE_CALIBRATE_COSTS_H
 
-#include "funcstat/measure/calibrate/child.h"
+#include <stdint.h>
+
+#include "funcstat/measure/calibrate/samples.h"
 
 /* For one event. */
 struct fst_costs {
@@ -13,8 +42,10 @@ struct fst_costs {
 	int64_t gauge_ns; /* only for FST_PROBE_TIME */
 };
 
-/* Sorts the samples. */
-void fst_costs__solve(struct fst_costs *costs, struct fst_event_samples *samples,
-		      const struct fst_stubs *routines, unsigned int traits);
+/* The traits are the event's FST_TRAIT_*. */
+struct fst_costs fst_costs__solve(const struct fst_event_samples *samples,
+				  const struct fst_stubs *stubs, unsigned int traits);
+/* `whole`, from the parts. */
+int64_t fst_costs__whole(const struct fst_costs *costs, const struct fst_stub *stub);
 
 #endif

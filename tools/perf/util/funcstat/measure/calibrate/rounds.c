@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sched.h>
 
+#include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/measure/calibrate/rounds.h"
 
@@ -11,30 +12,30 @@
 /* Long enough for every multiplexed event to have had its turn on the PMU. */
 #define LONGEST_NS 400000000
 
-struct actor {
+struct rounds {
 	const struct fst_bpf *bpf;
-	const struct fst_stubs *routines;
+	const struct fst_stubs *stubs;
 	struct fst_event_samples *events;
 	int cpu;
 	uint64_t wanted; /* the events that are being calibrated on this CPU */
 	uint64_t calls;
 };
 
-/* Counts, or differences between them. Bit e of `unsound` says that event e missed some of it. */
+/* Counts, or differences between them. Bit e of `invalid` says that event e did not count throughout. */
 struct counts {
 	int64_t values[FST_PROBE_TIME + 1];
 	uint64_t stopped_ns[FST_MAX_EVENTS];
-	uint64_t unsound;
+	uint64_t invalid;
 };
 
-#define for_each_wanted(actor, e)                 \
+#define for_each_wanted(rounds, e)                \
 	for (int e = 0; e <= FST_PROBE_TIME; e++) \
-		if ((actor)->wanted >> e & 1)
+		if ((rounds)->wanted >> e & 1)
 
 /* Without branches that depend on the values, which would change the instruction counts. */
-static void read_counters(const struct actor *actor, struct counts *counts)
+static void read_counters(const struct rounds *rounds, struct counts *counts)
 {
-	const struct fst_config *config = &actor->bpf->config;
+	const struct fst_config *config = &rounds->bpf->config;
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		struct bpf_pmu_reading reading = {};
@@ -42,36 +43,37 @@ static void read_counters(const struct actor *actor, struct counts *counts)
 
 		if (config->events[e].source != FST_SOURCE_COUNTER)
 			continue;
-		err = bpf_pmu__read(actor->bpf->options->pmu, config->events[e].counter, actor->cpu,
-				    &reading);
-		counts->unsound |= (uint64_t) !!err << e;
+		err = bpf_pmu__read(rounds->bpf->options->pmu, config->events[e].counter,
+				    rounds->cpu, &reading);
+		counts->invalid |= (uint64_t) !!err << e;
 		counts->values[e] = (int64_t)reading.count;
 		counts->stopped_ns[e] = reading.enabled - reading.running;
 	}
 }
 
-/* What some calls cost as seen from outside, by a way that owes nothing to the BPF code. */
-static __attribute__((noinline)) struct counts
-observe(const struct actor *actor, void (*function)(const void *), const void *argument, int times)
+/* What some calls cost as seen from outside, measured without the BPF code. */
+static __attribute__((noinline)) struct counts observe(const struct rounds *rounds,
+						       void (*function)(const void *),
+						       const void *argument, int times)
 {
-	const struct fst_config *config = &actor->bpf->config;
+	const struct fst_config *config = &rounds->bpf->config;
 	struct counts before = {}, after = {};
 	int64_t time;
 
-	read_counters(actor, &before);
+	read_counters(rounds, &before);
 	time = (int64_t)fst_clock__now();
 	for (int i = 0; i < times; i++)
 		function(argument);
 	time = (int64_t)fst_clock__now() - time;
-	read_counters(actor, &after);
+	read_counters(rounds, &after);
 
-	after.unsound |= before.unsound;
+	after.invalid |= before.invalid;
 	after.values[FST_PROBE_TIME] = time;
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		uint8_t source = config->events[e].source;
 
 		after.values[e] -= before.values[e];
-		after.unsound |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
+		after.invalid |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
 		if (fst_source__is_time(source))
 			after.values[e] = time;
 	}
@@ -79,12 +81,12 @@ observe(const struct actor *actor, void (*function)(const void *), const void *a
 }
 
 /* What the BPF code has charged the calibration context on this CPU so far. */
-static struct counts read_charged(const struct actor *actor)
+static struct counts read_charged(const struct rounds *rounds)
 {
-	const struct fst_bpf *bpf = actor->bpf;
+	const struct fst_bpf *bpf = rounds->bpf;
 	const struct fst_config *config = &bpf->config;
 	size_t block =
-		config->calibration_context * config->nr_shards + actor->cpu % config->nr_shards;
+		config->calibration_context * config->nr_shards + rounds->cpu % config->nr_shards;
 	struct counts counts = {};
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
@@ -97,35 +99,35 @@ static struct counts read_charged(const struct actor *actor)
 	return counts;
 }
 
-static void note(struct fst_samples *samples, bool unsound, double value)
+static void add_sample(struct fst_samples *samples, bool invalid, double value)
 {
-	if (!unsound && samples->nr < FST_MAX_ROUNDS)
+	if (!invalid && samples->nr < FST_MAX_ROUNDS)
 		samples->values[samples->nr++] = (float)value;
 }
 
-static bool is_unsound(const struct counts *a, const struct counts *b, int e)
+static bool is_invalid(const struct counts *a, const struct counts *b, int e)
 {
-	return (a->unsound | b->unsound) >> e & 1;
+	return (a->invalid | b->invalid) >> e & 1;
 }
 
-static struct counts call_probed(struct actor *actor, const struct fst_stub *routine)
+static struct counts call_probed(struct rounds *rounds, const struct fst_stub *stub)
 {
-	actor->calls += CALLS_PER_ROUND;
-	return observe(actor, routine->probed, routine->probed_argument, CALLS_PER_ROUND);
+	rounds->calls += CALLS_PER_ROUND;
+	return observe(rounds, stub->probed, stub->probed_argument, CALLS_PER_ROUND);
 }
 
-static void note_excess(struct fst_samples *samples, const struct counts *more,
-			const struct counts *less, int e)
+static void add_excess(struct fst_samples *samples, const struct counts *more,
+		       const struct counts *less, int e)
 {
-	note(samples, is_unsound(more, less, e),
-	     (double)(more->values[e] - less->values[e]) / CALLS_PER_ROUND);
+	add_sample(samples, is_invalid(more, less, e),
+		   (double)(more->values[e] - less->values[e]) / CALLS_PER_ROUND);
 }
 
-/* The routines take turns, so each begins with the caches and predictors of another. */
-static void warm_up(struct actor *actor, const struct fst_stub *routine)
+/* The stubs take turns, so each begins with the caches and predictors of another. */
+static void warm_up(struct rounds *rounds, const struct fst_stub *stub)
 {
-	routine->probed(routine->probed_argument);
-	actor->calls++;
+	stub->probed(stub->probed_argument);
+	rounds->calls++;
 }
 
 /* A round of calls, as their caller sees them and as the BPF code charges them. */
@@ -133,19 +135,19 @@ struct seen {
 	struct counts whole, inside;
 };
 
-static struct seen watch_calls(struct actor *actor, const struct fst_stub *routine)
+static struct seen watch_calls(struct rounds *rounds, const struct fst_stub *stub)
 {
-	struct counts before = read_charged(actor);
+	struct counts before = read_charged(rounds);
 	struct seen seen;
 
-	seen.whole = call_probed(actor, routine);
-	seen.inside = read_charged(actor);
-	seen.inside.unsound = seen.whole.unsound;
-	for (unsigned int e = 0; e < actor->bpf->config.nr_events; e++) {
+	seen.whole = call_probed(rounds, stub);
+	seen.inside = read_charged(rounds);
+	seen.inside.invalid = seen.whole.invalid;
+	for (unsigned int e = 0; e < rounds->bpf->config.nr_events; e++) {
 		bool stopped = seen.inside.stopped_ns[e] != before.stopped_ns[e];
 
 		seen.inside.values[e] -= before.values[e];
-		seen.inside.unsound |= (uint64_t)stopped << e;
+		seen.inside.invalid |= (uint64_t)stopped << e;
 	}
 	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
 	return seen;
@@ -160,52 +162,52 @@ static int first_time_event(const struct fst_config *config)
 	return -1;
 }
 
-static void rehearse_calls(struct actor *actor, size_t index)
+static void sample_calls(struct rounds *rounds, size_t index)
 {
-	const struct fst_stub *routine = &actor->routines->items[index];
-	int time = first_time_event(&actor->bpf->config);
+	const struct fst_stub *stub = &rounds->stubs->items[index];
+	int time = first_time_event(&rounds->bpf->config);
 	struct counts plain;
 	struct seen probed;
 
-	warm_up(actor, routine);
-	plain = observe(actor, routine->plain, routine->plain_argument, CALLS_PER_ROUND);
-	probed = watch_calls(actor, routine);
+	warm_up(rounds, stub);
+	plain = observe(rounds, stub->plain, stub->plain_argument, CALLS_PER_ROUND);
+	probed = watch_calls(rounds, stub);
 
-	for_each_wanted(actor, e) {
+	for_each_wanted(rounds, e) {
 		unsigned int traits;
 		double truth = 0;
 
-		note_excess(&actor->events[e].whole[index], &probed.whole, &plain, e);
+		add_excess(&rounds->events[e].whole[index], &probed.whole, &plain, e);
 		if (e == FST_PROBE_TIME) {
 			/* Tells the entry's part from the exit's, for sites that are hit alone. */
 			if (time >= 0)
-				note(&actor->events[e].inside[index], false,
-				     (double)probed.inside.values[time] / CALLS_PER_ROUND);
+				add_sample(&rounds->events[e].inside[index], false,
+					   (double)probed.inside.values[time] / CALLS_PER_ROUND);
 			continue;
 		}
-		traits = actor->bpf->config.events[e].traits;
+		traits = rounds->bpf->config.events[e].traits;
 		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
-			truth = routine->instructions;
+			truth = stub->instructions;
 		if (traits & FST_TRAIT_USER_BRANCHES)
-			truth = routine->branches;
-		note(&actor->events[e].inside[index], is_unsound(&probed.inside, &plain, e),
-		     (double)probed.inside.values[e] / CALLS_PER_ROUND - truth);
+			truth = stub->branches;
+		add_sample(&rounds->events[e].inside[index], is_invalid(&probed.inside, &plain, e),
+			   (double)probed.inside.values[e] / CALLS_PER_ROUND - truth);
 	}
 }
 
-/* With a call of the context already open, the routine's calls count as recursion. */
-static void rehearse_recursion(struct actor *actor)
+/* With a call of the context already open, the stub's calls count as recursion. */
+static void sample_recursion(struct rounds *rounds)
 {
-	const struct fst_bpf *bpf = actor->bpf;
-	struct counts outermost = call_probed(actor, &actor->routines->items[0]), recursive;
+	const struct fst_bpf *bpf = rounds->bpf;
+	struct counts outermost = call_probed(rounds, &rounds->stubs->items[0]), recursive;
 
 	fst_bpf__request(bpf, FST_CALIBRATE_BEGIN, -1, bpf->config.calibration_context, 0);
-	recursive = call_probed(actor, &actor->routines->items[0]);
+	recursive = call_probed(rounds, &rounds->stubs->items[0]);
 	fst_bpf__request(bpf, FST_CALIBRATE_END, -1, bpf->config.calibration_context, 0);
-	actor->calls++;
+	rounds->calls++;
 
-	for_each_wanted(actor, e)
-		note_excess(&actor->events[e].accounting, &outermost, &recursive, e);
+	for_each_wanted(rounds, e)
+		add_excess(&rounds->events[e].accounting, &outermost, &recursive, e);
 }
 
 struct repetition {
@@ -222,70 +224,70 @@ static void repeat(const void *argument)
 }
 
 /* What PARTS_PER_ROUND of something that the control program does come to, less the system call. */
-static struct counts observe_part(const struct actor *actor, enum fst_request request)
+static struct counts observe_part(const struct rounds *rounds, enum fst_request request)
 {
-	struct repetition once = { actor->bpf, request, 1 },
-			  more = { actor->bpf, request, 1 + PARTS_PER_ROUND };
+	struct repetition once = { rounds->bpf, request, 1 },
+			  more = { rounds->bpf, request, 1 + PARTS_PER_ROUND };
 	struct counts few, many;
 
 	repeat(&once);
-	few = observe(actor, repeat, &once, 1);
-	many = observe(actor, repeat, &more, 1);
-	many.unsound |= few.unsound;
-	for_each_wanted(actor, e)
+	few = observe(rounds, repeat, &once, 1);
+	many = observe(rounds, repeat, &more, 1);
+	many.invalid |= few.invalid;
+	for_each_wanted(rounds, e)
 		many.values[e] -= few.values[e];
 	return many;
 }
 
-static void note_part(struct fst_samples *samples, const struct counts *counts, int e, int times)
+static void add_part(struct fst_samples *samples, const struct counts *counts, int e, int times)
 {
-	note(samples, counts->unsound >> e & 1, (double)counts->values[e] / times);
+	add_sample(samples, counts->invalid >> e & 1, (double)counts->values[e] / times);
 }
 
-static void rehearse_parts(struct actor *actor)
+static void sample_parts(struct rounds *rounds)
 {
-	const struct fst_config *config = &actor->bpf->config;
-	struct counts switches = observe_part(actor, FST_CALIBRATE_SWITCHES), streamed = {},
+	const struct fst_config *config = &rounds->bpf->config;
+	struct counts switches = observe_part(rounds, FST_CALIBRATE_SWITCHES), streamed = {},
 		      kept = {};
 
 	if (config->streams_calls)
-		streamed = observe_part(actor, FST_CALIBRATE_STREAM);
+		streamed = observe_part(rounds, FST_CALIBRATE_STREAM);
 	if (config->nr_slots)
-		kept = observe_part(actor, FST_CALIBRATE_KEEP);
-	for_each_wanted(actor, e) {
+		kept = observe_part(rounds, FST_CALIBRATE_KEEP);
+	for_each_wanted(rounds, e) {
 		/* A switch reads the counters twice. */
-		note_part(&actor->events[e].reading, &switches, e, 2 * PARTS_PER_ROUND);
-		note_part(&actor->events[e].streaming, &streamed, e, PARTS_PER_ROUND);
-		note_part(&actor->events[e].keeping, &kept, e, PARTS_PER_ROUND);
+		add_part(&rounds->events[e].reading, &switches, e, 2 * PARTS_PER_ROUND);
+		add_part(&rounds->events[e].streaming, &streamed, e, PARTS_PER_ROUND);
+		add_part(&rounds->events[e].keeping, &kept, e, PARTS_PER_ROUND);
 	}
 }
 
-static void rehearse_gauge(struct actor *actor)
+static void sample_gauge(struct rounds *rounds)
 {
-	struct counts gauged = observe_part(actor, FST_CALIBRATE_GAUGE);
-	int ns = fst_bpf__request(actor->bpf, FST_CALIBRATE_GAUGE, -1, PARTS_PER_ROUND, 0);
+	struct counts gauged = observe_part(rounds, FST_CALIBRATE_GAUGE);
+	int ns = fst_bpf__request(rounds->bpf, FST_CALIBRATE_GAUGE, -1, PARTS_PER_ROUND, 0);
 
-	for_each_wanted(actor, e)
-		note_part(&actor->events[e].gauging, &gauged, e, PARTS_PER_ROUND);
-	if (actor->wanted >> FST_PROBE_TIME & 1)
-		note(&actor->events[FST_PROBE_TIME].gauge_ns, ns <= 0,
-		     (double)ns / PARTS_PER_ROUND);
+	for_each_wanted(rounds, e)
+		add_part(&rounds->events[e].gauging, &gauged, e, PARTS_PER_ROUND);
+	if (rounds->wanted >> FST_PROBE_TIME & 1)
+		add_sample(&rounds->events[FST_PROBE_TIME].gauge_ns, ns <= 0,
+			   (double)ns / PARTS_PER_ROUND);
 }
 
-static unsigned int fewest_samples(const struct actor *actor)
+static unsigned int fewest_samples(const struct rounds *rounds)
 {
 	unsigned int fewest = FST_MAX_ROUNDS;
 
-	for_each_wanted(actor, e) {
-		for (size_t i = 0; i < actor->routines->nr; i++) {
-			if (actor->events[e].whole[i].nr < fewest)
-				fewest = actor->events[e].whole[i].nr;
+	for_each_wanted(rounds, e) {
+		for (size_t i = 0; i < rounds->stubs->nr; i++) {
+			if (rounds->events[e].whole[i].nr < fewest)
+				fewest = rounds->events[e].whole[i].nr;
 		}
 	}
 	return fewest;
 }
 
-static void rehearse_on_this_cpu(struct actor *actor)
+static void run_on_this_cpu(struct rounds *rounds)
 {
 	int64_t start = (int64_t)fst_clock__now();
 
@@ -293,14 +295,14 @@ static void rehearse_on_this_cpu(struct actor *actor)
 		unsigned int samples;
 		int64_t spent;
 
-		for (size_t i = 0; i < actor->routines->nr; i++)
-			rehearse_calls(actor, i);
-		rehearse_recursion(actor);
-		rehearse_parts(actor);
-		if (actor->bpf->config.watches_drift)
-			rehearse_gauge(actor);
+		for (size_t i = 0; i < rounds->stubs->nr; i++)
+			sample_calls(rounds, i);
+		sample_recursion(rounds);
+		sample_parts(rounds);
+		if (rounds->bpf->config.watches_drift)
+			sample_gauge(rounds);
 
-		samples = fewest_samples(actor);
+		samples = fewest_samples(rounds);
 		spent = (int64_t)fst_clock__now() - start;
 		if (samples == FST_MAX_ROUNDS || (samples >= MIN_ROUNDS && spent > USUAL_NS) ||
 		    (round >= MIN_ROUNDS && spent > LONGEST_NS))
@@ -335,21 +337,21 @@ static uint64_t calls_returned(const struct fst_bpf *bpf)
 	return returned;
 }
 
-bool fst_actor__rehearse(const struct fst_bpf *bpf, const struct fst_stubs *routines,
-			 struct fst_event_samples *events)
+bool fst_rounds__run(const struct fst_bpf *bpf, const struct fst_stubs *stubs,
+		     struct fst_event_samples *events)
 {
-	struct actor actor = { .bpf = bpf, .routines = routines, .events = events };
+	struct rounds rounds = { .bpf = bpf, .stubs = stubs, .events = events };
 	int first_cpu = sched_getcpu();
 	uint64_t done = 0;
 
-	for (int i = 0; routines->nr && i < bpf->nr_cpus; i++) {
-		actor.cpu = (first_cpu + i) % bpf->nr_cpus;
-		actor.wanted = events_of(bpf, actor.cpu) & ~done;
-		if (actor.wanted && fst_rehearsal__pin(0, actor.cpu)) {
-			rehearse_on_this_cpu(&actor);
-			done |= actor.wanted;
+	for (int i = 0; stubs->nr && i < bpf->nr_cpus; i++) {
+		rounds.cpu = (first_cpu + i) % bpf->nr_cpus;
+		rounds.wanted = events_of(bpf, rounds.cpu) & ~done;
+		if (rounds.wanted && fst_affinity__pin(0, rounds.cpu)) {
+			run_on_this_cpu(&rounds);
+			done |= rounds.wanted;
 		}
 	}
 	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
-	return 10 * calls_returned(bpf) >= 9 * actor.calls;
+	return 10 * calls_returned(bpf) >= 9 * rounds.calls;
 }

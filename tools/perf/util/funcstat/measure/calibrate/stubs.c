@@ -54,7 +54,7 @@ static size_t slot_of(size_t kind, enum fst_exit_probe exit_probe)
 	return (SLOTS_PER_KIND * kind + exit_probe) * SLOT_SIZE;
 }
 
-static int map_code(struct fst_stubs *routines)
+static int map_code(struct fst_stubs *stubs)
 {
 	int fd = memfd_create("funcstat-calibration", MFD_CLOEXEC | MFD_EXEC);
 	uint8_t image[CODE_SIZE] = {};
@@ -78,12 +78,12 @@ static int map_code(struct fst_stubs *routines)
 			close(fd);
 		return err;
 	}
-	routines->code = code;
+	stubs->code = code;
 	return fd;
 }
 
 struct builder {
-	struct fst_stubs *routines;
+	struct fst_stubs *stubs;
 	struct fst_bpf *bpf;
 	struct fst_uprobes *uprobes;
 	int code_fd;
@@ -107,7 +107,7 @@ static int add_site(struct builder *builder, size_t offset, struct fst_site site
 		     0;
 }
 
-static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit_probe exit_probe)
+static int add_stub(struct builder *builder, unsigned int kind, enum fst_exit_probe exit_probe)
 {
 	static const enum fst_cost exit_costs[] = {
 		[FST_EXIT_SITES] = FST_COST_RET,
@@ -116,7 +116,7 @@ static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit
 	};
 	const struct code *code = &codes[kind];
 	size_t slot = slot_of(kind, exit_probe);
-	char *probed = (char *)builder->routines->code + slot;
+	char *probed = (char *)builder->stubs->code + slot;
 	struct fst_site entry = {
 		.roles = exit_probe == FST_EXIT_NONE ? FST_ROLE_COUNT : FST_ROLE_ENTER,
 		.insn_kind = kind,
@@ -130,7 +130,7 @@ static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit
 
 	if (!code->instructions)
 		return 0;
-	builder->routines->items[builder->routines->nr++] = (struct fst_stub){
+	builder->stubs->items[builder->stubs->nr++] = (struct fst_stub){
 		.probed = (void (*)(const void *))probed,
 		.plain = (void (*)(const void *))(probed + TWIN_OFFSET),
 		.probed_argument = probed + code->return_offset,
@@ -146,11 +146,10 @@ static int add_routine(struct builder *builder, unsigned int kind, enum fst_exit
 	return add_site(builder, slot + code->return_offset, exit);
 }
 
-int fst_stubs__add_user(struct fst_stubs *routines, struct fst_bpf *bpf,
-			struct fst_uprobes *uprobes)
+int fst_stubs__add_user(struct fst_stubs *stubs, struct fst_bpf *bpf, struct fst_uprobes *uprobes)
 {
 	const struct fst_plan *plan = bpf->options->plan;
-	struct builder builder = { routines, bpf, uprobes, map_code(routines), plan->nr_sites };
+	struct builder builder = { stubs, bpf, uprobes, map_code(stubs), plan->nr_sites };
 	bool used[FST_NR_HIT_COSTS] = {};
 	int err = 0;
 
@@ -161,25 +160,25 @@ int fst_stubs__add_user(struct fst_stubs *routines, struct fst_bpf *bpf,
 	/* An exit site's cost can only be measured together with an entry's. */
 	used[FST_COST_SITE + FST_INSN_EMULATED] |= used[FST_COST_RET];
 
-	/* Cheapest first: a shared exit's cost is taken from the first routine that has it. */
+	/* Cheapest first: a shared exit's cost is taken from the first stub that has it. */
 	for (unsigned int kind = 0; !err && kind < FST_NR_INSN_KINDS; kind++) {
 		if (used[FST_COST_ARMED_SITE + kind])
-			err = add_routine(&builder, kind, FST_EXIT_RETURN);
+			err = add_stub(&builder, kind, FST_EXIT_RETURN);
 		if (!err && used[FST_COST_SITE + kind])
-			err = add_routine(&builder, kind, FST_EXIT_SITES);
+			err = add_stub(&builder, kind, FST_EXIT_SITES);
 	}
-	/* Last, since the cost of keeping the books is taken from the first routine. */
+	/* Last, since the accounting is sampled with the first stub, which needs an exit. */
 	for (unsigned int kind = 0; !err && kind < FST_NR_INSN_KINDS; kind++) {
 		if (used[FST_COST_COUNT_SITE + kind])
-			err = add_routine(&builder, kind, FST_EXIT_NONE);
+			err = add_stub(&builder, kind, FST_EXIT_NONE);
 	}
 	close(builder.code_fd);
 	return err;
 }
 
-void fst_stubs__exit(struct fst_stubs *routines)
+void fst_stubs__exit(struct fst_stubs *stubs)
 {
-	if (routines->code)
-		munmap(routines->code, CODE_SIZE);
-	*routines = (struct fst_stubs){};
+	if (stubs->code)
+		munmap(stubs->code, CODE_SIZE);
+	*stubs = (struct fst_stubs){};
 }
