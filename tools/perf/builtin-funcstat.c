@@ -13,6 +13,7 @@
 #include "funcstat-version.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/number.h"
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
 #include "funcstat/glue/diff.h"
@@ -20,29 +21,29 @@
 #include "funcstat/glue/list.h"
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/record.h"
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/hook.h"
+#include "funcstat/glue/stat/state.h"
 
-struct fst_probe_request fst_probe_request;
-struct fst_stat_request fst_stat_request;
-struct fst_drill_request fst_drill_request = { .top = 5 };
+static struct fst_stat_request request;
+static struct fst_drill_request drill_request = { .top = 5 };
 
 static int parse_function(const struct option *option __maybe_unused, const char *text,
 			  int unset __maybe_unused)
 {
-	int err = fst_strings__add(&fst_probe_request.functions, "%s", text);
+	int err = fst_strings__add(&request.probe.functions, "%s", text);
 
 	return err ? fst_error(err, "out of memory") : 0;
 }
 
 static const char **pair_field(size_t pair, const struct option *option)
 {
-	return (void *)((char *)&fst_probe_request.pairs[pair] + option->defval);
+	return (void *)((char *)&request.probe.pairs[pair] + option->defval);
 }
 
 /* An option fills in the last pair; if that has one already, it begins the next. */
 static int parse_pair_field(const struct option *option, const char *text, int unset __maybe_unused)
 {
-	size_t *nr = &fst_probe_request.nr_pairs;
+	size_t *nr = &request.probe.nr_pairs;
 
 	if (!*nr || *pair_field(*nr - 1, option)) {
 		if (*nr == FST_MAX_PAIRS)
@@ -59,11 +60,11 @@ static int parse_exit_probe(const struct option *option __maybe_unused, const ch
 			    int unset __maybe_unused)
 {
 	if (!strcmp(text, "auto"))
-		fst_probe_request.exit_probe = FST_EXIT_AUTO;
+		request.probe.exit_probe = FST_EXIT_AUTO;
 	else if (!strcmp(text, "sites"))
-		fst_probe_request.exit_probe = FST_EXIT_SITES;
+		request.probe.exit_probe = FST_EXIT_SITES;
 	else if (!strcmp(text, "return"))
-		fst_probe_request.exit_probe = FST_EXIT_RETURN;
+		request.probe.exit_probe = FST_EXIT_RETURN;
 	else
 		return fst_error(-EINVAL, "--exit-probe takes auto, sites or return, not '%s'",
 				 text);
@@ -74,11 +75,11 @@ static int parse_kernel_probe(const struct option *option __maybe_unused, const 
 			      int unset __maybe_unused)
 {
 	if (!strcmp(text, "auto"))
-		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_AUTO;
+		request.probe.kernel_probe = FST_KERNEL_PROBE_AUTO;
 	else if (!strcmp(text, "fentry"))
-		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_FENTRY;
+		request.probe.kernel_probe = FST_KERNEL_PROBE_FENTRY;
 	else if (!strcmp(text, "kprobe"))
-		fst_probe_request.kernel_probe = FST_KERNEL_PROBE_KPROBE;
+		request.probe.kernel_probe = FST_KERNEL_PROBE_KPROBE;
 	else
 		return fst_error(-EINVAL, "--kernel-probe takes auto, fentry or kprobe, not '%s'",
 				 text);
@@ -101,7 +102,7 @@ static int parse_slowest(const struct option *option, const char *text, int unse
 {
 	int err = parse_count(option, text, unset);
 
-	if (!err && fst_stat_request.nr_slowest > FST_MAX_SLOWEST)
+	if (!err && request.nr_slowest > FST_MAX_SLOWEST)
 		return fst_error(-E2BIG, "--slowest lists at most %d calls; --per-call lists all",
 				 FST_MAX_SLOWEST);
 	return err;
@@ -111,23 +112,20 @@ static int parse_top(const struct option *option, const char *text, int unset)
 {
 	int err = parse_count(option, text, unset);
 
-	if (!err && fst_drill_request.top > FST_MAX_FUNCTIONS)
+	if (!err && drill_request.top > FST_MAX_FUNCTIONS)
 		return fst_error(-E2BIG, "--top takes at most %d functions", FST_MAX_FUNCTIONS);
 	return err;
 }
 
-/* Returns what follows the number. Not strtod(), whose decimal point depends on the locale. */
+/* Returns what follows the number, or NULL if the text starts with none. */
 static const char *read_decimal(const char *text, double *number)
 {
-	double place = 1;
+	size_t length = strspn(text, "0123456789.");
+	char *digits = strndup(text, length);
+	int err = digits ? fst_number__parse(digits, number) : -ENOMEM;
 
-	for (*number = 0; *text >= '0' && *text <= '9'; text++)
-		*number = *number * 10 + (*text - '0');
-	if (*text == '.') {
-		for (text++; *text >= '0' && *text <= '9'; text++)
-			*number += (*text - '0') * (place /= 10);
-	}
-	return text;
+	free(digits);
+	return err ? NULL : text + length;
 }
 
 static int parse_percent(const struct option *option, const char *text, int unset __maybe_unused)
@@ -137,7 +135,7 @@ static int parse_percent(const struct option *option, const char *text, int unse
 
 	if (!strcmp(text, "none"))
 		*percent = FST_NO_BUDGET;
-	else if ((*rest && strcmp(rest, "%")) || *percent <= 0 || *percent > 100)
+	else if (!rest || (*rest && strcmp(rest, "%")) || *percent <= 0 || *percent > 100)
 		return fst_error(-EINVAL,
 				 "--%s takes none, or a percentage above 0 and up to 100, not '%s'",
 				 option->long_name, text);
@@ -150,7 +148,7 @@ static int parse_duration(const struct option *option, const char *text, int uns
 	double ns;
 	const char *unit = read_decimal(text, &ns);
 
-	for (size_t i = 0; unit > text && ns < 1e18 && i < FST_ARRAY_SIZE(units); i++) {
+	for (size_t i = 0; unit && ns < 1e18 && i < FST_ARRAY_SIZE(units); i++) {
 		if (!strcmp(unit, units[i])) {
 			*(uint64_t *)option->value = (uint64_t)(ns + 0.5);
 			return 0;
@@ -173,7 +171,7 @@ static int parse_duration(const struct option *option, const char *text, int uns
 		.flags = PARSE_OPT_NONEG                                                       \
 	}
 
-struct option fst_probe_options[] = {
+static struct option probe_options[] = {
 	OPT_PARSED('f', "func", NULL, "[where:]name,...", "measure only inside these functions",
 		   parse_function),
 	OPT_PAIR_FIELD(start, "event", "measure from this tracepoint, function, line or marker"),
@@ -187,50 +185,57 @@ struct option fst_probe_options[] = {
 	OPT_END(),
 };
 
-struct option fst_stat_options[] = {
-	OPT_BOOLEAN(0, "raw", &fst_stat_request.raw, "with -f: leave the probes' own cost in"),
-	OPT_BOOLEAN(0, "self", &fst_stat_request.self,
+static struct option stat_options[] = {
+	OPT_BOOLEAN(0, "raw", &request.raw, "with -f: leave the probes' own cost in"),
+	OPT_BOOLEAN(0, "self", &request.self,
 		    "with -f: leave out measured functions that are called inside"),
-	OPT_STRING_OPTARG_SET(0, "hist", &fst_stat_request.hist_event, &fst_stat_request.hist,
-			      "event", "with -f: draw the histogram of single calls", NULL),
-	OPT_STRING(0, "html", &fst_stat_request.html, "file",
+	OPT_STRING_OPTARG_SET(0, "hist", &request.hist_event, &request.hist, "event",
+			      "with -f: draw the histogram of single calls", NULL),
+	OPT_STRING(0, "html", &request.html, "file",
 		   "with -f: also write the report as a web page"),
-	OPT_PARSED(0, "max-calls", &fst_stat_request.max_calls, "n",
+	OPT_PARSED(0, "max-calls", &request.max_calls, "n",
 		   "with -f: remove the probes after this many calls", parse_count),
-	OPT_PARSED(0, "max-overhead", &fst_stat_request.max_overhead_pct, "percent",
+	OPT_PARSED(0, "max-overhead", &request.max_overhead_pct, "percent",
 		   "with -f: slow the target by no more than this, by measuring in bursts",
 		   parse_percent),
-	OPT_STRING_OPTARG_SET(0, "per-call", &fst_stat_request.per_call_file,
-			      &fst_stat_request.per_call, "file",
+	OPT_STRING_OPTARG_SET(0, "per-call", &request.per_call_file, &request.per_call, "file",
 			      "with -f: print a record for each call", NULL),
-	OPT_STRING(0, "trace-json", &fst_stat_request.trace_json, "file",
+	OPT_STRING(0, "trace-json", &request.trace_json, "file",
 		   "with -f: write each call as a trace event, for Perfetto"),
-	OPT_PARSED(0, "slowest", &fst_stat_request.nr_slowest, "n",
+	OPT_PARSED(0, "slowest", &request.nr_slowest, "n",
 		   "with -f: list the slowest calls, with their stacks", parse_slowest),
-	OPT_PARSED(0, "min-duration", &fst_stat_request.min_duration_ns, "time",
+	OPT_PARSED(0, "min-duration", &request.min_duration_ns, "time",
 		   "with those three: leave out quicker calls", parse_duration),
-	OPT_PARENT(fst_probe_options),
+	OPT_PARENT(probe_options),
 };
 
-struct option fst_drill_options[] = {
-	OPT_PARSED(0, "top", &fst_drill_request.top, "n",
+static struct option drill_options[] = {
+	OPT_PARSED(0, "top", &drill_request.top, "n",
 		   "measure this many of the hottest functions (5)", parse_top),
-	OPT_STRING(0, "input", &fst_drill_request.input, "file",
+	OPT_STRING(0, "input", &drill_request.input, "file",
 		   "take the samples from this recording, and run the command once"),
-	OPT_STRING(0, "dsos", &fst_drill_request.dsos, "dso[,dso...]",
+	OPT_STRING(0, "dsos", &drill_request.dsos, "dso[,dso...]",
 		   "choose only among the functions of these files"),
-	OPT_STRING(0, "symbols", &fst_drill_request.symbols, "symbol[,symbol...]",
+	OPT_STRING(0, "symbols", &drill_request.symbols, "symbol[,symbol...]",
 		   "choose only among these functions"),
-	OPT_BOOLEAN(0, "children", &fst_drill_request.children,
+	OPT_BOOLEAN(0, "children", &drill_request.children,
 		    "rank functions with their callees' samples included"),
-	OPT_PARENT(fst_stat_options),
+	OPT_PARENT(stat_options),
 };
+
+const struct fst_options fst_record_options = { probe_options, &request };
+const struct fst_options fst_stat_options = { stat_options, &request };
 
 static int cmd_funcstat_stat(int argc, const char **argv)
 {
-	static const struct fst_stat_client plain;
+	return fst_stat__main(argc, argv,
+			      &(struct fst_stat_client){ .options = &fst_stat_options });
+}
 
-	return fst_stat__main(argc, argv, &plain);
+static int cmd_funcstat_drill(int argc, const char **argv)
+{
+	return fst_drill__main(argc, argv, &(struct fst_options){ drill_options, &request },
+			       &drill_request);
 }
 
 static const struct subcommand {
@@ -239,7 +244,7 @@ static const struct subcommand {
 	const char *summary;
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
-	{ "drill", fst_cmd_drill, "measure the hottest functions of a recording" },
+	{ "drill", cmd_funcstat_drill, "measure the hottest functions of a recording" },
 	{ "diff", fst_cmd_diff, "compare two JSON reports" },
 	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
 	{ "record", fst_cmd_record, "sample only inside functions" },

@@ -1,5 +1,5 @@
 #!/bin/sh
-# funcstat: gated recording
+# funcstat: recording inside functions
 # SPDX-License-Identifier: GPL-2.0
 
 # shellcheck source=lib/funcstat.sh

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the hook in perf.c calls. */
-#ifndef FUNCSTAT_GLUE_BUILTIN_H
-#define FUNCSTAT_GLUE_BUILTIN_H
+/* What builtin-funcstat.c offers to the hooks in perf's own files. */
+#ifndef FST_GLUE_BUILTIN_H
+#define FST_GLUE_BUILTIN_H
 
-/* The statuses that perf itself gives. */
-#define FST_EXIT_USAGE 129
-#define FST_EXIT_FAILURE 255
+struct fst_options;
+
+extern const struct fst_options fst_stat_options;
+extern const struct fst_options fst_record_options;
 
 int cmd_funcstat(int argc, const char **argv);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/* Shows the stages' messages on standard error. */
 #ifndef FST_GLUE_MESSAGES_H
 #define FST_GLUE_MESSAGES_H
 

@@ -68,15 +68,13 @@ static int check_pair(const struct fst_pair_spec *pair)
 			 pair->by ? "by" : "where");
 }
 
-int fst_options__wanted(const struct option *ours)
+int fst_options__wanted(const struct option *ours, const struct fst_stat_request *request)
 {
-	const struct fst_probe_request *request = &fst_probe_request;
-
-	for (size_t i = 0; i < request->nr_pairs; i++) {
-		if (check_pair(&request->pairs[i]))
+	for (size_t i = 0; i < request->probe.nr_pairs; i++) {
+		if (check_pair(&request->probe.pairs[i]))
 			return -EINVAL;
 	}
-	if (request->functions.nr || request->nr_pairs)
+	if (fst_stat_request__has_probes(request))
 		return 1;
 	for_each_option(option, ours) {
 		if (fst_option__given(option))

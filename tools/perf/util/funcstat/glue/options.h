@@ -9,6 +9,10 @@
 
 #include "funcstat/measure/session.h"
 
+/* The statuses that perf itself gives. */
+#define FST_EXIT_USAGE 129
+#define FST_EXIT_FAILURE 255
+
 /* What to probe, and how: the options that perf stat and perf record share. */
 struct fst_probe_request {
 	struct fst_strings functions; /* the arguments of -f */
@@ -21,6 +25,9 @@ struct fst_probe_request {
 #define FST_NO_BUDGET (-1)
 
 struct fst_stat_request {
+	struct fst_probe_request probe;
+
+	/* perf record's table fills in none of these. */
 	bool raw;
 	bool self;
 	bool hist;
@@ -35,20 +42,21 @@ struct fst_stat_request {
 	uint64_t min_duration_ns;
 };
 
-struct fst_drill_request {
-	const char *input;
-	uint64_t top;
-	const char *dsos;
-	const char *symbols;
-	bool children;
+/* A table of options, and the request that parsing it fills in. */
+struct fst_options {
+	struct option *table;
+	struct fst_stat_request *request;
 };
 
-extern struct fst_probe_request fst_probe_request;
-extern struct option fst_probe_options[];
-extern struct fst_stat_request fst_stat_request;
-extern struct option fst_stat_options[]; /* continues with fst_probe_options */
-extern struct fst_drill_request fst_drill_request;
-extern struct option fst_drill_options[]; /* continues with fst_stat_options */
+static inline bool fst_stat_request__has_probes(const struct fst_stat_request *request)
+{
+	return request->probe.functions.nr || request->probe.nr_pairs;
+}
+
+static inline bool fst_stat_request__has_single_calls(const struct fst_stat_request *request)
+{
+	return request->per_call || request->trace_json || request->nr_slowest;
+}
 
 /*
  * Appends our table to one of perf's, before parsing. The parser tries ours last, so whatever was
@@ -62,9 +70,9 @@ bool fst_option__given(const struct option *option);
 void fst_options__withdraw(struct option *ours, const char *reason);
 
 /*
- * After parsing. Returns 1 if a function or a pair was asked for, 0 if no option of ours was given,
- * and otherwise reports what is missing.
+ * After parsing. Returns 1 if a function or a pair was asked for, 0 if no option of `ours` (which may
+ * be NULL) was given, and otherwise reports what is missing.
  */
-int fst_options__wanted(const struct option *ours);
+int fst_options__wanted(const struct option *ours, const struct fst_stat_request *request);
 
 #endif

@@ -23,14 +23,15 @@
 #include "funcstat/measure/bpf/sampling.h"
 #include "funcstat/measure/features.h"
 
-/* The filter knows only a small part of each trap, so a small share already means a large one. */
+/* The filter recognises only a small part of each trap, so warn at one probe sample in 50. */
 #define KEPT_PER_PROBE_SAMPLE 50
 
-/* cmd_record() stands between the hooks, and passes nothing along. */
+/* Static, because cmd_record() passes no state from one hook to the next. */
 static struct {
 	bool is_subcommand;
-	struct option *table;
-	struct fst_scope watchlist;
+	struct option *table; /* perf's */
+	const struct fst_options *ours;
+	struct fst_scope scope;
 	struct fst_setup setup;
 	struct fst_task_clock clock; /* of running targets */
 	struct rlimit descriptors; /* as the command should have it */
@@ -45,10 +46,11 @@ int fst_cmd_record(int argc, const char **argv)
 	return cmd_record(argc, argv);
 }
 
-void fst_record__add_options(struct option *table)
+void fst_record__add_options(struct option *table, const struct fst_options *ours)
 {
 	hook.table = table;
-	fst_options__append(table, fst_probe_options);
+	hook.ours = ours;
+	fst_options__append(table, ours->table);
 }
 
 static bool is_tracing_event(const struct evsel *evsel)
@@ -59,7 +61,7 @@ static bool is_tracing_event(const struct evsel *evsel)
 	       !strcmp(pmu, "uprobe");
 }
 
-static const char *why_ungated(struct evsel *evsel)
+static const char *why_not_filterable(struct evsel *evsel)
 {
 	if (is_tracing_event(evsel))
 		return "a filter on a tracepoint or probe would hide it from its other users too; count it with perf stat -f";
@@ -74,6 +76,7 @@ static const char *why_ungated(struct evsel *evsel)
 
 static int check_request(const struct fst_perf_record *perf)
 {
+	const struct fst_probe_request *request = &hook.ours->request->probe;
 	const struct record_opts *opts = perf->opts;
 	const struct {
 		bool given;
@@ -97,14 +100,14 @@ static int check_request(const struct fst_perf_record *perf)
 			return fst_error(-EINVAL, "%s does not work with -f: %s", refusals[i].what,
 					 refusals[i].reason);
 	}
-	for (size_t i = 0; i < fst_probe_request.nr_pairs; i++) {
-		if (fst_probe_request.pairs[i].by)
+	for (size_t i = 0; i < request->nr_pairs; i++) {
+		if (request->pairs[i].by)
 			return fst_error(
 				-EINVAL,
 				"--by does not work with perf record: a sample cannot carry the value; choose one with --where");
 	}
 	evlist__for_each_entry(perf->evlist, evsel) {
-		const char *reason = why_ungated(evsel);
+		const char *reason = why_not_filterable(evsel);
 
 		if (reason)
 			return fst_error(-EINVAL, "%s cannot be sampled with -f: %s",
@@ -129,7 +132,7 @@ static int load_session(const struct fst_perf_record *perf)
 	struct fst_setup *setup = &hook.setup;
 	struct fst_session_options *options = &setup->session_options;
 
-	if (records_stacks(perf) && fst_probe_request.exit_probe == FST_EXIT_RETURN)
+	if (records_stacks(perf) && setup->request->exit_probe == FST_EXIT_RETURN)
 		fst_notice("Warning: with --exit-probe=return, call graphs end at the function.");
 	options->filters_samples = true;
 	options->inherit = !perf->opts->no_inherit && !perf->opts->target.per_thread;
@@ -141,7 +144,7 @@ static int load_session(const struct fst_perf_record *perf)
 
 int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char **argv)
 {
-	int err, wanted = fst_options__wanted(fst_probe_options);
+	int err, wanted = fst_options__wanted(hook.ours->table, hook.ours->request);
 
 	if (!wanted && !hook.is_subcommand)
 		return 0;
@@ -153,8 +156,8 @@ int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char
 		return wanted;
 	getrlimit(RLIMIT_NOFILE, &hook.descriptors);
 	err = check_request(perf);
-	err = err ?: fst_scope__init(&hook.watchlist, &perf->opts->target, argc, argv);
-	err = err ?: fst_setup__init(&hook.setup, &fst_probe_request, &hook.watchlist);
+	err = err ?: fst_scope__init(&hook.scope, &perf->opts->target, argc, argv);
+	err = err ?: fst_setup__init(&hook.setup, &hook.ours->request->probe, &hook.scope);
 	return fst_messages__conclude(err ?: load_session(perf));
 }
 
@@ -214,8 +217,8 @@ int fst_record__start(struct evlist *evlist)
 		prlimit(child, RLIMIT_NOFILE, &hook.descriptors, NULL);
 	err = fst_setup__follow(&hook.setup, child) ?: fst_session__start(hook.setup.session);
 	hook.started = !err;
-	if (!err && hook.watchlist.kind != FST_WATCHED_COMMAND) {
-		bool has_clock = hook.watchlist.nr_pids &&
+	if (!err && hook.scope.kind != FST_WATCHED_COMMAND) {
+		bool has_clock = hook.scope.nr_pids &&
 				 !fst_task_clock__open(&hook.clock, &hook.setup.tasks,
 						       hook.setup.session_options.inherit);
 
@@ -270,7 +273,7 @@ static void print_summary(const struct fst_results *results, uint64_t written)
 
 static void summarise(uint64_t written)
 {
-	struct fst_subject subject = { .plan = hook.setup.plan, .watched = hook.watchlist.kind };
+	struct fst_subject subject = { .plan = hook.setup.plan, .watched = hook.scope.kind };
 	struct fst_totals *totals = NULL;
 	struct fst_results *results;
 
@@ -289,6 +292,6 @@ void fst_record__finish(uint64_t written)
 		summarise(written);
 	fst_setup__exit(&hook.setup);
 	fst_task_clock__exit(&hook.clock);
-	fst_scope__exit(&hook.watchlist);
+	fst_scope__exit(&hook.scope);
 	hook.started = false;
 }

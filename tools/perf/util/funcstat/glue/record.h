@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 struct evlist;
+struct fst_options;
 struct option;
 struct record_opts;
 
@@ -19,7 +20,7 @@ struct fst_perf_record {
 
 int fst_cmd_record(int argc, const char **argv);
 
-void fst_record__add_options(struct option *table);
+void fst_record__add_options(struct option *table, const struct fst_options *ours);
 /*
  * Loads and calibrates. It forks, so it comes before perf takes SIGCHLD for the command's end; and
  * it takes a while, so it comes before perf lists the target's threads.

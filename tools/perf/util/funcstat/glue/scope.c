@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
-#include <limits.h>
 #include <perf/cpumap.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "util/cgroup.h"
@@ -12,88 +10,58 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/scope.h"
 
-struct task_status {
-	pid_t process;
-	int nr_threads;
-	bool is_zombie;
-};
-
-static int read_task_status(pid_t tid, struct task_status *status)
-{
-	char path[32], line[256];
-	FILE *file;
-
-	*status = (struct task_status){};
-	snprintf(path, sizeof(path), "/proc/%d/status", tid);
-	file = fopen(path, "re");
-	if (!file)
-		return errno == ENOENT ? -ESRCH : -errno;
-	while (!status->nr_threads && fgets(line, sizeof(line), file)) {
-		char state;
-
-		if (sscanf(line, "State: %c", &state) == 1)
-			status->is_zombie = state == 'Z' || state == 'X';
-		else if (sscanf(line, "Tgid: %d", &status->process) != 1)
-			sscanf(line, "Threads: %d", &status->nr_threads);
-	}
-	fclose(file);
-	return status->process ? 0 : -ESRCH;
-}
-
 /* A process whose first thread has exited looks like a zombie, yet its other threads run on. */
-static bool has_ended(const struct fst_scope *target, const struct task_status *status)
+static bool has_ended(const struct fst_scope *scope, const struct fst_task_status *status)
 {
-	return status->is_zombie &&
-	       (target->kind == FST_WATCHED_THREADS || status->nr_threads <= 1);
+	return status->is_zombie && (scope->kind == FST_WATCHED_THREADS || status->nr_threads <= 1);
 }
 
-static int add_task(struct fst_scope *target, pid_t id)
+static int add_task(struct fst_scope *scope, pid_t id)
 {
-	const char *noun = target->kind == FST_WATCHED_THREADS ? "thread" : "process";
-	struct task_status status;
-	int err = read_task_status(id, &status);
+	const char *noun = scope->kind == FST_WATCHED_THREADS ? "thread" : "process";
+	struct fst_task_status status;
+	int err = fst_proc__task_status(id, &status);
 	pid_t *slot;
 
 	if (err == -ESRCH)
 		return fst_error(err, "there is no %s %d", noun, id);
 	if (err)
 		return fst_error(err, "cannot look at %s %d: %s", noun, id, strerror(-err));
-	if (has_ended(target, &status))
+	if (has_ended(scope, &status))
 		return fst_error(-ESRCH, "%s %d has already exited", noun, id);
-	if (target->kind == FST_WATCHED_PROCESSES)
+	if (scope->kind == FST_WATCHED_PROCESSES)
 		id = status.process;
-	for (size_t i = 0; i < target->nr_pids; i++) {
-		if (target->pids[i] == id)
+	for (size_t i = 0; i < scope->nr_pids; i++) {
+		if (scope->pids[i] == id)
 			return 0;
 	}
-	slot = fst_array__push(target->pids, target->nr_pids);
+	slot = fst_array__push(scope->pids, scope->nr_pids);
 	if (!slot)
 		return fst_error(-ENOMEM, "out of memory");
 	*slot = id;
 	return 0;
 }
 
-static int add_tasks(struct fst_scope *target, const char *list)
+static int add_tasks(struct fst_scope *scope, const char *list)
 {
-	for (const char *next = list;;) {
-		char *end;
-		long id = strtol(next, &end, 10);
-		int err;
+	pid_t *ids = NULL;
+	size_t nr = 0;
+	int err = fst_proc__parse_pids(list, &ids, &nr);
 
-		if (id <= 0 || id > INT_MAX || (*end && *end != ','))
-			return fst_error(-EINVAL, "-%c takes ids separated by commas, not '%s'",
-					 target->kind == FST_WATCHED_THREADS ? 't' : 'p', list);
-		err = add_task(target, id);
-		if (err || !*end)
-			return err;
-		next = end + 1;
-	}
+	if (err == -EINVAL)
+		fst_log(FST_LOG_ERROR, "-%c takes ids separated by commas, not '%s'",
+			scope->kind == FST_WATCHED_THREADS ? 't' : 'p', list);
+	for (size_t i = 0; !err && i < nr; i++)
+		err = add_task(scope, ids[i]);
+	free(ids);
+	return err;
 }
 
-static int add_cpus(struct fst_scope *target, const char *list)
+static int add_cpus(struct fst_scope *scope, const char *list)
 {
 	struct perf_cpu_map *cpus = perf_cpu_map__new(list);
 	struct perf_cpu_map *online = perf_cpu_map__new_online_cpus();
@@ -103,7 +71,7 @@ static int add_cpus(struct fst_scope *target, const char *list)
 		err = fst_error(-EINVAL, "-C takes a list of CPUs such as 0,2-3, not '%s'", list);
 	for (int i = 0; !err && i < (int)perf_cpu_map__nr(cpus); i++) {
 		struct perf_cpu cpu = perf_cpu_map__cpu(cpus, i);
-		int *slot = fst_array__push(target->cpus, target->nr_cpus);
+		int *slot = fst_array__push(scope->cpus, scope->nr_cpus);
 
 		if (!slot || !online)
 			err = fst_error(-ENOMEM, "out of memory");
@@ -130,39 +98,39 @@ static char *join_words(int argc, const char **argv)
 	return text;
 }
 
-int fst_scope__init(struct fst_scope *target, const struct target *asked, int argc,
+int fst_scope__init(struct fst_scope *scope, const struct target *target, int argc,
 		    const char **argv)
 {
 	/* perf's own check of the target copies -p to -t. */
-	const char *tasks = asked->pid ?: asked->tid;
+	const char *tasks = target->pid ?: target->tid;
 
-	*target = (struct fst_scope){ .argv = argc ? argv : NULL, .kind = FST_WATCHED_SYSTEM };
-	if (asked->pid && asked->tid && asked->pid != asked->tid)
+	*scope = (struct fst_scope){ .argv = argc ? argv : NULL, .kind = FST_WATCHED_SYSTEM };
+	if (target->pid && target->tid && target->pid != target->tid)
 		return fst_error(-EINVAL, "-p and -t cannot be used together");
-	if (tasks && (asked->system_wide || asked->cpu_list))
+	if (tasks && (target->system_wide || target->cpu_list))
 		return fst_error(-EINVAL, "-%c and -%c cannot be used together",
-				 asked->pid ? 'p' : 't', asked->cpu_list ? 'C' : 'a');
+				 target->pid ? 'p' : 't', target->cpu_list ? 'C' : 'a');
 
 	if (tasks) {
-		target->kind = asked->pid ? FST_WATCHED_PROCESSES : FST_WATCHED_THREADS;
-		target->text = strdup(tasks);
-	} else if (asked->cpu_list) {
-		target->kind = FST_WATCHED_CPUS;
-		target->text = strdup(asked->cpu_list);
-	} else if (argc && !asked->system_wide) {
-		target->kind = FST_WATCHED_COMMAND;
-		target->text = join_words(argc, argv);
+		scope->kind = target->pid ? FST_WATCHED_PROCESSES : FST_WATCHED_THREADS;
+		scope->text = strdup(tasks);
+	} else if (target->cpu_list) {
+		scope->kind = FST_WATCHED_CPUS;
+		scope->text = strdup(target->cpu_list);
+	} else if (argc && !target->system_wide) {
+		scope->kind = FST_WATCHED_COMMAND;
+		scope->text = join_words(argc, argv);
 	} else {
 		return 0;
 	}
-	if (!target->text)
+	if (!scope->text)
 		return fst_error(-ENOMEM, "out of memory");
 	if (tasks)
-		return add_tasks(target, tasks);
-	return asked->cpu_list ? add_cpus(target, asked->cpu_list) : 0;
+		return add_tasks(scope, tasks);
+	return target->cpu_list ? add_cpus(scope, target->cpu_list) : 0;
 }
 
-static int add_cgroup(struct fst_scope *target, const char *name)
+static int add_cgroup(struct fst_scope *scope, const char *name)
 {
 	struct cgroup cgroup = { .name = (char *)name };
 	char *copy;
@@ -173,22 +141,22 @@ static int add_cgroup(struct fst_scope *target, const char *name)
 		return fst_error(-ENOENT,
 				 "there is no cgroup '%s'; name it from the root of its hierarchy",
 				 name);
-	for (size_t i = 0; i < target->nr_cgroups; i++) {
-		if (target->cgroups[i].id == cgroup.id)
+	for (size_t i = 0; i < scope->nr_cgroups; i++) {
+		if (scope->cgroups[i].id == cgroup.id)
 			return 0;
 	}
-	if (target->nr_cgroups == FST_MAX_CGROUPS)
+	if (scope->nr_cgroups == FST_MAX_CGROUPS)
 		return fst_error(-E2BIG, "one run takes at most %d cgroups", FST_MAX_CGROUPS);
 	copy = strdup(name);
 	if (!copy)
 		return fst_error(-ENOMEM, "out of memory");
-	target->cgroups[target->nr_cgroups++] =
+	scope->cgroups[scope->nr_cgroups++] =
 		(struct fst_cgroup){ copy, cgroup.id, cgroup_is_v2("perf_event") > 0 };
 	return 0;
 }
 
 /* perf matches patterns only while it copies events to each cgroup, so it gets one to copy. */
-static int add_matching_cgroups(struct fst_scope *target, const char *patterns)
+static int add_matching_cgroups(struct fst_scope *scope, const char *patterns)
 {
 	struct evlist *evlist = evlist__new();
 	struct evsel *evsel;
@@ -200,20 +168,20 @@ static int add_matching_cgroups(struct fst_scope *target, const char *patterns)
 		err = fst_error(-ENOENT, "no cgroup matches '%s'", patterns);
 	if (!err) {
 		evlist__for_each_entry(evlist, evsel)
-			err = err ?: add_cgroup(target, evsel->cgrp->name);
+			err = err ?: add_cgroup(scope, evsel->cgrp->name);
 	}
 	evlist__put(evlist);
 	return err;
 }
 
-static int add_named_cgroups(struct fst_scope *target, const char *list)
+static int add_named_cgroups(struct fst_scope *scope, const char *list)
 {
 	char *names = strdup(list), *rest = names, *name;
 	int err = names ? 0 : fst_error(-ENOMEM, "out of memory");
 
 	while (!err && (name = strsep(&rest, ","))) {
 		if (*name)
-			err = add_cgroup(target, name);
+			err = add_cgroup(scope, name);
 		else
 			err = fst_error(
 				-EINVAL,
@@ -224,53 +192,53 @@ static int add_named_cgroups(struct fst_scope *target, const char *list)
 	return err;
 }
 
-int fst_scope__add_cgroups(struct fst_scope *target, const char *list, bool patterns)
+int fst_scope__add_cgroups(struct fst_scope *scope, const char *list, bool patterns)
 {
-	if (target->nr_pids)
+	if (scope->nr_pids)
 		return fst_error(-EINVAL, "cgroups cannot be used together with -p or -t");
-	if (target->kind == FST_WATCHED_COMMAND) {
-		target->kind = FST_WATCHED_SYSTEM;
-		free(target->text);
-		target->text = NULL;
+	if (scope->kind == FST_WATCHED_COMMAND) {
+		scope->kind = FST_WATCHED_SYSTEM;
+		free(scope->text);
+		scope->text = NULL;
 	}
-	return patterns ? add_matching_cgroups(target, list) : add_named_cgroups(target, list);
+	return patterns ? add_matching_cgroups(scope, list) : add_named_cgroups(scope, list);
 }
 
-void fst_scope__exit(struct fst_scope *target)
+void fst_scope__exit(struct fst_scope *scope)
 {
-	for (size_t i = 0; i < target->nr_cgroups; i++)
-		free((char *)target->cgroups[i].name);
-	free(target->text);
-	free(target->pids);
-	free(target->cpus);
-	*target = (struct fst_scope){};
+	for (size_t i = 0; i < scope->nr_cgroups; i++)
+		free((char *)scope->cgroups[i].name);
+	free(scope->text);
+	free(scope->pids);
+	free(scope->cpus);
+	*scope = (struct fst_scope){};
 }
 
-bool fst_scope__is_system_wide(const struct fst_scope *target)
+bool fst_scope__is_system_wide(const struct fst_scope *scope)
 {
-	return target->kind == FST_WATCHED_CPUS || target->kind == FST_WATCHED_SYSTEM;
+	return scope->kind == FST_WATCHED_CPUS || scope->kind == FST_WATCHED_SYSTEM;
 }
 
-enum fst_follow fst_scope__follow_mode(const struct fst_scope *target)
+enum fst_follow fst_scope__follow_mode(const struct fst_scope *scope)
 {
-	if (target->kind == FST_WATCHED_COMMAND)
+	if (scope->kind == FST_WATCHED_COMMAND)
 		return FST_FOLLOW_FROM_EXEC;
-	return target->kind == FST_WATCHED_THREADS ? FST_FOLLOW_THREAD : FST_FOLLOW_PROCESS;
+	return scope->kind == FST_WATCHED_THREADS ? FST_FOLLOW_THREAD : FST_FOLLOW_PROCESS;
 }
 
-bool fst_scope__has_ended(const struct fst_scope *target)
+bool fst_scope__has_ended(const struct fst_scope *scope)
 {
-	for (size_t i = 0; i < target->nr_pids; i++) {
-		struct task_status status;
-		int err = read_task_status(target->pids[i], &status);
+	for (size_t i = 0; i < scope->nr_pids; i++) {
+		struct fst_task_status status;
+		int err = fst_proc__task_status(scope->pids[i], &status);
 
-		if (err != -ESRCH && (err || !has_ended(target, &status)))
+		if (err != -ESRCH && (err || !has_ended(scope, &status)))
 			return false;
 	}
-	return target->nr_pids > 0;
+	return scope->nr_pids > 0;
 }
 
-const char *fst_scope__option(const struct fst_scope *target)
+const char *fst_scope__option(const struct fst_scope *scope)
 {
 	static const char *const options[] = {
 		[FST_WATCHED_PROCESSES] = "-p",
@@ -279,5 +247,5 @@ const char *fst_scope__option(const struct fst_scope *target)
 		[FST_WATCHED_SYSTEM] = "-a",
 	};
 
-	return options[target->kind];
+	return options[scope->kind];
 }

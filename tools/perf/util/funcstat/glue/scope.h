@@ -20,19 +20,19 @@ struct fst_scope {
 	size_t nr_cgroups;
 };
 
-/* Without a command or any other target, the whole system is watched, as in perf stat. */
-int fst_scope__init(struct fst_scope *target, const struct target *asked, int argc,
+/* Without a command or any other target, the whole system is measured, as in perf stat. */
+int fst_scope__init(struct fst_scope *scope, const struct target *target, int argc,
 		    const char **argv);
-/* Narrows a system-wide target to a list of cgroups, or to those that match a list of patterns. */
-int fst_scope__add_cgroups(struct fst_scope *target, const char *list, bool patterns);
-void fst_scope__exit(struct fst_scope *target);
+/* Narrows a system-wide scope to a list of cgroups, or to those that match a list of patterns. */
+int fst_scope__add_cgroups(struct fst_scope *scope, const char *list, bool patterns);
+void fst_scope__exit(struct fst_scope *scope);
 
-bool fst_scope__is_system_wide(const struct fst_scope *target);
-/* The option of perf's that takes the target's text, "-a", or NULL for a command. */
-const char *fst_scope__option(const struct fst_scope *target);
-/* For a target that is not system-wide. */
-enum fst_follow fst_scope__follow_mode(const struct fst_scope *target);
-/* Whether all processes or threads have ended. False for other targets. */
-bool fst_scope__has_ended(const struct fst_scope *target);
+bool fst_scope__is_system_wide(const struct fst_scope *scope);
+/* The option of perf's that takes the scope's text, "-a", or NULL for a command. */
+const char *fst_scope__option(const struct fst_scope *scope);
+/* For a scope that is not system-wide. */
+enum fst_follow fst_scope__follow_mode(const struct fst_scope *scope);
+/* Whether all processes or threads have ended. False for other scopes. */
+bool fst_scope__has_ended(const struct fst_scope *scope);
 
 #endif

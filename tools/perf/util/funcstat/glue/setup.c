@@ -20,30 +20,30 @@ struct fst_file_stamp {
 };
 
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_scope *target)
+		    const struct fst_scope *scope)
 {
-	bool system_wide = fst_scope__is_system_wide(target);
+	bool system_wide = fst_scope__is_system_wide(scope);
 	int err;
 
-	*setup = (struct fst_setup){ .request = request, .target = target };
-	setup->scope = (struct fst_search_scope){
-		.argv = target->nr_pids ? NULL : target->argv,
-		.pids = target->pids,
-		.nr_pids = target->nr_pids,
+	*setup = (struct fst_setup){ .request = request, .scope = scope };
+	setup->search = (struct fst_search_scope){
+		.argv = scope->nr_pids ? NULL : scope->argv,
+		.pids = scope->pids,
+		.nr_pids = scope->nr_pids,
 	};
 	setup->plan_options = (struct fst_plan_options){
 		.exit_probe = request->exit_probe,
-		.pids = target->pids,
-		.nr_pids = target->nr_pids,
+		.pids = scope->pids,
+		.nr_pids = scope->nr_pids,
 		.holds_translators = true,
-		.shadow_stacks = fst_shadow_stacks__find(target->pids, target->nr_pids),
+		.shadow_stacks = fst_shadow_stacks__find(scope->pids, scope->nr_pids),
 	};
 	setup->session_options = (struct fst_session_options){
 		.system_wide = system_wide,
-		.cpus = target->cpus,
-		.nr_cpus = target->nr_cpus,
-		.cgroups = target->cgroups,
-		.nr_cgroups = target->nr_cgroups,
+		.cpus = scope->cpus,
+		.nr_cpus = scope->nr_cpus,
+		.cgroups = scope->cgroups,
+		.nr_cgroups = scope->nr_cgroups,
 		.inherit = true,
 		.kernel_probe = request->kernel_probe,
 	};
@@ -54,18 +54,18 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 	/* If this fails, whichever stage needs tracefs says so. */
 	tracing_path_mount();
 	fst_fd_limit__raise();
-	return fst_resolver__new(&setup->scope, &setup->resolver);
+	return fst_resolver__new(&setup->search, &setup->resolver);
 }
 
 static int refuse_translator(const struct fst_setup *setup)
 {
-	const struct fst_scope *target = setup->target;
+	const struct fst_scope *scope = setup->scope;
 	const char *name = NULL;
 
-	if (setup->scope.argv)
-		name = fst_translator__of_command(setup->resolver, setup->scope.argv[0]);
-	for (size_t i = 0; !name && i < target->nr_pids; i++)
-		name = fst_translator__of_process(target->pids[i]);
+	if (setup->search.argv)
+		name = fst_translator__of_command(setup->resolver, setup->search.argv[0]);
+	for (size_t i = 0; !name && i < scope->nr_pids; i++)
+		name = fst_translator__of_process(scope->pids[i]);
 	if (!name)
 		return 0;
 	return fst_error(
@@ -86,7 +86,7 @@ int fst_setup__select(struct fst_setup *setup)
 	for (size_t i = 0; !err && i < request->nr_pairs; i++)
 		err = fst_resolver__add_pair(setup->resolver, &request->pairs[i]);
 	fst_progress__clear();
-	/* Then the names were sought in the translator's files, not in the program's. */
+	/* Under a translator the names were looked up in its files, which explains the failure. */
 	if (err)
 		refuse_translator(setup);
 	return err;
@@ -140,19 +140,18 @@ int fst_setup__load(struct fst_setup *setup)
 	fst_progress__show("Loading and calibrating the probes", 0, 0);
 	err = fst_session__new(&setup->session_options, &setup->session);
 	fst_progress__clear();
-	/* From here on, the session hears of writers. */
+	/* The session detects writes from now on; this catches earlier ones. */
 	return err ?: fst_setup__check_files(setup);
 }
 
 int fst_setup__follow(struct fst_setup *setup, pid_t child)
 {
-	const struct fst_scope *target = setup->target;
+	const struct fst_scope *scope = setup->scope;
 	struct fst_tasks *tasks = &setup->tasks;
 	int err = 0;
 
-	*tasks =
-		(struct fst_tasks){ target->pids, target->nr_pids, fst_scope__follow_mode(target) };
-	if (target->kind == FST_WATCHED_COMMAND) {
+	*tasks = (struct fst_tasks){ scope->pids, scope->nr_pids, fst_scope__follow_mode(scope) };
+	if (scope->kind == FST_WATCHED_COMMAND) {
 		setup->child = child;
 		tasks->pids = &setup->child;
 		tasks->nr = 1;
@@ -177,7 +176,7 @@ int fst_setup__check_files(const struct fst_setup *setup)
 
 		/* A running process keeps the file that it has mapped. */
 		if (is_same_file(&then->contents, &now.contents) &&
-		    (setup->target->nr_pids || is_same_file(&then->at_path, &now.at_path)))
+		    (setup->scope->nr_pids || is_same_file(&then->at_path, &now.at_path)))
 			continue;
 		return fst_error(
 			-ESTALE,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* From what was asked for and the target, through resolve and plan, to a loaded session. */
+/* From what was asked for and the scope, through resolve and plan, to a loaded session. */
 #ifndef FST_GLUE_SETUP_H
 #define FST_GLUE_SETUP_H
 
@@ -8,12 +8,12 @@
 
 /*
  * The steps go: init, select, plan, load, follow. Between them the caller may add to the resolver
- * and to either set of options. The request and the target must outlive this.
+ * and to either set of options. The request and the scope must outlive this.
  */
 struct fst_setup {
 	const struct fst_probe_request *request;
-	const struct fst_scope *target;
-	struct fst_search_scope scope;
+	const struct fst_scope *scope;
+	struct fst_search_scope search;
 	struct fst_resolver *resolver;
 	struct fst_plan_options plan_options;
 	struct fst_plan *plan;
@@ -25,9 +25,9 @@ struct fst_setup {
 	pid_t child;
 };
 
-/* Checks the privilege, makes the resolver, and fills in the options that the target decides. */
+/* Checks the privilege, makes the resolver, and fills in the options that the scope decides. */
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_scope *target);
+		    const struct fst_scope *scope);
 /* Resolves the request's functions and pairs. */
 int fst_setup__select(struct fst_setup *setup);
 int fst_setup__plan(struct fst_setup *setup);

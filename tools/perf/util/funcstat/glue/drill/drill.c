@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-/* perf funcstat drill: perf stat -f, on the hottest functions of a recording. */
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "funcstat/glue/drill/hotspots.h"
 #include "funcstat/glue/drill/run-record.h"
 #include "funcstat/glue/messages.h"
+#include "funcstat/glue/stat/print.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/report/format.h"
 
@@ -26,7 +26,8 @@ struct pick {
 };
 
 static struct drill {
-	struct fst_recording recording;
+	const struct fst_drill_request *request;
+	struct fst_hotspots hotspots;
 	struct pick *picks;
 	size_t nr_picks;
 	struct fst_strings left_out;
@@ -37,7 +38,7 @@ static struct drill {
 
 static double share_of(uint64_t period)
 {
-	return 100.0 * period / drill.recording.period;
+	return 100.0 * period / drill.hotspots.period;
 }
 
 static void keep_refusal(enum fst_log_level level, const char *text)
@@ -80,7 +81,7 @@ static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot
 
 static int leave_out(const struct fst_hotspot *hotspot, const char *reason)
 {
-	if (drill.left_out.nr < fst_drill_request.top)
+	if (drill.left_out.nr < drill.request->top)
 		return fst_strings__add(&drill.left_out, "%s, with %.1f%% of the samples: %s",
 					hotspot->label, share_of(hotspot->period), reason);
 	drill.nr_passed_over++;
@@ -90,16 +91,16 @@ static int leave_out(const struct fst_hotspot *hotspot, const char *reason)
 
 static int pick_functions(struct fst_resolver *resolver)
 {
-	const struct fst_recording *recording = &drill.recording;
-	uint64_t nr_wanted = fst_drill_request.top;
+	const struct fst_hotspots *hotspots = &drill.hotspots;
+	uint64_t nr_wanted = drill.request->top;
 	char *reasons;
 	int err = 0;
 
-	for (size_t i = 0; !err && nr_wanted && i < recording->nr_hotspots; i++) {
-		const char *reason = try_to_pick(resolver, recording->hotspots[i]);
+	for (size_t i = 0; !err && nr_wanted && i < hotspots->nr; i++) {
+		const char *reason = try_to_pick(resolver, hotspots->items[i]);
 
 		if (reason)
-			err = leave_out(recording->hotspots[i], reason);
+			err = leave_out(hotspots->items[i], reason);
 		else
 			nr_wanted--;
 	}
@@ -117,8 +118,8 @@ static int pick_functions(struct fst_resolver *resolver)
 	return err;
 }
 
-/* The file has no name, so nobody can take its place, and it is gone however we end. */
-static int record_and_read(struct fst_stat *stat, struct fst_recording_options *options)
+/* The file has no name, so it cannot be replaced, and is removed even if perf is killed. */
+static int record_and_read(struct fst_stat *stat, struct fst_hotspot_options *options)
 {
 	FILE *file = tmpfile();
 	char path[64];
@@ -129,9 +130,9 @@ static int record_and_read(struct fst_stat *stat, struct fst_recording_options *
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fileno(file));
 	options->path = path;
 	options->name = "the recording";
-	err = fst_recorder__run(stat, path, options->children);
+	err = fst_drill__run_record(stat, path, options->children);
 	if (!err && !stat->launcher.stop_signal)
-		err = fst_recording__read(&drill.recording, options, stat->setup.resolver);
+		err = fst_hotspots__read(&drill.hotspots, options, stat->setup.resolver);
 	options->path = NULL;
 	fclose(file);
 	return err;
@@ -139,32 +140,32 @@ static int record_and_read(struct fst_stat *stat, struct fst_recording_options *
 
 static int select_hottest(struct fst_stat *stat)
 {
-	struct fst_recording_options options = {
-		.path = fst_drill_request.input,
-		.name = fst_drill_request.input,
-		.dsos = fst_drill_request.dsos,
-		.symbols = fst_drill_request.symbols,
-		.children = fst_drill_request.children,
+	struct fst_hotspot_options options = {
+		.path = drill.request->input,
+		.name = drill.request->input,
+		.dsos = drill.request->dsos,
+		.symbols = drill.request->symbols,
+		.children = drill.request->children,
 	};
 	int err;
 
-	if (fst_probe_request.functions.nr || fst_probe_request.nr_pairs)
+	if (fst_stat_request__has_probes(stat->request))
 		return fst_error(
 			-EINVAL,
 			"drill chooses the functions; narrow them with --symbols, or use perf funcstat -f");
-	if (!fst_stat_request.max_overhead_pct)
-		fst_stat_request.max_overhead_pct = stat->target.kind == FST_WATCHED_COMMAND ?
-							    COMMAND_OVERHEAD_PCT :
-							    RUNNING_OVERHEAD_PCT;
-	err = options.path ? fst_recording__read(&drill.recording, &options, stat->setup.resolver) :
+	if (!stat->request->max_overhead_pct)
+		stat->request->max_overhead_pct = stat->scope.kind == FST_WATCHED_COMMAND ?
+							  COMMAND_OVERHEAD_PCT :
+							  RUNNING_OVERHEAD_PCT;
+	err = options.path ? fst_hotspots__read(&drill.hotspots, &options, stat->setup.resolver) :
 			     record_and_read(stat, &options);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	if (drill.recording.nr_samples < FEW_SAMPLES &&
-	    fst_strings__add(&drill.recording.warnings,
+	if (drill.hotspots.nr_samples < FEW_SAMPLES &&
+	    fst_strings__add(&drill.hotspots.warnings,
 			     "the recording has only %" PRIu64
 			     " samples, so their shares are rough",
-			     drill.recording.nr_samples))
+			     drill.hotspots.nr_samples))
 		return fst_error(-ENOMEM, "out of memory");
 	return pick_functions(stat->setup.resolver);
 }
@@ -186,7 +187,7 @@ static int add_share(const struct fst_stat *stat, struct fst_block *block)
 		if (pick->function != function_of(stat, block))
 			continue;
 		/* Under --children two parts of one function may be on the same stack. */
-		if (!fst_drill_request.children)
+		if (!drill.request->children)
 			period += pick->hotspot->period;
 		else if (!period)
 			period = pick->hotspot->period;
@@ -208,21 +209,21 @@ static void put_option(FILE *out, const char *option, const char *value)
 	fst_put__shell_word(out, value);
 }
 
-static void put_target(FILE *out, const struct fst_stat *stat)
+static void put_scope(FILE *out, const struct fst_stat *stat)
 {
-	const struct fst_scope *target = &stat->target;
+	const struct fst_scope *scope = &stat->scope;
 
 	put_option(out, "--pre", stat->perf->pre);
 	put_option(out, "--post", stat->perf->post);
-	if (target->kind == FST_WATCHED_SYSTEM)
+	if (scope->kind == FST_WATCHED_SYSTEM)
 		fputs(" -a", out);
-	else if (target->kind != FST_WATCHED_COMMAND)
-		put_option(out, fst_scope__option(target), target->text);
+	else if (scope->kind != FST_WATCHED_COMMAND)
+		put_option(out, fst_scope__option(scope), scope->text);
 	for (size_t i = 0; i < stat->cgroups->nr; i++)
 		put_option(out, "-G", stat->cgroups->items[i]);
-	for (size_t i = 0; target->argv && target->argv[i]; i++) {
+	for (size_t i = 0; scope->argv && scope->argv[i]; i++) {
 		fputs(i ? " " : " -- ", out);
-		fst_put__shell_word(out, target->argv[i]);
+		fst_put__shell_word(out, scope->argv[i]);
 	}
 }
 
@@ -257,10 +258,10 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 	fputs(" For a closer look:\n\n   perf funcstat", out);
 	put_option(out, "-f", spec);
 	fputs(" --hist --slowest 3", out);
-	if (fst_stat_request.max_overhead_pct > 0 &&
-	    (is_estimated || stat->target.kind != FST_WATCHED_COMMAND))
-		fprintf(out, " --max-overhead %g", fst_stat_request.max_overhead_pct);
-	put_target(out, stat);
+	if (stat->request->max_overhead_pct > 0 &&
+	    (is_estimated || stat->scope.kind != FST_WATCHED_COMMAND))
+		fprintf(out, " --max-overhead %g", stat->request->max_overhead_pct);
+	put_scope(out, stat);
 	fputs("\n\n", out);
 	free(spec);
 	return 0;
@@ -269,7 +270,7 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 static int print_with_shares(struct fst_stat *stat, struct fst_results *results)
 {
 	int err = fst_strings__add_all(&results->left_out, &drill.left_out) ?:
-			  fst_strings__add_all(&results->warnings, &drill.recording.warnings);
+			  fst_strings__add_all(&results->warnings, &drill.hotspots.warnings);
 
 	for (size_t i = 0; !err && i < results->nr_blocks; i++)
 		err = add_share(stat, &results->blocks[i]);
@@ -281,18 +282,21 @@ static int print_with_shares(struct fst_stat *stat, struct fst_results *results)
 	return suggest_closer_look(stat, results);
 }
 
-int fst_cmd_drill(int argc, const char **argv)
+int fst_drill__main(int argc, const char **argv, const struct fst_options *options,
+		    const struct fst_drill_request *request)
 {
-	static const struct fst_stat_client client = {
-		.options = fst_drill_options,
+	const struct fst_stat_client client = {
+		.options = options,
 		.more_default_events = "cache-references,cache-misses",
-		.spares_rare_functions = true,
+		.exempts_rare_functions = true,
 		.select = select_hottest,
 		.print = print_with_shares,
 	};
-	int status = fst_stat__main(argc, argv, &client);
+	int status;
 
-	fst_recording__exit(&drill.recording);
+	drill.request = request;
+	status = fst_stat__main(argc, argv, &client);
+	fst_hotspots__exit(&drill.hotspots);
 	fst_strings__exit(&drill.left_out);
 	free(drill.picks);
 	free(drill.refusal);

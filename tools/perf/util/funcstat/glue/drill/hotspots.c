@@ -39,15 +39,15 @@ struct place {
 
 struct reader {
 	struct perf_tool tool;
-	const struct fst_recording_options *options;
-	struct fst_recording *recording;
+	const struct fst_hotspot_options *options;
+	struct fst_hotspots *hotspots;
 	struct fst_resolver *resolver;
 	struct perf_session *session;
 	struct strlist *dsos;
 	struct strlist *symbols;
 	struct evsel *event; /* the one that is ranked */
 	void *places; /* trees of tsearch() */
-	void *hotspots;
+	void *by_name;
 	int err;
 };
 
@@ -199,22 +199,22 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 static int find_hotspot(struct reader *reader, const struct finding *found,
 			struct fst_hotspot **result)
 {
-	struct fst_recording *recording = reader->recording;
+	struct fst_hotspots *hotspots = reader->hotspots;
 	struct fst_hotspot *hotspot = new_hotspot(found), **slot, **node;
 
-	node = hotspot ? tfind(hotspot, &reader->hotspots, compare_names) : NULL;
+	node = hotspot ? tfind(hotspot, &reader->by_name, compare_names) : NULL;
 	if (node) {
 		delete_hotspot(hotspot);
 		*result = *node;
 		return 0;
 	}
-	slot = hotspot ? fst_array__push(recording->hotspots, recording->nr_hotspots) : NULL;
+	slot = hotspot ? fst_array__push(hotspots->items, hotspots->nr) : NULL;
 	if (!slot) {
 		delete_hotspot(hotspot);
 		return -ENOMEM;
 	}
 	*result = *slot = hotspot;
-	return tsearch(hotspot, &reader->hotspots, compare_names) ? 0 : -ENOMEM;
+	return tsearch(hotspot, &reader->by_name, compare_names) ? 0 : -ENOMEM;
 }
 
 static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
@@ -236,7 +236,7 @@ static int identify(struct reader *reader, struct dso *dso, const struct symbol 
 		return 0;
 	if (found.rebuilt &&
 	    fst_strings__add(
-		    &reader->recording->warnings,
+		    &reader->hotspots->warnings,
 		    "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
 		    found.where))
 		return -ENOMEM;
@@ -265,8 +265,8 @@ static int charge(struct reader *reader, struct map *map, const struct symbol *s
 		}
 	}
 	hotspot = (*node)->hotspot;
-	if (hotspot && hotspot->last_sample != reader->recording->nr_samples) {
-		hotspot->last_sample = reader->recording->nr_samples;
+	if (hotspot && hotspot->last_sample != reader->hotspots->nr_samples) {
+		hotspot->last_sample = reader->hotspots->nr_samples;
 		hotspot->period += period;
 	}
 	return 0;
@@ -336,7 +336,7 @@ static int take_sample(const struct perf_tool *tool, union perf_event *event __m
 {
 	struct reader *reader = container_of(tool, struct reader, tool);
 	struct evsel *evsel = FST_SAMPLE_EVSEL;
-	struct fst_recording *recording = reader->recording;
+	struct fst_hotspots *hotspots = reader->hotspots;
 	struct addr_location location;
 	int err = 0;
 
@@ -346,13 +346,13 @@ static int take_sample(const struct perf_tool *tool, union perf_event *event __m
 	if (reader->err || !reader->event)
 		return reader->err;
 	if (!is_ranked(reader, evsel))
-		return reader->err = fst_strings__add(&recording->warnings,
+		return reader->err = fst_strings__add(&hotspots->warnings,
 						      "functions are ranked by %s alone",
 						      evsel__name(reader->event));
 	addr_location__init(&location);
 	if (machine__resolve(machine, &location, sample) >= 0) {
-		recording->nr_samples++;
-		recording->period += sample->period ?: 1;
+		hotspots->nr_samples++;
+		hotspots->period += sample->period ?: 1;
 		err = charge(reader, location.map, location.sym,
 			     file_offset(location.map, sample->ip), sample->period ?: 1);
 		if (!err && reader->options->children && sample->callchain)
@@ -425,13 +425,13 @@ static int read_samples(struct reader *reader)
 	return reader->err;
 }
 
-static int check_found(const struct fst_recording *recording, const char *name)
+static int check_found(const struct fst_hotspots *hotspots, const char *name)
 {
-	if (!recording->nr_samples)
+	if (!hotspots->nr_samples)
 		return fst_error(-ENODATA,
 				 "%s has no samples; the program must run for some milliseconds",
 				 name);
-	if (!recording->nr_hotspots)
+	if (!hotspots->nr)
 		return fst_error(
 			-ENODATA,
 			"no sample of %s matches --dsos and --symbols; perf report shows the names",
@@ -443,34 +443,33 @@ static void keep(void *item __maybe_unused)
 {
 }
 
-int fst_recording__read(struct fst_recording *recording,
-			const struct fst_recording_options *options, struct fst_resolver *resolver)
+int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_options *options,
+		       struct fst_resolver *resolver)
 {
-	struct reader reader = { .options = options, .recording = recording, .resolver = resolver };
+	struct reader reader = { .options = options, .hotspots = hotspots, .resolver = resolver };
 	int err = check_file(options->path);
 
-	*recording = (struct fst_recording){};
+	*hotspots = (struct fst_hotspots){};
 	if (!err)
 		err = read_list("--dsos", options->dsos, &reader.dsos);
 	if (!err)
 		err = read_list("--symbols", options->symbols, &reader.symbols);
 	if (!err)
-		err = read_samples(&reader) ?: check_found(recording, options->name);
+		err = read_samples(&reader) ?: check_found(hotspots, options->name);
 	if (!err)
-		qsort(recording->hotspots, recording->nr_hotspots, sizeof(*recording->hotspots),
-		      compare_periods);
+		qsort(hotspots->items, hotspots->nr, sizeof(*hotspots->items), compare_periods);
 	tdestroy(reader.places, free);
-	tdestroy(reader.hotspots, keep);
+	tdestroy(reader.by_name, keep);
 	strlist__delete(reader.dsos);
 	strlist__delete(reader.symbols);
 	return err;
 }
 
-void fst_recording__exit(struct fst_recording *recording)
+void fst_hotspots__exit(struct fst_hotspots *hotspots)
 {
-	for (size_t i = 0; i < recording->nr_hotspots; i++)
-		delete_hotspot(recording->hotspots[i]);
-	free(recording->hotspots);
-	fst_strings__exit(&recording->warnings);
-	*recording = (struct fst_recording){};
+	for (size_t i = 0; i < hotspots->nr; i++)
+		delete_hotspot(hotspots->items[i]);
+	free(hotspots->items);
+	fst_strings__exit(&hotspots->warnings);
+	*hotspots = (struct fst_hotspots){};
 }

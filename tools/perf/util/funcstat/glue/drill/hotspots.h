@@ -5,7 +5,7 @@
 
 #include "funcstat/resolve/resolve.h"
 
-struct fst_recording_options {
+struct fst_hotspot_options {
 	const char *path;
 	const char *name; /* for messages */
 	/* These three are perf report's. */
@@ -26,17 +26,17 @@ struct fst_hotspot {
 	uint64_t last_sample;
 };
 
-struct fst_recording {
-	struct fst_hotspot **hotspots; /* hottest first */
-	size_t nr_hotspots;
+struct fst_hotspots {
+	struct fst_hotspot **items; /* hottest first */
+	size_t nr;
 	uint64_t nr_samples;
 	uint64_t period; /* of all samples, filtered or not */
 	struct fst_strings warnings;
 };
 
 /* Fails unless some sample passes the filters. Always needs __exit(). */
-int fst_recording__read(struct fst_recording *recording,
-			const struct fst_recording_options *options, struct fst_resolver *resolver);
-void fst_recording__exit(struct fst_recording *recording);
+int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_options *options,
+		       struct fst_resolver *resolver);
+void fst_hotspots__exit(struct fst_hotspots *hotspots);
 
 #endif

@@ -9,6 +9,8 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/glue/drill/run-record.h"
+#include "funcstat/glue/stat/print.h"
+#include "funcstat/glue/stat/stat.h"
 
 #define MAX_OWN_ARGUMENTS 20
 #define SECONDS "2" /* for a target that has no end */
@@ -27,8 +29,8 @@ static const char **build_argv(const struct fst_stat *stat, const char *path, bo
 	static const char *timer[] = { "sleep", SECONDS, NULL };
 	static const char *const start[] = { "/proc/self/exe",	   "record",	     "--quiet",
 					     "--no-buildid-cache", "--no-bpf-event", "-o" };
-	const struct fst_scope *target = &stat->target;
-	const char **command = target->argv ?: timer;
+	const struct fst_scope *scope = &stat->scope;
+	const char **command = scope->argv ?: timer;
 	const char **argv = calloc(MAX_OWN_ARGUMENTS + count(command), sizeof(*argv)), **next;
 
 	if (!argv)
@@ -42,20 +44,20 @@ static const char **build_argv(const struct fst_stat *stat, const char *path, bo
 	}
 	if (stat->config->no_inherit)
 		*next++ = "--no-inherit";
-	if (fst_scope__option(target))
-		*next++ = fst_scope__option(target);
-	if (fst_scope__option(target) && target->text)
-		*next++ = target->text;
+	if (fst_scope__option(scope))
+		*next++ = fst_scope__option(scope);
+	if (fst_scope__option(scope) && scope->text)
+		*next++ = scope->text;
 	*next++ = "--";
 	memcpy(next, command, count(command) * sizeof(*command));
 	return argv;
 }
 
-static void announce(const struct fst_scope *target)
+static void announce(const struct fst_scope *scope)
 {
 	struct stat input;
 
-	if (!target->argv) {
+	if (!scope->argv) {
 		fst_notice("Recording for " SECONDS
 			   " seconds to find the hottest functions, then measuring them.");
 		return;
@@ -92,12 +94,12 @@ static int record(struct fst_stat *stat, const char **argv)
 	return err;
 }
 
-int fst_recorder__run(struct fst_stat *stat, const char *path, bool with_callers)
+int fst_drill__run_record(struct fst_stat *stat, const char *path, bool with_callers)
 {
 	const char **argv;
 	int err;
 
-	if (stat->target.nr_cgroups)
+	if (stat->scope.nr_cgroups)
 		return fst_error(-EINVAL,
 				 "for cgroups, run perf record -G first, and give --input");
 	err = fst_resolver__check_command(stat->setup.resolver);
@@ -108,7 +110,7 @@ int fst_recorder__run(struct fst_stat *stat, const char *path, bool with_callers
 	argv = build_argv(stat, path, with_callers);
 	if (!argv)
 		return fst_error(-ENOMEM, "out of memory");
-	announce(&stat->target);
+	announce(&stat->scope);
 	err = record(stat, argv);
 	free(argv);
 	return err;

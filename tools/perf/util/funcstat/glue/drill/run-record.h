@@ -3,9 +3,9 @@
 #ifndef FST_GLUE_DRILL_RUN_RECORD_H
 #define FST_GLUE_DRILL_RUN_RECORD_H
 
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/state.h"
 
-/* Records into `path`. After a signal to stop, the recorder is left in stat->command. */
-int fst_recorder__run(struct fst_stat *stat, const char *path, bool with_callers);
+/* Records into `path`. After a signal to stop, perf record is left in stat->command. */
+int fst_drill__run_record(struct fst_stat *stat, const char *path, bool with_callers);
 
 #endif

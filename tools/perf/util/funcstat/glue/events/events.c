@@ -8,23 +8,12 @@
 #include <string.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/events/kind.h"
-#include "funcstat/measure/features.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/pmu.h"
 #include "util/stat.h"
-
-/* The events that need a counter, in the order of the list. */
-struct request {
-	struct perf_cpu_map *no_cpus; /* for a core type whose CPUs are all offline */
-	struct bpf_pmu_event *events;
-	struct evsel **evsels;
-	int *counters;
-	size_t nr;
-};
 
 static void apply_privilege_levels(const struct perf_stat_config *config, struct evsel *evsel)
 {
@@ -62,22 +51,18 @@ static char *name_with_core_type(struct evsel *evsel)
 	return full;
 }
 
-static bool has_core_type(struct evsel *evsel)
-{
-	return evsel->pmu && evsel__is_hybrid(evsel);
-}
-
 /* A core type's metric needs that type's own counts. */
 static bool is_mergeable(const struct fst_events *events, struct evsel *evsel)
 {
-	return events->config->hybrid_merge && has_core_type(evsel) && !evsel->metric_id;
+	return events->config->hybrid_merge && fst_evsel__has_core_type(evsel) && !evsel->metric_id;
 }
 
 static char *name_of(const struct fst_events *events, struct evsel *evsel)
 {
 	if (is_mergeable(events, evsel))
 		return name_without_core_type(evsel);
-	return has_core_type(evsel) ? name_with_core_type(evsel) : strdup(evsel__name(evsel));
+	return fst_evsel__has_core_type(evsel) ? name_with_core_type(evsel) :
+						 strdup(evsel__name(evsel));
 }
 
 static bool can_merge_into(const struct fst_events *events, size_t item, struct evsel *evsel)
@@ -160,155 +145,6 @@ static int add_parts(struct fst_events *events, struct evlist *evlist)
 	return 0;
 }
 
-static size_t position_of(const struct fst_events *events, const struct evsel *evsel)
-{
-	size_t i = 0;
-
-	while (i < events->nr_parts && events->parts[i].evsel != evsel)
-		i++;
-	return i;
-}
-
-static void request_counter(struct request *request, const struct fst_events *events,
-			    const struct fst_event_part *part)
-{
-	struct evsel *evsel = part->evsel;
-
-	request->evsels[request->nr] = evsel;
-	request->events[request->nr++] = (struct bpf_pmu_event){
-		.name = events->items[part->item].name,
-		.attr = evsel->core.attr,
-		.filter = evsel->filter,
-		.cpus = has_core_type(evsel) ? evsel->pmu->cpus ?: request->no_cpus : NULL,
-		.group = position_of(events, evsel__leader(evsel)),
-		.weak = evsel->weak_group,
-		.sum = part->item,
-	};
-}
-
-/* Whether the user has left it open how the event is scheduled. */
-static bool is_loose(struct evsel *evsel)
-{
-	return evsel__leader(evsel)->core.nr_members <= 1 && !evsel->core.attr.pinned &&
-	       !evsel->core.attr.exclusive && !evsel->metric_id;
-}
-
-static bool group_has_same(const struct request *request, unsigned int group, size_t index)
-{
-	const struct perf_event_attr *attr = &request->events[index].attr;
-
-	for (size_t i = 0; i < request->nr; i++) {
-		const struct bpf_pmu_event *other = &request->events[i];
-
-		if (other->group == group && other->attr.type == attr->type &&
-		    other->attr.config == attr->config)
-			return true;
-	}
-	return false;
-}
-
-/* A ratio of events that took turns on the counters would compare different moments. */
-static void group_ratios(struct request *request)
-{
-	for (size_t i = 0; i < request->nr; i++) {
-		for (size_t j = 0; j < request->nr && is_loose(request->evsels[i]); j++) {
-			struct bpf_pmu_event *denominator = &request->events[j];
-
-			if (!is_loose(request->evsels[j]) ||
-			    !fst_evsel__ratio_unit(request->evsels[i], request->evsels[j]) ||
-			    group_has_same(request, denominator->group, i))
-				continue;
-			request->events[i].group = denominator->group;
-			request->events[i].weak = denominator->weak = true;
-			break;
-		}
-	}
-}
-
-/* A software event takes turns too, if its group holds a hardware one. */
-static bool needs_hardware(const struct request *request, size_t index)
-{
-	for (size_t i = 0; i < request->nr; i++) {
-		if (request->events[i].group == request->events[index].group &&
-		    request->counters[i] >= 0 &&
-		    (fst_evsel__traits(request->evsels[i]) & FST_TRAIT_MULTIPLEXED))
-			return true;
-	}
-	return false;
-}
-
-static const char *why_never_counted(const struct bpf_pmu *pmu)
-{
-	if (bpf_pmu__uses_fallback(pmu))
-		return "it got no counter: without bpf_perf_event_read_value, events are pinned and "
-		       "cannot take turns; ask for fewer events";
-	if (!fst_feature__works(FST_FEATURE_NO_WATCHDOG))
-		return "its group got no counters during the calls, and the NMI watchdog may hold one; "
-		       "free that with 'sysctl kernel.nmi_watchdog=0', or ask for fewer events";
-	return "its group got no counters during the calls, because other events held them; "
-	       "ask for fewer events, or measure more calls";
-}
-
-static void take_counters(struct fst_events *events, const struct request *request)
-{
-	for (size_t i = 0; i < request->nr; i++) {
-		struct fst_event *item = &events->items[request->events[i].sum];
-
-		if (request->counters[i] < 0) {
-			fst_verbose("%s is not supported by this machine", item->name);
-			item->source = FST_SOURCE_NONE;
-			item->traits = 0;
-			continue;
-		}
-		item->counter = request->counters[i];
-		if (needs_hardware(request, i)) {
-			item->traits |= FST_TRAIT_MULTIPLEXED;
-			item->not_counted_cause = why_never_counted(events->pmu);
-		}
-	}
-	if (!bpf_pmu__nr_counters(events->pmu)) {
-		bpf_pmu__delete(events->pmu);
-		events->pmu = NULL;
-	}
-}
-
-static int open_request(struct fst_events *events, struct request *request)
-{
-	int err;
-
-	for (size_t i = 0; i < events->nr_parts; i++) {
-		if (events->items[events->parts[i].item].source == FST_SOURCE_COUNTER)
-			request_counter(request, events, &events->parts[i]);
-	}
-	if (!request->nr)
-		return 0;
-	if (!events->config->metric_no_group)
-		group_ratios(request);
-	err = bpf_pmu__new(request->events, request->nr, request->counters, &events->pmu);
-	if (!err)
-		take_counters(events, request);
-	return err;
-}
-
-static int open_counters(struct fst_events *events)
-{
-	struct request request = {
-		.no_cpus = perf_cpu_map__new_any_cpu(),
-		.events = calloc(events->nr_parts + 1, sizeof(*request.events)),
-		.evsels = calloc(events->nr_parts + 1, sizeof(*request.evsels)),
-		.counters = calloc(events->nr_parts + 1, sizeof(*request.counters)),
-	};
-	int err = -ENOMEM;
-
-	if (request.no_cpus && request.events && request.evsels && request.counters)
-		err = open_request(events, &request);
-	perf_cpu_map__put(request.no_cpus);
-	free(request.events);
-	free(request.evsels);
-	free(request.counters);
-	return err;
-}
-
 int fst_events__new(const struct fst_event_options *options, struct fst_events **result)
 {
 	struct fst_events *events = calloc(1, sizeof(*events));
@@ -318,13 +154,10 @@ int fst_events__new(const struct fst_event_options *options, struct fst_events *
 	if (!events)
 		return -ENOMEM;
 	events->config = options->config;
-	fst_fd_limit__raise();
 
 	err = fst_events__complete_list(options);
 	if (!err)
 		err = add_parts(events, options->evlist);
-	if (!err)
-		err = open_counters(events);
 	if (err)
 		fst_events__delete(events);
 	else
@@ -336,7 +169,6 @@ void fst_events__delete(struct fst_events *events)
 {
 	if (!events)
 		return;
-	bpf_pmu__delete(events->pmu);
 	for (size_t i = 0; i < events->nr; i++)
 		free((char *)events->items[i].name);
 	free(events->parts);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* From the events that perf has parsed to those that calls are charged. */
+/* Chooses the events that calls are charged: their names, sources and traits. Opens none. */
 #ifndef FST_GLUE_EVENTS_EVENTS_H
 #define FST_GLUE_EVENTS_EVENTS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "bpf-pmu.h"
 #include "funcstat/limits.h"
 #include "funcstat/measure/event.h"
 
@@ -38,9 +37,8 @@ struct fst_event_part {
 struct fst_events {
 	struct fst_event items[FST_MAX_EVENTS]; /* none under -n */
 	size_t nr;
-	struct bpf_pmu *pmu; /* open and counting; NULL if no event is a counter */
 
-	/* For the metrics. */
+	/* For the counters and the metrics. */
 	struct perf_stat_config *config;
 	struct fst_event_part *parts; /* one for each event of the list */
 	size_t nr_parts;
@@ -49,10 +47,7 @@ struct fst_events {
 /* Adds the events of -M, -T, --topdown and -d to the list, and the defaults if it needs them. */
 int fst_events__complete_list(const struct fst_event_options *options);
 
-/*
- * Completes the list, and opens its counters or reports why an event is refused. Raises the limit on
- * descriptors: see fd-limit.h.
- */
+/* Completes the list and makes its items, or reports why an event is refused. */
 int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
 void fst_events__delete(struct fst_events *events);
 

@@ -214,6 +214,11 @@ const char *fst_evsel__ratio_unit(struct evsel *numerator, struct evsel *denomin
 	return NULL;
 }
 
+bool fst_evsel__has_core_type(struct evsel *evsel)
+{
+	return evsel->pmu && evsel__is_hybrid(evsel);
+}
+
 bool fst_evsel__is_uprobe(struct evsel *evsel)
 {
 	const struct tep_event *tracepoint = tracepoint_of(evsel);

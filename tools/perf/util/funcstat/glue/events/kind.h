@@ -17,6 +17,8 @@ enum fst_source fst_evsel__source(struct evsel *evsel);
 unsigned int fst_evsel__traits(struct evsel *evsel);
 /* If perf divides one by the other, as instructions by cycles, what it calls that; else NULL. */
 const char *fst_evsel__ratio_unit(struct evsel *numerator, struct evsel *denominator);
+/* Whether it counts on only one type of a hybrid CPU's cores. */
+bool fst_evsel__has_core_type(struct evsel *evsel);
 bool fst_evsel__is_uprobe(struct evsel *evsel);
 
 #endif

@@ -12,7 +12,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/glue/builtin.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/stat/stat.h"
@@ -56,10 +55,11 @@ static const struct {
 	{ "tpebs-mode", "retirement latencies are sampled for the whole run, not for a call" },
 };
 
-/* cmd_stat() stands between fst_stat__main() and the hooks, and passes nothing along. */
+/* Static, because cmd_stat() passes no state from fst_stat__main() to the hooks. */
 static struct {
-	const struct fst_stat_client *client;
-	struct option *table;
+	const struct fst_stat_client *client; /* NULL under plain perf stat */
+	struct option *table; /* perf's */
+	const struct fst_options *ours;
 	parse_opt_cb *parse_cgroups;
 	struct fst_strings cgroups;
 	bool cgroups_withheld;
@@ -71,16 +71,11 @@ int fst_stat__main(int argc, const char **argv, const struct fst_stat_client *cl
 	return cmd_stat(argc, argv);
 }
 
-static struct option *our_options(void)
-{
-	return hook.client && hook.client->options ? hook.client->options : fst_stat_options;
-}
-
 /* perf gives each name of -G to one event of an earlier -e. We need no -e, and only the names. */
 static int note_cgroups(const struct option *option, const char *list, int unset)
 {
 	const struct evlist *evlist = *(struct evlist **)option->value;
-	bool ours = hook.client || fst_probe_request.functions.nr || fst_probe_request.nr_pairs;
+	bool ours = hook.client || fst_stat_request__has_probes(hook.ours->request);
 
 	if (fst_strings__add(&hook.cgroups, "%s", list))
 		return -1;
@@ -104,14 +99,15 @@ static void put_top_first(struct option *table)
 	perfs->set = NULL; /* it is not one of perf's, to be checked */
 }
 
-void fst_stat__add_options(struct option *table)
+void fst_stat__add_options(struct option *table, const struct fst_options *ours)
 {
 	struct option *cgroup = fst_options__find(table, "cgroup");
 
 	hook.table = table;
+	hook.ours = hook.client ? hook.client->options : ours;
 	hook.parse_cgroups = cgroup->callback;
 	cgroup->callback = note_cgroups;
-	fst_options__append(table, our_options());
+	fst_options__append(table, hook.ours->table);
 	put_top_first(table);
 }
 
@@ -193,7 +189,7 @@ static int check_combinations(const struct fst_perf_stat *perf, bool has_command
 		{ delay < 0 && config->ctl_fd < 0, "-D -1 needs --control, to enable counting" },
 		{ (given("no-aggr") || given("no-merge")) && given("per-thread"),
 		  "-A and --per-thread cannot be used together" },
-		{ given("min-duration") && !fst_stat_request__has_single_calls(&fst_stat_request),
+		{ given("min-duration") && !fst_stat_request__has_single_calls(hook.ours->request),
 		  "--min-duration needs --per-call, --trace-json or --slowest; it never changes totals" },
 		{ hook.cgroups.nr && config->cgroup_list,
 		  "--cgroup and --for-each-cgroup cannot be used together" },
@@ -234,11 +230,12 @@ static void strip_cgroups(struct evlist *evlist)
 
 static int run(const struct fst_perf_stat *perf, int argc, const char **argv)
 {
-	static const struct fst_stat_client plain;
+	const struct fst_stat_client plain = { .options = hook.ours };
 	struct fst_stat stat = {
 		.perf = perf,
 		.config = perf->events.config,
 		.client = hook.client ?: &plain,
+		.request = hook.ours->request,
 		.cgroups = &hook.cgroups,
 	};
 
@@ -252,7 +249,7 @@ static int run(const struct fst_perf_stat *perf, int argc, const char **argv)
 bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char **argv, int *status)
 {
 	bool chooses = hook.client && hook.client->select;
-	int wanted = fst_options__wanted(chooses ? NULL : our_options());
+	int wanted = fst_options__wanted(chooses ? NULL : hook.ours->table, hook.ours->request);
 	bool taken = true;
 
 	if (wanted > 0 || (!wanted && chooses)) {
@@ -267,7 +264,7 @@ bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char 
 		*status = FST_EXIT_USAGE;
 	} else {
 		/* perf stat record parses the rest of the line with the same table. */
-		fst_options__withdraw(our_options(),
+		fst_options__withdraw(hook.ours->table,
 				      "perf stat record cannot store functions' counts");
 		taken = false;
 	}

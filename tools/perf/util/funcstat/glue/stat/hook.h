@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the hooks in builtin-stat.c call. */
+/* The ways into perf stat -f: the hooks in builtin-stat.c, and subcommands. */
 #ifndef FST_GLUE_STAT_HOOK_H
 #define FST_GLUE_STAT_HOOK_H
 
 #include "funcstat/glue/events/events.h"
 
+struct fst_options;
+struct fst_stat_client;
 struct option;
 struct target;
 
@@ -21,8 +23,11 @@ struct fst_perf_stat {
 	bool sync;
 };
 
-/* Before parsing. */
-void fst_stat__add_options(struct option *table);
+/* Parses a command line of perf stat and runs it. Once in a process. Returns the exit status. */
+int fst_stat__main(int argc, const char **argv, const struct fst_stat_client *client);
+
+/* Before parsing. Under fst_stat__main(), the client's options take the place of `ours`. */
+void fst_stat__add_options(struct option *table, const struct fst_options *ours);
 /* After parsing. Returns false, having done nothing, unless one of our options was given. */
 bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char **argv,
 			 int *status);

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-/* One run: starts the command, and serves timers, --control and signals until it is over. */
 #include <errno.h>
 #include <linux/kernel.h>
 #include <poll.h>
@@ -14,9 +13,11 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/print.h"
+#include "funcstat/glue/stat/run.h"
+#include "funcstat/glue/stat/single-calls.h"
 
-#define UPKEEP_NS (200 * FST_NS_PER_MS)
+#define MAINTAIN_NS (200 * FST_NS_PER_MS)
 /* A running process or thread is not our child, so nothing announces its end. */
 #define WATCH_TARGET_NS (20 * FST_NS_PER_MS)
 /* For a command that got the same signal as we did to end before the report is printed. */
@@ -32,7 +33,7 @@ enum ending {
 
 struct run {
 	struct fst_stat *stat;
-	struct fst_duty *gate;
+	struct fst_duty *duty;
 	enum ending ending;
 	uint64_t began_at; /* after any --delay, as in perf stat */
 	uint64_t ended_at;
@@ -41,7 +42,7 @@ struct run {
 	uint64_t enable_at;
 	uint64_t timeout_at;
 	uint64_t interval_at;
-	uint64_t upkeep_at;
+	uint64_t maintain_at;
 
 	int nr_intervals;
 	uint64_t interval_began_at;
@@ -55,7 +56,7 @@ static int print_interval(struct run *run, uint64_t now)
 		.times.elapsed_ns = now - run->interval_began_at,
 	};
 	struct fst_results *results;
-	int err = fst_duty__read(run->gate, &interval);
+	int err = fst_duty__read(run->duty, &interval);
 
 	run->interval_began_at = now;
 	if (!err)
@@ -65,7 +66,7 @@ static int print_interval(struct run *run, uint64_t now)
 
 static int set_enabled(struct run *run, bool enabled)
 {
-	int err = enabled ? fst_duty__open(run->gate) : fst_duty__close(run->gate);
+	int err = enabled ? fst_duty__open(run->duty) : fst_duty__close(run->duty);
 
 	if (!err)
 		fst_notice("Events %s", enabled ? "enabled" : "disabled");
@@ -108,10 +109,10 @@ static int serve_timers(struct run *run)
 		err = set_enabled(run, true);
 		start_timers(run);
 	}
-	if (!err && now >= fst_duty__deadline(run->gate))
-		err = fst_duty__step(run->gate);
-	if (!err && now >= run->upkeep_at) {
-		run->upkeep_at = now + UPKEEP_NS;
+	if (!err && now >= fst_duty__deadline(run->duty))
+		err = fst_duty__step(run->duty);
+	if (!err && now >= run->maintain_at) {
+		run->maintain_at = now + MAINTAIN_NS;
 		err = fst_session__maintain(run->stat->setup.session);
 		fst_single_calls__serve(run->stat->single_calls);
 	}
@@ -156,9 +157,9 @@ static struct timespec time_to_sleep(const struct run *run)
 		run->enable_at,
 		run->timeout_at,
 		run->interval_at,
-		run->upkeep_at,
-		fst_duty__deadline(run->gate),
-		run->stat->target.nr_pids ? fst_clock__now() + WATCH_TARGET_NS : FST_NEVER,
+		run->maintain_at,
+		fst_duty__deadline(run->duty),
+		run->stat->scope.nr_pids ? fst_clock__now() + WATCH_TARGET_NS : FST_NEVER,
 	};
 	uint64_t first = FST_NEVER;
 
@@ -171,9 +172,9 @@ static bool has_ended_by_itself(struct run *run)
 {
 	struct fst_stat *stat = run->stat;
 
-	if (stat->target.argv)
+	if (stat->scope.argv)
 		return fst_workload__has_ended(&stat->command);
-	return fst_duty__is_spent(run->gate) || fst_scope__has_ended(&stat->target);
+	return fst_duty__is_spent(run->duty) || fst_scope__has_ended(&stat->scope);
 }
 
 static int wait_and_serve(struct run *run)
@@ -208,20 +209,20 @@ static int attach(struct run *run)
 	int err = 0;
 
 	stat->command = (struct fst_workload){};
-	if (stat->target.argv)
-		err = fst_workload__prepare(&stat->command, &stat->launcher, stat->target.argv);
+	if (stat->scope.argv)
+		err = fst_workload__prepare(&stat->command, &stat->launcher, stat->scope.argv);
 	if (!err && !stat->is_following)
 		err = fst_setup__follow(&stat->setup, stat->command.pid);
-	stat->is_following = stat->target.nr_pids > 0;
+	stat->is_following = stat->scope.nr_pids > 0;
 	if (!err)
 		err = fst_single_calls__follow(stat->single_calls);
 	if (!err)
 		err = fst_duty__new(stat->setup.session, &stat->setup.session_options,
-				    &stat->setup.tasks, fst_stat_request.max_overhead_pct,
-				    &run->gate);
+				    &stat->setup.tasks, stat->request->max_overhead_pct,
+				    &run->duty);
 	if (err || stat->perf->target->initial_delay)
 		return err;
-	return fst_duty__open(run->gate);
+	return fst_duty__open(run->duty);
 }
 
 static int launch(struct run *run)
@@ -237,8 +238,8 @@ static int launch(struct run *run)
 		run->enable_at = run->began_at + delay_ms * FST_NS_PER_MS;
 	else
 		start_timers(run);
-	run->upkeep_at = run->began_at + UPKEEP_NS;
-	if (stat->target.argv)
+	run->maintain_at = run->began_at + MAINTAIN_NS;
+	if (stat->scope.argv)
 		err = fst_workload__release(&stat->command);
 	if (!err)
 		err = fst_output__begin(&stat->output, !stat->config->json_output);
@@ -246,7 +247,7 @@ static int launch(struct run *run)
 }
 
 /* The probes are out by now. */
-static void see_command_out(struct run *run)
+static void wait_for_command(struct run *run)
 {
 	struct fst_workload *command = &run->stat->command;
 	bool timed_out = run->ending == ENDING_TIMEOUT;
@@ -271,13 +272,13 @@ static int add_whole_run(struct run *run, struct fst_analysis *analysis)
 	struct fst_run whole = {
 		.times = {
 			.elapsed_ns = run->ended_at - run->began_at,
-			.has_usage = stat->target.kind == FST_WATCHED_COMMAND && stat->command.ended,
+			.has_usage = stat->scope.kind == FST_WATCHED_COMMAND && stat->command.ended,
 			.user_ns = timeval_ns(stat->command.usage.ru_utime),
 			.system_ns = timeval_ns(stat->command.usage.ru_stime),
 		},
 	};
 
-	return fst_duty__read(run->gate, &whole) ?: fst_analysis__add(analysis, &whole) ?: 1;
+	return fst_duty__read(run->duty, &whole) ?: fst_analysis__add(analysis, &whole) ?: 1;
 }
 
 static int run_to_end(struct run *run)
@@ -287,12 +288,12 @@ static int run_to_end(struct run *run)
 	while (!err && !run->ending)
 		err = wait_and_serve(run);
 	run->ended_at = fst_clock__now();
-	err = fst_duty__close(run->gate) ?: err;
+	err = fst_duty__close(run->duty) ?: err;
 	fst_single_calls__end_run(run->stat->single_calls);
 	if (!err && run->stat->config->interval)
 		err = print_interval(run, run->ended_at);
 	if (!err)
-		see_command_out(run);
+		wait_for_command(run);
 	return err;
 }
 
@@ -312,6 +313,6 @@ int fst_stat__measure(struct fst_stat *stat, struct fst_analysis *analysis, bool
 			ret = add_whole_run(&run, analysis);
 	}
 	fst_workload__cancel(&stat->command);
-	fst_duty__delete(run.gate);
+	fst_duty__delete(run.duty);
 	return ret;
 }

@@ -1,24 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "util/debug.h"
 
 #include "funcstat/base/log.h"
 #include "funcstat/calls/slowest.h"
 #include "funcstat/glue/stat/single-calls.h"
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/state.h"
 #include "funcstat/report/calls.h"
 #include "funcstat/report/format.h"
 
-/* A flood is read for this long at a time, and then timers and signals get their turn. */
+/* Limits the reading of a busy ring buffer, so that timers and signals are still served. */
 #define BATCHES_PER_TURN 4
 
 struct sink {
-	struct fst_output output;
+	const char *path; /* for messages */
 	FILE *file; /* NULL if it was not asked for, or has failed */
-	struct fst_buffer draft;
+	struct fst_buffer buffer;
 };
 
 struct fst_single_calls {
@@ -61,33 +60,9 @@ static void choose_formats(struct fst_single_calls *calls, const char *path)
 		stream->format = FST_FORMAT_TEXT;
 }
 
-static bool is_same_file(FILE *file, const struct stat *status)
-{
-	struct stat other;
-
-	return file && !fstat(fileno(file), &other) && other.st_dev == status->st_dev &&
-	       other.st_ino == status->st_ino;
-}
-
-static int open_sink(struct fst_single_calls *calls, struct sink *sink, const char *path)
-{
-	int err = fst_output__open(&sink->output, path, 0, false);
-	struct stat status;
-
-	if (err)
-		return err;
-	if (sink->output.path && !stat(path, &status) && S_ISREG(status.st_mode) &&
-	    (is_same_file(calls->stat->output.file, &status) ||
-	     is_same_file(calls->stream.file, &status)))
-		return fst_error(-EINVAL, "two outputs go to %s; give each a file of its own",
-				 path);
-	sink->file = sink->output.file;
-	return 0;
-}
-
 int fst_single_calls__new(struct fst_stat *stat, struct fst_single_calls **result)
 {
-	const struct fst_stat_request *request = &fst_stat_request;
+	const struct fst_stat_request *request = stat->request;
 	struct fst_single_calls *calls;
 	struct fst_totals *totals = NULL;
 	int err;
@@ -107,23 +82,17 @@ int fst_single_calls__new(struct fst_stat *stat, struct fst_single_calls **resul
 	if (err)
 		return err;
 	choose_formats(calls, request->per_call_file ?: "");
-	if (request->per_call_file)
-		err = open_sink(calls, &calls->stream, request->per_call_file);
-	else if (request->per_call)
+	calls->stream = (struct sink){ stat->per_call_output.path, stat->per_call_output.file, {} };
+	calls->trace_file = (struct sink){ stat->trace_output.path, stat->trace_output.file, {} };
+	if (request->per_call && !request->per_call_file)
 		calls->stream.file = stat->output.file;
-	if (!err && request->trace_json)
-		err = open_sink(calls, &calls->trace_file, request->trace_json);
-	if (!err && request->nr_slowest)
-		err = fst_slowest__new(calls->reader, &calls->slowest);
-	return err;
+	return request->nr_slowest ? fst_slowest__new(calls->reader, &calls->slowest) : 0;
 }
 
 void fst_single_calls__delete(struct fst_single_calls *calls)
 {
 	if (!calls)
 		return;
-	fst_output__close(&calls->stream.output);
-	fst_output__close(&calls->trace_file.output);
 	fst_slowest__delete(calls->slowest);
 	fst_call_reader__delete(calls->reader);
 	fst_results__delete(calls->blank);
@@ -137,32 +106,31 @@ static void fail_sink(struct fst_single_calls *calls, struct sink *sink, int err
 }
 
 /* Returns where to write, or NULL. */
-static FILE *open_draft(struct fst_single_calls *calls, struct sink *sink)
+static FILE *open_buffer(struct fst_single_calls *calls, struct sink *sink)
 {
-	if (sink->file && fst_buffer__open(&sink->draft))
+	if (sink->file && fst_buffer__open(&sink->buffer))
 		fail_sink(calls, sink, -ENOMEM);
-	sink->draft.name = sink->output.path;
-	return sink->file ? sink->draft.out : NULL;
+	sink->buffer.name = sink->path;
+	return sink->file ? sink->buffer.out : NULL;
 }
 
-static void send_draft(struct fst_single_calls *calls, struct sink *sink)
+static void send_buffer(struct fst_single_calls *calls, struct sink *sink)
 {
-	if (sink->file && fst_buffer__send(&sink->draft, sink->file, 0))
+	if (sink->file && fst_buffer__send(&sink->buffer, sink->file, 0))
 		fail_sink(calls, sink, -EIO);
 }
 
 int fst_single_calls__follow(struct fst_single_calls *calls)
 {
-	const struct fst_scope *target;
+	const struct fst_scope *scope;
 
 	if (!calls || !calls->slowest)
 		return 0;
-	target = &calls->stat->target;
-	if (target->kind == FST_WATCHED_COMMAND)
+	scope = &calls->stat->scope;
+	if (scope->kind == FST_WATCHED_COMMAND)
 		return fst_slowest__follow(calls->slowest, &calls->stat->command.pid, 1);
-	return calls->has_begun ?
-		       0 :
-		       fst_slowest__follow(calls->slowest, target->pids, target->nr_pids);
+	return calls->has_begun ? 0 :
+				  fst_slowest__follow(calls->slowest, scope->pids, scope->nr_pids);
 }
 
 int fst_single_calls__begin(struct fst_single_calls *calls)
@@ -173,16 +141,16 @@ int fst_single_calls__begin(struct fst_single_calls *calls)
 	if (!calls || calls->has_begun)
 		return 0;
 	calls->has_begun = true;
-	err = fst_output__begin(&calls->stream.output, false) ?:
-		      fst_output__begin(&calls->trace_file.output, false);
+	err = fst_output__begin(&calls->stat->per_call_output, false) ?:
+		      fst_output__begin(&calls->stat->trace_output, false);
 	if (!err && calls->stream.file == calls->stat->output.file && !quiet)
 		err = fst_report__print_header(&calls->stat->report, calls->blank);
-	if ((out = open_draft(calls, &calls->stream)))
+	if ((out = open_buffer(calls, &calls->stream)))
 		fst_calls__put_titles(out, &calls->stream_format);
-	if ((out = open_draft(calls, &calls->trace_file)))
+	if ((out = open_buffer(calls, &calls->trace_file)))
 		fst_trace__begin(out);
-	send_draft(calls, &calls->stream);
-	send_draft(calls, &calls->trace_file);
+	send_buffer(calls, &calls->stream);
+	send_buffer(calls, &calls->trace_file);
 	return err;
 }
 
@@ -212,9 +180,9 @@ static void put_call(const struct fst_call *call, const char *key, void *data)
 	struct fst_named_call named = name_call(calls, call, key);
 
 	if (calls->stream.file)
-		fst_calls__put(calls->stream.draft.out, &calls->stream_format, &named);
+		fst_calls__put(calls->stream.buffer.out, &calls->stream_format, &named);
 	if (calls->trace_file.file)
-		fst_trace__put(&calls->trace, calls->trace_file.draft.out, &calls->format, &named);
+		fst_trace__put(&calls->trace, calls->trace_file.buffer.out, &calls->format, &named);
 }
 
 /* Returns whether there was anything to read. */
@@ -222,11 +190,11 @@ static bool stream_batch(struct fst_single_calls *calls)
 {
 	int nr;
 
-	open_draft(calls, &calls->stream);
-	open_draft(calls, &calls->trace_file);
+	open_buffer(calls, &calls->stream);
+	open_buffer(calls, &calls->trace_file);
 	nr = fst_call_reader__read(calls->reader, put_call, calls);
-	send_draft(calls, &calls->stream);
-	send_draft(calls, &calls->trace_file);
+	send_buffer(calls, &calls->stream);
+	send_buffer(calls, &calls->trace_file);
 	return nr > 0;
 }
 
@@ -252,29 +220,29 @@ void fst_single_calls__end_run(struct fst_single_calls *calls)
 	fst_single_calls__serve(calls);
 	dropped = fst_call_reader__dropped(calls->reader);
 	calls->dropped += dropped;
-	if (dropped && (out = open_draft(calls, &calls->stream))) {
+	if (dropped && (out = open_buffer(calls, &calls->stream))) {
 		fst_calls__put_dropped(out, &calls->stream_format, dropped);
-		send_draft(calls, &calls->stream);
+		send_buffer(calls, &calls->stream);
 	}
 }
 
 static int print_slowest(struct fst_single_calls *calls)
 {
-	size_t nr = fst_stat_request.nr_slowest;
+	size_t nr = calls->stat->request->nr_slowest;
 	struct fst_named_call *named = calloc(nr, sizeof(*named));
 	struct fst_slow_entry **entries;
-	struct fst_buffer draft;
+	struct fst_buffer buffer;
 	int is_certain = named ? fst_slowest__finish(calls->slowest, &entries, &nr) :
 				 fst_error(-ENOMEM, "out of memory");
-	int err = is_certain < 0 ? is_certain : fst_buffer__open(&draft);
+	int err = is_certain < 0 ? is_certain : fst_buffer__open(&buffer);
 
 	for (size_t i = 0; !err && i < nr; i++) {
 		named[i] = name_call(calls, &entries[i]->copy.call, entries[i]->key);
 		named[i].callers = &entries[i]->callers;
 	}
 	if (!err) {
-		fst_calls__put_slowest(draft.out, &calls->format, named, nr, is_certain);
-		err = fst_buffer__send(&draft, calls->stat->output.file, 0);
+		fst_calls__put_slowest(buffer.out, &calls->format, named, nr, is_certain);
+		err = fst_buffer__send(&buffer, calls->stat->output.file, 0);
 	}
 	free(named);
 	return err;
@@ -287,12 +255,10 @@ int fst_single_calls__finish(struct fst_single_calls *calls)
 
 	if (!calls || !calls->has_begun)
 		return 0;
-	if ((out = open_draft(calls, &calls->trace_file)))
+	if ((out = open_buffer(calls, &calls->trace_file)))
 		fst_trace__end(out, calls->dropped);
-	send_draft(calls, &calls->trace_file);
+	send_buffer(calls, &calls->trace_file);
 	if (calls->slowest && !quiet)
 		err = print_slowest(calls);
-	err = fst_output__close(&calls->stream.output) ?: err;
-	err = fst_output__close(&calls->trace_file.output) ?: err;
 	return err ?: calls->err;
 }

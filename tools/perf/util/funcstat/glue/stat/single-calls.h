@@ -3,15 +3,8 @@
 #ifndef FST_GLUE_STAT_SINGLE_CALLS_H
 #define FST_GLUE_STAT_SINGLE_CALLS_H
 
-#include "funcstat/glue/options.h"
-
 struct fst_single_calls;
 struct fst_stat;
-
-static inline bool fst_stat_request__has_single_calls(const struct fst_stat_request *request)
-{
-	return request->per_call || request->trace_json || request->nr_slowest;
-}
 
 /* Once the session is loaded. Gives NULL if none of the options was given; all below take that. */
 int fst_single_calls__new(struct fst_stat *stat, struct fst_single_calls **calls);
@@ -26,7 +19,7 @@ int fst_single_calls__fd(const struct fst_single_calls *calls);
 void fst_single_calls__serve(struct fst_single_calls *calls);
 /* Once a run's probes are out. */
 void fst_single_calls__end_run(struct fst_single_calls *calls);
-/* After the report: prints the slowest calls and closes the files. Returns any write's error. */
+/* After the report: prints the slowest calls and ends the trace. Returns any write's error. */
 int fst_single_calls__finish(struct fst_single_calls *calls);
 
 #endif

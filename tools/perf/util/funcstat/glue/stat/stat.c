@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sets up, repeats the runs, reports, and decides the exit status. */
 #include <errno.h>
-#include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/debug.h"
 #include "util/stat.h"
 #include "util/target.h"
 
 #include "funcstat/base/log.h"
 #include "funcstat/budget/exempt.h"
-#include "funcstat/glue/builtin.h"
+#include "funcstat/glue/events/counters.h"
 #include "funcstat/glue/events/metrics.h"
 #include "funcstat/glue/messages.h"
+#include "funcstat/glue/stat/print.h"
+#include "funcstat/glue/stat/run.h"
+#include "funcstat/glue/stat/single-calls.h"
 #include "funcstat/glue/stat/stat.h"
 
 /* Runs --pre or --post. A signal to stop leaves it running, as it does the command. */
@@ -40,93 +40,54 @@ static int run_shell(struct fst_stat *stat, const char *option, const char *text
 			 fst_workload__exit_status(&shell));
 }
 
-static int init_target(struct fst_stat *stat, int argc, const char **argv)
+static int init_scope(struct fst_stat *stat, int argc, const char **argv)
 {
-	int err = fst_scope__init(&stat->target, stat->perf->target, argc, argv);
+	int err = fst_scope__init(&stat->scope, stat->perf->target, argc, argv);
 
 	for (size_t i = 0; !err && i < stat->cgroups->nr; i++)
-		err = fst_scope__add_cgroups(&stat->target, stat->cgroups->items[i], false);
+		err = fst_scope__add_cgroups(&stat->scope, stat->cgroups->items[i], false);
 	if (!err && stat->config->cgroup_list)
-		err = fst_scope__add_cgroups(&stat->target, stat->config->cgroup_list, true);
-	if (!err && stat->config->no_inherit && fst_scope__is_system_wide(&stat->target))
+		err = fst_scope__add_cgroups(&stat->scope, stat->config->cgroup_list, true);
+	if (!err && stat->config->no_inherit && fst_scope__is_system_wide(&stat->scope))
 		return fst_error(-EINVAL, "--no-inherit needs a command, -p or -t as the target");
 	return err;
 }
 
-static int open_outputs(struct fst_stat *stat)
-{
-	const struct perf_stat_config *config = stat->config;
-	const struct fst_perf_stat *perf = stat->perf;
-	const char *separator = config->csv_sep;
-	int err = fst_output__open(&stat->output, quiet ? NULL : perf->output_name, perf->log_fd,
-				   perf->append);
-
-	if (err)
-		return err;
-	stat->report = (struct fst_report){
-		.out = stat->output.file,
-		.format = config->json_output ? FST_FORMAT_JSON :
-			  separator	      ? FST_FORMAT_CSV :
-						FST_FORMAT_TEXT,
-		.separator = separator && !strcmp(separator, "\\t") ? "\t" : separator,
-		.big_num = config->big_num && !separator,
-		.metric_only = config->metric_only,
-		.run_table = config->walltime_run_table,
-		.interval_clear = config->interval_clear,
-		.no_csv_summary = config->no_csv_summary,
-		.hist = fst_stat_request.hist,
-		.hist_event = fst_stat_request.hist_event,
-	};
-	if (config->interval_clear && !isatty(fileno(stat->output.file)))
-		return fst_error(-EINVAL, "--interval-clear needs the report to go to a terminal");
-	return fst_stat_request.html ? fst_page__open(fst_stat_request.html, &stat->page) : 0;
-}
-
-int fst_stat__open_outputs(struct fst_stat *stat)
-{
-	int err;
-
-	if (stat->output.file)
-		return 0;
-	/* From here on there are files and probes to clean up. */
-	err = fst_launcher__catch_signals(&stat->launcher) ?: open_outputs(stat);
-	return err ?: fst_report__check(&stat->report, stat->events->items, stat->events->nr);
-}
-
 static int load_session(struct fst_stat *stat)
 {
+	const struct fst_stat_request *request = stat->request;
 	struct fst_session_options *options = &stat->setup.session_options;
 	enum aggr_mode mode = stat->config->aggr_mode;
 
 	options->events = stat->events->items;
 	options->nr_events = stat->events->nr;
-	options->pmu = stat->events->pmu;
+	options->pmu = stat->counters;
 	options->inherit = !stat->config->no_inherit;
 	options->split = mode == AGGR_NONE   ? FST_SPLIT_CPU :
 			 mode == AGGR_THREAD ? FST_SPLIT_THREAD :
 					       FST_SPLIT_NONE;
-	options->raw = fst_stat_request.raw;
-	options->self = fst_stat_request.self;
-	options->has_budget = fst_stat_request.max_overhead_pct > 0;
-	options->separable =
-		stat->client->spares_rare_functions && fst_stat_request.max_overhead_pct > 0 &&
-		options->plan->nr_contexts <= FST_MAX_SPARED && options->plan->nr_contexts > 1;
-	options->max_calls = fst_stat_request.max_calls;
+	options->raw = request->raw;
+	options->self = request->self;
+	options->has_budget = request->max_overhead_pct > 0;
+	options->separable = stat->client->exempts_rare_functions && options->has_budget &&
+			     options->plan->nr_contexts <= FST_MAX_SPARED &&
+			     options->plan->nr_contexts > 1;
+	options->max_calls = request->max_calls;
 	options->single = (struct fst_single_options){
-		.stream = fst_stat_request.per_call || fst_stat_request.trace_json,
-		.nr_slowest = fst_stat_request.nr_slowest,
-		.min_duration_ns = fst_stat_request.min_duration_ns,
+		.stream = request->per_call || request->trace_json,
+		.nr_slowest = request->nr_slowest,
+		.min_duration_ns = request->min_duration_ns,
 	};
 
 	stat->subject = (struct fst_subject){
 		.plan = stat->setup.plan,
 		.events = options->events,
 		.nr_events = options->nr_events,
-		.watched = stat->target.kind,
-		.target = stat->target.text,
+		.watched = stat->scope.kind,
+		.target = stat->scope.text,
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
-		.by_cgroup = stat->target.nr_cgroups > 0,
+		.by_cgroup = stat->scope.nr_cgroups > 0,
 	};
 	fst_machine__read(&stat->subject.machine);
 	return fst_setup__load(&stat->setup) ?: fst_single_calls__new(stat, &stat->single_calls);
@@ -139,9 +100,9 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	struct fst_setup *setup = &stat->setup;
 	int err;
 
-	events.needs_duration = fst_stat_request__has_single_calls(&fst_stat_request);
+	events.needs_duration = fst_stat_request__has_single_calls(stat->request);
 	events.more_defaults = stat->client->more_default_events;
-	err = init_target(stat, argc, argv);
+	err = init_scope(stat, argc, argv);
 	if (!err)
 		err = fst_control__init(&stat->control, stat->config->ctl_fd,
 					stat->config->ctl_fd_ack);
@@ -149,35 +110,19 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 		err = run_shell(stat, "--pre", stat->perf->pre);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	err = fst_setup__init(setup, &fst_probe_request, &stat->target);
+	err = fst_setup__init(setup, &stat->request->probe, &stat->scope);
 	if (!err)
 		err = fst_events__new(&events, &stat->events);
+	/* Early, so that drill does not record a whole run and then fail on an event. */
+	if (!err)
+		err = fst_events__open_counters(stat->events, &stat->counters);
 	if (!err)
 		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	setup->plan_options.only_calls = !stat->events->nr && !fst_stat_request.max_calls;
+	setup->plan_options.only_calls = !stat->events->nr && !stat->request->max_calls;
 	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
-}
-
-int fst_stat__print(struct fst_stat *stat, struct fst_results *results)
-{
-	int err = quiet ? 0 : fst_report__print(&stat->report, results);
-
-	if (stat->page && !results->is_interval)
-		err = fst_page__write_results(stat->page, results) ?: err;
-	return err;
-}
-
-int fst_stat__deliver(struct fst_stat *stat, struct fst_results *results)
-{
-	int err = fst_metrics__add(stat->events, results);
-
-	if (!err)
-		err = (stat->client->print ?: fst_stat__print)(stat, results);
-	fst_results__delete(results);
-	return err;
 }
 
 static int report_runs(struct fst_stat *stat, struct fst_analysis *analysis, int nr_done)
@@ -235,7 +180,7 @@ int fst_stat__between_runs(struct fst_stat *stat)
 
 static bool should_stop(struct fst_stat *stat)
 {
-	return stat->launcher.stop_signal || fst_scope__has_ended(&stat->target);
+	return stat->launcher.stop_signal || fst_scope__has_ended(&stat->scope);
 }
 
 /* Whatever goes wrong in a later run, the earlier ones are reported. */
@@ -272,8 +217,8 @@ static int run_all(struct fst_stat *stat)
 }
 
 /*
- * The command is never signalled on our account. After Ctrl-C or an error we stay for as long as it
- * does, or the shell would take the terminal from under it. Asked to go, we go.
+ * We never signal the command. After Ctrl-C or an error we wait for it, or the shell would take the
+ * terminal back while it runs. After any other signal to stop, we exit and leave it running.
  */
 static int await_exit_status(struct fst_stat *stat)
 {
@@ -299,13 +244,13 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 		err = run_all(stat);
 	err = fst_single_calls__finish(stat->single_calls) ?: err;
 	fst_single_calls__delete(stat->single_calls);
-	err = fst_messages__conclude(fst_output__close(&stat->output) ?: err);
-	fst_page__delete(stat->page);
+	err = fst_messages__conclude(fst_stat__close_outputs(stat) ?: err);
 	fst_setup__exit(&stat->setup);
+	bpf_pmu__delete(stat->counters);
 	fst_events__delete(stat->events);
 
 	status = await_exit_status(stat);
-	fst_scope__exit(&stat->target);
+	fst_scope__exit(&stat->scope);
 	fst_launcher__exit(&stat->launcher);
 	return err ? FST_EXIT_FAILURE : status;
 }
