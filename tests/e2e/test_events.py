@@ -103,6 +103,13 @@ def test_refusals(machine, arguments, message):
     assert re.search(message, refusal(machine, arguments))
 
 
+def test_a_counter_that_cannot_open_stops_drill_before_it_records(machine, program):
+    arguments = f"-e {CLOSE} --filter 'nosuchfield == 1' sh -c 'touch ran; {program}'"
+    result = machine.run(f"perf funcstat drill {arguments}", check=False)
+    assert result.status == 255 and "refuses the filter" in result.stderr
+    assert not machine.exists("ran")
+
+
 def test_uncore_events_are_refused(machine):
     make_up_pmu(machine, "power", {"cpumask": 0, "events/energy-pkg": "event=2"})
     assert "(uncore, energy)" in refusal(machine, "-e power/energy-pkg/", MADE_UP)

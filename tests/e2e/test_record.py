@@ -60,14 +60,14 @@ def test_clock_samples_have_whole_call_graphs(machine, mode):
 
 
 @host
-def test_gated_event_keeps_what_an_ungated_one_sees_inside(machine):
+def test_filtered_event_keeps_what_an_unfiltered_one_sees_inside(machine):
     """One run under both recorders, so that the machine's load is the same for both."""
     program = machine.build("sampled.c", flags=FRAME_POINTERS)
     clock = "-e cpu-clock:u -c 200000 -g -m 16M"
-    gated = f"{RECORD} {clock} -o gated.data -f inside {program} plain 10 60000000"
-    machine.run(f"{RECORD} {clock} {gated}")
+    filtered = f"{RECORD} {clock} -o filtered.data -f inside {program} plain 10 60000000"
+    machine.run(f"{RECORD} {clock} {filtered}")
     truth, _ = callers_of_helper(machine)
-    machine.run("mv gated.data perf.data")
+    machine.run("mv filtered.data perf.data")
     inside, outside = callers_of_helper(machine)
     assert truth > 500
     assert inside > 0.95 * truth
@@ -186,11 +186,20 @@ def test_refusals_come_before_the_command_and_keep_the_old_file(machine, options
 
 
 @host
+@pytest.mark.parametrize("command", ["perf record", "perf funcstat record"])
+def test_exit_status_for_an_unknown_function(machine, command):
+    """perf record exits with the nefiltered errno, here ENOENT."""
+    result = machine.run(f"{command} -f nosuch {machine.build('sampled.c')} wait 1 1", check=False)
+    assert (result.status, result.stdout) == (254, "")
+    assert "nosuch" in result.stderr
+
+
+@host
 def test_command_gets_what_plain_perf_record_gives_it(machine):
     script = "sh -c 'ulimit -n; ls /proc/self/fd | wc -l; grep ^Sig[BI] /proc/self/status; exit 3'"
     plain = machine.run(f"ulimit -Sn 500; {RECORD} {script}", check=False)
-    gated = machine.run(f"ulimit -Sn 500; {RECORD} -f libc:malloc {script}", check=False)
-    assert (gated.status, gated.stdout) == (3, plain.stdout)
+    filtered = machine.run(f"ulimit -Sn 500; {RECORD} -f libc:malloc {script}", check=False)
+    assert (filtered.status, filtered.stdout) == (3, plain.stdout)
     assert "Kept" not in plain.stderr
 
 

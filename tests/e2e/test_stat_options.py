@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Every option of perf stat either works with -f, or is refused by name."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, obedient
+from harness.arguments import passed_to_stat
 from harness.obedient import Control, Obedient
 
 pytestmark = pytest.mark.on("host")
@@ -42,25 +44,61 @@ def calls_of(report):
     return [row.value for row in report.rows if row["event"] == "calls"]
 
 
-def listed_options(machine):
-    """(short, long) for each line of `perf stat -h`."""
-    usage = machine.run("perf stat -h", check=False).stderr
+def listed_options(machine, command="stat"):
+    """(short, long) for each line of the command's -h."""
+    usage = machine.run(f"perf {command} -h", check=False).stderr
     return re.findall(r"^    (?:(-\w), |    )--([\w-]+)", usage, re.MULTILINE)
 
 
+def has_option(text, short, long):
+    spelling = "|".join(filter(None, [short, f"--{long}", f"--no-{long}"]))
+    return bool(re.search(rf"(?<![\w-])({spelling})(?![\w-])", text))
+
+
 def test_every_option_is_refused_or_tested_and_documented(machine):
-    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    files = Path(__file__).parent.glob("test_*.py")
+    passed = "\n".join(passed_to_stat(path.read_text()) for path in files)
     manual = (ROOT / "Documentation/perf-funcstat.txt").read_text()
     source = (ROOT / "tools/perf/util/funcstat/glue/stat/hook.c").read_text()
     ours = (ROOT / "tools/perf/builtin-funcstat.c").read_text()
-    options = listed_options(machine)
-    assert len(options) > 60
+    options = {*listed_options(machine), *listed_options(machine, "funcstat drill")}
+    assert len(options) > 60 and ("", "top") in options
     for short, long in options:
-        spelling = "|".join(filter(None, [short, f"--{long}", f"--no-{long}"]))
-        pattern = rf"(?<![\w-])({spelling})(?![\w-])"
         assert f'"{long}"' in source + ours or f"({long}," in ours, f"--{long} is in no list"
-        assert long in REFUSED or re.search(pattern, tests), f"--{long} has no test"
-        assert re.search(pattern, manual), f"--{long} is not in the manual"
+        assert has_option(manual, short, long), f"--{long} is not in the manual"
+    untested = {long for short, long in options if not has_option(passed, short, long)}
+    assert untested - REFUSED.keys() == set()
+
+
+SAMPLE_TESTS = '''
+"""--module-docstring"""
+USED, UNUSED = "--constant", "--unused-constant"
+
+def measure(machine, options):
+    """perf stat --docstring"""
+    return machine.run(f"perf stat {options} {USED}")
+
+@pytest.mark.parametrize("option, message", [("--parameter", "--expected-message")])
+def test_one(machine, option, message):
+    # machine.stat("--comment")
+    unused = "--unused-variable"
+    program = machine.build("a.c", flags="--compiler")
+    machine.run(f"ls --other-program {program}")
+    for extra, expected in [("--loop", "--expected-output")]:
+        report = machine.stat(f"--direct {option} {extra} {program}")
+        assert message + expected + "--compared" in report.text, "--assertion"
+    measure(machine, "--through-helper")
+
+def test_two(machine):
+    option = "--same-name"
+'''
+
+
+def test_an_option_counts_as_tested_only_if_a_test_passes_it():
+    passed = passed_to_stat(SAMPLE_TESTS)
+    mentioned = re.findall(r"--([\w-]+)", SAMPLE_TESTS)
+    counted = {long for long in mentioned if has_option(passed, "", long)}
+    assert counted == {"constant", "parameter", "loop", "direct", "through-helper"}
 
 
 def test_refused_options(machine, program):
@@ -117,6 +155,36 @@ def test_usage_errors(machine, program, arguments, message):
     assert result.status in (129, 255) and result.stdout == ""
     assert message in result.stderr
     assert not machine.exists("perf.data")
+
+
+@pytest.mark.parametrize(
+    "command, outputs, options",
+    [
+        ("stat -f hot", "-o kept --html kept", "-o and --html"),
+        ("stat -f hot", "-o kept --append --html ./dir/../kept", "-o and --html"),
+        ("stat -f hot", "-o new --html ./new", "-o and --html"),
+        ("stat -f hot", "--html symbolic --per-call=kept", "--html and --per-call"),
+        ("stat -f hot", "--html hard --trace-json kept", "--html and --trace-json"),
+        ("stat -f hot", "--log-fd 3 --html kept 3>>kept", "--log-fd and --html"),
+        ("funcstat drill", "-o kept --html hard", "-o and --html"),
+        ("funcstat drill", "--per-call=new --trace-json new", "--per-call and --trace-json"),
+    ],
+)
+def test_two_outputs_to_one_file_are_refused(machine, program, command, outputs, options):
+    machine.write("kept", "precious")
+    machine.run("mkdir dir; ln -s kept symbolic; ln kept hard")
+    result = machine.run(f"perf {command} {outputs} {program}", check=False)
+    assert (result.status, result.stdout) == (255, "")
+    assert f"two outputs, {options}, go to the file" in result.stderr
+    assert "give each a file of its own" in result.stderr
+    assert machine.read("kept") == "precious" and not machine.exists("new")
+
+
+def test_outputs_may_share_a_device_or_a_pipe(machine, program):
+    outputs = "-o {0} --html {0} --per-call={0} --trace-json {0}"
+    assert machine.run(f"perf stat {outputs.format('/dev/null')} -f hot {program}").stdout == "OK\n"
+    piped = machine.run(f"perf stat {outputs.format('/dev/stdout')} -f hot {program} 7 | cat")
+    assert "</html>" in piped.stdout and re.search(r"^ +7 +calls", piped.stdout, re.MULTILINE)
 
 
 def test_without_our_options_perf_stat_is_unchanged(machine):
@@ -210,7 +278,7 @@ def test_csv_summary(machine, program):
         assert ("summary" in map(str.strip, summary)) == labelled
 
 
-def test_timeout_ends_a_command_and_spares_a_process(machine):
+def test_timeout_ends_a_command_but_not_a_process(machine):
     program = obedient.build(machine)
     perf = machine.start_stat(f"--timeout 1500 -f hot {program}")
     perf.send("call 8\n")
@@ -249,6 +317,13 @@ def test_control_is_acknowledged_once_it_has_taken_effect(machine, intervals):
     assert calls_of(report) == ([0, 10, 0, 10000, 10010] if intervals else [10010])
     assert "'enable page-faults' does not work with -f" in report.result.stderr
     assert "\ncontext-switches\n" in report.result.stderr
+
+
+def test_no_merge_splits_by_cpu(machine, program):
+    cpu = max(os.sched_getaffinity(0))
+    report = machine.stat(f"--no-merge -f hot {program} 9", command=f"taskset -c {cpu} perf stat")
+    calls = {row["cpu"]: row.value for row in report.rows if row["event"] == "calls" and row.value}
+    assert calls == {str(cpu): 9}
 
 
 def test_user_and_kernel_mode(machine, program):
