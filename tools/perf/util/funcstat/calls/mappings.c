@@ -63,7 +63,7 @@ static void forget_process(struct fst_mappings *mappings, pid_t pid)
 	delete_process(process);
 }
 
-/* Without memory, stacks lack names, which shows. So nothing here reports an error. */
+/* Nothing here reports a lack of memory: it shows as stacks without names. */
 static struct process *renew_process(struct fst_mappings *mappings, pid_t pid, bool is_whole)
 {
 	struct process *process = malloc(sizeof(*process));
@@ -135,7 +135,7 @@ static void play(struct fst_mappings *mappings, const union perf_event *event)
 	} else if (type == PERF_RECORD_EXIT && event->fork.pid == event->fork.tid) {
 		forget_process(mappings, (pid_t)event->fork.pid);
 	} else if (type == PERF_RECORD_LOST) {
-		/* No names are better than those of a program that has been replaced. */
+		/* An exec may have been lost, and then the mappings would give wrong names. */
 		tdestroy(mappings->processes, delete_process);
 		mappings->processes = NULL;
 	}
@@ -204,7 +204,7 @@ void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
 			mappings->nr_pending * sizeof(union perf_event *));
 }
 
-/* Whether /proc would show another program than the one that the process is at. */
+/* Whether an exec is yet to be played, so that /proc shows a later program. */
 static bool executes_later(const struct fst_mappings *mappings, pid_t pid)
 {
 	for (size_t i = 0; i < mappings->nr_pending; i++) {
@@ -280,7 +280,7 @@ int fst_mappings__new(const pid_t *tids, size_t nr_tids, struct fst_mappings **r
 	if (err)
 		return fst_error(err, "cannot follow the targets' mappings, for their stacks: %s",
 				 strerror(-err));
-	/* While they are still there to be read. */
+	/* Read /proc now, before the tasks can exit. */
 	for (size_t i = 0; i < nr_tids; i++)
 		fst_mappings__of(mappings, tids[i], tids[i], &items);
 	return 0;

@@ -9,7 +9,7 @@
 
 void fst_callers__exit(struct fst_callers *callers);
 
-/* A process's files, held open so that it does not matter what becomes of them. */
+/* A process's files, held open in case they are deleted or replaced. */
 struct fst_layout {
 	struct fst_placed_file *files;
 	size_t nr;

@@ -12,6 +12,7 @@
 #define MAX_DEPTH 128
 #define MAX_REFERENCES 8
 
+/* A function that has code of its own. */
 struct outlined {
 	struct fst_range range;
 	Dwarf_Die die;
@@ -210,7 +211,7 @@ static bool is_own_part(Dwarf_Die *die, struct fst_origin *origin, Dwarf_Die *pa
 
 static void add_inlined(struct fst_dwarf *dwarf, Dwarf_Die *die, Dwarf_Die *parent)
 {
-	struct fst_inlined copy, *slot;
+	struct fst_inlined copy;
 	Dwarf_Addr base, end;
 
 	if ((dwarf_lowpc(die, &copy.address) &&
@@ -218,9 +219,7 @@ static void add_inlined(struct fst_dwarf *dwarf, Dwarf_Die *die, Dwarf_Die *pare
 	    !fst_object__is_code(dwarf->object, copy.address) || !find_origin(die, &copy.origin) ||
 	    is_own_part(die, &copy.origin, parent))
 		return;
-	slot = fst_array__push(dwarf->inlined, dwarf->nr_inlined);
-	if (slot)
-		*slot = copy;
+	(void)fst_array__add(dwarf->inlined, dwarf->nr_inlined, copy);
 }
 
 /* function is the innermost one around scope, or NULL. */

@@ -45,7 +45,6 @@ static int read_names(struct fst_dynamic *dynamic)
 	for (size_t i = 0; i < dynamic->nr_entries; i++) {
 		Elf64_Dyn entry = entry_at(dynamic, i);
 		const char *text = fst_string_table__at(&dynamic->strings, entry.d_un.d_val);
-		const char **slot;
 
 		if (entry.d_tag == DT_SONAME) {
 			dynamic->soname = text;
@@ -56,10 +55,8 @@ static int read_names(struct fst_dynamic *dynamic)
 		} else if (entry.d_tag == DT_NEEDED) {
 			if (!text)
 				return -EBADMSG;
-			slot = fst_array__push(dynamic->needed, dynamic->nr_needed);
-			if (!slot)
+			if (fst_array__add(dynamic->needed, dynamic->nr_needed, text))
 				return -ENOMEM;
-			*slot = text;
 		}
 	}
 	return 0;

@@ -74,7 +74,7 @@ static int read_tracing_file(const struct fst_ksyms *ksyms, const char *name, ch
 	return fst_ksyms__read_file(ksyms, path, text);
 }
 
-/* "ADDRESS TYPE NAME", and for a module "\t[MODULE]". False for what is nobody's function. */
+/* "ADDRESS TYPE NAME", and for a module "\t[MODULE]". False for symbols to ignore. */
 static bool parse_symbol(char *line, struct fst_ksym *symbol)
 {
 	char *rest, *tab;
@@ -124,18 +124,16 @@ int fst_ksyms__read(struct fst_ksyms *ksyms)
 
 	ksyms->addresses_hidden = true;
 	for (rest = ksyms->text; rest;) {
-		struct fst_ksym symbol = {}, *slot;
+		struct fst_ksym symbol = {};
 
 		if (!parse_symbol(strsep(&rest, "\n"), &symbol))
 			continue;
-		slot = fst_array__push(ksyms->items, ksyms->nr);
-		if (!slot)
-			return -ENOMEM;
-		*slot = symbol;
+		if (ksyms->nr && ksyms->items[ksyms->nr - 1].address > symbol.address)
+			sorted = false;
 		if (symbol.address)
 			ksyms->addresses_hidden = false;
-		if (ksyms->nr > 1 && slot[-1].address > symbol.address)
-			sorted = false;
+		if (fst_array__add(ksyms->items, ksyms->nr, symbol))
+			return -ENOMEM;
 	}
 	if (!sorted)
 		qsort(ksyms->items, ksyms->nr, sizeof(*ksyms->items), compare_symbols);
@@ -228,13 +226,9 @@ static int compare_addresses(const void *left, const void *right)
 
 static void index_traceable_addresses(struct fst_ksyms *ksyms)
 {
-	for (char *rest = ksyms->traceable_text; rest;) {
-		uint64_t address = strtoull(strsep(&rest, "\n"), NULL, 16), *slot;
-
-		slot = fst_array__push(ksyms->traceable_addresses, ksyms->nr_traceable_addresses);
-		if (slot)
-			*slot = address;
-	}
+	for (char *rest = ksyms->traceable_text; rest;)
+		(void)fst_array__add(ksyms->traceable_addresses, ksyms->nr_traceable_addresses,
+				     strtoull(strsep(&rest, "\n"), NULL, 16));
 	if (ksyms->traceable_addresses)
 		qsort(ksyms->traceable_addresses, ksyms->nr_traceable_addresses, sizeof(uint64_t),
 		      compare_addresses);

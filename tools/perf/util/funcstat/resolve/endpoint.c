@@ -93,12 +93,14 @@ static int refuse_line(const char *file, int line, const struct fst_objects *obj
 	if (!objects->nr)
 		return fst_error(-ENOENT, "say which binary has the line: PATH:%s:%d", file, line);
 	files = fst_objects__list(objects);
-	fst_log(FST_LOG_ERROR, "no line table has code from %s\nSearched: %s%s%s%s", file,
-		files ?: "", fst_object__dwarf(objects->items[0]) ? "" : "\n",
-		fst_object__dwarf(objects->items[0]) ? "" : objects->items[0]->name,
-		fst_object__dwarf(objects->items[0]) ?
-			"" :
-			" has no DWARF: build it with -g, or install its debug symbols.");
+	if (fst_object__dwarf(objects->items[0]))
+		fst_log(FST_LOG_ERROR, "no line table has code from %s\nSearched: %s", file,
+			files ?: "");
+	else
+		fst_log(FST_LOG_ERROR,
+			"no line table has code from %s\nSearched: %s\n"
+			"%s has no DWARF: build it with -g, or install its debug symbols.",
+			file, files ?: "", objects->items[0]->name);
 	free(files);
 	return -ENOENT;
 }
@@ -238,7 +240,7 @@ static int find_endpoint(struct fst_resolver *resolver, const char *given, const
 int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec)
 {
 	struct fst_selection *selection = &resolver->selection;
-	struct fst_pair pair = {}, *slot = NULL;
+	struct fst_pair pair = {};
 	int err;
 
 	if (selection->nr_pairs == FST_MAX_PAIRS)
@@ -253,12 +255,10 @@ int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_
 	if (!err)
 		err = fst_resolver__assign_keys(resolver);
 	if (!err)
-		slot = fst_array__push(selection->pairs, selection->nr_pairs);
-	if (slot) {
-		*slot = pair;
+		err = fst_array__add(selection->pairs, selection->nr_pairs, pair);
+	if (!err)
 		return 0;
-	}
 	fst_refusal__log(&resolver->refusal);
 	fst_pair__exit(&pair);
-	return err && err != -ENOMEM ? err : fst_error(-ENOMEM, "out of memory");
+	return err == -ENOMEM ? fst_error(err, "out of memory") : err;
 }

@@ -86,7 +86,7 @@ static int add_body(struct fst_function *function, const char *symbol,
 }
 
 /* Adds "BEFORE a, b AFTER" unless the list is empty, and frees the list. */
-static int say_list(struct fst_strings *to, const char *before, struct fst_strings *list,
+static int add_list(struct fst_strings *to, const char *before, struct fst_strings *list,
 		    size_t most, const char *after)
 {
 	char *text = list->nr ? fst_strings__abridge(list, most) : NULL;
@@ -97,7 +97,7 @@ static int say_list(struct fst_strings *to, const char *before, struct fst_strin
 	return err;
 }
 
-/* Other names of the code at an address. __libc_malloc beside malloc is no surprise. */
+/* Other names of the code at an address. Variants such as __libc_malloc for malloc are left out. */
 static void collect_aliases(const struct fst_user_function *user, uint64_t address, bool ifuncs,
 			    struct fst_strings *others)
 {
@@ -112,7 +112,7 @@ static void collect_aliases(const struct fst_user_function *user, uint64_t addre
 		const struct fst_symbol *symbol = &symbols->items[i];
 		char *name;
 
-		/* An exported function's private aliases are the library's own business. */
+		/* A library's private aliases of an exported function are not worth a warning. */
 		if (symbol->data || symbol->untyped || symbol->ifunc != ifuncs ||
 		    (user->symbol.exported && !symbol->exported &&
 		     !fst_object__is_executable(object)))
@@ -138,7 +138,7 @@ static int describe_sharing(struct fst_user_function *user, const struct fst_sym
 		if (index->ifuncs[i].implementation == start)
 			collect_aliases(user, index->ifuncs[i].resolver, true, &others);
 	}
-	return say_list(&user->function.warnings, "its code is shared with ", &others, MAX_LISTED,
+	return add_list(&user->function.warnings, "its code is shared with ", &others, MAX_LISTED,
 			", whose calls are counted too");
 }
 
@@ -213,8 +213,8 @@ static int describe_members(struct fst_function *function, const struct fst_cand
 		if (symbol->version && function->nr_bodies > 1)
 			fst_strings__add(&versions, "%s", symbol->version);
 	}
-	err = say_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "");
-	return say_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
+	err = add_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "");
+	return add_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
 }
 
 static struct fst_user_function *find_owner(const struct fst_resolver *resolver,

@@ -175,7 +175,7 @@ static void place(const struct fst_lookup *lookup, struct fst_object *object,
 	}
 }
 
-/* A global's clones are local symbols. Without DWARF, a lone file of clones is taken for its. */
+/* A global's clones are local symbols. Without DWARF, take those of the only file with no original. */
 static void adopt_clones(struct fst_candidate *items, size_t nr)
 {
 	uintptr_t orphans = 0;

@@ -10,7 +10,7 @@
 #include "funcstat/resolve/lookup.h"
 
 #define MAX_LISTED 5
-#define MAX_HOLDERS 1000
+#define MAX_CALLERS 1000
 #define MAX_LEFT_OUT 20
 
 struct survey {
@@ -25,7 +25,7 @@ struct survey {
 
 struct tally {
 	size_t nr_copies;
-	struct fst_strings holders;
+	struct fst_strings callers;
 };
 
 static void count_copy(const struct survey *survey, const struct fst_inlined *copy,
@@ -36,32 +36,32 @@ static void count_copy(const struct survey *survey, const struct fst_inlined *co
 	char *name;
 
 	tally->nr_copies++;
-	if (tally->holders.nr >= MAX_HOLDERS ||
+	if (tally->callers.nr >= MAX_CALLERS ||
 	    fst_object__function_at(survey->object, copy->address, &range, &symbol))
 		return;
 	name = symbol ? fst_name__display(symbol, survey->object->index->is_go, FST_NAME_SHORT) :
 			NULL;
 	if (name)
-		fst_strings__add(&tally->holders, "%s", name);
+		fst_strings__add(&tally->callers, "%s", name);
 	else
-		fst_strings__add(&tally->holders, "0x%" PRIx64, range.start);
+		fst_strings__add(&tally->callers, "0x%" PRIx64, range.start);
 	free(name);
 }
 
-/* Returns the holders as a new string, or NULL, and frees the rest. */
+/* Returns the callers as a new string, or NULL, and frees the rest. */
 static char *finish_tally(struct tally *tally)
 {
-	char *holders =
-		tally->holders.nr ? fst_strings__abridge(&tally->holders, MAX_LISTED) : NULL;
+	char *callers =
+		tally->callers.nr ? fst_strings__abridge(&tally->callers, MAX_LISTED) : NULL;
 
-	fst_strings__exit(&tally->holders);
-	return holders;
+	fst_strings__exit(&tally->callers);
+	return callers;
 }
 
 static int warn(const struct survey *survey, struct fst_function *function, struct tally *tally,
 		const char *name)
 {
-	char *holders = finish_tally(tally);
+	char *callers = finish_tally(tally);
 	bool one = tally->nr_copies == 1;
 	int err = 0;
 
@@ -70,8 +70,8 @@ static int warn(const struct survey *survey, struct fst_function *function, stru
 				       "%s%zu inlined %s%s%s %s not measured, in %s",
 				       survey->complete ? "" : "at least ", tally->nr_copies,
 				       one ? "copy" : "copies", name ? " of " : "", name ?: "",
-				       one ? "is" : "are", holders ?: survey->object->name);
-	free(holders);
+				       one ? "is" : "are", callers ?: survey->object->name);
+	free(callers);
 	return err;
 }
 
@@ -166,18 +166,18 @@ static int leave_out_other_copies(struct survey *survey)
 	for (size_t i = 0; !err && i < survey->nr_copies;) {
 		const char *symbol = survey->copies[i].origin.name;
 		struct tally tally = {};
-		char *name, *holders;
+		char *name, *callers;
 
 		i = count_name(survey, i, &tally);
-		holders = finish_tally(&tally);
+		callers = finish_tally(&tally);
 		if (tally.nr_copies && nr++ < MAX_LEFT_OUT) {
 			name = fst_name__display(symbol, survey->object->index->is_go,
 						 FST_NAME_SHORT);
 			err = fst_strings__add(left_out, "%s: inlined into %s", name ?: symbol,
-					       holders ?: survey->object->name);
+					       callers ?: survey->object->name);
 			free(name);
 		}
-		free(holders);
+		free(callers);
 	}
 	if (!err && nr > MAX_LEFT_OUT)
 		err = fst_strings__add(left_out, "%zu more matches of '%s': inlined",
@@ -213,7 +213,7 @@ static int begin_survey(struct survey *survey, bool whole)
 	return percentage;
 }
 
-static int admit_unread(const struct survey *survey, int percentage)
+static int note_unread_dwarf(const struct survey *survey, int percentage)
 {
 	const char *format =
 		"inlined copies were looked for in %d%% of the DWARF of %s; `perf funcstat list` reads it all";
@@ -229,7 +229,7 @@ int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *objec
 {
 	struct survey survey = { .lookup = lookup, .object = object };
 	int percentage = lookup->nr_functions ? begin_survey(&survey, false) : 100;
-	int err = percentage < 100 ? admit_unread(&survey, percentage) : 0;
+	int err = percentage < 100 ? note_unread_dwarf(&survey, percentage) : 0;
 
 	if (err || !survey.nr_copies)
 		return err;
@@ -251,12 +251,12 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 {
 	struct survey survey = { .lookup = lookup, .object = object };
 	struct tally tally = {};
-	char *holders;
+	char *callers;
 
 	begin_survey(&survey, whole);
 	for (size_t i = 0; i < survey.nr_copies;)
 		i = count_name(&survey, i, &tally);
-	holders = finish_tally(&tally);
+	callers = finish_tally(&tally);
 	if (tally.nr_copies)
 		fst_refusal__set(
 			&lookup->resolver->refusal,
@@ -265,7 +265,7 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 			"Or rebuild with the function marked noinline.",
 			lookup->spec->name, object->name, survey.complete ? "" : "at least ",
 			tally.nr_copies, tally.nr_copies == 1 ? "copy" : "copies",
-			holders ?: "none is known");
-	free(holders);
+			callers ?: "none is known");
+	free(callers);
 	return tally.nr_copies ? -ENOENT : 0;
 }

@@ -213,10 +213,9 @@ static int compare_names(const struct match *a, const struct match *b)
 static int compare_matches(const void *left, const void *right)
 {
 	const struct match *a = left, *b = right;
+	int order = compare_names(a, b) ?: is_part(a->symbol) - is_part(b->symbol);
 
-	return compare_names(a, b)			       ?:
-		       is_part(a->symbol) - is_part(b->symbol) ?:
-		       (a->symbol > b->symbol) - (a->symbol < b->symbol);
+	return order ?: (a->symbol > b->symbol) - (a->symbol < b->symbol);
 }
 
 static struct fst_kernel_function *new_function(struct search *search, const struct match *match)

@@ -112,7 +112,7 @@ static int collect_marks(struct line_search *search)
 	for (size_t i = 0; i < nr; i++) {
 		Dwarf_Line *row = dwarf_onesrcline(rows, i);
 		const char *file = dwarf_linesrc(row, NULL, NULL);
-		struct mark mark = { .before = other_line }, *slot;
+		struct mark mark = { .before = other_line };
 		int line = read_mark(search, row, &mark);
 
 		if (!line)
@@ -131,10 +131,8 @@ static int collect_marks(struct line_search *search)
 		}
 		mark.repeats = mark.column == last_column;
 		last_column = mark.column;
-		slot = fst_array__push(search->marks, search->nr_marks);
-		if (!slot)
+		if (fst_array__add(search->marks, search->nr_marks, mark))
 			return -ENOMEM;
-		*slot = mark;
 	}
 	return 0;
 }
@@ -234,7 +232,7 @@ static bool looks_like(const struct line_search *search, const struct mark *a, c
 	       (a->before == b->before || a->after == b->after);
 }
 
-/* Sets *doubtful for a mark of which it is a guess whether it starts a pass. */
+/* Sets *doubtful if it is only a guess whether the mark starts a pass over the line. */
 static bool is_probed(const struct line_search *search, const struct mark *mark,
 		      enum compiler compiler, bool *doubtful)
 {

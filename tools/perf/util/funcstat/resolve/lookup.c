@@ -13,7 +13,7 @@ static size_t nr_matched(const struct fst_lookup *lookup)
 	return lookup->nr_functions + lookup->nr_left_out;
 }
 
-static bool goes_on(const struct fst_lookup *lookup, int err)
+static bool not_found_yet(const struct fst_lookup *lookup, int err)
 {
 	return !err && !nr_matched(lookup);
 }
@@ -69,7 +69,7 @@ static int mention_other_libraries(struct fst_lookup *lookup, const struct fst_p
 	for (size_t i = 1; !err && lookup->nr_functions && i < program->nr_links; i++) {
 		struct fst_object *object = program->links[i].object;
 
-		/* What matches anything is taken to mean the executable's own functions. */
+		/* A glob such as * is taken to mean the executable's own functions. */
 		if (is_taken_from(lookup, object) || lookup->spec->source ||
 		    !*lookup->pattern.needle || !fst_lookup__is_exported(lookup, object))
 			continue;
@@ -102,7 +102,7 @@ static int search_unqualified(struct fst_lookup *lookup, const struct fst_progra
 	return fst_lookup__take(lookup, program->links[0].object, FST_MATCH_UNQUALIFIED);
 }
 
-/* What the executable has inlined or stripped must not pass for a namesake further off. */
+/* If the executable has the function inlined or stripped, a library's of that name is not meant. */
 static int search_hidden(struct fst_lookup *lookup, const struct fst_program *program)
 {
 	struct fst_object *executable = program->links[0].object;
@@ -110,7 +110,7 @@ static int search_hidden(struct fst_lookup *lookup, const struct fst_program *pr
 
 	if (fst_object__download_debug_file(executable))
 		err = fst_lookup__take(lookup, executable, FST_MATCH_UNQUALIFIED);
-	if (goes_on(lookup, err) && !lookup->pattern.as_glob)
+	if (not_found_yet(lookup, err) && !lookup->pattern.as_glob)
 		err = fst_lookup__refuse_inlined(lookup, executable, false);
 	return err;
 }
@@ -119,8 +119,9 @@ static int search_library_statics(struct fst_lookup *lookup, const struct fst_pr
 {
 	int err = take_first(lookup, program, 1, FST_MATCH_NEARLY, false);
 
-	return goes_on(lookup, err) ? take_first(lookup, program, 1, FST_MATCH_UNQUALIFIED, false) :
-				      err;
+	return not_found_yet(lookup, err) ?
+		       take_first(lookup, program, 1, FST_MATCH_UNQUALIFIED, false) :
+		       err;
 }
 
 typedef int (*search_step)(struct fst_lookup *lookup, const struct fst_program *program);
@@ -133,7 +134,7 @@ static int search_programs(struct fst_lookup *lookup)
 	const struct fst_target *target = &lookup->resolver->target;
 	int err = 0;
 
-	for (size_t step = 0; step < FST_ARRAY_SIZE(steps) && goes_on(lookup, err); step++) {
+	for (size_t step = 0; step < FST_ARRAY_SIZE(steps) && not_found_yet(lookup, err); step++) {
 		for (size_t i = 0; !err && i < target->nr_programs; i++) {
 			if (target->programs[i]->searched)
 				err = steps[step](lookup, target->programs[i]);
@@ -160,7 +161,7 @@ static int search_both_ways(struct fst_lookup *lookup, int (*search)(struct fst_
 	pattern->as_glob = false;
 	if (!pattern->glob || strpbrk(pattern->name, "(<[") || strstr(pattern->name, "operator"))
 		err = search(lookup);
-	if (!goes_on(lookup, err) || !pattern->glob)
+	if (!not_found_yet(lookup, err) || !pattern->glob)
 		return err;
 	pattern->as_glob = true;
 	return search(lookup);
@@ -170,12 +171,12 @@ static int search_further(struct fst_lookup *lookup, const struct fst_objects *o
 {
 	int err = 0;
 
-	for (size_t i = 0; i < objects->nr && goes_on(lookup, err); i++) {
+	for (size_t i = 0; i < objects->nr && not_found_yet(lookup, err); i++) {
 		if (fst_object__download_debug_file(objects->items[i]))
 			err = fst_lookup__take(lookup, objects->items[i], FST_MATCH_UNQUALIFIED);
 	}
-	/* The run has failed by now, so there is time for the file that was most likely meant. */
-	for (size_t i = 0; i < objects->nr && goes_on(lookup, err); i++)
+	/* The run fails anyway, so there is time to read all the DWARF of the likeliest file. */
+	for (size_t i = 0; i < objects->nr && not_found_yet(lookup, err); i++)
 		err = fst_lookup__refuse_inlined(lookup, objects->items[i], !i);
 	return err;
 }
@@ -226,14 +227,14 @@ static int search_name(struct fst_lookup *lookup)
 	bool in_kernel = !spec->where && !spec->source && !lookup->resolver->user_only;
 	int err = search_both_ways(lookup, spec->where ? search_places : search_programs);
 
-	if (goes_on(lookup, err) && in_kernel) {
+	if (not_found_yet(lookup, err) && in_kernel) {
 		err = search_kernel(lookup, NULL);
-		if (!goes_on(lookup, err))
+		if (!not_found_yet(lookup, err))
 			return err;
 	}
-	if (goes_on(lookup, err))
+	if (not_found_yet(lookup, err))
 		err = search_further(lookup, &lookup->places);
-	if (goes_on(lookup, err))
+	if (not_found_yet(lookup, err))
 		return fst_lookup__fail(lookup, &lookup->places, in_kernel);
 	return err ?: warn_inlined(lookup, &lookup->places);
 }
@@ -279,7 +280,7 @@ static int search(struct fst_lookup *lookup)
 				spec->source);
 		err = search_kernel(lookup,
 				    spec->where && *spec->where != '[' ? spec->where : NULL);
-		return goes_on(lookup, err) ? fst_lookup__fail(lookup, &none, true) : err;
+		return not_found_yet(lookup, err) ? fst_lookup__fail(lookup, &none, true) : err;
 	}
 	err = fst_lookup__objects(lookup->resolver, spec->where, &lookup->places);
 	if (err)

@@ -161,14 +161,12 @@ static void explain_files(const struct fst_lookup *lookup, const struct fst_obje
 int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel)
 {
 	const struct fst_spec *spec = lookup->spec;
+	const char *place = spec->source ?: spec->where;
 	struct fst_strings lines = {};
 
 	fst_strings__add(&lines, "no function %s '%s'%s%s",
 			 lookup->pattern.glob ? "matches" : "is named", spec->name,
-			 spec->source || spec->where ? " in " : "",
-			 spec->source	     ?:
-				 spec->where ?:
-					       "");
+			 place ? " in " : "", place ?: "");
 	if (!((spec->source || lookup->pattern.version) && list_variants(lookup, searched, &lines)))
 		suggest(lookup, searched, in_kernel, &lines);
 	add_line(&lines, "Searched: ", fst_objects__list(searched),

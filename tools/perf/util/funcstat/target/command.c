@@ -21,8 +21,8 @@ struct words {
 /* A program that runs the rest of its command line. */
 struct wrapper {
 	const char *name;
-	const char
-		*options_with_value; /* that could be mistaken for a program; each between spaces */
+	/* Those whose value could be mistaken for a program; each is between spaces. */
+	const char *options_with_value;
 };
 
 static const struct wrapper wrappers[] = {
@@ -129,7 +129,7 @@ static void unset_variable(struct fst_strings *environment, const char *name)
 	environment->nr = kept;
 }
 
-static int change_directory(struct fst_program *program, const char *path)
+static void change_directory(struct fst_program *program, const char *path)
 {
 	char *directory = realpath(path, NULL);
 
@@ -137,7 +137,6 @@ static int change_directory(struct fst_program *program, const char *path)
 		free(program->directory);
 		program->directory = directory;
 	}
-	return 0;
 }
 
 /* The value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE, or NULL. Moves *at onto it. */
@@ -170,8 +169,10 @@ static int apply_env_word(struct fst_program *program, struct words *words, size
 		return 1;
 	}
 	value = option_value(words, at, "-C", "--chdir");
-	if (value)
-		return change_directory(program, value) ?: 1;
+	if (value) {
+		change_directory(program, value);
+		return 1;
+	}
 	value = option_value(words, at, "-S", "--split-string");
 	if (value)
 		return insert_split(words, *at + 1, value) ?: 1;
@@ -271,9 +272,9 @@ static int take_step(struct fst_target *target, struct fst_program *program, str
 				 exists ? "it is not an executable file" : "command not found");
 		return 0;
 	}
-	more = follow_shebang(path, words)    ?:
-		       unwrap(program, words) ?:
-						load_executable(target, program, path);
+	more = follow_shebang(path, words) ?: unwrap(program, words);
+	if (!more)
+		more = load_executable(target, program, path);
 	free(path);
 	return more;
 }

@@ -265,7 +265,7 @@ ask(const struct fst_program *program, struct fst_object *executable, struct fst
 	return failure;
 }
 
-const char *fst_ifunc_helper__ask(const struct fst_program *program, struct fst_object *object)
+const char *fst_ifunc__call_resolvers(const struct fst_program *program, struct fst_object *object)
 {
 	struct fst_object *executable = program->executable;
 	const char *failure;

@@ -134,7 +134,7 @@ static void read_bindings(const struct fst_program *program, struct fst_object *
 	close(reader.memory_fd);
 }
 
-/* All of a file's IFUNCs are settled at once, which also shows the ones that share their code. */
+/* All of a file's IFUNCs are resolved at once, which also shows the ones that share their code. */
 static void load_choices(const struct fst_program *program, struct fst_object *object)
 {
 	const struct fst_symbols *symbols = fst_object__symbols(object);
@@ -171,7 +171,7 @@ const char *fst_ifunc__resolve(struct fst_target *target, struct fst_object *obj
 	}
 	if (!choice->implementation && !index->sandbox_tried) {
 		index->sandbox_tried = true;
-		index->sandbox_failure = fst_ifunc_helper__ask(program, object);
+		index->sandbox_failure = fst_ifunc__call_resolvers(program, object);
 	}
 	*implementation = choice->implementation;
 	if (choice->elsewhere)

@@ -15,7 +15,7 @@ const char *fst_ifunc__resolve(struct fst_target *target, struct fst_object *obj
 /* ifunc-call.c */
 
 /* Fills in what it can of the object's unknown choices. Returns NULL, or why it could not. */
-const char *fst_ifunc_helper__ask(const struct fst_program *program, struct fst_object *object);
+const char *fst_ifunc__call_resolvers(const struct fst_program *program, struct fst_object *object);
 
 /* sandbox.c */
 

@@ -95,7 +95,7 @@ static int drop_privileges(void)
 	return 0;
 }
 
-static int enter_surroundings(const struct fst_program *program)
+static int enter_root_and_directory(const struct fst_program *program)
 {
 	if (program->root_fd != FST_OUR_ROOT && (fchdir(program->root_fd) || chroot(".")))
 		return -1;
@@ -122,11 +122,11 @@ static void run_child(const struct fst_program *program, int fd, const char *con
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	close_on_exec_all();
-	/* Out of the terminal's reach. The alarm outlasts exec, and ends a resolver that hangs. */
+	/* The terminal's signals must not reach it. The alarm survives exec, and ends a resolver that hangs. */
 	setsid();
 	alarm(TIME_LIMIT_S);
 	if (!setrlimit(RLIMIT_CORE, &no_core) && !ptrace(PTRACE_TRACEME, 0, NULL, NULL) &&
-	    !enter_surroundings(program) && !drop_privileges() &&
+	    !enter_root_and_directory(program) && !drop_privileges() &&
 	    !prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) && !restrict_system_calls())
 		syscall(SYS_execveat, fd, "", argv, environment, AT_EMPTY_PATH);
 	syscall(SYS_exit_group, 127);

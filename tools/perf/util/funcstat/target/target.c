@@ -136,7 +136,7 @@ int fst_target__open(struct fst_target *target, const struct fst_program *progra
 	return fd < 0 ? fd : fst_target__adopt(target, fd, path, program->root_fd, object);
 }
 
-bool fst_program__links(const struct fst_program *program, const struct fst_object *object)
+static bool is_linked_by(const struct fst_program *program, const struct fst_object *object)
 {
 	for (size_t i = 0; i < program->nr_links; i++) {
 		if (program->links[i].object == object)
@@ -149,7 +149,7 @@ struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object)
 {
 	for (size_t i = 0; i < target->nr_programs; i++) {
-		if (fst_program__links(target->programs[i], object))
+		if (is_linked_by(target->programs[i], object))
 			return target->programs[i];
 	}
 	return NULL;
@@ -160,7 +160,7 @@ int fst_program__link(struct fst_target *target, struct fst_program *program,
 {
 	struct fst_link *link;
 
-	if (fst_program__links(program, object))
+	if (is_linked_by(program, object))
 		return 0;
 	if (fst_array__add_once(target->objects, target->nr_objects, object))
 		return -ENOMEM;

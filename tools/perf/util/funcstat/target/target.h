@@ -82,7 +82,6 @@ __attribute__((format(printf, 3, 4))) void fst_target__fail(struct fst_target *t
 							    const char *fmt, ...);
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader);
-bool fst_program__links(const struct fst_program *program, const struct fst_object *object);
 const char *fst_program__getenv(const struct fst_program *program, const char *name);
 
 /* loader.c */
