@@ -457,7 +457,7 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	else if (!err && bursts->gap_error_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
-			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not exempt enough to subtract; measure a caller");
+			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");
 	if (!err && bursts->saw_unfinished)
 		err = fst_strings__add(
 			warnings,
@@ -465,6 +465,6 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (!err && recursive)
 		err = fst_strings__add(
 			warnings,
-			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the values per call can be off");
+			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the figures per call can be off");
 	return err;
 }
