@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Plans every function of some large libraries, and checks each site against objdump. Given paths,
+ * Plans every function of some large libraries, and checks each exit and site against objdump. Given paths,
  * it sweeps those files instead, and lists what it refuses.
  */
 #include <setjmp.h>
@@ -11,12 +11,12 @@
 #include <cmocka.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <search.h>
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
-#include "funcstat/plan/planner.h"
+#include "funcstat/plan/plan.h"
+#include "funcstat/plan/shape.h"
 
 #define MAX_LISTINGS 32
 
@@ -32,12 +32,14 @@ struct listing {
 };
 
 struct sweep {
-	struct fst_planner planner;
+	struct fst_selection selection;
 	struct fst_object *object;
 	size_t nr_functions, nr_refused, nr_warned, nr_moved;
 	size_t nr_returns, nr_unreached;
 };
 
+static const struct fst_plan_options options = { .exit_probe = FST_EXIT_SITES };
+static const char *const returns[] = { "ret", "repz ret", "bnd ret", NULL };
 static struct listing listings[MAX_LISTINGS];
 static bool verbose;
 
@@ -108,7 +110,6 @@ static void check_site(const struct fst_user_site *site)
 	static const char *const unsafe[] = { "v",     "kmov",	"lock", "notrack", "rep ",
 					      "sys",   "(bad)", "svc",	"retaa",   "ldxr",
 					      "ldaxr", "aut",	".",	"udf",	   NULL };
-	static const char *const returns[] = { "ret", "repz ret", "bnd ret", NULL };
 	const char *text = disassemble(site->object, site->address);
 	uint16_t flags = site->site.flags;
 
@@ -136,39 +137,95 @@ static void count_returns(struct sweep *sweep, struct fst_routine *routine)
 	}
 }
 
-static void plan_function(struct sweep *sweep, struct fst_range range)
+/* A shape lists the true instructions, wherever the probes go. */
+static void check_shape(const struct fst_context *context)
 {
-	struct fst_planner *planner = &sweep->planner;
-	struct fst_body body = { .range = range };
-	struct fst_function function = { "f", NULL, "file", sweep->object, &body, .nr_bodies = 1 };
-	struct fst_context *context;
-	struct fst_routine *routine;
-	struct fst_entry entry;
-	int err;
+	const struct fst_body_shape *body = context->shape->bodies;
 
-	/* Cold parts are no functions. They are swept with the functions that they belong to. */
-	if (fst_planner__routine_of(planner, &function, &body, &routine))
-		return;
-	sweep->nr_functions++;
-	err = fst_planner__add_context(planner, &function, &context);
-	if (err) {
-		assert_int_equal(err, -ENOEXEC);
-		sweep->nr_refused++;
-		if (verbose)
-			printf("refused: %s: %s\n", routine->code->symbol ?: "", planner->refusal);
-		return;
+	if (!body->entry.is_go)
+		assert_int_equal(body->entry.at.insn->address,
+				 context->function->bodies->range.start);
+	for (size_t i = 0; i < body->nr_exits; i++) {
+		const struct fst_exit *exit = &body->exits[i];
+		const char *text =
+			disassemble(exit->at.code->image->object, exit->at.insn->address);
+
+		assert_non_null(text);
+		if (!exit->at.insn->thunk_insns)
+			assert_int_equal(exit->kind == FST_BY_RETURN,
+					 begins_with_one_of(text, returns));
+		assert_int_equal(exit->kind == FST_BY_TAIL_CALL, exit->callee != NULL);
 	}
-	assert_int_equal(fst_planner__add_function(planner, context - planner->plan->contexts), 0);
-	assert_int_equal(fst_entry__init(&entry, planner, routine), 0);
-	assert_int_equal(fst_entry__place(&entry, planner, FST_ENTRY_CHEAPEST), 0);
-	sweep->nr_moved += entry.instructions_before && fst_insn__is_emulated(entry.at.insn);
-	sweep->nr_warned += !!context->warnings.nr;
-	if (verbose && context->warnings.nr)
-		printf("warned: %s: %s\n", routine->code->symbol ?: "", context->warnings.items[0]);
-	count_returns(sweep, routine);
 }
 
-static void plan_all_functions(struct sweep *sweep)
+static void check_context(struct sweep *sweep, const struct fst_context *context)
+{
+	check_shape(context);
+	sweep->nr_functions++;
+	sweep->nr_warned += !!context->warnings.nr;
+	if (verbose && context->warnings.nr)
+		printf("warned: %s: %s\n", context->function->name, context->warnings.items[0]);
+	count_returns(sweep, context->shape->bodies->entry.routine);
+}
+
+static void count_refusal(struct sweep *sweep, const char *line)
+{
+	/* Cold parts are no functions. They are swept with the functions that they belong to. */
+	if (strstr(line, ": it is a part of a function"))
+		return;
+	sweep->nr_functions++;
+	sweep->nr_refused++;
+	if (verbose)
+		printf("refused: %s\n", line);
+}
+
+/* Asking about one function gives the answer that planning them all did. */
+static void check_first_answers(struct fst_resolver *resolver, const struct sweep *sweep,
+				const struct fst_plan *plan)
+{
+	struct fst_function *const *function = sweep->selection.functions;
+	char *reason, *line;
+
+	assert_int_equal(
+		fst_plan__check_function(resolver, &options, plan->contexts->function, &reason), 0);
+	assert_null(reason);
+	if (!plan->left_out.nr)
+		return;
+	for (size_t i = 0; i < plan->nr_contexts && plan->contexts[i].function == *function; i++)
+		function++;
+	assert_int_equal(fst_plan__check_function(resolver, &options, *function, &reason),
+			 -ENOEXEC);
+	assert_true(asprintf(&line, "%s: %s", (*function)->name, reason) > 0);
+	assert_string_equal(line, plan->left_out.items[0]);
+	free(line);
+	free(reason);
+}
+
+static void select_function(struct sweep *sweep, struct fst_range range, const char *symbol)
+{
+	struct fst_selection *selection = &sweep->selection;
+	struct fst_function *function = calloc(1, sizeof(*function));
+
+	assert_true(asprintf(&function->name, "0x%" PRIx64 " %s", range.start, symbol ?: "") > 0);
+	function->object_name = sweep->object->name;
+	function->object = sweep->object;
+	function->from_glob = true;
+	fst_array__push(function->bodies, function->nr_bodies)->range = range;
+	assert_int_equal(fst_array__add(selection->functions, selection->nr_functions, function),
+			 0);
+}
+
+static void free_selection(struct fst_selection *selection)
+{
+	for (size_t i = 0; i < selection->nr_functions; i++) {
+		free(selection->functions[i]->name);
+		free(selection->functions[i]->bodies);
+		free(selection->functions[i]);
+	}
+	free(selection->functions);
+}
+
+static void select_all_functions(struct sweep *sweep)
 {
 	const struct fst_symbols *symbols = fst_object__symbols(sweep->object);
 	uint64_t address = 0;
@@ -190,25 +247,34 @@ static void plan_all_functions(struct sweep *sweep)
 		if (!fst_object__is_plt(sweep->object, start) &&
 		    !fst_object__function_at(sweep->object, start, &range, &symbol) &&
 		    range.start == start)
-			plan_function(sweep, range);
+			select_function(sweep, range, symbol);
 	}
 }
 
 static void sweep_file(const char *path, size_t least_functions)
 {
 	struct fst_search_scope scope = { .file = path, .inspect_only = true };
-	struct fst_plan_options options = { .exit_probe = FST_EXIT_SITES };
-	struct fst_plan *plan = calloc(1, sizeof(*plan));
-	struct sweep sweep = { .planner = { .options = &options, .plan = plan } };
 	struct fst_resolver *resolver;
+	struct sweep sweep = {};
+	struct fst_plan *plan;
 
 	assert_int_equal(fst_resolver__new(&scope, &resolver), 0);
-	sweep.planner.images.resolver = resolver;
 	sweep.object = fst_resolver__object(resolver, 0);
-	plan_all_functions(&sweep);
-	assert_int_equal(fst_planner__add_hooks(&sweep.planner), 0);
-	for (size_t i = 0; i < plan->nr_sites; i++)
+	select_all_functions(&sweep);
+	assert_int_equal(fst_plan__of_selection(resolver, &sweep.selection, &options, &plan), 0);
+	for (size_t i = 0; i < plan->nr_contexts; i++)
+		check_context(&sweep, &plan->contexts[i]);
+	for (size_t i = 0; i < plan->left_out.nr; i++)
+		count_refusal(&sweep, plan->left_out.items[i]);
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		const struct fst_site *site = &plan->sites[i].site;
+
 		check_site(&plan->sites[i]);
+		sweep.nr_moved +=
+			site->instructions_before && (site->insn_kind == FST_INSN_EMULATED ||
+						      site->insn_kind == FST_INSN_EMULATED_BRANCH);
+	}
+	check_first_answers(resolver, &sweep, plan);
 
 	printf("%s: %zu functions, %zu sites; %zu refused, %zu warned of, %zu entries moved; "
 	       "%zu of %zu returns unreached\n",
@@ -217,8 +283,8 @@ static void sweep_file(const char *path, size_t least_functions)
 	assert_true(sweep.nr_functions >= least_functions);
 	assert_true(sweep.nr_refused * 100 <= sweep.nr_functions);
 	assert_true(sweep.nr_unreached * 100 <= sweep.nr_returns);
-	fst_planner__exit(&sweep.planner);
 	fst_plan__delete(plan);
+	free_selection(&sweep.selection);
 	fst_resolver__delete(resolver);
 }
 

@@ -6,7 +6,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/code/off-limits.h"
 #include "funcstat/code/thunks.h"
-#include "funcstat/elf/object.h"
 
 #define MAX_CODE_SIZE (16 << 20)
 #define MAX_EXCLUSIVE_INSNS 32
@@ -36,7 +35,8 @@ static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t siz
 		return false;
 	if ((insn->traits & FST_ABSOLUTE) && image->is_position_independent)
 		insn->target = 0;
-	if (fst_insn__is_call(insn) && image->calls_are_unsafe)
+	/* Older kernels push nothing on a shadow stack for a probed call, so its return faults. */
+	if (fst_insn__is_call(insn) && image->uses_shadow_stack)
 		insn->traits |= FST_UNPROBEABLE;
 	if (fst_image__is_relocated(image, address, insn->length))
 		mark_relocated(insn);
@@ -120,7 +120,7 @@ static bool decode_all(struct fst_code *code)
 			"a breakpoint would fail the program's integrity check of its code", start
 		};
 	/* Its CFI begins a byte early on purpose, in the middle of another instruction. */
-	else if (!code->symbol && fst_image__cfi_frame(image, start) == FST_CFI_SIGNAL)
+	else if (!code->symbol && fst_object__cfa_at(image->object, start) == FST_CFA_SIGNAL)
 		code->flaw = (struct fst_flaw){ "the code is a signal trampoline", start };
 	while (!code->flaw.reason && done < size) {
 		struct fst_insn *insn = fst_array__push(code->insns, code->nr_insns);
@@ -134,6 +134,10 @@ static bool decode_all(struct fst_code *code)
 		}
 		done += insn->length;
 	}
+	/* Code is kept for the whole run, so give back what the array has not used. */
+	if (code->nr_insns)
+		code->insns = reallocarray(code->insns, code->nr_insns, sizeof(*code->insns)) ?:
+				      code->insns;
 	if (image->object->arch == FST_ARCH_ARM64) {
 		join_addresses(code);
 		guard_exclusives(code);
@@ -231,17 +235,29 @@ bool fst_code__is_cold(const struct fst_code *code)
 	const char *suffix = code->symbol ? strstr(code->symbol, ".cold") : NULL;
 
 	/* In Go, main.cold is a function of its own. */
-	if (!suffix || (fst_object__is_go(code->image->object) &&
-			fst_image__cfi_frame(code->image, code->range.start) == FST_CFI_UNKNOWN))
+	if (!suffix ||
+	    (fst_object__is_go(code->image->object) &&
+	     fst_object__cfa_at(code->image->object, code->range.start) == FST_CFA_UNKNOWN))
 		return false;
 	return !suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.';
+}
+
+const char *fst_code__callee_name(const struct fst_code *code, const struct fst_insn *insn)
+{
+	struct fst_range range;
+	const char *symbol;
+
+	if (insn->flow != FST_FLOW_CALL ||
+	    fst_object__function_at(code->image->object, insn->target, &range, &symbol))
+		return "";
+	return symbol ?: "";
 }
 
 const char *fst_code__why_unsafe(struct fst_cursor at)
 {
 	if (fst_image__is_relocated(at.code->image, at.insn->address, at.insn->length))
 		return ", because of a text relocation";
-	if (fst_insn__is_call(at.insn) && at.code->image->calls_are_unsafe)
+	if (fst_insn__is_call(at.insn) && at.code->image->uses_shadow_stack)
 		return ", because a probed call breaks a shadow stack";
 	return "";
 }

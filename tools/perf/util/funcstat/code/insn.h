@@ -3,7 +3,7 @@
 #ifndef FST_CODE_INSN_H
 #define FST_CODE_INSN_H
 
-#include "funcstat/resolve/resolve.h"
+#include "funcstat/elf/object.h"
 #include "site.h"
 
 enum fst_flow {

@@ -4,7 +4,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
-#include "funcstat/elf/object.h"
 
 #define MAX_ENTRIES 65536
 /* A table may begin with this many cases that were moved to a cold part. */
@@ -53,7 +52,7 @@ static struct fst_cursor cold_insn_at(struct fst_image *image, uint64_t address)
 
 	if (fst_object__function_at(image->object, address, &range, &symbol) ||
 	    (symbol ? !strstr(symbol, ".cold") :
-		      fst_image__cfi_frame(image, range.start) != FST_CFI_LIVE))
+		      fst_object__cfa_at(image->object, range.start) != FST_CFA_IN_FRAME))
 		return (struct fst_cursor){};
 	code = fst_code__around(image, address);
 	if (!code || (symbol && !fst_code__is_cold(code)))
@@ -176,17 +175,17 @@ static void find_label_offsets(struct search *search, struct table *table, uint6
 }
 
 /* Pointers; or distances from the table, which -mcmodel=large makes 8 bytes long. */
-static void find_shape(struct search *search, struct table *table, uint64_t end)
+static void find_format(struct search *search, struct table *table, uint64_t end)
 {
-	const struct table shapes[] = {
+	const struct table formats[] = {
 		{ table->address, 0, 8, true },
 		{ table->address, table->address, 4, true },
 		{ table->address, table->address, 8, true },
 	};
 
-	for (size_t i = 0; !table->is_real && i < FST_ARRAY_SIZE(shapes); i++) {
-		if (scan_table(search, &shapes[i], end, false))
-			*table = shapes[i];
+	for (size_t i = 0; !table->is_real && i < FST_ARRAY_SIZE(formats); i++) {
+		if (scan_table(search, &formats[i], end, false))
+			*table = formats[i];
 	}
 	/* For arm64, see follow_gaps(). */
 	if (!table->is_real && search->walk->routine->code->image->isa->alignment == 1)
@@ -252,7 +251,7 @@ static int find_tables(struct search *search)
 	search->nr_tables = kept;
 
 	for (size_t i = 0; i < search->nr_tables; i++)
-		find_shape(search, &search->tables[i], table_end(search, i));
+		find_format(search, &search->tables[i], table_end(search, i));
 	return 0;
 }
 
@@ -341,7 +340,7 @@ static bool is_dispatch(struct search *search, struct fst_cursor jump)
 static bool is_inside_frame(struct fst_cursor jump, const struct fst_visit *visit)
 {
 	return visit->stack.depth > 0 &&
-	       fst_image__cfi_frame(jump.code->image, jump.insn->address) != FST_CFI_EMPTY;
+	       fst_object__cfa_at(jump.code->image->object, jump.insn->address) != FST_CFA_ENTRY;
 }
 
 static bool is_computed_jump(const struct fst_insn *insn)
@@ -357,8 +356,7 @@ static bool classify_jumps(struct search *search)
 
 	for (size_t i = 0; i < routine->nr_departures; i++) {
 		struct fst_cursor at = routine->departures[i].at;
-		struct fst_visit *visit =
-			&fst_routine__piece(routine, at.code)->visits[at.insn - at.code->insns];
+		struct fst_visit *visit = fst_routine__visit(routine, at);
 
 		if (!is_computed_jump(at.insn))
 			continue;

@@ -1,62 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the code that only an exception or a recovered panic leads to. */
-#include <dwarf.h>
 #include <string.h>
 
 #include "funcstat/code/walk.h"
-#include "funcstat/elf/object.h"
-
-struct reader {
-	const uint8_t *at;
-	uint64_t left;
-	bool failed;
-};
-
-static uint8_t read_byte(struct reader *reader)
-{
-	reader->failed |= !reader->left;
-	if (reader->failed)
-		return 0;
-	reader->left--;
-	return *reader->at++;
-}
-
-static uint64_t read_number(struct reader *reader, uint8_t encoding)
-{
-	uint64_t value = 0;
-
-	if (encoding == DW_EH_PE_udata4 || encoding == DW_EH_PE_sdata4) {
-		for (int shift = 0; shift < 32; shift += 8)
-			value |= (uint64_t)read_byte(reader) << shift;
-		return value;
-	}
-	for (int shift = 0; encoding == DW_EH_PE_uleb128 && shift < 64; shift += 7) {
-		uint8_t byte = read_byte(reader);
-
-		value |= (uint64_t)(byte & 0x7f) << shift;
-		if (!(byte & 0x80))
-			return value;
-	}
-	reader->failed = true;
-	return 0;
-}
+#include "funcstat/elf/eh-reader.h"
 
 /* Leaves the reader on the call-site table of the function's language-specific data area. */
-static bool open_call_sites(const struct fst_code *code, struct reader *reader, uint8_t *encoding)
+static bool open_call_sites(const struct fst_code *code, struct fst_eh_reader *reader,
+			    uint8_t *encoding)
 {
 	uint64_t area = fst_object__lsda(code->image->object, code->range.start), size;
+	const uint8_t *bytes =
+		area ? fst_object__bytes_from(code->image->object, area, &size) : NULL;
 
-	*reader = (struct reader){};
-	reader->at = area ? fst_object__bytes_from(code->image->object, area, &reader->left) : NULL;
-	if (!reader->at || read_byte(reader) != DW_EH_PE_omit)
+	if (!bytes)
 		return false;
-	if (read_byte(reader) != DW_EH_PE_omit)
-		read_number(reader, DW_EH_PE_uleb128);
-	*encoding = read_byte(reader);
-	size = read_number(reader, DW_EH_PE_uleb128);
-	reader->failed |= size > reader->left;
-	reader->left = size;
-	return !reader->failed;
+	*reader = (struct fst_eh_reader){ .at = bytes, .end = bytes + size, .address = area };
+	if (fst_eh_reader__byte(reader) != DW_EH_PE_omit)
+		return false;
+	if (fst_eh_reader__byte(reader) != DW_EH_PE_omit)
+		fst_eh_reader__value(reader, DW_EH_PE_uleb128);
+	*encoding = fst_eh_reader__byte(reader);
+	size = fst_eh_reader__value(reader, DW_EH_PE_uleb128);
+	if (reader->failed || size > (uint64_t)(reader->end - reader->at))
+		return false;
+	reader->end = reader->at + size;
+	return true;
 }
 
 /* The last instruction of the range that is reached, since the first may precede a push. */
@@ -77,36 +46,26 @@ static const struct fst_visit *find_thrower(const struct fst_piece *piece, uint6
 static bool follow_call_sites(struct fst_walk *walk, const struct fst_piece *piece)
 {
 	uint64_t base = piece->code->range.start;
-	struct reader reader;
+	struct fst_eh_reader reader;
 	bool found = false;
 	uint8_t encoding;
 
 	if (!open_call_sites(piece->code, &reader, &encoding))
 		return false;
-	while (reader.left) {
-		uint64_t start = read_number(&reader, encoding);
-		uint64_t size = read_number(&reader, encoding);
-		uint64_t pad = read_number(&reader, encoding);
+	while (reader.at < reader.end) {
+		uint64_t start = fst_eh_reader__value(&reader, encoding);
+		uint64_t size = fst_eh_reader__value(&reader, encoding);
+		uint64_t pad = fst_eh_reader__value(&reader, encoding);
 		struct fst_cursor to = { piece->code, fst_code__insn_at(piece->code, base + pad) };
 		const struct fst_visit *thrower = find_thrower(piece, base + start, size);
 
-		read_number(&reader, DW_EH_PE_uleb128);
+		fst_eh_reader__value(&reader, DW_EH_PE_uleb128);
 		if (reader.failed)
 			break;
 		if (pad && to.insn && thrower)
 			found |= fst_walk__add_target(walk, to, thrower->stack);
 	}
 	return found;
-}
-
-static bool calls_deferreturn(const struct fst_code *code, const struct fst_insn *insn)
-{
-	struct fst_range range;
-	const char *symbol;
-
-	return insn->flow == FST_FLOW_CALL &&
-	       !fst_object__function_at(code->image->object, insn->target, &range, &symbol) &&
-	       symbol && !strcmp(symbol, "runtime.deferreturn");
 }
 
 /* Go resumes a function that has recovered from a panic at a call that nothing branches to. */
@@ -119,7 +78,7 @@ static bool follow_recovery(struct fst_walk *walk, const struct fst_piece *piece
 		struct fst_cursor to = { piece->code, &piece->code->insns[i] };
 
 		if (!piece->visits[i].reached && !(to.insn->traits & FST_LITERAL) &&
-		    calls_deferreturn(to.code, to.insn))
+		    !strcmp(fst_code__callee_name(to.code, to.insn), "runtime.deferreturn"))
 			found |= fst_walk__add_target(walk, to, inside);
 	}
 	return found;

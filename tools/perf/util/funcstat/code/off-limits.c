@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/code/off-limits.h"
 
-#include <errno.h>
-
 #include "funcstat/base/array.h"
-#include "funcstat/elf/object.h"
 
 /* Where the first range is in Go's .go.fipsinfo: after a magic, the sum and its own address. */
 #define GO_FIPS_TEXT_OFFSET (16 + 32 + 8)
@@ -31,12 +28,7 @@ static const struct module {
 
 static int add_range(struct fst_ranges *ranges, uint64_t start, uint64_t end)
 {
-	struct fst_range *range = fst_array__push(ranges->items, ranges->nr);
-
-	if (!range)
-		return -ENOMEM;
-	*range = (struct fst_range){ start, end };
-	return 0;
+	return fst_array__add(ranges->items, ranges->nr, ((struct fst_range){ start, end }));
 }
 
 static int add_relocated(struct fst_image *image, uint64_t address, size_t size)
@@ -154,7 +146,7 @@ static int add_go_module(struct fst_image *image)
 {
 	GElf_Shdr header;
 	Elf_Data *build = fst_elf__section_data(image->object->elf, ".go.buildinfo", &header);
-	const char *godebug = fst_resolver__getenv(image->resolver, image->object, "GODEBUG");
+	const char *godebug = image->godebug;
 	uint64_t start, end;
 
 	if (!fst_elf__section(image->object->elf, ".go.fipsinfo", &header))

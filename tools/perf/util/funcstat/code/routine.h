@@ -49,26 +49,40 @@ struct fst_routine {
 	size_t nr_departures;
 	struct fst_flaw flaw; /* with one, nothing else here is complete */
 	bool has_unlisted_targets; /* some jumped_to may be missing */
-	bool is_measured; /* with exit sites, which are thus always in */
-	uint16_t tail_group; /* see tails.c; 0 until it has one */
-	unsigned int mark; /* for whoever searches among routines */
 };
 
 /* The image owns the result. NULL without memory. */
 struct fst_routine *fst_routine__get(const struct fst_code *code, uint64_t entry);
 /* NULL if no known function holds the address. */
 struct fst_routine *fst_routine__at(struct fst_location entry);
+/* NULL if there is no such function, or it has a flaw. */
+struct fst_routine *fst_routine__named(struct fst_image *image, const char *symbol);
 void fst_routine__delete(void *routine);
 
 /* NULL unless the code is a piece of the routine. */
 struct fst_piece *fst_routine__piece(struct fst_routine *routine, const struct fst_code *code);
-const struct fst_visit *fst_routine__visit(struct fst_routine *routine, struct fst_cursor at);
+struct fst_visit *fst_routine__visit(struct fst_routine *routine, struct fst_cursor at);
+/* Keeps only the first. */
+void fst_routine__set_flaw(struct fst_routine *routine, const char *reason, uint64_t address);
+/* Whether direct calls and jumps can be seen to lead from the routine back to it. */
+bool fst_routine__is_recursive(struct fst_routine *routine);
 
 /* Steps to the next proven instruction. Start with a cursor of zeros. */
 bool fst_routine__next(struct fst_routine *routine, struct fst_cursor *cursor);
 
 #define fst_routine__for_each(routine, cursor) \
 	for (struct fst_cursor cursor = {}; fst_routine__next(routine, &cursor);)
+
+/* False too where a flaw kept the code from being walked at all. */
+static inline bool fst_routine__is_jumped_to(struct fst_routine *routine, struct fst_cursor at)
+{
+	return routine->nr_pieces && fst_routine__visit(routine, at)->jumped_to;
+}
+
+static inline int32_t fst_routine__depth(struct fst_routine *routine, struct fst_cursor at)
+{
+	return fst_routine__visit(routine, at)->stack.depth;
+}
 
 static inline bool fst_depth__is_exact(int32_t depth)
 {

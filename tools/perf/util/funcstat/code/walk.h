@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The search that finds a routine's instructions. */
+/* Follows control flow to find a routine's instructions, and the stack's depth at each. */
 #ifndef FST_CODE_WALK_H
 #define FST_CODE_WALK_H
 
@@ -22,6 +22,10 @@ struct fst_walk {
 	int err;
 };
 
+/* Queues the routine's entry. Returns false if there is nothing to walk. */
+bool fst_walk__start(struct fst_walk *walk);
+/* Follows direct branches from all that is queued. */
+void fst_walk__drain(struct fst_walk *walk);
 /* Queues a transfer of control that no direct branch shows. Returns whether the place is new. */
 bool fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack);
 

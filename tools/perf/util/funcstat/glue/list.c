@@ -4,15 +4,16 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <subcmd/parse-options.h>
 
 #include "util/debug.h"
 
-#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/plan/plan.h"
 
@@ -24,6 +25,17 @@ struct list_request {
 	size_t nr_pids;
 	bool names_only;
 	bool run_resolvers;
+};
+
+/* One of a function's actions, and the site that has it. */
+struct use {
+	const struct fst_user_site *site;
+	const struct fst_action *action;
+};
+
+struct uses {
+	const struct use *items;
+	size_t nr;
 };
 
 __printf(1, 2) static void print_line(const char *fmt, ...)
@@ -78,28 +90,29 @@ static char *abridge(struct fst_strings *items)
 }
 
 /* Returns the addresses of the function's own sites as a new string, or NULL. */
-static char *list_sites(const struct fst_plan *plan, const struct fst_context *context, int roles)
+static char *list_sites(const struct fst_function *function, struct uses uses,
+			enum fst_action_role role)
 {
 	struct fst_strings addresses = {};
 
-	for (size_t i = 0; i < context->nr_uses; i++) {
-		const struct fst_user_site *site = &plan->sites[context->uses[i].site];
+	for (size_t i = 0; i < uses.nr; i++) {
+		const struct fst_user_site *site = uses.items[i].site;
 
-		if ((context->uses[i].roles & roles) && is_in_function(context->function, site))
+		if (uses.items[i].action->role == role && is_in_function(function, site))
 			fst_strings__add(&addresses, "0x%" PRIx64, site->address);
 	}
 	return abridge(&addresses);
 }
 
 /* Returns the other functions that hold its sites as a new string, or NULL. */
-static char *list_holders(const struct fst_plan *plan, const struct fst_context *context)
+static char *list_holders(const struct fst_function *function, struct uses uses)
 {
 	struct fst_strings names = {};
 
-	for (size_t i = 0; i < context->nr_uses; i++) {
-		const struct fst_user_site *site = &plan->sites[context->uses[i].site];
+	for (size_t i = 0; i < uses.nr; i++) {
+		const struct fst_user_site *site = uses.items[i].site;
 
-		if (!is_in_function(context->function, site))
+		if (!is_in_function(function, site))
 			fst_strings__add(&names, "%s", holder_of(site));
 	}
 	return abridge(&names);
@@ -112,12 +125,11 @@ static void print_site(const struct fst_user_site *site, const char *what)
 		   site->site.group ? ", armed once a call jumps there" : "");
 }
 
-static void print_user_probes(const struct fst_plan *plan, size_t index)
+static void print_user_probes(const struct fst_function *function, struct uses uses)
 {
-	const struct fst_context *context = &plan->contexts[index];
-	char *entries = list_sites(plan, context, FST_ROLE_ENTER);
-	char *exits = list_sites(plan, context, FST_ROLE_EXIT);
-	char *holders = list_holders(plan, context);
+	char *entries = list_sites(function, uses, FST_ACTION_ENTER);
+	char *exits = list_sites(function, uses, FST_ACTION_EXIT);
+	char *holders = list_holders(function, uses);
 
 	print_line("    entry    uprobe at %s", entries ?: "");
 	if (exits && *exits)
@@ -126,20 +138,20 @@ static void print_user_probes(const struct fst_plan *plan, size_t index)
 		print_line("    exit     sites, none of them in its own code");
 	if (holders && *holders)
 		print_line("    also in  %s", holders);
-	for (size_t i = 0; verbose > 0 && i < context->nr_uses; i++) {
-		uint8_t roles = context->uses[i].roles;
+	for (size_t i = 0; verbose > 0 && i < uses.nr; i++) {
+		enum fst_action_role role = uses.items[i].action->role;
 
-		print_site(&plan->sites[context->uses[i].site],
-			   roles & FST_ROLE_ENTER ? "entry" :
-			   roles & FST_ROLE_EXIT  ? "exit" :
-						    "tail call");
+		print_site(uses.items[i].site, role == FST_ACTION_ENTER ? "entry" :
+					       role == FST_ACTION_EXIT	? "exit" :
+									  "tail call");
 	}
 	free(entries);
 	free(exits);
 	free(holders);
 }
 
-static const char *hook_purpose(const struct fst_site *site)
+/* Why a site that no one function asked for is there, or NULL. */
+static const char *shared_purpose(const struct fst_site *site)
 {
 	if (site->roles & FST_ROLE_LAND)
 		return "an exception or a long jump lands";
@@ -151,12 +163,12 @@ static const char *hook_purpose(const struct fst_site *site)
 					   "a translator starts, and loses its probes";
 }
 
-static void print_hooks(const struct fst_plan *plan)
+static void print_shared_sites(const struct fst_plan *plan)
 {
 	bool any = false;
 
 	for (size_t i = 0; i < plan->nr_sites; i++) {
-		const char *purpose = hook_purpose(&plan->sites[i].site);
+		const char *purpose = shared_purpose(&plan->sites[i].site);
 
 		if (purpose && !any)
 			puts("For all of them");
@@ -168,9 +180,9 @@ static void print_hooks(const struct fst_plan *plan)
 		putchar('\n');
 }
 
-static void print_function(const struct fst_plan *plan, size_t index)
+static void print_function(const struct fst_context *context, struct uses uses)
 {
-	const struct fst_function *function = plan->contexts[index].function;
+	const struct fst_function *function = context->function;
 
 	print_line("%s (%s%s%s)", function->name, function->object_name, function->key ? ", " : "",
 		   function->key ?: "");
@@ -185,14 +197,39 @@ static void print_function(const struct fst_plan *plan, size_t index)
 				   body->symbol);
 	}
 	if (function->object)
-		print_user_probes(plan, index);
+		print_user_probes(function, uses);
 	else
 		print_line(
 			"    probes   fentry and fexit if they load, else a kprobe and a kretprobe");
 	print_labelled("note", &function->notes);
 	print_labelled("warning", &function->warnings);
-	print_labelled("warning", &plan->contexts[index].warnings);
+	print_labelled("warning", &context->warnings);
 	putchar('\n');
+}
+
+/* Functions are planned one after another, so in the order of planning their actions are too. */
+static int print_functions(const struct fst_plan *plan)
+{
+	struct use *all = calloc(plan->nr_actions + 1, sizeof(*all));
+	const struct use *next = all;
+
+	if (!all)
+		return fst_error(-ENOMEM, "out of memory");
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		const struct fst_user_site *site = &plan->sites[i];
+
+		for (size_t j = 0; j < site->nr_actions; j++)
+			all[site->actions[j].serial] = (struct use){ site, &site->actions[j] };
+	}
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		struct uses uses = { next, 0 };
+
+		for (; next->action && next->action->context == i; next++)
+			uses.nr++;
+		print_function(&plan->contexts[i], uses);
+	}
+	free(all);
+	return 0;
 }
 
 /* The count includes the sites that follow tail calls, exceptions and coroutines. */
@@ -228,12 +265,14 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 	struct fst_plan *plan = NULL;
 	int err = selection->nr_functions ? fst_plan__new(resolver, &options, &plan) : 0;
 
-	if (err)
+	if (plan)
+		err = print_functions(plan);
+	if (err) {
+		fst_plan__delete(plan);
 		return err;
-	for (size_t i = 0; plan && i < plan->nr_contexts; i++)
-		print_function(plan, i);
+	}
 	if (plan && verbose > 0)
-		print_hooks(plan);
+		print_shared_sites(plan);
 	if (plan)
 		print_files(plan);
 	print_left_out(plan ? &plan->left_out : &selection->left_out);
@@ -297,23 +336,12 @@ static int parse_pattern(const struct option *option, const char *text, int unse
 static int parse_pids(const struct option *option, const char *text, int unset __maybe_unused)
 {
 	struct list_request *request = option->value;
-	const char *at = text ?: "";
-	char *end;
+	int err = fst_proc__parse_pids(text ?: "", &request->pids, &request->nr_pids);
 
-	do {
-		long pid = strtol(at, &end, 10);
-		pid_t *slot;
-
-		if (pid <= 0 || pid > INT_MAX || (*end && *end != ','))
-			return fst_error(-EINVAL, "-%c takes ids with commas between, not '%s'",
-					 option->short_name, text ?: "");
-		slot = fst_array__push(request->pids, request->nr_pids);
-		if (!slot)
-			return -ENOMEM;
-		*slot = pid;
-		at = end + 1;
-	} while (*end);
-	return 0;
+	if (err == -EINVAL)
+		return fst_error(err, "-%c takes ids with commas between, not '%s'",
+				 option->short_name, text ?: "");
+	return err;
 }
 
 int fst_cmd_list(int argc, const char **argv)

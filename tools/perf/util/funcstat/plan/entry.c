@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Chooses the instruction that stands for a function's entry. */
+/* Finds the instruction at which a function begins, or that a pair's point names. */
+#include <errno.h>
 #include <inttypes.h>
 
-#include "funcstat/elf/object.h"
-#include "funcstat/plan/planner.h"
+#include "funcstat/code/go.h"
+#include "funcstat/plan/refusal.h"
+#include "funcstat/plan/shape.h"
 
-/* What a moved probe skips is missing from the call's time, so it has to be next to nothing. */
-#define MAX_CHEAP_MOVE 12
-#define MAX_FORCED_MOVE 200
 /* Assembly jumps into the middle of another function only within one source file. */
 #define NEIGHBOURHOOD (16 << 10)
 
@@ -44,10 +43,11 @@ static uint64_t find_side_door(struct fst_routine *routine)
 	const struct fst_range *range = &routine->code->range;
 	struct fst_object *object = routine->code->image->object;
 	const struct fst_symbols *symbols = fst_object__symbols(object);
-	uint64_t door = UINT64_MAX, before = NEIGHBOURHOOD;
+	uint64_t door = FST_NO_SIDE_DOOR, before = NEIGHBOURHOOD;
 
 	for (size_t i = fst_symbols__lower_bound(symbols, routine->entry + 1);
-	     i < symbols->nr && symbols->items[i].address < range->end && door == UINT64_MAX; i++) {
+	     i < symbols->nr && symbols->items[i].address < range->end && door == FST_NO_SIDE_DOOR;
+	     i++) {
 		if (symbols->items[i].global || !symbols->items[i].untyped)
 			door = symbols->items[i].address;
 	}
@@ -61,113 +61,85 @@ static uint64_t find_side_door(struct fst_routine *routine)
 	return scan_for_side_doors(routine, range->end, range->end + NEIGHBOURHOOD, door);
 }
 
-int fst_entry__init(struct fst_entry *entry, struct fst_planner *planner,
-		    struct fst_routine *routine)
+static bool is_fragment(const struct fst_code *code)
+{
+	return fst_code__is_cold(code) ||
+	       (!code->symbol && code->image->isa &&
+		fst_object__cfa_at(code->image->object, code->range.start) == FST_CFA_IN_FRAME);
+}
+
+void fst_entry__init(struct fst_entry *entry, struct fst_routine *routine)
 {
 	const struct fst_code *code = routine->code;
+
+	*entry = (struct fst_entry){ .routine = routine,
+				     .side_door = FST_NO_SIDE_DOOR,
+				     .is_fragment = is_fragment(code) };
+	if (entry->is_fragment || !code->nr_insns)
+		return;
+	entry->at = (struct fst_cursor){ code, code->insns };
+	entry->is_go = fst_code__is_go(code);
+	if (entry->is_go) {
+		entry->go_hazard = fst_routine__go_hazard(routine);
+		entry->at.insn = fst_routine__go_start(routine);
+	} else {
+		entry->side_door = find_side_door(routine);
+	}
+	entry->loops = fst_routine__is_jumped_to(routine, entry->at);
+}
+
+int fst_entry__of_body(struct fst_entry *entry, struct fst_images *images,
+		       struct fst_object *object, const struct fst_body *body)
+{
+	struct fst_image *image = fst_images__get(images, object);
+	const struct fst_code *code = image ? fst_code__get(image, body->range) : NULL;
+	struct fst_routine *routine = code ? fst_routine__get(code, body->range.start) : NULL;
+
+	if (!routine)
+		return -ENOMEM;
+	fst_entry__init(entry, routine);
+	return 0;
+}
+
+static int refuse_flaw(const struct fst_routine *routine, char **refusal)
+{
+	return fst_refuse(refusal, "%s at 0x%" PRIx64, routine->flaw.reason, routine->flaw.address);
+}
+
+int fst_entry__check(const struct fst_entry *entry, bool whole, char **refusal)
+{
+	if (entry->is_fragment)
+		return fst_refuse(refusal, "it is a part of a function, and is never called");
+	if (entry->routine->flaw.reason && (whole || !entry->at.code))
+		return refuse_flaw(entry->routine, refusal);
+	return entry->go_hazard ? fst_refuse(refusal, "%s", entry->go_hazard) : 0;
+}
+
+/* A line table or a marker's note names the address; decoding has to agree with it. */
+int fst_point__find(const struct fst_point *point, struct fst_images *images,
+		    struct fst_routine **routine, struct fst_cursor *at, char **refusal)
+{
+	struct fst_image *image = fst_images__get(images, point->object);
 	const char *hazard;
 
-	*entry = (struct fst_entry){ .routine = routine, .side_door = UINT64_MAX };
-	if (!code->nr_insns)
-		return fst_planner__refuse(planner, "%s at 0x%" PRIx64, code->flaw.reason,
-					   code->flaw.address);
-	entry->is_go = fst_code__is_go(code);
-	hazard = entry->is_go ? fst_routine__go_hazard(routine) : NULL;
+	if (!image)
+		return -ENOMEM;
+	at->code = fst_code__around(image, point->address);
+	at->insn = at->code ? fst_code__insn_at(at->code, point->address) : NULL;
+	if (!at->insn || (at->insn->traits & FST_LITERAL))
+		return fst_refuse(refusal, "no instruction is proven to begin at 0x%" PRIx64,
+				  point->address);
+	*routine = fst_routine__get(at->code, at->code->range.start);
+	if (!*routine)
+		return -ENOMEM;
+	if ((*routine)->flaw.reason && !(at->insn->traits & FST_PADDING))
+		return refuse_flaw(*routine, refusal);
+	if (!fst_code__is_go(at->code))
+		return 0;
+	hazard = fst_routine__go_hazard(*routine);
 	if (hazard)
-		return fst_planner__refuse(planner, "%s", hazard);
-	if (!entry->is_go)
-		entry->side_door = find_side_door(routine);
+		return fst_refuse(refusal, "%s", hazard);
+	if (at->insn < fst_routine__go_start(*routine))
+		at->insn = fst_routine__go_start(*routine);
 	return 0;
-}
-
-static bool is_jumped_to(const struct fst_entry *entry, const struct fst_insn *insn)
-{
-	struct fst_cursor at = { entry->at.code, insn };
-
-	return entry->routine->nr_pieces && fst_routine__visit(entry->routine, at)->jumped_to;
-}
-
-static const struct fst_insn *successor(const struct fst_entry *entry)
-{
-	const struct fst_insn *insn = entry->at.insn, *next = fst_code__next(entry->at.code, insn);
-
-	if (!next || insn->flow != FST_FLOW_NEXT || !fst_insn__has_fixed_sp(insn) ||
-	    next->address >= entry->side_door || (next->traits & FST_LITERAL))
-		return NULL;
-	return next;
-}
-
-static void advance(struct fst_entry *entry)
-{
-	const struct fst_insn *insn = entry->at.insn++;
-
-	entry->instructions_before++;
-	entry->stack_growth -= insn->sp_delta;
-	entry->skips_work |= !(insn->traits & FST_SKIPPABLE);
-	if (insn->sp_effect != FST_SP_KEPT || (insn->traits & (FST_SIGNS_LINK | FST_USES_LINK)))
-		entry->keeps_return_address = false;
-}
-
-static bool is_better_site(const struct fst_entry *entry)
-{
-	const struct fst_insn *insn = entry->at.insn;
-
-	if (insn->flow == FST_FLOW_CALL && entry->at.code->image->avoids_calls)
-		return false;
-	/* A call that ends where it begins would have no time to show. */
-	return fst_insn__is_emulated(insn) && insn->flow != FST_FLOW_RETURN;
-}
-
-static void move_to_emulated(struct fst_entry *entry, enum fst_entry_goal goal)
-{
-	struct fst_entry moved = *entry;
-
-	if (entry->routine->flaw.reason || entry->routine->has_unlisted_targets)
-		return;
-	for (int i = 0; i < MAX_CHEAP_MOVE && !is_better_site(&moved); i++) {
-		const struct fst_insn *next = successor(&moved);
-
-		if (!next || !(moved.at.insn->traits & FST_SKIPPABLE) || is_jumped_to(entry, next))
-			return;
-		advance(&moved);
-	}
-	if (is_better_site(&moved) &&
-	    (moved.keeps_return_address || goal != FST_ENTRY_CHEAPEST_FOR_RETURN_PROBE))
-		*entry = moved;
-}
-
-int fst_entry__place(struct fst_entry *entry, struct fst_planner *planner, enum fst_entry_goal goal)
-{
-	const struct fst_code *code = entry->routine->code;
-
-	entry->at.code = code;
-	entry->at.insn = entry->is_go ? fst_routine__go_start(entry->routine) : code->insns;
-	entry->instructions_before = entry->at.insn - code->insns;
-	entry->stack_growth = 0;
-	entry->skips_work = false;
-	entry->keeps_return_address = true;
-	entry->loops = is_jumped_to(entry, entry->at.insn);
-
-	while (!fst_insn__is_probeable(entry->at.insn)) {
-		if (!successor(entry) || entry->instructions_before >= MAX_FORCED_MOVE)
-			return fst_planner__refuse(
-				planner,
-				"no instruction that every call begins with is safe to probe, up to 0x%" PRIx64
-				"%s",
-				entry->at.insn->address,
-				fst_code__why_unsafe((struct fst_cursor){ code, code->insns }));
-		advance(entry);
-		entry->loops |= is_jumped_to(entry, entry->at.insn);
-	}
-	if (goal != FST_ENTRY_EARLIEST)
-		move_to_emulated(entry, goal);
-	return 0;
-}
-
-struct fst_site fst_entry__site(const struct fst_entry *entry)
-{
-	return (struct fst_site){
-		.flags = entry->is_go ? FST_SITE_GO : 0,
-		.frame_offset = entry->at.code->image->isa->call_push + entry->stack_growth,
-	};
 }

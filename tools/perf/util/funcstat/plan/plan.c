@@ -1,89 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/plan/plan.h"
 
-#include <errno.h>
-#include <search.h>
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/plan/planner.h"
+#include "funcstat/plan/contexts.h"
+#include "funcstat/plan/nonlocal-exits.h"
+#include "funcstat/plan/uprobe/placer.h"
 
-int fst_planner__refuse(struct fst_planner *planner, const char *fmt, ...)
-{
-	va_list args;
-	int length;
-
-	free(planner->refusal);
-	va_start(args, fmt);
-	length = vasprintf(&planner->refusal, fmt, args);
-	va_end(args);
-	if (length < 0)
-		planner->refusal = NULL;
-	return length < 0 ? -ENOMEM : -ENOEXEC;
-}
-
-void fst_planner__exit(struct fst_planner *planner)
-{
-	tdestroy(planner->site_index, free);
-	fst_images__exit(&planner->images);
-	free(planner->group_parents);
-	free(planner->refusal);
-}
-
-static void exit_context(struct fst_context *context)
-{
-	free(context->uses);
-	fst_strings__exit(&context->warnings);
-}
-
-struct fst_context *fst_planner__find_context(struct fst_planner *planner,
-					      const struct fst_function *function)
-{
-	for (size_t i = 0; i < planner->plan->nr_contexts; i++) {
-		if (planner->plan->contexts[i].function == function)
-			return &planner->plan->contexts[i];
-	}
-	return NULL;
-}
-
-int fst_planner__add_context(struct fst_planner *planner, const struct fst_function *function,
-			     struct fst_context **context)
-{
-	struct fst_plan *plan = planner->plan;
-	int err;
-
-	*context = fst_array__push(plan->contexts, plan->nr_contexts);
-	if (!*context)
-		return -ENOMEM;
-	(*context)->function = function;
-	err = function->object ? fst_planner__check_function(planner, *context) : 0;
-	if (err)
-		exit_context(&plan->contexts[--plan->nr_contexts]);
-	return err;
-}
-
-static int add_measured_function(struct fst_planner *planner, const struct fst_function *function)
+static int add_measured_function(struct fst_placer *placer, const struct fst_function *function)
 {
 	struct fst_context *context;
-	int err = fst_planner__add_context(planner, function, &context);
+	int err = fst_placer__add_context(placer, function, &context);
 
 	if (err != -ENOEXEC)
 		return err;
 	if (function->from_glob)
-		return fst_strings__add(&planner->plan->left_out, "%s: %s", function->name,
-					planner->refusal);
+		return fst_strings__add(&placer->plan->left_out, "%s: %s", function->name,
+					placer->refusal);
 	return fst_error(err, "Cannot measure %s in %s safely: %s.%s", function->name,
-			 function->object_name, planner->refusal,
-			 planner->options->exit_probe == FST_EXIT_RETURN ?
+			 function->object_name, placer->refusal,
+			 placer->options->exit_probe == FST_EXIT_RETURN ?
 				 "" :
 				 " Measure a function that calls it instead.");
 }
 
-static int add_contexts(struct fst_planner *planner, const struct fst_selection *selection)
+static int add_contexts(struct fst_placer *placer, const struct fst_selection *selection)
 {
-	struct fst_plan *plan = planner->plan;
+	struct fst_plan *plan = placer->plan;
 	int err = fst_strings__add_all(&plan->left_out, &selection->left_out);
 
 	for (; !err && plan->nr_pairs < selection->nr_pairs; plan->nr_pairs++) {
@@ -94,9 +37,9 @@ static int add_contexts(struct fst_planner *planner, const struct fst_selection 
 		context->pair = &selection->pairs[plan->nr_pairs];
 	}
 	for (size_t i = 0; !err && i < selection->nr_functions; i++)
-		err = add_measured_function(planner, selection->functions[i]);
+		err = add_measured_function(placer, selection->functions[i]);
 	for (size_t i = 0; !err && i < plan->nr_pairs; i++)
-		err = fst_planner__add_pair(planner, i);
+		err = fst_placer__place_pair(placer, i);
 	if (!err && !plan->nr_contexts && plan->left_out.nr)
 		return fst_error(-ENOEXEC,
 				 "None of the matching functions can be measured safely. %s.",
@@ -104,56 +47,82 @@ static int add_contexts(struct fst_planner *planner, const struct fst_selection 
 	return err;
 }
 
-static int add_sites(struct fst_planner *planner)
+static int place_uprobes(struct fst_placer *placer)
 {
-	struct fst_plan *plan = planner->plan;
+	struct fst_plan *plan = placer->plan;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < plan->nr_contexts; i++) {
-		const struct fst_function *function = plan->contexts[i].function;
-
-		planner->adding_for = i < 64 ? 1ULL << i : 0;
-		if (function && function->object)
-			err = fst_planner__add_function(planner, i);
+		if (plan->contexts[i].shape)
+			err = fst_placer__place_function(placer, i);
 	}
-	planner->adding_for = 0;
-	err = err ?: fst_planner__add_hooks(planner);
-	if (!err && plan->nr_sites && planner->options->holds_translators)
-		err = fst_planner__add_translators(planner);
-	fst_planner__close_groups(planner);
+	err = err ?: fst_plan__find_nonlocal_exits(plan);
+	err = err ?: fst_placer__place_nonlocal_exits(placer);
+	if (!err && plan->nr_sites && placer->options->holds_translators)
+		err = fst_placer__place_translators(placer);
+	if (!err)
+		fst_placer__close(placer);
 	return err;
+}
+
+/* Gives the placer an empty plan, which the caller deletes, after a failure too. */
+static int start_plan(struct fst_placer *placer, struct fst_resolver *resolver)
+{
+	placer->plan = calloc(1, sizeof(*placer->plan));
+	if (!placer->plan)
+		return -ENOMEM;
+	placer->plan->images = fst_images__new(resolver, placer->options->shadow_stacks);
+	return placer->plan->images ? 0 : -ENOMEM;
+}
+
+int fst_plan__of_selection(struct fst_resolver *resolver, const struct fst_selection *selection,
+			   const struct fst_plan_options *options, struct fst_plan **plan)
+{
+	struct fst_placer placer = { .options = options };
+	int err = start_plan(&placer, resolver);
+
+	err = err ?: add_contexts(&placer, selection);
+	err = err ?: place_uprobes(&placer);
+	fst_placer__exit(&placer);
+	if (err)
+		fst_plan__delete(placer.plan);
+	*plan = err ? NULL : placer.plan;
+	return err == -ENOMEM ? fst_error(err, "Out of memory while planning the probes.") : err;
 }
 
 int fst_plan__new(struct fst_resolver *resolver, const struct fst_plan_options *options,
 		  struct fst_plan **plan)
 {
-	struct fst_planner planner = {
-		.options = options,
-		.images = { .resolver = resolver, .shadow_stacks = options->shadow_stacks },
-	};
-	int err = -ENOMEM;
-
-	planner.plan = calloc(1, sizeof(*planner.plan));
-	if (planner.plan)
-		err = add_contexts(&planner, fst_resolver__selection(resolver)) ?:
-										  add_sites(&planner);
-	fst_planner__exit(&planner);
-	if (err) {
-		fst_plan__delete(planner.plan);
-		planner.plan = NULL;
-	}
-	*plan = planner.plan;
-	return err == -ENOMEM ? fst_error(err, "Out of memory while planning the probes.") : err;
+	return fst_plan__of_selection(resolver, fst_resolver__selection(resolver), options, plan);
 }
 
 void fst_plan__delete(struct fst_plan *plan)
 {
 	if (!plan)
 		return;
-	for (size_t i = 0; i < plan->nr_contexts; i++)
-		exit_context(&plan->contexts[i]);
+	while (plan->nr_contexts)
+		fst_plan__drop_last_context(plan);
+	for (size_t i = 0; i < plan->nr_sites; i++)
+		free(plan->sites[i].actions);
 	free(plan->contexts);
 	free(plan->sites);
+	free(plan->nonlocal_exits);
+	fst_images__delete(plan->images);
 	fst_strings__exit(&plan->left_out);
 	free(plan);
+}
+
+int fst_plan__check_function(struct fst_resolver *resolver, const struct fst_plan_options *options,
+			     const struct fst_function *function, char **reason)
+{
+	struct fst_placer placer = { .options = options };
+	struct fst_context *context;
+	int err = start_plan(&placer, resolver);
+
+	err = err ?: fst_placer__add_context(&placer, function, &context);
+	*reason = placer.refusal;
+	placer.refusal = NULL;
+	fst_placer__exit(&placer);
+	fst_plan__delete(placer.plan);
+	return err;
 }

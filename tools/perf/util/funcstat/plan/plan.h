@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The plan stage: from functions and pairs, to probe sites with their roles. */
+/*
+ * The plan stage: from functions and pairs, to where they are probed. It first finds what the code
+ * does, whatever the engine (shape.h, nonlocal-exits.h), and then places uprobes on that (uprobe/).
+ */
 #ifndef FST_PLAN_H
 #define FST_PLAN_H
 
@@ -17,16 +20,17 @@ enum fst_exit_probe {
 struct fst_plan_options {
 	enum fst_exit_probe exit_probe;
 	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */
-	bool holds_translators; /* see translators.c */
+	bool holds_translators; /* see uprobe/translators.c */
 	const pid_t *pids; /* running targets, whose seccomp filters matter */
 	size_t nr_pids;
 	enum fst_shadow_stacks shadow_stacks;
 };
 
-/* A site, as one function needs it. */
-struct fst_site_use {
-	size_t site;
-	uint8_t roles;
+/* Each call of a function, or each return from it, starts or stops a pair. */
+struct fst_pair_trigger {
+	size_t pair;
+	bool stops;
+	bool on_return;
 };
 
 /* Something that is counted: a pair, or a function. Sites and results refer to it by index. */
@@ -34,11 +38,12 @@ struct fst_context {
 	const struct fst_function *function; /* exactly one of these two */
 	const struct fst_pair *pair;
 	bool hidden; /* a function that is followed only to start or stop pairs */
+	struct fst_shape *shape; /* of a user function; else NULL */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
 	const char *exit_reason;
-	struct fst_site_use *uses;
-	size_t nr_uses;
-	struct fst_triggers on_entry; /* pairs that each call starts or stops */
+	struct fst_pair_trigger *triggers;
+	size_t nr_triggers;
+	struct fst_triggers on_entry; /* the triggers, packed for the BPF code */
 	struct fst_triggers on_return;
 	struct fst_strings warnings;
 };
@@ -61,15 +66,53 @@ static inline const char *fst_context__object_name(const struct fst_context *con
 	return start->nr_points ? start->points[0].object->name : "kernel";
 }
 
-/* One probed instruction. No two have the same object and address. */
+/* The first seven are the roles of bpf/site.h, which describes them. */
+enum fst_action_role {
+	FST_ACTION_RESUME,
+	FST_ACTION_LAND,
+	FST_ACTION_ENTER,
+	FST_ACTION_EXIT,
+	FST_ACTION_SUSPEND,
+	FST_ACTION_TAIL,
+	FST_ACTION_COUNT,
+	FST_ACTION_START_PAIR,
+	FST_ACTION_STOP_PAIR,
+	FST_ACTION_LEAVE_GOROUTINE,
+	FST_ACTION_HOLD_TRANSLATOR,
+	FST_NR_ACTION_ROLES,
+};
+
+/* In place of a context, for what serves them all. */
+#define FST_ANY_CONTEXT UINT32_MAX
+
+/* One reason to probe an instruction. From `flags` on, the fields are those of struct fst_site. */
+struct fst_action {
+	enum fst_action_role role;
+	uint32_t context; /* the function or pair that it is for */
+	uint32_t serial; /* numbers all of a plan's actions, in the order of planning */
+	uint16_t flags;
+	uint8_t instructions_before;
+	uint8_t instructions_after;
+	uint16_t branches_after;
+	uint16_t condition;
+	uint16_t group; /* before the groups that share a site are joined */
+	uint16_t callee_group;
+	int32_t frame_offset;
+	struct fst_jump jump;
+};
+
 /* A set of contexts has a bit for each. One that reaches beyond the first 64 is this. */
 #define FST_ALL_CONTEXTS UINT64_MAX
 
+/* One instruction with a uprobe. No two have the same object and address. */
 struct fst_user_site {
 	struct fst_object *object;
 	uint64_t address;
 	uint64_t file_offset;
 	uint64_t semaphore_offset;
+	struct fst_action *actions;
+	size_t nr_actions;
+	/* These two are derived from the actions. */
 	uint64_t needed_by; /* a set of contexts */
 	struct fst_site site;
 };
@@ -79,12 +122,15 @@ struct fst_user_site {
  * measure stage attaches to them as the contexts describe them.
  */
 struct fst_plan {
-	struct fst_context
-		*contexts; /* pairs first, so that pair i is context i and trigger bit i */
+	struct fst_context *contexts; /* pairs first, so that pair i is context i */
 	size_t nr_contexts;
 	size_t nr_pairs;
+	struct fst_images *images; /* the decoded code, which shapes point into */
+	struct fst_nonlocal_exit *nonlocal_exits;
+	size_t nr_nonlocal_exits;
 	struct fst_user_site *sites;
 	size_t nr_sites;
+	size_t nr_actions; /* of all sites */
 	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
 };
@@ -92,6 +138,16 @@ struct fst_plan {
 /* The plan points into the resolver's data, and must not outlive it. */
 int fst_plan__new(struct fst_resolver *resolver, const struct fst_plan_options *options,
 		  struct fst_plan **plan);
+/* The same, for another selection than the resolver's. */
+int fst_plan__of_selection(struct fst_resolver *resolver, const struct fst_selection *selection,
+			   const struct fst_plan_options *options, struct fst_plan **plan);
 void fst_plan__delete(struct fst_plan *plan);
+
+/*
+ * Whether a plan would take the function. Logs nothing. With -ENOEXEC, *reason is a new string that
+ * reads on from "NAME: "; otherwise it is NULL.
+ */
+int fst_plan__check_function(struct fst_resolver *resolver, const struct fst_plan_options *options,
+			     const struct fst_function *function, char **reason);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Whether x86's shadow stacks can be met. */
+/* Whether a target can run with an x86 shadow stack. */
 #ifndef FST_SHADOW_STACKS_H
 #define FST_SHADOW_STACKS_H
 

@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A translator that a target starts must lose its probes before it maps a probed file. A site on its
- * first instruction, with no role, lets the BPF code hold it until then.
+ * first instruction lets the BPF code hold it until then.
  */
 #include <errno.h>
 
-#include "funcstat/elf/object.h"
-#include "funcstat/plan/planner.h"
+#include "funcstat/plan/uprobe/placer.h"
 #include "funcstat/target/translator.h"
 
 #define LONGEST_INSN 16
 
-static int add_translator(struct fst_planner *planner, struct fst_object *object)
+static int add_translator(struct fst_placer *placer, struct fst_object *object)
 {
-	struct fst_image *image = fst_images__get(&planner->images, object);
+	struct fst_image *image = fst_images__get(placer->plan->images, object);
+	struct fst_action hold = { .role = FST_ACTION_HOLD_TRANSLATOR, .context = FST_ANY_CONTEXT };
 	const struct fst_code *code;
 	GElf_Ehdr header;
 
@@ -27,20 +27,19 @@ static int add_translator(struct fst_planner *planner, struct fst_object *object
 		return -ENOMEM;
 	if (!code->nr_insns || !fst_insn__is_probeable(code->insns))
 		return 0;
-	return fst_planner__add_site(planner, (struct fst_cursor){ code, code->insns },
-				     (struct fst_site){});
+	return fst_placer__add_action(placer, (struct fst_cursor){ code, code->insns }, hold);
 }
 
-int fst_planner__add_translators(struct fst_planner *planner)
+int fst_placer__place_translators(struct fst_placer *placer)
 {
 	int err = 0;
 
 	for (size_t i = 0; !err && fst_translator__program(i); i++) {
-		struct fst_object *object =
-			fst_resolver__program(planner->images.resolver, fst_translator__program(i));
+		struct fst_object *object = fst_resolver__program(placer->plan->images->resolver,
+								  fst_translator__program(i));
 
 		if (object && object->arch == FST_ARCH_NATIVE)
-			err = add_translator(planner, object);
+			err = add_translator(placer, object);
 	}
 	return err;
 }

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Looks for recursion, as far as direct calls and jumps within one file show it. */
-#include "funcstat/plan/planner.h"
+#include "funcstat/base/array.h"
+#include "funcstat/code/routine.h"
 
 #define MAX_ROUTINES 64
 
-bool fst_planner__sees_recursion(struct fst_planner *planner, struct fst_routine *routine)
+bool fst_routine__is_recursive(struct fst_routine *routine)
 {
 	struct fst_routine *queue[MAX_ROUTINES] = { routine };
 	size_t nr = 1;
 
-	routine->mark = ++planner->last_mark;
 	for (size_t i = 0; i < nr; i++) {
 		fst_routine__for_each(queue[i], at)
 		{
@@ -23,10 +23,8 @@ bool fst_planner__sees_recursion(struct fst_planner *planner, struct fst_routine
 			if (target.address == routine->entry)
 				return true;
 			callee = nr < MAX_ROUTINES ? fst_routine__at(target) : NULL;
-			if (callee && callee->mark != planner->last_mark) {
-				callee->mark = planner->last_mark;
+			if (callee && !fst_array__contains(queue, nr, callee))
 				queue[nr++] = callee;
-			}
 		}
 	}
 	return false;

@@ -14,7 +14,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/proc.h"
 #include "funcstat/base/seccomp.h"
-#include "funcstat/plan/planner.h"
+#include "funcstat/plan/uprobe/placer.h"
 
 #define NR_URETPROBE 335
 
@@ -90,9 +90,9 @@ static bool filters_see_return_probes(void)
 	return verdict == FILTERED;
 }
 
-bool fst_planner__is_return_filtered(struct fst_planner *planner, struct fst_image *image)
+bool fst_placer__is_return_filtered(struct fst_placer *placer, struct fst_image *image)
 {
-	const struct fst_plan_options *options = planner->options;
+	const struct fst_plan_options *options = placer->options;
 	/* A command inherits our filter. */
 	bool confined = !options->nr_pids && fst_proc__status_number(getpid(), "Seccomp");
 

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/plan/contexts.h"
+
+#include "funcstat/base/array.h"
+#include "funcstat/plan/shape.h"
+
+struct fst_context *fst_plan__add_context(struct fst_plan *plan,
+					  const struct fst_function *function)
+{
+	struct fst_context *context = fst_array__push(plan->contexts, plan->nr_contexts);
+
+	if (!context)
+		return NULL;
+	context->function = function;
+	if (!function->object)
+		return context;
+	context->shape = fst_shape__new(plan->images, function);
+	return context->shape ? context : NULL;
+}
+
+void fst_plan__drop_last_context(struct fst_plan *plan)
+{
+	struct fst_context *context = &plan->contexts[--plan->nr_contexts];
+
+	fst_shape__delete(context->shape);
+	free(context->triggers);
+	fst_strings__exit(&context->warnings);
+}
+
+struct fst_context *fst_plan__find_context(struct fst_plan *plan,
+					   const struct fst_function *function)
+{
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		if (plan->contexts[i].function == function)
+			return &plan->contexts[i];
+	}
+	return NULL;
+}

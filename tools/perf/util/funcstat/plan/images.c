@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/plan/images.h"
+
+#include "funcstat/base/array.h"
+
+struct fst_images *fst_images__new(struct fst_resolver *resolver,
+				   enum fst_shadow_stacks shadow_stacks)
+{
+	struct fst_images *images = malloc(sizeof(*images));
+
+	if (images)
+		*images =
+			(struct fst_images){ .resolver = resolver, .shadow_stacks = shadow_stacks };
+	return images;
+}
+
+struct fst_image *fst_images__get(struct fst_images *images, struct fst_object *object)
+{
+	struct fst_image *image;
+
+	for (size_t i = 0; i < images->all.nr; i++) {
+		if (images->all.items[i]->object == object)
+			return images->all.items[i];
+	}
+	image = fst_image__new(object);
+	if (!image || fst_array__add(images->all.items, images->all.nr, image)) {
+		fst_image__delete(image);
+		return NULL;
+	}
+	image->uses_shadow_stack = images->shadow_stacks == FST_SHADOW_STACKS_IN_USE ||
+				   (images->shadow_stacks && image->supports_shadow_stack);
+	image->godebug = fst_resolver__getenv(images->resolver, object, "GODEBUG");
+	return image;
+}
+
+void fst_images__delete(struct fst_images *images)
+{
+	if (!images)
+		return;
+	for (size_t i = 0; i < images->all.nr; i++)
+		fst_image__delete(images->all.items[i]);
+	free(images->all.items);
+	free(images->with_native_calls.items);
+	free(images->with_go_calls.items);
+	free(images);
+}
+
+int fst_images__note_calls(struct fst_images *images, struct fst_image *image, bool is_go)
+{
+	struct fst_image_list *list = is_go ? &images->with_go_calls : &images->with_native_calls;
+
+	return fst_array__add_once(list->items, list->nr, image);
+}
+
+static bool is_in_got(struct fst_object *object, uint64_t address)
+{
+	GElf_Shdr header;
+
+	return fst_elf__section(object->elf, ".got", &header) &&
+	       address - header.sh_addr < header.sh_size;
+}
+
+int fst_images__bind_slot(struct fst_images *images, struct fst_location slot,
+			  struct fst_location *bound)
+{
+	uint64_t ifunc = fst_image__slot_resolver(slot.image, slot.address);
+	const char *name = fst_image__slot_name(slot.image, slot.address);
+	struct fst_object *object = slot.image->object;
+	struct fst_range range;
+	int err = 0;
+
+	if (name)
+		err = fst_resolver__bind(images->resolver, object, name, &object, &range);
+	else if (ifunc)
+		err = fst_resolver__ifunc(images->resolver, object, ifunc, &range);
+	else if (!is_in_got(object, slot.address) ||
+		 !fst_image__read_pointer(slot.image, slot.address, &range.start))
+		err = -ENOENT;
+	if (err)
+		return err;
+	*bound = (struct fst_location){ fst_images__get(images, object), range.start };
+	return bound->image ? 0 : -ENOMEM;
+}
