@@ -25,7 +25,6 @@ static int add_task(struct fst_scope *scope, pid_t id)
 	const char *noun = scope->kind == FST_WATCHED_THREADS ? "thread" : "process";
 	struct fst_task_status status;
 	int err = fst_proc__task_status(id, &status);
-	pid_t *slot;
 
 	if (err == -ESRCH)
 		return fst_error(err, "there is no %s %d", noun, id);
@@ -35,15 +34,7 @@ static int add_task(struct fst_scope *scope, pid_t id)
 		return fst_error(-ESRCH, "%s %d has already exited", noun, id);
 	if (scope->kind == FST_WATCHED_PROCESSES)
 		id = status.process;
-	for (size_t i = 0; i < scope->nr_pids; i++) {
-		if (scope->pids[i] == id)
-			return 0;
-	}
-	slot = fst_array__push(scope->pids, scope->nr_pids);
-	if (!slot)
-		return fst_error(-ENOMEM, "out of memory");
-	*slot = id;
-	return 0;
+	return fst_array__add_once(scope->pids, scope->nr_pids, id);
 }
 
 static int add_tasks(struct fst_scope *scope, const char *list)

@@ -10,7 +10,6 @@
 #include "funcstat/glue/drill/drill.h"
 #include "funcstat/glue/drill/hotspots.h"
 #include "funcstat/glue/drill/run-record.h"
-#include "funcstat/glue/messages.h"
 #include "funcstat/glue/stat/print.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/report/format.h"
@@ -33,7 +32,6 @@ static struct drill {
 	struct fst_strings left_out;
 	size_t nr_passed_over;
 	uint64_t period_passed_over;
-	char *refusal; /* the resolver's latest error */
 } drill;
 
 static double share_of(uint64_t period)
@@ -41,26 +39,14 @@ static double share_of(uint64_t period)
 	return 100.0 * period / drill.hotspots.period;
 }
 
-static void keep_refusal(enum fst_log_level level, const char *text)
-{
-	if (level != FST_LOG_ERROR)
-		return;
-	free(drill.refusal);
-	drill.refusal = strndup(text, strcspn(text, "\n"));
-}
-
 static int add_pick(const struct fst_function *function, void *hotspot)
 {
-	struct pick *pick = fst_array__push(drill.picks, drill.nr_picks);
-
-	if (!pick)
-		return -ENOMEM;
-	*pick = (struct pick){ function, hotspot };
-	return 0;
+	return fst_array__add(drill.picks, drill.nr_picks, ((struct pick){ function, hotspot }));
 }
 
-/* Returns NULL, or why the function cannot be measured. */
-static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot *hotspot)
+/* Returns NULL, or why the function cannot be measured. The caller frees *refusal. */
+static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot *hotspot,
+			       char **refusal)
 {
 	size_t nr_before = drill.nr_picks;
 	int err;
@@ -70,13 +56,11 @@ static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot
 	if (hotspot->in_kernel && !fst_feature__works(FST_FEATURE_FENTRY) &&
 	    !fst_feature__works(FST_FEATURE_KPROBES))
 		return "this kernel allows neither fentry nor kprobes";
-	fst_log__set_sink(keep_refusal);
-	err = fst_resolver__add_optional(resolver, hotspot->where, hotspot->name, add_pick,
-					 hotspot);
-	fst_messages__init();
+	err = fst_resolver__try_add(resolver, hotspot->where, hotspot->name, add_pick, hotspot,
+				    refusal);
 	if (!err && drill.nr_picks > nr_before)
 		return NULL;
-	return err && drill.refusal ? drill.refusal : "it cannot be probed";
+	return err && *refusal ? *refusal : "it cannot be probed";
 }
 
 static int leave_out(const struct fst_hotspot *hotspot, const char *reason)
@@ -97,12 +81,14 @@ static int pick_functions(struct fst_resolver *resolver)
 	int err = 0;
 
 	for (size_t i = 0; !err && nr_wanted && i < hotspots->nr; i++) {
-		const char *reason = try_to_pick(resolver, hotspots->items[i]);
+		char *refusal = NULL;
+		const char *reason = try_to_pick(resolver, hotspots->items[i], &refusal);
 
 		if (reason)
 			err = leave_out(hotspots->items[i], reason);
 		else
 			nr_wanted--;
+		free(refusal);
 	}
 	if (!err && drill.nr_passed_over)
 		err = fst_strings__add(&drill.left_out, "%zu more, with %.1f%% of the samples",
@@ -299,6 +285,5 @@ int fst_drill__main(int argc, const char **argv, const struct fst_options *optio
 	fst_hotspots__exit(&drill.hotspots);
 	fst_strings__exit(&drill.left_out);
 	free(drill.picks);
-	free(drill.refusal);
 	return status;
 }

@@ -97,7 +97,6 @@ static size_t find_item(const struct fst_events *events, struct evsel *evsel, co
 static int add_part(struct fst_events *events, struct evsel *evsel)
 {
 	char *name = name_of(events, evsel);
-	struct fst_event_part *part;
 	size_t item;
 
 	if (!name)
@@ -119,11 +118,8 @@ static int add_part(struct fst_events *events, struct evsel *evsel)
 				 "split them over several runs",
 				 evsel->evlist->core.nr_entries, FST_MAX_EVENTS);
 
-	part = fst_array__push(events->parts, events->nr_parts);
-	if (!part)
-		return -ENOMEM;
-	*part = (struct fst_event_part){ evsel, item };
-	return 0;
+	return fst_array__add(events->parts, events->nr_parts,
+			      ((struct fst_event_part){ evsel, item }));
 }
 
 static int add_parts(struct fst_events *events, struct evlist *evlist)

@@ -48,21 +48,13 @@ static int for_each_fd(struct fst_launcher *launcher, int (*visit)(struct fst_la
 
 static int remember_fd(struct fst_launcher *launcher, int fd)
 {
-	int *slot = fst_array__push(launcher->inherited_fds, launcher->nr_inherited_fds);
-
-	if (!slot)
-		return fst_error(-ENOMEM, "out of memory");
-	*slot = fd;
-	return 0;
+	return fst_array__add(launcher->inherited_fds, launcher->nr_inherited_fds, fd);
 }
 
 static int hide_own_fd(struct fst_launcher *launcher, int fd)
 {
-	for (size_t i = 0; i < launcher->nr_inherited_fds; i++) {
-		if (launcher->inherited_fds[i] == fd)
-			return 0;
-	}
-	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	if (!fst_array__contains(launcher->inherited_fds, launcher->nr_inherited_fds, fd))
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return 0;
 }
 
