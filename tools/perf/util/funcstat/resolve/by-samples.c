@@ -47,17 +47,6 @@ int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name
 	return err ?: fst_resolver__assign_keys(resolver);
 }
 
-int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
-			       int (*take)(const struct fst_function *function, void *data),
-			       void *data)
-{
-	char *reason;
-	int err = fst_resolver__try_add(resolver, where, name, take, data, &reason);
-
-	fst_refusal__log(&reason);
-	return err;
-}
-
 /* Whether the file's own name finds it, and only it. */
 static bool is_known_by_name(struct fst_target *target, struct fst_object *object)
 {

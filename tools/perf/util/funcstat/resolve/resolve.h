@@ -115,10 +115,6 @@ int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct f
 int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name,
 			  int (*take)(const struct fst_function *function, void *data), void *data,
 			  char **reason);
-/* The same, but logs the reason. */
-int fst_resolver__add_optional(struct fst_resolver *resolver, char *where, char *name,
-			       int (*take)(const struct fst_function *function, void *data),
-			       void *data);
 /* A FUNC that names this function. Returns a new string, or NULL. */
 char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_function *function);
 /* Where the code at a file offset is entered: a cold part belongs to its function. */
