@@ -179,26 +179,31 @@ static void count_refusal(struct sweep *sweep, const char *line)
 		printf("refused: %s\n", line);
 }
 
-/* Asking about one function gives the answer that planning them all did. */
+/* Asked alone, the first function that was taken and the first that was not get the same answers. */
 static void check_first_answers(struct fst_resolver *resolver, const struct sweep *sweep,
 				const struct fst_plan *plan)
 {
-	struct fst_function *const *function = sweep->selection.functions;
-	char *reason, *line;
+	size_t nr_taken = 0;
 
-	assert_int_equal(
-		fst_plan__check_function(resolver, &options, plan->contexts->function, &reason), 0);
-	assert_null(reason);
-	if (!plan->left_out.nr)
-		return;
-	for (size_t i = 0; i < plan->nr_contexts && plan->contexts[i].function == *function; i++)
-		function++;
-	assert_int_equal(fst_plan__check_function(resolver, &options, *function, &reason),
-			 -ENOEXEC);
-	assert_true(asprintf(&line, "%s: %s", (*function)->name, reason) > 0);
-	assert_string_equal(line, plan->left_out.items[0]);
-	free(line);
-	free(reason);
+	for (size_t i = 0; i < sweep->selection.nr_functions; i++) {
+		const struct fst_function *function = sweep->selection.functions[i];
+		bool is_taken = nr_taken < plan->nr_contexts &&
+				plan->contexts[nr_taken].function == function;
+		char *reason, *line;
+
+		if (is_taken ? nr_taken++ : i > nr_taken)
+			continue;
+		assert_int_equal(fst_plan__check_function(resolver, &options, function, &reason),
+				 is_taken ? 0 : -ENOEXEC);
+		if (is_taken) {
+			assert_null(reason);
+			continue;
+		}
+		assert_true(asprintf(&line, "%s: %s", function->name, reason) > 0);
+		assert_string_equal(line, plan->left_out.items[0]);
+		free(line);
+		free(reason);
+	}
 }
 
 static void select_function(struct sweep *sweep, struct fst_range range, const char *symbol)

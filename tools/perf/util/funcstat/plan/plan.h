@@ -82,7 +82,7 @@ enum fst_action_role {
 	FST_NR_ACTION_ROLES,
 };
 
-/* In place of a context, for what serves them all. */
+/* In place of a context, for an action that serves them all. */
 #define FST_ANY_CONTEXT UINT32_MAX
 
 /* One reason to probe an instruction. From `flags` on, the fields are those of struct fst_site. */
