@@ -217,3 +217,15 @@ def test_other_names_for_the_command(machine, program, command):
     machine.run(f"mv {program} report")
     arguments = "--func hot -- report 8"
     assert machine.stat(arguments, command=f"env PATH=.:$PATH {command}")["hot"].calls == 8
+
+
+@host_only
+@pytest.mark.needs("smp")
+def test_holes_among_the_possible_cpus(machine, program):
+    """Where perf alone sees CPU 1 as the only possible one, their count is no bound for them."""
+    machine.write("possible", "1\n")
+    script = 'mount --bind possible /sys/devices/system/cpu/possible && exec "$@"'
+    command = f"taskset -c 1 unshare -m sh -c '{script}' sh perf stat"
+    hot = machine.stat(f"-e page-faults -f hot {program} 100 3", command=command)["hot"]
+    assert (hot.calls, hot.value("calls-lost")) == (100, 0)
+    assert 300 <= hot.value("page-faults") <= 302

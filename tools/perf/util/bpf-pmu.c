@@ -49,19 +49,6 @@ struct bpf_pmu {
 	int map_fd;
 };
 
-int bpf_pmu__nr_cpus(void)
-{
-	FILE *file = fopen("/sys/devices/system/cpu/possible", "re");
-	int cpu, last = -1;
-
-	if (!file)
-		return -errno;
-	while (fscanf(file, "%d%*c", &cpu) == 1)
-		last = cpu;
-	fclose(file);
-	return last < 0 ? -EINVAL : last + 1;
-}
-
 /* libperf has no public way to an event's descriptor. */
 static int descriptor_of(const struct perf_evsel *evsel)
 {
@@ -338,7 +325,7 @@ static int open_cpus(struct bpf_pmu *pmu)
 	struct perf_cpu_map *online;
 
 	if (nr < 0)
-		return fst_error(nr, "cannot list the CPUs: %s; is /sys mounted?", strerror(-nr));
+		return nr;
 	pmu->cpus = calloc(nr, sizeof(*pmu->cpus));
 	if (!pmu->cpus)
 		return -ENOMEM;

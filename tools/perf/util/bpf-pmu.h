@@ -11,6 +11,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "funcstat/base/cpus.h"
+
 #define BPF_PMU_MAX_COUNTERS 64
 
 struct bpf_pmu;
@@ -36,8 +38,11 @@ struct bpf_pmu_event {
 int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *counters,
 		 struct bpf_pmu **pmu);
 
-/* The highest possible CPU number plus one, which gaps make more than their count; or an errno. */
-int bpf_pmu__nr_cpus(void);
+/* CPU numbers are below this. */
+static inline int bpf_pmu__nr_cpus(void)
+{
+	return fst_cpus__nr_ids();
+}
 
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);

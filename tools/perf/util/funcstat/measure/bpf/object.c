@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/cpus.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/config.h"
 #include "funcstat/measure/bpf/object.h"
@@ -133,9 +134,9 @@ int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options
 	int err;
 
 	bpf->options = options;
-	bpf->nr_cpus = libbpf_num_possible_cpus();
+	bpf->nr_cpus = fst_cpus__nr_ids();
 	if (bpf->nr_cpus < 0)
-		return fst_error(bpf->nr_cpus, "cannot list the CPUs. Is /sys mounted?");
+		return bpf->nr_cpus;
 	err = fst_config__init(&bpf->config, options, bpf->nr_cpus);
 	if (err)
 		return err;

@@ -30,7 +30,7 @@ struct fst_bpf {
 	const struct fst_session_options *options;
 	struct funcstat_bpf *skeleton;
 	struct fst_config config;
-	int nr_cpus; /* possible ones */
+	int nr_cpus; /* see fst_cpus__nr_ids() */
 	struct fst_deferred_prog_job programs[FST_NR_LARGE_PROGRAMS];
 
 	/* The BPF maps themselves, mapped. */
