@@ -132,27 +132,6 @@ static __always_inline bool admit(struct thread *thread, __u32 context)
 	return __sync_fetch_and_add(&counts.admitted, 1) < config.max_calls;
 }
 
-/* Takes the closed record that was kept, or NULL. Without memory, counts the call as lost. */
-static __always_inline struct record *open_record(struct thread *thread, struct record *record,
-						  __u32 context, __u32 block)
-{
-	if (!record) {
-		__u64 key = record_key(&thread->stack, context);
-
-		bpf_map_update_elem(&records, &key, &blank_thread, BPF_NOEXIST);
-		record = find_record(&thread->stack, context);
-	}
-	if (!record) {
-		tally(block, FST_LOST_NO_MEMORY, 1);
-		return NULL;
-	}
-	record->depth = 1;
-	record->block = block;
-	record->missed_switches = thread->stack.missed_switches;
-	record->cpu = bpf_get_smp_processor_id();
-	return record;
-}
-
 /*
  * Counts an entry. Returns 1 if the call is now open, and then call_end() must follow. A paused
  * call is charged nothing until call_charge_to() says so.
@@ -176,9 +155,20 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	block = choose_block(thread, context);
 	tally(block, FST_CALLS, 1);
 	tally(block, FST_CALLS_OUTERMOST, 1);
-	record = open_record(thread, record, context, block);
-	if (!record)
+	if (!record) {
+		__u64 key = record_key(&thread->stack, context);
+
+		bpf_map_update_elem(&records, &key, &blank_thread, BPF_NOEXIST);
+		record = find_record(&thread->stack, context);
+	}
+	if (!record) {
+		tally(block, FST_LOST_NO_MEMORY, 1);
 		return 0;
+	}
+	record->depth = 1;
+	record->block = block;
+	record->missed_switches = thread->stack.missed_switches;
+	record->cpu = bpf_get_smp_processor_id();
 
 	thread->stack.open++;
 	thread->began++;

@@ -13,7 +13,6 @@
 
 #define MAX_ERRNO 4095
 #define READ_ATTEMPTS 4
-#define MAX_COUNTER_SLOT 0xffffff
 
 /*
  * A failure adds 2 to the clock's failures, and a failed reading itself lies halfway, so that it
@@ -45,31 +44,11 @@ static __always_inline __u32 counter_slot(__u64 e)
 	return bpf_get_smp_processor_id() * config.nr_counters + config.events[e].counter;
 }
 
+/* Loading a software counter instead of calling the helper saves a tenth of the cost of a call. */
 static __always_inline bool can_peek_counter(__u64 e)
 {
-	if (!bpf_ksym_exists(bpf_rdonly_cast) || !bpf_core_field_exists(struct bpf_array, ptrs) ||
-	    bpf_core_field_offset(struct bpf_event_entry, event))
-		return false;
-	return !config.pinned_counters && !(config.events[e].traits & FST_TRAIT_MULTIPLEXED) &&
-	       !config.hybrid;
-}
-
-/*
- * A counter that needs no hardware is always up to date in memory. Reading it there saves the
- * helper's work on times, which is a tenth of the cost of a call. Returns 0 if the read was good.
- */
-static __always_inline int peek_counter(__u64 e, __u64 *count)
-{
-	void *entries = bpf_core_cast(&counters, struct bpf_array)->ptrs;
-	struct perf_event *event;
-	void *entry;
-
-	/* An entry begins with a pointer, so its type also serves to load one. A failed load gives 0. */
-	entries += (counter_slot(e) & MAX_COUNTER_SLOT) * sizeof(void *);
-	entry = bpf_core_cast(entries, struct bpf_event_entry)->event;
-	event = bpf_core_cast(entry, struct bpf_event_entry)->event;
-	*count = *(__u64 *)&event->count;
-	return event->state != PERF_EVENT_STATE_ACTIVE;
+	return can_peek_events() && !config.pinned_counters && !config.hybrid &&
+	       !(config.events[e].traits & FST_TRAIT_MULTIPLEXED);
 }
 
 /* Returns 0 if the read was good. A counter that belongs to other CPUs reads as 0 on this one. */
@@ -107,7 +86,7 @@ static __always_inline int add_counter(struct thread *thread, __u64 e, struct re
 	if (can_peek_counter(e)) {
 		__u64 count;
 
-		err = peek_counter(e, &count);
+		err = peek_event(&counters, counter_slot(e), &count);
 		to->count += sign * count;
 		return err;
 	}
@@ -215,12 +194,6 @@ static __always_inline void clock_resume(struct thread *thread)
 	thread->has_now = false;
 }
 
-/* Changes whenever the scheduler picks the task, and not while it is being switched out. */
-static __always_inline __u64 current_stint(void)
-{
-	return bpf_get_current_task_btf()->se.exec_start;
-}
-
 VERIFIED_ONCE clock_freeze(struct thread *thread)
 {
 	__u64 time = bpf_ktime_get_ns();
@@ -239,7 +212,7 @@ VERIFIED_ONCE clock_freeze(struct thread *thread)
 			offset->failures += ONE_FAILURE;
 	}
 	thread->cpu = bpf_get_smp_processor_id();
-	thread->frozen_in_stint = current_stint();
+	thread->frozen_exec_start = current_exec_start();
 	thread->frozen = true;
 	thread->switches++;
 	return 0;
@@ -279,7 +252,7 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
  */
 static __always_inline void clock_check_running(struct thread *thread)
 {
-	if (thread->frozen && thread->frozen_in_stint != current_stint()) {
+	if (thread->frozen && thread->frozen_exec_start != current_exec_start()) {
 		thread->stack.missed_switches++;
 		thread->frozen = false;
 	}
@@ -313,7 +286,7 @@ VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, _
 }
 
 /*
- * Books a part of a hit's cost, for the open calls to subtract. All of it counts as coming after
+ * Charges a part of a hit's cost, for the open calls to subtract. All of it counts as coming after
  * the hit's reading: what really comes before is the same for every exit of a kind, so calibration
  * puts it in the cost of the entry.
  */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What user space has the engine do, through BPF_PROG_TEST_RUN. */
+/* The program that user space runs through BPF_PROG_TEST_RUN, to end calls and to calibrate. */
 #ifndef FST_CONTROL_BPF_H
 #define FST_CONTROL_BPF_H
 
@@ -39,7 +39,8 @@ static __always_inline int finish_suspended(struct fst_place place)
 	spare_thread.frozen = true;
 	hit_reset(&spare_thread);
 	stack_resume(&spare_thread, &place);
-	return stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
+	stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
+	return 0;
 }
 
 VERIFIED_ONCE calibrate_part(struct thread *thread, __u64 request)
@@ -70,7 +71,7 @@ static __always_inline int calibrate(__u64 request, __u64 argument)
 		for (__u64 i = 0; i < MAX_REPETITIONS && i < argument; i++)
 			answer += calibrate_part(thread, request);
 	}
-	WRITE_ONCE(thread->busy, false);
+	hit_release(thread);
 	return answer;
 }
 

@@ -57,6 +57,7 @@ struct fst_cpu {
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
 	__u64 held_ns; /* that threads spent waiting at tail calls */
+	__u64 kprobe_runs; /* of the programs of FST_BY_KPROBE */
 	__u64 drift_locked;
 	struct fst_drift drift;
 	__u64 charges[FST_NR_COSTS];

@@ -92,7 +92,7 @@ VERIFIED_ONCE note_dropped(struct thread *thread, struct frame *frame, __u32 end
 	return 0;
 }
 
-/* Corrects the books if this exit, which matched no frame, is that of a dropped call. */
+/* Corrects the tallies if this exit, which matched no frame, is that of a dropped call. */
 VERIFIED_ONCE recall_dropped(__u32 context, __u64 address)
 {
 	struct fst_place place = { .process = current_process(), .address = address };

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The engine. Each header below holds programs; what they share is, from the bottom up:
+ * The BPF object. Each header below holds programs. What they share is, from the bottom up:
  *
  *	maps	the state		clock	per-stack counters	blocks	sums and histograms
- *	calls	begin and end		frames	functions' calls	pairs	starts and stops
- *	stacks	coroutines		single	single calls		tails	holding at tail calls
- *	threads	targets and hits	drift	the CPU's speed		hazards	alerts for the guard
+ *	single	single calls		calls	begin and end		frames	functions' calls
+ *	pairs	starts and stops	stacks	coroutines		drift	the CPU's speed
+ *	threads	targets and hits	guard	alerts and holds
  */
 #include "control.bpf.h"
 #include "kernel.bpf.h"

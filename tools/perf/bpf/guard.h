@@ -53,7 +53,7 @@ struct fst_tail_group {
 struct fst_guard_state {
 	__u64 execs_sent; /* FST_ALERT_EXEC */
 	__u64 execs_examined;
-	__u64 placings; /* rises before and after probes go in or out, so it is odd meanwhile */
+	__u64 arm_seq; /* rises before and after probes go in or out, so it is odd meanwhile */
 	__u64 births_sent; /* FST_ALERT_BORN */
 	__u64 births_seen;
 	__u32 nr_held; /* threads, at tail calls */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The programs on kernel functions. All are templates: see measure/bpf/deferred-prog.h. */
+/* The programs on kernel functions. All are deferred: see measure/bpf/deferred-prog.h. */
 #ifndef FST_KERNEL_BPF_H
 #define FST_KERNEL_BPF_H
 
 #include "probe.h"
 #include "threads.bpf.h"
 
-struct fst_kprobe_state kprobe_state;
+struct fst_kernel_state kernel_state;
 
 /* Descriptions by function address, for probes that share a tracefs event and so a cookie. */
 DEFINE_HASH(kernel_addresses, __u64, sizeof(__u32), 1);
@@ -21,10 +21,10 @@ DEFINE_HASH(kernel_addresses, __u64, sizeof(__u32), 1);
 static __always_inline enum fst_level level_under_breakpoint(void)
 {
 #if defined(__TARGET_ARCH_x86)
-	__u32 count = preempt_count();
+	__u32 count = preempt_count(config.preempt_count_from_runqueue);
 
-	if (count & NMI_MASK) {
-		count &= ~NMI_MASK;
+	if (count & FST_NMI_MASK) {
+		count &= ~FST_NMI_MASK;
 		count -= config.hardirq_mask & -config.hardirq_mask;
 	}
 	return level_of(count);
@@ -41,7 +41,7 @@ static __always_inline bool lacks_return_probe(struct user_registers *regs, __u3
 {
 	__u64 return_address = 0;
 
-	if (mechanism >= FST_NR_MECHANISMS || !kprobe_state.trampolines[mechanism])
+	if (mechanism >= FST_NR_MECHANISMS || !kernel_state.trampolines[mechanism])
 		return false;
 #if defined(__TARGET_ARCH_x86)
 	if (bpf_probe_read_kernel(&return_address, sizeof(return_address), (void *)regs->sp))
@@ -49,16 +49,16 @@ static __always_inline bool lacks_return_probe(struct user_registers *regs, __u3
 #else
 	return_address = regs->x[30];
 #endif
-	if (return_address != kprobe_state.trampolines[mechanism])
-		return kprobe_state.trampoline_seen[mechanism];
-	if (!kprobe_state.trampoline_seen[mechanism])
-		kprobe_state.trampoline_seen[mechanism] = true;
+	if (return_address != kernel_state.trampolines[mechanism])
+		return kernel_state.trampoline_seen[mechanism];
+	if (!kernel_state.trampoline_seen[mechanism])
+		kernel_state.trampoline_seen[mechanism] = true;
 	return false;
 }
 
-static __always_inline bool stands_back(__u32 description)
+static __always_inline bool is_muted(__u32 description)
 {
-	return switches.calibrating && !(description & FST_PROBE_SAMPLE);
+	return switches.calibrating && !(description & FST_PROBE_STUB);
 }
 
 /* The address is any on the stack that is the same at the return, and lower for inner calls. */
@@ -110,19 +110,19 @@ static __always_inline void enter_lost(struct thread *thread, __u32 description)
 	if (!about->hidden && call_begin(thread, context, true))
 		call_end(thread, context, 1, FST_LOST_RETURN_PROBE, true);
 	if (about->on_return.starts | about->on_return.stops)
-		atomic_add(kprobe_state.lost_triggers, 1);
+		atomic_add(kernel_state.lost_triggers, 1);
 }
 
 /* The arguments lie in the trampoline's frame, which stays until fexit has run. */
 SEC("?fst_deferred_prog")
 int on_fentry(void *arguments)
 {
-	struct thread *thread = stands_back(template_number(0)) ? NULL : hit_begin(current_level());
+	struct thread *thread = is_muted(copy_constant(0)) ? NULL : hit_begin(current_level());
 
 	use_task_stack(arguments);
 	if (!thread)
 		return 0;
-	kernel_enter(thread, template_number(0), address_of(arguments));
+	kernel_enter(thread, copy_constant(0), address_of(arguments));
 	hit_end(thread, FST_ENTRY_COST(FST_BY_FENTRY));
 	return 0;
 }
@@ -131,7 +131,7 @@ SEC("?fst_deferred_prog")
 int on_fexit(void *arguments)
 {
 	use_task_stack(arguments);
-	if (!stands_back(template_number(0)))
+	if (!is_muted(copy_constant(0)))
 		kernel_return(address_of(arguments), FST_BY_FENTRY, NULL);
 	return 0;
 }
@@ -139,8 +139,10 @@ int on_fexit(void *arguments)
 /* Before Linux 6.7, a skipped run shows only as a hit in kprobe_profile that is not counted here. */
 static __always_inline void count_run(__u32 mechanism)
 {
-	if (mechanism == FST_BY_KPROBE)
-		atomic_add(kprobe_state.slots[bpf_get_smp_processor_id() % FST_RUN_SLOTS].runs, 1);
+	struct fst_cpu *cpu = mechanism == FST_BY_KPROBE ? this_cpu() : NULL;
+
+	if (cpu)
+		atomic_add(cpu->kprobe_runs, 1);
 }
 
 static __always_inline __u32 describe_kprobe(struct user_registers *regs)
@@ -158,7 +160,7 @@ static __always_inline __u32 describe_kprobe(struct user_registers *regs)
 SEC("?fst_deferred_prog")
 int on_kprobe(struct user_registers *regs)
 {
-	__u32 mechanism = template_number(0), description;
+	__u32 mechanism = copy_constant(0), description;
 	__u64 address = regs->sp + RETURN_ADDRESS_SIZE;
 	struct thread *thread;
 	bool is_lost;
@@ -167,9 +169,9 @@ int on_kprobe(struct user_registers *regs)
 	count_run(mechanism);
 	is_lost = lacks_return_probe(regs, mechanism);
 	description = describe_kprobe(regs);
-	if (!description || stands_back(description))
+	if (!description || is_muted(description))
 		return 0;
-	thread = hit_begin(kprobe_state.breakpoints ? level_under_breakpoint() : current_level());
+	thread = hit_begin(kernel_state.breakpoints ? level_under_breakpoint() : current_level());
 	if (!thread)
 		return 0;
 	if (is_lost)
@@ -183,11 +185,11 @@ int on_kprobe(struct user_registers *regs)
 SEC("?fst_deferred_prog")
 int on_kretprobe(struct user_registers *regs)
 {
-	__u32 mechanism = template_number(0);
+	__u32 mechanism = copy_constant(0);
 
 	use_task_stack(regs);
 	count_run(mechanism);
-	if (stands_back(bpf_get_attach_cookie(regs)))
+	if (is_muted(bpf_get_attach_cookie(regs)))
 		return 0;
 #if defined(__TARGET_ARCH_x86)
 	kernel_return(regs->sp, mechanism, NULL);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The engine's maps and globals. User space sizes them to the run. */
+/* The maps and globals. User space sizes them to the run. */
 #ifndef FST_MAPS_BPF_H
 #define FST_MAPS_BPF_H
 
-#include "kernel_types.bpf.h"
+#include "internals.h"
 #include "state.h"
 
 /*
@@ -16,6 +16,14 @@
 #define READ_ONCE(x) (*(const volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 #define atomic_add(x, value) ((void)__sync_fetch_and_add(&(x), value))
+
+/* In a deferred program: a constant that user space sets for each copy that it loads. */
+#define copy_constant(index)                                                                \
+	({                                                                                  \
+		__u64 __value;                                                              \
+		asm volatile("%0 = %1" : "=r"(__value) : "i"(FST_CONSTANT_MARK + (index))); \
+		(__u32) __value;                                                            \
+	})
 
 #define for_each_event(e) for (__u64 e = 0; e < FST_MAX_EVENTS && e < config.nr_events; e++)
 

@@ -33,28 +33,27 @@ static __always_inline void pair_stop(struct thread *thread, __u64 pair, bool st
 }
 
 /* Where one event is both, the stop comes first: it ends one call and begins the next. */
-VERIFIED_ONCE pair_trigger(struct thread *thread, __u64 pair, __u32 ignored_starts)
+VERIFIED_ONCE pair_trigger(struct thread *thread, __u64 pair, __u32 ignores_start)
 {
 	bool starts;
 
 	if (!thread || thread->calibrates || pair >= FST_MAX_PAIRS)
 		return 0;
-	ignored_starts = ignored_starts >> pair & 1;
-	starts = (thread->triggers.starts >> pair & 1) | ignored_starts;
+	starts = thread->triggers.starts >> pair & 1;
 	if (thread->triggers.stops >> pair & 1)
 		pair_stop(thread, pair, starts);
 	if (starts)
-		pair_start(thread, pair, ignored_starts);
+		pair_start(thread, pair, ignores_start);
 	return 0;
 }
 
 /* Acts on thread->triggers, and clears them. */
-VERIFIED_ONCE pairs_trigger(struct thread *thread, __u32 ignored_starts)
+VERIFIED_ONCE pairs_trigger(struct thread *thread)
 {
 	if (!thread)
 		return 0;
 	for (__u64 pair = 0; pair < FST_MAX_PAIRS && pair < config.nr_pairs; pair++)
-		pair_trigger(thread, pair, ignored_starts);
+		pair_trigger(thread, pair, false);
 	thread->triggers = (struct fst_triggers){};
 	return 0;
 }

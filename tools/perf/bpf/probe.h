@@ -3,12 +3,11 @@
 #ifndef FST_PROBE_H
 #define FST_PROBE_H
 
-#include "accumulators.h"
 #include "costs.h"
 
-/* Plus an index, stands in a template for one of the numbers that each copy is given. */
-#define FST_TEMPLATE_MARK 0x7e3917a0
-#define FST_TEMPLATE_NUMBERS 2
+/* Plus an index, stands in a deferred program for a constant that each copy is given. */
+#define FST_CONSTANT_MARK 0x7e3917a0
+#define FST_NR_CONSTANTS 2
 
 /* In the order of their parts of enum fst_cost. */
 enum fst_mechanism {
@@ -26,41 +25,17 @@ _Static_assert(FST_RETURN_COST(FST_BY_KPROBE_MULTI) == FST_COST_KRETPROBE_MULTI,
 /* A probe on a kernel function is described by its context, and these above it. */
 #define FST_PROBE_CONTEXT 0xffff
 #define FST_PROBE_PART (1 << 16)
-#define FST_PROBE_SAMPLE (1 << 17) /* calibration's, during which the others stand back */
+#define FST_PROBE_STUB (1 << 17) /* calibration's, during which the others do nothing */
 #define FST_PROBE_VALID (1 << 18)
 
-/* CPUs that share a slot only share its cache line. */
-#define FST_RUN_SLOTS 64
-
-struct fst_run_slot {
-	__u64 runs;
-} __attribute__((aligned(FST_CACHE_LINE)));
-
-struct fst_kprobe_state {
-	struct fst_run_slot slots[FST_RUN_SLOTS]; /* runs of the programs of FST_BY_KPROBE */
+struct fst_kernel_state {
 	/* What a return probe puts in place of a return address, or 0 if unknown. */
 	__u64 trampolines[FST_NR_MECHANISMS];
 	__u64 lost_triggers; /* calls without a return probe, whose returns start or stop pairs */
+	__u64 unreadable_strings; /* for --by and --where */
+	__u32 stub_cost; /* which of calibration's hooks on one tracepoint acts */
 	__u8 trampoline_seen[FST_NR_MECHANISMS];
 	__u8 breakpoints; /* there is no ftrace, so kprobes trap */
 };
-
-#ifdef __bpf__
-#define template_number(index)                                                               \
-	({                                                                                   \
-		__u64 __number;                                                              \
-		asm volatile("%0 = %1" : "=r"(__number) : "i"(FST_TEMPLATE_MARK + (index))); \
-		(__u32) __number;                                                            \
-	})
-
-/* The verifier lets no pointer be passed as a number, but takes a swap of its bytes for one. */
-static inline __attribute__((always_inline)) __u64 address_of(const void *pointer)
-{
-	__u64 address = (__u64)pointer;
-
-	asm volatile("%0 = be64 %0; %0 = be64 %0" : "+r"(address));
-	return address;
-}
-#endif
 
 #endif

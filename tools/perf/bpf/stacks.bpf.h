@@ -36,18 +36,14 @@ static long delete_kept_record(__u64 slot, struct stack **stack)
 }
 
 /* Ends all the calls on the thread's stack in the same way, and frees what it holds. */
-static __always_inline int stack_finish(struct thread *thread, __u32 end)
+static __always_inline void stack_finish(struct thread *thread, __u32 end)
 {
-	struct stack *stack;
+	struct stack *stack = &thread->stack;
 
-	if (!thread)
-		return 0;
 	frames_leave(thread, KERNEL_LANE, ALL_FRAMES, end, end);
 	frames_leave(thread, USER_LANE, ALL_FRAMES, end, end);
 	pairs_finish(thread, end);
-	stack = &thread->stack;
 	bpf_loop(KEPT_RECORDS, delete_kept_record, &stack, 0);
-	return 0;
 }
 
 VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The engine's call state. User space needs little more of it than its sizes. */
+/* The state of threads and their open calls. User space needs little but its sizes. */
 #ifndef FST_STATE_H
 #define FST_STATE_H
 
@@ -72,7 +72,7 @@ struct stack {
 	struct reading shift[FST_MAX_EVENTS];
 };
 
-/* A thread that waits at a tail call; see tails.bpf.h. */
+/* A thread that waits at a tail call; see guard.bpf.h. */
 struct hold {
 	__u64 address; /* of the call's frame */
 	__u64 since;
@@ -118,11 +118,11 @@ struct thread {
 	__u32 switches;
 	__u32 cpu;
 	__u32 generation;
-	__u16 placings; /* the guard's, at its birth or last fork */
+	__u16 arm_seq; /* guard.arm_seq at its birth or last fork */
 	__u16 birth; /* it may lack probes until births_seen passes this; or 0 */
 	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
-	__u64 frozen_in_stint; /* see current_stint() */
+	__u64 frozen_exec_start; /* see current_exec_start() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
 	struct stack stack;

@@ -27,15 +27,6 @@ int seed_thread(struct bpf_iter__task *iterator)
 	return 0;
 }
 
-static __always_inline struct perf_event_context *perf_context(struct task_struct *task)
-{
-	struct task_struct___two_contexts *old = (void *)task;
-
-	if (bpf_core_field_exists(old->perf_event_ctxp))
-		return old->perf_event_ctxp[1];
-	return task->perf_event_ctxp;
-}
-
 static __always_inline int nr_perf_events(struct task_struct *task)
 {
 	struct perf_event_context *context = perf_context(task);
@@ -50,16 +41,16 @@ static __always_inline int nr_perf_events(struct task_struct *task)
 static __always_inline void inherit_probes(struct thread *parent, struct thread *child,
 					   struct task_struct *task)
 {
-	__u16 placings = READ_ONCE(guard.placings);
+	__u16 arm_seq = READ_ONCE(guard.arm_seq);
 	bool awaits_guard =
 		parent->birth && (__s16)(parent->birth - READ_ONCE(guard.births_seen)) > 0;
-	bool lacks_probes = awaits_guard || placings & 1;
+	bool lacks_probes = awaits_guard || arm_seq & 1;
 
-	if (!lacks_probes && (parent->birth || placings != parent->placings))
+	if (!lacks_probes && (parent->birth || arm_seq != parent->arm_seq))
 		lacks_probes = nr_perf_events(task) != nr_perf_events(bpf_get_current_task_btf()) ||
-			       placings != (__u16)READ_ONCE(guard.placings);
+			       arm_seq != (__u16)READ_ONCE(guard.arm_seq);
 	child->translator = parent->translator;
-	child->placings = parent->placings = placings;
+	child->arm_seq = parent->arm_seq = arm_seq;
 	if (!awaits_guard)
 		parent->birth = 0;
 	if (!lacks_probes)
@@ -169,7 +160,7 @@ int on_exec(void *hook)
 		return 0;
 	frames_leave(thread, USER_LANE, ALL_FRAMES, FST_CALLS_UNFINISHED, FST_CALLS_UNFINISHED);
 	thread->stack.goroutine = 0;
-	WRITE_ONCE(thread->busy, false);
+	hit_release(thread);
 	return 0;
 }
 

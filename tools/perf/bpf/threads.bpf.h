@@ -6,9 +6,6 @@
 #include "drift.bpf.h"
 #include "stacks.bpf.h"
 
-#define SOFTIRQ_OFFSET 0x100
-/* Where the NMI count was before Linux 7.x widened the preempt count, and where it is since. */
-#define NMI_MASK 0x70f00000
 #define GOLDEN_RATIO_64 0x61c8864680b583ebULL
 #define TARGET_MARK_BITS 12
 
@@ -27,7 +24,7 @@ static __always_inline __u8 *target_mark(__u64 key)
 	return &target_marks[hash >> (64 - TARGET_MARK_BITS)];
 }
 
-/* For hooks that every task runs: a clear mark spares most of them the lookup. */
+/* For hooks that every task runs: a clear mark saves most of them the lookup. */
 static __always_inline struct thread *find_unlikely_thread(__u64 key)
 {
 	return READ_ONCE(*target_mark(key)) ? find_thread(key) : NULL;
@@ -48,37 +45,18 @@ static __always_inline struct thread *add_thread(__u64 key, struct task_struct *
 	return thread;
 }
 
-static __always_inline __u32 preempt_count(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-#if defined(__TARGET_ARCH_x86)
-	__u32 count = 0;
-
-	/* Naming the per-CPU variable itself would need a kernel with CONFIG_KALLSYMS_ALL. */
-	if (config.preempt_count_from_runqueue) {
-		void *runqueue = BPF_CORE_READ(task->se.cfs_rq, rq);
-
-		bpf_probe_read_kernel(&count, sizeof(count),
-				      runqueue + config.preempt_count_from_runqueue);
-	}
-	return count;
-#else
-	return task->thread_info.preempt.count;
-#endif
-}
-
 static __always_inline enum fst_level level_of(__u32 count)
 {
-	if (count & NMI_MASK)
+	if (count & FST_NMI_MASK)
 		return FST_LEVEL_NMI;
 	if (count & config.hardirq_mask)
 		return FST_LEVEL_HARDIRQ;
-	return count & SOFTIRQ_OFFSET ? FST_LEVEL_SOFTIRQ : FST_LEVEL_TASK;
+	return count & FST_SOFTIRQ_OFFSET ? FST_LEVEL_SOFTIRQ : FST_LEVEL_TASK;
 }
 
 static __always_inline enum fst_level current_level(void)
 {
-	return level_of(preempt_count());
+	return level_of(preempt_count(config.preempt_count_from_runqueue));
 }
 
 /* The command counts from the middle of its exec, as with perf's enable_on_exec. */
@@ -159,10 +137,10 @@ static __always_inline struct thread *hit_begin(enum fst_level level)
 	return thread;
 }
 
-static __always_inline void hit_book(struct thread *thread, __u32 cost)
+static __always_inline void hit_charge(struct thread *thread, __u32 cost)
 {
 	if (config.nr_pairs && (thread->triggers.starts | thread->triggers.stops))
-		pairs_trigger(thread, 0);
+		pairs_trigger(thread);
 	clock_charge_calls(thread, cost, 1, thread->began, thread->ended);
 	if (config.streams_calls && thread->streamed)
 		clock_charge(thread, FST_COST_STREAM, thread->streamed);
@@ -179,7 +157,7 @@ static __always_inline void hit_release(struct thread *thread)
 
 static __always_inline void hit_end(struct thread *thread, __u32 cost)
 {
-	hit_book(thread, cost);
+	hit_charge(thread, cost);
 	hit_release(thread);
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The programs on tracepoints. All are templates (see measure/bpf/deferred-prog.h). The first number has the
- * pairs that the tracepoint starts in its low half, and those that it stops in its high half. The
- * second is 0, or makes a sample for calibration, and is then its context plus 1.
+ * The programs on tracepoints. All are deferred: see measure/bpf/deferred-prog.h. The first
+ * constant has the pairs that the tracepoint starts in its low half, and those that it stops in its
+ * high half. The second is 0, or for a stub of calibration's, its context plus 1.
  */
 #ifndef FST_TRACEPOINT_BPF_H
 #define FST_TRACEPOINT_BPF_H
@@ -19,9 +19,6 @@
 
 DEFINE_SHARED_ARRAY(filters, struct fst_filter); /* by pair */
 DEFINE_SHARED_ARRAY(patterns, struct fst_pattern);
-
-__u64 unreadable_strings;
-__u32 sampled_cost; /* which kind of sample acts */
 
 struct string {
 	__u64 address;
@@ -75,7 +72,7 @@ static __always_inline long read_piece(struct string *string, char *piece)
 	else
 		length = bpf_probe_read_kernel_str(piece, size, (void *)string->address);
 	if (length <= 0) {
-		atomic_add(unreadable_strings, 1);
+		atomic_add(kernel_state.unreadable_strings, 1);
 		return -1;
 	}
 	string->address += length - 1;
@@ -195,9 +192,9 @@ VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_key *key)
 
 _Static_assert(PIECE == FST_KEY_TEXT_SIZE, "a key is one piece");
 
-static __always_inline void sample_hit(__u32 context, bool starts, __u32 cost)
+static __always_inline void stub_hit(__u32 context, bool starts, __u32 cost)
 {
-	struct thread *thread = sampled_cost == cost ? hit_begin(current_level()) : NULL;
+	struct thread *thread = kernel_state.stub_cost == cost ? hit_begin(current_level()) : NULL;
 
 	if (!thread)
 		return;
@@ -211,11 +208,11 @@ static __always_inline void sample_hit(__u32 context, bool starts, __u32 cost)
 /* Returns the thread, with its triggers set, or NULL if there is nothing more to do. */
 static __always_inline struct thread *tracepoint_begin(__u32 cost, bool may_have_trapped)
 {
-	__u32 triggers = template_number(0), sample = template_number(1);
+	__u32 triggers = copy_constant(0), stub = copy_constant(1);
 	struct thread *thread;
 
-	if (sample) {
-		sample_hit(sample - 1, triggers & 1, cost);
+	if (stub) {
+		stub_hit(stub - 1, triggers & 1, cost);
 		return NULL;
 	}
 	if (switches.calibrating)
@@ -252,13 +249,12 @@ int on_dynamic_probe(void *regs)
 
 VERIFIED_ONCE trigger_with_record(struct thread *thread, __u32 pair, __u64 record)
 {
-	__u32 ignored = 0;
+	bool ignored;
 
 	if (!thread)
 		return 0;
-	if ((thread->triggers.starts >> pair & 1) &&
-	    !examine_record(pair, record, &thread->block_id.key))
-		ignored = 1 << pair;
+	ignored = (thread->triggers.starts >> pair & 1) &&
+		  !examine_record(pair, record, &thread->block_id.key);
 	pair_trigger(thread, pair, ignored);
 	thread->block_id.key = (struct fst_key){};
 	return 0;
@@ -268,7 +264,7 @@ SEC("?fst_deferred_prog")
 int on_tracepoint(void *record)
 {
 	struct thread *thread = tracepoint_begin(FST_COST_TRACEPOINT, false);
-	__u32 number = template_number(0);
+	__u32 number = copy_constant(0);
 
 	use_task_stack(record);
 	if (!thread)

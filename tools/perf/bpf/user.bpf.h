@@ -3,30 +3,10 @@
 #ifndef FST_USER_BPF_H
 #define FST_USER_BPF_H
 
-#include "tails.bpf.h"
+#include "guard.bpf.h"
 
 /* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
 #define GO_STACK_TOP_OFFSET 8
-
-/*
- * All sites share one tracefs event, since each event takes a tenth of a second to remove, and so
- * they share one cookie. But each definition has the site's number as a constant argument, and
- * during a hit the kernel's uprobe_dispatcher() points to the definition. Unlike looking up the
- * address with bpf_find_vma(), this needs no lock that another thread could be holding.
- */
-static __always_inline __u32 site_number(struct task_struct *task)
-{
-	struct uprobe_dispatch_data *dispatch = (void *)task->utask->vaddr;
-
-	/* Since Linux 6.2 these are plain loads, and not three calls of a helper. */
-	if (bpf_ksym_exists(bpf_rdonly_cast)) {
-		struct trace_uprobe *probe =
-			bpf_core_cast(dispatch, struct uprobe_dispatch_data)->tu;
-
-		return bpf_core_cast(&probe->tp.args[0], struct probe_arg)->code->immediate;
-	}
-	return BPF_CORE_READ(dispatch, tu, tp.args[0].code, immediate);
-}
 
 /* Places a signal stack below all others, since a handler runs inside what it interrupted. */
 static __always_inline __u64 frame_address(struct thread *thread, struct task_struct *task,
@@ -129,7 +109,7 @@ VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 addr
 		return 0;
 	/* A function of one instruction starts its pairs before it stops them. */
 	if (config.nr_pairs && (site->roles & FST_ROLE_ENTER))
-		pairs_trigger(thread, 0);
+		pairs_trigger(thread);
 	thread->instructions_ahead = site->instructions_after;
 	thread->branches_ahead = site->branches_after;
 	thread->cut = !!(site->flags & FST_SITE_CUTS_TAIL);
@@ -149,33 +129,20 @@ VERIFIED_ONCE site_land(struct thread *thread, __u32 roles, __u64 address)
 	return frames_leave(thread, USER_LANE, address, FST_CALLS_UNWOUND, FST_CALLS_UNWOUND);
 }
 
-static __always_inline bool needs_step_page(const struct fst_site *site)
-{
-	return site->insn_kind >= FST_INSN_STEPPED || (site->flags & FST_SITE_RETURN_PROBE);
-}
-
-static __always_inline bool is_emulated_nop(struct task_struct *task, const struct fst_site *site)
-{
-#if defined(__TARGET_ARCH_x86)
-	return false;
-#else
-	return site->insn_kind == FST_INSN_NOP && !(site->flags & FST_SITE_RETURN_PROBE) &&
-	       bpf_core_field_exists(task->utask->auprobe) && task->utask->auprobe->simulate;
-#endif
-}
-
 /* The first hit that needs the kernel's page for steps and returns costs the process a fault. */
 static __always_inline void charge_first_step(struct thread *thread, struct task_struct *task,
 					      const struct fst_site *site)
 {
-	if (!needs_step_page(site) || is_emulated_nop(task, site))
+	if (!(site->flags & FST_SITE_RETURN_PROBE) &&
+	    (site->insn_kind < FST_INSN_STEPPED ||
+	     (site->insn_kind == FST_INSN_NOP && emulates_nop(task))))
 		return;
 	thread->has_step_page = true;
 	if (task->mm->uprobes_state.xol_area)
 		return;
 	/* The fault comes after this hit, so a pair that starts here must be open to hear of it. */
 	if (config.nr_pairs)
-		pairs_trigger(thread, 0);
+		pairs_trigger(thread);
 	clock_charge(thread, FST_COST_FIRST_STEP, 1);
 }
 
@@ -249,7 +216,7 @@ int on_uprobe(struct user_registers *regs)
 		miss(FST_MISS_UNREADABLE);
 	else
 		site_hit(thread, site, roles, address);
-	hit_book(thread, fst_site__cost(site));
+	hit_charge(thread, fst_site__cost(site));
 	if (config.has_tail_groups && thread->awaited_group)
 		begin_hold(thread, address);
 	else

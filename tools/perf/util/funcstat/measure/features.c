@@ -6,17 +6,16 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/bpf-read-helper.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/perf-event.h"
 #include "funcstat/base/tracefs.h"
 
 /* Every kernel with BPF and networking has it, and only BPF's own tests call it. */
@@ -41,15 +40,6 @@ static int outcome(int fd)
 		return fd;
 	close(fd);
 	return 0;
-}
-
-static int open_event(struct perf_event_attr attr, pid_t pid, int cpu, int group_fd)
-{
-	int fd;
-
-	attr.size = sizeof(attr);
-	fd = syscall(SYS_perf_event_open, &attr, pid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
 }
 
 static struct perf_event_attr software_event(enum perf_sw_ids config)
@@ -93,7 +83,7 @@ static int try_privilege(struct fst_feature_status *status)
 
 	if (err == -EPERM || err == -EACCES)
 		return describe(status, err, "no permission to load BPF tracing programs");
-	err = outcome(open_event(software_event(PERF_COUNT_SW_DUMMY), -1, 0, -1));
+	err = outcome(fst_perf_event__open(software_event(PERF_COUNT_SW_DUMMY), -1, 0, -1));
 	if (err != -EPERM && err != -EACCES)
 		return 0;
 	/* Debian and Ubuntu add levels at which CAP_PERFMON does not do. */
@@ -185,7 +175,7 @@ static int try_follow_children(struct fst_feature_status *status)
 
 	attr.inherit = 1;
 	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
-	err = outcome(open_event(attr, 0, -1, -1));
+	err = outcome(fst_perf_event__open(attr, 0, -1, -1));
 	if (err == -EINVAL)
 		describe(status, err, "inherited events refuse PERF_SAMPLE_READ");
 	return err;
@@ -208,7 +198,7 @@ static int try_kprobes(struct fst_feature_status *status)
 	if (type < 0)
 		return type;
 	attr.type = type;
-	return outcome(open_event(attr, 0, -1, -1));
+	return outcome(fst_perf_event__open(attr, 0, -1, -1));
 }
 
 static int try_kprobe_multi(struct fst_feature_status *status)
@@ -265,7 +255,7 @@ static int try_hardware_counters(struct fst_feature_status *status)
 
 	for (nr = 0; nr < MOST_COUNTERS; nr++) {
 		attr.disabled = attr.enable_on_exec = !nr;
-		err = fds[nr] = open_event(attr, 0, -1, nr ? fds[0] : -1);
+		err = fds[nr] = fst_perf_event__open(attr, 0, -1, nr ? fds[0] : -1);
 		if (err < 0)
 			break;
 	}
@@ -293,7 +283,7 @@ static int try_overflow_filter(struct fst_feature_status *status)
 	if (program < 0)
 		return program;
 	attr.sample_period = 1000000;
-	fd = open_event(attr, 0, -1, -1);
+	fd = fst_perf_event__open(attr, 0, -1, -1);
 	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program))
 		err = describe(status, -errno, "sampling events refuse a BPF program");
 	else

@@ -13,9 +13,6 @@
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/side.h"
 #include "funcstat/measure/overhead.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 #define FIRST_HOLDS_NS (50 * FST_NS_PER_MS)
 
@@ -420,11 +417,6 @@ int fst_session__read(struct fst_session *session, struct fst_totals **result)
 
 void fst_session__reset(struct fst_session *session)
 {
-	int fd = bpf_map__fd(session->bpf.skeleton->maps.block_ids);
-	struct fst_block_id id;
-
-	while (!bpf_map_get_next_key(fd, NULL, &id) && !bpf_map_delete_elem(fd, &id))
-		;
 	session->skipped_hooks = fst_bpf__skipped_hooks(&session->bpf);
 	fst_guard__reset(session->guard);
 	fst_kernel_side__reset(&session->kernel);

@@ -31,7 +31,7 @@ struct fst_cgroup {
 	bool is_unified; /* that is cgroup2 */
 };
 
-/* With either of the first two, the events must include wall time. See single-calls.h. */
+/* With either of the first two, the events must include wall time. See bpf/call-reader.h. */
 struct fst_single_options {
 	bool stream;
 	unsigned int nr_slowest;
@@ -57,9 +57,9 @@ struct fst_session_options {
 	enum fst_kernel_probe kernel_probe;
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
-	bool separable; /* for fst_session__drain_some(); see sparing.h */
+	bool separable; /* functions' probes can come out apart, for fst_session__drain_some() */
 	bool has_budget; /* for fst_session__recalibrate() */
-	bool filters_samples; /* for sampling.h */
+	bool filters_samples; /* for bpf/sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
 };

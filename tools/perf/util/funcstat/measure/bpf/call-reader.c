@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/call-reader.h"
 #include "funcstat/measure/bpf/collect.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 /* So that a flood of calls cannot keep the caller from its signals, or from ending a burst. */
 #define CALLS_PER_BATCH 64
@@ -75,7 +73,7 @@ int fst_call_reader__fd(const struct fst_call_reader *reader)
 {
 	const struct fst_bpf *bpf = reader->bpf;
 
-	return bpf->config.streams_calls ? bpf_map__fd(bpf->skeleton->maps.call_ring) : -1;
+	return bpf->config.streams_calls ? bpf_map__fd(bpf->parts.call_ring) : -1;
 }
 
 int fst_call_reader__read(struct fst_call_reader *reader, fst_call_visitor visit, void *data)

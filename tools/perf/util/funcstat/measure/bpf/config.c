@@ -7,7 +7,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
-#include "state.h"
+#include "internals.h"
 
 #define MIB (1UL << 20)
 /* Past this, CPUs share blocks: that costs some speed, but only with very many functions. */
@@ -110,13 +110,12 @@ static long field_offset(const struct btf *btf, const char *structure, const cha
 	return id > 0 ? member_offset(btf, btf__type_by_id(btf, id), field) : -1;
 }
 
-/* Linux 6.2 to 6.14 keep x86's preempt count in struct pcpu_hot. */
 static long preempt_count_offset(const struct btf *btf)
 {
-	long hot = percpu_offset(btf, "pcpu_hot");
-	long field = hot < 0 ? -1 : field_offset(btf, "pcpu_hot", "preempt_count");
+	long hot = percpu_offset(btf, FST_COUNT_STRUCT);
+	long field = hot < 0 ? -1 : field_offset(btf, FST_COUNT_STRUCT, "preempt_count");
 
-	return field < 0 ? percpu_offset(btf, "__preempt_count") : hot + field;
+	return field < 0 ? percpu_offset(btf, FST_COUNT_VARIABLE) : hot + field;
 }
 
 /* Only the preempt count tells an interrupt's calls from those of the task under it. */
@@ -127,9 +126,9 @@ static void find_preempt_count(struct fst_config *config)
 
 	if (!btf)
 		return;
-	/* Kernels that count how often interrupts were disabled have moved the bits up for it. */
-	config->hardirq_mask =
-		percpu_offset(btf, "local_interrupt_disable_state") < 0 ? 0xf << 16 : 0xf << 24;
+	config->hardirq_mask = percpu_offset(btf, FST_WIDE_COUNT_VARIABLE) < 0 ?
+				       FST_HARDIRQ_MASK :
+				       FST_WIDE_HARDIRQ_MASK;
 
 	runqueue = percpu_offset(btf, "runqueues");
 	count = preempt_count_offset(btf);

@@ -17,11 +17,11 @@ static struct fst_deferred_prog *waiting;
 static struct fst_deferred_prog *stop_waiting(const struct bpf_program *program)
 {
 	for (struct fst_deferred_prog **link = &waiting; *link; link = &(*link)->next_waiting) {
-		struct fst_deferred_prog *template = *link;
+		struct fst_deferred_prog *deferred = *link;
 
-		if (template->program == program) {
-			*link = template->next_waiting;
-			return template;
+		if (deferred->program == program) {
+			*link = deferred->next_waiting;
+			return deferred;
 		}
 	}
 	return NULL;
@@ -38,22 +38,22 @@ static int put_aside(struct bpf_program *program, struct bpf_prog_load_opts *opt
 		     long cookie __attribute__((unused)))
 {
 	struct bpf_insn stub[] = { { .code = MOVE_NUMBER }, { .code = BPF_JMP | BPF_EXIT } };
-	struct fst_deferred_prog *template = stop_waiting(program);
+	struct fst_deferred_prog *deferred = stop_waiting(program);
 
-	if (!template || !options->func_info)
+	if (!deferred || !options->func_info)
 		return -EINVAL;
-	template->nr_insns = bpf_program__insn_cnt(program);
-	template->insns = duplicate(bpf_program__insns(program),
-				    template->nr_insns * sizeof(struct bpf_insn));
-	template->func_info = duplicate(options->func_info, (size_t)options->func_info_cnt *
+	deferred->nr_insns = bpf_program__insn_cnt(program);
+	deferred->insns = duplicate(bpf_program__insns(program),
+				    deferred->nr_insns * sizeof(struct bpf_insn));
+	deferred->func_info = duplicate(options->func_info, (size_t)options->func_info_cnt *
 								    options->func_info_rec_size);
-	if (!template->insns || !template->func_info)
+	if (!deferred->insns || !deferred->func_info)
 		return -ENOMEM;
-	template->options.sz = sizeof(template->options);
-	template->options.prog_btf_fd = options->prog_btf_fd;
-	template->options.func_info = template->func_info;
-	template->options.func_info_cnt = options->func_info_cnt;
-	template->options.func_info_rec_size = options->func_info_rec_size;
+	deferred->options.sz = sizeof(deferred->options);
+	deferred->options.prog_btf_fd = options->prog_btf_fd;
+	deferred->options.func_info = deferred->func_info;
+	deferred->options.func_info_cnt = options->func_info_cnt;
+	deferred->options.func_info_rec_size = options->func_info_rec_size;
 
 	options->func_info = options->line_info = NULL;
 	options->func_info_cnt = options->line_info_cnt = 0;
@@ -71,13 +71,13 @@ int fst_deferred_prog__register_section(void)
 	return handler < 0 ? handler : 0;
 }
 
-void fst_deferred_prog__request(struct fst_deferred_prog *template, struct bpf_program *program)
+void fst_deferred_prog__request(struct fst_deferred_prog *deferred, struct bpf_program *program)
 {
-	if (template->program)
+	if (deferred->program)
 		return;
-	template->program = program;
-	template->next_waiting = waiting;
-	waiting = template;
+	deferred->program = program;
+	deferred->next_waiting = waiting;
+	waiting = deferred;
 	bpf_program__set_autoload(program, true);
 }
 
@@ -101,37 +101,37 @@ static int load(const char *name, const struct fst_deferred_prog_copy *copy,
 	return again >= 0 ? again : fd;
 }
 
-int fst_deferred_prog__load(const struct fst_deferred_prog *template,
+int fst_deferred_prog__load(const struct fst_deferred_prog *deferred,
 			    const struct fst_deferred_prog_copy *copy)
 {
-	struct bpf_prog_load_opts options = template->options;
+	struct bpf_prog_load_opts options = deferred->options;
 	struct bpf_insn *insns;
 	int fd;
 
-	if (!template->insns)
+	if (!deferred->insns)
 		return -EINVAL;
-	insns = duplicate(template->insns, template->nr_insns * sizeof(*insns));
+	insns = duplicate(deferred->insns, deferred->nr_insns * sizeof(*insns));
 	if (!insns)
 		return -ENOMEM;
-	for (size_t i = 0; i < template->nr_insns; i++) {
-		uint32_t index = (uint32_t)insns[i].imm - FST_TEMPLATE_MARK;
+	for (size_t i = 0; i < deferred->nr_insns; i++) {
+		uint32_t index = (uint32_t)insns[i].imm - FST_CONSTANT_MARK;
 
-		if (insns[i].code == MOVE_NUMBER && index < FST_TEMPLATE_NUMBERS)
-			insns[i].imm = (int32_t)copy->numbers[index];
+		if (insns[i].code == MOVE_NUMBER && index < FST_NR_CONSTANTS)
+			insns[i].imm = (int32_t)copy->constants[index];
 	}
 	options.expected_attach_type = copy->attach_type;
 	options.attach_btf_id = copy->attach_btf_id;
 	options.attach_btf_obj_fd = copy->attach_btf_fd;
-	fd = load(bpf_program__name(template->program), copy, insns, template->nr_insns, &options);
+	fd = load(bpf_program__name(deferred->program), copy, insns, deferred->nr_insns, &options);
 	free(insns);
 	return fd;
 }
 
-void fst_deferred_prog__exit(struct fst_deferred_prog *template)
+void fst_deferred_prog__exit(struct fst_deferred_prog *deferred)
 {
-	stop_waiting(template->program);
-	free(template->insns);
-	free(template->func_info);
+	stop_waiting(deferred->program);
+	free(deferred->insns);
+	free(deferred->func_info);
 }
 
 static void *load_job(void *data)
@@ -139,7 +139,7 @@ static void *load_job(void *data)
 	struct fst_deferred_prog_job *job = data;
 	struct fst_deferred_prog_copy copy = { .type = job->type, .is_needed = true };
 
-	job->fd = fst_deferred_prog__load(&job->template, &copy);
+	job->fd = fst_deferred_prog__load(&job->deferred, &copy);
 	return NULL;
 }
 
@@ -149,11 +149,11 @@ int fst_deferred_prog_jobs__load(struct fst_deferred_prog_job *jobs, size_t nr)
 
 	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++)
 		job->has_loader =
-			job->template.program && !pthread_create(&job->loader, NULL, load_job, job);
+			job->deferred.program && !pthread_create(&job->loader, NULL, load_job, job);
 	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++) {
 		if (job->has_loader)
 			pthread_join(job->loader, NULL);
-		else if (job->template.program)
+		else if (job->deferred.program)
 			load_job(job);
 		err = job->fd < 0 ? job->fd : err;
 	}
@@ -165,6 +165,6 @@ void fst_deferred_prog_jobs__exit(struct fst_deferred_prog_job *jobs, size_t nr)
 	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++) {
 		if (job->fd > 0)
 			close(job->fd);
-		fst_deferred_prog__exit(&job->template);
+		fst_deferred_prog__exit(&job->deferred);
 	}
 }

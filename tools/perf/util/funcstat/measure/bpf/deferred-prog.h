@@ -28,15 +28,15 @@ struct fst_deferred_prog {
 struct fst_deferred_prog_copy {
 	enum bpf_prog_type type;
 	enum bpf_attach_type attach_type;
-	uint32_t numbers[FST_TEMPLATE_NUMBERS]; /* what template_number() gives */
+	uint32_t constants[FST_NR_CONSTANTS]; /* what copy_constant() gives */
 	uint32_t attach_btf_id;
 	int attach_btf_fd; /* of a module, or 0 */
 	bool is_needed; /* else a refusal is only a trial that failed */
 };
 
-/* A template that is loaded once, as it is. */
+/* A deferred program that is loaded once, as it is. */
 struct fst_deferred_prog_job {
-	struct fst_deferred_prog template;
+	struct fst_deferred_prog deferred;
 	enum bpf_prog_type type;
 	int fd;
 	pthread_t loader;
@@ -45,12 +45,12 @@ struct fst_deferred_prog_job {
 
 /* Call before the skeleton is opened. */
 int fst_deferred_prog__register_section(void);
-/* Call before it is loaded. The template must not move until then. */
-void fst_deferred_prog__request(struct fst_deferred_prog *template, struct bpf_program *program);
+/* Call before it is loaded. The struct must not move until then. */
+void fst_deferred_prog__request(struct fst_deferred_prog *deferred, struct bpf_program *program);
 /* Returns a program's descriptor, or a negative errno. */
-int fst_deferred_prog__load(const struct fst_deferred_prog *template,
+int fst_deferred_prog__load(const struct fst_deferred_prog *deferred,
 			    const struct fst_deferred_prog_copy *copy);
-void fst_deferred_prog__exit(struct fst_deferred_prog *template);
+void fst_deferred_prog__exit(struct fst_deferred_prog *deferred);
 
 /* Loads those that were requested, each in a thread. */
 int fst_deferred_prog_jobs__load(struct fst_deferred_prog_job *jobs, size_t nr);

@@ -17,9 +17,6 @@
 #include "funcstat/measure/bpf/own-code.h"
 #include "funcstat/measure/overhead.h"
 #include "funcstat/target/translator.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 struct fst_guard {
 	struct fst_bpf *bpf;
@@ -100,14 +97,14 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	fst_guard__lock(guard);
 	switch (alert->kind) {
 	case FST_ALERT_ARM:
-		note_failure(guard, fst_user_probes__arm(guard->probes, alert->number));
+		note_failure(guard, fst_user_probes__arm_group(guard->probes, alert->number));
 		break;
 	case FST_ALERT_IDLE:
 		fst_user_probes__disarm_if_idle(guard->probes, alert->number);
 		break;
 	case FST_ALERT_BORN:
 		note_failure(guard,
-			     fst_user_probes__cover_newborn(guard->probes, (pid_t)alert->number));
+			     fst_user_probes__arm_new_task(guard->probes, (pid_t)alert->number));
 		__atomic_add_fetch(&guard->bpf->guard->births_seen, FST_BIRTH_STEP,
 				   __ATOMIC_SEQ_CST);
 		break;
@@ -238,15 +235,15 @@ int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct f
 	if (!guard)
 		return fst_error(-ENOMEM, "out of memory.");
 	if (!bpf->config.scoped)
-		fst_own_code__exempt(bpf->options->plan);
+		fst_own_code__unprobe(bpf->options->plan);
 	guard->bpf = bpf;
 	guard->probes = probes;
 	pthread_mutex_init(&guard->lock, NULL);
 	sem_init(&guard->ready, 0, 0);
 	guard->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (guard->wake_fd >= 0)
-		guard->alerts = ring_buffer__new(bpf_map__fd(bpf->skeleton->maps.alerts),
-						 take_alert, guard, NULL);
+		guard->alerts =
+			ring_buffer__new(bpf_map__fd(bpf->parts.alerts), take_alert, guard, NULL);
 	if (!guard->alerts)
 		return fst_error(-errno, "cannot map the ring buffer for alerts: %m.");
 	return check_for_translators(bpf) ?: start_thread(guard);

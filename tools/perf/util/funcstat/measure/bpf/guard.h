@@ -14,7 +14,7 @@ struct fst_guard;
 int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct fst_guard **guard);
 void fst_guard__delete(struct fst_guard *guard);
 
-/* For any use of the user probes, and any change to whether the engine is active. */
+/* For any use of the user probes, and any change to switches.active. */
 void fst_guard__lock(struct fst_guard *guard);
 void fst_guard__unlock(struct fst_guard *guard);
 

@@ -1,27 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/perf-event.h"
 #include "funcstat/measure/bpf/links.h"
 
 int fst_links__add(struct fst_links *links, int fd)
 {
-	int *slot;
+	int err = fd < 0 ? fd : fst_array__add(links->fds, links->nr, fd);
 
-	if (fd < 0)
-		return fd;
-	slot = fst_array__push(links->fds, links->nr);
-	if (!slot) {
+	if (err && fd >= 0)
 		close(fd);
-		return -ENOMEM;
-	}
-	*slot = fd;
-	return 0;
+	return err;
 }
 
 int fst_links__add_event(struct fst_links *links, int program, int event_id, uint64_t cookie)
@@ -30,16 +23,14 @@ int fst_links__add_event(struct fst_links *links, int program, int event_id, uin
 	/* The program belongs to the tracepoint, so the event need not count, nor be on every CPU. */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
-		.size = sizeof(attr),
 		.config = event_id,
 		.disabled = true,
 	};
-	int event =
-		syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+	int event = fst_perf_event__open(attr, -1, sched_getcpu(), -1);
 	int link;
 
 	if (event < 0)
-		return -errno;
+		return event;
 	link = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 	close(event);
 	return fst_links__add(links, link);

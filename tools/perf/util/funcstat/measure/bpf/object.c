@@ -14,7 +14,6 @@
 #include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/calibrate/stubs.h"
 #include "funcstat/measure/features.h"
-#include "state.h"
 
 #include "funcstat.skel.h"
 
@@ -124,8 +123,29 @@ static void request_large_programs(struct fst_bpf *bpf)
 		bpf->programs[i].type =
 			i <= FST_ON_RELEASE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_RAW_TRACEPOINT;
 		if (programs[i])
-			fst_deferred_prog__request(&bpf->programs[i].template, programs[i]);
+			fst_deferred_prog__request(&bpf->programs[i].deferred, programs[i]);
 	}
+}
+
+static struct fst_bpf_parts parts_of(const struct funcstat_bpf *skeleton)
+{
+	return (struct fst_bpf_parts){
+		.threads = skeleton->maps.threads,
+		.suspended = skeleton->maps.suspended,
+		.alerts = skeleton->maps.alerts,
+		.call_ring = skeleton->maps.call_ring,
+		.kernel_addresses = skeleton->maps.kernel_addresses,
+		.filters = skeleton->maps.filters,
+		.patterns = skeleton->maps.patterns,
+		.seed_thread = skeleton->progs.seed_thread,
+		.on_interrupt_sample = skeleton->progs.on_interrupt_sample,
+		.on_software_sample = skeleton->progs.on_software_sample,
+		.on_fentry = { skeleton->progs.on_fentry, skeleton->progs.on_fexit },
+		.on_kprobe = { skeleton->progs.on_kprobe, skeleton->progs.on_kretprobe },
+		.on_raw_tracepoint = skeleton->progs.on_raw_tracepoint,
+		.on_tracepoint = skeleton->progs.on_tracepoint,
+		.on_dynamic_probe = skeleton->progs.on_dynamic_probe,
+	};
 }
 
 int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options, bool scoped)
@@ -150,6 +170,7 @@ int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options
 	if (!skeleton)
 		return explain(-errno, "open the BPF programs");
 	memcpy((void *)&skeleton->rodata->config, &bpf->config, sizeof(bpf->config));
+	bpf->parts = parts_of(skeleton);
 	size_maps(bpf);
 	request_large_programs(bpf);
 	bpf_program__set_autoload(skeleton->progs.on_interrupt_sample, options->filters_samples);
@@ -189,6 +210,7 @@ static int map_memory(struct fst_bpf *bpf)
 	bpf->sums = map_array(bpf, skeleton->maps.sums);
 	bpf->pages = map_array(bpf, skeleton->maps.pages);
 	bpf->tail_groups = map_array(bpf, skeleton->maps.tail_groups);
+	bpf->kernel = &skeleton->bss->kernel_state;
 	bpf->guard = &skeleton->bss->guard;
 	bpf->single = &skeleton->bss->single_state;
 	bpf->slow_calls = map_array(bpf, skeleton->maps.slow_calls);
@@ -313,7 +335,11 @@ void fst_bpf__clear_results(struct fst_bpf *bpf)
 {
 	size_t nr_events = bpf->config.nr_events, in_use = fst_bpf__blocks_in_use(bpf);
 	size_t nr_pages = bpf->counts->last_page + 1;
+	int ids = bpf_map__fd(bpf->skeleton->maps.block_ids);
+	struct fst_block_id id;
 
+	while (!bpf_map_get_next_key(ids, NULL, &id) && !bpf_map_delete_elem(ids, &id))
+		;
 	for (size_t index = 0; index < in_use; index++) {
 		if (fst_accumulator__is_empty(&bpf->blocks[index]))
 			continue;
@@ -331,6 +357,7 @@ void fst_bpf__clear_results(struct fst_bpf *bpf)
 	memset(bpf->counts->misses, 0, sizeof(bpf->counts->misses));
 	memset(bpf->guard->crashed, 0, sizeof(bpf->guard->crashed));
 	bpf->single->dropped = 0;
+	bpf->kernel->unreadable_strings = 0;
 	bpf->counts->admitted = 0;
 	bpf->counts->last_page = 0;
 	bpf->counts->keyed_blocks = 0;

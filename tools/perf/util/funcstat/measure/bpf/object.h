@@ -16,7 +16,7 @@ struct fst_shared_array {
 	size_t size;
 };
 
-/* These are templates only so that the kernel can verify them at the same time. */
+/* These are deferred programs only so that the kernel can verify them at the same time. */
 enum fst_large_program {
 	FST_ON_UPROBE,
 	FST_ON_RELEASE,
@@ -26,9 +26,25 @@ enum fst_large_program {
 	FST_NR_LARGE_PROGRAMS,
 };
 
+enum fst_end {
+	FST_AT_ENTRY,
+	FST_AT_RETURN,
+	FST_NR_ENDS,
+};
+
+/* The skeleton's maps and programs that other files use. */
+struct fst_bpf_parts {
+	struct bpf_map *threads, *suspended, *alerts, *call_ring;
+	struct bpf_map *kernel_addresses, *filters, *patterns;
+	struct bpf_program *seed_thread, *on_interrupt_sample, *on_software_sample;
+	struct bpf_program *on_fentry[FST_NR_ENDS], *on_kprobe[FST_NR_ENDS];
+	struct bpf_program *on_raw_tracepoint, *on_tracepoint, *on_dynamic_probe;
+};
+
 struct fst_bpf {
 	const struct fst_session_options *options;
-	struct funcstat_bpf *skeleton;
+	struct funcstat_bpf *skeleton; /* only object.c sees inside */
+	struct fst_bpf_parts parts;
 	struct fst_config config;
 	int nr_cpus; /* see fst_cpus__nr_ids() */
 	struct fst_deferred_prog_job programs[FST_NR_LARGE_PROGRAMS];
@@ -47,6 +63,7 @@ struct fst_bpf {
 	struct fst_guard_state *guard;
 	struct fst_single_state *single;
 	struct fst_slow_call *slow_calls;
+	struct fst_kernel_state *kernel;
 
 	struct fst_shared_array *mappings;
 	size_t nr_mappings;
@@ -68,7 +85,7 @@ size_t fst_bpf__uprobe_programs(const struct fst_bpf *bpf,
 				int programs[static FST_MAX_UPROBE_PROGRAMS]);
 /* How often the kernel has skipped the hooks on forks, execs and exits. */
 uint64_t fst_bpf__skipped_hooks(const struct fst_bpf *bpf);
-/* Sets all the engine's results to zero. It must not be active. */
+/* Sets all results to zero. The programs must not be active. */
 void fst_bpf__clear_results(struct fst_bpf *bpf);
 void fst_bpf__exit(struct fst_bpf *bpf);
 

@@ -48,7 +48,7 @@ static void share(char *code, size_t size, int fd, off_t offset)
 		munmap(shared, size);
 }
 
-static int exempt_file(struct dl_phdr_info *file, size_t size __attribute__((unused)), void *plan)
+static int unprobe_file(struct dl_phdr_info *file, size_t size __attribute__((unused)), void *plan)
 {
 	int fd = find_probed(plan, file->dlpi_name);
 
@@ -63,7 +63,7 @@ static int exempt_file(struct dl_phdr_info *file, size_t size __attribute__((unu
 	return 0;
 }
 
-void fst_own_code__exempt(const struct fst_plan *plan)
+void fst_own_code__unprobe(const struct fst_plan *plan)
 {
-	dl_iterate_phdr(exempt_file, (void *)plan);
+	dl_iterate_phdr(unprobe_file, (void *)plan);
 }

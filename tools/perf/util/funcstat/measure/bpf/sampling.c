@@ -5,9 +5,6 @@
 
 #include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/bpf/sampling.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 /*
  * With a fixed period, Intel's PEBS gathers samples in batches, and the filter sees at most the last
@@ -32,10 +29,9 @@ static bool comes_by_interrupt(const struct perf_event_attr *attr)
 int fst_sampling__filter_event(struct fst_session *session, const struct perf_event_attr *attr,
 			       int fd)
 {
-	const struct funcstat_bpf *skeleton = fst_session__bpf(session)->skeleton;
-	const struct bpf_program *filter = comes_by_interrupt(attr) ?
-						   skeleton->progs.on_interrupt_sample :
-						   skeleton->progs.on_software_sample;
+	const struct fst_bpf_parts *parts = &fst_session__bpf(session)->parts;
+	const struct bpf_program *filter =
+		comes_by_interrupt(attr) ? parts->on_interrupt_sample : parts->on_software_sample;
 
 	return ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(filter)) ? -errno : 0;
 }

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/measure/bpf/tasks.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 /*
  * A thread that is born while its parent is being dealt with can slip through, so the list is gone
@@ -37,15 +33,9 @@ static int compare_tids(const void *a, const void *b)
 /* Returns 1 if earlier passes have not seen the tid. */
 static int tid_set__add(struct tid_set *set, pid_t tid)
 {
-	pid_t *slot;
-
 	if (set->nr_sorted && bsearch(&tid, set->tids, set->nr_sorted, sizeof(tid), compare_tids))
 		return 0;
-	slot = fst_array__push(set->tids, set->nr);
-	if (!slot)
-		return fst_error(-ENOMEM, "out of memory.");
-	*slot = tid;
-	return 1;
+	return fst_array__add(set->tids, set->nr, tid) ? fst_error(-ENOMEM, "out of memory.") : 1;
 }
 
 /* Returns whether the pass added anything. */
@@ -64,7 +54,7 @@ static int seed_thread(struct fst_bpf *bpf, pid_t tid)
 	union bpf_iter_link_info which = { .task.tid = tid };
 	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &which,
 		    .iter_info_len = sizeof(which));
-	int program_fd = bpf_program__fd(bpf->skeleton->progs.seed_thread);
+	int program_fd = bpf_program__fd(bpf->parts.seed_thread);
 	int link_fd = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
 	int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
 	char nothing;
@@ -79,23 +69,18 @@ static int seed_thread(struct fst_bpf *bpf, pid_t tid)
 
 static int seed_new_threads(struct fst_bpf *bpf, pid_t pid, struct tid_set *seen)
 {
-	struct dirent *entry;
-	char path[32];
-	int err = 0;
-	DIR *tasks;
+	pid_t *tids = NULL;
+	size_t nr = 0;
+	int err = fst_proc__threads(pid, &tids, &nr);
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	tasks = opendir(path);
-	if (!tasks)
-		return errno == ENOENT ? 0 : fst_error(-errno, "cannot read %s: %m.", path);
-	while (err >= 0 && (entry = readdir(tasks))) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		err = tid > 0 ? tid_set__add(seen, tid) : 0;
+	if (err)
+		fst_error(err, "cannot list the threads of process %d: %s.", pid, strerror(-err));
+	for (size_t i = 0; err >= 0 && i < nr; i++) {
+		err = tid_set__add(seen, tids[i]);
 		if (err > 0)
-			err = seed_thread(bpf, tid);
+			err = seed_thread(bpf, tids[i]);
 	}
-	closedir(tasks);
+	free(tids);
 	return err;
 }
 
@@ -160,45 +145,46 @@ static int for_each_entry(const struct bpf_map *map, entry_visitor visit, void *
 	return fst_error(err, "cannot list the targets: %s.", strerror(-err));
 }
 
-struct covering {
+struct arming {
 	struct fst_uprobes *uprobes;
-	struct tid_set covered;
+	struct tid_set armed;
 	pid_t only;
 	bool inherit;
 	const struct fst_pids *translators;
 };
 
-static int cover_thread(const void *key __attribute__((unused)), const void *value, void *data)
+static int arm_thread(const void *key __attribute__((unused)), const void *value, void *data)
 {
 	const struct thread *thread = value;
-	struct covering *covering = data;
+	struct arming *arming = data;
 	int is_new;
 
 	if (!thread->tid || thread->exited || thread->calibrates ||
-	    (covering->only && covering->only != (pid_t)thread->tid) ||
-	    fst_pids__has(covering->translators, (pid_t)thread->translator))
+	    (arming->only && arming->only != (pid_t)thread->tid) ||
+	    fst_array__contains(arming->translators->items, arming->translators->nr,
+				(pid_t)thread->translator))
 		return 0;
-	is_new = tid_set__add(&covering->covered, (pid_t)thread->tid);
+	is_new = tid_set__add(&arming->armed, (pid_t)thread->tid);
 	if (is_new <= 0)
 		return is_new;
-	return fst_uprobes__cover_thread(covering->uprobes, (pid_t)thread->tid, covering->inherit);
+	return fst_uprobes__arm_thread(arming->uprobes, (pid_t)thread->tid, arming->inherit);
 }
 
-int fst_bpf_tasks__cover(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
-			 const struct fst_pids *translators)
+int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
+		       const struct fst_pids *translators)
 {
-	struct covering covering = { .uprobes = uprobes,
-				     .only = tid,
-				     .inherit = bpf->options->inherit,
-				     .translators = translators };
+	struct arming arming = { .uprobes = uprobes,
+				 .only = tid,
+				 .inherit = bpf->options->inherit,
+				 .translators = translators };
 	int err = 0;
 
 	for (int pass = 0; !err && pass < PASSES; pass++) {
-		err = for_each_entry(bpf->skeleton->maps.threads, cover_thread, &covering);
-		if (!tid_set__end_pass(&covering.covered) || tid)
+		err = for_each_entry(bpf->parts.threads, arm_thread, &arming);
+		if (!tid_set__end_pass(&arming.armed) || tid)
 			break;
 	}
-	free(covering.covered.tids);
+	free(arming.armed.tids);
 	return err;
 }
 
@@ -230,7 +216,7 @@ int fst_bpf_tasks__finish_calls(struct fst_bpf *bpf)
 	for (int cpu = 0; (!err || err == -ENXIO) && cpu < bpf->nr_cpus; cpu++)
 		err = fst_bpf__request(bpf, FST_FREEZE_CPU, cpu, 0, 0);
 	if (!err || err == -ENXIO)
-		err = for_each_entry(bpf->skeleton->maps.threads, finish_thread, bpf);
-	err = err ?: for_each_entry(bpf->skeleton->maps.suspended, finish_suspended, bpf);
+		err = for_each_entry(bpf->parts.threads, finish_thread, bpf);
+	err = err ?: for_each_entry(bpf->parts.suspended, finish_suspended, bpf);
 	return err ? fst_error(err, "cannot end the open calls: %s.", strerror(-err)) : 0;
 }

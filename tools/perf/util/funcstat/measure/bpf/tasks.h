@@ -11,25 +11,16 @@ struct fst_pids {
 	size_t nr;
 };
 
-static inline bool fst_pids__has(const struct fst_pids *pids, pid_t pid)
-{
-	for (size_t i = 0; i < pids->nr; i++) {
-		if (pids->items[i] == pid)
-			return true;
-	}
-	return false;
-}
-
 int fst_bpf_tasks__add(struct fst_bpf *bpf, pid_t pid, enum fst_follow how);
-/* The rehearsal's child, whose calls count for calibration alone. */
+/* Calibration's child, whose calls count for nothing else. */
 int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid);
 /*
- * Places the chosen probes in one target, or with 0 in all, but for the translators and their
+ * Arms the chosen probes in one target, or with 0 in all, but for the translators and their
  * descendants.
  */
-int fst_bpf_tasks__cover(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
-			 const struct fst_pids *translators);
-/* Ends all open calls as unfinished. The engine must no longer be active. */
+int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
+		       const struct fst_pids *translators);
+/* Ends all open calls as unfinished. The programs must no longer be active. */
 int fst_bpf_tasks__finish_calls(struct fst_bpf *bpf);
 
 #endif

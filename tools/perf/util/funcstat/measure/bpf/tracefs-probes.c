@@ -94,7 +94,7 @@ static void sweep(int fd, const char *file, const struct owner *self)
 	free(text);
 }
 
-int fst_tracefs_probes__new(const char *file, struct fst_tracefs_probes **definitions)
+int fst_tracefs_probes__new(const char *file, struct fst_tracefs_probes **tracefs)
 {
 	static unsigned int serial;
 	struct owner self = this_owner();
@@ -103,32 +103,31 @@ int fst_tracefs_probes__new(const char *file, struct fst_tracefs_probes **defini
 
 	if (fd < 0)
 		return fd;
-	*definitions = calloc(1, sizeof(**definitions));
-	if (!*definitions) {
+	*tracefs = calloc(1, sizeof(**tracefs));
+	if (!*tracefs) {
 		close(fd);
 		return -ENOMEM;
 	}
-	(*definitions)->fd = fd;
-	snprintf((*definitions)->group, sizeof((*definitions)->group),
-		 GROUP_PREFIX "%ld_%lu_%ld_%u", self.pid, self.pid_namespace, self.since, serial++);
+	(*tracefs)->fd = fd;
+	snprintf((*tracefs)->group, sizeof((*tracefs)->group), GROUP_PREFIX "%ld_%lu_%ld_%u",
+		 self.pid, self.pid_namespace, self.since, serial++);
 	sweep(fd, file, &self);
 	return 0;
 }
 
-void fst_tracefs_probes__delete(struct fst_tracefs_probes *definitions)
+void fst_tracefs_probes__delete(struct fst_tracefs_probes *tracefs)
 {
-	if (!definitions)
+	if (!tracefs)
 		return;
-	for (size_t i = 0; i < definitions->events.nr; i++)
-		command(definitions->fd, "-:%s/%s\n", definitions->group,
-			definitions->events.items[i]);
-	fst_strings__exit(&definitions->events);
-	close(definitions->fd);
-	free(definitions);
+	for (size_t i = 0; i < tracefs->events.nr; i++)
+		command(tracefs->fd, "-:%s/%s\n", tracefs->group, tracefs->events.items[i]);
+	fst_strings__exit(&tracefs->events);
+	close(tracefs->fd);
+	free(tracefs);
 }
 
-int fst_tracefs_probes__add(struct fst_tracefs_probes *definitions, const char *type,
-			    const char *event, const char *fmt, ...)
+int fst_tracefs_probes__add(struct fst_tracefs_probes *tracefs, const char *type, const char *event,
+			    const char *fmt, ...)
 {
 	char text[MAX_LINE];
 	va_list args;
@@ -139,14 +138,13 @@ int fst_tracefs_probes__add(struct fst_tracefs_probes *definitions, const char *
 	va_end(args);
 	if (length < 0 || (size_t)length >= sizeof(text))
 		return -ENAMETOOLONG;
-	return fst_strings__add(&definitions->events, "%s", event) ?:
-		       command(definitions->fd, "%s:%s/%s %s\n", type, definitions->group, event,
-			       text);
+	return fst_strings__add(&tracefs->events, "%s", event) ?:
+		       command(tracefs->fd, "%s:%s/%s %s\n", type, tracefs->group, event, text);
 }
 
-int fst_tracefs_probes__id(const struct fst_tracefs_probes *definitions, const char *event)
+int fst_tracefs_probes__id(const struct fst_tracefs_probes *tracefs, const char *event)
 {
-	int fd = fst_tracefs__open(O_RDONLY, "events/%s/%s/id", definitions->group, event);
+	int fd = fst_tracefs__open(O_RDONLY, "events/%s/%s/id", tracefs->group, event);
 	char *text;
 	int id = fst_tracefs__slurp(fd, &text);
 

@@ -9,15 +9,15 @@
 struct fst_tracefs_probes;
 
 /* Returns a negative errno without a message, since the caller knows the cause better. */
-int fst_tracefs_probes__new(const char *file, struct fst_tracefs_probes **definitions);
+int fst_tracefs_probes__new(const char *file, struct fst_tracefs_probes **tracefs);
 /* Removes the probes, whose perf events must have been closed. */
-void fst_tracefs_probes__delete(struct fst_tracefs_probes *definitions);
+void fst_tracefs_probes__delete(struct fst_tracefs_probes *tracefs);
 
 /* Adds a probe to an event. type is "p" or "r"; the text is the place and the arguments. */
 __attribute__((format(printf, 4, 5))) int
-fst_tracefs_probes__add(struct fst_tracefs_probes *definitions, const char *type, const char *event,
+fst_tracefs_probes__add(struct fst_tracefs_probes *tracefs, const char *type, const char *event,
 			const char *fmt, ...);
 /* The event's number, for perf_event_open(). */
-int fst_tracefs_probes__id(const struct fst_tracefs_probes *definitions, const char *event);
+int fst_tracefs_probes__id(const struct fst_tracefs_probes *tracefs, const char *event);
 
 #endif

@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/perf-event.h"
 #include "funcstat/measure/bpf/tracefs-probes.h"
 #include "funcstat/measure/bpf/uprobes.h"
 #include "funcstat/measure/features.h"
@@ -37,16 +36,16 @@ struct probe_event {
 	int id;
 	struct holder holders[FST_MAX_UPROBE_PROGRAMS];
 	size_t nr_holders;
-	bool is_disarmed;
-	bool is_in;
+	bool is_idle_group;
+	bool is_armed;
 	bool is_chosen;
-	int *covers;
-	size_t nr_covers;
-	size_t nr_old_covers; /* to close once the new ones are in */
+	int *task_fds; /* the perf events that arm it in the targets */
+	size_t nr_task_fds;
+	size_t nr_old_task_fds; /* to close once the new ones are in */
 };
 
 struct fst_uprobes {
-	struct fst_tracefs_probes *definitions;
+	struct fst_tracefs_probes *tracefs;
 	struct probe_event *events;
 	size_t nr_events;
 };
@@ -81,7 +80,7 @@ int fst_uprobes__new(struct fst_uprobes **uprobes)
 	if (!*uprobes)
 		return fst_error(-ENOMEM, "out of memory.");
 	fst_fd_limit__raise();
-	err = fst_tracefs_probes__new("uprobe_events", &(*uprobes)->definitions);
+	err = fst_tracefs_probes__new("uprobe_events", &(*uprobes)->tracefs);
 	return err ? explain(err, "probe user code") : 0;
 }
 
@@ -113,9 +112,9 @@ void fst_uprobes__delete(struct fst_uprobes *uprobes)
 {
 	if (!uprobes)
 		return;
-	fst_uprobes__uncover(uprobes, FST_ALL_CONTEXTS);
+	fst_uprobes__disarm(uprobes, FST_ALL_CONTEXTS);
 	close_holders(uprobes);
-	fst_tracefs_probes__delete(uprobes->definitions);
+	fst_tracefs_probes__delete(uprobes->tracefs);
 	free(uprobes->events);
 	free(uprobes);
 }
@@ -139,7 +138,7 @@ static struct probe_event *event_for(struct fst_uprobes *uprobes, bool is_return
 	*added = (struct probe_event){ .is_return = is_return,
 				       .needed_by = needed_by,
 				       .group = probe->group,
-				       .is_disarmed = probe->group };
+				       .is_idle_group = probe->group };
 	snprintf(added->name, sizeof(added->name), "%s", is_return ? "returns" : "sites");
 	if (probe->group)
 		snprintf(added->name, sizeof(added->name), "tail_%u", probe->group);
@@ -159,7 +158,7 @@ static int define(struct fst_uprobes *uprobes, bool is_return, const struct fst_
 		return -ENOMEM;
 	if (probe->semaphore_offset)
 		snprintf(semaphore, sizeof(semaphore), "(0x%" PRIx64 ")", probe->semaphore_offset);
-	return fst_tracefs_probes__add(uprobes->definitions, is_return ? "r" : "p", event->name,
+	return fst_tracefs_probes__add(uprobes->tracefs, is_return ? "r" : "p", event->name,
 				       "/proc/self/fd/%d:0x%" PRIx64 "%s site=\\%u:u32",
 				       probe->file_fd, probe->file_offset, semaphore, number);
 }
@@ -176,15 +175,12 @@ static int open_event(const struct probe_event *event, pid_t tid, bool inherit)
 	/* It is never enabled: it only has to exist. */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
-		.size = sizeof(attr),
 		.config = event->id,
 		.disabled = 1,
 		.inherit = inherit,
 		/* A thread of ours never executes, so this only keeps the breakpoints out of perf. */
 		.enable_on_exec = !tid,
 	};
-	int cpu = tid < 0 ? sched_getcpu() : -1;
-	int fd;
 
 	/*
 	 * This sample type stops the kernel from swapping a parent's events with its child's at a
@@ -192,8 +188,7 @@ static int open_event(const struct probe_event *event, pid_t tid, bool inherit)
 	 */
 	if (inherit)
 		attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
-	fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return fst_perf_event__open(attr, tid, tid < 0 ? sched_getcpu() : -1, -1);
 }
 
 struct attachment {
@@ -206,7 +201,7 @@ struct attachment {
 
 static int attach_event(const struct attachment *attachment, struct probe_event *event)
 {
-	event->id = fst_tracefs_probes__id(attachment->uprobes->definitions, event->name);
+	event->id = fst_tracefs_probes__id(attachment->uprobes->tracefs, event->name);
 	if (event->id < 0)
 		return event->id;
 	for (size_t i = 0; i < attachment->nr_programs; i++) {
@@ -251,29 +246,29 @@ int fst_uprobes__attach(struct fst_uprobes *uprobes, const int *programs, size_t
 void fst_uprobes__choose_all(struct fst_uprobes *uprobes)
 {
 	for_each_probe_event(event, uprobes)
-		event->is_chosen = !event->is_in && !event->is_disarmed;
+		event->is_chosen = !event->is_armed && !event->is_idle_group;
 }
 
 void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group)
 {
 	for_each_probe_event(event, uprobes) {
-		event->is_chosen = event->group == group && !event->is_in;
-		event->is_disarmed &= event->group != group;
+		event->is_chosen = event->group == group && !event->is_armed;
+		event->is_idle_group &= event->group != group;
 	}
 }
 
-void fst_uprobes__choose_placed(struct fst_uprobes *uprobes, bool afresh)
+void fst_uprobes__choose_armed(struct fst_uprobes *uprobes, bool afresh)
 {
 	for_each_probe_event(event, uprobes) {
-		event->is_chosen = event->is_in;
-		event->nr_old_covers = afresh ? event->nr_covers : 0;
+		event->is_chosen = event->is_armed;
+		event->nr_old_task_fds = afresh ? event->nr_task_fds : 0;
 	}
 }
 
-int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit)
+int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit)
 {
 	for_each_probe_event(event, uprobes) {
-		int fd, *cover;
+		int fd;
 
 		if (!event->is_chosen)
 			continue;
@@ -282,48 +277,46 @@ int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inher
 			return 0;
 		if (fd < 0)
 			return explain(fd, "place the probes");
-		cover = fst_array__push(event->covers, event->nr_covers);
-		if (!cover) {
+		if (fst_array__add(event->task_fds, event->nr_task_fds, fd)) {
 			close(fd);
 			return fst_error(-ENOMEM, "out of memory.");
 		}
-		*cover = fd;
 	}
 	return 0;
 }
 
-int fst_uprobes__cover_everyone(struct fst_uprobes *uprobes)
+int fst_uprobes__arm_everyone(struct fst_uprobes *uprobes)
 {
-	return fst_uprobes__cover_thread(uprobes, -1, false);
+	return fst_uprobes__arm_thread(uprobes, -1, false);
 }
 
-static void close_covers(struct probe_event *event, size_t nr)
+static void close_task_fds(struct probe_event *event, size_t nr)
 {
 	for (size_t i = 0; i < nr; i++)
-		close(event->covers[i]);
-	event->nr_covers -= nr;
-	event->nr_old_covers = 0;
-	if (event->nr_covers) {
-		memmove(event->covers, event->covers + nr, event->nr_covers * sizeof(int));
+		close(event->task_fds[i]);
+	event->nr_task_fds -= nr;
+	event->nr_old_task_fds = 0;
+	if (event->nr_task_fds) {
+		memmove(event->task_fds, event->task_fds + nr, event->nr_task_fds * sizeof(int));
 		return;
 	}
-	free(event->covers);
-	event->covers = NULL;
+	free(event->task_fds);
+	event->task_fds = NULL;
 }
 
-void fst_uprobes__end_covering(struct fst_uprobes *uprobes)
+void fst_uprobes__end_arming(struct fst_uprobes *uprobes)
 {
 	for_each_probe_event(event, uprobes) {
-		event->is_in |= event->is_chosen;
+		event->is_armed |= event->is_chosen;
 		event->is_chosen = false;
-		close_covers(event, event->nr_old_covers);
+		close_task_fds(event, event->nr_old_task_fds);
 	}
 }
 
 static void take_out(struct probe_event *event)
 {
-	close_covers(event, event->nr_covers);
-	event->is_in = false;
+	close_task_fds(event, event->nr_task_fds);
+	event->is_armed = false;
 }
 
 static bool is_main(const struct probe_event *event)
@@ -335,7 +328,7 @@ static bool is_main(const struct probe_event *event)
  * On Linux 6.1 a probe cannot come out while a thread is held at it. The main event ends with the
  * translators' probes, so it goes last, and all else is out before their wait runs out.
  */
-void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts)
+void fst_uprobes__disarm(struct fst_uprobes *uprobes, uint64_t contexts)
 {
 	for (int is_last = 0; is_last <= 1; is_last++) {
 		for_each_probe_event(event, uprobes) {
@@ -345,12 +338,12 @@ void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts)
 	}
 }
 
-void fst_uprobes__disarm(struct fst_uprobes *uprobes, unsigned int group)
+void fst_uprobes__disarm_group(struct fst_uprobes *uprobes, unsigned int group)
 {
 	for_each_probe_event(event, uprobes) {
 		if (event->group != group)
 			continue;
 		take_out(event);
-		event->is_disarmed = true;
+		event->is_idle_group = true;
 	}
 }

@@ -40,22 +40,22 @@ int fst_uprobes__define(struct fst_uprobes *uprobes, const struct fst_uprobe *pr
 int fst_uprobes__attach(struct fst_uprobes *uprobes, const int *programs, size_t nr_programs,
 			pid_t holder);
 
-/* Placing probes goes: one of these three, a cover for each target, and the end. */
+/* To arm probes: choose them with one of these three, arm each target, and end. */
 
-/* All that are out, but for disarmed groups. */
+/* All that are not armed, but for idle tail groups. */
 void fst_uprobes__choose_all(struct fst_uprobes *uprobes);
-/* Arms a group. It is chosen unless it is in. */
+/* A tail group, which is then no longer idle. It is chosen unless it is armed. */
 void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group);
-/* All that are in. If afresh, the end takes them out of every process that got no new cover. */
-void fst_uprobes__choose_placed(struct fst_uprobes *uprobes, bool afresh);
+/* All that are armed. If afresh, the end disarms them in every process that was not armed again. */
+void fst_uprobes__choose_armed(struct fst_uprobes *uprobes, bool afresh);
 
 /* Probes a thread's process. A thread that has gone is no error. */
-int fst_uprobes__cover_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit);
-int fst_uprobes__cover_everyone(struct fst_uprobes *uprobes);
-void fst_uprobes__end_covering(struct fst_uprobes *uprobes);
+int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit);
+int fst_uprobes__arm_everyone(struct fst_uprobes *uprobes);
+void fst_uprobes__end_arming(struct fst_uprobes *uprobes);
 
 /* Takes out the breakpoints that only these contexts need, which is quick, unlike deleting. */
-void fst_uprobes__uncover(struct fst_uprobes *uprobes, uint64_t contexts);
-void fst_uprobes__disarm(struct fst_uprobes *uprobes, unsigned int group);
+void fst_uprobes__disarm(struct fst_uprobes *uprobes, uint64_t contexts);
+void fst_uprobes__disarm_group(struct fst_uprobes *uprobes, unsigned int group);
 
 #endif

@@ -80,21 +80,21 @@ void fst_user_probes__exit(struct fst_user_probes *probes)
 	*probes = (struct fst_user_probes){};
 }
 
-static void count_placing(struct fst_user_probes *probes)
+static void bump_arm_seq(struct fst_user_probes *probes)
 {
-	__atomic_add_fetch(&probes->bpf->guard->placings, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&probes->bpf->guard->arm_seq, 1, __ATOMIC_SEQ_CST);
 }
 
-static int cover_chosen(struct fst_user_probes *probes)
+static int arm_chosen(struct fst_user_probes *probes)
 {
 	int err;
 
-	count_placing(probes);
+	bump_arm_seq(probes);
 	err = probes->bpf->config.scoped ?
-		      fst_bpf_tasks__cover(probes->bpf, probes->uprobes, 0, &probes->translators) :
-		      fst_uprobes__cover_everyone(probes->uprobes);
-	fst_uprobes__end_covering(probes->uprobes);
-	count_placing(probes);
+		      fst_bpf_tasks__arm(probes->bpf, probes->uprobes, 0, &probes->translators) :
+		      fst_uprobes__arm_everyone(probes->uprobes);
+	fst_uprobes__end_arming(probes->uprobes);
+	bump_arm_seq(probes);
 	return err;
 }
 
@@ -104,13 +104,13 @@ int fst_user_probes__start(struct fst_user_probes *probes)
 		return 0;
 	probes->is_started = true;
 	fst_uprobes__choose_all(probes->uprobes);
-	return cover_chosen(probes);
+	return arm_chosen(probes);
 }
 
 void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts)
 {
 	if (probes->uprobes)
-		fst_uprobes__uncover(probes->uprobes, contexts);
+		fst_uprobes__disarm(probes->uprobes, contexts);
 	probes->is_started &= contexts != FST_ALL_CONTEXTS;
 }
 
@@ -130,7 +130,7 @@ static int define_group(struct fst_user_probes *probes, unsigned int group)
 	return define_sites(probes, probes->events[group]) ?: fst_user_probes__attach(probes, 0);
 }
 
-int fst_user_probes__arm(struct fst_user_probes *probes, unsigned int group)
+int fst_user_probes__arm_group(struct fst_user_probes *probes, unsigned int group)
 {
 	unsigned int event;
 	int err;
@@ -144,9 +144,9 @@ int fst_user_probes__arm(struct fst_user_probes *probes, unsigned int group)
 	if (!err)
 		fst_uprobes__choose_group(probes->uprobes, event);
 	if (!err && probes->is_started)
-		err = cover_chosen(probes);
+		err = arm_chosen(probes);
 	if (err)
-		fst_uprobes__disarm(probes->uprobes, event);
+		fst_uprobes__disarm_group(probes->uprobes, event);
 	for (size_t i = 1; i < plan_of(probes)->nr_tail_groups; i++) {
 		if (probes->events[i] == event)
 			set_state(probes, i, err ? FST_TAIL_FAILED : FST_TAIL_ARMED);
@@ -167,35 +167,32 @@ void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned in
 		set_state(probes, group, FST_TAIL_ARMED);
 		return;
 	}
-	count_placing(probes);
-	fst_uprobes__disarm(probes->uprobes, group);
-	count_placing(probes);
+	bump_arm_seq(probes);
+	fst_uprobes__disarm_group(probes->uprobes, group);
+	bump_arm_seq(probes);
 }
 
-int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid)
+int fst_user_probes__arm_new_task(struct fst_user_probes *probes, pid_t tid)
 {
 	int err;
 
 	if (!probes->uprobes || !probes->is_started || !tid)
 		return 0;
-	fst_uprobes__choose_placed(probes->uprobes, false);
-	err = fst_bpf_tasks__cover(probes->bpf, probes->uprobes, tid, &probes->translators);
-	fst_uprobes__end_covering(probes->uprobes);
+	fst_uprobes__choose_armed(probes->uprobes, false);
+	err = fst_bpf_tasks__arm(probes->bpf, probes->uprobes, tid, &probes->translators);
+	fst_uprobes__end_arming(probes->uprobes);
 	return err;
 }
 
 /* An inherited event cannot be taken from one task, so all the others get new ones. */
 int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid)
 {
-	pid_t *slot = fst_array__push(probes->translators.items, probes->translators.nr);
-
-	if (!slot)
+	if (fst_array__add(probes->translators.items, probes->translators.nr, pid))
 		return fst_error(-ENOMEM, "out of memory.");
-	*slot = pid;
 	if (!probes->uprobes || !probes->is_started)
 		return 0;
-	fst_uprobes__choose_placed(probes->uprobes, true);
-	return cover_chosen(probes);
+	fst_uprobes__choose_armed(probes->uprobes, true);
+	return arm_chosen(probes);
 }
 
 /* Returns whether any site is left. */
@@ -233,7 +230,7 @@ int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst
 
 	if (!probes->uprobes)
 		return 0;
-	fst_uprobes__uncover(probes->uprobes, FST_ALL_CONTEXTS);
+	fst_uprobes__disarm(probes->uprobes, FST_ALL_CONTEXTS);
 	was_active = __atomic_exchange_n(&bpf->switches->active, false, __ATOMIC_SEQ_CST);
 	err = was_active ? fst_bpf_tasks__finish_calls(bpf) : 0;
 	fst_uprobes__delete(probes->uprobes);

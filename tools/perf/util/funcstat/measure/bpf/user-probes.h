@@ -30,11 +30,11 @@ int fst_user_probes__start(struct fst_user_probes *probes);
 void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts);
 
 /* Either sets the group's state, for the threads that wait for it. */
-int fst_user_probes__arm(struct fst_user_probes *probes, unsigned int group);
+int fst_user_probes__arm_group(struct fst_user_probes *probes, unsigned int group);
 void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned int group);
 
 /* For a task that FST_ALERT_BORN names. */
-int fst_user_probes__cover_newborn(struct fst_user_probes *probes, pid_t tid);
+int fst_user_probes__arm_new_task(struct fst_user_probes *probes, pid_t tid);
 /* Keeps the probes out of a process and its descendants. Only if the probes are scoped. */
 int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid);
 /* Removes a file's probes for good, or with NULL all. Open calls end as unfinished. */

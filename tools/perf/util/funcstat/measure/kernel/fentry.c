@@ -155,13 +155,13 @@ static const char *why_unsuitable(const struct fst_kernel_target *target)
 	return NULL;
 }
 
-static int attach_end(struct fst_fentry *fentry, const struct fst_deferred_prog *template,
+static int attach_end(struct fst_fentry *fentry, const struct fst_deferred_prog *deferred,
 		      struct fst_kernel_target *target, enum fst_end end, struct fst_links *links)
 {
 	struct fst_deferred_prog_copy copy = {
 		.type = BPF_PROG_TYPE_TRACING,
 		.attach_type = end == FST_AT_ENTRY ? BPF_TRACE_FENTRY : BPF_TRACE_FEXIT,
-		.numbers = { target->description },
+		.constants = { target->description },
 	};
 	int *program = &target->fentry_programs[end];
 
@@ -176,7 +176,7 @@ static int attach_end(struct fst_fentry *fentry, const struct fst_deferred_prog 
 			return id;
 		copy.attach_btf_id = id;
 		copy.attach_btf_fd = target->symbol->module ? fentry->module_fd : 0;
-		*program = fst_deferred_prog__load(template, &copy);
+		*program = fst_deferred_prog__load(deferred, &copy);
 		target->no_fentry =
 			"the kernel refuses fentry programs for it, as for variadic functions";
 		if (*program < 0)
@@ -187,7 +187,7 @@ static int attach_end(struct fst_fentry *fentry, const struct fst_deferred_prog 
 }
 
 int fst_fentry__attach(struct fst_fentry *fentry,
-		       const struct fst_deferred_prog templates[FST_NR_ENDS],
+		       const struct fst_deferred_prog deferred[FST_NR_ENDS],
 		       struct fst_kernel_target *target, struct fst_links *links)
 {
 	size_t before = links->nr;
@@ -197,8 +197,8 @@ int fst_fentry__attach(struct fst_fentry *fentry,
 	if (target->no_fentry)
 		return target->error = -EOPNOTSUPP;
 	/* A call that is seen to begin must be seen to end. */
-	err = attach_end(fentry, &templates[FST_AT_RETURN], target, FST_AT_RETURN, links);
-	err = err ?: attach_end(fentry, &templates[FST_AT_ENTRY], target, FST_AT_ENTRY, links);
+	err = attach_end(fentry, &deferred[FST_AT_RETURN], target, FST_AT_RETURN, links);
+	err = err ?: attach_end(fentry, &deferred[FST_AT_ENTRY], target, FST_AT_ENTRY, links);
 	if (err) {
 		fst_links__truncate(links, before);
 		return target->error = err;

@@ -10,9 +10,6 @@
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/functions.h"
 #include "funcstat/measure/kernel/probe.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 /* Each function costs fentry two runs of the verifier, and several grace periods to let go. */
 #define MAX_AUTO_FENTRY 16
@@ -24,17 +21,17 @@
  * fentry, one gets kprobes, and the last shows what they cost unprobed.
  */
 enum {
-	SAMPLE_FENTRY,
-	SAMPLE_KPROBE,
-	SAMPLE_PLAIN,
-	NR_SAMPLES
+	STUB_FENTRY,
+	STUB_KPROBE,
+	STUB_PLAIN,
+	NR_STUBS
 };
 
-static const struct sample {
+static const struct stub_call {
 	const char *function;
 	long number;
 	unsigned long argument;
-} samples[NR_SAMPLES] = {
+} stub_calls[NR_STUBS] = {
 	{ FST_SYSCALL_PREFIX "sys_sched_get_priority_min", SYS_sched_get_priority_min,
 	  SCHED_OTHER },
 	{ FST_SYSCALL_PREFIX "sys_sched_get_priority_max", SYS_sched_get_priority_max,
@@ -56,9 +53,9 @@ struct attachments {
 struct fst_kernel_probes {
 	struct fst_plan *plan;
 	enum fst_kernel_probe wanted;
-	struct funcstat_bpf *skeleton;
-	struct fst_deferred_prog fentry_templates[FST_NR_ENDS];
-	struct fst_deferred_prog kprobe_templates[FST_NR_ENDS];
+	struct fst_bpf *bpf;
+	struct fst_deferred_prog deferred_fentry[FST_NR_ENDS];
+	struct fst_deferred_prog deferred_kprobe[FST_NR_ENDS];
 	int kprobe_programs[FST_NR_MECHANISMS][FST_NR_ENDS];
 	struct fst_fentry fentry;
 
@@ -67,8 +64,8 @@ struct fst_kernel_probes {
 	struct attachments measured;
 	bool chosen;
 	bool attached;
-	struct fst_kernel_target sample_targets[SAMPLE_PLAIN];
-	struct attachments sampled;
+	struct fst_kernel_target stub_targets[STUB_PLAIN];
+	struct attachments of_stubs;
 };
 
 static void init_target(struct fst_kernel_target *target, struct fst_ksyms *ksyms,
@@ -116,8 +113,7 @@ static int collect_targets(struct fst_kernel_probes *probes)
 	return 0;
 }
 
-int fst_kernel_probes__new(const struct fst_session_options *options, struct funcstat_bpf *skeleton,
-			   struct fst_kernel_probes **result)
+int fst_kernel_probes__new(struct fst_bpf *bpf, struct fst_kernel_probes **result)
 {
 	struct fst_kernel_probes *probes = calloc(1, sizeof(*probes));
 	int err;
@@ -125,27 +121,25 @@ int fst_kernel_probes__new(const struct fst_session_options *options, struct fun
 	*result = NULL;
 	if (!probes)
 		return -ENOMEM;
-	probes->plan = options->plan;
-	probes->wanted = options->kernel_probe;
-	probes->skeleton = skeleton;
+	probes->plan = bpf->options->plan;
+	probes->wanted = bpf->options->kernel_probe;
+	probes->bpf = bpf;
 	memset(probes->kprobe_programs, -1, sizeof(probes->kprobe_programs));
-	for (int i = 0; i < SAMPLE_PLAIN; i++)
-		init_target(&probes->sample_targets[i], NULL, NULL, 0);
+	for (int i = 0; i < STUB_PLAIN; i++)
+		init_target(&probes->stub_targets[i], NULL, NULL, 0);
 	err = collect_targets(probes);
 	if (!err && probes->nr_targets)
-		err = bpf_map__set_max_entries(skeleton->maps.kernel_addresses, probes->nr_targets);
+		err = bpf_map__set_max_entries(bpf->parts.kernel_addresses, probes->nr_targets);
 	if (err || !probes->nr_targets) {
 		fst_kernel_probes__delete(probes);
 		return err;
 	}
-	fst_deferred_prog__request(&probes->fentry_templates[FST_AT_ENTRY],
-				   skeleton->progs.on_fentry);
-	fst_deferred_prog__request(&probes->fentry_templates[FST_AT_RETURN],
-				   skeleton->progs.on_fexit);
-	fst_deferred_prog__request(&probes->kprobe_templates[FST_AT_ENTRY],
-				   skeleton->progs.on_kprobe);
-	fst_deferred_prog__request(&probes->kprobe_templates[FST_AT_RETURN],
-				   skeleton->progs.on_kretprobe);
+	for (int end = 0; end < FST_NR_ENDS; end++) {
+		fst_deferred_prog__request(&probes->deferred_fentry[end],
+					   bpf->parts.on_fentry[end]);
+		fst_deferred_prog__request(&probes->deferred_kprobe[end],
+					   bpf->parts.on_kprobe[end]);
+	}
 	*result = probes;
 	return 0;
 }
@@ -154,15 +148,15 @@ void fst_kernel_probes__delete(struct fst_kernel_probes *probes)
 {
 	if (!probes)
 		return;
-	fst_kernel_probes__detach_samples(probes);
+	fst_kernel_probes__detach_stubs(probes);
 	release(&probes->measured);
 	for (size_t i = 0; i < probes->nr_targets; i++)
 		close_programs(probes->targets[i].fentry_programs);
 	for (int mechanism = 0; mechanism < FST_NR_MECHANISMS; mechanism++)
 		close_programs(probes->kprobe_programs[mechanism]);
 	for (int end = 0; end < FST_NR_ENDS; end++) {
-		fst_deferred_prog__exit(&probes->fentry_templates[end]);
-		fst_deferred_prog__exit(&probes->kprobe_templates[end]);
+		fst_deferred_prog__exit(&probes->deferred_fentry[end]);
+		fst_deferred_prog__exit(&probes->deferred_kprobe[end]);
 	}
 	fst_fentry__exit(&probes->fentry);
 	free(probes->targets);
@@ -176,7 +170,7 @@ static uint64_t address_of(const struct fst_ksyms *ksyms, const char *name)
 	return symbol ? symbol->address : 0;
 }
 
-static void describe_kprobes(struct fst_kprobe_state *state, const struct fst_ksyms *ksyms)
+static void describe_kprobes(struct fst_kernel_state *state, const struct fst_ksyms *ksyms)
 {
 	uint64_t trampoline = address_of(ksyms, "arch_rethook_trampoline") ?:
 				      address_of(ksyms, "__kretprobe_trampoline");
@@ -194,23 +188,22 @@ static int attach_kprobes(struct fst_kernel_probes *probes, enum fst_mechanism m
 	struct fst_deferred_prog_copy copy = {
 		.type = BPF_PROG_TYPE_KPROBE,
 		.attach_type = mechanism == FST_BY_KPROBE_MULTI ? BPF_TRACE_KPROBE_MULTI : 0,
-		.numbers = { mechanism },
+		.constants = { mechanism },
 	};
 	int *programs = probes->kprobe_programs[mechanism];
 
 	for (int end = 0; end < FST_NR_ENDS; end++) {
 		if (programs[end] < 0)
 			programs[end] =
-				fst_deferred_prog__load(&probes->kprobe_templates[end], &copy);
+				fst_deferred_prog__load(&probes->deferred_kprobe[end], &copy);
 		if (programs[end] < 0)
 			return programs[end];
 	}
-	describe_kprobes(&probes->skeleton->bss->kprobe_state, targets->ksyms);
+	describe_kprobes(probes->bpf->kernel, targets->ksyms);
 	if (mechanism == FST_BY_KPROBE_MULTI)
 		return fst_kprobes__attach_multi(kprobes, programs, targets, nr);
-	return fst_kprobes__attach_events(kprobes, programs,
-					  bpf_map__fd(probes->skeleton->maps.kernel_addresses),
-					  targets, nr);
+	return fst_kprobes__attach_events(
+		kprobes, programs, bpf_map__fd(probes->bpf->parts.kernel_addresses), targets, nr);
 }
 
 static bool uses(const struct fst_kernel_probes *probes, enum fst_mechanism mechanism)
@@ -238,7 +231,7 @@ static void attach_with_fentry(struct fst_kernel_probes *probes)
 
 		if (target->attached || (probes->chosen && target->mechanism != FST_BY_FENTRY))
 			continue;
-		if (!fst_fentry__attach(&probes->fentry, probes->fentry_templates, target,
+		if (!fst_fentry__attach(&probes->fentry, probes->deferred_fentry, target,
 					&probes->measured.fentry_links))
 			continue;
 		close_programs(target->fentry_programs);
@@ -257,7 +250,7 @@ static void attach_with_kprobes(struct fst_kernel_probes *probes)
 
 	if (all_attached(probes))
 		return;
-	/* A kernel without that function has no multi links, and is spared verifying for them. */
+	/* A kernel without that function has no multi links, so their programs need no verifying. */
 	if (fst_ksyms__find(targets->ksyms, "register_fprobe_ips", NULL) &&
 	    !attach_kprobes(probes, FST_BY_KPROBE_MULTI, kprobes, targets, probes->nr_targets))
 		return;
@@ -433,11 +426,10 @@ int fst_kernel_probes__attach(struct fst_kernel_probes *probes)
 
 static uint64_t kprobe_runs(const struct fst_kernel_probes *probes)
 {
-	const volatile struct fst_run_slot *slots = probes->skeleton->bss->kprobe_state.slots;
 	uint64_t runs = 0;
 
-	for (int i = 0; i < FST_RUN_SLOTS; i++)
-		runs += slots[i].runs;
+	for (int cpu = 0; cpu < probes->bpf->nr_cpus; cpu++)
+		runs += __atomic_load_n(&probes->bpf->cpus[cpu].kprobe_runs, __ATOMIC_RELAXED);
 	return runs;
 }
 
@@ -451,13 +443,13 @@ static uint64_t program_misses(const int programs[FST_NR_ENDS])
 void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool is_baseline,
 				   struct fst_skips *skips)
 {
-	const struct fst_kprobe_state *state;
+	const struct fst_kernel_state *state;
 	struct fst_kprobe_counts counts;
 	uint64_t runs, busy, nested = 0;
 
 	if (!probes)
 		return;
-	state = &probes->skeleton->bss->kprobe_state;
+	state = probes->bpf->kernel;
 	runs = kprobe_runs(probes);
 	fst_kprobes__count(&probes->measured.kprobes, &counts);
 	busy = counts.hits - (is_baseline ? runs : kprobe_runs(probes)) +
@@ -478,69 +470,69 @@ void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool 
 		       SUBJECT, "it had no kretprobe instance left for them");
 }
 
-static void call_sample(const void *argument)
+static void call_stub(const void *argument)
 {
-	const struct sample *sample = argument;
+	const struct stub_call *call = argument;
 
-	syscall(sample->number, sample->argument);
+	syscall(call->number, call->argument);
 }
 
-static bool probes_a_sample(const struct fst_kernel_probes *probes)
+static bool probes_a_stub(const struct fst_kernel_probes *probes)
 {
 	for (size_t i = 0; i < probes->nr_targets; i++) {
-		for (int j = 0; j < NR_SAMPLES; j++) {
-			if (!strcmp(probes->targets[i].symbol->name, samples[j].function))
+		for (int j = 0; j < NR_STUBS; j++) {
+			if (!strcmp(probes->targets[i].symbol->name, stub_calls[j].function))
 				return true;
 		}
 	}
 	return false;
 }
 
-static int attach_sample(struct fst_kernel_probes *probes, enum fst_mechanism mechanism, int which,
-			 unsigned int context)
+static int attach_stub(struct fst_kernel_probes *probes, enum fst_mechanism mechanism, int which,
+		       unsigned int context)
 {
 	struct fst_ksyms *ksyms = probes->targets->ksyms;
-	struct fst_kernel_target *target = &probes->sample_targets[which];
+	struct fst_kernel_target *target = &probes->stub_targets[which];
 
-	init_target(target, ksyms, fst_ksyms__find(ksyms, samples[which].function, NULL),
-		    context | FST_PROBE_SAMPLE);
+	init_target(target, ksyms, fst_ksyms__find(ksyms, stub_calls[which].function, NULL),
+		    context | FST_PROBE_STUB);
 	if (!target->symbol)
 		return -ENOENT;
 	if (mechanism == FST_BY_FENTRY)
-		return fst_fentry__attach(&probes->fentry, probes->fentry_templates, target,
-					  &probes->sampled.fentry_links);
-	return attach_kprobes(probes, mechanism, &probes->sampled.kprobes, target, 1) ?:
-											target->error;
+		return fst_fentry__attach(&probes->fentry, probes->deferred_fentry, target,
+					  &probes->of_stubs.fentry_links);
+	return attach_kprobes(probes, mechanism, &probes->of_stubs.kprobes, target, 1) ?:
+		       target->error;
 }
 
-void fst_kernel_probes__attach_samples(struct fst_kernel_probes *probes, unsigned int context,
-				       struct fst_stubs *routines)
+void fst_kernel_probes__attach_stubs(struct fst_kernel_probes *probes, unsigned int context,
+				     struct fst_stubs *stubs)
 {
-	if (probes && probes_a_sample(probes)) {
+	if (probes && probes_a_stub(probes)) {
 		release(&probes->measured);
 		probes->attached = false;
 	}
 	for (int mechanism = 0; probes && mechanism < FST_NR_MECHANISMS; mechanism++) {
-		int which = mechanism == FST_BY_FENTRY ? SAMPLE_FENTRY : SAMPLE_KPROBE;
+		int which = mechanism == FST_BY_FENTRY ? STUB_FENTRY : STUB_KPROBE;
 
-		if (!uses(probes, mechanism) || attach_sample(probes, mechanism, which, context))
+		if (!uses(probes, mechanism) || attach_stub(probes, mechanism, which, context))
 			continue;
-		routines->items[routines->nr++] = (struct fst_stub){
-			.probed = call_sample,
-			.plain = call_sample,
-			.probed_argument = &samples[which],
-			.plain_argument = &samples[SAMPLE_PLAIN],
+		stubs->items[stubs->nr++] = (struct fst_stub){
+			.probed = call_stub,
+			.plain = call_stub,
+			.probed_argument = &stub_calls[which],
+			.plain_argument = &stub_calls[STUB_PLAIN],
 			.entry = FST_ENTRY_COST(mechanism),
 			.exit = FST_RETURN_COST(mechanism),
 		};
 	}
 }
 
-void fst_kernel_probes__detach_samples(struct fst_kernel_probes *probes)
+void fst_kernel_probes__detach_stubs(struct fst_kernel_probes *probes)
 {
 	if (!probes)
 		return;
-	release(&probes->sampled);
-	for (int i = 0; i < SAMPLE_PLAIN; i++)
-		close_programs(probes->sample_targets[i].fentry_programs);
+	release(&probes->of_stubs);
+	for (int i = 0; i < STUB_PLAIN; i++)
+		close_programs(probes->stub_targets[i].fentry_programs);
 }

@@ -6,15 +6,13 @@
 #include "funcstat/measure/bpf/links.h"
 #include "funcstat/measure/calibrate/stubs.h"
 
-struct funcstat_bpf;
 struct fst_kernel_probes;
 
 /*
- * Call before the skeleton is loaded. Gives NULL, which all the rest accept, if the plan has no
+ * Call before the BPF object is loaded. Gives NULL, which all the rest accept, if the plan has no
  * kernel function.
  */
-int fst_kernel_probes__new(const struct fst_session_options *options, struct funcstat_bpf *skeleton,
-			   struct fst_kernel_probes **probes);
+int fst_kernel_probes__new(struct fst_bpf *bpf, struct fst_kernel_probes **probes);
 void fst_kernel_probes__delete(struct fst_kernel_probes *probes);
 
 /*
@@ -26,11 +24,11 @@ void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool 
 				   struct fst_skips *skips);
 
 /*
- * Adds a routine for each mechanism in use, if it can. This may have to take the other probes off,
+ * Adds a stub for each mechanism in use, if it can. This may have to take the other probes off,
  * so attach those again afterwards.
  */
-void fst_kernel_probes__attach_samples(struct fst_kernel_probes *probes, unsigned int context,
-				       struct fst_stubs *routines);
-void fst_kernel_probes__detach_samples(struct fst_kernel_probes *probes);
+void fst_kernel_probes__attach_stubs(struct fst_kernel_probes *probes, unsigned int context,
+				     struct fst_stubs *stubs);
+void fst_kernel_probes__detach_stubs(struct fst_kernel_probes *probes);
 
 #endif

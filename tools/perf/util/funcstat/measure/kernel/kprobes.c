@@ -90,12 +90,12 @@ static void name_events(struct event_pair *pair)
 
 static int define(struct event_pair *pair, const char *place)
 {
-	struct fst_tracefs_probes *definitions = pair->kprobes->definitions;
+	struct fst_tracefs_probes *tracefs = pair->kprobes->tracefs;
 	char type[16];
 
 	snprintf(type, sizeof(type), "r%u", pair->instances);
-	return fst_tracefs_probes__add(definitions, "p", pair->names[FST_AT_ENTRY], "%s", place) ?:
-		       fst_tracefs_probes__add(definitions, type, pair->names[FST_AT_RETURN], "%s",
+	return fst_tracefs_probes__add(tracefs, "p", pair->names[FST_AT_ENTRY], "%s", place) ?:
+		       fst_tracefs_probes__add(tracefs, type, pair->names[FST_AT_RETURN], "%s",
 					       place);
 }
 
@@ -106,7 +106,7 @@ static int link_events(struct event_pair *pair, const int programs[FST_NR_ENDS],
 	int err = 0;
 
 	for (int end = FST_AT_RETURN; !err && end >= 0; end--) {
-		int id = fst_tracefs_probes__id(pair->kprobes->definitions, pair->names[end]);
+		int id = fst_tracefs_probes__id(pair->kprobes->tracefs, pair->names[end]);
 
 		err = id < 0 ? id : fst_links__add_event(links, programs[end], id, cookie);
 	}
@@ -158,7 +158,7 @@ int fst_kprobes__attach_events(struct fst_kprobes *kprobes, const int programs[F
 {
 	struct event_pair pair = { .kprobes = kprobes };
 	size_t nr_left = 0;
-	int err = fst_tracefs_probes__new("kprobe_events", &kprobes->definitions);
+	int err = fst_tracefs_probes__new("kprobe_events", &kprobes->tracefs);
 
 	if (err)
 		return err;
@@ -184,7 +184,7 @@ static void count_events(const struct fst_kprobes *kprobes, struct fst_kprobe_co
 {
 	char *text;
 
-	if (!kprobes->definitions ||
+	if (!kprobes->tracefs ||
 	    fst_tracefs__slurp(fst_tracefs__open(O_RDONLY, "kprobe_profile"), &text))
 		return;
 	for (char *rest = text; rest;) {
@@ -219,6 +219,6 @@ void fst_kprobes__detach(struct fst_kprobes *kprobes)
 {
 	fst_links__truncate(&kprobes->multi_links, 0);
 	fst_links__truncate(&kprobes->event_links, 0);
-	fst_tracefs_probes__delete(kprobes->definitions);
-	kprobes->definitions = NULL;
+	fst_tracefs_probes__delete(kprobes->tracefs);
+	kprobes->tracefs = NULL;
 }

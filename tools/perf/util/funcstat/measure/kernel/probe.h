@@ -4,16 +4,8 @@
 #define FST_MEASURE_KERNEL_PROBE_H
 
 #include "funcstat/kernel/symbols.h"
-#include "funcstat/measure/bpf/deferred-prog.h"
-#include "funcstat/measure/bpf/links.h"
+#include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/bpf/tracefs-probes.h"
-#include "probe.h"
-
-enum fst_end {
-	FST_AT_ENTRY,
-	FST_AT_RETURN,
-	FST_NR_ENDS,
-};
 
 struct fst_kernel_target {
 	struct fst_ksyms *ksyms;
@@ -36,12 +28,12 @@ struct fst_fentry {
 
 /* On failure, sets target->no_fentry. */
 int fst_fentry__attach(struct fst_fentry *fentry,
-		       const struct fst_deferred_prog templates[FST_NR_ENDS],
+		       const struct fst_deferred_prog deferred[FST_NR_ENDS],
 		       struct fst_kernel_target *target, struct fst_links *links);
 void fst_fentry__exit(struct fst_fentry *fentry);
 
 struct fst_kprobe_counts {
-	uint64_t hits; /* of definitions in tracefs only */
+	uint64_t hits; /* of probes in tracefs only */
 	uint64_t missed[FST_NR_ENDS];
 };
 
@@ -49,7 +41,7 @@ struct fst_kprobe_counts {
 struct fst_kprobes {
 	struct fst_links multi_links;
 	struct fst_links event_links;
-	struct fst_tracefs_probes *definitions;
+	struct fst_tracefs_probes *tracefs;
 };
 
 /* Both take the targets that are not attached yet. This one attaches all of them, or none. */

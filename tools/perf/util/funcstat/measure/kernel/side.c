@@ -3,21 +3,18 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/kernel/side.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_bpf *bpf)
 {
-	int err = fst_kernel_probes__new(bpf->options, bpf->skeleton, &side->functions);
+	int err = fst_kernel_probes__new(bpf, &side->functions);
 
 	side->bpf = bpf;
-	err = err ?: fst_tracepoints__new(bpf->options->plan, bpf->skeleton, &side->tracepoints);
+	err = err ?: fst_tracepoints__new(bpf, &side->tracepoints);
 	return err ? fst_error(err, "cannot prepare the probes in the kernel: %s", strerror(-err)) :
 		     0;
 }
 
-int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *routines)
+int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *stubs)
 {
 	unsigned int context = side->bpf->config.calibration_context;
 	int err = fst_kernel_probes__attach(side->functions);
@@ -25,16 +22,16 @@ int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *rout
 	err = err ?: fst_tracepoints__attach(side->tracepoints);
 	if (err)
 		return err;
-	/* Without its routine a kind of probe stays uncorrected, and the session says so. */
-	fst_kernel_probes__attach_samples(side->functions, context, routines);
-	fst_tracepoints__attach_samples(side->tracepoints, context, routines);
+	/* Without its stub a kind of probe stays uncorrected, and the session says so. */
+	fst_kernel_probes__attach_stubs(side->functions, context, stubs);
+	fst_tracepoints__attach_stubs(side->tracepoints, context, stubs);
 	return 0;
 }
 
 int fst_kernel_side__end_calibration(struct fst_kernel_side *side)
 {
-	fst_kernel_probes__detach_samples(side->functions);
-	fst_tracepoints__detach_samples(side->tracepoints);
+	fst_kernel_probes__detach_stubs(side->functions);
+	fst_tracepoints__detach_stubs(side->tracepoints);
 	return fst_kernel_probes__attach(side->functions);
 }
 
@@ -82,7 +79,7 @@ void fst_kernel_side__stop(struct fst_kernel_side *side)
 
 int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals *totals)
 {
-	uint64_t unreadable = side->bpf->skeleton->bss->unreadable_strings;
+	uint64_t unreadable = side->bpf->kernel->unreadable_strings;
 	struct fst_skips skips = skipped_so_far(side);
 	int err = 0;
 
@@ -107,5 +104,4 @@ int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals 
 void fst_kernel_side__reset(struct fst_kernel_side *side)
 {
 	side->skipped = (struct fst_skips){};
-	side->bpf->skeleton->bss->unreadable_strings = 0;
 }

@@ -19,10 +19,10 @@ struct fst_kernel_side {
 	struct fst_skips skipped; /* up to the last stop */
 };
 
-/* Between opening the engine and loading it. */
+/* Between opening the BPF object and loading it. */
 int fst_kernel_side__prepare(struct fst_kernel_side *side, struct fst_bpf *bpf);
-/* Also attaches the probes of the routines that it adds, until calibration is over. */
-int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *routines);
+/* Also attaches the probes of the stubs that it adds, until calibration is over. */
+int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *stubs);
 int fst_kernel_side__end_calibration(struct fst_kernel_side *side);
 void fst_kernel_side__exit(struct fst_kernel_side *side);
 

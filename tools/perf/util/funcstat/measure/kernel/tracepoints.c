@@ -11,12 +11,9 @@
 #include "funcstat/measure/bpf/links.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/tracepoints.h"
-#include "state.h"
-
-#include "funcstat.skel.h"
 
 /* A process can hit it at will, and hooking it slows nobody else down. */
-#define SAMPLE_TRACEPOINT "task:task_rename"
+#define STUB_TRACEPOINT "task:task_rename"
 
 enum hook_kind {
 	HOOK_RAW,
@@ -40,23 +37,23 @@ struct hook {
 	struct fst_triggers triggers;
 	enum hook_kind kind;
 	int program;
-	unsigned int sample; /* calibration's context plus 1, or 0 */
+	unsigned int stub; /* calibration's context plus 1, or 0 */
 };
 
-/* Both kinds of sample are on one tracepoint, so the routine says which is to act. */
+/* Both kinds of stub are on one tracepoint, so the stub says which is to act. */
 struct choice {
-	volatile __u32 *sampled_cost;
+	volatile __u32 *stub_cost;
 	enum fst_cost cost;
 };
 
 struct fst_tracepoints {
 	struct fst_plan *plan;
-	struct funcstat_bpf *skeleton;
-	struct fst_deferred_prog templates[NR_HOOK_KINDS];
+	struct fst_bpf *bpf;
+	struct fst_deferred_prog deferred[NR_HOOK_KINDS];
 	struct hook hooks[2 * FST_MAX_PAIRS];
 	size_t nr_hooks;
 	struct fst_links links;
-	struct fst_links sample_links;
+	struct fst_links stub_links;
 	struct choice raw, record, neither;
 };
 
@@ -85,17 +82,17 @@ static struct hook *hook_on(struct fst_tracepoints *tracepoints,
 	return hook;
 }
 
-int fst_tracepoints__new(struct fst_plan *plan, struct funcstat_bpf *skeleton,
-			 struct fst_tracepoints **result)
+int fst_tracepoints__new(struct fst_bpf *bpf, struct fst_tracepoints **result)
 {
 	struct fst_tracepoints *tracepoints = calloc(1, sizeof(*tracepoints));
+	struct fst_plan *plan = bpf->options->plan;
 	size_t nr_patterns = 0;
 
 	*result = NULL;
 	if (!tracepoints)
 		return -ENOMEM;
 	tracepoints->plan = plan;
-	tracepoints->skeleton = skeleton;
+	tracepoints->bpf = bpf;
 	for (size_t i = 0; i < plan->nr_pairs; i++) {
 		const struct fst_tracepoint *start = tracepoint_of(&plan->contexts[i].pair->start);
 		const struct fst_tracepoint *stop = tracepoint_of(&plan->contexts[i].pair->stop);
@@ -111,37 +108,35 @@ int fst_tracepoints__new(struct fst_plan *plan, struct funcstat_bpf *skeleton,
 		free(tracepoints);
 		return 0;
 	}
-	fst_deferred_prog__request(&tracepoints->templates[HOOK_RAW],
-				   skeleton->progs.on_raw_tracepoint);
-	fst_deferred_prog__request(&tracepoints->templates[HOOK_RECORD],
-				   skeleton->progs.on_tracepoint);
-	fst_deferred_prog__request(&tracepoints->templates[HOOK_DYNAMIC],
-				   skeleton->progs.on_dynamic_probe);
+	fst_deferred_prog__request(&tracepoints->deferred[HOOK_RAW], bpf->parts.on_raw_tracepoint);
+	fst_deferred_prog__request(&tracepoints->deferred[HOOK_RECORD], bpf->parts.on_tracepoint);
+	fst_deferred_prog__request(&tracepoints->deferred[HOOK_DYNAMIC],
+				   bpf->parts.on_dynamic_probe);
 	*result = tracepoints;
-	return bpf_map__set_max_entries(skeleton->maps.filters, plan->nr_pairs) ?:
-		       bpf_map__set_max_entries(skeleton->maps.patterns, nr_patterns ?: 1);
+	return bpf_map__set_max_entries(bpf->parts.filters, plan->nr_pairs) ?:
+		       bpf_map__set_max_entries(bpf->parts.patterns, nr_patterns ?: 1);
 }
 
 void fst_tracepoints__delete(struct fst_tracepoints *tracepoints)
 {
 	if (!tracepoints)
 		return;
-	fst_tracepoints__detach_samples(tracepoints);
+	fst_tracepoints__detach_stubs(tracepoints);
 	fst_links__truncate(&tracepoints->links, 0);
 	for (size_t i = 0; i < tracepoints->nr_hooks; i++) {
 		if (tracepoints->hooks[i].program >= 0)
 			close(tracepoints->hooks[i].program);
 	}
 	for (int kind = 0; kind < NR_HOOK_KINDS; kind++)
-		fst_deferred_prog__exit(&tracepoints->templates[kind]);
+		fst_deferred_prog__exit(&tracepoints->deferred[kind]);
 	free(tracepoints);
 }
 
 /* All pairs' patterns are in one map, so each filter's references move. */
 static int store_filters(struct fst_tracepoints *tracepoints)
 {
-	int filters = bpf_map__fd(tracepoints->skeleton->maps.filters);
-	int patterns = bpf_map__fd(tracepoints->skeleton->maps.patterns);
+	int filters = bpf_map__fd(tracepoints->bpf->parts.filters);
+	int patterns = bpf_map__fd(tracepoints->bpf->parts.patterns);
 	__u32 next_pattern = 0;
 	int err = 0;
 
@@ -170,12 +165,12 @@ static int attach_hook(struct fst_tracepoints *tracepoints, struct hook *hook,
 {
 	struct fst_deferred_prog_copy copy = {
 		.type = kinds[hook->kind].type,
-		.numbers = { hook->triggers.starts | (uint32_t)hook->triggers.stops << 16,
-			     hook->sample },
+		.constants = { hook->triggers.starts | (uint32_t)hook->triggers.stops << 16,
+			       hook->stub },
 	};
 
 	if (hook->program < 0)
-		hook->program = fst_deferred_prog__load(&tracepoints->templates[hook->kind], &copy);
+		hook->program = fst_deferred_prog__load(&tracepoints->deferred[hook->kind], &copy);
 	if (hook->program < 0)
 		return hook->program;
 	if (hook->kind == HOOK_RAW)
@@ -243,16 +238,16 @@ void fst_tracepoints__read_skips(const struct fst_tracepoints *tracepoints, stru
 	}
 }
 
-static void hit_sample(const void *argument)
+static void hit_stub(const void *argument)
 {
 	const struct choice *choice = argument;
 
-	*choice->sampled_cost = choice->cost;
+	*choice->stub_cost = choice->cost;
 	prctl(PR_SET_NAME, "calibration");
 }
 
 /* The kernel runs the programs on a tracepoint in the order of their attachment. */
-static int attach_sample(struct fst_tracepoints *tracepoints, struct hook hook)
+static int attach_stub(struct fst_tracepoints *tracepoints, struct hook hook)
 {
 	static const struct fst_triggers ends[] = { { .starts = 1 }, { .stops = 1 } };
 	int err = 0;
@@ -260,7 +255,7 @@ static int attach_sample(struct fst_tracepoints *tracepoints, struct hook hook)
 	for (size_t i = 0; !err && i < FST_ARRAY_SIZE(ends); i++) {
 		hook.triggers = ends[i];
 		hook.program = -1;
-		err = attach_hook(tracepoints, &hook, &tracepoints->sample_links);
+		err = attach_hook(tracepoints, &hook, &tracepoints->stub_links);
 		if (hook.program >= 0)
 			close(hook.program);
 	}
@@ -276,32 +271,30 @@ static bool uses(const struct fst_tracepoints *tracepoints, bool raw)
 	return false;
 }
 
-void fst_tracepoints__attach_samples(struct fst_tracepoints *tracepoints, unsigned int context,
-				     struct fst_stubs *routines)
+void fst_tracepoints__attach_stubs(struct fst_tracepoints *tracepoints, unsigned int context,
+				   struct fst_stubs *stubs)
 {
 	struct fst_tracepoint *tracepoint;
-	__u32 *sampled_cost;
+	__u32 *stub_cost;
 
-	if (!tracepoints || !fst_tracepoint__exists(SAMPLE_TRACEPOINT) ||
-	    fst_tracepoint__new(SAMPLE_TRACEPOINT, NULL, NULL, &tracepoint))
+	if (!tracepoints || !fst_tracepoint__exists(STUB_TRACEPOINT) ||
+	    fst_tracepoint__new(STUB_TRACEPOINT, NULL, NULL, &tracepoint))
 		return;
-	sampled_cost = &tracepoints->skeleton->bss->sampled_cost;
-	tracepoints->raw = (struct choice){ sampled_cost, FST_COST_RAW_TRACEPOINT };
-	tracepoints->record = (struct choice){ sampled_cost, FST_COST_TRACEPOINT };
-	tracepoints->neither = (struct choice){ sampled_cost, FST_NR_COSTS };
+	stub_cost = &tracepoints->bpf->kernel->stub_cost;
+	tracepoints->raw = (struct choice){ stub_cost, FST_COST_RAW_TRACEPOINT };
+	tracepoints->record = (struct choice){ stub_cost, FST_COST_TRACEPOINT };
+	tracepoints->neither = (struct choice){ stub_cost, FST_NR_COSTS };
 
 	for (enum hook_kind kind = HOOK_RAW; kind <= HOOK_RECORD; kind++) {
 		const struct choice *choice =
 			kind == HOOK_RAW ? &tracepoints->raw : &tracepoints->record;
-		struct hook hook = { .tracepoint = tracepoint,
-				     .kind = kind,
-				     .sample = context + 1 };
+		struct hook hook = { .tracepoint = tracepoint, .kind = kind, .stub = context + 1 };
 
-		if (!uses(tracepoints, kind == HOOK_RAW) || attach_sample(tracepoints, hook))
+		if (!uses(tracepoints, kind == HOOK_RAW) || attach_stub(tracepoints, hook))
 			continue;
-		routines->items[routines->nr++] = (struct fst_stub){
-			.probed = hit_sample,
-			.plain = hit_sample,
+		stubs->items[stubs->nr++] = (struct fst_stub){
+			.probed = hit_stub,
+			.plain = hit_stub,
 			.probed_argument = choice,
 			.plain_argument = &tracepoints->neither,
 			.entry = choice->cost,
@@ -311,8 +304,8 @@ void fst_tracepoints__attach_samples(struct fst_tracepoints *tracepoints, unsign
 	fst_tracepoint__delete(tracepoint);
 }
 
-void fst_tracepoints__detach_samples(struct fst_tracepoints *tracepoints)
+void fst_tracepoints__detach_stubs(struct fst_tracepoints *tracepoints)
 {
 	if (tracepoints)
-		fst_links__truncate(&tracepoints->sample_links, 0);
+		fst_links__truncate(&tracepoints->stub_links, 0);
 }

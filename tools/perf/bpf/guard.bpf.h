@@ -1,22 +1,75 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Arms a tail callee's sites when a measured call jumps there. Only user space can place a uprobe,
- * so the thread is held meanwhile. That takes three programs, which run in turn in one hit:
+ * What needs the guard thread: translators, debuggers, crashes, and tail callees, whose sites are
+ * armed when a measured call jumps there. Only user space can place a uprobe, so the thread is held
+ * meanwhile. That takes three programs, which run in turn in one hit:
  *
  *	on_uprobe	asks the guard thread, and leaves the thread busy
  *	on_hold		waits; it can sleep, and so cannot read counters
  *	on_release	takes the wait out of the thread's open calls
  */
-#ifndef FST_TAILS_BPF_H
-#define FST_TAILS_BPF_H
+#ifndef FST_GUARD_BPF_H
+#define FST_GUARD_BPF_H
 
-#include "hazards.bpf.h"
 #include "threads.bpf.h"
 
 #define LONGEST_HOLD_NS 1000000000
 #define YIELD_PERIOD_NS 100000
 #define MOST_LOOPS (1 << 23)
 #define MAX_RT_PRIO 100
+#define WORD(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
+
+/* Only a filter: target/translator.c has the last word. */
+static __always_inline bool is_named_like_translator(struct task_struct *task)
+{
+	const void *name = BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name);
+	__u32 start[2] = {};
+
+	bpf_probe_read_kernel_str(start, sizeof(start), name);
+	return start[0] == WORD('v', 'a', 'l', 'g') || start[0] == WORD('q', 'e', 'm', 'u') ||
+	       start[0] == WORD('r', 'r', 0, 0);
+}
+
+/* thread is NULL if the task is no target. */
+static __always_inline void note_exec(struct thread *thread, struct task_struct *task)
+{
+	__u32 pid;
+
+	if (!config.in_user_code || (config.scoped && !thread) || !is_named_like_translator(task))
+		return;
+	pid = tid_of(task);
+	if (thread)
+		thread->translator = pid;
+	/* Before the alert, so that this counts all that the guard examines ahead of it. */
+	atomic_add(guard.execs_sent, 1);
+	if (!send_alert((struct fst_alert){ FST_ALERT_EXEC, pid }))
+		atomic_add(guard.execs_examined, 1);
+}
+
+static __always_inline void note_tracer(struct thread *thread, struct task_struct *task)
+{
+	struct fst_alert alert = { FST_ALERT_TRACED };
+
+	if (!task->ptrace || thread->tracer_noted || !config.in_user_code)
+		return;
+	BPF_CORE_READ_STR_INTO(&alert.tracer, task, parent, comm);
+	thread->tracer_noted = send_alert(alert);
+}
+
+/*
+ * Under -a a target has no state until its first hit. Where other processes have the probes too, a
+ * stray breakpoint can kill one of those.
+ */
+static __always_inline void note_crash(struct thread *thread, struct task_struct *task)
+{
+	__u64 signal = task->exit_code & 0x7f;
+
+	if (!config.in_user_code || !switches.run || signal >= FST_NR_CRASH_SIGNALS ||
+	    !(FST_CRASH_SIGNALS >> signal & 1))
+		return;
+	if (thread || switches.everyone || (!config.scoped && signal == FST_SIGTRAP))
+		BPF_CORE_READ_STR_INTO(&guard.crashed[signal], task, group_leader, comm);
+}
 
 static __always_inline bool is_taken(const struct user_registers *regs, __u32 condition)
 {
@@ -193,7 +246,7 @@ int on_release(struct user_registers *regs)
 		frames_leave(thread, USER_LANE, thread->hold.address, FST_LOST_NO_EXIT,
 			     FST_CALLS_RETURNED);
 		if (config.nr_pairs)
-			pairs_trigger(thread, 0);
+			pairs_trigger(thread);
 	}
 	thread->awaited_group = 0;
 	hit_release(thread);
