@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The one door to BPF. A session goes: new (load and calibrate), follow (the targets), start and
- * stop as often as wanted, read at any time, delete.
+ * Measures a plan, with one or more engines. A session goes: new (load and calibrate), follow (the
+ * targets), start and stop as often as wanted, read at any time, delete.
  */
 #ifndef FST_SESSION_H
 #define FST_SESSION_H

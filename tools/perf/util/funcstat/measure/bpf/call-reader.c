@@ -7,6 +7,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/call-reader.h"
 #include "funcstat/measure/bpf/collect.h"
+#include "funcstat/measure/bpf/engine.h"
 
 /* So that a flood of calls cannot keep the caller from its signals, or from ending a burst. */
 #define CALLS_PER_BATCH 64

@@ -70,8 +70,6 @@ struct fst_bpf {
 	struct fst_links hooks;
 };
 
-struct fst_bpf *fst_session__bpf(struct fst_session *session);
-
 /* Opens the object and fits it to the options. Programs may be added before it is loaded. */
 int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options, bool scoped);
 int fst_bpf__load(struct fst_bpf *bpf);

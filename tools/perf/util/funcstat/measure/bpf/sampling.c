@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "funcstat/measure/bpf/engine.h"
 #include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/bpf/sampling.h"
 

@@ -74,7 +74,8 @@ static int seed_new_threads(struct fst_bpf *bpf, pid_t pid, struct tid_set *seen
 	int err = fst_proc__threads(pid, &tids, &nr);
 
 	if (err)
-		fst_error(err, "cannot list the threads of process %d: %s.", pid, strerror(-err));
+		err = fst_error(err, "cannot list the threads of process %d: %s.", pid,
+				strerror(-err));
 	for (size_t i = 0; err >= 0 && i < nr; i++) {
 		err = tid_set__add(seen, tids[i]);
 		if (err > 0)

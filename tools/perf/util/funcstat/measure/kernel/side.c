@@ -22,7 +22,7 @@ int fst_kernel_side__attach(struct fst_kernel_side *side, struct fst_stubs *stub
 	err = err ?: fst_tracepoints__attach(side->tracepoints);
 	if (err)
 		return err;
-	/* Without its stub a kind of probe stays uncorrected, and the session says so. */
+	/* Without its stub a kind of probe stays uncorrected, and the engine says so. */
 	fst_kernel_probes__attach_stubs(side->functions, context, stubs);
 	fst_tracepoints__attach_stubs(side->tracepoints, context, stubs);
 	return 0;

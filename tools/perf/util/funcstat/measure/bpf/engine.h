@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The engine that measures with BPF programs on uprobes, kernel probes and tracepoints. */
+#ifndef FST_MEASURE_BPF_ENGINE_H
+#define FST_MEASURE_BPF_ENGINE_H
+
+#include "funcstat/measure/engine.h"
+
+struct fst_bpf;
+
+/* Every session has it, since it takes whatever no other engine does. */
+extern const struct fst_engine_ops fst_bpf_engine_ops;
+
+struct fst_bpf *fst_session__bpf(struct fst_session *session);
+
+#endif
