@@ -105,17 +105,11 @@ static struct fst_file_stamp stamp_of(const struct fst_object *object)
 
 static int add_stamp(struct fst_setup *setup, const struct fst_object *object)
 {
-	struct fst_file_stamp *stamp;
-
 	for (size_t i = 0; i < setup->nr_stamps; i++) {
 		if (setup->stamps[i].object == object)
 			return 0;
 	}
-	stamp = fst_array__push(setup->stamps, setup->nr_stamps);
-	if (!stamp)
-		return fst_error(-ENOMEM, "out of memory");
-	*stamp = stamp_of(object);
-	return 0;
+	return fst_array__add(setup->stamps, setup->nr_stamps, stamp_of(object));
 }
 
 int fst_setup__plan(struct fst_setup *setup)

@@ -72,17 +72,11 @@ static void announce(const struct fst_scope *scope)
 static int record(struct fst_stat *stat, const char **argv)
 {
 	off_t input_at = lseek(STDIN_FILENO, 0, SEEK_CUR);
-	int err = fst_workload__prepare(&stat->command, &stat->launcher, argv);
+	int err = fst_workload__run(&stat->command, &stat->launcher, argv);
 
-	if (!err)
-		err = fst_workload__release(&stat->command);
-	if (err)
-		return err;
 	stat->command.name = "perf record";
-	fst_workload__wait(&stat->command, &stat->launcher, -1);
-	fst_launcher__read_signals(&stat->launcher);
-	if (stat->launcher.stop_signal)
-		return 0;
+	if (err || stat->launcher.stop_signal)
+		return err;
 	if (input_at >= 0)
 		lseek(STDIN_FILENO, input_at, SEEK_SET);
 	/* perf record passes its command's status on. */

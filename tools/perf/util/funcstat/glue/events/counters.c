@@ -19,7 +19,6 @@ struct request {
 	struct evsel **evsels;
 	int *counters;
 	size_t nr;
-	struct bpf_pmu *pmu;
 };
 
 static size_t position_of(const struct fst_events *events, const struct evsel *evsel)
@@ -112,7 +111,8 @@ static const char *why_never_counted(const struct bpf_pmu *pmu)
 	       "ask for fewer events, or measure more calls";
 }
 
-static void take_counters(struct fst_events *events, const struct request *request)
+static void take_counters(struct fst_events *events, const struct request *request,
+			  const struct bpf_pmu *pmu)
 {
 	for (size_t i = 0; i < request->nr; i++) {
 		struct fst_event *item = &events->items[request->events[i].sum];
@@ -126,12 +126,12 @@ static void take_counters(struct fst_events *events, const struct request *reque
 		item->counter = request->counters[i];
 		if (needs_hardware(request, i)) {
 			item->traits |= FST_TRAIT_MULTIPLEXED;
-			item->not_counted_cause = why_never_counted(request->pmu);
+			item->not_counted_cause = why_never_counted(pmu);
 		}
 	}
 }
 
-static int open_request(struct fst_events *events, struct request *request)
+static int open_request(struct fst_events *events, struct request *request, struct bpf_pmu **pmu)
 {
 	int err;
 
@@ -143,13 +143,13 @@ static int open_request(struct fst_events *events, struct request *request)
 		return 0;
 	if (!events->config->metric_no_group)
 		group_ratios(request);
-	err = bpf_pmu__new(request->events, request->nr, request->counters, &request->pmu);
+	err = bpf_pmu__new(request->events, request->nr, request->counters, pmu);
 	if (err)
 		return err;
-	take_counters(events, request);
-	if (!bpf_pmu__nr_counters(request->pmu)) {
-		bpf_pmu__delete(request->pmu);
-		request->pmu = NULL;
+	take_counters(events, request, *pmu);
+	if (!bpf_pmu__nr_counters(*pmu)) {
+		bpf_pmu__delete(*pmu);
+		*pmu = NULL;
 	}
 	return 0;
 }
@@ -164,10 +164,10 @@ int fst_events__open_counters(struct fst_events *events, struct bpf_pmu **pmu)
 	};
 	int err = -ENOMEM;
 
+	*pmu = NULL;
 	fst_fd_limit__raise();
 	if (request.no_cpus && request.events && request.evsels && request.counters)
-		err = open_request(events, &request);
-	*pmu = request.pmu;
+		err = open_request(events, &request, pmu);
 	perf_cpu_map__put(request.no_cpus);
 	free(request.events);
 	free(request.evsels);

@@ -27,15 +27,9 @@ static int run_shell(struct fst_stat *stat, const char *option, const char *text
 		return 0;
 	err = fst_launcher__catch_signals(&stat->launcher);
 	if (!err)
-		err = fst_workload__prepare(&shell, &stat->launcher, argv);
-	if (!err)
-		err = fst_workload__release(&shell);
-	if (err)
+		err = fst_workload__run(&shell, &stat->launcher, argv);
+	if (err || stat->launcher.stop_signal || !fst_workload__exit_status(&shell))
 		return err;
-	fst_workload__wait(&shell, &stat->launcher, -1);
-	fst_launcher__read_signals(&stat->launcher);
-	if (stat->launcher.stop_signal || !fst_workload__exit_status(&shell))
-		return 0;
 	return fst_error(-ECANCELED, "%s '%s' failed with status %d", option, text,
 			 fst_workload__exit_status(&shell));
 }

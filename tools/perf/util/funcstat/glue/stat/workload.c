@@ -231,6 +231,19 @@ void fst_workload__wait(struct fst_workload *workload, struct fst_launcher *laun
 	}
 }
 
+int fst_workload__run(struct fst_workload *workload, struct fst_launcher *launcher,
+		      const char **argv)
+{
+	int err =
+		fst_workload__prepare(workload, launcher, argv) ?: fst_workload__release(workload);
+
+	if (err)
+		return err;
+	fst_workload__wait(workload, launcher, -1);
+	fst_launcher__read_signals(launcher);
+	return 0;
+}
+
 int fst_workload__exit_status(const struct fst_workload *workload)
 {
 	if (WIFSIGNALED(workload->status))

@@ -61,6 +61,9 @@ bool fst_workload__is_running(struct fst_workload *workload);
 /* Until the command ends, a signal to stop arrives, or the time is up (never, if negative). */
 void fst_workload__wait(struct fst_workload *workload, struct fst_launcher *launcher,
 			int timeout_ms);
+/* Prepares, releases, and waits until the command ends or a signal to stop arrives. */
+int fst_workload__run(struct fst_workload *workload, struct fst_launcher *launcher,
+		      const char **argv);
 /* As a shell would give it. */
 int fst_workload__exit_status(const struct fst_workload *workload);
 
