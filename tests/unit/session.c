@@ -8,6 +8,7 @@
 
 #include <cmocka.h>
 
+#include "funcstat/analyse/analyse.h"
 #include "funcstat/base/array.h"
 #include "funcstat/measure/engine.h"
 
@@ -24,6 +25,7 @@ static struct fake {
 	struct call calls[4]; /* in the order of their blocks, and then of their values */
 	size_t nr_calls;
 	const char *warning;
+	const char *note; /* about context 1, and as something that was left out */
 	struct fst_progress progress;
 	struct fst_probe_time time; /* on CPU 0 */
 	int open_error, stop_error;
@@ -117,6 +119,12 @@ static int read_fake(struct fst_engine *engine, struct fst_totals *totals)
 			(struct fst_bucket_calls){ call->value, 1 };
 		totals->probe_hits += 2;
 	}
+	if (fake->note) {
+		struct fst_context_notes *notes = fst_attach_notes__edit(&totals->notes, 1);
+
+		assert_int_equal(fst_strings__add(&notes->warnings, "%s", fake->note), 0);
+		assert_int_equal(fst_strings__add(&totals->notes.left_out, "%s", fake->note), 0);
+	}
 	totals->probes_missed = !!fake->warning;
 	return fake->warning ? fst_strings__add(&totals->warnings, "%s", fake->warning) : 0;
 }
@@ -152,7 +160,7 @@ static int open_session(struct fst_session **session)
 	}, second;
 	static const struct fst_engine_ops *const engines[] = { &first, &second };
 	static const struct fst_plan plan = { .nr_contexts = 3 };
-	struct fst_session_options options = { .plan = (struct fst_plan *)&plan, .nr_events = 1 };
+	struct fst_session_options options = { .plan = &plan, .nr_events = 1 };
 
 	second = first;
 	second.open = open_second;
@@ -259,6 +267,31 @@ static void other_blocks_are_sorted_and_needless_empty_ones_go(void **state)
 	fst_totals__delete(totals);
 }
 
+static void what_engines_note_of_the_plan_reaches_the_results(void **state)
+{
+	struct fst_function function = { .name = "hot", .object_name = "app" };
+	struct fst_context contexts[] = { { .function = &function }, { .function = &function } };
+	const struct fst_plan plan = { .contexts = contexts, .nr_contexts = 2 };
+	const struct fst_event event = { .name = "page-faults",
+					 .scale = 1,
+					 .source = FST_SOURCE_COUNTER };
+	const struct fst_subject subject = { .plan = &plan, .events = &event, .nr_events = 1 };
+	struct fst_totals *totals = totals_of(
+		(struct fake){ .name = 'a', .calls = { { 0, -1, 1 } }, .nr_calls = 1, .note = "x" },
+		(struct fake){
+			.name = 'b', .calls = { { 1, -1, 1 } }, .nr_calls = 1, .note = "y" });
+	struct fst_results *results;
+
+	(void)state;
+	assert_int_equal(fst_analyse(&subject, &(struct fst_run){ .totals = totals }, &results), 0);
+	fst_totals__delete(totals);
+	assert_int_equal(results->left_out.nr, 2);
+	assert_false(fst_strings__has(&results->blocks[0].warnings, "x"));
+	assert_true(fst_strings__has(&results->blocks[1].warnings, "x"));
+	assert_true(fst_strings__has(&results->blocks[1].warnings, "y"));
+	fst_results__delete(results);
+}
+
 static void progress_is_that_of_all_engines(void **state)
 {
 	struct fst_session *session = session_of(
@@ -322,6 +355,7 @@ int main(void)
 		cmocka_unit_test(blocks_of_one_identity_are_added_up),
 		cmocka_unit_test(an_engine_without_calls_leaves_the_minimum_alone),
 		cmocka_unit_test(other_blocks_are_sorted_and_needless_empty_ones_go),
+		cmocka_unit_test(what_engines_note_of_the_plan_reaches_the_results),
 		cmocka_unit_test(progress_is_that_of_all_engines),
 		cmocka_unit_test(every_engine_hears_each_request),
 		cmocka_unit_test(an_engine_may_decline_or_fail),

@@ -217,10 +217,12 @@ static double share_pct(const struct fst_results *results, const struct fst_bloc
 	return fmin(100 * row->value / whole, 100);
 }
 
-static int name_block(const struct fst_subject *subject, const struct fst_identity *id,
+static int name_block(const struct fst_analysis *analysis, const struct fst_identity *id,
 		      struct fst_block *block)
 {
-	const struct fst_context *context = &subject->plan->contexts[id->context];
+	const struct fst_context *context = &analysis->subject.plan->contexts[id->context];
+	const struct fst_context_notes *notes =
+		fst_attach_notes__find(&analysis->notes, id->context);
 	const struct fst_function *function = context->function;
 	const struct fst_pair *pair = context->pair;
 	const char *key = function ? function->key : NULL;
@@ -234,9 +236,10 @@ static int name_block(const struct fst_subject *subject, const struct fst_identi
 	if (!block->function || !block->object || (key && !block->function_key) ||
 	    (function && fst_strings__add_all(&block->notes, &function->notes)) ||
 	    fst_strings__add_all(&block->warnings,
-				 function ? &function->warnings : &pair->warnings))
+				 function ? &function->warnings : &pair->warnings) ||
+	    fst_strings__add_all(&block->warnings, &context->warnings))
 		return -ENOMEM;
-	return fst_strings__add_all(&block->warnings, &context->warnings);
+	return fst_strings__add_all(&block->warnings, &notes->warnings);
 }
 
 /* The empty block of a run that never called the context, where another run has keyed blocks. */
@@ -262,7 +265,7 @@ static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts
 		if (is_placeholder(analysis, i))
 			continue;
 		block = fst_array__push(results->blocks, results->nr_blocks);
-		if (!block || name_block(&analysis->subject, &block_runs->id, block) ||
+		if (!block || name_block(analysis, &block_runs->id, block) ||
 		    fill_rows(analysis, block_runs, results, block, run->coverage) ||
 		    fst_warn_about_block(analysis, block_runs, results, block))
 			return -ENOMEM;
@@ -336,7 +339,8 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 	};
 	if (!results->target || fill_events(subject, results) || fill_runs(analysis, results) ||
 	    fill_blocks(analysis, &run, results) ||
-	    fst_strings__add_all(&results->left_out, &subject->plan->left_out))
+	    fst_strings__add_all(&results->left_out, &subject->plan->left_out) ||
+	    fst_strings__add_all(&results->left_out, &analysis->notes.left_out))
 		return -ENOMEM;
 	return fst_warn_about_run(analysis, run.probe_time_ns, results);
 }

@@ -275,6 +275,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->timestamp_ns = run->timestamp_ns;
 	if (!facts || add_blocks(analysis, run) ||
 	    fst_strings__add_all(&analysis->warnings, &now->warnings) ||
+	    fst_attach_notes__add_all(&analysis->notes, &now->notes) ||
 	    (run->warnings && fst_strings__add_all(&analysis->warnings, run->warnings)))
 		return fst_error(-ENOMEM, "out of memory while adding up the results");
 	return 0;
@@ -302,6 +303,7 @@ void fst_analysis__delete(struct fst_analysis *analysis)
 		free(block_runs->run_values);
 	}
 	fst_strings__exit(&analysis->warnings);
+	fst_attach_notes__exit(&analysis->notes);
 	free(analysis->blocks);
 	free(analysis->runs);
 	free(analysis);

@@ -54,6 +54,7 @@ struct fst_analysis {
 	bool is_interval;
 	uint64_t timestamp_ns;
 	struct fst_strings warnings;
+	struct fst_attach_notes notes;
 };
 
 /* `row` is an enum fst_call_row, or FST_NR_CALL_ROWS plus an event's index. */

@@ -96,6 +96,7 @@ void fst_totals__delete(struct fst_totals *totals)
 		free(sums);
 	}
 	fst_strings__exit(&totals->warnings);
+	fst_attach_notes__exit(&totals->notes);
 	free(totals->blocks);
 	free(totals);
 }

@@ -119,5 +119,8 @@ int fst_totals__merge(struct fst_totals *into, struct fst_totals *from)
 	into->drift_hits += from->drift_hits;
 	into->drift_squares += from->drift_squares;
 	into->has_crash |= from->has_crash;
-	return fst_strings__add_all(&into->warnings, &from->warnings) ?: merge_blocks(into, from);
+	if (fst_strings__add_all(&into->warnings, &from->warnings) ||
+	    fst_attach_notes__add_all(&into->notes, &from->notes))
+		return -ENOMEM;
+	return merge_blocks(into, from);
 }

@@ -40,7 +40,7 @@ struct fst_single_options {
 
 /* All that this points to must outlive the session. */
 struct fst_session_options {
-	struct fst_plan *plan; /* the session may add to its warnings and to what was left out */
+	const struct fst_plan *plan;
 	const struct fst_event *events;
 	size_t nr_events;
 	struct bpf_pmu *pmu; /* NULL if no event is a counter */

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "funcstat/base/text.h"
+#include "funcstat/measure/attach-notes.h"
 #include "funcstat/measure/identity.h"
 
 struct fst_bucket_calls {
@@ -45,7 +45,7 @@ struct fst_block_totals {
 };
 
 struct fst_totals {
-	/* In the order of fst_identity__compare(). Each context that is not hidden has at least one. */
+	/* In the order of fst_identity__compare(). Each context has one, unless hidden or refused. */
 	struct fst_block_totals *blocks;
 	size_t nr_blocks;
 	size_t nr_events;
@@ -58,6 +58,7 @@ struct fst_totals {
 	bool has_crash; /* a target died of a signal that a probe can cause */
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
+	struct fst_attach_notes notes;
 };
 
 void fst_totals__delete(struct fst_totals *totals);

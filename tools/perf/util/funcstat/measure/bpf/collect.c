@@ -70,9 +70,9 @@ static int list_plain_blocks(struct shards *shards, const struct fst_bpf *bpf,
 			always = bpf->cpus[shard].chosen &&
 				 (!online || perf_cpu_map__has(online, (struct perf_cpu){ shard }));
 		}
-		if (!plan->contexts[context].hidden &&
-		    ((always && !has_keyed[context]) ||
-		     !fst_accumulator__is_empty(&bpf->blocks[index])))
+		if (((always && !has_keyed[context]) ||
+		     !fst_accumulator__is_empty(&bpf->blocks[index])) &&
+		    fst_bpf__reports(bpf, context))
 			err = add_shard(shards, bpf, index, id);
 	}
 	perf_cpu_map__put(online);

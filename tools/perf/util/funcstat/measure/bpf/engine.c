@@ -349,6 +349,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	int err = fst_totals__collect(totals, &engine->bpf, engine->calibration.costs);
 
 	describe_cpus(&engine->bpf);
+	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->bpf.notes);
 	err = err ?: add_misses(totals, &engine->bpf);
 	err = err ?: fst_kernel_side__add_misses(&engine->kernel, totals);
 	err = err ?: add_skipped_hooks(totals, engine);

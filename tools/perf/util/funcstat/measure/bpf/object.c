@@ -311,6 +311,7 @@ void fst_bpf__exit(struct fst_bpf *bpf)
 			munmap(bpf->mappings[i].memory, bpf->mappings[i].size);
 	}
 	free(bpf->mappings);
+	fst_attach_notes__exit(&bpf->notes);
 	fst_deferred_prog_jobs__exit(bpf->programs, FST_NR_LARGE_PROGRAMS);
 	funcstat_bpf__destroy(bpf->skeleton);
 	*bpf = (struct fst_bpf){};

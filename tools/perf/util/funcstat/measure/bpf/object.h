@@ -68,6 +68,7 @@ struct fst_bpf {
 	struct fst_shared_array *mappings;
 	size_t nr_mappings;
 	struct fst_links hooks;
+	struct fst_attach_notes notes;
 };
 
 /* Opens the object and fits it to the options. Programs may be added before it is loaded. */
@@ -95,6 +96,13 @@ int fst_bpf__request(const struct fst_bpf *bpf, enum fst_request request, int cp
 static inline bool fst_bpf__recalibrates(const struct fst_bpf *bpf)
 {
 	return bpf->options->has_budget && bpf->options->plan->nr_sites;
+}
+
+/* Whether the report has blocks for the context. */
+static inline bool fst_bpf__reports(const struct fst_bpf *bpf, size_t context)
+{
+	return !bpf->options->plan->contexts[context].hidden &&
+	       !fst_attach_notes__find(&bpf->notes, context)->refused;
 }
 
 /* How many blocks can hold anything. */

@@ -51,7 +51,7 @@ struct attachments {
 };
 
 struct fst_kernel_probes {
-	struct fst_plan *plan;
+	const struct fst_plan *plan;
 	enum fst_kernel_probe wanted;
 	struct fst_bpf *bpf;
 	struct fst_deferred_prog deferred_fentry[FST_NR_ENDS];
@@ -334,27 +334,24 @@ static void explain(const struct fst_kernel_probes *probes, const struct fst_ker
 			 strerror(-target->error));
 }
 
-static struct fst_context *context_of(const struct fst_kernel_probes *probes,
-				      const struct fst_kernel_target *target)
+static size_t context_of(const struct fst_kernel_target *target)
 {
-	return &probes->plan->contexts[target->description & FST_PROBE_CONTEXT];
+	return target->description & FST_PROBE_CONTEXT;
 }
 
-static bool is_partly_attached(const struct fst_kernel_probes *probes,
-			       const struct fst_context *context)
+static bool is_partly_attached(const struct fst_kernel_probes *probes, size_t context)
 {
 	for (size_t i = 0; i < probes->nr_targets; i++) {
-		if (probes->targets[i].attached &&
-		    context_of(probes, &probes->targets[i]) == context)
+		if (probes->targets[i].attached && context_of(&probes->targets[i]) == context)
 			return true;
 	}
 	return false;
 }
 
-static bool measures_anything(const struct fst_plan *plan)
+static bool measures_anything(const struct fst_kernel_probes *probes)
 {
-	for (size_t i = 0; i < plan->nr_contexts; i++) {
-		if (!plan->contexts[i].hidden)
+	for (size_t i = 0; i < probes->plan->nr_contexts; i++) {
+		if (fst_bpf__reports(probes->bpf, i))
 			return true;
 	}
 	return false;
@@ -362,21 +359,23 @@ static bool measures_anything(const struct fst_plan *plan)
 
 static int leave_out(struct fst_kernel_probes *probes, const struct fst_kernel_target *target)
 {
-	struct fst_context *context = context_of(probes, target);
+	size_t context = context_of(target);
+	struct fst_context_notes *notes = fst_attach_notes__edit(&probes->bpf->notes, context);
 	const char *name = target->symbol->name;
-	int err = blame_kernel(probes, name);
+	int err = notes ? blame_kernel(probes, name) : fst_error(-ENOMEM, "out of memory.");
 	char reason[512];
 
 	if (err)
 		return err;
 	explain(probes, target, reason, sizeof(reason));
 	if (is_partly_attached(probes, context))
-		return fst_strings__add(&context->warnings, "calls of the clone %s are missing: %s",
+		return fst_strings__add(&notes->warnings, "calls of the clone %s are missing: %s",
 					name, reason);
-	context->hidden = true;
-	if (probes->chosen || !context->function->from_glob || !measures_anything(probes->plan))
+	notes->refused = true;
+	if (probes->chosen || !probes->plan->contexts[context].function->from_glob ||
+	    !measures_anything(probes))
 		return fst_error(-EINVAL, "cannot probe the kernel's %s: %s", name, reason);
-	return fst_strings__add(&probes->plan->left_out, "%s: %s", name, reason);
+	return fst_strings__add(&probes->bpf->notes.left_out, "%s: %s", name, reason);
 }
 
 /* Drops the targets that were refused, so that a later attach does not try them again. */

@@ -16,8 +16,8 @@ int fst_kernel_probes__new(struct fst_bpf *bpf, struct fst_kernel_probes **probe
 void fst_kernel_probes__delete(struct fst_kernel_probes *probes);
 
 /*
- * Does nothing while attached. The first call chooses each function's mechanism, and hides the
- * contexts of those matches of globs that the kernel refuses.
+ * Does nothing while attached. The first call chooses each function's mechanism, and notes which
+ * matches of globs the kernel refuses.
  */
 int fst_kernel_probes__attach(struct fst_kernel_probes *probes);
 void fst_kernel_probes__read_skips(const struct fst_kernel_probes *probes, bool is_baseline,

@@ -47,7 +47,7 @@ struct choice {
 };
 
 struct fst_tracepoints {
-	struct fst_plan *plan;
+	const struct fst_plan *plan;
 	struct fst_bpf *bpf;
 	struct fst_deferred_prog deferred[NR_HOOK_KINDS];
 	struct hook hooks[2 * FST_MAX_PAIRS];
@@ -85,7 +85,7 @@ static struct hook *hook_on(struct fst_tracepoints *tracepoints,
 int fst_tracepoints__new(struct fst_bpf *bpf, struct fst_tracepoints **result)
 {
 	struct fst_tracepoints *tracepoints = calloc(1, sizeof(*tracepoints));
-	struct fst_plan *plan = bpf->options->plan;
+	const struct fst_plan *plan = bpf->options->plan;
 	size_t nr_patterns = 0;
 
 	*result = NULL;
@@ -179,16 +179,22 @@ static int attach_hook(struct fst_tracepoints *tracepoints, struct hook *hook,
 	return fst_links__add_event(links, hook->program, hook->tracepoint->id, 0);
 }
 
-static int warn_of_dynamic_probe(struct fst_plan *plan, const struct hook *hook)
+static int warn_of_dynamic_probe(struct fst_bpf *bpf, const struct hook *hook)
 {
 	int err = 0;
 
-	for (size_t i = 0; !err && i < plan->nr_pairs; i++) {
-		if ((hook->triggers.starts | hook->triggers.stops) >> i & 1)
-			err = fst_strings__add(
-				&plan->contexts[i].warnings,
-				"uncorrected for the trap of the dynamic probe %s, which every process takes; name the function or FILE:LINE itself instead",
-				hook->tracepoint->text);
+	for (size_t i = 0; !err && i < bpf->config.nr_pairs; i++) {
+		struct fst_context_notes *notes;
+
+		if (!((hook->triggers.starts | hook->triggers.stops) >> i & 1))
+			continue;
+		notes = fst_attach_notes__edit(&bpf->notes, i);
+		if (!notes)
+			return -ENOMEM;
+		err = fst_strings__add(
+			&notes->warnings,
+			"uncorrected for the trap of the dynamic probe %s, which every process takes; name the function or FILE:LINE itself instead",
+			hook->tracepoint->text);
 	}
 	return err;
 }
@@ -214,7 +220,7 @@ static int attach_somehow(struct fst_tracepoints *tracepoints, struct hook *hook
 										      action, strerror(-err));
 	}
 	fst_verbose("%s: hooked as %s", text, kinds[hook->kind].name);
-	return hook->kind == HOOK_DYNAMIC ? warn_of_dynamic_probe(tracepoints->plan, hook) : 0;
+	return hook->kind == HOOK_DYNAMIC ? warn_of_dynamic_probe(tracepoints->bpf, hook) : 0;
 }
 
 int fst_tracepoints__attach(struct fst_tracepoints *tracepoints)
