@@ -2,6 +2,7 @@
 """What a call is charged, in programs whose counts are known."""
 
 import re
+import statistics
 
 import pytest
 
@@ -68,6 +69,31 @@ def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
 def test_the_cpus_speed_is_gauged_within_a_long_recursion(machine):
     report = machine.stat(f"-vv -f dive {machine.build('nesting.c')} 20000")
     assert gauges(report) > report["dive"].value("calls-outermost") == 5
+
+
+def parts_removed(report):
+    """For each function and time, what was taken off over what the probes added: 1 is right."""
+    inner_ns, outer_ns, probed_outer_ns = map(int, report.result.stdout.split())
+    parts = {}
+    for event, unit_ns in [("duration_time", 1), ("task-clock", 1e6)]:
+        inner, outer = report["inner"][event], report["outer"][event]
+        left_ns = outer["p50"] * unit_ns - outer_ns
+        parts["outer", event] = 1 - left_ns / (probed_outer_ns - outer_ns)
+        # No caller can see what part of its own probes falls inside a call.
+        uncorrected_ns = (inner["p50"] + inner["probe-cost"]) * unit_ns
+        left_ns = inner["p50"] * unit_ns - inner_ns
+        parts["inner", event] = 1 - left_ns / (uncorrected_ns - inner_ns)
+    return parts
+
+
+@host_only
+@pytest.mark.parametrize("exit_probe", ["sites", "return"])
+def test_the_probes_cost_is_removed_from_times(machine, exit_probe):
+    """A busy machine can put one run's calibration far out, so the middle run is judged."""
+    arguments = f"--exit-probe {exit_probe} -f outer,inner {machine.build('timed.c')}"
+    runs = [parts_removed(machine.stat(arguments)) for _ in range(5)]
+    parts = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+    assert all(0.6 < part < 1.8 for part in parts.values()), parts
 
 
 @pytest.mark.core
