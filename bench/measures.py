@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the benchmark measures. Each function gives rows of the table."""
+"""What the benchmark measures. Each function gives rows of one of its three tables."""
 
 import os
 import time
@@ -9,12 +9,13 @@ from functools import partial
 from statistics import median
 
 from lookup import large_binaries
-from server import Redis
+from server import Rates, Redis
 
 from tools import SOFTWARE_EVENTS, Bench, peak_megabytes, seconds_for, self_timed, timed_with_rival
 
 # The kernel keeps its own switch hook for a second after the last per-task event is closed.
 PERF_HOOKS_LINGER_SECONDS = 1.2
+EXIT_PROBES = ("sites", "return")
 
 
 @dataclass
@@ -23,6 +24,18 @@ class Row:
     result: str
     target: str = ""
     holds: bool = True
+
+    @property
+    def judged(self) -> str:
+        return self.result if self.holds else f"{self.result} **missed**"
+
+
+def side_by_side(measure: str, *rows: Row) -> Row:
+    """One row for several variants of a measure, which are named in the order of their results."""
+    variants = "; ".join(row.measure for row in rows)
+    targets = dict.fromkeys(row.target or "none" for row in rows)
+    target = "; ".join(targets) if any(row.target for row in rows) else ""
+    return Row(f"{measure} ({variants})", "; ".join(row.judged for row in rows), target)
 
 
 def interleave(rounds: int, **trials: Callable[[], float]) -> dict[str, list[float]]:
@@ -49,7 +62,12 @@ def ratio(
     return Row(measure, f"{value:.2f}x ({figures})", target, not most or value <= most)
 
 
-def accuracy(bench: Bench, rounds: int) -> Iterator[Row]:
+def median_error(measure: str, percents: list[float], most: float) -> Row:
+    figures = f"{median(percents):+.1f}% ({min(percents):+.1f} to {max(percents):+.1f})"
+    return Row(measure, figures, f"within {most}%", abs(median(percents)) <= most)
+
+
+def timing(bench: Bench, rounds: int) -> Iterator[Row]:
     def error(function: str, options: str, mode: str) -> float:
         truth = self_timed(bench.ours(options, mode))
         return 100 * (float(bench.row(function, "duration_time")["p50"]) / truth - 1)
@@ -63,16 +81,11 @@ def accuracy(bench: Bench, rounds: int) -> Iterator[Row]:
             rounds,
             **{
                 probe: partial(error, function, f"{options} --exit-probe={probe}", mode)
-                for probe in ("return", "sites")
+                for probe in EXIT_PROBES
             },
         )
-        for probe, values in errors.items():
-            yield Row(
-                f"p50 of {what}, against its unprobed timing; exit probe: {probe}",
-                f"{median(values):+.1f}% ({min(values):+.1f} to {max(values):+.1f})",
-                f"within {most}%",
-                abs(median(values)) <= most,
-            )
+        rows = (median_error(f"`{probe}`", values, most) for probe, values in errors.items())
+        yield side_by_side(f"p50 of {what}", *rows)
 
 
 def duel(measure: str, command: list[str], rounds: int, most: float = 0) -> Row:
@@ -82,38 +95,43 @@ def duel(measure: str, command: list[str], rounds: int, most: float = 0) -> Row:
 
 
 def peers(bench: Bench, rounds: int) -> Iterator[Row]:
-    for function, first, most in (("leaf_push", "push", 1.0), ("leaf_endbr", "endbr64", 0.5)):
+    def leaf(function: str, first: str, most: float) -> Iterator[Row]:
         options = f"-f {bench.subject}:{function} -e {SOFTWARE_EVENTS}"
         bpftrace = bench.bpftrace(f"{function}_twin", f"{function}_twins")
-        leaf = f"time added to a leaf starting with `{first}`, five software events"
-        command = bench.ours_around(options, bpftrace)
-        yield duel(f"{leaf}, against bpftrace timing", command, rounds, most)
+        yield duel(first, bench.ours_around(options, bpftrace), rounds, most)
+        command = bench.ours_around(f"{options} --exit-probe=return", bpftrace)
+        yield duel(first, command, rounds, most)
+        yield duel(first, bench.ours_around(f"-n -f {bench.subject}:{function}", bpftrace), rounds)
         times = interleave(
             rounds,
             ours=timed(bench.ours(options, function)),
             funclatency=partial(bench.under_funclatency, function),
             uftrace=timed(bench.uftrace(function, function)),
         )
-        yield ratio("the same, against funclatency", times["ours"], times["funclatency"])
-        yield ratio("the same, against uftrace", times["ours"], times["uftrace"])
-        command = bench.ours_around(f"{options} --exit-probe=return", bpftrace)
-        yield duel("the same with `--exit-probe=return`, against bpftrace", command, rounds, most)
-        command = bench.ours_around(f"-n -f {bench.subject}:{function}", bpftrace)
-        yield duel("the same with `-n`, against bpftrace", command, rounds)
+        yield ratio(first, times["ours"], times["funclatency"])
+        yield ratio(first, times["ours"], times["uftrace"])
+
+    measures = (
+        "a call, against bpftrace",
+        "a call with `--exit-probe=return`, against bpftrace",
+        "a call with `-n`, against bpftrace",
+        "a call, against funclatency",
+        "a call, against uftrace",
+    )
+    leaves = leaf("leaf_push", "`push`", 1.0), leaf("leaf_endbr", "`endbr64`", 0.5)
+    for measure, push, endbr in zip(measures, *leaves, strict=True):
+        yield side_by_side(measure, push, endbr)
 
 
 def floor(bench: Bench, rounds: int) -> Iterator[Row]:
-    for probe in ("return", "sites"):
+    def against_empty(probe: str, clock: bool, most: float) -> Row:
         options = f"-f {bench.subject}:leaf_push -e duration_time --exit-probe={probe}"
-        empty, clocks = (
-            bench.ours_around(
-                options, bench.empty("leaf_push_twin", probe, "leaf_push_twins", clock)
-            )
-            for clock in (False, True)
-        )
-        measure = f"time added with `-e duration_time`, against empty probes; exit probe: {probe}"
-        yield duel(measure, empty, rounds, 1.15)
-        yield duel("the same, against probes that only read the clock", clocks, rounds)
+        empty = bench.empty("leaf_push_twin", probe, "leaf_push_twins", clock)
+        return duel(f"`{probe}`", bench.ours_around(options, empty), rounds, most)
+
+    for rival, clock, most in (("empty", False, 1.15), ("clock-only", True, 0)):
+        rows = (against_empty(probe, clock, most) for probe in EXIT_PROBES)
+        yield side_by_side(f"a call with `-e duration_time`, against {rival} probes", *rows)
 
 
 def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -127,10 +145,12 @@ def scaling(bench: Bench, rounds: int) -> Iterator[Row]:
         one=timed(bench.ours("-f many_0", "many_0")),
         thousand=timed(bench.ours("-f many_*", "many_0")),
     )
-    measure = "cost per call with every CPU calling, against one"
-    yield ratio(measure, times["all_cpus"], times["one_cpu"], 1.1)
-    yield ratio("the same for empty probes", times["empty_all"], times["empty_one"])
-    measure = "cost per call with 1,000 functions attached, against one"
+    yield side_by_side(
+        "a call with every CPU calling, against one",
+        ratio("ours", times["all_cpus"], times["one_cpu"], 1.1),
+        ratio("empty probes", times["empty_all"], times["empty_one"]),
+    )
+    measure = "a call with 1,000 functions attached, against one"
     yield ratio(measure, times["thousand"], times["one"], 1.1)
 
 
@@ -139,26 +159,25 @@ def tail_calls(bench: Bench, rounds: int) -> Iterator[Row]:
         """The subject's one call takes the jump."""
         return self_timed(bench.ours("-f with_jump", "jump")) / 1e6
 
-    measure = "a call with a tail call that is never taken, against the same without the jump"
+    measure = "a call with a tail call that is never taken, against one without"
     yield duel(measure, bench.ours("-f with_jump,without_jump", "jump_twins"), rounds, 3)
     holds = [hold() for _ in range(rounds)]
     figures = f"{median(holds):.1f} ms ({min(holds):.1f} to {max(holds):.1f})"
-    yield Row("a thread is held at the first tail call to a callee for", figures)
+    yield Row("the wait at the first tail call to a callee", figures)
 
 
 def redis(bench: Bench, rounds: int) -> Iterator[Row]:
+    def kept(rates: list[tuple[Rates, Rates]], test: str, least: float) -> Row:
+        share = median(probed[test] / alone[test] for probed, alone in rates)
+        usual = median(alone[test] for _, alone in rates)
+        target = f"{least:.2f}x or more" if least else ""
+        return Row(test, f"{share:.2f}x (of {usual:,.0f}/s)", target, share >= least)
+
     with Redis(bench.directory) as server:
         for function, least in (("lrangeCommand", 1 / 3), ("addListRangeReply", 0)):
             rates = [(server.rates(function), server.rates()) for _ in range(rounds)]
-            for test, floor in (("LRANGE_100", least), ("GET", 0.95)):
-                kept = median(probed[test] / alone[test] for probed, alone in rates)
-                usual = median(alone[test] for _, alone in rates)
-                yield Row(
-                    f"Redis's {test} rate with `{function}` probed, against no perf",
-                    f"{kept:.2f}x (of {usual:,.0f} a second)",
-                    f"{floor:.2f}x or more" if floor else "",
-                    kept >= floor,
-                )
+            rows = kept(rates, "LRANGE_100", least), kept(rates, "GET", 0.95)
+            yield side_by_side(f"Redis's rate with `{function}` probed", *rows)
 
 
 def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -181,14 +200,15 @@ def bystanders(bench: Bench, rounds: int) -> Iterator[Row]:
         no_hooks=partial(beside_us, "-e duration_time", ping_pong),
         alone=partial(alone, ping_pong),
     )
-    measure = "an unrelated pipe ping-pong on one CPU, against no perf"
-    yield ratio(measure, trips["beside"], trips["alone"], 1.05, "plain trips")
-    measure = "the same with `-e duration_time`"
-    yield ratio(measure, trips["no_hooks"], trips["alone"], unit="plain trips")
+    yield side_by_side(
+        "another process's pipe ping-pong",
+        ratio("default events", trips["beside"], trips["alone"], 1.05, "trips"),
+        ratio("`-e duration_time`", trips["no_hooks"], trips["alone"], unit="trips"),
+    )
 
     calling = timed(bench.alone("library_leaf"))
     times = interleave(rounds, beside=partial(beside_us, "", calling), alone=calling)
-    measure = "an unrelated process calling the probed library function, against no perf"
+    measure = "another process's calls of the probed library function"
     # A probe in the bystander would show as a thousand times, so 5% is only the noise.
     yield ratio(measure, times["beside"], times["alone"], 1.05)
 
@@ -208,12 +228,7 @@ def budget(bench: Bench, rounds: int) -> Iterator[Row]:
     errors = [100 * (calls / (1000 * milliseconds) - 1) for calls in results["calls"]]
     measure = "`--max-overhead 5` at a million calls a second"
     yield Row(f"{measure}: slow-down", f"{slower:.1f}%", "under 7%", slower < 7)
-    yield Row(
-        f"{measure}: error in calls",
-        f"{median(errors):+.1f}% ({min(errors):+.1f} to {max(errors):+.1f})",
-        "within 10%",
-        abs(median(errors)) <= 10,
-    )
+    yield median_error(f"{measure}: error in calls", errors, 10)
 
 
 def start_to_exit(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -221,11 +236,13 @@ def start_to_exit(bench: Bench, rounds: int) -> Iterator[Row]:
         rounds,
         ours=partial(seconds_for, bench.ours("-f leaf_push", "once")),
         bpftrace=partial(seconds_for, bench.bpftrace("leaf_push", "once")),
-        thousand=partial(seconds_for, bench.ours("-f many_*", "once")),
     )
     measure = "start to exit for one function and one call, against bpftrace"
     yield ratio(measure, times["ours"], times["bpftrace"], 0.6, "s")
-    seconds = median(times["thousand"])
+
+
+def start_with_many(bench: Bench, rounds: int) -> Iterator[Row]:
+    seconds = median(seconds_for(bench.ours("-f many_*", "once")) for _ in range(rounds))
     yield Row("start to exit with 1,000 functions", f"{seconds:.2f} s", "under 2 s", seconds < 2)
 
 
@@ -259,9 +276,11 @@ def growth(bench: Bench, rounds: int) -> Iterator[Row]:
         ("1,000 threads against 100", (by_thread, "threads 100"), (by_thread, "threads 1000")),
     ):
         costs = [(cost(*tenfold), cost(*usual)) for _ in range(min(rounds, 3))]
-        for i, (resource, unit) in enumerate((("time", "s"), ("memory", "MB"))):
-            large, small = [a[i] for a, _ in costs], [b[i] for _, b in costs]
-            yield ratio(f"{resource} for {what}", large, small, 10, unit)
+        rows = (
+            ratio(resource, [a[i] for a, _ in costs], [b[i] for _, b in costs], 10, unit)
+            for i, (resource, unit) in enumerate((("time", "s"), ("memory", "MB")))
+        )
+        yield side_by_side(what, *rows)
 
 
 def hardware_events(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -273,7 +292,7 @@ def hardware_events(bench: Bench, rounds: int) -> Iterator[Row]:
             continue
         without = bench.ours("-f leaf_push -e duration_time", "leaf_push")
         times = interleave(rounds, counted=timed(command), without=timed(without))
-        yield ratio(f"time added with {event}, against without", times["counted"], times["without"])
+        yield ratio(f"a call with {event}, against one without", times["counted"], times["without"])
 
 
 def lookup(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -287,21 +306,8 @@ def lookup(bench: Bench, rounds: int) -> Iterator[Row]:
         yield Row(f"lookup in {subject.title()}", figures, "under 1 s", slowest < 1)
 
 
-MEASURES: dict[str, Callable[[Bench, int], Iterator[Row]]] = {
-    measure.__name__: measure
-    for measure in (
-        accuracy,
-        peers,
-        floor,
-        scaling,
-        tail_calls,
-        redis,
-        bystanders,
-        budget,
-        start_to_exit,
-        memory,
-        growth,
-        hardware_events,
-        lookup,
-    )
+TABLES: dict[str, list[Callable[[Bench, int], Iterator[Row]]]] = {
+    "accuracy": [timing, budget],
+    "cost": [peers, floor, hardware_events, tail_calls, redis, bystanders, start_to_exit],
+    "scale": [scaling, start_with_many, memory, growth, lookup],
 }

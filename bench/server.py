@@ -10,6 +10,7 @@ from pathlib import Path
 from tools import output_of
 
 LOADS = (("lrange_100", 20_000), ("get", 100_000))
+Rates = dict[str, float]
 
 
 class Redis:
@@ -30,7 +31,7 @@ class Redis:
         self.process.terminate()
         self.process.wait()
 
-    def rates(self, probed: str = "") -> dict[str, float]:
+    def rates(self, probed: str = "") -> Rates:
         """Requests a second, by test. One run of perf spans all the loads."""
         loads = (f"redis-benchmark -s {self.socket} --csv -t {t} -n {n}" for t, n in LOADS)
         command = ["sh", "-ec", ";".join(loads)]
