@@ -188,7 +188,7 @@ def test_refusals_come_before_the_command_and_keep_the_old_file(machine, options
 @host
 @pytest.mark.parametrize("command", ["perf record", "perf funcstat record"])
 def test_exit_status_for_an_unknown_function(machine, command):
-    """perf record exits with the nefiltered errno, here ENOENT."""
+    """perf record exits with the negated errno, here ENOENT."""
     result = machine.run(f"{command} -f nosuch {machine.build('sampled.c')} wait 1 1", check=False)
     assert (result.status, result.stdout) == (254, "")
     assert "nosuch" in result.stderr

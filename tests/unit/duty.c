@@ -200,13 +200,13 @@ static void deleting_takes_the_probes_out_and_restores_the_priority(void **state
 
 static void assert_exact(const struct fst_run *run, size_t function)
 {
-	assert_true(run->estimates->blocks[function].is_needless);
+	assert_true(run->estimates->blocks[function].is_exact);
 	assert_int_equal(calls_of(run->totals, function), llround(sim.true_calls[function]));
 }
 
 static void assert_estimated(const struct fst_run *run, size_t function, double part)
 {
-	assert_false(run->estimates->blocks[function].is_needless);
+	assert_false(run->estimates->blocks[function].is_exact);
 	assert_near(run->estimates->blocks[function].calls.value, sim.true_calls[function], part);
 }
 

@@ -139,9 +139,9 @@ static struct fst_probe_time probe_time(struct fst_engine *engine, int cpu)
 	return cpu ? (struct fst_probe_time){} : ((struct fake *)engine)->time;
 }
 
-static double recalibrate(struct fst_engine *engine, int cpu)
+static double recheck(struct fst_engine *engine, int cpu)
 {
-	return note(engine, "recalibrate", cpu)->name;
+	return note(engine, "recheck", cpu)->name;
 }
 
 static int open_session(struct fst_session **session)
@@ -156,7 +156,7 @@ static int open_session(struct fst_session **session)
 		.read = read_fake,
 		.progress = read_progress,
 		.probe_time = probe_time,
-		.recalibrate = recalibrate,
+		.recheck = recheck,
 	}, second;
 	static const struct fst_engine_ops *const engines[] = { &first, &second };
 	static const struct fst_plan plan = { .nr_contexts = 3 };
@@ -312,7 +312,7 @@ static void progress_is_that_of_all_engines(void **state)
 	assert_int_equal(progress.held_ns, 120);
 	assert_true(progress.probe_time_error == 0.25 && progress.limit_reached);
 	assert_int_equal(fst_session__cpu_probe_time(session, 0), 950);
-	assert_true(fst_session__recalibrate(session, 0) == 'a');
+	assert_true(fst_session__recheck(session, 0) == 'a');
 	fst_session__delete(session);
 }
 

@@ -18,7 +18,7 @@
 
 #include "funcstat/base/clock.h"
 #include "funcstat/budget/duty.h"
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/measure/task-clock.h"
 #include "funcstat/resolve/resolve.h"
 
 #define MS 1e6
@@ -221,7 +221,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 					   .limit_reached = limit_reached() };
 }
 
-double fst_session__recalibrate(struct fst_session *session, int cpu)
+double fst_session__recheck(struct fst_session *session, int cpu)
 {
 	double noise = sim.target.drift_noise * (2 * erand48(sim.random) - 1);
 
@@ -233,7 +233,7 @@ double fst_session__recalibrate(struct fst_session *session, int cpu)
 static inline struct fst_block_totals block_of(size_t context, uint64_t calls)
 {
 	return (struct fst_block_totals){
-		.context = context,
+		.id.context = context,
 		.tallies = { [FST_CALLS] = calls, [FST_CALLS_OUTERMOST] = calls },
 	};
 }
@@ -276,7 +276,7 @@ static inline void begin_simulation(struct target target, double percent, uint64
 	sim.plan.contexts = sim.contexts;
 	for (size_t i = 0; i < NR_FUNCTIONS && target.calls_per_ns[i]; i++)
 		sim.contexts[sim.plan.nr_contexts++].function = &sim.function;
-	options.separable = percent > 0 && sim.plan.nr_contexts > 1;
+	options.has_exempt = percent > 0 && sim.plan.nr_contexts > 1;
 	assert_int_equal(fst_duty__new(NULL, &options, &tasks, percent, &sim.duty), 0);
 }
 

@@ -24,7 +24,7 @@
 static int with_counters(const struct bpf_pmu_event *events, size_t nr, int cpu,
 			 int (*check)(struct bpf_pmu *pmu, const int *counters, int cpu))
 {
-	size_t size = CPU_ALLOC_SIZE(bpf_pmu__nr_cpus());
+	size_t size = CPU_ALLOC_SIZE(fst_cpus__nr_ids());
 	cpu_set_t *before = calloc(1, size), *pinned = calloc(1, size);
 	int counters[BPF_PMU_MAX_COUNTERS], result = TEST_FAIL;
 	struct bpf_pmu *pmu;
@@ -86,7 +86,7 @@ static int check_core_types(struct bpf_pmu *pmu, const int *counters, int cpu)
 	TEST_ASSERT_EQUAL("another type's event has none", counters[2], -1);
 	TEST_ASSERT_VAL("this CPU's counters", bpf_pmu__counters_of(pmu, cpu) == 1);
 	TEST_ASSERT_EQUAL("a CPU past the last",
-			  bpf_pmu__read(pmu, 0, bpf_pmu__nr_cpus(), &reading), -ENOENT);
+			  bpf_pmu__read(pmu, 0, fst_cpus__nr_ids(), &reading), -ENOENT);
 	return check_counts_faults(pmu, 0, cpu);
 }
 
@@ -101,7 +101,7 @@ static struct perf_cpu_map *only_cpu(int cpu)
 static int test__core_types(struct test_suite *test __maybe_unused, int subtest __maybe_unused)
 {
 	int cpu = sched_getcpu(), result = TEST_FAIL;
-	struct perf_cpu_map *here = only_cpu(cpu), *nowhere = only_cpu(bpf_pmu__nr_cpus());
+	struct perf_cpu_map *here = only_cpu(cpu), *nowhere = only_cpu(fst_cpus__nr_ids());
 	const struct bpf_pmu_event events[] = {
 		{ SOFTWARE_EVENT(PAGE_FAULTS_MAJ), .cpus = nowhere, .group = 0, .sum = 0 },
 		{ SOFTWARE_EVENT(PAGE_FAULTS), .cpus = here, .group = 1, .sum = 0 },
@@ -118,7 +118,7 @@ static int test__core_types(struct test_suite *test __maybe_unused, int subtest 
 static int check_reopen(struct bpf_pmu *pmu, const int *counters __maybe_unused, int cpu)
 {
 	int map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, NULL, sizeof(int), sizeof(int),
-				    bpf_pmu__nr_cpus(), NULL);
+				    fst_cpus__nr_ids(), NULL);
 	int err, occupied;
 
 	TEST_ASSERT_VAL("a map is created", map_fd >= 0);

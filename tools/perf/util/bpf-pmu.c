@@ -321,7 +321,7 @@ static int init_cpu(const struct bpf_pmu *pmu, int number, const struct perf_cpu
 
 static int open_cpus(struct bpf_pmu *pmu)
 {
-	int nr = bpf_pmu__nr_cpus(), err = 0;
+	int nr = fst_cpus__nr_ids(), err = 0;
 	struct perf_cpu_map *online;
 
 	if (nr < 0)

@@ -38,12 +38,6 @@ struct bpf_pmu_event {
 int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *counters,
 		 struct bpf_pmu **pmu);
 
-/* CPU numbers are below this. */
-static inline int bpf_pmu__nr_cpus(void)
-{
-	return fst_cpus__nr_ids();
-}
-
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);
 unsigned int bpf_pmu__nr_counters(const struct bpf_pmu *pmu);

@@ -31,7 +31,7 @@ struct fst_block_estimate {
 	struct fst_estimate outermost;
 	/* One for each event, in counts, scaled and corrected like fst_sums__total(). */
 	struct fst_estimate *events;
-	bool is_needless; /* the block was measured all along */
+	bool is_exact; /* the block was measured all along */
 };
 
 /*

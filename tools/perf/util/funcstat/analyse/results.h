@@ -79,10 +79,7 @@ enum fst_call_row {
 
 /* One function or pair, or its part on one CPU, in one thread or cgroup, or with one key. */
 struct fst_block {
-	union {
-		struct fst_identity id;
-		size_t context; /* short for id.context */
-	};
+	struct fst_identity id;
 	char *function;
 	char *object;
 	char *function_key; /* the source file or address that tells it from a namesake, or NULL */

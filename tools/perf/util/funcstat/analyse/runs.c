@@ -217,7 +217,7 @@ static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block
 		err = add_event(&block_runs->events[i], &run_values[FST_NR_CALL_ROWS + i],
 				&now->sums[i], before ? &before->sums[i] : NULL,
 				events[i].traits & FST_TRAIT_TIME ? time_error : 0);
-	if (estimate && !estimate->is_needless) {
+	if (estimate && !estimate->is_exact) {
 		apply_estimates(run_values, nr_events, estimate);
 		block_runs->in_bursts = true;
 	}

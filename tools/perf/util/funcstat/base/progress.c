@@ -25,7 +25,7 @@ static int terminal_width(void)
 	return size.ws_col ?: 80;
 }
 
-void fst_progress__show(const char *step, ...)
+void fst_progress__show(const char *step)
 {
 	int width = terminal_width();
 	char line[256];

@@ -3,8 +3,8 @@
 #ifndef FST_BASE_PROGRESS_H
 #define FST_BASE_PROGRESS_H
 
-/* Replaces the line. Further arguments are ignored. */
-void fst_progress__show(const char *step, ...);
+/* Replaces the line. */
+void fst_progress__show(const char *step);
 /* Call before anything else prints, the command included. */
 void fst_progress__clear(void);
 

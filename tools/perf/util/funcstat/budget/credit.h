@@ -9,7 +9,7 @@
  *	balance = min(balance + earned - probe, max(rate * SAVING_NS, FIRST_CREDIT_NS))
  *
  * The balance begins at FIRST_CREDIT_NS. Each burst also pays PLACING_NS, and for its recheck
- * FST_RECALIBRATION_NS + (drift - 1) * probe. The phases follow one another:
+ * FST_RECHECK_NS + (drift - 1) * probe. The phases follow one another:
  *
  *	probing		until balance <= 0
  *	draining	until no call is open, or for LONGEST_DRAIN_NS, or until

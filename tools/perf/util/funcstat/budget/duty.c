@@ -164,7 +164,7 @@ static int publish_exempt(struct fst_duty *duty)
 
 	if (err)
 		return err;
-	err = fst_bursts__set_steady(duty->bursts, duty->exempt.contexts, totals);
+	err = fst_bursts__set_exempt(duty->bursts, duty->exempt.contexts, totals);
 	fst_totals__delete(totals);
 	return err;
 }
@@ -303,10 +303,10 @@ static void recheck_cost(struct fst_duty *duty)
 	/* An exempt function may have a call open, which the interruption would lengthen. */
 	if (duty->exempt.contexts && fst_slice__probe_share(slice) < SENSITIVE_SHARE)
 		return;
-	slice->drift = fst_session__recalibrate(duty->session, duty->meter.busiest_cpu);
+	slice->drift = fst_session__recheck(duty->session, duty->meter.busiest_cpu);
 	if (slice->drift > 0)
 		fst_credit__spend(&duty->credit,
-				  FST_RECALIBRATION_NS + (slice->drift - 1) * slice->probe_ns);
+				  FST_RECHECK_NS + (slice->drift - 1) * slice->probe_ns);
 }
 
 static int end_burst(struct fst_duty *duty, const struct fst_usage *now)

@@ -242,7 +242,7 @@ static double unfilled_ns(const struct fst_bursts *bursts, const struct track *t
 	return fmax(bursts->gap_ns + (track->recursive ? 0 : bursts->drain_ns) - track->seen_ns, 0);
 }
 
-int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
+int fst_bursts__set_exempt(struct fst_bursts *bursts, uint64_t contexts,
 			   const struct fst_totals *totals)
 {
 	for (size_t b = 0; b < totals->nr_blocks; b++) {
@@ -422,7 +422,7 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 			.calls = values[SERIES_CALLS],
 			.outermost = values[SERIES_OUTERMOST],
 			.events = &values[SERIES_EVENTS],
-			.is_needless = is_exempt(bursts, track),
+			.is_exact = is_exempt(bursts, track),
 		};
 	}
 	if (run->is_interval)

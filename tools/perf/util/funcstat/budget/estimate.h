@@ -37,7 +37,7 @@ void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns);
  * Names the contexts whose probes stay in during gaps. Call it also at the end of each gap, with the
  * totals of that moment. A context that has left the set cannot return.
  */
-int fst_bursts__set_steady(struct fst_bursts *bursts, uint64_t contexts,
+int fst_bursts__set_exempt(struct fst_bursts *bursts, uint64_t contexts,
 			   const struct fst_totals *totals);
 
 /*

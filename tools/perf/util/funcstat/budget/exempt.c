@@ -7,7 +7,7 @@
 void fst_exempt__init(struct fst_exempt *exempt, const struct fst_session_options *options)
 {
 	*exempt = (struct fst_exempt){ .plan = options->plan,
-				       .contexts = options->separable ? FST_ALL_EXEMPT : 0 };
+				       .contexts = options->has_exempt ? FST_ALL_EXEMPT : 0 };
 }
 
 void fst_exempt__mark(struct fst_exempt *exempt, struct fst_session *session)
@@ -19,7 +19,7 @@ void fst_exempt__mark(struct fst_exempt *exempt, struct fst_session *session)
 void fst_exempt__drop_busiest(struct fst_exempt *exempt, struct fst_session *session)
 {
 	const struct fst_plan *plan = exempt->plan;
-	uint64_t calls[FST_MAX_SPARED] = {};
+	uint64_t calls[FST_MAX_EXEMPT] = {};
 	size_t busiest = 0;
 
 	for (size_t i = 0; i < plan->nr_contexts; i++) {

@@ -9,14 +9,14 @@
 #include "funcstat/measure/session.h"
 
 /* Each function's probes take a tracefs event or two, and those are slow to remove. */
-#define FST_MAX_SPARED 16
+#define FST_MAX_EXEMPT 16
 #define FST_ALL_EXEMPT UINT64_MAX
 
 struct fst_exempt {
 	const struct fst_plan *plan;
 	/* A bit for each. Bits beyond the plan's stay set, so it is 0 only if exempting is off. */
 	uint64_t contexts;
-	uint64_t calls[FST_MAX_SPARED]; /* at the last mark */
+	uint64_t calls[FST_MAX_EXEMPT]; /* at the last mark */
 };
 
 void fst_exempt__init(struct fst_exempt *exempt, const struct fst_session_options *options);

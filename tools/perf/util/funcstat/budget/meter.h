@@ -5,7 +5,7 @@
 
 #include "funcstat/budget/credit.h"
 #include "funcstat/budget/estimate.h"
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/measure/task-clock.h"
 #include "funcstat/measure/session.h"
 
 struct fst_meter {

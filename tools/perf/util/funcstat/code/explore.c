@@ -94,8 +94,7 @@ static int explore(struct fst_routine *routine)
 	} while (!walk.err && !routine->flaw.reason &&
 		 (fst_walk__follow_landing_pads(&walk) || fst_walk__follow_tables(&walk)));
 
-	fst_routine__for_each(routine, at)
-	{
+	fst_routine__for_each(routine, at) {
 		if (refers_to_data(routine, at))
 			fst_routine__set_flaw(routine, "there is data among the code",
 					      at.insn->target);

@@ -57,8 +57,7 @@ static bool overwrites_g(struct fst_routine *routine)
 {
 	bool has_called = false;
 
-	fst_routine__for_each(routine, at)
-	{
+	fst_routine__for_each(routine, at) {
 		has_called |= fst_insn__is_call(at.insn);
 		if (!(at.insn->traits & FST_WRITES_G))
 			continue;

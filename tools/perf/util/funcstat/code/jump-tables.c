@@ -223,8 +223,7 @@ static int find_tables(struct search *search)
 	struct fst_routine *routine = search->walk->routine;
 	size_t kept = 0;
 
-	fst_routine__for_each(routine, at)
-	{
+	fst_routine__for_each(routine, at) {
 		uint64_t address = address_formed(at);
 		struct table *table;
 
@@ -377,8 +376,7 @@ static void follow_labels(struct search *search, bool has_computed_jump)
 {
 	struct fst_routine *routine = search->walk->routine;
 
-	fst_routine__for_each(routine, at)
-	{
+	fst_routine__for_each(routine, at) {
 		struct fst_cursor to;
 
 		if (!fst_insn__reference(at.insn) || (at.insn->traits & FST_ACCESSES))

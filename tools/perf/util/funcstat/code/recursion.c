@@ -11,8 +11,7 @@ bool fst_routine__is_recursive(struct fst_routine *routine)
 	size_t nr = 1;
 
 	for (size_t i = 0; i < nr; i++) {
-		fst_routine__for_each(queue[i], at)
-		{
+		fst_routine__for_each(queue[i], at) {
 			struct fst_location target = { at.code->image, at.insn->target };
 			bool leaves = fst_insn__is_direct_jump(at.insn) &&
 				      !fst_range__holds(&at.code->range, target.address);

@@ -16,7 +16,7 @@
 #include "funcstat/analyse/analyse.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/measure/task-clock.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/record.h"
 #include "funcstat/glue/setup.h"

@@ -7,7 +7,6 @@
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/progress.h"
-#include "funcstat/budget/task-clock.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/target/translator.h"
@@ -63,7 +62,7 @@ static int refuse_translator(const struct fst_setup *setup)
 	const char *name = NULL;
 
 	if (setup->search.argv)
-		name = fst_translator__of_command(setup->resolver, setup->search.argv[0]);
+		name = fst_resolver__translator(setup->resolver, setup->search.argv[0]);
 	for (size_t i = 0; !name && i < scope->nr_pids; i++)
 		name = fst_translator__of_process(scope->pids[i]);
 	if (!name)
@@ -80,7 +79,7 @@ int fst_setup__select(struct fst_setup *setup)
 	const struct fst_probe_request *request = setup->request;
 	int err = 0;
 
-	fst_progress__show("Looking up functions", 0, 0);
+	fst_progress__show("Looking up functions");
 	for (size_t i = 0; !err && i < request->functions.nr; i++)
 		err = fst_resolver__add_functions(setup->resolver, request->functions.items[i]);
 	for (size_t i = 0; !err && i < request->nr_pairs; i++)
@@ -116,7 +115,7 @@ int fst_setup__plan(struct fst_setup *setup)
 {
 	int err;
 
-	fst_progress__show("Planning the probes", 0, 0);
+	fst_progress__show("Planning the probes");
 	err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
 	fst_progress__clear();
 	if (!err && setup->plan->nr_sites)
@@ -131,7 +130,7 @@ int fst_setup__load(struct fst_setup *setup)
 {
 	int err;
 
-	fst_progress__show("Loading and calibrating the probes", 0, 0);
+	fst_progress__show("Loading and calibrating the probes");
 	err = fst_session__new(&setup->session_options, &setup->session);
 	fst_progress__clear();
 	/* The session detects writes from now on; this catches earlier ones. */

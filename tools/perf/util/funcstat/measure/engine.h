@@ -42,7 +42,7 @@ struct fst_engine_ops {
 	struct fst_probe_time (*probe_time)(struct fst_engine *engine, int cpu);
 
 	/* The rest may be NULL. */
-	double (*recalibrate)(struct fst_engine *engine, int cpu);
+	double (*recheck)(struct fst_engine *engine, int cpu);
 	int (*maintain)(struct fst_engine *engine);
 	/* Has a thread of the engine's call tick every FST_OVERHEAD_PERIOD_MS. NULL ends that. */
 	void (*set_timer)(struct fst_engine *engine, void (*tick)(void *data), void *data);

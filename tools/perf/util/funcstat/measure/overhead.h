@@ -3,7 +3,7 @@
 #ifndef FST_OVERHEAD_H
 #define FST_OVERHEAD_H
 
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/measure/task-clock.h"
 
 #define FST_OVERHEAD_PERIOD_MS 200
 

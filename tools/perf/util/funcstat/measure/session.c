@@ -223,7 +223,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 }
 
 /* The engine that has cost the CPU most answers for all. */
-double fst_session__recalibrate(struct fst_session *session, int cpu)
+double fst_session__recheck(struct fst_session *session, int cpu)
 {
 	struct fst_engine *costliest = NULL;
 	uint64_t most = 0;
@@ -236,9 +236,9 @@ double fst_session__recalibrate(struct fst_session *session, int cpu)
 			most = ns;
 		}
 	}
-	if (!costliest || !costliest->ops->recalibrate)
+	if (!costliest || !costliest->ops->recheck)
 		return 0;
-	return costliest->ops->recalibrate(costliest, cpu);
+	return costliest->ops->recheck(costliest, cpu);
 }
 
 int fst_session__maintain(struct fst_session *session)

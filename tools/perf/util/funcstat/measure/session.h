@@ -57,8 +57,8 @@ struct fst_session_options {
 	enum fst_kernel_probe kernel_probe;
 	bool raw; /* leave the probes' cost in */
 	bool self; /* leave out measured functions that are called inside */
-	bool separable; /* functions' probes can come out apart, for fst_session__drain_some() */
-	bool has_budget; /* for fst_session__recalibrate() */
+	bool has_exempt; /* functions' probes can come out apart, for fst_session__drain_some() */
+	bool has_budget; /* for fst_session__recheck() */
 	bool filters_samples; /* for bpf/sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
@@ -118,12 +118,12 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 int fst_session__nr_cpus(const struct fst_session *session);
 /* One CPU's part of probe_time_ns. Makes no system call. */
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
-#define FST_RECALIBRATION_NS 150000
+#define FST_RECHECK_NS 150000
 /*
  * How many times its calibrated cost a probe has on a CPU just now, or 0 if that is not known. It
- * takes that CPU for about FST_RECALIBRATION_NS. Only while started, and after a drain.
+ * takes that CPU for about FST_RECHECK_NS. Only while started, and after a drain.
  */
-double fst_session__recalibrate(struct fst_session *session, int cpu);
+double fst_session__recheck(struct fst_session *session, int cpu);
 /* Call a few times a second: replaces counters that CPU hotplug has stopped. */
 int fst_session__maintain(struct fst_session *session);
 /* A call that is still open is in FST_CALLS, but in no end and no sum. */

@@ -36,10 +36,7 @@ struct fst_sums {
 };
 
 struct fst_block_totals {
-	union {
-		struct fst_identity id; /* first, for fst_identity__compare() */
-		size_t context; /* short for id.context */
-	};
+	struct fst_identity id; /* first, for fst_identity__compare() */
 	uint64_t tallies[FST_NR_TALLIES];
 	struct fst_sums *sums; /* one for each event */
 };

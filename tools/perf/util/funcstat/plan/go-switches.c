@@ -23,8 +23,7 @@ static int find_yield(struct fst_plan *plan, struct fst_image *image)
 
 	if (!mcall)
 		return 0;
-	fst_routine__for_each(mcall, at)
-	{
+	fst_routine__for_each(mcall, at) {
 		if (fst_routine__depth(mcall, at) == FST_DEPTH_UNKNOWN)
 			return fst_plan__add_nonlocal_exit(plan, FST_NONLOCAL_GO_YIELD, mcall, at);
 	}
@@ -39,8 +38,7 @@ static int find_goexit(struct fst_plan *plan, struct fst_image *image)
 
 	if (!goexit || fst_object__find_symbol(image->object, "runtime.goexit1", &last))
 		return 0;
-	fst_routine__for_each(goexit, at)
-	{
+	fst_routine__for_each(goexit, at) {
 		if (at.insn->flow == FST_FLOW_CALL && at.insn->target == last.start)
 			return fst_plan__add_nonlocal_exit(plan, FST_NONLOCAL_GO_EXIT, goexit, at);
 	}

@@ -65,8 +65,7 @@ static int search_callees(struct fst_plan *plan, struct fst_routine *routine, in
 
 	if (found || nesting == MAX_CALL_NESTING)
 		return found;
-	fst_routine__for_each(routine, at)
-	{
+	fst_routine__for_each(routine, at) {
 		struct fst_location target = { at.code->image, at.insn->target };
 		struct fst_routine *callee;
 

@@ -133,7 +133,7 @@ const char *fst_resolver__getenv(struct fst_resolver *resolver, const struct fst
 /* A program in the target's PATH, or NULL. It does not become part of the target. */
 struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const char *name);
 /* The name of the translator (target/translator.h) that a command of the target's is, or NULL. */
-const char *fst_translator__of_command(struct fst_resolver *resolver, const char *command);
+const char *fst_resolver__translator(struct fst_resolver *resolver, const char *command);
 /* Where the loader binds an import of `from`; for an IFUNC, the implementation that runs. */
 int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, const char *symbol,
 		       struct fst_object **object, struct fst_range *range);

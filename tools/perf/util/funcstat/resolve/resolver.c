@@ -149,7 +149,7 @@ struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const ch
 	return object;
 }
 
-const char *fst_translator__of_command(struct fst_resolver *resolver, const char *command)
+const char *fst_resolver__translator(struct fst_resolver *resolver, const char *command)
 {
 	return fst_translator__in_path(resolver->target.programs[0], command);
 }

@@ -159,7 +159,7 @@ static int select_hottest(struct fst_stat *stat)
 static const struct fst_function *function_of(const struct fst_stat *stat,
 					      const struct fst_block *block)
 {
-	return stat->setup.plan->contexts[block->context].function;
+	return stat->setup.plan->contexts[block->id.context].function;
 }
 
 static int add_share(const struct fst_stat *stat, struct fst_block *block)

@@ -415,7 +415,7 @@ static int read_samples(struct reader *reader)
 	if (IS_ERR(reader->session))
 		return fst_error(-EINVAL, "%s is not a whole recording; make one with perf record",
 				 name);
-	fst_progress__show("Reading the samples", 0, 0);
+	fst_progress__show("Reading the samples");
 	err = symbol__init(&reader->session->header.env) ?:
 		      perf_session__process_events(reader->session);
 	fst_progress__clear();

@@ -63,9 +63,9 @@ static int load_session(struct fst_stat *stat)
 	options->raw = request->raw;
 	options->self = request->self;
 	options->has_budget = request->max_overhead_pct > 0;
-	options->separable = stat->client->exempts_rare_functions && options->has_budget &&
-			     options->plan->nr_contexts <= FST_MAX_SPARED &&
-			     options->plan->nr_contexts > 1;
+	options->has_exempt = stat->client->exempts_rare_functions && options->has_budget &&
+			      options->plan->nr_contexts <= FST_MAX_EXEMPT &&
+			      options->plan->nr_contexts > 1;
 	options->max_calls = request->max_calls;
 	options->single = (struct fst_single_options){
 		.stream = request->per_call || request->trace_json,

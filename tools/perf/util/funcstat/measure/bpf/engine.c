@@ -230,7 +230,7 @@ static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 	return time;
 }
 
-static double recalibrate(struct fst_engine *base, int cpu)
+static double recheck(struct fst_engine *base, int cpu)
 {
 	struct bpf_engine *engine = engine_of(base);
 
@@ -379,7 +379,7 @@ const struct fst_engine_ops fst_bpf_engine_ops = {
 	.progress = read_progress,
 	.calls = count_calls,
 	.probe_time = probe_time,
-	.recalibrate = recalibrate,
+	.recheck = recheck,
 	.maintain = maintain,
 	.set_timer = set_timer,
 };

@@ -93,7 +93,7 @@ int fst_bpf__request(const struct fst_bpf *bpf, enum fst_request request, int cp
 		     uint64_t second);
 
 /* Whether calibration's process stays, to time user probes again. */
-static inline bool fst_bpf__recalibrates(const struct fst_bpf *bpf)
+static inline bool fst_bpf__rechecks(const struct fst_bpf *bpf)
 {
 	return bpf->options->has_budget && bpf->options->plan->nr_sites;
 }

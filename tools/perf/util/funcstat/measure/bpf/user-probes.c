@@ -31,7 +31,7 @@ static int define_sites(struct fst_user_probes *probes, unsigned int event)
 			.file_offset = site->file_offset,
 			.semaphore_offset = site->semaphore_offset,
 			.index = i,
-			.needed_by = probes->bpf->options->separable ? site->needed_by : 0,
+			.needed_by = probes->bpf->options->has_exempt ? site->needed_by : 0,
 			.group = event,
 			.with_return = site->site.flags & FST_SITE_RETURN_PROBE,
 		};

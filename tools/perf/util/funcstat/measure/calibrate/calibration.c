@@ -69,7 +69,7 @@ int fst_calibration__run(struct fst_calibration *calibration)
 	*bpf->switches = (struct fst_switches){};
 	if (!err)
 		adopt_costs(calibration);
-	if (!fst_bpf__recalibrates(bpf))
+	if (!fst_bpf__rechecks(bpf))
 		fst_calibration_child__exit(&calibration->child);
 	return err;
 }
@@ -81,7 +81,7 @@ double fst_calibration__recheck(struct fst_calibration *calibration, int cpu)
 	size_t busiest = 0;
 	double drift;
 
-	if (!fst_bpf__recalibrates(calibration->bpf))
+	if (!fst_bpf__rechecks(calibration->bpf))
 		return 0;
 	for (size_t i = 1; i < calibration->nr_user_stubs; i++) {
 		if (hits[stubs[i].entry] > hits[stubs[busiest].entry])

@@ -23,7 +23,7 @@ int fst_calibration__add_user_stubs(struct fst_calibration *calibration,
 pid_t fst_calibration__fork(struct fst_calibration *calibration);
 /* Has the child call the stubs, and fills the costs. Fails if the calls were miscounted. */
 int fst_calibration__run(struct fst_calibration *calibration);
-/* See fst_session__recalibrate(). */
+/* See fst_session__recheck(). */
 double fst_calibration__recheck(struct fst_calibration *calibration, int cpu);
 void fst_calibration__exit(struct fst_calibration *calibration);
 

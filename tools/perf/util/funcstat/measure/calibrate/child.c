@@ -34,7 +34,7 @@ static enum outcome run_child(const struct fst_bpf *bpf, const struct fst_stubs 
 		return CANCELLED;
 	if (!fst_rounds__run(bpf, stubs, events))
 		return MISCOUNTED;
-	if (fst_bpf__recalibrates(bpf))
+	if (fst_bpf__rechecks(bpf))
 		fst_recheck__serve(socket, stubs);
 	return CALIBRATED;
 }

@@ -31,7 +31,7 @@ static double mean_call(const struct fst_stub *stub)
 	int rounds;
 
 	time_calls(stub, WARM_UP_CALLS);
-	for (rounds = 0; rounds < MIN_ROUNDS || spent < FST_RECALIBRATION_NS; rounds++) {
+	for (rounds = 0; rounds < MIN_ROUNDS || spent < FST_RECHECK_NS; rounds++) {
 		double round = time_calls(stub, CALLS_PER_ROUND);
 
 		spent += round;

@@ -66,8 +66,7 @@ static int place_exit(const struct placing *placing, struct fst_cursor at, struc
 		return add_action(placing, at, action);
 	if (action.instructions_after > MAX_EARLY_INSNS || !fst_routine__piece(routine, at.code))
 		return -ENOEXEC;
-	fst_routine__for_each(routine, from)
-	{
+	fst_routine__for_each(routine, from) {
 		bool falls = from.insn + 1 == at.insn && fst_insn__falls_through(from.insn);
 		int err;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The CPU time of the targets as a whole, inside calls or not, from ordinary counters. */
-#ifndef FST_BUDGET_TASK_CLOCK_H
-#define FST_BUDGET_TASK_CLOCK_H
+#ifndef FST_MEASURE_TASK_CLOCK_H
+#define FST_MEASURE_TASK_CLOCK_H
 
 #include "funcstat/measure/session.h"
 

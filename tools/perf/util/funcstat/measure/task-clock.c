@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "funcstat/budget/task-clock.h"
+#include "funcstat/measure/task-clock.h"
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/perf-event.h"
