@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Contexts between a start and a stop. tests/workloads/steps.c explains the scripts."""
 
+import csv
+import json
 import os
 import re
 import shlex
@@ -115,14 +117,24 @@ def test_keys_in_a_cgroup(machine):
         f"echo $$ > {path}/cgroup.procs; exec {program} '(7' ')' '(7' ')' '(8' ')'"
     )
     options = f"-e page-faults -G {name} {BRACKETS} --by pid --html page.html"
+    single = "--per-call=calls.csv --slowest 3 --trace-json trace.json"
     machine.run(f"mkdir {path}")
     try:
-        report = machine.stat(f"-a {options} -- sh -c {script}")
+        report = machine.stat(f"-a {options} {single} -- sh -c {script}")
+        text = machine.run(f"perf stat -a -G {name} {BRACKETS} --by pid --per-call sh -c {script}")
     finally:
         machine.run(f"rmdir {path}")
     assert calls_by_key(report) == {"7": 2, "8": 1}
     assert report.block(key="7")["calls"]["cgroup"] == name
     assert f"<span>7</span>\n<span>{name}</span>" in machine.read("page.html")
+    events = json.loads(machine.read("trace.json"))["traceEvents"]
+    for calls in (
+        report.slowest,
+        csv.DictReader(machine.read("calls.csv").splitlines()),
+        [event["args"] for event in events if event["ph"] == "X"],
+    ):
+        assert sorted((call["key"], call["cgroup"]) for call in calls) == [(k, name) for k in "778"]
+    assert re.findall(rf" \[(\d), cgroup {name}\]$", text.stderr, re.MULTILINE) == list("778")
 
 
 @host

@@ -39,7 +39,6 @@ void fst_slowest__delete(struct fst_slowest *slowest)
 	if (!slowest)
 		return;
 	for (size_t i = 0; slowest->entries && i < slowest->nr_slots; i++) {
-		free(slowest->entries[i].key);
 		free(slowest->entries[i].layout.files);
 		fst_callers__exit(&slowest->entries[i].callers);
 	}
@@ -78,14 +77,11 @@ static size_t take_new_calls(struct fst_slowest *slowest)
 
 	for (size_t i = 0; i < slowest->nr_slots; i++) {
 		struct fst_slow_entry *entry = &slowest->entries[i];
-		char *key;
 
 		if (!fst_call_reader__copy_slot(slowest->reader, i, &entry->rank, &slowest->scratch,
-						&key))
+						&entry->id))
 			continue;
 		entry->copy = slowest->scratch;
-		free(entry->key);
-		entry->key = key;
 		slowest->sorted[nr++] = entry;
 	}
 	qsort(slowest->sorted, nr, sizeof(struct fst_slow_entry *), compare_ends);

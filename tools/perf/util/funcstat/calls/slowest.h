@@ -9,7 +9,7 @@
 struct fst_slow_entry {
 	uint64_t rank; /* 0 for none */
 	struct fst_slow_call copy;
-	char *key;
+	struct fst_identity id;
 	struct fst_layout layout;
 	struct fst_callers callers; /* after fst_slowest__finish() */
 };

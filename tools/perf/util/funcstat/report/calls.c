@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-/* --per-call and --slowest. */
+/* --per-call, --slowest, and --trace-json: Chrome's trace format, which Perfetto opens. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/report/calls.h"
+#include "funcstat/report/format.h"
 #include "funcstat/report/printers.h"
 #include "tally.h"
 
@@ -17,12 +19,14 @@
 #define NO_STACK "the call had not ended, or its stack could not be read"
 #define CUT_STACK "the outer callers are unknown"
 #define UNCERTAIN "slower calls may be missing, because many ended at the same moment"
+/* Above any thread's id. The idle tasks all have id 0, so each CPU gets a track of its own. */
+#define FIRST_CPU_TRACK (1U << 23)
 
 #define for_each_shown(format, e)                        \
 	for (size_t e = 0; e < (format)->nr_events; e++) \
 		if ((format)->events[e].source != FST_SOURCE_NONE)
 
-const char *fst_call__end(const struct fst_call *call)
+static const char *end_of(const struct fst_call *call)
 {
 	if (call->end == FST_CALLS_RETURNED)
 		return "returned";
@@ -35,6 +39,14 @@ static struct fst_number_text comm_of(const struct fst_call *call)
 
 	snprintf(comm.text, sizeof(call->start.comm), "%.15s", call->start.comm);
 	return comm;
+}
+
+/* Unlike a block's, it gives a cgroup in place of the function's own key. */
+static const char *key_of(const struct fst_named_call *named, struct fst_name_buffer *buffer)
+{
+	const char *cgroup = named->id->cgroup;
+
+	return fst_identity__key(named->id, cgroup ? NULL : named->function_key, cgroup, buffer);
 }
 
 static bool is_scaled(const struct fst_call *call, size_t e)
@@ -69,6 +81,8 @@ static void put_text(FILE *out, const struct fst_call_format *format,
 		     const struct fst_named_call *named)
 {
 	const struct fst_call *call = named->call;
+	struct fst_name_buffer buffer;
+	const char *key = key_of(named, &buffer);
 	char text[80];
 	int width;
 
@@ -88,15 +102,13 @@ static void put_text(FILE *out, const struct fst_call_format *format,
 		fprintf(out, "  %*s", value_width(event),
 			call->values[e] == FST_VALUE_UNKNOWN ? "<not counted>" : text);
 	}
-	fputs("  ", out);
-	fst_put__text(out, named->function);
-	if (named->key) {
-		fputs(" [", out);
-		fst_put__text(out, named->key);
-		fputc(']', out);
-	}
+	fst_put__textf(out, "  %s", named->function);
+	if (key && named->id->cgroup && fst_identity__has_keys(named->id))
+		fst_put__textf(out, " [%s" FST_BEFORE_CGROUP "%s]", key, named->id->cgroup);
+	else if (key)
+		fst_put__textf(out, " [%s]", key);
 	if (call->end != FST_CALLS_RETURNED)
-		fprintf(out, " (%s)", fst_call__end(call));
+		fprintf(out, " (%s)", end_of(call));
 	fputc('\n', out);
 }
 
@@ -156,6 +168,8 @@ static void put_csv_titles(FILE *out, const struct fst_call_format *format, bool
 	put_field(out, format, "estimated");
 	if (with_stack)
 		put_field(out, format, "stack");
+	if (format->by_cgroup)
+		put_field(out, format, "cgroup");
 	fputc('\n', out);
 }
 
@@ -182,18 +196,19 @@ static void put_csv(FILE *out, const struct fst_call_format *format,
 		    const struct fst_named_call *named)
 {
 	const struct fst_call *call = named->call;
+	struct fst_name_buffer buffer;
 	bool estimated = false;
 
 	fst_put__csv(out, named->function, format->separator);
 	put_field(out, format, named->object);
-	put_field(out, format, named->key);
+	put_field(out, format, key_of(named, &buffer));
 	put_field(out, format, fst_format__timestamp(call->start.time).text);
 	put_number(out, format, call->start.pid);
 	put_number(out, format, call->start.tid);
 	put_field(out, format, comm_of(call).text);
 	put_number(out, format, call->start_cpu);
 	put_number(out, format, call->end_cpu);
-	put_field(out, format, fst_call__end(call));
+	put_field(out, format, end_of(call));
 	for_each_shown(format, e) {
 		put_number(out, format, value_of(format, call, e));
 		estimated |= is_scaled(call, e);
@@ -201,11 +216,14 @@ static void put_csv(FILE *out, const struct fst_call_format *format,
 	put_number(out, format, estimated);
 	if (named->callers)
 		put_csv_callers(out, format, named->callers);
+	if (format->by_cgroup)
+		put_field(out, format, named->id->cgroup);
 	fputc('\n', out);
 }
 
-void fst_call__put_json_values(FILE *out, const struct fst_call_format *format,
-			       const struct fst_call *call)
+/* `"EVENT" : value` for each event, in braces. */
+static void put_json_values(FILE *out, const struct fst_call_format *format,
+			    const struct fst_call *call)
 {
 	const char *comma = "";
 
@@ -228,6 +246,14 @@ void fst_call__put_json_values(FILE *out, const struct fst_call_format *format,
 	fputs(strchr(comma, '[') ? "" : "]", out);
 }
 
+static void put_json_identity(FILE *out, const struct fst_named_call *named)
+{
+	struct fst_name_buffer buffer;
+
+	fst_put__json_text(out, "key", key_of(named, &buffer));
+	fst_put__json_text(out, "cgroup", named->id->cgroup);
+}
+
 static void put_json_callers(FILE *out, const struct fst_callers *callers)
 {
 	fputs(", \"stack\" : [", out);
@@ -235,12 +261,9 @@ static void put_json_callers(FILE *out, const struct fst_callers *callers)
 		const struct fst_caller *caller = &callers->items[i];
 
 		fprintf(out, "%s{\"address\" : \"0x%" PRIx64 "\"", i ? ", " : "", caller->address);
-		if (caller->function)
-			fst_put__json_text(out, "function", caller->function);
-		if (caller->object)
-			fst_put__json_text(out, "object", caller->object);
-		if (caller->line)
-			fst_put__json_text(out, "line", caller->line);
+		fst_put__json_text(out, "function", caller->function);
+		fst_put__json_text(out, "object", caller->object);
+		fst_put__json_text(out, "line", caller->line);
 		fputc('}', out);
 	}
 	fprintf(out, "], \"stack-whole\" : %s", stack_remark(callers) ? "false" : "true");
@@ -255,15 +278,14 @@ static void put_json(FILE *out, const struct fst_call_format *format,
 	fprintf(out, "{\"time\" : %s", fst_format__timestamp(call->start.time).text);
 	fst_put__json_text(out, "function", named->function);
 	fst_put__json_text(out, "object", named->object);
-	if (named->key)
-		fst_put__json_text(out, "key", named->key);
+	put_json_identity(out, named);
 	fprintf(out, ", \"pid\" : %u, \"tid\" : %u", call->start.pid, call->start.tid);
 	fst_put__json_text(out, "comm", comm_of(call).text);
 	fprintf(out, ", \"start-cpu\" : %d", call->start_cpu);
 	if (call->end_cpu >= 0)
 		fprintf(out, ", \"end-cpu\" : %d", call->end_cpu);
-	fprintf(out, ", \"end\" : \"%s\", \"values\" : ", fst_call__end(call));
-	fst_call__put_json_values(out, format, call);
+	fprintf(out, ", \"end\" : \"%s\", \"values\" : ", end_of(call));
+	put_json_values(out, format, call);
 }
 
 void fst_calls__put_titles(FILE *out, const struct fst_call_format *format)
@@ -321,4 +343,70 @@ void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
 	}
 	if (!is_certain && format->format != FST_FORMAT_JSON)
 		fputs("# Warning: " UNCERTAIN "\n", out);
+}
+
+static void put_microseconds(FILE *out, const char *key, uint64_t ns)
+{
+	fprintf(out, ", \"%s\" : %" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
+}
+
+static void begin_event(FILE *out, const char *phase, const char *name,
+			const struct fst_call_start *thread)
+{
+	fprintf(out, ",\n{\"ph\" : \"%s\", \"pid\" : %u, \"tid\" : %u", phase, thread->pid,
+		thread->tid);
+	fst_put__json_text(out, "name", name);
+}
+
+static void name_thread(struct fst_trace *trace, FILE *out, const struct fst_call_start *thread)
+{
+	struct fst_call_start *named = &trace->named[thread->tid % FST_ARRAY_SIZE(trace->named)];
+
+	if (named->tid == thread->tid && !strcmp(named->comm, thread->comm))
+		return;
+	*named = *thread;
+	for (int whole = 0; whole <= (thread->pid == thread->tid); whole++) {
+		begin_event(out, "M", whole ? "process_name" : "thread_name", thread);
+		fputs(", \"args\" : {\"name\" : ", out);
+		fst_put__json(out, thread->comm);
+		fputs("}}", out);
+	}
+}
+
+/* With a first event here, every other can bring its own comma. */
+void fst_trace__begin(FILE *out)
+{
+	fputs("{\"displayTimeUnit\" : \"ns\", \"traceEvents\" : [\n"
+	      "{\"ph\" : \"M\", \"pid\" : 0, \"tid\" : 0, \"name\" : \"process_name\", "
+	      "\"args\" : {\"name\" : \"CPUs\"}}",
+	      out);
+}
+
+void fst_trace__put(struct fst_trace *trace, FILE *out, const struct fst_call_format *format,
+		    const struct fst_named_call *named)
+{
+	const struct fst_call *call = named->call;
+	struct fst_call_start thread = call->start;
+
+	thread.comm[sizeof(thread.comm) - 1] = '\0';
+	if (!thread.tid)
+		thread.tid = FIRST_CPU_TRACK + call->start_cpu;
+	name_thread(trace, out, &thread);
+	begin_event(out, "X", named->function, &thread);
+	fst_put__json_text(out, "cat", named->object);
+	put_microseconds(out, "ts", call->start.time);
+	put_microseconds(out, "dur", call->end_time - call->start.time);
+	fprintf(out, ", \"args\" : {\"end\" : \"%s\", \"start-cpu\" : %d", end_of(call),
+		call->start_cpu);
+	if (call->end_cpu >= 0)
+		fprintf(out, ", \"end-cpu\" : %d", call->end_cpu);
+	put_json_identity(out, named);
+	fputs(", \"values\" : ", out);
+	put_json_values(out, format, call);
+	fputs("}}", out);
+}
+
+void fst_trace__end(FILE *out, uint64_t dropped)
+{
+	fprintf(out, "\n], \"otherData\" : {\"records-dropped\" : %" PRIu64 "}}\n", dropped);
 }

@@ -11,7 +11,8 @@ struct fst_named_call {
 	const struct fst_call *call;
 	const char *function;
 	const char *object;
-	const char *key; /* or NULL */
+	const char *function_key; /* what tells it from a namesake, or NULL */
+	const struct fst_identity *id;
 	const struct fst_callers *callers; /* of one of the slowest; else NULL */
 };
 
@@ -20,6 +21,7 @@ struct fst_call_format {
 	enum fst_format format;
 	const char *separator;
 	bool big_num;
+	bool by_cgroup;
 	const struct fst_quantity *events;
 	size_t nr_events;
 };
@@ -31,12 +33,6 @@ void fst_calls__put_dropped(FILE *out, const struct fst_call_format *format, uin
 /* The calls are in order. Unless `is_certain`, slower ones may be missing. */
 void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
 			    const struct fst_named_call *calls, size_t nr, bool is_certain);
-
-/* "returned", "unwound" or "unfinished". */
-const char *fst_call__end(const struct fst_call *call);
-/* `"EVENT" : value` for each event, in braces. */
-void fst_call__put_json_values(FILE *out, const struct fst_call_format *format,
-			       const struct fst_call *call);
 
 /* Chrome's trace events. All zeros is a trace that has not begun. */
 struct fst_trace {

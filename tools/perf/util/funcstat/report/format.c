@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <locale.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,6 +120,24 @@ struct fst_number_text fst_format__error(const struct fst_quantity *quantity, do
 	return fst_format__count(value, notation.decimals, big_num);
 }
 
+void fst_put__escaped(FILE *out, void (*put)(FILE *, const char *), const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	for (const char *next; (next = strstr(fmt, "%s")); fmt = next + strlen("%s")) {
+		fwrite(fmt, 1, next - fmt, out);
+		put(out, va_arg(args, const char *));
+	}
+	fputs(fmt, out);
+	va_end(args);
+}
+
+void fst_put__plain(FILE *out, const char *text)
+{
+	fst_put__text(out, text);
+}
+
 void fst_put__paragraph(FILE *out, const char *label, const char *text)
 {
 	int indent = fst_put__text(out, label), width = indent;
@@ -183,10 +202,8 @@ void fst_put__json(FILE *out, const char *text)
 
 void fst_put__json_text(FILE *out, const char *key, const char *text)
 {
-	fputs(", ", out);
-	fst_put__json(out, key);
-	fputs(" : ", out);
-	fst_put__json(out, text);
+	if (text)
+		fst_put__jsonf(out, ", %s : %s", key, text);
 }
 
 void fst_put__json_number(FILE *out, const char *key, double value)

@@ -34,7 +34,7 @@ void fst_put__paragraph(FILE *out, const char *label, const char *text);
 void fst_put__csv(FILE *out, const char *text, const char *separator);
 /* A string with its quotes. */
 void fst_put__json(FILE *out, const char *text);
-/* `, "key" : value`, to follow an object's first member. */
+/* `, "key" : value`, to follow an object's first member. Nothing for NULL. */
 void fst_put__json_text(FILE *out, const char *key, const char *text);
 void fst_put__json_number(FILE *out, const char *key, double value);
 void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *strings);
@@ -42,6 +42,14 @@ void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *st
 void fst_put__shell_word(FILE *out, const char *text);
 /* Fit for an element's content and for a quoted attribute. */
 void fst_put__html(FILE *out, const char *text);
+
+/* Like fprintf(), but the format has only %s, and each argument is spelt as by fst_put__KIND(). */
+__attribute__((format(printf, 3, 4))) void
+fst_put__escaped(FILE *out, void (*put)(FILE *, const char *), const char *fmt, ...);
+void fst_put__plain(FILE *out, const char *text);
+#define fst_put__textf(out, ...) fst_put__escaped(out, fst_put__plain, __VA_ARGS__)
+#define fst_put__jsonf(out, ...) fst_put__escaped(out, fst_put__json, __VA_ARGS__)
+#define fst_put__htmlf(out, ...) fst_put__escaped(out, fst_put__html, __VA_ARGS__)
 
 /*
  * Gathers output and writes it at once, so that a command that shares the descriptor cannot come

@@ -120,21 +120,26 @@ static const char *cgroup_or_others(const struct fst_results *results,
 	return block->id.overflow && !results->by_thread ? OVERFLOW_NAME : block->id.cgroup;
 }
 
+const char *fst_identity__key(const struct fst_identity *id, const char *function_key,
+			      const char *cgroup, struct fst_name_buffer *buffer)
+{
+	const char *separator = function_key ? " " : "";
+
+	if (!cgroup && !fst_identity__has_keys(id))
+		return function_key;
+	snprintf(buffer->text, sizeof(buffer->text), "%s", function_key ?: "");
+	if (!fst_identity__has_keys(id))
+		append(buffer, separator, cgroup);
+	for (size_t i = 0; i < FST_MAX_KEYS && id->keys[i].kind != FST_KEY_NONE; i++)
+		append(buffer, i ? " " : separator, fst_key__text(&id->keys[i]).text);
+	return buffer->text;
+}
+
 const char *fst_block__key(const struct fst_results *results, const struct fst_block *block,
 			   struct fst_name_buffer *buffer)
 {
-	const char *cgroup = cgroup_or_others(results, block);
-	const char *separator = block->function_key ? " " : "";
-	const struct fst_key *keys = block->id.keys;
-
-	if (!cgroup && !fst_identity__has_keys(&block->id))
-		return block->function_key;
-	snprintf(buffer->text, sizeof(buffer->text), "%s", block->function_key ?: "");
-	if (!fst_identity__has_keys(&block->id))
-		append(buffer, separator, cgroup);
-	for (size_t i = 0; i < FST_MAX_KEYS && keys[i].kind != FST_KEY_NONE; i++)
-		append(buffer, i ? " " : separator, fst_key__text(&keys[i]).text);
-	return buffer->text;
+	return fst_identity__key(&block->id, block->function_key, cgroup_or_others(results, block),
+				 buffer);
 }
 
 const char *fst_block__cgroup(const struct fst_results *results, const struct fst_block *block)

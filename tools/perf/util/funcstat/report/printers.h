@@ -47,6 +47,8 @@ struct fst_name_buffer {
  * The "key" of JSON and CSV, or NULL: what tells the function from a namesake, and then the values
  * of --by or, without those, the cgroup.
  */
+const char *fst_identity__key(const struct fst_identity *id, const char *function_key,
+			      const char *cgroup, struct fst_name_buffer *buffer);
 const char *fst_block__key(const struct fst_results *results, const struct fst_block *block,
 			   struct fst_name_buffer *buffer);
 /* NULL unless the results are split by cgroup, and the block has one. */

@@ -49,6 +49,7 @@ static void choose_formats(struct fst_single_calls *calls, const char *path)
 		.format = report->format,
 		.separator = report->separator ?: ",",
 		.big_num = report->big_num,
+		.by_cgroup = calls->blank->by_cgroup,
 		.events = calls->blank->events,
 		.nr_events = calls->blank->nr_events,
 	};
@@ -160,7 +161,7 @@ int fst_single_calls__fd(const struct fst_single_calls *calls)
 }
 
 static struct fst_named_call name_call(const struct fst_single_calls *calls,
-				       const struct fst_call *call, const char *key)
+				       const struct fst_call *call, const struct fst_identity *id)
 {
 	const struct fst_context *context = &calls->stat->setup.plan->contexts[call->context];
 
@@ -168,16 +169,15 @@ static struct fst_named_call name_call(const struct fst_single_calls *calls,
 		.call = call,
 		.function = fst_context__name(context),
 		.object = fst_context__object_name(context),
-		.key = key		 ? key :
-		       context->function ? context->function->key :
-					   NULL,
+		.function_key = context->function ? context->function->key : NULL,
+		.id = id,
 	};
 }
 
-static void put_call(const struct fst_call *call, const char *key, void *data)
+static void put_call(const struct fst_call *call, const struct fst_identity *id, void *data)
 {
 	struct fst_single_calls *calls = data;
-	struct fst_named_call named = name_call(calls, call, key);
+	struct fst_named_call named = name_call(calls, call, id);
 
 	if (calls->stream.file)
 		fst_calls__put(calls->stream.buffer.out, &calls->stream_format, &named);
@@ -237,7 +237,7 @@ static int print_slowest(struct fst_single_calls *calls)
 	int err = is_certain < 0 ? is_certain : fst_buffer__open(&buffer);
 
 	for (size_t i = 0; !err && i < nr; i++) {
-		named[i] = name_call(calls, &entries[i]->copy.call, entries[i]->key);
+		named[i] = name_call(calls, &entries[i]->copy.call, &entries[i]->id);
 		named[i].callers = &entries[i]->callers;
 	}
 	if (!err) {

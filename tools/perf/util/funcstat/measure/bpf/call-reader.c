@@ -6,8 +6,8 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/call-reader.h"
-#include "funcstat/measure/bpf/collect.h"
 #include "funcstat/measure/bpf/engine.h"
+#include "funcstat/measure/bpf/object.h"
 
 /* So that a flood of calls cannot keep the caller from its signals, or from ending a burst. */
 #define CALLS_PER_BATCH 64
@@ -19,27 +19,29 @@ struct fst_call_reader {
 	void *data;
 };
 
-static char *key_of(const struct fst_bpf *bpf, const struct fst_call *call)
+static struct fst_identity identify(const struct fst_bpf *bpf, const struct fst_call *call)
 {
-	char *key = NULL;
+	const struct fst_block_id *block = &bpf->blocks[call->block].id;
+	struct fst_identity id = { .context = call->context, .cpu = -1, .tid = -1 };
 
-	if (call->block >= bpf->config.first_keyed_block)
-		fst_block_id__name(&bpf->blocks[call->block].id, bpf, &key);
-	return key;
+	if (call->block >= bpf->config.first_keyed_block) {
+		id.cgroup = block->cgroup ? bpf->options->cgroups[block->cgroup - 1].name : NULL;
+		id.keys[0] = block->key;
+	}
+	return id;
 }
 
 static int take_record(void *context, void *record, size_t size)
 {
 	struct fst_call_reader *reader = context;
+	struct fst_identity id;
 	struct fst_call call;
-	char *key;
 
 	if (!reader->visit)
 		return 0;
 	memcpy(&call, record, size < sizeof(call) ? size : sizeof(call));
-	key = key_of(reader->bpf, &call);
-	reader->visit(&call, key, reader->data);
-	free(key);
+	id = identify(reader->bpf, &call);
+	reader->visit(&call, &id, reader->data);
 	return 0;
 }
 
@@ -96,7 +98,7 @@ size_t fst_call_reader__nr_slots(const struct fst_call_reader *reader)
 }
 
 bool fst_call_reader__copy_slot(struct fst_call_reader *reader, size_t slot, uint64_t *rank,
-				struct fst_slow_call *copy, char **key)
+				struct fst_slow_call *copy, struct fst_identity *id)
 {
 	const struct fst_bpf *bpf = reader->bpf;
 	uint64_t before = __atomic_load_n(&bpf->single->ranks[slot], __ATOMIC_ACQUIRE);
@@ -108,7 +110,7 @@ bool fst_call_reader__copy_slot(struct fst_call_reader *reader, size_t slot, uin
 	if (__atomic_load_n(&bpf->single->ranks[slot], __ATOMIC_RELAXED) != before)
 		return false;
 	*rank = before;
-	*key = key_of(bpf, &copy->call);
+	*id = identify(bpf, &copy->call);
 	return true;
 }
 

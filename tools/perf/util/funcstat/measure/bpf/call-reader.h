@@ -15,8 +15,9 @@ void fst_call_reader__delete(struct fst_call_reader *reader);
 /* Readable when the ring buffer is filling up; -1 without a stream. */
 int fst_call_reader__fd(const struct fst_call_reader *reader);
 
-/* The key is that of the call's block, or NULL. Neither outlasts the visit. */
-typedef void (*fst_call_visitor)(const struct fst_call *call, const char *key, void *data);
+/* The identity gives the call's context, cgroup and keys. Neither outlasts the visit. */
+typedef void (*fst_call_visitor)(const struct fst_call *call, const struct fst_identity *id,
+				 void *data);
 
 /* Visits a batch of the stream's calls, in the order of their ends. Returns how many. */
 int fst_call_reader__read(struct fst_call_reader *reader, fst_call_visitor visit, void *data);
@@ -27,10 +28,10 @@ uint64_t fst_call_reader__dropped(const struct fst_call_reader *reader);
 size_t fst_call_reader__nr_slots(const struct fst_call_reader *reader);
 /*
  * Returns true if a slot holds a call of a higher rank than *rank, and then copies it and sets
- * *rank. *key is a new string, or NULL.
+ * *rank and *id.
  */
 bool fst_call_reader__copy_slot(struct fst_call_reader *reader, size_t slot, uint64_t *rank,
-				struct fst_slow_call *copy, char **key);
+				struct fst_slow_call *copy, struct fst_identity *id);
 /* No call of a higher rank than this is missing from the slots. */
 uint64_t fst_call_reader__highest_left_out(const struct fst_call_reader *reader);
 

@@ -98,17 +98,6 @@ static int list_shards(struct shards *shards, const struct fst_bpf *bpf)
 	return err;
 }
 
-int fst_block_id__name(const struct fst_block_id *id, const struct fst_bpf *bpf, char **name)
-{
-	if (!id->cgroup && !id->key.kind)
-		return 0;
-	if (asprintf(name, "%s%s%s", cgroup_of(id, bpf) ?: "",
-		     id->cgroup && id->key.kind ? " " : "", fst_key__text(&id->key).text) >= 0)
-		return 0;
-	*name = NULL;
-	return -ENOMEM;
-}
-
 static void finish_block(struct fst_block_totals *block, const struct fst_totals *totals,
 			 const struct fst_session_options *options, const struct fst_costs *costs)
 {

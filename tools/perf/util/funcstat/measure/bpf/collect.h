@@ -9,7 +9,5 @@
 /* Fills the blocks. costs has one element for each event. */
 int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
 			const struct fst_costs *costs);
-/* For single calls: sets *name to a new string if the block has a cgroup or a value of --by. */
-int fst_block_id__name(const struct fst_block_id *id, const struct fst_bpf *bpf, char **name);
 
 #endif
