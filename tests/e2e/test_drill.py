@@ -223,3 +223,21 @@ def test_counts_agree_with_callgrind(machine, command, library):
             profile.entries(file, int(name, 16)) if stripped else {profile.calls(file, name)}
         ), name
     assert sum(found.values()) > 500
+
+
+def test_an_output_that_names_the_input_is_refused(machine, hotspots):
+    record(machine, hotspots)
+    machine.run("cp perf.data copy; ln -s perf.data symbolic; ln perf.data hard")
+    for output, option in [
+        ("-o perf.data", "-o"),
+        ("-o hard --append", "-o"),
+        ("--log-fd 3 3>>perf.data", "--log-fd"),
+        ("--html symbolic", "--html"),
+        ("--per-call=./perf.data", "--per-call"),
+        ("--trace-json hard", "--trace-json"),
+    ]:
+        command = f"perf funcstat drill --input perf.data {output} {hotspots}"
+        result = machine.run(command, check=False)
+        assert (result.status, result.stdout) == (255, "")
+        assert f"{option} would overwrite perf.data, the recording of --input" in result.stderr
+        assert machine.run("cmp perf.data copy", check=False).status == 0

@@ -143,6 +143,7 @@ static int select_hottest(struct fst_stat *stat)
 		stat->request->max_overhead_pct = stat->scope.kind == FST_WATCHED_COMMAND ?
 							  COMMAND_OVERHEAD_PCT :
 							  RUNNING_OVERHEAD_PCT;
+	stat->input = options.path;
 	err = options.path ? fst_hotspots__read(&drill.hotspots, &options, stat->setup.resolver) :
 			     record_and_read(stat, &options);
 	if (err || stat->launcher.stop_signal)

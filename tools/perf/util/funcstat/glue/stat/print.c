@@ -50,6 +50,11 @@ static const char *report_option(const struct fst_output *output)
 	return output->file == stderr ? "standard error" : "--log-fd";
 }
 
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /*
  * Writers of one regular file would overwrite each other; a terminal, pipe or device can be shared.
  * All outputs exist by now, so inodes can be compared, whatever the spelling or link.
@@ -66,17 +71,23 @@ static int refuse_shared_file(const struct fst_stat *state)
 		{ .option = "--per-call", .path = state->per_call_output.path },
 		{ .option = "--trace-json", .path = state->trace_output.path },
 	};
+	struct stat input = {};
 
-	if (fstat(fileno(state->output.file), &files[0].status))
-		files[0].status = (struct stat){};
-	for (size_t i = 1; i < FST_ARRAY_SIZE(files); i++) {
+	if (state->input && stat(state->input, &input))
+		input = (struct stat){};
+	for (size_t i = 0; i < FST_ARRAY_SIZE(files); i++) {
 		struct stat *status = &files[i].status;
 
-		if (!files[i].path || stat(files[i].path, status) || !S_ISREG(status->st_mode))
+		if (i ? !files[i].path || stat(files[i].path, status) :
+			fstat(fileno(state->output.file), status))
 			continue;
+		if (is_same_file(status, &input))
+			return fst_error(
+				-EINVAL,
+				"%s would overwrite %s, the recording of --input; give it a file of its own",
+				files[i].option, state->input);
 		for (size_t j = 0; j < i; j++) {
-			if (files[j].status.st_dev == status->st_dev &&
-			    files[j].status.st_ino == status->st_ino)
+			if (is_same_file(status, &files[j].status))
 				return fst_error(
 					-EINVAL,
 					"two outputs, %s and %s, go to the file %s; give each a file of its own",

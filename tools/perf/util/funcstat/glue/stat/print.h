@@ -6,8 +6,8 @@
 #include "funcstat/glue/stat/state.h"
 
 /*
- * Catches signals, and opens every output without emptying any. Refuses two that are one file.
- * Later calls do nothing.
+ * Catches signals, and opens every output without emptying any. Refuses two that are one file,
+ * and one that is the input. Later calls do nothing.
  */
 int fst_stat__open_outputs(struct fst_stat *stat);
 int fst_stat__close_outputs(struct fst_stat *stat);

@@ -43,6 +43,7 @@ struct fst_stat {
 	struct fst_control control;
 	struct fst_single_calls *single_calls; /* or NULL */
 
+	const char *input; /* a file that the client reads, or NULL */
 	struct fst_output output;
 	struct fst_report report;
 	struct fst_page *page;
