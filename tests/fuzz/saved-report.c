@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "funcstat/diff/print.h"
+#include "funcstat/diff/compare.h"
 
 static void compare_with_itself(const struct fst_saved *saved)
 {

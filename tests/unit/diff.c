@@ -5,7 +5,7 @@
 
 #include "scene.h"
 
-#include "funcstat/diff/print.h"
+#include "funcstat/diff/compare.h"
 
 /* Never regenerate it: it stands for the reports that users have kept. */
 #define FORMAT_1 "tests/fixtures/report-format-1.json"

@@ -5,7 +5,6 @@
 
 #include "funcstat/analyse/runs.h"
 #include "funcstat/analyse/statistics.h"
-#include "funcstat/analyse/warnings.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 

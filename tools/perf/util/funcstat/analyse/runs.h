@@ -62,4 +62,12 @@ struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
 					   const struct fst_block_runs *block_runs, size_t run,
 					   size_t row);
 
+/* Warnings about incomplete or imprecise results. The block's rows must be complete. */
+int fst_warn_about_block(const struct fst_analysis *analysis,
+			 const struct fst_block_runs *block_runs, const struct fst_results *results,
+			 struct fst_block *block);
+/* probe_time_ns is the mean of one run. */
+int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,
+		       struct fst_results *results);
+
 #endif

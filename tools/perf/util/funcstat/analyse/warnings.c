@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "funcstat/analyse/warnings.h"
+#include "funcstat/analyse/runs.h"
 #include "funcstat/base/array.h"
 
 #define SLOWDOWN_WORTH_A_WARNING 0.10

@@ -16,7 +16,7 @@
  *			probe - held - earned > BURST_NS / 2 over the drain
  *	paused		until balance >= BURST_NS * (a random number from 0.5 to 1.5)
  *
- * Exempt functions (exempt.h) keep their probes in a pause, until over any part of it
+ * Exempt functions (duty.h) keep their probes in a pause, until over any part of it
  *
  *	probe - held - EXEMPT_SHARE * earned >= FST_EXEMPT_ALLOWANCE_NS
  *

@@ -8,7 +8,6 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
-#include "funcstat/budget/exempt.h"
 #include "funcstat/budget/meter.h"
 
 /* How long the probes may stay in after the last call that --max-calls allows. */
@@ -18,6 +17,9 @@
 /* The wait for the open calls of a function that has lost its exemption. */
 #define SHORT_DRAIN_US 500
 #define SHORT_DRAINS 200
+#define ALL_EXEMPT UINT64_MAX
+/* A function with this many times fewer calls than the busiest may fit in the budget without it. */
+#define RARER 8
 
 /* --max-overhead goes round the middle three, as credit.h says. Those are the open ones. */
 enum state {
@@ -30,6 +32,7 @@ enum state {
 
 struct fst_duty {
 	struct fst_session *session;
+	const struct fst_plan *plan;
 	uint64_t max_calls;
 	enum state state;
 	bool was_opened;
@@ -43,7 +46,9 @@ struct fst_duty {
 	/* For --max-overhead. */
 	struct fst_bursts *bursts;
 	struct fst_credit credit;
-	struct fst_exempt exempt;
+	uint64_t
+		exempt; /* a bit for each context; those beyond the plan's stay set, so 0 means off */
+	uint64_t exempt_calls[FST_MAX_EXEMPT]; /* at exempt_mark */
 	struct fst_usage exempt_mark; /* when the exempt functions were last within their share */
 	int usual_nice;
 
@@ -62,7 +67,8 @@ int fst_duty__new(struct fst_session *session, const struct fst_session_options 
 		return fst_error(-ENOMEM, "out of memory");
 	duty->session = session;
 	duty->max_calls = options->max_calls;
-	fst_exempt__init(&duty->exempt, options);
+	duty->plan = options->plan;
+	duty->exempt = options->has_exempt ? ALL_EXEMPT : 0;
 	err = fst_meter__init(&duty->meter, session, tasks, options->inherit);
 	if (!err && max_overhead_pct > 0)
 		err = fst_bursts__new(options->nr_events, &duty->bursts);
@@ -87,7 +93,7 @@ int fst_duty__new(struct fst_session *session, const struct fst_session_options 
 static bool has_probes(const struct fst_duty *duty)
 {
 	return duty->state == STATE_PROBING || duty->state == STATE_DRAINING ||
-	       (duty->state == STATE_PAUSED && duty->exempt.contexts);
+	       (duty->state == STATE_PAUSED && duty->exempt);
 }
 
 static bool is_open(const struct fst_duty *duty)
@@ -164,7 +170,7 @@ static int publish_exempt(struct fst_duty *duty)
 
 	if (err)
 		return err;
-	err = fst_bursts__set_exempt(duty->bursts, duty->exempt.contexts, totals);
+	err = fst_bursts__set_exempt(duty->bursts, duty->exempt, totals);
 	fst_totals__delete(totals);
 	return err;
 }
@@ -183,7 +189,7 @@ static int switch_probes(struct fst_duty *duty, int (*change)(struct fst_session
 
 static int start(struct fst_duty *duty)
 {
-	uint64_t probe_ns = progress_of(duty).probe_time_ns, exempt = duty->exempt.contexts;
+	uint64_t probe_ns = progress_of(duty).probe_time_ns, exempt = duty->exempt;
 	struct fst_usage before, after;
 	int err = switch_probes(duty, fst_session__start, &before, &after);
 
@@ -195,17 +201,41 @@ static int start(struct fst_duty *duty)
 		duty->open_cpu_ns += after.cpu_ns - before.cpu_ns;
 	fst_meter__begin_slice(&duty->meter, &after, probe_ns);
 	duty->state = STATE_PROBING;
-	return exempt && exempt != FST_ALL_EXEMPT ? publish_exempt(duty) : 0;
+	return exempt && exempt != ALL_EXEMPT ? publish_exempt(duty) : 0;
+}
+
+/*
+ * Ends the exemption of the functions that were called most since the mark. If that would not help,
+ * because none was called or the busiest is the kernel's, it turns exempting off.
+ */
+static void drop_busiest(struct fst_duty *duty)
+{
+	const struct fst_plan *plan = duty->plan;
+	uint64_t calls[FST_MAX_EXEMPT] = {};
+	size_t busiest = 0;
+
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		if (duty->exempt >> i & 1)
+			calls[i] = fst_session__calls(duty->session, i) - duty->exempt_calls[i];
+		if (calls[i] > calls[busiest])
+			busiest = i;
+	}
+	if (!calls[busiest] || !plan->contexts[busiest].function->object)
+		duty->exempt = 0;
+	for (size_t i = 0; duty->exempt && i < plan->nr_contexts; i++) {
+		if (calls[i] * RARER >= calls[busiest] && plan->contexts[i].function->object)
+			duty->exempt &= ~(1ULL << i);
+	}
 }
 
 static int drain(struct fst_duty *duty, const struct fst_usage *now)
 {
-	bool is_first = duty->exempt.contexts == FST_ALL_EXEMPT;
+	bool is_first = duty->exempt == ALL_EXEMPT;
 
 	if (is_first)
-		fst_exempt__drop_busiest(&duty->exempt, duty->session);
-	if (duty->exempt.contexts)
-		fst_session__drain_some(duty->session, ~duty->exempt.contexts);
+		drop_busiest(duty);
+	if (duty->exempt)
+		fst_session__drain_some(duty->session, ~duty->exempt);
 	else
 		fst_session__drain(duty->session);
 	fst_meter__end_slice(&duty->meter, now, progress_of(duty).probe_time_ns);
@@ -222,7 +252,7 @@ static int stop(struct fst_duty *duty, enum state next)
 
 	if (!has_probes(duty))
 		err = read_usage(duty, &before);
-	else if (next == STATE_PAUSED && duty->exempt.contexts)
+	else if (next == STATE_PAUSED && duty->exempt)
 		err = switch_probes(duty, fst_session__stop_drained, &before, &after);
 	else
 		err = switch_probes(duty, fst_session__stop, &before, &after);
@@ -231,7 +261,7 @@ static int stop(struct fst_duty *duty, enum state next)
 		return err;
 	if (was == STATE_PAUSED) {
 		add_gap(duty, &before);
-		return duty->exempt.contexts ? publish_exempt(duty) : 0;
+		return duty->exempt ? publish_exempt(duty) : 0;
 	}
 	if (was == STATE_DRAINING)
 		duty->meter.slice.drain_ns = fst_meter__take_own_time(&duty->meter, &before);
@@ -293,7 +323,8 @@ static int watch_limit(struct fst_duty *duty)
 static void mark_exempt(struct fst_duty *duty, const struct fst_usage *now)
 {
 	duty->exempt_mark = *now;
-	fst_exempt__mark(&duty->exempt, duty->session);
+	for (size_t i = 0; duty->exempt && i < duty->plan->nr_contexts; i++)
+		duty->exempt_calls[i] = fst_session__calls(duty->session, i);
 }
 
 static void recheck_cost(struct fst_duty *duty)
@@ -301,7 +332,7 @@ static void recheck_cost(struct fst_duty *duty)
 	struct fst_slice *slice = &duty->meter.slice;
 
 	/* An exempt function may have a call open, which the interruption would lengthen. */
-	if (duty->exempt.contexts && fst_slice__probe_share(slice) < SENSITIVE_SHARE)
+	if (duty->exempt && fst_slice__probe_share(slice) < SENSITIVE_SHARE)
 		return;
 	slice->drift = fst_session__recheck(duty->session, duty->meter.busiest_cpu);
 	if (slice->drift > 0)
@@ -312,11 +343,11 @@ static void recheck_cost(struct fst_duty *duty)
 static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 {
 	/* Calls that are still open can only be ended by stopping every function. */
-	bool ends_exemptions = duty->exempt.contexts && now->open_calls;
+	bool ends_exemptions = duty->exempt && now->open_calls;
 	int err;
 
 	if (ends_exemptions)
-		duty->exempt.contexts = 0;
+		duty->exempt = 0;
 	/* An open call would be charged for the interruption. */
 	if (!now->open_calls)
 		recheck_cost(duty);
@@ -327,7 +358,7 @@ static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 
 static bool drains_soon(struct fst_duty *duty)
 {
-	fst_session__drain_some(duty->session, ~duty->exempt.contexts);
+	fst_session__drain_some(duty->session, ~duty->exempt);
 	for (int i = 0; i < SHORT_DRAINS; i++) {
 		usleep(SHORT_DRAIN_US);
 		if (!progress_of(duty).open_calls)
@@ -346,15 +377,15 @@ static int watch_exempt(struct fst_duty *duty, const struct fst_usage *now)
 	if (excess_ns < FST_EXEMPT_ALLOWANCE_NS)
 		return 0;
 	add_gap(duty, now);
-	fst_exempt__drop_busiest(&duty->exempt, duty->session);
-	if (duty->exempt.contexts && drains_soon(duty)) {
+	drop_busiest(duty);
+	if (duty->exempt && drains_soon(duty)) {
 		struct fst_usage after;
 		int err = fst_session__stop_drained(duty->session) ?: read_usage(duty, &after);
 
 		mark_exempt(duty, err ? now : &after);
 		return err ?: publish_exempt(duty);
 	}
-	duty->exempt.contexts = 0;
+	duty->exempt = 0;
 	return fst_session__stop(duty->session) ?: publish_exempt(duty);
 }
 
@@ -376,9 +407,7 @@ static int keep_budget(struct fst_duty *duty)
 		return start(duty);
 	case FST_CREDIT_WAIT:
 	default:
-		return duty->state == STATE_PAUSED && duty->exempt.contexts ?
-			       watch_exempt(duty, &now) :
-			       0;
+		return duty->state == STATE_PAUSED && duty->exempt ? watch_exempt(duty, &now) : 0;
 	}
 }
 

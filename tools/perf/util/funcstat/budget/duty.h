@@ -9,6 +9,13 @@
 #include "funcstat/analyse/analyse.h"
 #include "funcstat/measure/session.h"
 
+/*
+ * Functions that are called rarely can be exempt from --max-overhead: they keep their probes between
+ * bursts, and stay exact. All begin exempt, and none becomes so again. There can be only so many,
+ * since each one's probes take a tracefs event or two, and those are slow to remove.
+ */
+#define FST_MAX_EXEMPT 16
+
 struct fst_duty;
 
 /* It begins closed. A percentage of 0 is no limit. */

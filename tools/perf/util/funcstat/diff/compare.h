@@ -4,6 +4,7 @@
 #define FST_DIFF_COMPARE_H
 
 #include "funcstat/diff/saved.h"
+#include "funcstat/report/report.h"
 
 enum fst_side {
 	FST_OLD,
@@ -59,6 +60,11 @@ int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new
 			const struct fst_limit *limits, size_t nr_limits,
 			struct fst_comparison **comparison);
 void fst_comparison__delete(struct fst_comparison *comparison);
+
+/* Text or JSON. */
+int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
+			  enum fst_format format);
+int fst_page__write_comparison(struct fst_page *page, const struct fst_comparison *comparison);
 
 /* What a limit looks at: the mean per call, or for a count of calls, the total. */
 const struct fst_change *fst_row_change__judged(const struct fst_row_change *row);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "funcstat/diff/print.h"
+#include "funcstat/diff/compare.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
 

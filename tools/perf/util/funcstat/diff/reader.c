@@ -2,13 +2,16 @@
 /* Reads JSON reports back. It relies only on the documented keys, and ignores any others. */
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/number.h"
+#include "funcstat/diff/compare.h"
 #include "funcstat/diff/json-lines.h"
-#include "funcstat/diff/print.h"
+#include "funcstat/diff/saved.h"
 #include "funcstat/report/printers.h"
 
 #define LARGEST_COUNT 1e19
@@ -215,6 +218,16 @@ static struct fst_saved_function *function_of(struct reader *reader, const json_
 	return function;
 }
 
+struct fst_saved_row *fst_saved_function__row(const struct fst_saved_function *function,
+					      const char *event)
+{
+	for (size_t i = 0; i < function->nr_rows; i++) {
+		if (!strcmp(function->rows[i].quantity.name, event))
+			return &function->rows[i];
+	}
+	return NULL;
+}
+
 /* The row, with room for every run so far. */
 static struct fst_saved_row *row_of(struct reader *reader, struct fst_saved_function *function,
 				    const char *event, const char *unit)
@@ -391,4 +404,37 @@ int fst_saved__read(const char *path, struct fst_saved **saved)
 		fst_saved__delete(reader.saved);
 	*saved = err ? NULL : reader.saved;
 	return err;
+}
+
+static void exit_function(struct fst_saved_function *function)
+{
+	for (size_t i = 0; i < function->nr_rows; i++) {
+		struct fst_saved_row *row = &function->rows[i];
+
+		free(row->quantity.name);
+		free(row->quantity.unit);
+		free(row->runs);
+		fst_histogram__exit(&row->histogram);
+	}
+	fst_strings__exit(&function->warnings);
+	free(function->rows);
+	free(function->name);
+	free(function->object);
+	free(function->key);
+	free(function->cgroup);
+	free(function->detail);
+	free(function->match_key);
+}
+
+void fst_saved__delete(struct fst_saved *saved)
+{
+	if (!saved)
+		return;
+	for (size_t i = 0; i < saved->nr_functions; i++)
+		exit_function(&saved->functions[i]);
+	fst_strings__exit(&saved->commands);
+	fst_strings__exit(&saved->warnings);
+	free(saved->functions);
+	free(saved->path);
+	free(saved);
 }

@@ -47,6 +47,8 @@ struct fst_saved {
 	struct fst_strings warnings; /* about whole runs */
 };
 
+/* Errors name the file and the line. */
+int fst_saved__read(const char *path, struct fst_saved **saved);
 /* NULL if there is none. */
 struct fst_saved_row *fst_saved_function__row(const struct fst_saved_function *function,
 					      const char *event);

@@ -12,7 +12,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/diff/print.h"
+#include "funcstat/diff/compare.h"
 #include "funcstat/glue/diff.h"
 
 enum diff_status {

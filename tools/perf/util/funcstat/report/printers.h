@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "funcstat/analyse/results.h"
 #include "funcstat/report/format.h"
 #include "funcstat/report/report.h"
 #include "funcstat/report/table.h"
@@ -113,5 +114,21 @@ int fst_results__overview_notes(const struct fst_results *results, struct fst_st
 /* A row for each of those blocks. */
 void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
 			     const struct fst_block **blocks, bool big_num, bool name_first);
+
+/* Each bar joins the same number of buckets, so the axis is logarithmic above 64. */
+struct fst_axis {
+	uint32_t first_bucket;
+	uint32_t buckets_per_bar;
+	size_t nr_bars;
+};
+
+/* An axis of at most `most_bars` that holds both histograms. One may be empty or NULL. */
+struct fst_axis fst_axis__for(const struct fst_histogram *one, const struct fst_histogram *other,
+			      size_t most_bars);
+/* The least value of a bar; that of the bar after the last is the axis's end. */
+uint64_t fst_axis__low(const struct fst_axis *axis, size_t bar);
+/* Fills calls[nr_bars], and returns the greatest. */
+uint64_t fst_axis__count(const struct fst_axis *axis, const struct fst_histogram *histogram,
+			 uint64_t *calls);
 
 #endif

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "funcstat/glue/events/counters.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/events/events.h"
 #include "funcstat/glue/events/kind.h"
 #include "funcstat/measure/features.h"
+#include "bpf-pmu.h"
 #include "util/evsel.h"
 #include "util/pmu.h"
 #include "util/stat.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Chooses the events that calls are charged: their names, sources and traits. Opens none. */
+/* The events that calls are charged: their names, sources and traits, counters and metrics. */
 #ifndef FST_GLUE_EVENTS_EVENTS_H
 #define FST_GLUE_EVENTS_EVENTS_H
 
@@ -9,8 +9,10 @@
 #include "funcstat/limits.h"
 #include "funcstat/measure/event.h"
 
+struct bpf_pmu;
 struct evlist;
 struct evsel;
+struct fst_results;
 struct perf_stat_config;
 
 /* The list and the configuration must outlive the events. */
@@ -44,11 +46,21 @@ struct fst_events {
 	size_t nr_parts;
 };
 
-/* Adds the events of -M, -T, --topdown and -d to the list, and the defaults if it needs them. */
-int fst_events__complete_list(const struct fst_event_options *options);
-
 /* Completes the list and makes its items, or reports why an event is refused. */
 int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
 void fst_events__delete(struct fst_events *events);
+
+/*
+ * Opens the counters on each CPU, for BPF to read; or gives NULL if no event needs one. Completes the
+ * items with what only opening shows: each one's counter, whether its group is multiplexed, and
+ * FST_SOURCE_NONE if the machine lacks it. Raises the limit on descriptors: see base/fd-limit.h.
+ */
+int fst_events__open_counters(struct fst_events *events, struct bpf_pmu **pmu);
+
+/*
+ * Adds perf's usual ratios and those of -M to every block, from the block's own counts and duration.
+ * The results must have been made from these events. Call it once, just before printing.
+ */
+int fst_metrics__add(struct fst_events *events, struct fst_results *results);
 
 #endif

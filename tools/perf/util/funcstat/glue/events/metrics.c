@@ -3,7 +3,6 @@
  * perf computes metrics only while it prints them, from the counts in its evsels and a global
  * duration. So this puts each block's counts there, and captures what perf would print.
  */
-#include "funcstat/glue/events/metrics.h"
 
 #include <errno.h>
 #include <linux/string.h>

@@ -14,7 +14,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/messages.h"
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/state.h"
 
 #define MIN_TIMEOUT_MS 10
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Opens the files that perf stat -f writes, and prints results to them. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,8 +10,8 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/glue/events/metrics.h"
-#include "funcstat/glue/stat/print.h"
+#include "funcstat/glue/events/events.h"
+#include "funcstat/glue/stat/state.h"
 
 static int open_report(struct fst_stat *stat)
 {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* One run: starts the command, and serves timers, --control and signals until it is over. */
 #include <errno.h>
 #include <linux/kernel.h>
 #include <poll.h>
@@ -6,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/evlist.h"
 #include "util/stat.h"
 #include "util/target.h"
 
@@ -13,9 +15,7 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
-#include "funcstat/glue/stat/print.h"
-#include "funcstat/glue/stat/run.h"
-#include "funcstat/glue/stat/single-calls.h"
+#include "funcstat/glue/stat/state.h"
 
 #define MAINTAIN_NS (200 * FST_NS_PER_MS)
 /* A running process or thread is not our child, so nothing announces its end. */
@@ -123,31 +123,59 @@ static int serve_timers(struct run *run)
 	return err;
 }
 
-static void list_events(const struct fst_events *events)
+/* Byte by byte, so that the next command stays in the descriptor and wakes the caller again. */
+static void read_control(struct fst_stat *stat, char *line, size_t size)
 {
-	for (size_t i = 0; i < events->nr; i++)
-		fst_notice("%s", events->items[i].name);
+	struct pollfd more = { .fd = stat->control_fd, .events = POLLIN };
+	size_t length = 0;
+
+	do {
+		char byte;
+		ssize_t got = read(stat->control_fd, &byte, 1);
+
+		if (got < 0 && (errno == EAGAIN || errno == EINTR))
+			break;
+		if (got <= 0)
+			stat->control_fd = -1;
+		if (got <= 0 || byte == '\n' || byte == '\0')
+			break;
+		line[length++] = byte;
+	} while (length < size - 1 && poll(&more, 1, 0) > 0);
 }
 
-/* The acknowledgement waits for the probes, so that a program can bracket its own work exactly. */
+/*
+ * perf's own reader acknowledges a command before we could act on it. This one waits for the probes,
+ * so that a program can bracket its own work exactly.
+ */
 static int serve_control(struct run *run)
 {
 	struct fst_stat *stat = run->stat;
-	enum fst_control_command command = fst_control__read(&stat->control);
-	int err = 0;
+	int ack_fd = stat->config->ctl_fd_ack, err = 0;
+	char line[EVLIST_CTL_CMD_MAX_LEN] = "";
+	bool enables;
 
-	if (command == FST_CONTROL_NONE)
+	read_control(stat, line, sizeof(line));
+	if (!*line)
 		return 0;
-	if (command == FST_CONTROL_ENABLE || command == FST_CONTROL_DISABLE) {
+	enables = !strcmp(line, EVLIST_CTL_CMD_ENABLE_TAG);
+	if (enables || !strcmp(line, EVLIST_CTL_CMD_DISABLE_TAG)) {
 		if (run->enable_at != FST_NEVER)
 			start_timers(run);
-		err = set_enabled(run, command == FST_CONTROL_ENABLE);
+		err = set_enabled(run, enables);
 		if (!err && stat->config->interval)
 			err = print_interval(run, fst_clock__now());
-	} else if (command == FST_CONTROL_EVLIST) {
-		list_events(stat->events);
+	} else if (!strcmp(line, EVLIST_CTL_CMD_EVLIST_TAG)) {
+		for (size_t i = 0; i < stat->events->nr; i++)
+			fst_notice("%s", stat->events->items[i].name);
+	} else if (strcmp(line, EVLIST_CTL_CMD_PING_TAG)) {
+		fst_notice(
+			"--control: '%s' does not work with -f, which takes enable, disable, evlist and ping, for all events at once.",
+			line);
 	}
-	fst_control__acknowledge(&stat->control);
+	/* perf sends the final NUL too. */
+	if (ack_fd >= 0 &&
+	    write(ack_fd, EVLIST_CTL_CMD_ACK_TAG, sizeof(EVLIST_CTL_CMD_ACK_TAG)) < 0)
+		fst_notice("--control: cannot acknowledge: %m");
 	return err;
 }
 
@@ -183,7 +211,7 @@ static int wait_and_serve(struct run *run)
 	struct timespec timeout = time_to_sleep(run);
 	struct pollfd fds[] = {
 		{ .fd = stat->launcher.signal_fd, .events = POLLIN },
-		{ .fd = stat->control.fd, .events = POLLIN },
+		{ .fd = stat->control_fd, .events = POLLIN },
 		{ .fd = fst_single_calls__fd(stat->single_calls), .events = POLLIN },
 	};
 	int err = 0;

@@ -6,7 +6,6 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/calls/slowest.h"
-#include "funcstat/glue/stat/single-calls.h"
 #include "funcstat/glue/stat/state.h"
 #include "funcstat/report/calls.h"
 #include "funcstat/report/format.h"

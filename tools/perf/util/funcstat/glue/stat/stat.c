@@ -1,20 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sets up, repeats the runs, reports, and decides the exit status. */
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "util/stat.h"
 #include "util/target.h"
 
 #include "funcstat/base/log.h"
-#include "funcstat/budget/exempt.h"
-#include "funcstat/glue/events/counters.h"
-#include "funcstat/glue/events/metrics.h"
+#include "funcstat/budget/duty.h"
+#include "funcstat/glue/events/events.h"
 #include "funcstat/glue/messages.h"
-#include "funcstat/glue/stat/print.h"
-#include "funcstat/glue/stat/run.h"
-#include "funcstat/glue/stat/single-calls.h"
-#include "funcstat/glue/stat/stat.h"
+#include "funcstat/glue/stat/state.h"
 
 /* Runs --pre or --post. A signal to stop leaves it running, as it does the command. */
 static int run_shell(struct fst_stat *stat, const char *option, const char *text)
@@ -45,6 +42,13 @@ static int init_scope(struct fst_stat *stat, int argc, const char **argv)
 	if (!err && stat->config->no_inherit && fst_scope__is_system_wide(&stat->scope))
 		return fst_error(-EINVAL, "--no-inherit needs a command, -p or -t as the target");
 	return err;
+}
+
+static int check_control_fd(int fd)
+{
+	if (fd >= 0 && fcntl(fd, F_GETFD) < 0)
+		return fst_error(-EBADF, "--control: descriptor %d is not open", fd);
+	return 0;
 }
 
 static int load_session(struct fst_stat *stat)
@@ -96,12 +100,10 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 
 	events.needs_duration = fst_stat_request__has_single_calls(stat->request);
 	events.more_defaults = stat->client->more_default_events;
-	err = init_scope(stat, argc, argv);
-	if (!err)
-		err = fst_control__init(&stat->control, stat->config->ctl_fd,
-					stat->config->ctl_fd_ack);
-	if (!err)
-		err = run_shell(stat, "--pre", stat->perf->pre);
+	stat->control_fd = stat->config->ctl_fd;
+	err = init_scope(stat, argc, argv) ?: check_control_fd(stat->control_fd);
+	err = err ?: check_control_fd(stat->config->ctl_fd_ack);
+	err = err ?: run_shell(stat, "--pre", stat->perf->pre);
 	if (err || stat->launcher.stop_signal)
 		return err;
 	err = fst_setup__init(setup, &stat->request->probe, &stat->scope);

@@ -1,23 +1,84 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <math.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "funcstat/base/affinity.h"
+#include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/calibrate/child.h"
-#include "funcstat/measure/calibrate/recheck.h"
-#include "funcstat/measure/calibrate/rounds.h"
+#include "funcstat/measure/session.h"
 
 #define SAMPLES_SIZE ((FST_PROBE_TIME + 1) * sizeof(struct fst_event_samples))
 /* For the answer to a recheck. The probes stay in while we wait. */
 #define PATIENCE_MS 2
+#define WARM_UP_CALLS 3
+#define CALLS_PER_ROUND 4
+#define MIN_ROUNDS 2
+/* Interrupts belong in the mean, as they do in a burst. A preemption does not. */
+#define MOST_OVER_FASTEST 1.5
+
+/*
+ * A trap's cost changes with the clock speed and with what else shares the core: by 40% from one
+ * second to the next in a virtual machine. So the child can stay, and time a few more calls on the
+ * CPU where a burst has just run. This is the request, and with call_ns filled in, the answer.
+ */
+struct recheck {
+	size_t stub;
+	double call_ns;
+};
+
+static double time_calls(const struct fst_stub *stub, int calls)
+{
+	uint64_t start = fst_clock__now();
+
+	for (int i = 0; i < calls; i++)
+		stub->probed(stub->probed_argument);
+	return (double)(fst_clock__now() - start);
+}
+
+static double mean_call(const struct fst_stub *stub)
+{
+	double spent = 0, fastest = INFINITY;
+	int rounds;
+
+	time_calls(stub, WARM_UP_CALLS);
+	for (rounds = 0; rounds < MIN_ROUNDS || spent < FST_RECHECK_NS; rounds++) {
+		double round = time_calls(stub, CALLS_PER_ROUND);
+
+		spent += round;
+		fastest = fmin(fastest, round);
+	}
+	return fmin(spent / rounds, MOST_OVER_FASTEST * fastest) / CALLS_PER_ROUND;
+}
+
+/* Sends a byte, and then answers on the socket until that is closed. */
+static void serve_rechecks(int socket, const struct fst_stubs *stubs)
+{
+	struct sched_param lowest = { .sched_priority = 1 };
+	struct recheck message;
+
+	/* Inherited descriptors would keep probes attached and pipes open, so close them or exit. */
+	if (syscall(SYS_close_range, 0, socket - 1, 0) ||
+	    syscall(SYS_close_range, socket + 1, ~0U, 0))
+		return;
+	send(socket, "", 1, MSG_NOSIGNAL);
+	/* Ahead of an ordinary target, but never of a real-time one. */
+	if (sched_setscheduler(0, SCHED_FIFO, &lowest))
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	while (recv(socket, &message, sizeof(message), 0) == sizeof(message)) {
+		message.call_ns = mean_call(&stubs->items[message.stub]);
+		send(socket, &message, sizeof(message), MSG_NOSIGNAL);
+	}
+}
 
 enum outcome {
 	CALIBRATED,
@@ -35,7 +96,7 @@ static enum outcome run_child(const struct fst_bpf *bpf, const struct fst_stubs 
 	if (!fst_rounds__run(bpf, stubs, events))
 		return MISCOUNTED;
 	if (fst_bpf__rechecks(bpf))
-		fst_recheck__serve(socket, stubs);
+		serve_rechecks(socket, stubs);
 	return CALIBRATED;
 }
 
@@ -100,7 +161,7 @@ int fst_calibration_child__run(struct fst_calibration_child *child)
 	return 0;
 }
 
-static bool has_answer(const struct fst_calibration_child *child, struct fst_recheck *answer,
+static bool has_answer(const struct fst_calibration_child *child, struct recheck *answer,
 		       int wait_ms)
 {
 	struct pollfd ready = { .fd = child->socket, .events = POLLIN };
@@ -111,7 +172,7 @@ static bool has_answer(const struct fst_calibration_child *child, struct fst_rec
 
 double fst_calibration_child__recheck(struct fst_calibration_child *child, size_t stub, int cpu)
 {
-	struct fst_recheck message = { .stub = stub }, late;
+	struct recheck message = { .stub = stub }, late;
 
 	/* One request at a time; a late answer is out of date. */
 	if (child->owes_answer && !has_answer(child, &late, 0))

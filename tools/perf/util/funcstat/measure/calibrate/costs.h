@@ -23,7 +23,7 @@
  *
  *	max((upper quartile - lower quartile) / 2 / |median|, LEAST_ERROR)
  *
- * A recheck (recheck.h) gives drift = its time of a call / whole. Costs in time are multiplied by a
+ * A recheck (child.c) gives drift = its time of a call / whole. Costs in time are multiplied by a
  * mean that begins at 1, and moves DRIFT_WEIGHT of the way to each drift. Without
  * --max-overhead there are no rechecks, and bpf/drift.bpf.h follows the drift.
  */

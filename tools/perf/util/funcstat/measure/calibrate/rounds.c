@@ -3,7 +3,7 @@
 
 #include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
-#include "funcstat/measure/calibrate/rounds.h"
+#include "funcstat/measure/calibrate/child.h"
 
 #define CALLS_PER_ROUND 8
 #define PARTS_PER_ROUND 8

@@ -8,8 +8,8 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/measure/kernel/functions.h"
 #include "funcstat/measure/kernel/probe.h"
+#include "funcstat/measure/kernel/side.h"
 
 /* Each function costs fentry two runs of the verifier, and several grace periods to let go. */
 #define MAX_AUTO_FENTRY 16

@@ -10,7 +10,7 @@
 #include "funcstat/measure/bpf/deferred-prog.h"
 #include "funcstat/measure/bpf/links.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/measure/kernel/tracepoints.h"
+#include "funcstat/measure/kernel/side.h"
 
 /* A process can hit it at will, and hooking it slows nobody else down. */
 #define STUB_TRACEPOINT "task:task_rename"

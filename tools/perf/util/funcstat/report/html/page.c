@@ -7,8 +7,8 @@
 #include "funcstat-version.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/output-file.h"
-#include "funcstat/report/chart.h"
 #include "funcstat/report/html/page.h"
+#include "funcstat/report/printers.h"
 
 #define UNFOLDED_FUNCTIONS 10
 
