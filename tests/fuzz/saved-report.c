@@ -11,15 +11,15 @@ static void compare_with_itself(const struct fst_saved *saved)
 {
 	const struct fst_limit limit = { .pct = 0 };
 	struct fst_comparison *comparison;
-	struct fst_page *page;
+	struct fst_output page;
 
 	if (fst_comparison__new(saved, saved, &limit, 1, &comparison))
 		return;
 	if (comparison->nr_failures || fst_comparison__print(comparison, stdout, FST_FORMAT_TEXT) ||
 	    fst_comparison__print(comparison, stdout, FST_FORMAT_JSON) ||
-	    fst_page__open("/dev/null", &page) || fst_page__write_comparison(page, comparison))
+	    fst_page__open(&page, "/dev/null") || fst_page__write_comparison(&page, comparison))
 		abort();
-	fst_page__delete(page);
+	fst_output__close(&page);
 	fst_comparison__delete(comparison);
 }
 

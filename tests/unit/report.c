@@ -306,24 +306,24 @@ TEST(write_errors_are_returned)
 TEST(a_page_replaces_the_old_one_only_when_written)
 {
 	char directory[] = "/tmp/funcstat-page-XXXXXX", path[64];
-	struct fst_page *page;
+	struct fst_output page;
 	size_t size = 0;
 	FILE *file;
 
 	assert_non_null(mkdtemp(directory));
 	snprintf(path, sizeof(path), "%s/page.html", directory);
-	assert_int_equal(fst_page__open(directory, &page), -EISDIR);
-	assert_int_equal(fst_page__open(path, &page), 0);
-	fst_page__delete(page);
+	assert_int_equal(fst_page__open(&page, directory), -EISDIR);
+	assert_int_equal(fst_page__open(&page, path), 0);
+	fst_output__close(&page);
 	assert_int_equal(access(path, F_OK), -1);
 
 	scene.functions[0].name = HOSTILE;
 	usual_block();
-	assert_int_equal(fst_page__open(path, &page), 0);
-	assert_int_equal(fst_page__write_results(page, scene.results), 0);
-	fst_page__delete(page);
-	assert_int_equal(fst_page__open(path, &page), 0);
-	fst_page__delete(page);
+	assert_int_equal(fst_page__open(&page, path), 0);
+	assert_int_equal(fst_page__write_results(&page, scene.results), 0);
+	fst_output__close(&page);
+	assert_int_equal(fst_page__open(&page, path), 0);
+	fst_output__close(&page);
 
 	file = fopen(path, "re");
 	assert_true(getdelim(&scene.text, &size, '\0', file) > 0);

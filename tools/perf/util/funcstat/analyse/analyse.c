@@ -224,16 +224,14 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 		fst_attach_notes__find(&analysis->notes, id->context);
 	const struct fst_function *function = context->function;
 	const struct fst_pair *pair = context->pair;
-	const char *key = function ? function->key : NULL;
 
 	block->id = *id;
 	block->is_pair = !function;
 	block->from_glob = function && function->from_glob;
-	block->function = strdup(fst_context__name(context));
-	block->object = strdup(fst_context__object_name(context));
-	block->function_key = key ? strdup(key) : NULL;
-	if (!block->function || !block->object || (key && !block->function_key) ||
-	    (function && fst_strings__add_all(&block->notes, &function->notes)) ||
+	block->function = fst_context__name(context);
+	block->object = fst_context__object_name(context);
+	block->function_key = function ? function->key : NULL;
+	if ((function && fst_strings__add_all(&block->notes, &function->notes)) ||
 	    fst_strings__add_all(&block->warnings,
 				 function ? &function->warnings : &pair->warnings) ||
 	    fst_strings__add_all(&block->warnings, &context->warnings))
@@ -276,24 +274,16 @@ static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts
 
 static int fill_events(const struct fst_subject *subject, struct fst_results *results)
 {
-	for (size_t i = 0; i < subject->nr_events; i++) {
-		struct fst_quantity *quantity =
-			fst_array__push(results->events, results->nr_events);
-		const struct fst_event *event = &subject->events[i];
-
-		if (!quantity)
-			return -ENOMEM;
-		*quantity = (struct fst_quantity){
-			.name = strdup(event->name),
-			.unit = strdup(event->unit ?: ""),
-			.scale = event->scale,
-			.source = event->source,
-			.is_time = event->traits & FST_TRAIT_TIME,
+	results->events = calloc(subject->nr_events + 1, sizeof(*results->events));
+	for (size_t i = 0; results->events && i < subject->nr_events; i++)
+		results->events[results->nr_events++] = (struct fst_quantity){
+			.name = subject->events[i].name,
+			.unit = subject->events[i].unit ?: "",
+			.scale = subject->events[i].scale,
+			.source = subject->events[i].source,
+			.is_time = subject->events[i].traits & FST_TRAIT_TIME,
 		};
-		if (!quantity->name || !quantity->unit)
-			return -ENOMEM;
-	}
-	return 0;
+	return results->events ? 0 : -ENOMEM;
 }
 
 static int fill_runs(const struct fst_analysis *analysis, struct fst_results *results)
@@ -325,7 +315,7 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 
 	*results = (struct fst_results){
 		.watched = subject->watched,
-		.target = strdup(subject->target ?: ""),
+		.target = subject->target ?: "",
 		.machine = subject->machine,
 		.by_cpu = subject->by_cpu,
 		.by_thread = subject->by_thread,
@@ -336,7 +326,7 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 		.times = run.times,
 		.nr_runs = analysis->nr_runs,
 	};
-	if (!results->target || fill_events(subject, results) || fill_runs(analysis, results) ||
+	if (fill_events(subject, results) || fill_runs(analysis, results) ||
 	    fill_blocks(analysis, &run, results) ||
 	    fst_strings__add_all(&results->left_out, &subject->plan->left_out) ||
 	    fst_strings__add_all(&results->left_out, &analysis->notes.left_out))
@@ -364,10 +354,7 @@ int fst_analyse(const struct fst_subject *subject, const struct fst_run *run,
 	int err = fst_analysis__new(subject, &analysis);
 
 	*results = NULL;
-	if (!err)
-		err = fst_analysis__add(analysis, run);
-	if (!err)
-		err = fst_analysis__finish(analysis, results);
+	err = err ?: fst_analysis__add(analysis, run) ?: fst_analysis__finish(analysis, results);
 	fst_analysis__delete(analysis);
 	return err;
 }

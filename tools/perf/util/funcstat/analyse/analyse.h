@@ -8,7 +8,7 @@
 #include "funcstat/measure/totals.h"
 #include "funcstat/plan/plan.h"
 
-/* What all runs and intervals have in common. It must outlive an analysis, but not its results. */
+/* What all runs and intervals have in common. What it points to must outlive their results. */
 struct fst_subject {
 	const struct fst_plan *plan;
 	const struct fst_event *events;

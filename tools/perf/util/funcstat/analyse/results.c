@@ -8,12 +8,10 @@ int fst_row__add_metric(struct fst_row *row, double value, int decimals, const c
 {
 	struct fst_metric metric = { value, decimals, strdup(unit) };
 
-	if (!metric.unit || !fst_array__push(row->metrics, row->nr_metrics)) {
-		free(metric.unit);
-		return -ENOMEM;
-	}
-	row->metrics[row->nr_metrics - 1] = metric;
-	return 0;
+	if (metric.unit && !fst_array__add(row->metrics, row->nr_metrics, metric))
+		return 0;
+	free(metric.unit);
+	return -ENOMEM;
 }
 
 bool fst_event__is_named(const char *name, const char *typed)
@@ -54,9 +52,6 @@ static void exit_block(struct fst_block *block, size_t nr_events)
 	for (size_t i = 0; block->rows && i < nr_events; i++)
 		exit_row(&block->rows[i]);
 	free(block->rows);
-	free(block->function);
-	free(block->object);
-	free(block->function_key);
 	fst_strings__exit(&block->notes);
 	fst_strings__exit(&block->warnings);
 }
@@ -67,16 +62,11 @@ void fst_results__delete(struct fst_results *results)
 		return;
 	for (size_t i = 0; i < results->nr_blocks; i++)
 		exit_block(&results->blocks[i], results->nr_events);
-	for (size_t i = 0; i < results->nr_events; i++) {
-		free(results->events[i].name);
-		free(results->events[i].unit);
-	}
 	exit_row(&results->probes_missed);
 	fst_strings__exit(&results->warnings);
 	fst_strings__exit(&results->left_out);
 	free(results->blocks);
 	free(results->events);
 	free(results->elapsed_runs);
-	free(results->target);
 	free(results);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the analyse stage hands on. Results outlive the plan: they borrow only the cgroups' names. */
+/* What the analyse stage hands on. Results borrow their names from the subject and its plan. */
 #ifndef FST_RESULTS_H
 #define FST_RESULTS_H
 
@@ -15,8 +15,8 @@
 
 /* What a row counts. */
 struct fst_quantity {
-	char *name;
-	char *unit; /* "ns", "msec" or "" */
+	const char *name;
+	const char *unit; /* "ns", "msec" or "" */
 	double scale; /* from a count to that unit */
 	enum fst_source source; /* FST_SOURCE_NONE for counts of calls, too */
 	bool is_time; /* its counts are nanoseconds */
@@ -80,9 +80,10 @@ enum fst_call_row {
 /* One function or pair, or its part on one CPU, in one thread or cgroup, or with one key. */
 struct fst_block {
 	struct fst_identity id;
-	char *function;
-	char *object;
-	char *function_key; /* the source file or address that tells it from a namesake, or NULL */
+	const char *function;
+	const char *object;
+	const char *
+		function_key; /* the source file or address that tells it from a namesake, or NULL */
 	bool is_pair;
 	bool from_glob;
 	double share_pct; /* of the targets' task-clock; NAN if unknown */
@@ -113,7 +114,7 @@ struct fst_times {
 
 struct fst_results {
 	enum fst_watched watched;
-	char *target;
+	const char *target;
 	struct fst_machine machine;
 	bool by_cpu;
 	bool by_thread;

@@ -227,31 +227,25 @@ static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block
 static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 {
 	size_t nr_earlier = run->since ? run->since->nr_blocks : 0;
-	struct fst_block_totals *earlier = calloc(nr_earlier + 1, sizeof(*earlier));
+	const struct fst_block_totals *earlier = run->since ? run->since->blocks : NULL;
 	size_t nr_sorted = analysis->nr_blocks;
 	double time_error = drift_error(run);
 	int err = 0;
-
-	if (!earlier)
-		return -ENOMEM;
-	for (size_t i = 0; i < nr_earlier; i++)
-		earlier[i] = run->since->blocks[i];
-	qsort(earlier, nr_earlier, sizeof(*earlier), fst_identity__compare);
 
 	for (size_t i = 0; !err && i < run->totals->nr_blocks; i++) {
 		const struct fst_block_totals *now = &run->totals->blocks[i];
 
 		if (analysis->subject.plan->contexts[now->id.context].hidden)
 			continue;
-		err = add_block(
-			analysis, find_or_add_block(analysis, nr_sorted, now), now,
-			bsearch(now, earlier, nr_earlier, sizeof(*now), fst_identity__compare),
-			run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
+		err = add_block(analysis, find_or_add_block(analysis, nr_sorted, now), now,
+				earlier ? bsearch(now, earlier, nr_earlier, sizeof(*now),
+						  fst_identity__compare) :
+					  NULL,
+				run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
 	}
 	if (analysis->nr_blocks)
 		qsort(analysis->blocks, analysis->nr_blocks, sizeof(*analysis->blocks),
 		      fst_identity__compare);
-	free(earlier);
 	return err;
 }
 

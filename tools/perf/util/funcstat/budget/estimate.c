@@ -159,8 +159,7 @@ static struct track *track_of(struct fst_bursts *bursts, const struct fst_block_
 		free(track);
 		return NULL;
 	}
-	slot = fst_array__push(bursts->tracks, bursts->nr_tracks);
-	return slot ? *slot = track : NULL;
+	return fst_array__add(bursts->tracks, bursts->nr_tracks, track) ? NULL : track;
 }
 
 static double total_of(const struct fst_block_totals *block, size_t series)

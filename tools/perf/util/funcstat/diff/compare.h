@@ -64,7 +64,7 @@ void fst_comparison__delete(struct fst_comparison *comparison);
 /* Text or JSON. */
 int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
 			  enum fst_format format);
-int fst_page__write_comparison(struct fst_page *page, const struct fst_comparison *comparison);
+int fst_page__write_comparison(struct fst_output *page, const struct fst_comparison *comparison);
 
 /* What a limit looks at: the mean per call, or for a count of calls, the total. */
 const struct fst_change *fst_row_change__judged(const struct fst_row_change *row);

@@ -59,22 +59,13 @@ int fst_json_lines__open(struct fst_json_lines *lines, const char *path)
 	}
 	if (in && in != stdin)
 		fclose(in);
-	if (!err)
-		return 0;
-	fst_json_lines__close(lines);
-	return fst_error(err, "cannot read %s: %s", path, strerror(-err));
+	return err ? fst_error(err, "cannot read %s: %s", path, strerror(-err)) : 0;
 }
 
 void fst_json_lines__rewind(struct fst_json_lines *lines)
 {
 	lines->offset = lines->line = 0;
 	lines->in_line = false;
-}
-
-void fst_json_lines__close(struct fst_json_lines *lines)
-{
-	free(lines->text);
-	lines->text = NULL;
 }
 
 /* A line ends in LF, CRLF or CR. */

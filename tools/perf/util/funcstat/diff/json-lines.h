@@ -15,11 +15,10 @@ struct fst_json_lines {
 	size_t line; /* of the object that was returned last, from 1 */
 };
 
-/* "-" is standard input. */
+/* "-" is standard input. The caller frees lines->text, after a failure too. */
 int fst_json_lines__open(struct fst_json_lines *lines, const char *path);
 /* The next header or row, to be released with json_decref; NULL at the end. */
 int fst_json_lines__next(struct fst_json_lines *lines, json_t **object);
 void fst_json_lines__rewind(struct fst_json_lines *lines);
-void fst_json_lines__close(struct fst_json_lines *lines);
 
 #endif

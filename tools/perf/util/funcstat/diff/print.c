@@ -84,7 +84,7 @@ static void add_row(struct fst_table *table, const struct fst_row_change *row)
 	double margin = 100 * row->per_call.margin / row->per_call.values[FST_OLD];
 	const char *word = verdict(judged);
 
-	fst_table__cell(table, NAN, "%s", fst_quantity__short_name(&row->rows[FST_NEW]->quantity));
+	fst_table__text(table, fst_quantity__short_name(&row->rows[FST_NEW]->quantity));
 	add_change(table, row, &row->per_call, row->counts_calls ? "" : "-");
 	if (isfinite(margin) && margin && !isnan(row->per_call.pct))
 		fst_table__cell(table, margin, "%.1f%%", margin);
@@ -97,7 +97,7 @@ static void add_row(struct fst_table *table, const struct fst_row_change *row)
 	if (row->fails)
 		fst_table__cell(table, NAN, "REGRESSION, above %g%%", row->limit_pct);
 	else
-		fst_table__cell(table, NAN, "%s", word);
+		fst_table__text(table, word);
 }
 
 static void add_rows(struct fst_table *table, const struct fst_function_change *function,
@@ -179,13 +179,8 @@ static int put_text_function(FILE *out, const struct fst_function_change *functi
 	struct fst_table table = {};
 	int err;
 
-	fputs("\n '", out);
-	fst_put__text(out, id->name);
-	fputs("' (", out);
-	fst_put__text(out, id->object);
-	fputs(id->detail ? ", " : "", out);
-	fst_put__text(out, id->detail ?: "");
-	fputs("):\n", out);
+	fst_put__textf(out, "\n '%s' (%s%s%s):\n", id->name, id->object, id->detail ? ", " : "",
+		       id->detail ?: "");
 	add_columns(&table, false);
 	add_rows(&table, function, false);
 	err = fst_table__print(&table, out, 3);
@@ -195,7 +190,7 @@ static int put_text_function(FILE *out, const struct fst_function_change *functi
 
 static int put_text(FILE *out, const struct fst_comparison *comparison)
 {
-	struct fst_strings notes = {};
+	FST_LOCAL_STRINGS(notes);
 	int err = 0;
 
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
@@ -203,9 +198,7 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 
 		if (!description)
 			return -ENOMEM;
-		fprintf(out, " %s  ", fst_side__name(i));
-		fst_put__text(out, description);
-		fputc('\n', out);
+		fst_put__textf(out, " %s  %s\n", fst_side__name(i), description);
 		free(description);
 	}
 	for (size_t i = 0; !err && i < comparison->nr_functions; i++) {
@@ -217,7 +210,6 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 	put_paragraphs(out, " warning: ", &comparison->warnings);
 	if (comparison->has_limits)
 		fprintf(out, "\n %s\n", limit_outcome(comparison).text);
-	fst_strings__exit(&notes);
 	return err;
 }
 
@@ -240,17 +232,12 @@ static void put_json_function(FILE *out, const struct fst_function_change *funct
 	for (size_t i = 0; i < (function->nr_rows ?: 1); i++) {
 		const struct fst_row_change *row = function->nr_rows ? &function->rows[i] : NULL;
 
-		fputs("{\"function\" : ", out);
-		fst_put__json(out, id->name);
-		fst_put__json_text(out, "object", id->object);
-		if (id->key)
-			fst_put__json_text(out, "key", id->key);
-		if (id->cgroup)
-			fst_put__json_text(out, "cgroup", id->cgroup);
+		fst_put__jsonf(out, "{\"function\" : %s, \"object\" : %s", id->name, id->object);
+		fst_put__json_text(out, "key", id->key);
+		fst_put__json_text(out, "cgroup", id->cgroup);
 		if (!function->sides[FST_OLD] || !function->sides[FST_NEW])
-			fst_put__json_text(
-				out, "only-in",
-				fst_side__name(function->sides[FST_NEW] ? FST_NEW : FST_OLD));
+			fst_put__json_text(out, "only-in",
+					   function->sides[FST_NEW] ? "new" : "old");
 		if (row) {
 			const struct fst_quantity *quantity = &row->rows[FST_NEW]->quantity;
 
@@ -274,8 +261,8 @@ static void put_json(FILE *out, const struct fst_comparison *comparison)
 {
 	fputs("{\"funcstat-diff-format\" : 1", out);
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		fprintf(out, ", \"%s\" : {\"file\" : ", fst_side__name(i));
-		fst_put__json(out, comparison->sides[i]->path);
+		fst_put__jsonf(out, ", %s : {\"file\" : %s", fst_side__name(i),
+			       comparison->sides[i]->path);
 		fst_put__json_list(out, "commands", &comparison->sides[i]->commands);
 		fst_put__json_number(out, "runs", comparison->sides[i]->nr_runs);
 		fputc('}', out);
@@ -305,7 +292,7 @@ int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
 
 static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 {
-	struct fst_strings notes = {};
+	FST_LOCAL_STRINGS(notes);
 	struct fst_table table = {};
 	int err;
 
@@ -330,7 +317,6 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 	}
 	err = fst_table__print_html(&table, out) ?: list_notes(comparison, &notes);
 	fst_html__list(out, "notes", &notes);
-	fst_strings__exit(&notes);
 	return err;
 }
 
@@ -351,7 +337,7 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 	fputs("</div></details>\n", out);
 }
 
-int fst_page__write_comparison(struct fst_page *page, const struct fst_comparison *comparison)
+int fst_page__write_comparison(struct fst_output *page, const struct fst_comparison *comparison)
 {
 	struct fst_buffer buffer;
 	int err = fst_page__begin(&buffer, "Before and after", comparison->sides[FST_NEW]->path);

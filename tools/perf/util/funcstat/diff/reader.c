@@ -113,7 +113,7 @@ static int outline_header(struct reader *reader, const json_t *header)
 	return 0;
 }
 
-static int outline_object(struct reader *reader, const json_t *object)
+static int outline_object(struct reader *reader, json_t *object)
 {
 	const char *event = text_of(object, "event");
 	struct outline *report;
@@ -209,13 +209,11 @@ static struct fst_saved_function *function_of(struct reader *reader, const json_
 		return NULL;
 	}
 	function->match_key = match_key;
-	function->name = strdup(name);
-	function->object = strdup(file);
-	if (!function->name || !function->object || join(&function->key, key, "", NULL) ||
-	    join(&function->cgroup, cgroup, "", NULL) ||
-	    join(&function->detail, key, FST_BEFORE_CGROUP, cgroup))
-		return NULL;
-	return function;
+	function->name = name;
+	function->object = file;
+	function->key = key;
+	function->cgroup = cgroup;
+	return join(&function->detail, key, FST_BEFORE_CGROUP, cgroup) ? NULL : function;
 }
 
 struct fst_saved_row *fst_saved_function__row(const struct fst_saved_function *function,
@@ -230,22 +228,20 @@ struct fst_saved_row *fst_saved_function__row(const struct fst_saved_function *f
 
 /* The row, with room for every run so far. */
 static struct fst_saved_row *row_of(struct reader *reader, struct fst_saved_function *function,
-				    const char *event, const char *unit)
+				    json_t *object, const char *event, const char *unit)
 {
 	struct fst_saved_row *row = fst_saved_function__row(function, event);
 
 	if (!row) {
 		row = fst_array__push(function->rows, function->nr_rows);
-		if (!row)
+		if (!row || json_array_append(reader->saved->objects, object))
 			return NULL;
 		row->quantity = (struct fst_quantity){
-			.name = strdup(event),
-			.unit = strdup(unit),
+			.name = event,
+			.unit = unit,
 			.scale = strcmp(unit, "msec") ? 1 : 1e-6,
 			.is_time = !strcmp(unit, "msec") || !strcmp(unit, "ns"),
 		};
-		if (!row->quantity.name || !row->quantity.unit)
-			return NULL;
 	}
 	while (row->nr_runs < reader->saved->nr_runs) {
 		if (!fst_array__push(row->runs, row->nr_runs))
@@ -322,7 +318,7 @@ static int take_warnings(struct fst_strings *warnings, const json_t *object)
 	return 0;
 }
 
-static int take_object(struct reader *reader, const json_t *object)
+static int take_object(struct reader *reader, json_t *object)
 {
 	const char *event = text_of(object, "event"), *unit = text_of(object, "unit") ?: "";
 	struct fst_saved_function *function;
@@ -337,7 +333,7 @@ static int take_object(struct reader *reader, const json_t *object)
 	if (!strcmp(text_of(object, "counter-value") ?: "", "<not supported>"))
 		return 0;
 	function = function_of(reader, object);
-	row = function ? row_of(reader, function, event, unit) : NULL;
+	row = function ? row_of(reader, function, object, event, unit) : NULL;
 	if (!row)
 		return -ENOMEM;
 	if (strcmp(row->quantity.unit, unit))
@@ -353,7 +349,7 @@ static int take_object(struct reader *reader, const json_t *object)
 		       take_warnings(&function->warnings, object);
 }
 
-static int for_each_object(struct reader *reader, int (*take)(struct reader *, const json_t *))
+static int for_each_object(struct reader *reader, int (*take)(struct reader *, json_t *))
 {
 	json_t *object;
 	int err;
@@ -393,12 +389,12 @@ int fst_saved__read(const char *path, struct fst_saved **saved)
 	int err;
 
 	if (reader.saved)
-		reader.saved->path = strdup(path);
-	if (!reader.saved || !reader.saved->path)
+		*reader.saved = (struct fst_saved){ .path = strdup(path), .objects = json_array() };
+	if (!reader.saved || !reader.saved->path || !reader.saved->objects)
 		err = fst_error(-ENOMEM, "out of memory for %s", path);
 	else
 		err = fst_json_lines__open(&reader.lines, path) ?: read_reports(&reader);
-	fst_json_lines__close(&reader.lines);
+	free(reader.lines.text);
 	free(reader.reports);
 	if (err)
 		fst_saved__delete(reader.saved);
@@ -409,19 +405,11 @@ int fst_saved__read(const char *path, struct fst_saved **saved)
 static void exit_function(struct fst_saved_function *function)
 {
 	for (size_t i = 0; i < function->nr_rows; i++) {
-		struct fst_saved_row *row = &function->rows[i];
-
-		free(row->quantity.name);
-		free(row->quantity.unit);
-		free(row->runs);
-		fst_histogram__exit(&row->histogram);
+		free(function->rows[i].runs);
+		fst_histogram__exit(&function->rows[i].histogram);
 	}
 	fst_strings__exit(&function->warnings);
 	free(function->rows);
-	free(function->name);
-	free(function->object);
-	free(function->key);
-	free(function->cgroup);
 	free(function->detail);
 	free(function->match_key);
 }
@@ -436,5 +424,6 @@ void fst_saved__delete(struct fst_saved *saved)
 	fst_strings__exit(&saved->warnings);
 	free(saved->functions);
 	free(saved->path);
+	json_decref(saved->objects);
 	free(saved);
 }

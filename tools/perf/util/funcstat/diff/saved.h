@@ -24,10 +24,10 @@ struct fst_saved_row {
 };
 
 struct fst_saved_function {
-	char *name;
-	char *object;
-	char *key; /* or NULL */
-	char *cgroup; /* where the key does not give it; else NULL */
+	const char *name;
+	const char *object;
+	const char *key; /* or NULL */
+	const char *cgroup; /* where the key does not give it; else NULL */
 	char *detail; /* both, for people; or NULL */
 	char *match_key; /* both as "CGROUP KEY", which release 0.1.0 saved as the key; or NULL */
 	struct fst_saved_row *rows; /* the counts of calls, too */
@@ -45,6 +45,7 @@ struct fst_saved {
 	struct fst_saved_function *functions;
 	size_t nr_functions;
 	struct fst_strings warnings; /* about whole runs */
+	struct json_t *objects; /* those that hold the names of the functions and rows */
 };
 
 /* Errors name the file and the line. */

@@ -48,14 +48,14 @@ static bool is_same_file(const char *one, const char *other)
 
 static int write_page(const char *path, const struct fst_comparison *comparison)
 {
-	struct fst_page *page = NULL;
+	struct fst_output page;
 	int err;
 
 	if (is_same_file(path, comparison->sides[FST_OLD]->path) ||
 	    is_same_file(path, comparison->sides[FST_NEW]->path))
 		return fst_error(-EINVAL, "--html would overwrite the report %s", path);
-	err = fst_page__open(path, &page) ?: fst_page__write_comparison(page, comparison);
-	fst_page__delete(page);
+	err = fst_page__open(&page, path) ?: fst_page__write_comparison(&page, comparison);
+	fst_output__close(&page);
 	return err;
 }
 

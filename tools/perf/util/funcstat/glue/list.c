@@ -58,7 +58,7 @@ __printf(1, 2) static void print_line(const char *fmt, ...)
 static void print_labelled(const char *label, const struct fst_strings *lines)
 {
 	for (size_t i = 0; i < lines->nr; i++)
-		print_line("    %-8s %s", label, lines->items[i]);
+		print_line("%s%s", label, lines->items[i]);
 }
 
 static const char *holder_of(const struct fst_user_site *site)
@@ -81,41 +81,12 @@ static bool is_in_function(const struct fst_function *function, const struct fst
 	return false;
 }
 
-static char *abridge(struct fst_strings *items)
+static void print_abridged(const char *lead, const struct fst_strings *items)
 {
 	char *text = fst_strings__abridge(items, verbose > 0 ? SIZE_MAX : MAX_EXITS_SHOWN);
 
-	fst_strings__exit(items);
-	return text;
-}
-
-/* Returns the addresses of the function's own sites as a new string, or NULL. */
-static char *list_sites(const struct fst_function *function, struct uses uses,
-			enum fst_action_role role)
-{
-	struct fst_strings addresses = {};
-
-	for (size_t i = 0; i < uses.nr; i++) {
-		const struct fst_user_site *site = uses.items[i].site;
-
-		if (uses.items[i].action->role == role && is_in_function(function, site))
-			fst_strings__add(&addresses, "0x%" PRIx64, site->address);
-	}
-	return abridge(&addresses);
-}
-
-/* Returns the other functions that hold its sites as a new string, or NULL. */
-static char *list_holders(const struct fst_function *function, struct uses uses)
-{
-	struct fst_strings names = {};
-
-	for (size_t i = 0; i < uses.nr; i++) {
-		const struct fst_user_site *site = uses.items[i].site;
-
-		if (!is_in_function(function, site))
-			fst_strings__add(&names, "%s", holder_of(site));
-	}
-	return abridge(&names);
+	print_line("    %s%s", lead, text ?: "");
+	free(text);
 }
 
 static void print_site(const struct fst_user_site *site, const char *what)
@@ -127,17 +98,25 @@ static void print_site(const struct fst_user_site *site, const char *what)
 
 static void print_user_probes(const struct fst_function *function, struct uses uses)
 {
-	char *entries = list_sites(function, uses, FST_ACTION_ENTER);
-	char *exits = list_sites(function, uses, FST_ACTION_EXIT);
-	char *holders = list_holders(function, uses);
+	FST_LOCAL_STRINGS(entries);
+	FST_LOCAL_STRINGS(exits);
+	FST_LOCAL_STRINGS(holders); /* the other functions that hold its sites */
 
-	print_line("    entry    uprobe at %s", entries ?: "");
-	if (exits && *exits)
-		print_line("    exit     sites at %s", exits);
+	for (const struct use *use = uses.items; use < uses.items + uses.nr; use++) {
+		if (!is_in_function(function, use->site))
+			fst_strings__add(&holders, "%s", holder_of(use->site));
+		else if (use->action->role == FST_ACTION_ENTER)
+			fst_strings__add(&entries, "0x%" PRIx64, use->site->address);
+		else if (use->action->role == FST_ACTION_EXIT)
+			fst_strings__add(&exits, "0x%" PRIx64, use->site->address);
+	}
+	print_abridged("entry    uprobe at ", &entries);
+	if (exits.nr)
+		print_abridged("exit     sites at ", &exits);
 	else
 		print_line("    exit     sites, none of them in its own code");
-	if (holders && *holders)
-		print_line("    also in  %s", holders);
+	if (holders.nr)
+		print_abridged("also in  ", &holders);
 	for (size_t i = 0; verbose > 0 && i < uses.nr; i++) {
 		enum fst_action_role role = uses.items[i].action->role;
 
@@ -145,9 +124,6 @@ static void print_user_probes(const struct fst_function *function, struct uses u
 					       role == FST_ACTION_EXIT	? "exit" :
 									  "tail call");
 	}
-	free(entries);
-	free(exits);
-	free(holders);
 }
 
 /* Why a site that no one function asked for is there, or NULL. */
@@ -201,9 +177,9 @@ static void print_function(const struct fst_context *context, struct uses uses)
 	else
 		print_line(
 			"    probes   fentry and fexit if they load, else a kprobe and a kretprobe");
-	print_labelled("note", &function->notes);
-	print_labelled("warning", &function->warnings);
-	print_labelled("warning", &context->warnings);
+	print_labelled("    note     ", &function->notes);
+	print_labelled("    warning  ", &function->warnings);
+	print_labelled("    warning  ", &context->warnings);
 	putchar('\n');
 }
 
@@ -235,7 +211,7 @@ static int print_functions(const struct fst_plan *plan)
 /* The count includes the sites that follow tail calls, exceptions and coroutines. */
 static void print_files(const struct fst_plan *plan)
 {
-	struct fst_strings paths = {};
+	FST_LOCAL_STRINGS(paths);
 
 	for (size_t i = 0; i < plan->nr_sites; i++)
 		fst_strings__add(&paths, "%s", plan->sites[i].object->path);
@@ -246,13 +222,6 @@ static void print_files(const struct fst_plan *plan)
 			nr += !strcmp(plan->sites[j].object->path, paths.items[i]);
 		print_line("%zu %s in %s", nr, nr == 1 ? "site" : "sites", paths.items[i]);
 	}
-	fst_strings__exit(&paths);
-}
-
-static void print_left_out(const struct fst_strings *left_out)
-{
-	for (size_t i = 0; i < left_out->nr; i++)
-		print_line("Left out: %s", left_out->items[i]);
 }
 
 static int print_plan(struct fst_resolver *resolver, const struct list_request *request)
@@ -275,7 +244,7 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 		print_shared_sites(plan);
 	if (plan)
 		print_files(plan);
-	print_left_out(plan ? &plan->left_out : &selection->left_out);
+	print_labelled("Left out: ", plan ? &plan->left_out : &selection->left_out);
 	fst_plan__delete(plan);
 	if (fst_resolver__withheld_ifuncs(resolver))
 		puts("An IFUNC is involved, and a real run would ask its resolver in a sandbox.\n"

@@ -62,31 +62,15 @@ static int add_cpus(struct fst_scope *scope, const char *list)
 		err = fst_error(-EINVAL, "-C takes a list of CPUs such as 0,2-3, not '%s'", list);
 	for (int i = 0; !err && i < (int)perf_cpu_map__nr(cpus); i++) {
 		struct perf_cpu cpu = perf_cpu_map__cpu(cpus, i);
-		int *slot = fst_array__push(scope->cpus, scope->nr_cpus);
 
-		if (!slot || !online)
+		if (!online || fst_array__add(scope->cpus, scope->nr_cpus, cpu.cpu))
 			err = fst_error(-ENOMEM, "out of memory");
 		else if (!perf_cpu_map__has(online, cpu))
 			err = fst_error(-ENODEV, "CPU %d is offline or does not exist", cpu.cpu);
-		else
-			*slot = cpu.cpu;
 	}
 	perf_cpu_map__put(online);
 	perf_cpu_map__put(cpus);
 	return err;
-}
-
-static char *join_words(int argc, const char **argv)
-{
-	size_t size = 1;
-	char *text, *end;
-
-	for (int i = 0; i < argc; i++)
-		size += strlen(argv[i]) + 1;
-	text = end = calloc(size, 1);
-	for (int i = 0; text && i < argc; i++)
-		end = stpcpy(stpcpy(end, i ? " " : ""), argv[i]);
-	return text;
 }
 
 int fst_scope__init(struct fst_scope *scope, const struct target *target, int argc,
@@ -95,7 +79,9 @@ int fst_scope__init(struct fst_scope *scope, const struct target *target, int ar
 	/* perf's own check of the target copies -p to -t. */
 	const char *tasks = target->pid ?: target->tid;
 
-	*scope = (struct fst_scope){ .argv = argc ? argv : NULL, .kind = FST_WATCHED_SYSTEM };
+	*scope = (struct fst_scope){ .argv = argc ? argv : NULL,
+				     .argc = argc,
+				     .kind = FST_WATCHED_SYSTEM };
 	if (target->pid && target->tid && target->pid != target->tid)
 		return fst_error(-EINVAL, "-p and -t cannot be used together");
 	if (tasks && (target->system_wide || target->cpu_list))
@@ -110,7 +96,7 @@ int fst_scope__init(struct fst_scope *scope, const struct target *target, int ar
 		scope->text = strdup(target->cpu_list);
 	} else if (argc && !target->system_wide) {
 		scope->kind = FST_WATCHED_COMMAND;
-		scope->text = join_words(argc, argv);
+		scope->text = fst_strings__join(&(struct fst_strings){ (char **)argv, argc }, " ");
 	} else {
 		return 0;
 	}

@@ -12,6 +12,7 @@ struct fst_scope {
 	enum fst_watched kind;
 	char *text; /* for the report's heading; NULL for the whole system */
 	const char **argv; /* NULL without a command; beside another target it only sets the time */
+	int argc;
 	pid_t *pids; /* processes, or threads */
 	size_t nr_pids;
 	int *cpus;

@@ -119,10 +119,8 @@ static void put_caller(FILE *out, const struct fst_caller *caller)
 		fst_put__text(out, caller->function);
 	else
 		fprintf(out, "0x%" PRIx64, caller->address);
-	fputs(" (", out);
-	fst_put__text(out, caller->object ?: "unknown");
-	fputs(caller->line ? ") " : ")", out);
-	fst_put__text(out, caller->line ?: "");
+	fst_put__textf(out, " (%s)%s%s", caller->object ?: "unknown", caller->line ? " " : "",
+		       caller->line ?: "");
 }
 
 static const char *stack_remark(const struct fst_callers *callers)
@@ -367,9 +365,7 @@ static void name_thread(struct fst_trace *trace, FILE *out, const struct fst_cal
 	*named = *thread;
 	for (int whole = 0; whole <= (thread->pid == thread->tid); whole++) {
 		begin_event(out, "M", whole ? "process_name" : "thread_name", thread);
-		fputs(", \"args\" : {\"name\" : ", out);
-		fst_put__json(out, thread->comm);
-		fputs("}}", out);
+		fst_put__jsonf(out, ", \"args\" : {\"name\" : %s}}", thread->comm);
 	}
 }
 

@@ -79,17 +79,13 @@ static int put_title(const struct fst_printer *printer, const struct fst_block *
 	char *label = fst_block__label(printer->results, block);
 	struct fst_number_text place = fst_block__place(printer->results, block);
 	bool big_num = printer->report->big_num;
-	FILE *out = printer->out;
 
 	if (!label)
 		return -ENOMEM;
-	fputs("\n   ", out);
-	fst_put__text(out, fst_quantity__short_name(row->quantity));
-	fputs(" per call of ", out);
-	fst_put__text(out, label);
-	fputs(*place.text ? " " : "", out);
-	fst_put__text(out, place.text);
-	fprintf(out, ": p50 %s, p90 %s, p99 %s\n",
+	fst_put__textf(printer->out, "\n   %s per call of %s%s%s",
+		       fst_quantity__short_name(row->quantity), label, *place.text ? " " : "",
+		       place.text);
+	fprintf(printer->out, ": p50 %s, p90 %s, p99 %s\n",
 		fst_format__amount(row->quantity, per_call->p50, big_num).text,
 		fst_format__amount(row->quantity, per_call->p90, big_num).text,
 		fst_format__amount(row->quantity, per_call->p99, big_num).text);
@@ -119,14 +115,13 @@ int fst_print__histogram(const struct fst_printer *printer, const struct fst_blo
 		/* A gap takes one line, however wide it is. */
 		for (end = bar + 1; !calls[bar] && end < axis.nr_bars && !calls[end];)
 			end++;
-		fst_table__cell(
-			&table, NAN, "%s",
+		fst_table__text(
+			&table,
 			fst_format__amount(row->quantity, fst_axis__low(&axis, bar), big_num).text);
-		fst_table__cell(
-			&table, NAN, "%s",
-			fst_format__amount(row->quantity, fst_axis__low(&axis, end) - 1, big_num)
-				.text);
-		fst_table__cell(&table, NAN, "%s", fst_format__count(calls[bar], 0, big_num).text);
+		fst_table__text(&table, fst_format__amount(row->quantity,
+							   fst_axis__low(&axis, end) - 1, big_num)
+						.text);
+		fst_table__text(&table, fst_format__count(calls[bar], 0, big_num).text);
 		fst_table__cell(&table, NAN, "%.*s",
 				(int)ceil((sizeof(FULL_BAR) - 1) * ((double)calls[bar] / most)),
 				FULL_BAR);

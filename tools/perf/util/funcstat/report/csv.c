@@ -74,10 +74,9 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 int fst_print__csv(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
-	const struct fst_row *row;
 
 	fst_results__for_each_block(results, block) {
-		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++)
+		fst_block__for_each_row(results, block, row)
 			put_row(printer, block, row);
 	}
 	put_row(printer, NULL, &results->probes_missed);

@@ -214,10 +214,8 @@ void fst_put__json_number(FILE *out, const char *key, double value)
 void fst_put__json_list(FILE *out, const char *key, const struct fst_strings *strings)
 {
 	fprintf(out, ", \"%s\" : [", key);
-	for (size_t i = 0; i < strings->nr; i++) {
-		fputs(i ? ", " : "", out);
-		fst_put__json(out, strings->items[i]);
-	}
+	for (size_t i = 0; i < strings->nr; i++)
+		fst_put__jsonf(out, i ? ", %s" : "%s", strings->items[i]);
 	fputc(']', out);
 }
 

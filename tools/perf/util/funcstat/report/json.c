@@ -24,8 +24,7 @@ void fst_print__json_header(const struct fst_printer *printer)
 	fst_put__json_text(out, "funcstat-version", FST_VERSION);
 	fst_put__json_text(out, "target", kinds[results->watched]);
 	fst_put__json_text(out, "command", results->target);
-	fputs(", \"machine\" : {\"host\" : ", out);
-	fst_put__json(out, machine->host);
+	fst_put__jsonf(out, ", \"machine\" : {\"host\" : %s", machine->host);
 	fst_put__json_text(out, "kernel", machine->kernel);
 	fst_put__json_text(out, "arch", machine->arch);
 	fst_put__json_text(out, "cpu", machine->cpu);
@@ -43,15 +42,10 @@ void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_
 	const struct fst_results *results = printer->results;
 	struct fst_name_buffer buffer;
 	FILE *out = printer->out;
-	const char *key;
 
 	block = block ?: &whole_run;
-	key = fst_block__key(results, block, &buffer);
-	fputs("{\"function\" : ", out);
-	fst_put__json(out, block->function);
-	fst_put__json_text(out, "object", block->object);
-	if (key)
-		fst_put__json_text(out, "key", key);
+	fst_put__jsonf(out, "{\"function\" : %s, \"object\" : %s", block->function, block->object);
+	fst_put__json_text(out, "key", fst_block__key(results, block, &buffer));
 	if (results->is_interval)
 		fprintf(out, ", \"interval\" : %s",
 			fst_format__timestamp(results->timestamp_ns).text);
@@ -59,8 +53,7 @@ void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_
 		fprintf(out, ", \"cpu\" : \"%d\"", block->id.cpu);
 	if (results->by_thread && *fst_block__place(results, block).text)
 		fst_put__json_text(out, "thread", fst_block__place(results, block).text);
-	if (fst_block__cgroup(results, block))
-		fst_put__json_text(out, "cgroup", fst_block__cgroup(results, block));
+	fst_put__json_text(out, "cgroup", fst_block__cgroup(results, block));
 }
 
 void fst_print__json_remarks(const struct fst_printer *printer, const struct fst_block *block)
@@ -69,11 +62,9 @@ void fst_print__json_remarks(const struct fst_printer *printer, const struct fst
 	size_t nr_own = block ? block->warnings.nr : 0;
 
 	fputs(", \"warnings\" : [", printer->out);
-	for (size_t i = 0; i < nr_own + of_run->nr; i++) {
-		fputs(i ? ", " : "", printer->out);
-		fst_put__json(printer->out,
-			      i < nr_own ? block->warnings.items[i] : of_run->items[i - nr_own]);
-	}
+	for (size_t i = 0; i < nr_own + of_run->nr; i++)
+		fst_put__jsonf(printer->out, i ? ", %s" : "%s",
+			       i < nr_own ? block->warnings.items[i] : of_run->items[i - nr_own]);
 	fputc(']', printer->out);
 	if (block && block->notes.nr)
 		fst_put__json_list(printer->out, "notes", &block->notes);
@@ -94,13 +85,6 @@ static void put_count(const struct fst_printer *printer, const struct fst_row *r
 		fprintf(out, ", \"variance\" : %s", fst_format__fixed(row->noise_pct, 2).text);
 	fprintf(out, ", \"event-runtime\" : %" PRIu64 ", \"pcnt-running\" : %s", row->running_ns,
 		fst_format__fixed(fst_row__coverage_pct(row), 2).text);
-}
-
-static void put_metric(FILE *out, const struct fst_metric *metric)
-{
-	fst_put__json_text(out, "metric-value",
-			   isnan(metric->value) ? "nan" : fst_format__fixed(metric->value, 6).text);
-	fst_put__json_text(out, "metric-unit", metric->unit);
 }
 
 static void put_per_call(FILE *out, const struct fst_per_call *per_call, double scale)
@@ -153,6 +137,13 @@ static void put_ours(const struct fst_printer *printer, const struct fst_row *ro
 	}
 }
 
+static void put_metric(FILE *out, const struct fst_metric *metric)
+{
+	fst_put__json_text(out, "metric-value",
+			   isnan(metric->value) ? "nan" : fst_format__fixed(metric->value, 6).text);
+	fst_put__json_text(out, "metric-unit", metric->unit);
+}
+
 /* As in perf, each metric after the first has a line of its own, without a count. */
 static void put_row(const struct fst_printer *printer, const struct fst_block *block,
 		    const struct fst_row *row)
@@ -178,11 +169,10 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 int fst_print__json(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
-	const struct fst_row *row;
 
 	fst_print__json_header(printer);
 	fst_results__for_each_block(results, block) {
-		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++)
+		fst_block__for_each_row(results, block, row)
 			put_row(printer, block, row);
 	}
 	/* Always last, so that a reader can tell a whole report from a truncated one. */

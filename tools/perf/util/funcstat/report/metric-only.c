@@ -105,11 +105,10 @@ static void add_text_line(struct fst_table *table, const struct fst_results *res
 	struct fst_metric metric;
 
 	if (results->is_interval)
-		fst_table__cell(table, NAN, "%s",
-				fst_format__timestamp(results->timestamp_ns).text);
+		fst_table__text(table, fst_format__timestamp(results->timestamp_ns).text);
 	for (size_t i = 0; i < names->nr; i++)
-		fst_table__cell(
-			table, NAN, "%s",
+		fst_table__text(
+			table,
 			fst_block__named_metric(results, block, names->items[i], &metric) ?
 				fst_format__count(metric.value, metric.decimals, false).text :
 				"-");
@@ -145,7 +144,7 @@ static int put_text(const struct fst_printer *printer, const struct fst_strings 
 
 int fst_print__metrics_only(const struct fst_printer *printer)
 {
-	struct fst_strings names = {};
+	FST_LOCAL_STRINGS(names);
 	struct fst_metric share;
 	int err = 0;
 
@@ -161,6 +160,5 @@ int fst_print__metrics_only(const struct fst_printer *printer)
 		put_csv(printer, &names);
 	else if (!err)
 		err = put_text(printer, &names);
-	fst_strings__exit(&names);
 	return err;
 }

@@ -83,10 +83,8 @@ void fst_results__count_globbed(const struct fst_results *results, size_t *match
 
 static bool has_estimates(const struct fst_results *results)
 {
-	const struct fst_row *row;
-
 	fst_results__for_each_block(results, block) {
-		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+		fst_block__for_each_row(results, block, row) {
 			if (row->estimated)
 				return true;
 		}
@@ -96,7 +94,7 @@ static bool has_estimates(const struct fst_results *results)
 
 static int note_unsupported(const struct fst_results *results, struct fst_strings *notes)
 {
-	struct fst_strings names = {};
+	FST_LOCAL_STRINGS(names);
 	char *list = NULL;
 	int err = 0;
 
@@ -109,7 +107,6 @@ static int note_unsupported(const struct fst_results *results, struct fst_string
 		err = list ? fst_strings__add(notes, "<not supported>: %s", list) : -ENOMEM;
 	}
 	free(list);
-	fst_strings__exit(&names);
 	return err;
 }
 
@@ -228,7 +225,7 @@ static void add_name(const struct overview *overview, const struct fst_block *bl
 		return;
 	}
 	if (is_split)
-		fst_table__cell(table, NAN, "%s", fst_block__place(results, block).text);
+		fst_table__text(table, fst_block__place(results, block).text);
 	detail = fst_block__detail(results, block, &buffer);
 	fst_table__cell(table, NAN, "%s (%s%s%s)", block->function, block->object,
 			detail ? ", " : "", detail ?: "");

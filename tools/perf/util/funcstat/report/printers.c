@@ -12,15 +12,13 @@
 
 #define OVERFLOW_NAME "(others)"
 
-const struct fst_row *fst_block__row(const struct fst_results *results,
-				     const struct fst_block *block, size_t index)
+const struct fst_row *fst_block__next_row(const struct fst_results *results,
+					  const struct fst_block *block, const struct fst_row *row)
 {
-	size_t nr_call_rows = block->is_pair ? FST_NR_CALL_ROWS : FST_ROW_UNMATCHED;
+	bool ends_calls = row == &block->calls[block->is_pair ? FST_ROW_UNMATCHED : FST_ROW_LOST];
 
-	if (index < nr_call_rows)
-		return &block->calls[index];
-	index -= nr_call_rows;
-	return index < results->nr_events ? &block->rows[index] : NULL;
+	row = ends_calls ? block->rows : row + 1;
+	return row == block->rows + results->nr_events ? NULL : row;
 }
 
 bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
@@ -97,9 +95,7 @@ bool fst_block__named_metric(const struct fst_results *results, const struct fst
 
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block)
 {
-	const struct fst_row *row;
-
-	for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+	fst_block__for_each_row(results, block, row) {
 		if (row->value || row->per_call.calls)
 			return true;
 	}
@@ -260,10 +256,8 @@ static bool is_new_warning(struct fst_report *report, const char *about, const c
 	uint64_t hash =
 		fst_text__digest(fst_text__digest(0xcbf29ce484222325, about, true), warning, false);
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(report->said); i++) {
-		if (report->said[i] == hash)
-			return false;
-	}
+	if (fst_array__contains(report->said, FST_ARRAY_SIZE(report->said), hash))
+		return false;
 	report->said[report->nr_said++ % FST_ARRAY_SIZE(report->said)] = hash;
 	return true;
 }
@@ -278,15 +272,11 @@ static void put_new_warnings(const struct fst_printer *printer, const char *abou
 		if (!is_new_warning(report, about, warnings->items[i]))
 			continue;
 		/* A CSV file holds data alone. */
-		if (report->format == FST_FORMAT_CSV && report->out != stderr) {
+		if (report->format == FST_FORMAT_CSV && report->out != stderr)
 			fst_notice("%s%s%s", about, colon, warnings->items[i]);
-			continue;
-		}
-		fputs("# warning: ", printer->out);
-		fst_put__text(printer->out, about);
-		fputs(colon, printer->out);
-		fst_put__text(printer->out, warnings->items[i]);
-		fputc('\n', printer->out);
+		else
+			fst_put__textf(printer->out, "# warning: %s%s%s\n", about, colon,
+				       warnings->items[i]);
 	}
 }
 

@@ -25,9 +25,12 @@ struct fst_printer {
 	for (const struct fst_block *block = (results)->blocks; \
 	     (results)->nr_blocks && block < (results)->blocks + (results)->nr_blocks; block++)
 
-/* The block's call rows and then its events, by one index; NULL past the last. */
-const struct fst_row *fst_block__row(const struct fst_results *results,
-				     const struct fst_block *block, size_t index);
+/* The block's call rows and then its events; NULL after the last. */
+const struct fst_row *fst_block__next_row(const struct fst_results *results,
+					  const struct fst_block *block, const struct fst_row *row);
+#define fst_block__for_each_row(results, block, row)          \
+	for (const struct fst_row *row = (block)->calls; row; \
+	     row = fst_block__next_row(results, block, row))
 /* A row's metrics, with the share of the command first. False past the last. */
 bool fst_block__metric(const struct fst_results *results, const struct fst_block *block,
 		       const struct fst_row *row, size_t index, struct fst_metric *metric);

@@ -9,19 +9,20 @@
 
 static int check_hist_event(const char *wanted, const struct fst_event *events, size_t nr_events)
 {
-	struct fst_strings names = {};
+	FST_LOCAL_STRINGS(names);
 	char *list;
 
 	for (size_t i = 0; i < nr_events; i++) {
-		if (!fst_event__is_named(events[i].name, wanted))
-			continue;
-		if (events[i].source != FST_SOURCE_NONE)
-			return 0;
-		return fst_error(-EINVAL, "--hist=%s: this machine does not support that event",
-				 wanted);
-	}
-	for (size_t i = 0; i < nr_events; i++) {
-		if (events[i].source != FST_SOURCE_NONE)
+		bool is_supported = events[i].source != FST_SOURCE_NONE;
+
+		if (fst_event__is_named(events[i].name, wanted))
+			return is_supported ?
+				       0 :
+				       fst_error(
+					       -EINVAL,
+					       "--hist=%s: this machine does not support that event",
+					       wanted);
+		if (is_supported)
 			fst_strings__add(&names, "%s", events[i].name);
 	}
 	list = fst_strings__join(&names, ", ");
@@ -29,7 +30,6 @@ static int check_hist_event(const char *wanted, const struct fst_event *events, 
 		"--hist=%s: that event is not counted; add it with -e, or choose from %s", wanted,
 		list ?: "those that are");
 	free(list);
-	fst_strings__exit(&names);
 	return -EINVAL;
 }
 

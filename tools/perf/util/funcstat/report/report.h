@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "funcstat/analyse/results.h"
+#include "funcstat/base/output-file.h"
 #include "funcstat/measure/event.h"
 
 /* Of JSON reports. It rises only when a reader of the last format would be misled. */
@@ -52,13 +53,11 @@ int fst_report__print(struct fst_report *report, const struct fst_results *resul
 /* For JSON that other lines will come into: prints the first line now, from any results. */
 int fst_report__print_header(struct fst_report *report, const struct fst_results *results);
 
-/* --html. Open the file before the command starts; an old page stays until the new is written. */
-struct fst_page;
-
-/* The path must outlive the page, which can be written once. */
-int fst_page__open(const char *path, struct fst_page **page);
-int fst_page__write_results(struct fst_page *page, const struct fst_results *results);
-/* Removes a file that it made and never wrote. */
-void fst_page__delete(struct fst_page *page);
+/*
+ * --html. Open the file before the command starts; an old page stays until the new is written, which
+ * can be done once. The path must last until fst_output__close().
+ */
+int fst_page__open(struct fst_output *page, const char *path);
+int fst_page__write_results(struct fst_output *page, const struct fst_results *results);
 
 #endif

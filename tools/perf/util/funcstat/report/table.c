@@ -18,7 +18,7 @@ void fst_table__column(struct fst_table *table, const char *title, enum fst_alig
 	if (column)
 		*column = (struct fst_column){ align, least_width };
 	table->failed |= !column;
-	fst_table__cell(table, NAN, "%s", title);
+	fst_table__text(table, title);
 }
 
 void fst_table__cell(struct fst_table *table, double order, const char *fmt, ...)
@@ -102,9 +102,8 @@ int fst_table__print_html(struct fst_table *table, FILE *out)
 		if (!isnan(cell->order))
 			fprintf(out, " data-order=\"%s\"",
 				fst_format__json(fmax(fmin(cell->order, 1e300), -1e300)).text);
-		fputs(is_title ? "><button>" : ">", out);
-		fst_put__html(out, cell->text);
-		fputs(is_title ? "</button></th>" : "</td>", out);
+		fst_put__htmlf(out, is_title ? "><button>%s</button></th>" : ">%s</td>",
+			       cell->text);
 		if (column + 1 == table->nr_columns)
 			fputs(is_title ? "</tr></thead>\n<tbody>\n" : "</tr>\n", out);
 	}

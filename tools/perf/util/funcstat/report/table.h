@@ -35,6 +35,7 @@ void fst_table__column(struct fst_table *table, const char *title, enum fst_alig
 		       int least_width);
 __attribute__((format(printf, 3, 4))) void fst_table__cell(struct fst_table *table, double order,
 							   const char *fmt, ...);
+#define fst_table__text(table, text) fst_table__cell(table, NAN, "%s", text)
 bool fst_table__has_rows(const struct fst_table *table);
 
 /* These empty the table, and return -ENOMEM if it lacks something. */

@@ -120,14 +120,13 @@ void fst_print__text_rows(const struct fst_printer *printer, const struct fst_bl
 			  const char *prefix)
 {
 	const struct fst_results *results = printer->results;
-	const struct fst_row *row;
 
 	if (!block) {
 		if (results->probes_missed.value)
 			put_row(printer, NULL, &results->probes_missed, prefix);
 		return;
 	}
-	for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+	fst_block__for_each_row(results, block, row) {
 		if (is_worth_showing(block, row))
 			put_row(printer, block, row, prefix);
 	}
@@ -152,7 +151,7 @@ static void add_probe_cost(struct fst_table *table, const struct fst_row *row, b
 	double cost = per_call->probe_cost, error = per_call->probe_cost_error;
 
 	if (!cost && !error) {
-		fst_table__cell(table, NAN, "%s", "");
+		fst_table__text(table, "");
 		return;
 	}
 	fst_table__cell(table, cost, "%*s +- %s%s", PER_CALL_WIDTH,
@@ -176,8 +175,8 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 		      (per_call->calls && row->quantity->is_time)))
 			continue;
 		if (results->by_cpu || results->by_thread)
-			fst_table__cell(table, NAN, "%s", fst_block__place(results, block).text);
-		fst_table__cell(table, NAN, "%s", fst_quantity__short_name(row->quantity));
+			fst_table__text(table, fst_block__place(results, block).text);
+		fst_table__text(table, fst_quantity__short_name(row->quantity));
 		for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++)
 			fst_table__cell(
 				table, values[i], "%s",
@@ -213,13 +212,12 @@ int fst_print__runs(const struct fst_printer *printer, const struct fst_block *b
 {
 	const struct fst_results *results = printer->results;
 	struct fst_table table = {};
-	const struct fst_row *row;
 
 	if (!printer->report->run_table || results->nr_runs < 2 ||
 	    !fst_block__is_active(results, block))
 		return 0;
 	fst_table__column(&table, "run", FST_ALIGN_RIGHT, 0);
-	for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+	fst_block__for_each_row(results, block, row) {
 		if (has_runs_to_show(block, row))
 			fst_table__column(&table, fst_quantity__short_name(row->quantity),
 					  FST_ALIGN_RIGHT, PER_CALL_WIDTH);
@@ -227,7 +225,7 @@ int fst_print__runs(const struct fst_printer *printer, const struct fst_block *b
 	fst_table__column(&table, "", FST_ALIGN_LEFT, 0);
 	for (size_t run = 0; run < results->nr_runs; run++) {
 		fst_table__cell(&table, run, "%zu", run + 1);
-		for (size_t i = 0; (row = fst_block__row(results, block, i)); i++) {
+		fst_block__for_each_row(results, block, row) {
 			if (!has_runs_to_show(block, row))
 				continue;
 			fst_table__cell(&table, row->runs[run], "%s",
@@ -237,7 +235,7 @@ int fst_print__runs(const struct fst_printer *printer, const struct fst_block *b
 								   printer->report->big_num)
 							.text);
 		}
-		fst_table__cell(&table, NAN, "%s", fst_block__place(results, block).text);
+		fst_table__text(&table, fst_block__place(results, block).text);
 	}
 	fputc('\n', printer->out);
 	return fst_table__print(&table, printer->out, 3);

@@ -22,10 +22,8 @@ static void put_target(const struct fst_printer *printer)
 	bool is_task = results->watched == FST_WATCHED_PROCESSES ||
 		       results->watched == FST_WATCHED_THREADS;
 
-	fprintf(printer->out, is_task ? " in %s'" : " in '%s", words);
-	if (results->watched != FST_WATCHED_SYSTEM)
-		fst_put__text(printer->out, results->target);
-	fputc('\'', printer->out);
+	fst_put__textf(printer->out, is_task ? " in %s'%s'" : " in '%s%s'", words,
+		       results->watched == FST_WATCHED_SYSTEM ? "" : results->target);
 	if (results->nr_runs > 1)
 		fprintf(printer->out, " (%zu runs)", results->nr_runs);
 	fputs(":\n\n", printer->out);
@@ -41,17 +39,9 @@ static void put_block_title(const struct fst_printer *printer, const struct fst_
 {
 	struct fst_name_buffer buffer;
 	const char *detail = fst_block__detail(printer->results, block, &buffer);
-	FILE *out = printer->out;
 
-	fputs("\n Performance counter stats for '", out);
-	fst_put__text(out, block->function);
-	fputs("' (", out);
-	fst_put__text(out, block->object);
-	if (detail) {
-		fputs(", ", out);
-		fst_put__text(out, detail);
-	}
-	fputc(')', out);
+	fst_put__textf(printer->out, "\n Performance counter stats for '%s' (%s%s%s)",
+		       block->function, block->object, detail ? ", " : "", detail ?: "");
 	put_target(printer);
 }
 
@@ -179,7 +169,7 @@ static size_t count_warned(const struct fst_block **blocks, const char *warning)
 static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
 {
 	struct remarks remarks = { .printer = printer };
-	struct fst_strings common = {};
+	FST_LOCAL_STRINGS(common);
 
 	for (; *blocks && !remarks.err; blocks++) {
 		const struct fst_block *block = *blocks;
@@ -191,7 +181,7 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 			size_t count = fst_strings__has(&common, warning) ?
 					       0 :
 					       count_warned(blocks, warning);
-			struct fst_strings summed = {};
+			FST_LOCAL_STRINGS(summed);
 
 			if (count < FEWEST_TO_SUM_UP)
 				continue;
@@ -199,7 +189,6 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 					      fst_strings__add(&summed, "%s and %zu more: %s",
 							       label, count - 1, warning);
 			put_remarks(&remarks, "   warning: ", "", &summed, NULL);
-			fst_strings__exit(&summed);
 		}
 		if (label) {
 			put_remarks(&remarks, "   warning: ", label, &block->warnings, &common);
@@ -207,7 +196,6 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 		}
 		free(label);
 	}
-	fst_strings__exit(&common);
 	return remarks.err;
 }
 
@@ -215,7 +203,7 @@ static int put_globs(const struct fst_printer *printer)
 {
 	struct remarks remarks = { .printer = printer };
 	const struct fst_block **blocks;
-	struct fst_strings notes = {};
+	FST_LOCAL_STRINGS(notes);
 	struct fst_table table = {};
 	size_t matched, called;
 	char what[64];
@@ -237,7 +225,6 @@ static int put_globs(const struct fst_printer *printer)
 	remarks.started = !*blocks;
 	err = err ?: fst_results__overview_notes(printer->results, &notes);
 	put_remarks(&remarks, "   ", "", &notes, NULL);
-	fst_strings__exit(&notes);
 	for (size_t i = 0; !err && blocks[i]; i++)
 		err = fst_print__histogram(printer, blocks[i]);
 	err = err ?: remarks.err ?: put_glob_remarks(printer, blocks);

@@ -109,27 +109,15 @@ static int pick_functions(struct fst_resolver *resolver)
 	return err;
 }
 
-static size_t count(const char **argv)
-{
-	size_t nr = 0;
-
-	while (argv[nr])
-		nr++;
-	return nr;
-}
-
-static const char **build_argv(const struct fst_stat *stat, const char *path, bool with_callers)
+static void fill_argv(const char **argv, const struct fst_stat *stat, const char *path,
+		      bool with_callers)
 {
 	static const char *timer[] = { "sleep", SECONDS, NULL };
 	static const char *const start[] = { "/proc/self/exe",	   "record",	     "--quiet",
 					     "--no-buildid-cache", "--no-bpf-event", "-o" };
 	const struct fst_scope *scope = &stat->scope;
-	const char **command = scope->argv ?: timer;
-	const char **argv = calloc(MAX_OWN_ARGUMENTS + count(command), sizeof(*argv)), **next;
+	const char **next = mempcpy(argv, start, sizeof(start));
 
-	if (!argv)
-		return NULL;
-	next = mempcpy(argv, start, sizeof(start));
 	*next++ = path;
 	/* Few programs keep frame pointers. Each sample then holds a stack, so take fewer. */
 	if (with_callers) {
@@ -143,8 +131,8 @@ static const char **build_argv(const struct fst_stat *stat, const char *path, bo
 	if (fst_scope__option(scope) && scope->text)
 		*next++ = scope->text;
 	*next++ = "--";
-	memcpy(next, command, count(command) * sizeof(*command));
-	return argv;
+	for (const char **word = scope->argv ?: timer; *word; word++)
+		*next++ = *word;
 }
 
 static void announce(const struct fst_scope *scope)
@@ -163,12 +151,28 @@ static void announce(const struct fst_scope *scope)
 			"Standard input is a pipe: what the first run reads, the second does not get.");
 }
 
-static int record(struct fst_stat *stat, const char **argv)
+/* Records into `path`. After a signal to stop, perf record is left in stat->command. */
+static int run_record(struct fst_stat *stat, const char *path, bool with_callers)
 {
-	off_t input_at = lseek(STDIN_FILENO, 0, SEEK_CUR);
-	int err = fst_workload__run(&stat->command, &stat->launcher, argv);
+	const char **argv;
+	off_t input_at;
+	int err;
 
+	if (stat->scope.nr_cgroups)
+		return fst_error(-EINVAL,
+				 "for cgroups, run perf record -G first, and give --input");
+	err = fst_resolver__check_command(stat->setup.resolver) ?: fst_stat__open_outputs(stat);
+	if (err)
+		return err;
+	argv = calloc(MAX_OWN_ARGUMENTS + stat->scope.argc, sizeof(*argv));
+	if (!argv)
+		return fst_error(-ENOMEM, "out of memory");
+	fill_argv(argv, stat, path, with_callers);
+	announce(&stat->scope);
+	input_at = lseek(STDIN_FILENO, 0, SEEK_CUR);
+	err = fst_workload__run(&stat->command, &stat->launcher, argv);
 	stat->command.name = "perf record";
+	free(argv);
 	if (err || stat->launcher.stop_signal)
 		return err;
 	if (input_at >= 0)
@@ -179,29 +183,6 @@ static int record(struct fst_stat *stat, const char **argv)
 			   fst_workload__exit_status(&stat->command));
 	err = fst_stat__between_runs(stat);
 	stat->command = (struct fst_workload){};
-	return err;
-}
-
-/* Records into `path`. After a signal to stop, perf record is left in stat->command. */
-static int run_record(struct fst_stat *stat, const char *path, bool with_callers)
-{
-	const char **argv;
-	int err;
-
-	if (stat->scope.nr_cgroups)
-		return fst_error(-EINVAL,
-				 "for cgroups, run perf record -G first, and give --input");
-	err = fst_resolver__check_command(stat->setup.resolver);
-	if (!err)
-		err = fst_stat__open_outputs(stat);
-	if (err)
-		return err;
-	argv = build_argv(stat, path, with_callers);
-	if (!argv)
-		return fst_error(-ENOMEM, "out of memory");
-	announce(&stat->scope);
-	err = record(stat, argv);
-	free(argv);
 	return err;
 }
 

@@ -46,8 +46,7 @@ struct reader {
 	struct strlist *dsos;
 	struct strlist *symbols;
 	struct evsel *event; /* the one that is ranked */
-	void *places; /* trees of tsearch() */
-	void *by_name;
+	void *places; /* a tree of tsearch() */
 	int err;
 };
 
@@ -59,7 +58,7 @@ struct finding {
 	char address[32]; /* "addr=0x...", or empty to go by the symbol */
 	const char *obstacle;
 	bool in_kernel;
-	bool rebuilt;
+	bool rebuilt; /* the file is not the recorded one, so only the name connects the two */
 };
 
 static int compare_places(const void *left, const void *right)
@@ -185,7 +184,6 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 		return NULL;
 	hotspot->obstacle = found->obstacle;
 	hotspot->in_kernel = found->in_kernel;
-	hotspot->rebuilt = found->rebuilt;
 	hotspot->where = strndup(where, found->in_kernel ? strcspn(where, "]") : strlen(where));
 	hotspot->name = strndup(name, (strstr(name, ".cold") ?: strchr(name, '\0')) - name);
 	if (asprintf(&hotspot->label, "%s (%s)", shown_name(found), found->object) < 0)
@@ -196,25 +194,18 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 	return NULL;
 }
 
-static int find_hotspot(struct reader *reader, const struct finding *found,
+static int find_hotspot(struct fst_hotspots *hotspots, const struct finding *found,
 			struct fst_hotspot **result)
 {
-	struct fst_hotspots *hotspots = reader->hotspots;
-	struct fst_hotspot *hotspot = new_hotspot(found), **slot, **node;
+	struct fst_hotspot *hotspot = new_hotspot(found);
+	struct fst_hotspot **node =
+		hotspot ? tsearch(hotspot, &hotspots->by_name, compare_names) : NULL;
 
-	node = hotspot ? tfind(hotspot, &reader->by_name, compare_names) : NULL;
-	if (node) {
-		delete_hotspot(hotspot);
-		*result = *node;
-		return 0;
-	}
-	slot = hotspot ? fst_array__push(hotspots->items, hotspots->nr) : NULL;
-	if (!slot) {
-		delete_hotspot(hotspot);
-		return -ENOMEM;
-	}
-	*result = *slot = hotspot;
-	return tsearch(hotspot, &reader->by_name, compare_names) ? 0 : -ENOMEM;
+	*result = node ? *node : NULL;
+	if (node && *node == hotspot)
+		return fst_array__add(hotspots->items, hotspots->nr, hotspot);
+	delete_hotspot(hotspot);
+	return node ? 0 : -ENOMEM;
 }
 
 static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
@@ -240,7 +231,7 @@ static int identify(struct reader *reader, struct dso *dso, const struct symbol 
 		    "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
 		    found.where))
 		return -ENOMEM;
-	return find_hotspot(reader, &found, &place->hotspot);
+	return find_hotspot(reader->hotspots, &found, &place->hotspot);
 }
 
 /* `address` is relative to the map's file. A function that is on a stack twice is charged once. */
@@ -439,10 +430,6 @@ static int check_found(const struct fst_hotspots *hotspots, const char *name)
 	return 0;
 }
 
-static void keep(void *item __maybe_unused)
-{
-}
-
 int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_options *options,
 		       struct fst_resolver *resolver)
 {
@@ -450,16 +437,12 @@ int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_o
 	int err = check_file(options->path);
 
 	*hotspots = (struct fst_hotspots){};
-	if (!err)
-		err = read_list("--dsos", options->dsos, &reader.dsos);
-	if (!err)
-		err = read_list("--symbols", options->symbols, &reader.symbols);
-	if (!err)
-		err = read_samples(&reader) ?: check_found(hotspots, options->name);
+	err = err ?: read_list("--dsos", options->dsos, &reader.dsos);
+	err = err ?: read_list("--symbols", options->symbols, &reader.symbols);
+	err = err ?: read_samples(&reader) ?: check_found(hotspots, options->name);
 	if (!err)
 		qsort(hotspots->items, hotspots->nr, sizeof(*hotspots->items), compare_periods);
 	tdestroy(reader.places, free);
-	tdestroy(reader.by_name, keep);
 	strlist__delete(reader.dsos);
 	strlist__delete(reader.symbols);
 	return err;
@@ -467,8 +450,7 @@ int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_o
 
 void fst_hotspots__exit(struct fst_hotspots *hotspots)
 {
-	for (size_t i = 0; i < hotspots->nr; i++)
-		delete_hotspot(hotspots->items[i]);
+	tdestroy(hotspots->by_name, delete_hotspot);
 	free(hotspots->items);
 	fst_strings__exit(&hotspots->warnings);
 	*hotspots = (struct fst_hotspots){};

@@ -21,7 +21,6 @@ struct fst_hotspot {
 	char *label; /* "NAME (OBJECT)" */
 	const char *obstacle; /* why it cannot be probed, or NULL */
 	bool in_kernel;
-	bool rebuilt; /* the file is not the recorded one, so only the name connects the two */
 	uint64_t period;
 	uint64_t last_sample;
 };
@@ -29,6 +28,7 @@ struct fst_hotspot {
 struct fst_hotspots {
 	struct fst_hotspot **items; /* hottest first */
 	size_t nr;
+	void *by_name; /* a tree of tsearch(), which owns them */
 	uint64_t nr_samples;
 	uint64_t period; /* of all samples, filtered or not */
 	struct fst_strings warnings;

@@ -232,32 +232,15 @@ static int add_parts(struct fst_events *events, struct evlist *evlist)
 	return 0;
 }
 
-int fst_events__new(const struct fst_event_options *options, struct fst_events **result)
+int fst_events__init(struct fst_events *events, const struct fst_event_options *options)
 {
-	struct fst_events *events = calloc(1, sizeof(*events));
-	int err;
-
-	*result = NULL;
-	if (!events)
-		return -ENOMEM;
-	events->config = options->config;
-
-	err = complete_list(options);
-	if (!err)
-		err = add_parts(events, options->evlist);
-	if (err)
-		fst_events__delete(events);
-	else
-		*result = events;
-	return err;
+	*events = (struct fst_events){ .config = options->config };
+	return complete_list(options) ?: add_parts(events, options->evlist);
 }
 
-void fst_events__delete(struct fst_events *events)
+void fst_events__exit(struct fst_events *events)
 {
-	if (!events)
-		return;
 	for (size_t i = 0; i < events->nr; i++)
 		free((char *)events->items[i].name);
 	free(events->parts);
-	free(events);
 }

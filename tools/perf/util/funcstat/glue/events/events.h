@@ -46,9 +46,9 @@ struct fst_events {
 	size_t nr_parts;
 };
 
-/* Completes the list and makes its items, or reports why an event is refused. */
-int fst_events__new(const struct fst_event_options *options, struct fst_events **events);
-void fst_events__delete(struct fst_events *events);
+/* Completes the list and makes its items, or reports why an event is refused. Always needs __exit(). */
+int fst_events__init(struct fst_events *events, const struct fst_event_options *options);
+void fst_events__exit(struct fst_events *events);
 
 /*
  * Opens the counters on each CPU, for BPF to read; or gives NULL if no event needs one. Completes the

@@ -40,8 +40,8 @@ static int open_report(struct fst_stat *stat)
 	if (config->interval_clear && !isatty(fileno(stat->output.file)))
 		return fst_error(-EINVAL, "--interval-clear needs the report to go to a terminal");
 	if (stat->request->html)
-		err = fst_page__open(stat->request->html, &stat->page);
-	return err ?: fst_report__check(&stat->report, stat->events->items, stat->events->nr);
+		err = fst_page__open(&stat->page, stat->request->html);
+	return err ?: fst_report__check(&stat->report, stat->events.items, stat->events.nr);
 }
 
 static const char *report_option(const struct fst_output *output)
@@ -119,7 +119,7 @@ int fst_stat__close_outputs(struct fst_stat *stat)
 	int err = fst_output__close(&stat->per_call_output);
 
 	err = fst_output__close(&stat->trace_output) ?: err;
-	fst_page__delete(stat->page);
+	fst_output__close(&stat->page);
 	return fst_output__close(&stat->output) ?: err;
 }
 
@@ -127,17 +127,16 @@ int fst_stat__print(struct fst_stat *stat, struct fst_results *results)
 {
 	int err = quiet ? 0 : fst_report__print(&stat->report, results);
 
-	if (stat->page && !results->is_interval)
-		err = fst_page__write_results(stat->page, results) ?: err;
+	if (stat->page.file && !results->is_interval)
+		err = fst_page__write_results(&stat->page, results) ?: err;
 	return err;
 }
 
 int fst_stat__deliver(struct fst_stat *stat, struct fst_results *results)
 {
-	int err = fst_metrics__add(stat->events, results);
+	int err = fst_metrics__add(&stat->events, results);
 
-	if (!err)
-		err = (stat->client->print ?: fst_stat__print)(stat, results);
+	err = err ?: (stat->client->print ?: fst_stat__print)(stat, results);
 	fst_results__delete(results);
 	return err;
 }

@@ -59,8 +59,7 @@ static int print_interval(struct run *run, uint64_t now)
 	int err = fst_duty__read(run->duty, &interval);
 
 	run->interval_began_at = now;
-	if (!err)
-		err = fst_analyse(&run->stat->subject, &interval, &results);
+	err = err ?: fst_analyse(&run->stat->subject, &interval, &results);
 	return err ?: fst_stat__deliver(run->stat, results);
 }
 
@@ -165,8 +164,8 @@ static int serve_control(struct run *run)
 		if (!err && stat->config->interval)
 			err = print_interval(run, fst_clock__now());
 	} else if (!strcmp(line, EVLIST_CTL_CMD_EVLIST_TAG)) {
-		for (size_t i = 0; i < stat->events->nr; i++)
-			fst_notice("%s", stat->events->items[i].name);
+		for (size_t i = 0; i < stat->events.nr; i++)
+			fst_notice("%s", stat->events.items[i].name);
 	} else if (strcmp(line, EVLIST_CTL_CMD_PING_TAG)) {
 		fst_notice(
 			"--control: '%s' does not work with -f, which takes enable, disable, evlist and ping, for all events at once.",
@@ -242,8 +241,7 @@ static int attach(struct run *run)
 	if (!err && !stat->is_following)
 		err = fst_setup__follow(&stat->setup, stat->command.pid);
 	stat->is_following = stat->scope.nr_pids > 0;
-	if (!err)
-		err = fst_single_calls__follow(stat->single_calls);
+	err = err ?: fst_single_calls__follow(stat->single_calls);
 	if (!err)
 		err = fst_duty__new(stat->setup.session, &stat->setup.session_options,
 				    &stat->setup.tasks, stat->request->max_overhead_pct,
@@ -269,8 +267,7 @@ static int launch(struct run *run)
 	run->maintain_at = run->began_at + MAINTAIN_NS;
 	if (stat->scope.argv)
 		err = fst_workload__release(&stat->command);
-	if (!err)
-		err = fst_output__begin(&stat->output, !stat->config->json_output);
+	err = err ?: fst_output__begin(&stat->output, !stat->config->json_output);
 	return err ?: fst_single_calls__begin(stat->single_calls);
 }
 

@@ -34,15 +34,11 @@ struct fst_single_calls {
 	int err;
 };
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
 static void choose_formats(struct fst_single_calls *calls, const char *path)
 {
 	const struct fst_report *report = &calls->stat->report;
 	struct fst_call_format *stream = &calls->stream_format;
+	const char *suffix = strrchr(path, '.') ?: "";
 
 	*stream = calls->format = (struct fst_call_format){
 		.format = report->format,
@@ -52,11 +48,11 @@ static void choose_formats(struct fst_single_calls *calls, const char *path)
 		.events = calls->blank->events,
 		.nr_events = calls->blank->nr_events,
 	};
-	if (ends_with(path, ".csv"))
+	if (!strcmp(suffix, ".csv"))
 		stream->format = FST_FORMAT_CSV;
-	else if (ends_with(path, ".json") || ends_with(path, ".jsonl"))
+	else if (!strcmp(suffix, ".json") || !strcmp(suffix, ".jsonl"))
 		stream->format = FST_FORMAT_JSON;
-	else if (ends_with(path, ".txt"))
+	else if (!strcmp(suffix, ".txt"))
 		stream->format = FST_FORMAT_TEXT;
 }
 

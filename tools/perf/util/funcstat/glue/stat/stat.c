@@ -23,8 +23,7 @@ static int run_shell(struct fst_stat *stat, const char *option, const char *text
 	if (!text)
 		return 0;
 	err = fst_launcher__catch_signals(&stat->launcher);
-	if (!err)
-		err = fst_workload__run(&shell, &stat->launcher, argv);
+	err = err ?: fst_workload__run(&shell, &stat->launcher, argv);
 	if (err || stat->launcher.stop_signal || !fst_workload__exit_status(&shell))
 		return err;
 	return fst_error(-ECANCELED, "%s '%s' failed with status %d", option, text,
@@ -57,8 +56,8 @@ static int load_session(struct fst_stat *stat)
 	struct fst_session_options *options = &stat->setup.session_options;
 	enum aggr_mode mode = stat->config->aggr_mode;
 
-	options->events = stat->events->items;
-	options->nr_events = stat->events->nr;
+	options->events = stat->events.items;
+	options->nr_events = stat->events.nr;
 	options->pmu = stat->counters;
 	options->inherit = !stat->config->no_inherit;
 	options->split = mode == AGGR_NONE   ? FST_SPLIT_CPU :
@@ -107,16 +106,14 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	if (err || stat->launcher.stop_signal)
 		return err;
 	err = fst_setup__init(setup, &stat->request->probe, &stat->scope);
-	if (!err)
-		err = fst_events__new(&events, &stat->events);
+	err = err ?: fst_events__init(&stat->events, &events);
 	/* Early, so that drill does not record a whole run and then fail on an event. */
-	if (!err)
-		err = fst_events__open_counters(stat->events, &stat->counters);
+	err = err ?: fst_events__open_counters(&stat->events, &stat->counters);
 	if (!err)
 		err = stat->client->select ? stat->client->select(stat) : fst_setup__select(setup);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	setup->plan_options.only_calls = !stat->events->nr && !stat->request->max_calls;
+	setup->plan_options.only_calls = !stat->events.nr && !stat->request->max_calls;
 	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
 }
@@ -135,10 +132,9 @@ static int report_runs(struct fst_stat *stat, struct fst_analysis *analysis, int
 	if (!err && (!config->interval || config->summary))
 		return fst_stat__deliver(stat, results);
 	/* Intervals without a summary still get their page. */
-	if (!err && stat->page)
-		err = fst_metrics__add(stat->events, results);
-	if (!err && stat->page)
-		err = fst_page__write_results(stat->page, results);
+	if (!err && stat->page.file)
+		err = fst_metrics__add(&stat->events, results) ?:
+			      fst_page__write_results(&stat->page, results);
 	fst_results__delete(results);
 	return err;
 }
@@ -148,10 +144,9 @@ static int run_once(struct fst_stat *stat, struct fst_analysis *analysis, bool i
 		    bool keep_partial)
 {
 	if (!is_first) {
-		int err = run_shell(stat, "--pre", stat->perf->pre);
+		int err = run_shell(stat, "--pre", stat->perf->pre) ?:
+				  fst_setup__check_files(&stat->setup);
 
-		if (!err)
-			err = fst_setup__check_files(&stat->setup);
 		if (err || stat->launcher.stop_signal)
 			return err;
 		fst_session__reset(stat->setup.session);
@@ -243,7 +238,7 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 	err = fst_messages__conclude(fst_stat__close_outputs(stat) ?: err);
 	fst_setup__exit(&stat->setup);
 	bpf_pmu__delete(stat->counters);
-	fst_events__delete(stat->events);
+	fst_events__exit(&stat->events);
 
 	status = await_exit_status(stat);
 	fst_scope__exit(&stat->scope);

@@ -36,7 +36,7 @@ struct fst_stat {
 	struct fst_launcher launcher;
 	struct fst_scope scope;
 	struct fst_setup setup;
-	struct fst_events *events;
+	struct fst_events events;
 	struct bpf_pmu *counters; /* NULL if no event needs one */
 	struct fst_subject subject;
 	int control_fd; /* -1 without --control, and after its end */
@@ -45,7 +45,7 @@ struct fst_stat {
 	const char *input; /* a file that the client reads, or NULL */
 	struct fst_output output;
 	struct fst_report report;
-	struct fst_page *page;
+	struct fst_output page;
 	struct fst_output per_call_output; /* all zeros unless the option names a file */
 	struct fst_output trace_output;
 

@@ -114,12 +114,9 @@ void fst_launcher__exit(struct fst_launcher *launcher)
 	if (launcher->signal_fd >= 0) {
 		fst_launcher__read_signals(launcher);
 		close(launcher->signal_fd);
-		launcher->signal_fd = -1;
 		sigprocmask(SIG_SETMASK, &launcher->mask, NULL);
 	}
 	free(launcher->inherited_fds);
-	launcher->inherited_fds = NULL;
-	launcher->nr_inherited_fds = 0;
 }
 
 /* If perf dies or gives up first, the channel closes and the command never runs. */

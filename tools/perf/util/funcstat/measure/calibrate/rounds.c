@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sched.h>
+#include <sys/param.h>
 
 #include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
@@ -279,10 +280,8 @@ static unsigned int fewest_samples(const struct rounds *rounds)
 	unsigned int fewest = FST_MAX_ROUNDS;
 
 	for_each_wanted(rounds, e) {
-		for (size_t i = 0; i < rounds->stubs->nr; i++) {
-			if (rounds->events[e].whole[i].nr < fewest)
-				fewest = rounds->events[e].whole[i].nr;
-		}
+		for (size_t i = 0; i < rounds->stubs->nr; i++)
+			fewest = MIN(fewest, rounds->events[e].whole[i].nr);
 	}
 	return fewest;
 }

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "funcstat/base/tracefs.h"
@@ -164,11 +165,7 @@ int fst_kprobes__attach_events(struct fst_kprobes *kprobes, const int programs[F
 		return err;
 	for (size_t i = 0; i < nr; i++)
 		nr_left += !targets[i].attached;
-	pair.instances = ALL_INSTANCES / (nr_left ?: 1);
-	if (pair.instances > MAX_INSTANCES)
-		pair.instances = MAX_INSTANCES;
-	if (pair.instances < MIN_INSTANCES)
-		pair.instances = MIN_INSTANCES;
+	pair.instances = MAX(MIN(ALL_INSTANCES / (nr_left ?: 1), MAX_INSTANCES), MIN_INSTANCES);
 
 	if (nr_left > 1 && !targets->ksyms->addresses_hidden)
 		err = attach_together(&pair, programs, address_map, targets, nr);

@@ -13,8 +13,8 @@ static void put_facts(FILE *out, const struct fst_results *results)
 
 	fprintf(out, "<dl>\n<dt>%s</dt><dd>%s", is_command ? "Command" : "Target",
 		fst_watched__words(results->watched));
-	fst_html__element(out, "code",
-			  results->watched == FST_WATCHED_SYSTEM ? "" : results->target);
+	fst_put__htmlf(out, "<code>%s</code>\n",
+		       results->watched == FST_WATCHED_SYSTEM ? "" : results->target);
 	fputs("</dd>\n", out);
 	fst_html__machine(out, "Machine", &results->machine);
 	fst_html__fact(out, "Elapsed", fst_format__time(results->times.elapsed_ns).text);
@@ -29,12 +29,11 @@ static void put_facts(FILE *out, const struct fst_results *results)
 static int put_estimates(FILE *out, const struct fst_results *results,
 			 const struct fst_block *block)
 {
-	struct fst_strings notes = {};
-	const struct fst_row *row;
+	FST_LOCAL_STRINGS(notes);
 	int err = 0;
 
-	for (size_t i = 0; !err && (row = fst_block__row(results, block, i)); i++) {
-		if (row->estimated)
+	fst_block__for_each_row(results, block, row) {
+		if (!err && row->estimated)
 			err = fst_strings__add(
 				&notes, "%s is estimated from %.1f%%: %s +- %s",
 				row->quantity->name, fst_row__coverage_pct(row),
@@ -42,7 +41,6 @@ static int put_estimates(FILE *out, const struct fst_results *results,
 				fst_format__amount(row->quantity, row->error, true).text);
 	}
 	fst_html__list(out, "notes", &notes);
-	fst_strings__exit(&notes);
 	return err;
 }
 
@@ -76,17 +74,16 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 
 static int put_absences(FILE *out, const struct fst_results *results)
 {
-	struct fst_strings notes = {};
+	FST_LOCAL_STRINGS(notes);
 	int err = fst_results__overview_notes(results, &notes);
 
 	for (size_t i = 0; !err && i < results->left_out.nr; i++)
 		err = fst_strings__add(&notes, "left out: %s", results->left_out.items[i]);
 	fst_html__list(out, "notes", &notes);
-	fst_strings__exit(&notes);
 	return err;
 }
 
-int fst_page__write_results(struct fst_page *page, const struct fst_results *results)
+int fst_page__write_results(struct fst_output *page, const struct fst_results *results)
 {
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
 	struct fst_table table = {};

@@ -25,28 +25,11 @@
 EMBED(fst_page_style, "funcstat/report/html/page.css");
 EMBED(fst_page_script, "funcstat/report/html/page.js");
 
-struct fst_page {
-	struct fst_output output;
-};
-
-int fst_page__open(const char *path, struct fst_page **page)
+int fst_page__open(struct fst_output *page, const char *path)
 {
-	int err;
+	int err = fst_output__open_path(page, path, false);
 
-	*page = calloc(1, sizeof(**page));
-	err = *page ? fst_output__open_path(&(*page)->output, path, false) : -ENOMEM;
-	if (!err)
-		return 0;
-	fst_page__delete(*page);
-	*page = NULL;
-	return fst_error(err, "--html: cannot write %s: %s", path, strerror(-err));
-}
-
-void fst_page__delete(struct fst_page *page)
-{
-	if (page)
-		fst_output__close(&page->output);
-	free(page);
+	return err ? fst_error(err, "--html: cannot write %s: %s", path, strerror(-err)) : 0;
 }
 
 int fst_page__begin(struct fst_buffer *buffer, const char *title, const char *subject)
@@ -60,36 +43,27 @@ int fst_page__begin(struct fst_buffer *buffer, const char *title, const char *su
 	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
 	      buffer->out);
-	fprintf(buffer->out, "<title>%s: ", title);
-	fst_put__html(buffer->out, subject);
+	fst_put__htmlf(buffer->out, "<title>%s: %s", title, subject);
 	fprintf(buffer->out, "</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n",
 		fst_page_style, title);
 	return 0;
 }
 
-int fst_page__end(struct fst_page *page, struct fst_buffer *buffer, int err)
+int fst_page__end(struct fst_output *page, struct fst_buffer *buffer, int err)
 {
 	fprintf(buffer->out,
 		"<footer>perf funcstat %s</footer>\n<script>\n%s</script>\n</body>\n</html>\n",
 		FST_VERSION, fst_page_script);
-	err = err ?: fst_output__begin(&page->output, false);
-	err = fst_buffer__send(buffer, page->output.file, err);
+	err = err ?: fst_output__begin(page, false);
+	err = fst_buffer__send(buffer, page->file, err);
 	/* So that closing removes a new file that holds only part of a page. */
-	page->output.begun = !err;
+	page->begun = !err;
 	return err;
-}
-
-void fst_html__element(FILE *out, const char *tag, const char *text)
-{
-	fprintf(out, "<%s>", tag);
-	fst_put__html(out, text);
-	fprintf(out, "</%s>\n", tag);
 }
 
 void fst_html__fact(FILE *out, const char *name, const char *text)
 {
-	fst_html__element(out, "dt", name);
-	fst_html__element(out, "dd", text);
+	fst_put__htmlf(out, "<dt>%s</dt>\n<dd>%s</dd>\n", name, text);
 }
 
 void fst_html__machine(FILE *out, const char *name, const struct fst_machine *machine)
@@ -108,7 +82,7 @@ void fst_html__list(FILE *out, const char *kind, const struct fst_strings *items
 		return;
 	fprintf(out, "<ul class=\"%s\">\n", kind);
 	for (size_t i = 0; i < items->nr; i++)
-		fst_html__element(out, "li", items->items[i]);
+		fst_put__htmlf(out, "<li>%s</li>\n", items->items[i]);
 	fputs("</ul>\n", out);
 }
 
@@ -118,10 +92,10 @@ void fst_html__open_function(FILE *out, size_t index, const char *function, cons
 	const char *details[] = { object, key, cgroup, place };
 
 	fprintf(out, "<details%s><summary>", index < UNFOLDED_FUNCTIONS ? " open" : "");
-	fst_html__element(out, "code", function);
+	fst_put__htmlf(out, "<code>%s</code>\n", function);
 	for (size_t i = 0; i < sizeof(details) / sizeof(*details); i++) {
 		if (details[i] && *details[i])
-			fst_html__element(out, "span", details[i]);
+			fst_put__htmlf(out, "<span>%s</span>\n", details[i]);
 	}
 	fputs("</summary>\n", out);
 }
@@ -149,11 +123,9 @@ static void put_bars(FILE *out, const struct fst_quantity *quantity, const struc
 			"<rect class=\"%s\" x=\"%.0f\" y=\"%d\" width=\"%.0f\" height=\"%d\"><title>",
 			series->class, bar * width, CHART_HEIGHT - height, floor(width) - 1,
 			height);
-		fst_put__html(out,
-			      fst_format__amount(quantity, fst_axis__low(axis, bar), true).text);
-		fputs(" to ", out);
-		fst_put__html(
-			out,
+		fst_put__htmlf(
+			out, "%s to %s",
+			fst_format__amount(quantity, fst_axis__low(axis, bar), true).text,
 			fst_format__amount(quantity, fst_axis__low(axis, bar + 1) - 1, true).text);
 		fprintf(out, ": %s calls</title></rect>",
 			fst_format__count(series->calls[bar], 0, true).text);
@@ -172,9 +144,8 @@ static void put_ticks(FILE *out, const struct fst_quantity *quantity, const stru
 
 		fprintf(out, "<path d=\"M%.0f %dv4\"/><text x=\"%.0f\" y=\"%d\">", x, CHART_HEIGHT,
 			x, CHART_HEIGHT + 16);
-		fst_put__html(out,
-			      fst_format__amount(quantity, fst_axis__low(axis, bar), true).text);
-		fputs("</text>", out);
+		fst_put__htmlf(out, "%s</text>",
+			       fst_format__amount(quantity, fst_axis__low(axis, bar), true).text);
 	}
 	fprintf(out, "<path d=\"M0 %dh%d\"/>", CHART_HEIGHT, CHART_WIDTH);
 }
@@ -194,8 +165,7 @@ void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
 		tallest =
 			fmax(tallest, fst_axis__count(&axis, series[i].histogram, series[i].calls) /
 					      fmax(series[i].histogram->calls, 1));
-	fputs("<figure><figcaption>", out);
-	fst_put__html(out, quantity->name);
+	fst_put__htmlf(out, "<figure><figcaption>%s", quantity->name);
 	fprintf(out, " per call%s</figcaption>\n<svg role=\"img\" viewBox=\"-28 -2 %d %d\">",
 		before ? " <span class=\"before\">before</span><span class=\"after\">after</span>" :
 			 "",

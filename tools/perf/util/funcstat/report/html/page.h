@@ -9,10 +9,8 @@
 /* Opens the buffer, and writes up to the page's heading. */
 int fst_page__begin(struct fst_buffer *buffer, const char *title, const char *subject);
 /* Ends the buffer and, unless `err` is set, replaces the file's contents with it. */
-int fst_page__end(struct fst_page *page, struct fst_buffer *buffer, int err);
+int fst_page__end(struct fst_output *page, struct fst_buffer *buffer, int err);
 
-/* <TAG>text</TAG> */
-void fst_html__element(FILE *out, const char *tag, const char *text);
 /* Entries of a <dl>. */
 void fst_html__fact(FILE *out, const char *name, const char *text);
 void fst_html__machine(FILE *out, const char *name, const struct fst_machine *machine);
