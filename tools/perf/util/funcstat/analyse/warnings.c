@@ -2,9 +2,9 @@
 /* Only whole numbers go in these texts, so that they read the same in every locale. */
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "funcstat/analyse/runs.h"
-#include "funcstat/base/array.h"
 
 #define SLOWDOWN_WORTH_A_WARNING 0.10
 

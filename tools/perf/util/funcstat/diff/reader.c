@@ -11,7 +11,6 @@
 #include "funcstat/base/number.h"
 #include "funcstat/diff/compare.h"
 #include "funcstat/diff/json-lines.h"
-#include "funcstat/diff/saved.h"
 #include "funcstat/report/printers.h"
 
 #define LARGEST_COUNT 1e19

@@ -8,7 +8,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/report/calls.h"
-#include "funcstat/report/format.h"
 #include "funcstat/report/printers.h"
 #include "tally.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* -x: function, object and key, then perf stat's columns. */
 #include <math.h>
-#include <string.h>
 
 #include "funcstat/report/printers.h"
 

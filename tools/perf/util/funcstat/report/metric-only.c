@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* --metric-only: a table with a column for each metric. */
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "funcstat/report/printers.h"
 

@@ -2,7 +2,6 @@
 #include "funcstat/glue/events/events.h"
 
 #include <errno.h>
-#include <linux/string.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -30,6 +30,7 @@
 #ifndef FST_MEASURE_CALIBRATE_COSTS_H
 #define FST_MEASURE_CALIBRATE_COSTS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "funcstat/measure/calibrate/samples.h"

@@ -3,7 +3,6 @@
 #ifndef FST_MEASURE_CALIBRATE_SAMPLES_H
 #define FST_MEASURE_CALIBRATE_SAMPLES_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "control.h"

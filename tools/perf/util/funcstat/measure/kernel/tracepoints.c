@@ -8,7 +8,6 @@
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/deferred-prog.h"
-#include "funcstat/measure/bpf/links.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/side.h"
 
