@@ -120,8 +120,8 @@ def repeated_types(texts: dict[Path, str]) -> Iterator[str]:
 
 def faults(tree: Path, objects: Path) -> Iterator[str]:
     texts = {path.relative_to(tree): path.read_text() for path in sorted(tree.rglob("*.[ch]"))}
-    # BPF programs are linked apart, and perf's tests may call anything.
-    sources = [p for p in texts if p.suffix == ".c" and p.parts[0] not in ("bpf", "tests")]
+    # BPF programs and the hooks are linked apart, and perf's tests may call anything.
+    sources = [p for p in texts if p.suffix == ".c" and p.parts[0] not in ("bpf", "hooks", "tests")]
     if not sources:
         raise cache.BuildError(f"{tree} has no C files")
     uses = find_uses(sources, objects)

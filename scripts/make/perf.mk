@@ -12,18 +12,25 @@ STAGE_SOURCES := $(filter-out $(SRC)/util/funcstat/glue/%,$(call find,$(SRC)/uti
 GLUE_SOURCES := $(SRC)/builtin-funcstat.c \
 	$(call find,$(SRC)/util/funcstat/glue $(SRC)/tests,-name '*.c')
 BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
+# The patch engine is for x86-64.
+ifeq ($(ARCH),x86_64)
+BPF_SOURCES += $(SRC)/hooks/publish.bpf.c
+HOOKS := $(GEN)/hooks.bin
+else
+STAGE_SOURCES := $(filter-out $(addsuffix /patch/%,$(wildcard $(SRC)/util/funcstat/*)),$(STAGE_SOURCES))
+endif
 HOOKED := $(patsubst patches/%.patch,%,$(call find,patches,-name '*.patch'))
 
 STAGE_OBJECTS := $(STAGE_SOURCES:%.c=$(OBJ)/%.o)
 GLUE_OBJECTS := $(GLUE_SOURCES:%.c=$(OBJ)/%.o)
 HOOKED_OBJECTS := $(HOOKED:%=$(OBJ)/hooked/%.o)
-SKELETONS := $(BPF_SOURCES:$(SRC)/bpf/%.bpf.c=$(GEN)/%.skel.h)
+SKELETONS := $(patsubst %.bpf.c,$(GEN)/%.skel.h,$(notdir $(BPF_SOURCES)))
 KEPT_OBJECTS := $(addprefix $(UPSTREAM)/out/,$(filter-out $(HOOKED:=.o),$(PERF_OBJECTS)))
 ARCHIVE := $(OUT)/libfuncstat.a
 
-OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
-	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS) $(CPPFLAGS)
-OUR_CFLAGS := $(CFLAGS) $(VARIANT_FLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(SRC)/util
+OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf -I$(SRC)/hooks -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
+	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS -DHAVE_PATCHES) $(CPPFLAGS)
+OUR_CFLAGS := $(CFLAGS) $(VARIANT_FLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(SRC)/util,-I$(GEN)
 WERROR ?= -Werror
 
 # The tree's uapi comes first: the system's perf_event_attr can be shorter than perf's.
@@ -51,15 +58,26 @@ $(OBJ)/members: FORCE
 $(GEN)/funcstat-version.h: FORCE
 	$(call remember,$(VERSION_DEFINE))
 VERSION_DEFINE := \#define FST_VERSION "$(VERSION)"
-GENERATED := $(SKELETONS) $(GEN)/funcstat-version.h
+GENERATED := $(SKELETONS) $(HOOKS) $(GEN)/funcstat-version.h
 
-$(OBJ)/%.bpf.o: $(SRC)/bpf/%.bpf.c $(OBJ)/flags
+vpath %.bpf.c $(SRC)/bpf $(SRC)/hooks
+$(OBJ)/%.bpf.o: %.bpf.c $(OBJ)/flags
 	$(call step,CLANG) $(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
 # bpftool's linker keeps BTF and drops DWARF.
 $(GEN)/%.skel.h: $(OBJ)/%.bpf.o scripts/skeleton
 	$(call step,SKEL) $(BPFTOOL) gen object $(<:.o=.linked.o) $< && \
 		scripts/skeleton $(BPFTOOL) $(<:.o=.linked.o) $(subst -,_,$*)_bpf > $@
+
+# The hooks run inside targets, so no variant and no CFLAGS may change them.
+HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgeneral-regs-only \
+	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-jump-tables -fcf-protection=none \
+	-I$(SRC)/bpf -I$(SRC)/util
+$(GEN)/hooks.bin: $(wildcard $(SRC)/hooks/* $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h)
+	$(call step,HOOKS) $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns \
+		-mpreferred-stack-boundary=3 -nostdlib -static $(SRC)/hooks/thunks.S $(SRC)/hooks/hooks.c \
+		-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
+		$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@
@@ -75,7 +93,7 @@ $(GLUE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 # The compiler does not report what .incbin reads, so a file that uses it depends on every asset.
 ASSETS := $(call find,$(SRC)/util,! -name '*.[ch]' ! -name '.*')
 EMBEDDERS := $(if $(ASSETS),$(shell grep -li incbin $(STAGE_SOURCES) $(GLUE_SOURCES)))
-$(EMBEDDERS:%.c=$(OBJ)/%.o): $(ASSETS)
+$(EMBEDDERS:%.c=$(OBJ)/%.o): $(ASSETS) $(HOOKS)
 
 # With fuzz, patch ignores the context, and puts a hook wherever its line number falls.
 $(OUT)/hooked/%.c: patches/%.patch $(OBJ)/flags

@@ -43,14 +43,16 @@ static struct fake *note(struct fst_engine *engine, const char *what, uint64_t a
 	return fake;
 }
 
-static int open_first(const struct fst_session_options *options, struct fst_engine **engine)
+static int open_first(struct fst_session *session __attribute__((unused)),
+		      const struct fst_session_options *options, struct fst_engine **engine)
 {
 	(void)options;
 	*engine = &fakes[0].base;
 	return 0;
 }
 
-static int open_second(const struct fst_session_options *options, struct fst_engine **engine)
+static int open_second(struct fst_session *session __attribute__((unused)),
+		       const struct fst_session_options *options, struct fst_engine **engine)
 {
 	(void)options;
 	*engine = fakes[1].name ? &fakes[1].base : NULL;

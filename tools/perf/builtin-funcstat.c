@@ -56,34 +56,20 @@ static int parse_pair_field(const struct option *option, const char *text, int u
 	return 0;
 }
 
-static int parse_exit_probe(const struct option *option __maybe_unused, const char *text,
-			    int unset __maybe_unused)
+/* The three values of an enum, as the option's help lists them. */
+static int parse_choice(const struct option *option, const char *text, int unset __maybe_unused)
 {
-	if (!strcmp(text, "auto"))
-		request.probe.exit_probe = FST_EXIT_AUTO;
-	else if (!strcmp(text, "sites"))
-		request.probe.exit_probe = FST_EXIT_SITES;
-	else if (!strcmp(text, "return"))
-		request.probe.exit_probe = FST_EXIT_RETURN;
-	else
-		return fst_error(-EINVAL, "--exit-probe takes auto, sites or return, not '%s'",
-				 text);
-	return 0;
-}
+	char names[3][8];
 
-static int parse_kernel_probe(const struct option *option __maybe_unused, const char *text,
-			      int unset __maybe_unused)
-{
-	if (!strcmp(text, "auto"))
-		request.probe.kernel_probe = FST_KERNEL_PROBE_AUTO;
-	else if (!strcmp(text, "fentry"))
-		request.probe.kernel_probe = FST_KERNEL_PROBE_FENTRY;
-	else if (!strcmp(text, "kprobe"))
-		request.probe.kernel_probe = FST_KERNEL_PROBE_KPROBE;
-	else
-		return fst_error(-EINVAL, "--kernel-probe takes auto, fentry or kprobe, not '%s'",
-				 text);
-	return 0;
+	sscanf(option->argh, "%7[^|]|%7[^|]|%7s", names[0], names[1], names[2]);
+	for (unsigned int i = 0; i < FST_ARRAY_SIZE(names); i++) {
+		if (!strcmp(text, names[i])) {
+			*(unsigned int *)option->value = i;
+			return 0;
+		}
+	}
+	return fst_error(-EINVAL, "--%s takes %s, %s or %s, not '%s'", option->long_name, names[0],
+			 names[1], names[2], text);
 }
 
 static int parse_count(const struct option *option, const char *text, int unset __maybe_unused)
@@ -178,10 +164,10 @@ static struct option probe_options[] = {
 	OPT_PAIR_FIELD(stop, "event", "where the last --start ends"),
 	OPT_PAIR_FIELD(by, "field", "split by a field of the --start tracepoint"),
 	OPT_PAIR_FIELD(where, "filter", "start only if the tracepoint's fields match"),
-	OPT_PARSED(0, "exit-probe", NULL, "auto|sites|return", "how to see user functions end",
-		   parse_exit_probe),
-	OPT_PARSED(0, "kernel-probe", NULL, "auto|fentry|kprobe", "how to probe kernel functions",
-		   parse_kernel_probe),
+	OPT_PARSED(0, "exit-probe", &request.probe.exit_probe, "auto|sites|return",
+		   "how to see user functions end", parse_choice),
+	OPT_PARSED(0, "kernel-probe", &request.probe.kernel_probe, "auto|fentry|kprobe",
+		   "how to probe kernel functions", parse_choice),
 	OPT_END(),
 };
 
@@ -206,6 +192,8 @@ static struct option stat_options[] = {
 		   "with -f: list the slowest calls, with their stacks", parse_slowest),
 	OPT_PARSED(0, "min-duration", &request.min_duration_ns, "time",
 		   "with those three: leave out quicker calls", parse_duration),
+	OPT_PARSED(0, "user-probe", &request.user_probe, "auto|patch|uprobe",
+		   "with -f: how to probe user functions", parse_choice),
 	OPT_PARENT(probe_options),
 };
 

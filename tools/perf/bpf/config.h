@@ -52,6 +52,7 @@ struct fst_config {
 	__u8 scoped; /* user probes are placed through the targets' perf events */
 	__u8 in_user_code; /* there are user probes */
 	__u8 has_tail_groups;
+	__u8 has_gates;
 	__u8 counts_entries; /* there are sites with FST_ROLE_COUNT */
 	__u8 inherit; /* new threads and children of targets are targets */
 	__u8 never; /* always 0; see use_task_stack() */

@@ -16,6 +16,7 @@ enum fst_miss {
 	/* These count tasks, whose hits are unknown. */
 	FST_MISS_CHILD = FST_NR_HIT_MISSES,
 	FST_MISS_SETUID,
+	FST_MISS_GATE,
 	FST_NR_MISSES,
 };
 
@@ -30,6 +31,7 @@ struct fst_switches {
 	__u8 calibrating; /* before the run */
 	__u8 correcting;
 	__u8 seed_awaits_exec;
+	__u8 seed_unpatched;
 };
 
 /* Changed by the programs, seldom. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What needs the guard thread: translators, debuggers, crashes, and tail callees, whose sites are
- * armed when a measured call jumps there. Only user space can place a uprobe, so the thread is held
+ * What needs the guard thread: translators, debuggers, crashes, gates, and tail callees, whose sites
+ * are armed when a measured call jumps there. Only user space can place a uprobe, so the thread is held
  * meanwhile. That takes three programs, which run in turn in one hit:
  *
  *	on_uprobe	asks the guard thread, and leaves the thread busy
@@ -17,6 +17,8 @@
 #define YIELD_PERIOD_NS 100000
 #define MOST_LOOPS (1 << 23)
 #define MAX_RT_PRIO 100
+#define PROT_EXEC 0x4
+#define MAP_ANONYMOUS 0x20
 #define WORD(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
 /* Only a filter: target/translator.c has the last word. */
@@ -116,6 +118,40 @@ VERIFIED_ONCE site_tail(struct thread *thread, __u32 number, __u64 address)
 	return 0;
 }
 
+/* A system call leaves its arguments in their registers. */
+static __always_inline bool has_mapped_code(const struct user_registers *regs)
+{
+#if defined(__TARGET_ARCH_x86)
+	return (regs->dx & PROT_EXEC) && !(regs->r10 & MAP_ANONYMOUS);
+#else
+	return false;
+#endif
+}
+
+static __always_inline void site_gate(struct thread *thread, const struct user_registers *regs,
+				      __u32 flags)
+{
+	struct fst_alert alert = { FST_ALERT_GATE, thread->tid, .site_flags = flags };
+
+	if (thread->unpatched || ((flags & FST_SITE_AFTER_MMAP) && !has_mapped_code(regs)) ||
+	    ((flags & FST_SITE_SWITCHES) && thread->has_switched))
+		return;
+	thread->has_switched |= !!(flags & FST_SITE_SWITCHES);
+	alert.ticket = __sync_add_and_fetch(&guard.last_ticket, 1);
+	if (send_alert(alert))
+		thread->ticket = alert.ticket;
+	else
+		miss(FST_MISS_GATE);
+}
+
+static __always_inline bool is_gate_shut(__u32 ticket)
+{
+	__u64 place = ticket;
+
+	barrier_var(place);
+	return ticket && (__s32)(READ_ONCE(guard.answers[place % FST_GATE_ANSWERS]) - ticket) < 0;
+}
+
 /* Falls by the CPU time that passes while the clock is paused. 0 if no event counts that. */
 static __always_inline __u64 cpu_time_shift(const struct thread *thread)
 {
@@ -147,6 +183,7 @@ struct wait {
 	__u64 execs; /* that must have been examined */
 	__u64 address; /* any that is mapped */
 	__u32 group;
+	__u32 ticket;
 	__u32 is_over;
 };
 
@@ -160,8 +197,8 @@ static long keep_waiting(__u32 nth, struct wait *wait)
 	__u64 now = bpf_ktime_get_ns();
 	char byte;
 
-	wait->is_over = !switches.active ||
-			(READ_ONCE(guard.execs_examined) >= wait->execs && !awaits_group);
+	wait->is_over = !switches.active || (READ_ONCE(guard.execs_examined) >= wait->execs &&
+					     !awaits_group && !is_gate_shut(wait->ticket));
 	if (wait->is_over || now > wait->deadline)
 		return 1;
 	/*
@@ -192,18 +229,28 @@ int on_hold(struct user_registers *regs)
 	use_task_stack(regs);
 	if (READ_ONCE(guard.execs_examined) < execs && is_named_like_translator(task))
 		wait.execs = execs;
-	thread = READ_ONCE(guard.nr_held) ? find_thread(bpf_get_current_task()) : NULL;
+	thread = config.has_gates || READ_ONCE(guard.nr_held) ?
+			 find_thread(bpf_get_current_task()) :
+			 NULL;
 	/* perf can be a target, and would wait for itself. */
-	if (thread && tid_of(BPF_CORE_READ(task, group_leader)) != config.own_pid)
+	if (thread && (thread->awaited_group || thread->ticket) &&
+	    tid_of(BPF_CORE_READ(task, group_leader)) != config.own_pid) {
 		wait.group = thread->awaited_group;
-	if (!(wait.execs | wait.group) || READ_ONCE(guard.unanswered))
+		wait.ticket = thread->ticket;
+		thread->ticket = 0;
+	}
+	if (!(wait.execs | wait.group | wait.ticket))
 		return 0;
-	wait.next_yield = bpf_ktime_get_ns() + YIELD_PERIOD_NS;
-	wait.deadline = wait.next_yield + LONGEST_HOLD_NS;
-	/* The longest single loop would be over in a fraction of that. */
-	bpf_loop(MOST_LOOPS, keep_looping, &wait, 0);
-	if (!wait.is_over)
-		WRITE_ONCE(guard.unanswered, true);
+	if (!READ_ONCE(guard.unanswered)) {
+		wait.next_yield = bpf_ktime_get_ns() + YIELD_PERIOD_NS;
+		wait.deadline = wait.next_yield + LONGEST_HOLD_NS;
+		/* The longest single loop would be over in a fraction of that. */
+		bpf_loop(MOST_LOOPS, keep_looping, &wait, 0);
+		if (!wait.is_over)
+			WRITE_ONCE(guard.unanswered, true);
+	}
+	if (switches.active && is_gate_shut(wait.ticket))
+		miss(FST_MISS_GATE);
 	return 0;
 }
 

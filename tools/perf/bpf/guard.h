@@ -14,13 +14,19 @@ enum fst_alert_kind {
 	FST_ALERT_EXEC, /* a process has executed a program with the name of a translator */
 	FST_ALERT_BORN, /* a new target may have been half made while the probes were placed */
 	FST_ALERT_TRACED, /* a target is under ptrace */
+	FST_ALERT_GATE, /* a thread is held at a gate */
 };
 
 struct fst_alert {
 	__u32 kind;
 	__u32 number; /* the tail group, or the task */
 	char tracer[FST_COMM_SIZE];
+	__u32 ticket; /* these two: of a gate */
+	__u32 site_flags;
 };
+
+/* A gate opens when the answer at its ticket's place has reached the ticket. */
+#define FST_GATE_ANSWERS 256
 
 /*
  * Arming a group again costs about as much as this many hits. Disarming it then keeps the total
@@ -56,6 +62,8 @@ struct fst_guard_state {
 	__u64 arm_seq; /* rises before and after probes go in or out, so it is odd meanwhile */
 	__u64 births_sent; /* FST_ALERT_BORN */
 	__u64 births_seen;
+	__u32 last_ticket;
+	__u32 answers[FST_GATE_ANSWERS];
 	__u32 nr_held; /* threads, at tail calls */
 	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
 	/* For each signal, the name of a process that died of it. */

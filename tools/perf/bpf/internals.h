@@ -107,6 +107,7 @@ struct cfs_rq {
 };
 
 struct thread_info {
+	unsigned long flags;
 	struct {
 		__u32 count;
 	} preempt;
@@ -131,6 +132,8 @@ struct task_struct {
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	__u64 start_time;
 	__u64 self_exec_id;
 	unsigned long sas_ss_sp;

@@ -29,6 +29,8 @@ enum fst_role {
 	FST_ROLE_TAIL = 1 << 5,
 	/* A call of the site's context is counted, and its end is not looked for. */
 	FST_ROLE_COUNT = 1 << 6,
+	/* The process may have new code, so the thread is held until its patches are up to date. */
+	FST_ROLE_GATE = 1 << 7,
 };
 
 enum fst_site_flag {
@@ -52,6 +54,14 @@ enum fst_site_flag {
 	FST_SITE_TAIL_CYCLE = 1 << 8,
 	/* LAND: the stack is done with, so all its calls were unwound. */
 	FST_SITE_ENDS_STACK = 1 << 9,
+	/* ENTER, COUNT: the function's calls are the hooks' to count, unless the thread is unpatched. */
+	FST_SITE_PATCHED = 1 << 10,
+	/* GATE: it follows the loader's mmap, and matters only if that mapped a file's code. */
+	FST_SITE_AFTER_MMAP = 1 << 11,
+	/* GATE: the file's first code, before which a loader that we know would have met a gate. */
+	FST_SITE_LATE = 1 << 12,
+	/* GATE: the thread is about to switch stacks, which the hooks cannot follow. */
+	FST_SITE_SWITCHES = 1 << 13,
 };
 
 /* How the kernel runs the probed instruction, which decides what the probe costs. */

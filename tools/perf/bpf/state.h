@@ -87,6 +87,7 @@ struct thread {
 	__u32 tid; /* in our pid namespace; 0 for interrupts and tasks outside it */
 	__u32 pid; /* likewise; known once single calls need it */
 	__u32 translator; /* the process, this one or an ancestor, of the last FST_ALERT_EXEC */
+	__u32 ticket; /* while it is held at a gate */
 	__u16 awaited_group; /* while it is held at a tail call */
 	__u8 exited;
 	__u8 tracer_noted;
@@ -94,6 +95,8 @@ struct thread {
 	__u8 frozen; /* off the CPU in a call */
 	__u8 awaits_exec;
 	__u8 has_step_page;
+	__u8 unpatched; /* it and its descendants have uprobes in place of patches */
+	__u8 has_switched; /* it has met FST_SITE_SWITCHES */
 	__u8 calibrates; /* only calls of the calibration context count, under no filter or key */
 
 	/* These last for one hit. */

@@ -17,7 +17,9 @@ int seed_thread(struct bpf_iter__task *iterator)
 		return 0;
 	counts.pid_level = bpf_get_current_task_btf()->thread_pid->level;
 	thread = add_thread((__u64)task, task);
-	if (thread) {
+	if (thread && switches.seed_unpatched) {
+		thread->unpatched = true;
+	} else if (thread) {
 		thread->awaits_exec = switches.seed_awaits_exec;
 		thread->calibrates = switches.calibrating;
 		thread->seeded_in_exec = task->self_exec_id;
@@ -79,9 +81,12 @@ int on_new_task(__u64 *args)
 	if (!parent || parent->awaits_exec)
 		return 0;
 	child = add_thread(key, task);
-	if (!child)
+	if (!child) {
 		miss(FST_MISS_CHILD);
-	else if (config.scoped)
+		return 0;
+	}
+	child->unpatched = parent->unpatched;
+	if (config.scoped)
 		inherit_probes(parent, child, task);
 	return 0;
 }
@@ -149,7 +154,7 @@ int on_exec(void *hook)
 		return 0;
 	thread->tid = tid_of(task);
 	thread->awaits_exec = false;
-	thread->has_step_page = false;
+	thread->has_step_page = thread->has_switched = false;
 	thread->signal_stack_size = 0;
 	/* The kernel takes a task's perf events away when it gains privilege, and our probes too. */
 	if (config.scoped && switches.active && !perf_context(task))

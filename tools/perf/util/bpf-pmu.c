@@ -425,6 +425,15 @@ unsigned int bpf_pmu__nr_counters(const struct bpf_pmu *pmu)
 	return pmu->nr_counters;
 }
 
+const struct perf_event_attr *bpf_pmu__attr(const struct bpf_pmu *pmu, unsigned int counter)
+{
+	const struct event *event = pmu->events;
+
+	while (event->counter != (int)counter)
+		event++;
+	return &event->spec.attr;
+}
+
 static bool is_possible(const struct bpf_pmu *pmu, int cpu)
 {
 	return cpu >= 0 && cpu < pmu->nr_cpus;

@@ -41,6 +41,8 @@ int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *coun
 /* Whether counters must be read with bpf_perf_event_read, and so are pinned. */
 bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);
 unsigned int bpf_pmu__nr_counters(const struct bpf_pmu *pmu);
+/* Of the counter's first event. */
+const struct perf_event_attr *bpf_pmu__attr(const struct bpf_pmu *pmu, unsigned int counter);
 /*
  * Bit c is set if counter c belongs on the CPU, online or not. Hybrid CPUs differ in this. One that
  * has never been online has no known type and claims every counter, so ask again after a reopen.

@@ -108,7 +108,8 @@ static void play_mmap(struct fst_mappings *mappings, const struct perf_record_mm
 
 	if (process)
 		add_mapping(&(struct fst_mapping){ record->start, record->start + record->len,
-						   record->pgoff, record->ino, record->filename },
+						   record->pgoff, record->ino,
+						   .path = record->filename },
 			    process);
 }
 

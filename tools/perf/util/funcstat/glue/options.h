@@ -28,6 +28,7 @@ struct fst_stat_request {
 	struct fst_probe_request probe;
 
 	/* perf record's table fills in none of these. */
+	enum fst_user_probe user_probe;
 	bool raw;
 	bool self;
 	bool hist;

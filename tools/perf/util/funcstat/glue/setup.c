@@ -43,6 +43,7 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 		.nr_cpus = scope->nr_cpus,
 		.cgroups = scope->cgroups,
 		.nr_cgroups = scope->nr_cgroups,
+		.is_command = scope->kind == FST_WATCHED_COMMAND,
 		.inherit = true,
 		.kernel_probe = request->kernel_probe,
 	};

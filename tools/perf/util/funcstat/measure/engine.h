@@ -22,8 +22,12 @@ struct fst_probe_time {
 
 /* Where no comment says otherwise, each does what the session's function of its name does. */
 struct fst_engine_ops {
-	/* Leaves *engine NULL if the plan has nothing for it. The options outlive the engine. */
-	int (*open)(const struct fst_session_options *options, struct fst_engine **engine);
+	/*
+	 * Leaves *engine NULL if the plan has nothing for it. The session has the engines before it
+	 * in the list, and the options outlive the engine.
+	 */
+	int (*open)(struct fst_session *session, const struct fst_session_options *options,
+		    struct fst_engine **engine);
 	/* Stops if need be, removes every probe, and frees the engine. */
 	void (*close)(struct fst_engine *engine);
 	int (*follow)(struct fst_engine *engine, pid_t pid, enum fst_follow how);

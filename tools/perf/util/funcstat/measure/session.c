@@ -43,7 +43,7 @@ int fst_session__open(const struct fst_session_options *options,
 	for (size_t i = 0; !err && i < nr; i++) {
 		struct fst_engine *engine = NULL;
 
-		err = engines[i]->open(&session->options, &engine);
+		err = engines[i]->open(session, &session->options, &engine);
 		if (err || !engine)
 			continue;
 		engine->ops = engines[i];
@@ -94,8 +94,9 @@ int fst_session__start(struct fst_session *session)
 
 	for_each_engine(engine, session)
 		err = err ?: engine->ops->start(engine);
-	if (!err)
-		session->draining = 0;
+	session->draining = 0;
+	if (err)
+		fst_session__stop(session);
 	return err;
 }
 

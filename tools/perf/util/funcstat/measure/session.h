@@ -51,6 +51,7 @@ struct fst_session_options {
 	const struct fst_cgroup
 		*cgroups; /* only calls that begin in these, with a block for each */
 	size_t nr_cgroups;
+	bool is_command; /* the targets descend from perf */
 	bool inherit; /* new threads and children of targets are targets */
 
 	enum fst_split split;

@@ -24,6 +24,7 @@ void fst_plan__drop_last_context(struct fst_plan *plan)
 
 	fst_shape__delete(context->shape);
 	free(context->triggers);
+	free(context->why_unpatched);
 	fst_strings__exit(&context->warnings);
 }
 

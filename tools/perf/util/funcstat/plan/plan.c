@@ -5,7 +5,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/plan/contexts.h"
 #include "funcstat/plan/nonlocal-exits.h"
-#include "funcstat/plan/uprobe/placer.h"
+#include "funcstat/plan/patch/choice.h"
 
 static int add_measured_function(struct fst_placer *placer, const struct fst_function *function)
 {
@@ -60,9 +60,34 @@ static int place_uprobes(struct fst_placer *placer)
 	err = err ?: fst_placer__place_nonlocal_exits(placer);
 	if (!err && plan->nr_sites && placer->options->holds_translators)
 		err = fst_placer__place_translators(placer);
+	return err;
+}
+
+static int explain_uprobes(struct fst_plan *plan, const char *reason)
+{
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		struct fst_context *context = &plan->contexts[i];
+
+		if (!context->shape || context->is_patched)
+			continue;
+		if (reason && !context->why_unpatched && !(context->why_unpatched = strdup(reason)))
+			return -ENOMEM;
+		if (context->why_unpatched)
+			fst_verbose("%s (%s): uprobes, because %s.", context->function->name,
+				    context->function->object_name, context->why_unpatched);
+	}
+	return 0;
+}
+
+static int place_probes(struct fst_placer *placer)
+{
+	int err = place_uprobes(placer);
+
+	if (!err && placer->options->patches)
+		err = fst_placer__place_patches(placer);
 	if (!err)
 		fst_placer__close(placer);
-	return err;
+	return err ?: explain_uprobes(placer->plan, placer->options->why_no_patches);
 }
 
 /* Gives the placer an empty plan, which the caller deletes, after a failure too. */
@@ -82,7 +107,7 @@ int fst_plan__of_selection(struct fst_resolver *resolver, const struct fst_selec
 	int err = start_plan(&placer, resolver);
 
 	err = err ?: add_contexts(&placer, selection);
-	err = err ?: place_uprobes(&placer);
+	err = err ?: place_probes(&placer);
 	fst_placer__exit(&placer);
 	if (err)
 		fst_plan__delete(placer.plan);
@@ -100,6 +125,7 @@ void fst_plan__delete(struct fst_plan *plan)
 {
 	if (!plan)
 		return;
+	fst_patch_plan__delete(plan->patches);
 	while (plan->nr_contexts)
 		fst_plan__drop_last_context(plan);
 	for (size_t i = 0; i < plan->nr_sites; i++)

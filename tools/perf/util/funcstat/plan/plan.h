@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The plan stage: from functions and pairs, to where they are probed. It first finds what the code
- * does, whatever the engine (shape.h, nonlocal-exits.h), and then places uprobes on that (uprobe/).
+ * does, whatever the engine (shape.h, nonlocal-exits.h), and then places uprobes (uprobe/) and
+ * patches (patch/) on that. A patched function has uprobes too, for processes that refuse patches.
  */
 #ifndef FST_PLAN_H
 #define FST_PLAN_H
@@ -17,7 +18,16 @@ enum fst_exit_probe {
 	FST_EXIT_NONE, /* never asked for; see only_calls */
 };
 
+enum fst_user_probe {
+	FST_USER_PROBE_AUTO,
+	FST_USER_PROBE_PATCH,
+	FST_USER_PROBE_UPROBE,
+};
+
 struct fst_plan_options {
+	bool patches; /* wherever that is safe */
+	const char *why_no_patches; /* otherwise; may be NULL */
+	bool is_continuous; /* the probes go into a process once, so uprobes can be beside patches */
 	enum fst_exit_probe exit_probe;
 	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */
 	bool holds_translators; /* see uprobe/translators.c */
@@ -41,6 +51,8 @@ struct fst_context {
 	struct fst_shape *shape; /* of a user function; else NULL */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
 	const char *exit_reason;
+	bool is_patched;
+	char *why_unpatched; /* of a user function; may be NULL */
 	struct fst_pair_trigger *triggers;
 	size_t nr_triggers;
 	struct fst_triggers on_entry; /* the triggers, packed for the BPF code */
@@ -79,6 +91,7 @@ enum fst_action_role {
 	FST_ACTION_STOP_PAIR,
 	FST_ACTION_LEAVE_GOROUTINE,
 	FST_ACTION_HOLD_TRANSLATOR,
+	FST_ACTION_GATE,
 	FST_NR_ACTION_ROLES,
 };
 
@@ -112,7 +125,8 @@ struct fst_user_site {
 	uint64_t semaphore_offset;
 	struct fst_action *actions;
 	size_t nr_actions;
-	/* These two are derived from the actions. */
+	/* These three are derived from the actions. */
+	bool is_fallback; /* only a process without patches needs it */
 	uint64_t needed_by; /* a set of contexts */
 	struct fst_site site;
 };
@@ -132,6 +146,7 @@ struct fst_plan {
 	size_t nr_sites;
 	size_t nr_actions; /* of all sites */
 	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
+	struct fst_patch_plan *patches; /* NULL unless some context is patched */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
 };
 

@@ -36,8 +36,8 @@ static void trim_deleted(char *path)
 		path[length - strlen(DELETED)] = '\0';
 }
 
-int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
-			    void *context)
+static int visit_mappings(pid_t pid, bool only_code,
+			  int (*visit)(const struct fst_mapping *, void *context), void *context)
 {
 	char path[64], *line = NULL;
 	FILE *maps = fopen(proc_path(path, pid, "maps"), "re");
@@ -55,17 +55,31 @@ int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, 
 		line[strcspn(line, "\n")] = '\0';
 		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %ju %n",
 			   &mapping.start, &mapping.end, permissions, &mapping.offset, &inode,
-			   &length) != 5 ||
-		    permissions[2] != 'x' || line[length] != '/')
+			   &length) != 5)
 			continue;
-		trim_deleted(line);
+		trim_deleted(line + length);
 		mapping.inode = inode;
 		mapping.path = line + length;
-		err = visit(&mapping, context);
+		mapping.is_executable = permissions[2] == 'x';
+		mapping.is_shared = permissions[3] == 's';
+		if (!only_code || fst_mapping__is_code(&mapping))
+			err = visit(&mapping, context);
 	}
 	free(line);
 	fclose(maps);
 	return err;
+}
+
+int fst_process__visit_mappings(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
+				void *context)
+{
+	return visit_mappings(pid, false, visit, context);
+}
+
+int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
+			    void *context)
+{
+	return visit_mappings(pid, true, visit, context);
 }
 
 int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias)

@@ -116,9 +116,18 @@ struct fst_mapping {
 	uint64_t offset;
 	ino_t inode;
 	const char *path; /* without " (deleted)" */
+	bool is_executable;
+	bool is_shared;
 };
 
-/* Visits the executable mappings of files, until a visit returns non-zero. */
+static inline bool fst_mapping__is_code(const struct fst_mapping *mapping)
+{
+	return mapping->is_executable && mapping->path[0] == '/';
+}
+
+/* These two visit all mappings, or those that are code, until a visit returns non-zero. */
+int fst_process__visit_mappings(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
+				void *context);
 int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
 			    void *context);
 /* Opens the file through /proc/PID/map_files, which needs CAP_SYS_ADMIN. */

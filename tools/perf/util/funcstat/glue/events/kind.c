@@ -219,17 +219,27 @@ bool fst_evsel__has_core_type(struct evsel *evsel)
 	return evsel->pmu && evsel__is_hybrid(evsel);
 }
 
-bool fst_evsel__is_uprobe(struct evsel *evsel)
+static bool is_defined_in(struct evsel *evsel, const char *file)
 {
 	const struct tep_event *tracepoint = tracepoint_of(evsel);
 	char *definitions, name[512];
 	bool found;
 
 	if (!tracepoint ||
-	    fst_tracefs__slurp(fst_tracefs__open(O_RDONLY, "uprobe_events"), &definitions))
+	    fst_tracefs__slurp(fst_tracefs__open(O_RDONLY, "%s", file), &definitions))
 		return false;
 	snprintf(name, sizeof(name), ":%s/%s ", tracepoint->system, tracepoint->name);
 	found = strstr(definitions, name);
 	free(definitions);
 	return found;
+}
+
+bool fst_evsel__is_uprobe(struct evsel *evsel)
+{
+	return is_defined_in(evsel, "uprobe_events");
+}
+
+bool fst_evsel__is_dynamic_probe(struct evsel *evsel)
+{
+	return is_defined_in(evsel, "dynamic_events");
 }

@@ -20,5 +20,6 @@ const char *fst_evsel__ratio_unit(struct evsel *numerator, struct evsel *denomin
 /* Whether it counts on only one type of a hybrid CPU's cores. */
 bool fst_evsel__has_core_type(struct evsel *evsel);
 bool fst_evsel__is_uprobe(struct evsel *evsel);
+bool fst_evsel__is_dynamic_probe(struct evsel *evsel);
 
 #endif

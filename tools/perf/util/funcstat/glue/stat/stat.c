@@ -114,6 +114,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	if (err || stat->launcher.stop_signal)
 		return err;
 	setup->plan_options.only_calls = !stat->events.nr && !stat->request->max_calls;
+	fst_stat__choose_user_probe(stat);
 	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
 }

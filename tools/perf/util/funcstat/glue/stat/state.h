@@ -95,4 +95,7 @@ void fst_single_calls__end_run(struct fst_single_calls *calls);
 /* After the report: prints the slowest calls and ends the trace. Returns any write's error. */
 int fst_single_calls__finish(struct fst_single_calls *calls);
 
+/* user-probe.c: fills in the plan's options. The events must be open. */
+void fst_stat__choose_user_probe(struct fst_stat *stat);
+
 #endif

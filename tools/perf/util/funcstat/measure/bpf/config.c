@@ -178,6 +178,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.self = options->self,
 		.in_user_code = plan->nr_sites > 0,
+		.has_gates = plan->patches != NULL,
 		.has_tail_groups = plan->nr_tail_groups > 0,
 		.inherit = options->inherit && !options->system_wide,
 		.sole_record = plan->nr_contexts == 1 && options->nr_events <= SOLE_RECORD_EVENTS,

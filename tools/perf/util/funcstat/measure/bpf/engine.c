@@ -34,6 +34,12 @@ struct fst_bpf *fst_session__bpf(struct fst_session *session)
 	return &engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->bpf;
 }
 
+struct fst_gates *fst_session__gates(struct fst_session *session)
+{
+	return fst_guard__gates(
+		engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->guard);
+}
+
 static int follow(struct fst_engine *base, pid_t pid, enum fst_follow how)
 {
 	return fst_bpf_tasks__add(&engine_of(base)->bpf, pid, how);
@@ -146,7 +152,8 @@ static int attach_and_calibrate(struct bpf_engine *engine)
 	return err;
 }
 
-static int open_engine(const struct fst_session_options *options, struct fst_engine **result)
+static int open_engine(struct fst_session *session __attribute__((unused)),
+		       const struct fst_session_options *options, struct fst_engine **result)
 {
 	struct bpf_engine *engine = calloc(1, sizeof(*engine));
 	int err;
@@ -271,6 +278,8 @@ static int add_misses(struct fst_totals *totals, const struct fst_bpf *bpf)
 			"new threads or processes were not followed, for lack of memory for their state",
 		[FST_MISS_SETUID] =
 			"processes lost their probes by executing a set-id program; -a keeps them",
+		[FST_MISS_GATE] =
+			"times a process ran on before perf could look at its new code, so its first calls may be missing; --user-probe=uprobe needs no such look",
 	};
 	int err = 0;
 

@@ -31,6 +31,7 @@ struct fst_guard {
 
 	/* The rest is under the lock. */
 	pthread_mutex_t lock;
+	struct fst_gates gates;
 	bool is_ending;
 	void (*tick)(void *data);
 	void *tick_data;
@@ -78,8 +79,8 @@ static void note_tracer(struct fst_guard *guard, const char tracer[static FST_CO
 {
 	size_t before = guard->warnings.nr;
 
-	/* It sets no breakpoints. */
-	if (!strcmp(tracer, "strace"))
+	/* These set no breakpoints. */
+	if (!strcmp(tracer, "strace") || !strcmp(tracer, FST_PATCHER_NAME))
 		return;
 	fst_strings__add(
 		&guard->warnings,
@@ -112,6 +113,9 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 		examine_exec(guard, (pid_t)alert->number);
 		__atomic_add_fetch(&guard->bpf->guard->execs_examined, 1, __ATOMIC_SEQ_CST);
 		break;
+	case FST_ALERT_GATE:
+		fst_gates__serve(&guard->gates, alert);
+		break;
 	default:
 		note_tracer(guard, alert->tracer);
 	}
@@ -131,6 +135,7 @@ static void serve_writers(struct fst_guard *guard)
 			lease->object->path);
 		note_failure(guard, fst_user_probes__leave_file(guard->probes, lease->object));
 		fst_lease__let_go(lease);
+		note_failure(guard, fst_gates__catch_up(&guard->gates));
 	}
 }
 
@@ -238,6 +243,7 @@ int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct f
 		fst_own_code__unprobe(bpf->options->plan);
 	guard->bpf = bpf;
 	guard->probes = probes;
+	guard->gates = (struct fst_gates){ probes, .lock = &guard->lock };
 	pthread_mutex_init(&guard->lock, NULL);
 	sem_init(&guard->ready, 0, 0);
 	guard->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -265,6 +271,11 @@ void fst_guard__delete(struct fst_guard *guard)
 		close(guard->wake_fd);
 	fst_strings__exit(&guard->warnings);
 	free(guard);
+}
+
+struct fst_gates *fst_guard__gates(struct fst_guard *guard)
+{
+	return &guard->gates;
 }
 
 void fst_guard__lock(struct fst_guard *guard)
@@ -323,6 +334,8 @@ int fst_guard__add_warnings(struct fst_guard *guard, struct fst_totals *totals)
 	int err;
 
 	fst_guard__lock(guard);
+	note_failure(guard, guard->gates.err);
+	guard->gates.err = 0;
 	totals->probes_missed += guard->nr_losses + guard->nr_kept_out;
 	err = fst_strings__add_all(&totals->warnings, &guard->warnings);
 	fst_guard__unlock(guard);

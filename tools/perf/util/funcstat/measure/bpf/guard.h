@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A thread that changes the user probes while the targets run, whatever the main thread is doing. It
- * arms tail groups, and takes the probes away from translators and from files that are overwritten.
+ * arms tail groups, serves gates, and takes the probes away from translators and from files that are overwritten.
  */
 #ifndef FST_MEASURE_BPF_GUARD_H
 #define FST_MEASURE_BPF_GUARD_H
 
-#include "funcstat/measure/bpf/user-probes.h"
+#include "funcstat/measure/bpf/gates.h"
 
 struct fst_guard;
 
 /* Refuses if probes that are not scoped would reach a translator that is running already. */
 int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct fst_guard **guard);
 void fst_guard__delete(struct fst_guard *guard);
+struct fst_gates *fst_guard__gates(struct fst_guard *guard);
 
 /* For any use of the user probes, and any change to switches.active. */
 void fst_guard__lock(struct fst_guard *guard);

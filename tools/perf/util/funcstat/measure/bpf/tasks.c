@@ -121,6 +121,16 @@ int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid)
 	return err;
 }
 
+int fst_bpf_tasks__mark_unpatched(struct fst_bpf *bpf, pid_t pid)
+{
+	int err;
+
+	bpf->switches->seed_unpatched = true;
+	err = seed_process(bpf, pid);
+	bpf->switches->seed_unpatched = false;
+	return err;
+}
+
 typedef int (*entry_visitor)(const void *key, const void *value, void *data);
 
 /* In batches, which go by bucket: walking by key starts again whenever that key is deleted. */
@@ -146,11 +156,41 @@ static int for_each_entry(const struct bpf_map *map, entry_visitor visit, void *
 	return fst_error(err, "cannot list the targets: %s.", strerror(-err));
 }
 
+static bool may_have_probes(const struct thread *thread, const struct fst_pids *translators)
+{
+	return thread->tid && !thread->exited && !thread->calibrates &&
+	       !fst_array__contains(translators->items, translators->nr, (pid_t)thread->translator);
+}
+
+struct listing {
+	const struct fst_pids *translators;
+	struct fst_pids *tids;
+};
+
+static int list_thread(const void *key __attribute__((unused)), const void *value, void *data)
+{
+	const struct thread *thread = value;
+	struct listing *listing = data;
+
+	if (!may_have_probes(thread, listing->translators) || thread->unpatched ||
+	    thread->awaits_exec)
+		return 0;
+	return fst_array__add(listing->tids->items, listing->tids->nr, (pid_t)thread->tid);
+}
+
+int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,
+				  struct fst_pids *tids)
+{
+	return for_each_entry(bpf->parts.threads, list_thread,
+			      &(struct listing){ translators, tids });
+}
+
 struct arming {
 	struct fst_uprobes *uprobes;
 	struct tid_set armed;
 	pid_t only;
 	bool inherit;
+	bool has_patches;
 	const struct fst_pids *translators;
 };
 
@@ -160,15 +200,14 @@ static int arm_thread(const void *key __attribute__((unused)), const void *value
 	struct arming *arming = data;
 	int is_new;
 
-	if (!thread->tid || thread->exited || thread->calibrates ||
-	    (arming->only && arming->only != (pid_t)thread->tid) ||
-	    fst_array__contains(arming->translators->items, arming->translators->nr,
-				(pid_t)thread->translator))
+	if (!may_have_probes(thread, arming->translators) ||
+	    (arming->only && arming->only != (pid_t)thread->tid))
 		return 0;
 	is_new = tid_set__add(&arming->armed, (pid_t)thread->tid);
 	if (is_new <= 0)
 		return is_new;
-	return fst_uprobes__arm_thread(arming->uprobes, (pid_t)thread->tid, arming->inherit);
+	return fst_uprobes__arm_thread(arming->uprobes, (pid_t)thread->tid, arming->inherit,
+				       !arming->has_patches || thread->unpatched);
 }
 
 int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
@@ -177,6 +216,7 @@ int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t t
 	struct arming arming = { .uprobes = uprobes,
 				 .only = tid,
 				 .inherit = bpf->options->inherit,
+				 .has_patches = bpf->config.has_gates,
 				 .translators = translators };
 	int err = 0;
 

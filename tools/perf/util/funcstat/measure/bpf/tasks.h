@@ -20,6 +20,11 @@ int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid);
  */
 int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t tid,
 		       const struct fst_pids *translators);
+/* Marks a process's threads as having uprobes in place of patches. */
+int fst_bpf_tasks__mark_unpatched(struct fst_bpf *bpf, pid_t pid);
+/* Appends the threads that are running a target's code, and may have patches. */
+int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,
+				  struct fst_pids *tids);
 /* Ends all open calls as unfinished. The programs must no longer be active. */
 int fst_bpf_tasks__finish_calls(struct fst_bpf *bpf);
 

@@ -265,12 +265,12 @@ void fst_uprobes__choose_armed(struct fst_uprobes *uprobes, bool afresh)
 	}
 }
 
-int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit)
+int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit, bool with_groups)
 {
 	for_each_probe_event(event, uprobes) {
 		int fd;
 
-		if (!event->is_chosen)
+		if (!event->is_chosen || (event->group && !with_groups))
 			continue;
 		fd = open_event(event, tid, inherit);
 		if (fd == -ESRCH)
@@ -287,7 +287,7 @@ int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit
 
 int fst_uprobes__arm_everyone(struct fst_uprobes *uprobes)
 {
-	return fst_uprobes__arm_thread(uprobes, -1, false);
+	return fst_uprobes__arm_thread(uprobes, -1, false, true);
 }
 
 static void close_task_fds(struct probe_event *event, size_t nr)

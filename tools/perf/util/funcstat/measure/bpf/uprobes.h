@@ -50,7 +50,7 @@ void fst_uprobes__choose_group(struct fst_uprobes *uprobes, unsigned int group);
 void fst_uprobes__choose_armed(struct fst_uprobes *uprobes, bool afresh);
 
 /* Probes a thread's process. A thread that has gone is no error. */
-int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit);
+int fst_uprobes__arm_thread(struct fst_uprobes *uprobes, pid_t tid, bool inherit, bool with_groups);
 int fst_uprobes__arm_everyone(struct fst_uprobes *uprobes);
 void fst_uprobes__end_arming(struct fst_uprobes *uprobes);
 

@@ -6,6 +6,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 
 /*
  * Each tracefs event makes perf's exit slower by some grace periods. When this many tail groups have
@@ -13,13 +14,25 @@
  */
 #define MAX_TAIL_EVENTS 32
 #define SHARED_EVENT FST_MAX_TAIL_GROUPS
+/* In a run with patches, this and the tail groups' events are for unpatched processes alone. */
+#define FALLBACK_EVENT (SHARED_EVENT + 1)
 
 static const struct fst_plan *plan_of(const struct fst_user_probes *probes)
 {
 	return probes->bpf->options->plan;
 }
 
-/* Defines the sites whose groups have this event, which is 0 for the sites in no group. */
+static bool is_in_event(const struct fst_user_probes *probes, const struct fst_user_site *site,
+			unsigned int event)
+{
+	if (plan_of(probes)->patches && !site->is_fallback)
+		return !event;
+	if (site->site.group)
+		return event && event == probes->events[site->site.group];
+	return event == (site->is_fallback ? FALLBACK_EVENT : 0);
+}
+
+/* Event 0 is in every target. */
 static int define_sites(struct fst_user_probes *probes, unsigned int event)
 {
 	const struct fst_plan *plan = plan_of(probes);
@@ -37,8 +50,7 @@ static int define_sites(struct fst_user_probes *probes, unsigned int event)
 		};
 		int err;
 
-		if (probes->is_dropped[i] || !site->site.group != !event ||
-		    probes->events[site->site.group] != event)
+		if (probes->is_dropped[i] || !is_in_event(probes, site, event))
 			continue;
 		err = fst_uprobes__define(probes->uprobes, &probe);
 		if (err)
@@ -184,6 +196,37 @@ int fst_user_probes__arm_new_task(struct fst_user_probes *probes, pid_t tid)
 	return err;
 }
 
+static int define_fallback(struct fst_user_probes *probes)
+{
+	int err = define_sites(probes, FALLBACK_EVENT) ?: fst_user_probes__attach(probes, 0);
+
+	probes->has_fallback = true;
+	if (!err)
+		fst_uprobes__choose_group(probes->uprobes, FALLBACK_EVENT);
+	return err;
+}
+
+int fst_user_probes__fall_back(struct fst_user_probes *probes, pid_t pid)
+{
+	int err = fst_bpf_tasks__mark_unpatched(probes->bpf, pid);
+	pid_t *tids = NULL;
+	size_t nr = 0;
+
+	if (err || !probes->uprobes)
+		return err;
+	if (!probes->has_fallback)
+		return define_fallback(probes) ?: arm_chosen(probes);
+	if (!probes->bpf->config.scoped)
+		return 0;
+	bump_arm_seq(probes);
+	err = fst_proc__threads(pid, &tids, &nr);
+	for (size_t i = 0; !err && i < nr; i++)
+		err = fst_user_probes__arm_new_task(probes, tids[i]);
+	bump_arm_seq(probes);
+	free(tids);
+	return err;
+}
+
 /* An inherited event cannot be taken from one task, so all the others get new ones. */
 int fst_user_probes__leave_process(struct fst_user_probes *probes, pid_t pid)
 {
@@ -241,6 +284,8 @@ int fst_user_probes__leave_file(struct fst_user_probes *probes, const struct fst
 		err = fst_uprobes__new(&probes->uprobes) ?:
 			      define_sites(probes, 0)	 ?:
 							   fst_user_probes__attach(probes, 0);
+	if (!err && probes->uprobes && probes->has_fallback)
+		err = define_fallback(probes);
 	if (!err && probes->is_started)
 		err = fst_user_probes__start(probes);
 	if (err) {

@@ -14,6 +14,7 @@ struct fst_user_probes {
 	struct fst_uprobes *uprobes;
 	bool is_started;
 	bool was_redefined; /* which loses calibration's probes */
+	bool has_fallback; /* the sites of patched functions are defined */
 	bool *is_dropped; /* by site */
 	uint16_t *events; /* by tail group, the group whose event has its sites; 0 before that */
 	size_t nr_events;
@@ -33,6 +34,8 @@ void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts);
 int fst_user_probes__arm_group(struct fst_user_probes *probes, unsigned int group);
 void fst_user_probes__disarm_if_idle(struct fst_user_probes *probes, unsigned int group);
 
+/* Gives a process the sites of the patched functions. */
+int fst_user_probes__fall_back(struct fst_user_probes *probes, pid_t pid);
 /* For a task that FST_ALERT_BORN names. */
 int fst_user_probes__arm_new_task(struct fst_user_probes *probes, pid_t tid);
 /* Keeps the probes out of a process and its descendants. Only if the probes are scoped. */

@@ -62,6 +62,9 @@ static void lower_action(struct fst_site *site, const struct fst_action *action)
 	case FST_ACTION_RESUME:
 		lower_landing(site);
 		break;
+	case FST_ACTION_GATE:
+		site->roles |= FST_ROLE_GATE;
+		break;
 	case FST_ACTION_START_PAIR:
 	case FST_ACTION_STOP_PAIR:
 		lower_trigger(&site->triggers, action->context,

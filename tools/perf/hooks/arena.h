@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The memory that the hooks write and perf reads. Any target can write anything to it, so it holds
+ * no pointers, only offsets, and whoever follows one masks it first.
+ */
+#ifndef FST_HOOKS_ARENA_H
+#define FST_HOOKS_ARENA_H
+
+#include "runtime.h"
+#include "tally.h"
+
+/* Everything is allocated in units, and is never freed. An offset of 0 is nothing. */
+#define FST_ARENA_UNIT 256
+/* The arena is a power of two, and then this much, which holds the largest thing. */
+#define FST_ARENA_SLACK (64 << 10)
+
+struct fst_arena {
+	__u64 used;
+	__u64 admitted; /* under --max-calls */
+	__u64 no_memory; /* entries that were missed for that reason */
+	__u64 no_thread;
+	__u32 states[FST_HOOK_MAX_SLOTS] __attribute__((aligned(64)));
+} __attribute__((aligned(FST_ARENA_UNIT)));
+
+/* One quantity of a function's timed calls. */
+struct fst_series {
+	__u64 calls;
+	__u64 raw;
+	__u64 cost; /* see FST_HOOK_COST_SHIFT */
+	__u64 inverted_min;
+	__u64 max;
+	__u64 unbucketed;
+	__u32 pages[FST_NR_OCTAVES]; /* of FST_BUCKETS_PER_OCTAVE counts each */
+} __attribute__((aligned(FST_ARENA_UNIT)));
+
+/* A record's other series are in the order of enum fst_total, but for these. */
+#define FST_SERIES_WALL FST_TOTAL_UNSEEN
+#define FST_SERIES_CPU FST_TOTAL_OFF_CPU
+
+/* A thread's clocks at one moment. */
+struct fst_stamp {
+	__u64 ticks;
+	__u64 overhead;
+	__u64 word;
+	__u64 totals[FST_NR_TOTALS];
+};
+
+/* One function in one thread. */
+struct fst_record {
+	__u32 depth;
+	__u32 weight; /* how many calls the open one stands for; 0 if it is not timed */
+	__u32 countdown; /* to the next timed call */
+	__u32 next_weight;
+	__u32 series; /* of calls that met an event; allocated by the first */
+	__u32 is_paused; /* by --self */
+	__u64 timed;
+	__u64 highest_entry; /* a frame address, under FST_HOOK_COUNTS */
+	__u64 tallies[FST_NR_TALLIES];
+	struct fst_stamp start;
+	struct fst_stamp spent; /* before `start`, under --self */
+	/* Calls that met no event: their CPU time is their wall time, and every count is 0. */
+	struct fst_series quiet;
+};
+
+struct fst_hook_frame {
+	__u64 address;
+	__u32 record;
+	__u16 flags; /* the entry's, of enum fst_hook_flag */
+	__u16 repeats; /* further calls that tail calls have made in it */
+};
+
+/* Frames are stacked in chunks of one unit. The first place holds this. */
+struct fst_chunk_link {
+	__u32 below; /* the last frame of the chunk before */
+	__u32 above; /* the next chunk, if there has been one */
+};
+
+/* A signal can interrupt a hook. The hooks in its handler use the next level's state. */
+#define FST_HOOK_LEVELS 4
+
+/* One thread, at one level. */
+struct fst_hook_state {
+	__u64 busy; /* the frame address of the hook that is running, or 0 */
+	__u32 top; /* the innermost frame; the first chunk begins with one that never ends */
+	__u32 next_level;
+	__u64 random;
+	__u64 signal_stack;
+	__u64 signal_stack_size;
+	__u64 hits;
+	struct fst_stamp now; /* `overhead` is all that this thread's hooks have cost */
+	__u32 records[]; /* one for each context */
+};
+
+#define FST_BASE_FRAME (~0ULL)
+
+static inline void *fst_arena__at(struct fst_arena *arena, __u32 mask, __u32 offset)
+{
+	return (char *)arena + (offset & mask & ~15U);
+}
+
+static inline __u32 fst_arena__frame_below(struct fst_arena *arena, __u32 mask, __u32 frame)
+{
+	frame -= sizeof(struct fst_hook_frame);
+	if (__builtin_expect(!!(frame % FST_ARENA_UNIT), 1))
+		return frame;
+	return ((struct fst_chunk_link *)fst_arena__at(arena, mask, frame))->below;
+}
+
+static inline __u64 fst_ticks_to_ns(__s64 ticks, __u64 ns_per_tick)
+{
+	/* Two CPUs' counters can be a few ticks apart. */
+	return ticks > 0 ? (unsigned __int128)ticks * ns_per_tick >> 32 : 0;
+}
+
+static inline __u64 fst_hook_cost__take_off(__u64 raw, __u64 cost)
+{
+	__u64 whole = (cost + (1 << (FST_HOOK_COST_SHIFT - 1))) >> FST_HOOK_COST_SHIFT;
+
+	return raw > whole ? raw - whole : 0;
+}
+
+_Static_assert(sizeof(struct fst_series) == FST_ARENA_UNIT, "a series is one unit");
+_Static_assert(FST_BUCKETS_PER_OCTAVE * sizeof(__u64) == FST_ARENA_UNIT, "and so is a page");
+
+#endif

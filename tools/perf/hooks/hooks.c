@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The hooks that a patched function calls, inside the target. They pair entries with ends by frame
+ * address, as bpf/frames.bpf.h does.
+ *
+ * They use no libc, thread-local storage, lock, vector register or system call. Whatever the
+ * shared memory holds, they touch nothing but the arena and the stack below the red zone, and end.
+ */
+#include "calls.h"
+#include "funcstat/limits.h"
+
+#define FRAME_SIZE ((__u32)sizeof(struct fst_hook_frame))
+#define MAX_REPEATS 0xffff
+#define MAX_TAIL_CYCLE 8
+
+hot struct fst_hook_frame *top_frame(const struct fst_hook_state *state)
+{
+	return at(state->top);
+}
+
+hot __u32 frame_below(__u32 frame)
+{
+	return fst_arena__frame_below(arena, config.arena_mask, frame);
+}
+
+/* The first frame of the next chunk, or 0 without memory. */
+cold __u32 next_chunk(__u32 frame)
+{
+	struct fst_chunk_link *link = at(frame & -FST_ARENA_UNIT);
+
+	if (!link->above)
+		link->above = allocate(FST_ARENA_UNIT);
+	if (!link->above)
+		return 0;
+	((struct fst_chunk_link *)at(link->above))->below = frame;
+	return link->above + FRAME_SIZE;
+}
+
+hot __u32 frame_above(__u32 frame)
+{
+	return likely((frame + FRAME_SIZE) % FST_ARENA_UNIT) ? frame + FRAME_SIZE :
+							       next_chunk(frame);
+}
+
+/* --self: charges the innermost call from now on, in place of `before`, which may be 0. */
+cold void switch_charge(struct fst_hook_state *state, __u32 before)
+{
+	__u32 after = top_frame(state)->record;
+
+	if (before == after)
+		return;
+	if (before)
+		pause_call(at(before), &state->now);
+	if (after)
+		resume_call(at(after), &state->now);
+}
+
+/* Ends the innermost frame's calls. The clocks must have been read if that ends a timed call. */
+hot void pop_frame(struct fst_hook_state *state, __u32 end, bool is_cut)
+{
+	struct fst_hook_frame *frame = top_frame(state);
+	struct fst_record *record = at(frame->record);
+	__u32 calls = frame->repeats + 1;
+
+	state->top = frame_below(state->top);
+	if (unlikely(config.self))
+		switch_charge(state, frame->record);
+	if (unlikely(is_cut))
+		record->tallies[FST_CALLS_CUT] += calls;
+	end_calls(record, &state->now, calls, end);
+}
+
+/* Ends every call whose frame is at or below the address. */
+cold void leave_frames(struct fst_hook_state *state, __u64 address, __u32 end_at, __u32 end_below,
+		       bool is_cut)
+{
+	if (config.reads_clock)
+		read_clocks_again(state);
+	for (__u32 i = 0; i < FST_MAX_FRAMES && top_frame(state)->address <= address; i++) {
+		bool is_at = top_frame(state)->address == address;
+
+		pop_frame(state, is_at ? end_at : end_below, is_cut && is_at);
+	}
+	/* Frames that are linked in a circle must not cost that much again. */
+	if (top_frame(state)->address <= address)
+		top_frame(state)->address = FST_BASE_FRAME;
+}
+
+/* Deals with an entry at or above the innermost frame. Returns true if it needs no new frame. */
+cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 record, __u32 flags)
+{
+	struct fst_hook_frame *top, *earlier = NULL;
+	__u32 frame;
+
+	if (top_frame(state)->address < address)
+		leave_frames(state, address - 1, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
+	top = top_frame(state);
+	if (top->record == record && (flags & ~top->flags & FST_HOOK_PART)) {
+		top->flags |= FST_HOOK_PART;
+		return true;
+	}
+	if (top->address != address)
+		return false;
+	if (top->record == record && (flags & FST_HOOK_LOOPS))
+		return true;
+
+	frame = state->top;
+	for (int i = 0; i < MAX_TAIL_CYCLE && !earlier; i++, frame = frame_below(frame)) {
+		struct fst_hook_frame *in_chain = at(frame);
+
+		if (in_chain->address != address)
+			break;
+		earlier = in_chain->record == record ? in_chain : NULL;
+	}
+	if (!(top->flags & FST_HOOK_TAIL_CALLS) || (earlier && !(flags & FST_HOOK_TAIL_CYCLE))) {
+		leave_frames(state, address, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
+		return false;
+	}
+	/* A state machine of tail calls may never return, so it must not need a frame a call. */
+	if (!earlier || config.self || earlier->repeats == MAX_REPEATS)
+		return false;
+	earlier->repeats++;
+	((struct fst_record *)at(record))->depth++;
+	((struct fst_record *)at(record))->tallies[FST_CALLS]++;
+	return true;
+}
+
+/* Whether a hook that a signal has interrupted belongs inside a call of the context. */
+cold bool is_open_below(const struct fst_hook_state *state, __u64 word, __u32 context)
+{
+	const struct fst_hook_state *below = at(arena->states[slot_of(word)]);
+
+	for (int level = 0; level < FST_HOOK_LEVELS && below != state; level++) {
+		if (below->records[context] &&
+		    ((struct fst_record *)at(below->records[context]))->depth)
+			return true;
+		below = at(below->next_level);
+	}
+	return false;
+}
+
+hot bool is_admitted(void)
+{
+	__u64 max_calls = live.max_calls;
+
+	return likely(live.admitting) &&
+	       (likely(!max_calls) || count_in_arena(admitted) < max_calls);
+}
+
+/* --self reads the clocks at every entry, since the charge moves there. */
+cold void enter_self(struct fst_hook_state *state, __u32 caller)
+{
+	charge(state, FST_HOOK_COST_OUTSIDE);
+	read_clocks_again(state);
+	switch_charge(state, caller);
+	charge(state, FST_HOOK_COST_INSIDE);
+}
+
+/* As site_count() in bpf/user.bpf.h. */
+hot void count_entry(struct fst_record *record, __u64 address, __u32 flags)
+{
+	record->tallies[FST_CALLS]++;
+	record->tallies[FST_CALLS_OUTERMOST]++;
+	record->tallies[FST_CALLS_RETURNED]++;
+	if (address < record->highest_entry || (flags & FST_HOOK_TAIL_CYCLE))
+		record->tallies[FST_CALLS_MAYBE_NESTED]++;
+	else
+		record->highest_entry = address;
+}
+
+/* Returns whether the call is timed. */
+hot bool enter(struct hit *hit, const struct fst_hook_site *site)
+{
+	struct fst_hook_state *state = hit->state;
+	__u32 offset = state->records[site->context], frame, caller;
+	struct fst_record *record;
+	bool is_outermost;
+
+	if (unlikely(!offset)) {
+		offset = state->records[site->context] = allocate(sizeof(*record));
+		if (!offset) {
+			count_in_arena(no_memory);
+			return false;
+		}
+	}
+	if (site->flags & FST_HOOK_COUNTS) {
+		if (likely(live.admitting))
+			count_entry(at(offset), hit->address, site->flags);
+		charge(state, FST_HOOK_COST_IDLE);
+		return false;
+	}
+	if (unlikely(top_frame(state)->address <= hit->address || (site->flags & FST_HOOK_PART)) &&
+	    enter_over_frames(state, hit->address, offset, site->flags)) {
+		charge(state, FST_HOOK_COST_IDLE);
+		return false;
+	}
+	record = at(offset);
+	is_outermost = !record->depth;
+	if (unlikely(state != at(arena->states[slot_of(hit->place.word)])) && is_outermost &&
+	    is_open_below(state, hit->place.word, site->context)) {
+		is_outermost = false;
+		record->weight = 0;
+	}
+	if (is_outermost && unlikely(!is_admitted())) {
+		charge(state, FST_HOOK_COST_IDLE);
+		return false;
+	}
+	record->tallies[FST_CALLS]++;
+	if (is_outermost)
+		open_call(state, record);
+	frame = frame_above(state->top);
+	if (unlikely(!frame)) {
+		record->tallies[FST_LOST_NO_MEMORY]++;
+		return false;
+	}
+	record->depth++;
+	*(struct fst_hook_frame *)at(frame) =
+		(struct fst_hook_frame){ hit->address, offset, site->flags, 0 };
+	caller = state->top;
+	state->top = frame;
+	if (unlikely(config.self)) {
+		enter_self(state, ((struct fst_hook_frame *)at(caller))->record);
+	} else if (is_outermost && record->weight) {
+		start_clocks(hit, record);
+	} else {
+		charge(state, FST_HOOK_COST_UNTIMED);
+		return false;
+	}
+	return true;
+}
+
+hot void leave(const struct fst_hook_site *site, __u64 sp)
+{
+	struct fst_hook_state *state;
+	struct fst_record *record;
+	struct hit hit;
+	bool is_cut = site->flags & FST_HOOK_CUTS_TAIL;
+
+	if (unlikely(!live.active))
+		return;
+	/* Or the lookup would run beside the function's last instructions, and cost less or more. */
+	if (config.reads_clock && live.period <= 1 && !(site->flags & FST_HOOK_SHARED_EXIT))
+		fence();
+	if (unlikely(!hit_begin(&hit, sp + site->frame_offset)))
+		return;
+	state = hit.state;
+	if (likely(top_frame(state)->address == hit.address)) {
+		record = at(top_frame(state)->record);
+		if ((record->weight && record->depth == top_frame(state)->repeats + 1U) ||
+		    unlikely(config.self))
+			read_clocks(state, hit.place);
+		pop_frame(state, FST_CALLS_RETURNED, is_cut);
+	} else {
+		charge(state, FST_HOOK_COST_IDLE);
+	}
+	/* Functions that tail-called each other share a frame. Any below it were left unseen. */
+	if (unlikely(top_frame(state)->address <= hit.address))
+		leave_frames(state, hit.address, FST_CALLS_RETURNED, FST_LOST_NO_EXIT, is_cut);
+	hit_end(&hit);
+}
+
+/* Each hook takes a site's number, a jump's distance, and the stack pointer at the site. */
+#define HOOK(name)                                                                 \
+	void name(__u32 number, __s64 distance __attribute__((unused)), __u64 sp); \
+	void name(__u32 number, __s64 distance __attribute__((unused)), __u64 sp)
+
+HOOK(fst_hook_enter)
+{
+	const struct fst_hook_site *site = &fst_runtime.sites[number];
+	struct hit hit;
+	bool is_timed;
+
+	if (unlikely(!live.active))
+		return;
+	if (unlikely(!hit_begin(&hit, sp + site->frame_offset))) {
+		if (live.active)
+			count_in_arena(no_thread);
+		return;
+	}
+	is_timed = enter(&hit, site);
+	hit_end(&hit);
+	/* Or the function would start before the clock was read. */
+	if (is_timed)
+		fence();
+}
+
+HOOK(fst_hook_exit)
+{
+	leave(&fst_runtime.sites[number], sp);
+}
+
+/* An indirect jump, which is an exit only when it leaves the function. */
+HOOK(fst_hook_jump)
+{
+	const struct fst_hook_site *site = &fst_runtime.sites[number];
+
+	for (int i = 0; i < 2; i++) {
+		if (distance >= site->local[i][0] && distance < site->local[i][1])
+			return;
+	}
+	fst_hook_exit(number, 0, sp + sizeof(distance));
+}
+
+/* A handler that jumps out of an interrupted hook leaves that level busy, and its own calls open. */
+cold void land_in_levels(__u64 word, __u64 address)
+{
+	struct fst_hook_state *state = at(arena->states[slot_of(word)]);
+
+	if (state == at(0) || !state->busy || state->busy > address)
+		return;
+	for (int level = 0; level < FST_HOOK_LEVELS && state != at(0); level++) {
+		if (level && top_frame(state)->address != FST_BASE_FRAME)
+			leave_frames(state, FST_BASE_FRAME - 1, FST_CALLS_UNWOUND,
+				     FST_CALLS_UNWOUND, false);
+		state->busy = 0;
+		state = at(state->next_level);
+	}
+}
+
+/* A non-local jump lands: calls at or below this frame address were unwound. */
+HOOK(fst_hook_land)
+{
+	__u64 address = sp + fst_runtime.sites[number].frame_offset;
+	struct hit hit;
+
+	if (!live.active)
+		return;
+	land_in_levels(locate().word, address);
+	if (!hit_begin(&hit, address))
+		return;
+	if (top_frame(hit.state)->address <= hit.address)
+		leave_frames(hit.state, hit.address, FST_CALLS_UNWOUND, FST_CALLS_UNWOUND, false);
+	charge(hit.state, FST_HOOK_COST_IDLE);
+	hit_end(&hit);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a patched process maps, in this order and without gaps:
+ *
+ *	struct fst_published	shared, read-only
+ *	struct fst_runtime	private, read-only and executable; the hooks trust this alone
+ *	struct fst_arena	shared, writable
+ */
+#ifndef FST_HOOKS_RUNTIME_H
+#define FST_HOOKS_RUNTIME_H
+
+#include "published.h"
+
+/*
+ * A trampoline calls the code at one of these offsets, with a site's number in edi, having moved
+ * the stack pointer down by FST_HOOK_STACK_GAP. For FST_HOOK_JUMP it also passes, in rsi, the
+ * jump's target less the jump's own address, and takes 8 bytes more.
+ */
+enum fst_hook {
+	FST_HOOK_ENTER = 0x40,
+	FST_HOOK_EXIT = 0xc0,
+	FST_HOOK_JUMP = 0x140,
+	FST_HOOK_LAND = 0x1c0,
+};
+
+/* The red zone, and the trampoline's copy of rdi. */
+#define FST_HOOK_STACK_GAP 136
+/* A one-byte nop, on which perf puts a uprobe. */
+#define FST_DOORBELL_OFFSET 0
+
+enum fst_hook_flag {
+	FST_HOOK_LOOPS = 1 << 0, /* these four are as in enum fst_site_flag */
+	FST_HOOK_TAIL_CALLS = 1 << 1,
+	FST_HOOK_TAIL_CYCLE = 1 << 2,
+	FST_HOOK_PART = 1 << 3,
+	FST_HOOK_CUTS_TAIL = 1 << 4,
+	FST_HOOK_SHARED_EXIT = 1 << 5, /* of a tail callee, so most hits end no call */
+	FST_HOOK_COUNTS = 1 << 6, /* an entry whose exits have no hooks */
+};
+
+struct fst_hook_site {
+	__u16 context;
+	__u16 flags;
+	__s32 frame_offset; /* as in struct fst_site */
+	__s32 local[2][2]; /* as in struct fst_jump */
+};
+
+struct fst_hook_config {
+	__u32 arena_offset; /* from the runtime */
+	__u32 arena_mask;
+	__u32 nr_contexts;
+	__u32 nr_totals;
+	__u8 has_rdpid;
+	__u8 has_fsbase; /* rdfsbase is allowed */
+	__u8 reads_clock;
+	__u8 self;
+};
+
+/* What a hook adds to the time of the calls around it. */
+enum fst_hook_cost {
+	FST_HOOK_COST_INSIDE, /* of a timed call's two hooks, between its clock readings */
+	FST_HOOK_COST_OUTSIDE, /* the rest of them */
+	FST_HOOK_COST_UNTIMED, /* both hooks of a call that reads no clock */
+	FST_HOOK_COST_IDLE, /* one hook that finds nothing to do */
+	FST_HOOK_COST_DOORBELL,
+	FST_NR_HOOK_COSTS,
+};
+
+/* Costs are in this many parts of a nanosecond. */
+#define FST_HOOK_COST_SHIFT 8
+
+/* perf changes this in the file. It has a page to itself, so no process comes to have a copy. */
+struct fst_hook_control {
+	__u32 active;
+	__u32 admitting; /* outermost calls may begin */
+	__u64 ns_per_tick; /* times 2^32 */
+	__u64 max_calls; /* or 0 */
+	__u32 costs[FST_NR_HOOK_COSTS];
+	__u32 period; /* at most, one outermost call in this many is timed */
+} __attribute__((aligned(4096)));
+
+/* The trampolines of one mapping of a file. */
+struct fst_installed {
+	__u64 block; /* 0 if this place is free */
+	__u64 bias;
+	__u64 file; /* its index in the patch plan */
+};
+
+#define FST_MAX_INSTALLED 160
+#define FST_STUB_SIZE 144
+
+struct fst_runtime {
+	__u8 code[FST_HOOK_CODE_SIZE];
+	struct fst_hook_control control;
+	/* perf keeps this in each process, so that a fork copies it. */
+	struct fst_installed installed[FST_MAX_INSTALLED];
+	__u8 stub[FST_STUB_SIZE]; /* for the system calls that perf has the process make */
+	struct fst_hook_config config;
+	struct fst_hook_site sites[];
+};
+
+#endif

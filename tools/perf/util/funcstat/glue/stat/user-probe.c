@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Whether a run's options and machine allow patches. The planner and the helper decide the rest. */
+#include <api/fs/fs.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/evsel.h"
+#include "util/stat.h"
+#include "util/target.h"
+
+#include "funcstat/glue/events/kind.h"
+#include "funcstat/glue/stat/state.h"
+#include "funcstat/measure/features.h"
+#include "published.h"
+
+static const char *obstacle_in_options(const struct fst_stat *stat)
+{
+	const struct fst_stat_request *request = stat->request;
+
+	if (request->user_probe == FST_USER_PROBE_UPROBE)
+		return "--user-probe asks for them";
+	if (request->probe.exit_probe != FST_EXIT_AUTO)
+		return "--exit-probe asks for them";
+	if (fst_scope__is_system_wide(&stat->scope))
+		return "-a, -C and -G measure processes that nobody has named";
+	if (stat->scope.kind == FST_WATCHED_THREADS || stat->config->no_inherit)
+		return "a patch cannot leave some threads out, as -t and --no-inherit do";
+	if (stat->scope.nr_pids && request->user_probe == FST_USER_PROBE_AUTO)
+		return "a running process is stopped for patches only under --user-probe=patch";
+	if (request->probe.nr_pairs)
+		return "--start and --stop need them";
+	if (fst_stat_request__has_single_calls(request))
+		return "--per-call, --trace-json and --slowest need them";
+	return stat->config->aggr_mode == AGGR_NONE ? "-A needs them" : NULL;
+}
+
+static const char *obstacle_in_events(const struct fst_stat *stat)
+{
+	const struct fst_events *events = &stat->events;
+
+	for (size_t i = 0; i < events->nr_parts; i++) {
+		struct evsel *evsel = events->parts[i].evsel;
+		u32 type = evsel->core.attr.type;
+
+		if (events->items[events->parts[i].item].source != FST_SOURCE_COUNTER)
+			continue;
+		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
+			return "patches read no hardware counter";
+		if (evsel->filter || fst_evsel__is_dynamic_probe(evsel))
+			return "patches count no filtered event, kprobe or uprobe";
+	}
+	if (stat->counters && bpf_pmu__nr_counters(stat->counters) > FST_HOOK_MAX_COUNTERS)
+		return "there are more events than patches count";
+	return NULL;
+}
+
+static bool is_clock_tsc(void)
+{
+	char *name = NULL;
+	size_t size;
+	bool is_tsc =
+		!sysfs__read_str("devices/system/clocksource/clocksource0/current_clocksource",
+				 &name, &size) &&
+		size == strlen("tsc\n") && !memcmp(name, "tsc", strlen("tsc"));
+
+	free(name);
+	return is_tsc;
+}
+
+static const char *obstacle_in_machine(const struct fst_stat *stat)
+{
+	if (FST_ARCH_NATIVE != FST_ARCH_X86_64)
+		return "patches are for x86-64";
+	if (stat->events.nr && !is_clock_tsc())
+		return "the kernel's clock is not the TSC, which patches read";
+	if (stat->request->user_probe == FST_USER_PROBE_AUTO &&
+	    !fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
+		return "patches need uprobes in the loader, which this kernel would put in every process";
+	return NULL;
+}
+
+void fst_stat__choose_user_probe(struct fst_stat *stat)
+{
+	struct fst_plan_options *options = &stat->setup.plan_options;
+
+	options->why_no_patches = obstacle_in_options(stat)	   ?:
+					  obstacle_in_events(stat) ?:
+								     obstacle_in_machine(stat);
+	options->patches = !options->why_no_patches;
+	options->is_continuous = stat->request->max_overhead_pct <= 0 &&
+				 !stat->request->max_calls && stat->control_fd < 0 &&
+				 (!stat->scope.nr_pids || stat->config->run_count == 1);
+}

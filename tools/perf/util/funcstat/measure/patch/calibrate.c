@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A stub is a chain of multiplications, each call of which needs the last one's result. With
+ *
+ *	plain	the time of a call without hooks
+ *	timed	the time of a call with them, as its caller sees it
+ *	seen	the time between that call's own two readings of the clock
+ *	untimed	as `timed`, for a call that reads no clock
+ *
+ * the costs are: inside = seen - plain, outside = timed - seen, and untimed - plain. Each is the
+ * median of some batches. Their error is the spread between the batches' quartiles, plus a tenth
+ * for what the code around a real function does to them.
+ */
+#include "funcstat/measure/patch/calibrate.h"
+
+#include <errno.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <x86intrin.h>
+
+#include "funcstat/base/clock.h"
+
+#define BATCHES 15
+#define CALLS_PER_BATCH 400
+#define RINGS_PER_BATCH 4
+#define LEAST_ERROR 0.1
+#define CLOCK_TRIES 8
+
+__attribute__((visibility("hidden"))) uint64_t fst_stub_hooks[2];
+__attribute__((visibility("hidden"))) uint32_t fst_stub_site;
+uint64_t fst_stub_plain(uint64_t x), fst_stub_patched(uint64_t x), fst_stub_idle(uint64_t x);
+
+/* The same instructions as plan/patch/trampolines.c writes. */
+asm(".pushsection .text\n"
+    ".macro fst_chain\n"
+    "	mov %rdi, %rax\n"
+    "	.rept 32\n"
+    "	imul %rax, %rax\n"
+    "	.endr\n"
+    ".endm\n"
+    ".macro fst_hook which\n"
+    "	lea -128(%rsp), %rsp\n"
+    "	push %rdi\n"
+    "	mov fst_stub_site(%rip), %edi\n"
+    "	call *fst_stub_hooks + 8 * \\which(%rip)\n"
+    "	pop %rdi\n"
+    "	lea 128(%rsp), %rsp\n"
+    ".endm\n"
+    "	.p2align 6\n"
+    "fst_stub_plain: endbr64\n"
+    "	fst_chain\n"
+    "	ret\n"
+    "	.p2align 6\n"
+    "fst_stub_patched: endbr64\n"
+    "	jmp 1f\n"
+    "	.p2align 4\n"
+    "2:	fst_chain\n"
+    "	jmp 3f\n"
+    "	.p2align 6\n"
+    "1:	fst_hook 0\n"
+    "	jmp 2b\n"
+    "	.p2align 4\n"
+    "3:	fst_hook 1\n"
+    "	ret\n"
+    "	.p2align 6\n"
+    "fst_stub_idle: endbr64\n"
+    "	fst_chain\n"
+    "	jmp 3b\n"
+    ".popsection");
+
+struct fst_tsc_time fst_tsc_time__now(void)
+{
+	struct fst_tsc_time best = {};
+	uint64_t narrowest = UINT64_MAX;
+
+	for (int i = 0; i < CLOCK_TRIES; i++) {
+		uint64_t before = __rdtsc(), ns = fst_clock__now(), width = __rdtsc() - before;
+
+		if (width < narrowest)
+			best = (struct fst_tsc_time){ before + width / 2, ns };
+		narrowest = width < narrowest ? width : narrowest;
+	}
+	return best;
+}
+
+struct trial {
+	const struct fst_hook_memory *memory;
+	struct fst_record *record;
+	double samples[FST_NR_HOOK_COSTS][BATCHES];
+	uint64_t nr_calls;
+};
+
+static double time_calls(uint64_t (*stub)(uint64_t), int nr)
+{
+	uint64_t start = fst_clock__now(), x = start;
+
+	for (int i = 0; i < nr; i++)
+		x = stub(x);
+	return (double)(fst_clock__now() - start) / nr;
+}
+
+static double time_patched(struct trial *trial)
+{
+	trial->nr_calls += CALLS_PER_BATCH;
+	return time_calls(fst_stub_patched, CALLS_PER_BATCH);
+}
+
+static void run_batch(struct trial *trial, int batch)
+{
+	struct fst_record *record = trial->record;
+	uint64_t raw = record->quiet.raw, calls = record->quiet.calls;
+	double plain = time_calls(fst_stub_plain, CALLS_PER_BATCH), timed = time_patched(trial);
+	double seen = timed;
+	uint64_t (*doorbell)(uint64_t) = (void *)&trial->memory->runtime->code[FST_DOORBELL_OFFSET];
+
+	if (record->quiet.calls > calls)
+		seen = (double)(record->quiet.raw - raw) / (double)(record->quiet.calls - calls);
+	trial->samples[FST_HOOK_COST_INSIDE][batch] = seen - plain;
+	trial->samples[FST_HOOK_COST_OUTSIDE][batch] = timed - seen;
+	record->countdown = CALLS_PER_BATCH;
+	trial->samples[FST_HOOK_COST_UNTIMED][batch] = time_patched(trial) - plain;
+	trial->samples[FST_HOOK_COST_IDLE][batch] =
+		time_calls(fst_stub_idle, CALLS_PER_BATCH) - plain;
+	trial->samples[FST_HOOK_COST_DOORBELL][batch] = time_calls(doorbell, RINGS_PER_BATCH);
+	/* That published a wrong fs base, which this puts right. */
+	fst_stub_idle(0);
+}
+
+static void *run_trial(void *data)
+{
+	struct trial *trial = data;
+	const struct fst_hook_memory *memory = trial->memory;
+	const struct fst_hook_state *state;
+	__u32 offset;
+
+	time_patched(trial);
+	/* This is the first thread to ring. */
+	state = fst_hook_memory__at(memory, memory->arena->states[1]);
+	offset = memory->arena->states[1] ?
+			 state->records[memory->runtime->config.nr_contexts - 1] :
+			 0;
+	trial->record = offset ? fst_hook_memory__at(memory, offset) : NULL;
+	for (int batch = 0; trial->record && batch < BATCHES; batch++)
+		run_batch(trial, batch);
+	return NULL;
+}
+
+static int compare_doubles(const void *left, const void *right)
+{
+	double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void solve(struct fst_hook_costs *costs, struct trial *trial)
+{
+	const double *inside = trial->samples[FST_HOOK_COST_INSIDE];
+
+	for (int i = 0; i < FST_NR_HOOK_COSTS; i++) {
+		qsort(trial->samples[i], BATCHES, sizeof(double), compare_doubles);
+		costs->costs[i] =
+			lround(ldexp(fmax(trial->samples[i][BATCHES / 2], 0), FST_HOOK_COST_SHIFT));
+	}
+	costs->error = LEAST_ERROR + (inside[BATCHES * 3 / 4] - inside[BATCHES / 4]) /
+					     fmax(inside[BATCHES / 2], 1);
+}
+
+int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,
+			    struct fst_tsc_time since)
+{
+	volatile struct fst_hook_control *control = memory->control;
+	struct fst_tsc_time now = fst_tsc_time__now();
+	struct trial trial = { .memory = memory };
+	pthread_t thread;
+	int err;
+
+	control->ns_per_tick =
+		((unsigned __int128)(now.ns - since.ns) << 32) / (now.ticks - since.ticks);
+	fst_stub_hooks[0] = (uintptr_t)memory->runtime + FST_HOOK_ENTER;
+	fst_stub_hooks[1] = (uintptr_t)memory->runtime + FST_HOOK_EXIT;
+	fst_stub_site = memory->payload.plan->nr_sites;
+	control->active = control->admitting = true;
+	err = -(pthread_create(&thread, NULL, run_trial, &trial) ?: pthread_join(thread, NULL));
+	control->active = control->admitting = false;
+	if (err)
+		return err;
+	if (!trial.record || trial.record->tallies[FST_CALLS_OUTERMOST] != trial.nr_calls)
+		return -EDOM;
+	solve(costs, &trial);
+	return 0;
+}

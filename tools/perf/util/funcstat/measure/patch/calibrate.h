@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Measures the hooks' costs and the rate of the TSC, in a thread of perf. Nothing here logs. */
+#ifndef FST_MEASURE_PATCH_CALIBRATE_H
+#define FST_MEASURE_PATCH_CALIBRATE_H
+
+#include "funcstat/measure/patch/memory.h"
+
+/* One moment, on the TSC and on CLOCK_MONOTONIC. */
+struct fst_tsc_time {
+	uint64_t ticks;
+	uint64_t ns;
+};
+
+struct fst_tsc_time fst_tsc_time__now(void);
+
+struct fst_hook_costs {
+	__u32 costs[FST_NR_HOOK_COSTS];
+	double error; /* of any of them: a half-width, as a part of it */
+};
+
+/*
+ * `since` is a moment some milliseconds ago. Sets the control's ns_per_tick. It is also a test, and
+ * fails with -EDOM unless the hooks count known calls rightly.
+ */
+int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,
+			    struct fst_tsc_time since);
+
+#endif

@@ -1,0 +1,522 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/patch/engine.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "funcstat/base/clock.h"
+#include "funcstat/base/log.h"
+#include "funcstat/measure/bpf/engine.h"
+#include "funcstat/measure/bpf/gates.h"
+#include "funcstat/measure/patch/calibrate.h"
+#include "funcstat/measure/patch/inject/helper.h"
+#include "funcstat/measure/patch/publisher.h"
+#include "funcstat/measure/patch/results.h"
+#include "funcstat/plan/patch/hazards.h"
+
+#define REAP_PERIOD_MS 100
+/* For a thread that was preempted in a hook. */
+#define LONGEST_BUSY_WAIT_NS (100 * FST_NS_PER_MS)
+#define BUSY_WAIT_US 50
+
+struct patch_engine {
+	struct fst_engine base; /* first */
+	const struct fst_session_options *options;
+	struct fst_gates *gates;
+	struct fst_hook_memory memory;
+	struct fst_publisher publisher;
+	struct fst_hook_costs costs;
+	struct fst_helper helper;
+	struct ring_buffer *ended;
+	pthread_t reaper;
+	int reaper_fd; /* ends that thread; 0 if there is none */
+
+	/* The rest is under the lock, as is `ended`. */
+	pthread_mutex_t lock;
+	struct fst_hook_results results;
+	uint64_t draining;
+	uint64_t nr_missed; /* processes */
+	uint64_t held_in_calls_ns;
+	struct fst_strings warnings;
+};
+
+static struct patch_engine *engine_of(struct fst_engine *base)
+{
+	return (struct patch_engine *)base;
+}
+
+static int reap_slot(void *data, void *record, size_t size __attribute__((unused)))
+{
+	struct patch_engine *engine = data;
+	__u32 slot = *(const __u32 *)record % FST_HOOK_MAX_SLOTS;
+
+	fst_hook_results__retire(&engine->results, slot);
+	fst_publisher__free_slot(&engine->publisher, slot);
+	return 0;
+}
+
+static void lock(struct patch_engine *engine)
+{
+	pthread_mutex_lock(&engine->lock);
+}
+
+static void unlock(struct patch_engine *engine)
+{
+	pthread_mutex_unlock(&engine->lock);
+}
+
+static void *reap(void *data)
+{
+	struct patch_engine *engine = data;
+	struct pollfd fds[] = { { .fd = engine->reaper_fd, .events = POLLIN },
+				{ .fd = ring_buffer__epoll_fd(engine->ended), .events = POLLIN } };
+
+	while (!fds[0].revents) {
+		lock(engine);
+		ring_buffer__consume(engine->ended);
+		unlock(engine);
+		poll(fds, 2, REAP_PERIOD_MS);
+	}
+	return NULL;
+}
+
+static int start_reaper(struct patch_engine *engine)
+{
+	int fd = eventfd(0, EFD_CLOEXEC), err;
+	sigset_t all, usual;
+
+	if (fd < 0)
+		return -errno;
+	engine->reaper_fd = fd;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &usual);
+	err = pthread_create(&engine->reaper, NULL, reap, engine);
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	if (err) {
+		close(fd);
+		engine->reaper_fd = 0;
+	}
+	return -err;
+}
+
+static uint64_t open_calls(const struct patch_engine *engine, __u32 slot, uint64_t contexts)
+{
+	uint64_t calls = 0;
+
+	for (size_t i = 0; i < engine->options->plan->nr_contexts; i++) {
+		if (contexts == FST_ALL_CONTEXTS || (i < 64 && contexts >> i & 1))
+			calls += fst_hook_results__calls(&engine->results, slot, i, true);
+	}
+	return calls;
+}
+
+static bool is_in_call(struct patch_engine *engine, pid_t tid)
+{
+	fst_hook_results__for_each_slot(&engine->results, slot)
+	{
+		const volatile struct fst_thread_totals *thread =
+			&engine->memory.published->threads[slot];
+
+		if ((pid_t)thread->tid == tid && !thread->ended_at)
+			return open_calls(engine, slot, FST_ALL_CONTEXTS);
+	}
+	return false;
+}
+
+static void note_miss(struct patch_engine *engine, const char *comm, const char *cause,
+		      const char *reason)
+{
+	lock(engine);
+	engine->nr_missed++;
+	fst_strings__add(&engine->warnings, "some calls in %s may be missing: %s%s; %s", comm,
+			 cause, reason, "use --user-probe=uprobe");
+	unlock(engine);
+}
+
+/* Returns the helper's last message. */
+static int follow_helper(struct patch_engine *engine, const struct fst_gate *gate,
+			 struct fst_helper_message *message)
+{
+	struct fst_helper_request request = {
+		gate->tid,
+		.is_held = gate->ticket,
+		.hazards = gate->site_flags & FST_SITE_SWITCHES ? FST_HAZARD_SWITCHES_STACKS : 0,
+	};
+	int err = fst_helper__ask(&engine->helper, &request);
+
+	while (!err && !(err = fst_helper__next(&engine->helper, message))) {
+		if (message->news >= FST_HELPER_DONE)
+			break;
+		if (message->news == FST_HELPER_SEIZED) {
+			fst_gate__open(gate);
+			continue;
+		}
+		fst_verbose("Process %d (%s) gets uprobes, because it %s.", message->pid,
+			    message->comm, message->reason);
+		if (message->err)
+			fst_debug("the last error there: %s", strerror(-message->err));
+		fst_gate__fall_back(gate);
+		err = fst_helper__ask(&engine->helper, &request);
+	}
+	return err;
+}
+
+static bool inspect(void *data, const struct fst_gate *gate)
+{
+	struct patch_engine *engine = data;
+	struct fst_helper_message message = {};
+	bool was_in_call = is_in_call(engine, gate->tid);
+	uint64_t since = fst_clock__now();
+	int err = follow_helper(engine, gate, &message);
+
+	if (err)
+		note_miss(engine, "a process", "perf's helper has been killed", "");
+	else if (message.news == FST_HELPER_STUCK)
+		note_miss(engine, message.comm,
+			  "its patches could not be brought up to date, because it ",
+			  message.reason);
+	else if (message.has_changed && (gate->site_flags & FST_SITE_LATE))
+		note_miss(
+			engine, message.comm,
+			"its loader is unknown, so nothing was measured before a file's own start",
+			"");
+	lock(engine);
+	engine->held_in_calls_ns += was_in_call ? fst_clock__now() - since : 0;
+	unlock(engine);
+	return message.has_changed;
+}
+
+static int follow(struct fst_engine *base __attribute__((unused)),
+		  pid_t pid __attribute__((unused)), enum fst_follow how __attribute__((unused)))
+{
+	return 0;
+}
+
+static int start(struct fst_engine *base)
+{
+	struct patch_engine *engine = engine_of(base);
+	volatile struct fst_hook_control *control = engine->memory.control;
+
+	engine->draining = 0;
+	control->admitting = true;
+	if (control->active)
+		return 0;
+	/* All patches go in before any counts, or a call could meet its entry but not its exit. */
+	return fst_gates__inspect_all(engine->gates, &control->active);
+}
+
+static void drain(struct fst_engine *base, uint64_t contexts)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	engine->draining = contexts;
+	if (contexts == FST_ALL_CONTEXTS)
+		engine->memory.control->admitting = false;
+}
+
+/* The patches stay, and cost a few nanoseconds a call until the next start. */
+static int stop(struct fst_engine *base, uint64_t contexts)
+{
+	struct patch_engine *engine = engine_of(base);
+	uint64_t deadline = fst_clock__now() + LONGEST_BUSY_WAIT_NS;
+
+	if (contexts != FST_ALL_CONTEXTS ||
+	    !__atomic_exchange_n(&engine->memory.control->active, false, __ATOMIC_SEQ_CST))
+		return 0;
+	lock(engine);
+	ring_buffer__consume(engine->ended);
+	/* A hook sets `busy` and then reads `active`, with no fence between. */
+	usleep(BUSY_WAIT_US);
+	fst_hook_results__for_each_slot(&engine->results, slot)
+	{
+		while (fst_hook_results__is_busy(&engine->results, slot) &&
+		       !engine->memory.published->threads[slot].ended_at &&
+		       fst_clock__now() < deadline)
+			usleep(BUSY_WAIT_US);
+		fst_hook_results__retire(&engine->results, slot);
+	}
+	unlock(engine);
+	return 0;
+}
+
+static void close_engine(struct fst_engine *base)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	fst_gates__set_inspector(engine->gates, NULL, NULL);
+	if (engine->reaper_fd) {
+		eventfd_write(engine->reaper_fd, 1);
+		pthread_join(engine->reaper, NULL);
+		close(engine->reaper_fd);
+	}
+	if (engine->memory.control)
+		engine->memory.control->active = false;
+	ring_buffer__free(engine->ended);
+	fst_hook_memory__unmap(&engine->memory);
+	fst_helper__end(&engine->helper);
+	fst_publisher__exit(&engine->publisher);
+	fst_hook_memory__exit(&engine->memory);
+	fst_hook_results__exit(&engine->results);
+	fst_strings__exit(&engine->warnings);
+	free(engine);
+}
+
+static void reset(struct fst_engine *base)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	lock(engine);
+	ring_buffer__consume(engine->ended);
+	fst_hook_results__reset(&engine->results);
+	engine->memory.arena->admitted = 0;
+	engine->memory.arena->no_memory = engine->memory.arena->no_thread = 0;
+	engine->nr_missed = engine->held_in_calls_ns = 0;
+	fst_strings__exit(&engine->warnings);
+	fst_publisher__reset(&engine->publisher);
+	unlock(engine);
+}
+
+static int calibrate(struct patch_engine *engine, struct fst_tsc_time since)
+{
+	volatile struct fst_hook_control *control = engine->memory.control;
+	int err = fst_hook_costs__measure(&engine->costs, &engine->memory, since);
+
+	if (err)
+		return err;
+	fst_debug("hooks add %.1f ns inside a timed call, %.1f outside it, and %.1f to another",
+		  ldexp(engine->costs.costs[FST_HOOK_COST_INSIDE], -FST_HOOK_COST_SHIFT),
+		  ldexp(engine->costs.costs[FST_HOOK_COST_OUTSIDE], -FST_HOOK_COST_SHIFT),
+		  ldexp(engine->costs.costs[FST_HOOK_COST_UNTIMED], -FST_HOOK_COST_SHIFT));
+	for (int i = 0; !engine->options->raw && i < FST_NR_HOOK_COSTS; i++)
+		control->costs[i] = engine->costs.costs[i];
+	control->max_calls = engine->options->max_calls;
+	fst_hook_results__retire(&engine->results, 1);
+	reset(&engine->base);
+	return 0;
+}
+
+static int set_up(struct patch_engine *engine)
+{
+	const struct fst_session_options *options = engine->options;
+	struct fst_tsc_time since = fst_tsc_time__now();
+	struct fst_hook_config config = {
+		.nr_contexts = options->plan->nr_contexts + 1,
+		.nr_totals =
+			FST_TOTAL_COUNTER + (options->pmu ? bpf_pmu__nr_counters(options->pmu) : 0),
+		.reads_clock = options->nr_events > 0,
+		.self = options->self && options->nr_events,
+	};
+	int err = fst_hook_memory__init(&engine->memory, options->plan->patches, config);
+
+	engine->memory.payload.trusts_own_filters = options->is_command;
+	err = err   ?:
+		      fst_publisher__init(&engine->publisher, options,
+					  engine->memory.payload.runtime_fd);
+	err = err ?: fst_hook_memory__map(&engine->memory, engine->publisher.published_fd);
+	err = err ?: fst_hook_results__init(&engine->results, options, &engine->memory);
+	if (err)
+		return err;
+	engine->ended = ring_buffer__new(engine->publisher.ended_fd, reap_slot, engine, NULL);
+	err = engine->ended ? calibrate(engine, since) : -errno;
+	err = err   ?:
+		      fst_helper__start(&engine->helper, &engine->memory.payload,
+					&engine->memory.control->active);
+	return err ?: start_reaper(engine);
+}
+
+/* Whatever goes wrong here, the BPF engine can do the work. */
+static int open_engine(struct fst_session *session, const struct fst_session_options *options,
+		       struct fst_engine **result)
+{
+	struct patch_engine *engine = options->plan->patches ? calloc(1, sizeof(*engine)) : NULL;
+	int err;
+
+	if (!engine)
+		return options->plan->patches ? fst_error(-ENOMEM, "out of memory.") : 0;
+	engine->options = options;
+	engine->gates = fst_session__gates(session);
+	pthread_mutex_init(&engine->lock, NULL);
+	err = set_up(engine);
+	if (err) {
+		fst_notice(
+			"Note: using uprobes, since the patches' hooks cannot be set up here: %s.",
+			err == -EDOM ? "they miscount known calls" : strerror(-err));
+		close_engine(&engine->base);
+		return 0;
+	}
+	fst_gates__set_inspector(engine->gates, inspect, engine);
+	*result = &engine->base;
+	return 0;
+}
+
+static uint64_t count_calls(struct fst_engine *base, size_t context)
+{
+	struct patch_engine *engine = engine_of(base);
+	uint64_t calls;
+
+	lock(engine);
+	calls = engine->results.calls[context];
+	fst_hook_results__for_each_slot(&engine->results, slot) calls +=
+		fst_hook_results__calls(&engine->results, slot, context, false);
+	unlock(engine);
+	return calls;
+}
+
+static struct fst_progress read_progress(struct fst_engine *base)
+{
+	struct patch_engine *engine = engine_of(base);
+	uint64_t max_calls = engine->options->max_calls;
+	struct fst_progress progress = {
+		.probe_time_error = engine->costs.error,
+		.limit_reached = max_calls && engine->memory.arena->admitted >= max_calls,
+	};
+
+	lock(engine);
+	fst_hook_results__for_each_slot(&engine->results, slot)
+	{
+		if (!engine->memory.published->threads[slot].ended_at)
+			progress.open_calls +=
+				open_calls(engine, slot, engine->draining ?: FST_ALL_CONTEXTS);
+	}
+	unlock(engine);
+	return progress;
+}
+
+static struct fst_hook_usage total_usage(const struct patch_engine *engine)
+{
+	struct fst_hook_usage sum = engine->results.usage;
+
+	fst_hook_results__for_each_slot(&engine->results, slot)
+	{
+		struct fst_hook_usage usage = fst_hook_results__usage(&engine->results, slot);
+
+		sum.hits += usage.hits;
+		sum.overhead += usage.overhead;
+	}
+	/* The hooks add up no costs then. */
+	if (engine->options->raw)
+		sum.overhead = sum.hits *
+			       (engine->costs.costs[FST_HOOK_COST_INSIDE] +
+				engine->costs.costs[FST_HOOK_COST_OUTSIDE]) /
+			       2;
+	return sum;
+}
+
+/* The hooks do not tell the CPUs apart, so the first has it all. */
+static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
+{
+	struct patch_engine *engine = engine_of(base);
+	struct fst_probe_time time = {};
+
+	if (cpu)
+		return time;
+	lock(engine);
+	time.ns = total_usage(engine).overhead >> FST_HOOK_COST_SHIFT;
+	unlock(engine);
+	return time;
+}
+
+static int add_misses(struct fst_totals *totals, const struct patch_engine *engine,
+		      uint64_t nr_damaged)
+{
+	const volatile __u64 *refusals = engine->memory.published->refusals;
+	uint64_t no_memory = engine->memory.arena->no_memory,
+		 no_thread = engine->memory.arena->no_thread;
+	struct fst_strings *warnings = &totals->warnings;
+	int err = fst_strings__add_all(warnings, &engine->warnings);
+
+	totals->probes_missed = engine->nr_missed + no_memory + no_thread + nr_damaged;
+	if (!err && no_memory)
+		err = fst_strings__add(
+			warnings,
+			"%" PRIu64
+			" calls were missed because the hooks' memory was full; measure fewer functions",
+			no_memory);
+	if (!err && no_thread)
+		err = fst_strings__add(
+			warnings,
+			"%" PRIu64 " calls were missed because %s; use --user-probe=uprobe",
+			no_thread,
+			refusals[FST_NO_TSC] ?
+				"the thread had given up the right to read the clock" :
+			refusals[FST_NO_FREE_SLOT] ?
+				"more threads were calling than the hooks can hold" :
+				"the hooks could not tell the thread, as when a debugger steps through them");
+	if (!err && nr_damaged)
+		err = fst_strings__add(
+			warnings,
+			"partial: a target wrote over the hooks' results, so any figure may be wrong; use --user-probe=uprobe");
+	return err;
+}
+
+static int add_doubts(struct fst_totals *totals, const struct patch_engine *engine)
+{
+	const struct fst_session_options *options = engine->options;
+	int err = 0;
+
+	if (engine->held_in_calls_ns && options->nr_events)
+		err = fst_strings__add(
+			&totals->warnings,
+			"calls that loaded a library include about %.1f ms in all, and some context switches, while perf looked at it; --user-probe=uprobe adds none",
+			(double)engine->held_in_calls_ns / FST_NS_PER_MS);
+	for (size_t e = 0; !err && e < options->nr_events; e++) {
+		const struct fst_event *event = &options->events[e];
+		uint64_t skipped =
+			event->source == FST_SOURCE_COUNTER ?
+				fst_publisher__skipped_events(&engine->publisher, event->counter) :
+				0;
+
+		if (skipped)
+			err = fst_strings__add(
+				&totals->warnings,
+				"%s may be too low: the kernel kept %" PRIu64
+				" of them, in any process, from the hooks; --user-probe=uprobe sees all",
+				event->name, skipped);
+	}
+	return err;
+}
+
+static int read_totals(struct fst_engine *base, struct fst_totals *totals)
+{
+	struct patch_engine *engine = engine_of(base);
+	int64_t nr_damaged;
+	int err;
+
+	lock(engine);
+	ring_buffer__consume(engine->ended);
+	nr_damaged = fst_hook_results__read(&engine->results, totals);
+	totals->probe_hits = total_usage(engine).hits;
+	err = nr_damaged < 0 ? (int)nr_damaged : add_misses(totals, engine, nr_damaged);
+	err = err ?: add_doubts(totals, engine);
+	unlock(engine);
+	for (size_t i = 0; !err && i < totals->nr_blocks; i++) {
+		struct fst_sums *sums = totals->blocks[i].sums;
+
+		for (size_t e = 0; e < totals->nr_events; e++)
+			sums[e].cost_error = (double)sums[e].cost * engine->costs.error;
+	}
+	return err;
+}
+
+const struct fst_engine_ops fst_patch_engine_ops = {
+	.open = open_engine,
+	.close = close_engine,
+	.follow = follow,
+	.start = start,
+	.drain = drain,
+	.stop = stop,
+	.read = read_totals,
+	.reset = reset,
+	.progress = read_progress,
+	.calls = count_calls,
+	.probe_time = probe_time,
+};

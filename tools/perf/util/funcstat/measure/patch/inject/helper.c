@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/patch/inject/helper.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/clock.h"
+#include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
+#include "funcstat/measure/bpf/gates.h"
+#include "funcstat/measure/patch/inject/vet.h"
+#include "funcstat/plan/patch/hazards.h"
+
+/* A thread that cannot stop, as in vfork() or on a hung disk, keeps the others stopped this long. */
+#define LONGEST_WAIT_NS (250 * FST_NS_PER_MS)
+#define TICK_US 10000
+#define MAX_TRIES 4
+#define MAX_SCANS 8
+
+struct service {
+	const struct fst_payload *payload;
+	int socket;
+	struct fst_vetted_files vetted;
+	pid_t *restored;
+	size_t nr_restored;
+};
+
+/* One attempt on one process. It has a thread of its own, whose end frees what could not stop. */
+struct job {
+	struct service *service;
+	struct fst_helper_request request;
+	bool is_last_try;
+	int (*run)(struct job *job);
+	struct fst_patched_process process;
+	struct fst_helper_message message;
+	int err;
+};
+
+static void tell(struct job *job, enum fst_helper_news news)
+{
+	job->message.news = news;
+	send(job->service->socket, &job->message, sizeof(job->message), MSG_NOSIGNAL);
+}
+
+static void explain(struct job *job, int err)
+{
+	const char *reason = job->process.reason;
+	char name[FST_PROC_VALUE_SIZE] = "";
+
+	if (!reason && err == -EPERM && fst_proc__status_number(job->request.tid, "TracerPid"))
+		reason = "is being traced";
+	if (!reason && err == -ETIMEDOUT)
+		reason = "has a thread that does not stop";
+	snprintf(job->message.reason, sizeof(job->message.reason), "%s",
+		 reason ?: "cannot be traced");
+	fst_proc__status(job->message.pid, "Name", name);
+	sscanf(name, " %15[^\n]", job->message.comm);
+	job->message.err = err;
+}
+
+static bool is_passing(int err)
+{
+	return err == -EAGAIN || err == -ETIMEDOUT || err == -EBUSY;
+}
+
+static int stop_process(struct job *job, bool tells)
+{
+	struct fst_patched_process *process = &job->process;
+	int err = fst_tracee__seize(&process->tracee, job->request.tid);
+
+	if (!err && tells)
+		tell(job, FST_HELPER_SEIZED);
+	err = err ?: fst_tracee__stop(&process->tracee);
+	if (!err && (process->reason = fst_vet__memory(process)))
+		err = -EBUSY;
+	return err ?: fst_patched_process__survey(process);
+}
+
+static int refuse(struct job *job, bool is_stopped)
+{
+	struct fst_patched_process *process = &job->process;
+	struct fst_helper_request answer;
+
+	if (is_stopped && !fst_patched_process__survey(process) &&
+	    fst_patched_process__has_patches(process) &&
+	    !fst_patched_process__remove(process, false))
+		process->nr_instances = 0;
+	if (fst_patched_process__has_patches(process))
+		return -EEXIST;
+	job->message.has_changed = true;
+	tell(job, FST_HELPER_REFUSED);
+	TEMP_FAILURE_RETRY(recv(job->service->socket, &answer, sizeof(answer), 0));
+	return 0;
+}
+
+static int patch(struct job *job)
+{
+	struct fst_patched_process *process = &job->process;
+	bool is_patched = fst_patched_process__has_patches(process), is_stopped = false;
+	const char *hazard = fst_hazards__obstacle(job->request.hazards, false);
+	int err = 0;
+
+	if (!hazard && !is_patched && !fst_patched_process__needs_patches(process))
+		return 0;
+	hazard = hazard ?: fst_vet__files(&job->service->vetted, process);
+	if (!hazard && !fst_patched_process__needs_patches(process))
+		return 0;
+	if (!hazard || is_patched) {
+		err = stop_process(job, true);
+		is_stopped = !err;
+	}
+	if (is_stopped && !hazard)
+		hazard = fst_vet__files(&job->service->vetted, process);
+	if (!err && !hazard)
+		err = fst_patched_process__install(process);
+	job->message.has_changed = !err && !hazard;
+	if ((!err && !hazard) || err == -ESRCH)
+		return 0;
+	if (is_passing(err) && !job->is_last_try && !job->request.is_held)
+		return err;
+	process->reason = hazard ?: process->reason;
+	explain(job, err);
+	return refuse(job, is_stopped);
+}
+
+static int restore(struct job *job)
+{
+	int err = stop_process(job, false);
+
+	err = err ?: fst_patched_process__remove(&job->process, true);
+	if (err)
+		explain(job, err);
+	return err == -ESRCH ? 0 : err;
+}
+
+static void *run_job(void *data)
+{
+	const struct itimerval ticks = { { 0, TICK_US }, { 0, TICK_US } }, none = {};
+	struct job *job = data;
+	struct fst_patched_process *process = &job->process;
+	sigset_t alarm;
+
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+	setitimer(ITIMER_REAL, &ticks, NULL);
+	*process = (struct fst_patched_process){ .payload = job->service->payload };
+	job->err = fst_tracee__open(&process->tracee, job->request.tid, LONGEST_WAIT_NS);
+	job->message.pid = process->tracee.pid;
+	job->err = job->err ?: fst_patched_process__survey(process);
+	if (job->err == -ESRCH || job->err == -ENOENT) {
+		job->err = 0;
+	} else if (job->err) {
+		explain(job, job->err);
+		job->err = job->run == patch ? refuse(job, false) : job->err;
+	} else {
+		job->err = job->run(job);
+	}
+	fst_patched_process__exit(process);
+	setitimer(ITIMER_REAL, &none, NULL);
+	return NULL;
+}
+
+static void try_job(struct job *job)
+{
+	for (int tries = 1; tries == 1 || (is_passing(job->err) && tries <= MAX_TRIES); tries++) {
+		pthread_t thread;
+
+		if (tries > 1)
+			usleep(TICK_US);
+		job->is_last_try = tries == MAX_TRIES;
+		if (pthread_create(&thread, NULL, run_job, job))
+			job->err = -EAGAIN;
+		else
+			pthread_join(thread, NULL);
+	}
+}
+
+static int find_runtime(const struct fst_mapping *mapping, void *data)
+{
+	const struct fst_payload *payload = data;
+
+	return mapping->inode == payload->runtime_inode &&
+	       !strcmp(mapping->path, "/memfd:" FST_RUNTIME_NAME);
+}
+
+static int restore_if_patched(pid_t pid, void *data)
+{
+	struct service *service = data;
+	struct job job = { service, .run = restore };
+	struct fst_task_status status = {};
+	pid_t *tids = NULL;
+	size_t nr = 0;
+
+	if (fst_array__contains(service->restored, service->nr_restored, pid))
+		return 0;
+	/* The first thread may have ended, and then shows no mappings. */
+	if (!fst_proc__task_status(pid, &status) && status.is_zombie)
+		fst_proc__threads(pid, &tids, &nr);
+	job.request.tid = nr ? tids[nr - 1] : pid;
+	free(tids);
+	if (fst_process__visit_code(job.request.tid, find_runtime, (void *)service->payload) != 1)
+		return 0;
+	try_job(&job);
+	if (job.err)
+		tell(&job, FST_HELPER_STUCK);
+	return fst_array__add(service->restored, service->nr_restored, pid);
+}
+
+/* The kernel refuses this seal while any process has the arena mapped. */
+static bool is_arena_in_use(const struct fst_payload *payload)
+{
+	return fcntl(payload->arena_fd, F_ADD_SEALS, F_SEAL_WRITE);
+}
+
+/* A process can fork before its turn, so the scan is repeated. */
+static void restore_all(struct service *service)
+{
+	for (int scan = 0; scan < MAX_SCANS && is_arena_in_use(service->payload); scan++) {
+		size_t before = service->nr_restored;
+
+		if (fst_processes__visit(restore_if_patched, service) ||
+		    service->nr_restored == before)
+			break;
+	}
+}
+
+/* Without perf's lease, which would keep a writer waiting if perf were killed. */
+static int reopen_as_path(int fd)
+{
+	char path[32];
+	int plain;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	plain = open(path, O_PATH);
+	return plain < 0 ? plain : dup2(plain, fd);
+}
+
+/* perf's probes must end with perf, and whoever reads its output must see the end of that. */
+static void close_other_fds(const struct service *service)
+{
+	const struct fst_payload *payload = service->payload;
+	int kept[4 + payload->plan->nr_files], highest = 0;
+	size_t nr = 0;
+
+	kept[nr++] = service->socket;
+	kept[nr++] = payload->published_fd;
+	kept[nr++] = payload->runtime_fd;
+	kept[nr++] = payload->arena_fd;
+	for (size_t i = 0; i < payload->plan->nr_files; i++)
+		kept[nr++] = reopen_as_path(payload->plan->files[i].object->fd);
+	for (size_t i = 0; i < nr; i++)
+		highest = kept[i] > highest ? kept[i] : highest;
+	for (int fd = 0; fd < highest; fd++) {
+		if (!fst_array__contains(kept, nr, fd))
+			close(fd);
+	}
+	closefrom(highest + 1);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		open("/dev/null", O_RDWR);
+}
+
+static void interrupt(int signal __attribute__((unused)))
+{
+}
+
+static __attribute__((noreturn)) void serve(struct service *service, volatile __u32 *active)
+{
+	struct fst_helper_request request;
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = interrupt }, NULL);
+	/* Out of reach of a signal to perf's process group. */
+	setsid();
+	prctl(PR_SET_NAME, FST_PATCHER_NAME);
+	close_other_fds(service);
+	/* Targets wait for it. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
+	while (recv(service->socket, &request, sizeof(request), 0) == sizeof(request)) {
+		struct job job = { service, request, .run = patch };
+
+		try_job(&job);
+		tell(&job, job.err ? FST_HELPER_STUCK : FST_HELPER_DONE);
+	}
+	*active = false;
+	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
+	restore_all(service);
+	_exit(0);
+}
+
+int fst_helper__start(struct fst_helper *helper, const struct fst_payload *payload,
+		      volatile __u32 *active)
+{
+	int sockets[2], err;
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
+		return -errno;
+	pid = fork();
+	if (!pid)
+		serve(&(struct service){ payload, .socket = sockets[1] }, active);
+	err = pid < 0 ? -errno : 0;
+	close(sockets[1]);
+	if (err)
+		close(sockets[0]);
+	else
+		*helper = (struct fst_helper){ pid, sockets[0] };
+	return err;
+}
+
+int fst_helper__ask(struct fst_helper *helper, const struct fst_helper_request *request)
+{
+	return send(helper->socket, request, sizeof(*request), MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+int fst_helper__next(struct fst_helper *helper, struct fst_helper_message *message)
+{
+	ssize_t size = TEMP_FAILURE_RETRY(recv(helper->socket, message, sizeof(*message), 0));
+
+	return size == sizeof(*message) ? 0 : -EPIPE;
+}
+
+void fst_helper__end(struct fst_helper *helper)
+{
+	struct fst_helper_message message;
+
+	if (!helper->pid)
+		return;
+	shutdown(helper->socket, SHUT_WR);
+	while (!fst_helper__next(helper, &message))
+		fst_notice(
+			"Warning: process %d (%s) keeps its patches, because it %s. They count nothing, and cost each call a few nanoseconds until it ends.",
+			message.pid, message.comm, message.reason);
+	close(helper->socket);
+	TEMP_FAILURE_RETRY(waitpid(helper->pid, NULL, 0));
+	*helper = (struct fst_helper){};
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A child of perf that does all the tracing, so that no stop reaches perf's own wait for the command.
+ * When perf ends, however it does, the helper takes the patches out.
+ */
+#ifndef FST_MEASURE_PATCH_HELPER_H
+#define FST_MEASURE_PATCH_HELPER_H
+
+#include "funcstat/measure/patch/inject/install.h"
+
+enum fst_helper_news {
+	FST_HELPER_SEIZED, /* the thread runs no user code until the helper is done */
+	FST_HELPER_REFUSED, /* the process has no patches, and waits until the request is repeated */
+	/* The last news of a request. */
+	FST_HELPER_DONE,
+	FST_HELPER_STUCK, /* it keeps the patches that it has, which are not those that it should */
+};
+
+/* To bring a thread's process up to date. */
+struct fst_helper_request {
+	pid_t tid;
+	bool is_held; /* it would run unmeasured if it were let go, so there is only one try */
+	unsigned int hazards; /* that it has shown, of enum fst_hazard */
+};
+
+struct fst_helper_message {
+	enum fst_helper_news news;
+	bool has_changed; /* it has got patches, or been refused them */
+	pid_t pid;
+	char comm[16];
+	int err; /* behind the reason, or 0 */
+	char reason[160]; /* reads on from "it " */
+};
+
+/* All zeros is none. */
+struct fst_helper {
+	pid_t pid;
+	int socket;
+};
+
+/* Once perf has gone, the helper clears *active. */
+int fst_helper__start(struct fst_helper *helper, const struct fst_payload *payload,
+		      volatile __u32 *active);
+/* Its news follows. */
+int fst_helper__ask(struct fst_helper *helper, const struct fst_helper_request *request);
+int fst_helper__next(struct fst_helper *helper, struct fst_helper_message *message);
+/* Has it remove all patches, and warns of any that stay. perf must not have the arena mapped. */
+void fst_helper__end(struct fst_helper *helper);
+
+#endif

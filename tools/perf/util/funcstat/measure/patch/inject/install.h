@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Puts a patch plan into one process, and takes it out. Nothing here logs. */
+#ifndef FST_MEASURE_PATCH_INSTALL_H
+#define FST_MEASURE_PATCH_INSTALL_H
+
+#include "funcstat/measure/patch/inject/syscalls.h"
+#include "funcstat/plan/patch/patch.h"
+
+#define FST_RUNTIME_NAME "perf-funcstat-hooks"
+
+/* What each process maps; see hooks/runtime.h. Sizes are whole pages. */
+struct fst_payload {
+	const struct fst_patch_plan *plan;
+	int published_fd;
+	int runtime_fd;
+	int arena_fd;
+	size_t runtime_size;
+	size_t arena_size;
+	ino_t runtime_inode;
+	bool trusts_own_filters; /* the targets descend from perf */
+};
+
+/* One mapping of a file that has patches. */
+struct fst_instance {
+	const struct fst_patched_file *file;
+	uint64_t bias;
+	uint64_t block; /* 0 if it has none yet */
+	bool is_patched;
+};
+
+struct fst_patched_process {
+	const struct fst_payload *payload;
+	struct fst_tracee tracee;
+	struct fst_maps maps;
+	uint64_t runtime; /* or 0 */
+	struct fst_installed installed[FST_MAX_INSTALLED];
+	struct fst_instance *instances;
+	size_t nr_instances;
+	struct fst_syscalls calls;
+	const char *reason; /* for the last failure, reading on from "it "; or NULL */
+};
+
+/* survey.c */
+
+/* Finds the runtime and the instances. It needs no stop, but only then is the answer lasting. */
+int fst_patched_process__survey(struct fst_patched_process *process);
+void fst_patched_process__exit(struct fst_patched_process *process);
+/* Whether a measured function is mapped, and some file lacks its patches. */
+bool fst_patched_process__needs_patches(const struct fst_patched_process *process);
+bool fst_patched_process__has_patches(const struct fst_patched_process *process);
+/* Whether the edit's bytes are in the process. */
+bool fst_instance__has_edit(const struct fst_instance *instance, const struct fst_tracee *tracee,
+			    const struct fst_edit *edit);
+/* Executable memory that the process does not use, for the stub; or 0. */
+uint64_t fst_patched_process__find_stub(const struct fst_patched_process *process);
+
+/* runtime.c */
+
+int fst_patched_process__map_runtime(struct fst_patched_process *process);
+/* Puts private memory under the hooks, in which a thread may still be, so that ours can be freed. */
+int fst_patched_process__unshare_runtime(struct fst_patched_process *process);
+
+/* install.c. The process must be stopped, and surveyed since. */
+
+int fst_patched_process__install(struct fst_patched_process *process);
+/* With `for_good`, no thread of the process will be measured again. */
+int fst_patched_process__remove(struct fst_patched_process *process, bool for_good);
+
+#endif

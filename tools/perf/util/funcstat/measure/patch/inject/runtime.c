@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Maps the runtime in a stopped process. The descriptors go through a socket pair that the process
+ * makes, which needs no path and no privilege there, and it keeps none of them.
+ */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "funcstat/measure/patch/inject/install.h"
+
+#define PUBLISHED_SIZE sizeof(struct fst_published)
+#define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+enum {
+	PUBLISHED,
+	ARENA,
+	RUNTIME,
+	NR_FDS
+};
+
+/* The same layout here and there. */
+struct message {
+	struct msghdr header;
+	struct iovec vector;
+	uint64_t control[CMSG_SPACE(NR_FDS * sizeof(int)) / sizeof(uint64_t)];
+	int pair[2];
+	char byte;
+};
+
+static struct message message_at(uintptr_t address)
+{
+	return (struct message){
+		.header = { .msg_iov = (void *)(address + offsetof(struct message, vector)),
+			    .msg_iovlen = 1,
+			    .msg_control = (void *)(address + offsetof(struct message, control)),
+			    .msg_controllen = sizeof(((struct message *)NULL)->control) },
+		.vector = { (void *)(address + offsetof(struct message, byte)), 1 },
+	};
+}
+
+static int send_fds(const struct fst_payload *payload, pid_t pid, int remote_fd)
+{
+	const int fds[NR_FDS] = { payload->published_fd, payload->arena_fd, payload->runtime_fd };
+	int pidfd = syscall(SYS_pidfd_open, pid, 0);
+	int fd = pidfd < 0 ? -1 : syscall(SYS_pidfd_getfd, pidfd, remote_fd, 0);
+	struct message message = message_at((uintptr_t)&message);
+	struct cmsghdr *control = (struct cmsghdr *)message.control;
+	int err;
+
+	control->cmsg_len = CMSG_LEN(sizeof(fds));
+	control->cmsg_level = SOL_SOCKET;
+	control->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(control), fds, sizeof(fds));
+	err = fd < 0 || sendmsg(fd, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+	if (fd >= 0)
+		close(fd);
+	if (pidfd >= 0)
+		close(pidfd);
+	return err;
+}
+
+static int status_of(int64_t result)
+{
+	return result < 0 ? (int)result : 0;
+}
+
+/* `scratch` is writable memory in the process. Descriptors that it did not get stay -1. */
+static int pass_fds(struct fst_patched_process *process, uint64_t scratch, int fds[static NR_FDS])
+{
+	struct message message = message_at(scratch);
+	const struct cmsghdr *control = (struct cmsghdr *)message.control;
+	struct fst_syscalls *calls = &process->calls;
+	int err = fst_tracee__write(&process->tracee, scratch, &message, sizeof(message));
+
+	err = err   ?:
+		      status_of(fst_syscall(calls, SYS_socketpair, AF_UNIX,
+					    SOCK_DGRAM | SOCK_CLOEXEC, 0,
+					    scratch + offsetof(struct message, pair)));
+	err = err ?: fst_tracee__read(&process->tracee, scratch, &message, sizeof(message));
+	if (err)
+		return err;
+	err = send_fds(process->payload, process->tracee.pid, message.pair[0]);
+	err = err   ?:
+		      status_of(fst_syscall(calls, SYS_recvmsg, message.pair[1], scratch,
+					    MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+	fst_syscall(calls, SYS_close, message.pair[0]);
+	fst_syscall(calls, SYS_close, message.pair[1]);
+	err = err ?: fst_tracee__read(&process->tracee, scratch, &message, sizeof(message));
+	if (!err && control->cmsg_len > CMSG_LEN(0) && control->cmsg_type == SCM_RIGHTS &&
+	    control->cmsg_len <= CMSG_LEN(NR_FDS * sizeof(int)))
+		memcpy(fds, CMSG_DATA(control), control->cmsg_len - CMSG_LEN(0));
+	return err ?: fds[NR_FDS - 1] < 0 ? -EMFILE : 0;
+}
+
+/* The runtime comes last, since a process that has it is taken to have all. */
+static int map_all(struct fst_patched_process *process, uint64_t base, const int fds[static NR_FDS])
+{
+	const struct fst_payload *payload = process->payload;
+	uint64_t runtime = base + PUBLISHED_SIZE, arena = runtime + payload->runtime_size;
+	struct fst_syscalls *calls = &process->calls;
+	int err = status_of(fst_syscall(calls, SYS_mmap, base, PUBLISHED_SIZE, PROT_READ,
+					MAP_SHARED | MAP_FIXED, fds[PUBLISHED]));
+
+	err = err   ?:
+		      status_of(fst_syscall(calls, SYS_mmap, arena, payload->arena_size,
+					    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+					    fds[ARENA]));
+	/* A core dump would fill every page of it. */
+	if (!err)
+		fst_syscall(calls, SYS_madvise, arena, payload->arena_size, MADV_DONTDUMP);
+	return err   ?:
+		       status_of(fst_syscall(calls, SYS_mmap, runtime, payload->runtime_size,
+					     PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+					     fds[RUNTIME]));
+}
+
+int fst_patched_process__map_runtime(struct fst_patched_process *process)
+{
+	size_t size =
+		PUBLISHED_SIZE + process->payload->runtime_size + process->payload->arena_size;
+	int64_t base = fst_syscall(&process->calls, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+				   ANONYMOUS, -1);
+	int fds[NR_FDS] = { -1, -1, -1 }, err;
+
+	if (base < 0)
+		return (int)base;
+	err = pass_fds(process, base, fds) ?: map_all(process, base, fds);
+	for (int i = 0; i < NR_FDS && fds[i] >= 0; i++)
+		fst_syscall(&process->calls, SYS_close, fds[i]);
+	if (err)
+		fst_syscall(&process->calls, SYS_munmap, base, size);
+	else
+		process->runtime = base + PUBLISHED_SIZE;
+	return err;
+}
+
+int fst_patched_process__unshare_runtime(struct fst_patched_process *process)
+{
+	const struct fst_payload *payload = process->payload;
+	struct fst_syscalls *calls = &process->calls;
+
+	/* All zeros do no harm, as nothing does there. */
+	return status_of(fst_syscall(calls, SYS_mmap, process->runtime - PUBLISHED_SIZE, PUBLISHED_SIZE, PROT_READ, ANONYMOUS | MAP_FIXED, -1)) ?:
+		       status_of(fst_syscall(calls, SYS_mmap,
+					     process->runtime + payload->runtime_size,
+					     payload->arena_size, PROT_READ | PROT_WRITE,
+					     ANONYMOUS | MAP_FIXED, -1));
+}

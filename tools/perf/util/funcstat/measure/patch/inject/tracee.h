@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A process whose threads are all stopped under ptrace, for a moment. Whenever the tracing thread
+ * ends, even by SIGKILL, the process goes on as it would have. Nothing here logs.
+ */
+#ifndef FST_MEASURE_PATCH_TRACEE_H
+#define FST_MEASURE_PATCH_TRACEE_H
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/user.h>
+
+#include "funcstat/measure/patch/inject/maps.h"
+
+struct fst_tracee_thread {
+	pid_t tid; /* 0 once it has ended */
+	bool is_stopped;
+	struct user_regs_struct regs;
+};
+
+struct fst_tracee {
+	pid_t tid; /* a thread that is alive, for /proc */
+	pid_t pid;
+	int memory_fd;
+	struct fst_tracee_thread *threads;
+	size_t nr_threads;
+	uint64_t longest_wait_ns; /* a signal must interrupt a wait now and then */
+};
+
+/* Can read and write its memory, but stops nothing yet. */
+int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait_ns);
+/* After this the thread runs no more user code. -EPERM if it is traced already. */
+int fst_tracee__seize(struct fst_tracee *tracee, pid_t tid);
+/* Seizes the rest, and waits for all. */
+int fst_tracee__stop(struct fst_tracee *tracee);
+/* Lets go of the threads that have stopped. Only the end of the tracing thread frees the others. */
+void fst_tracee__close(struct fst_tracee *tracee);
+
+int fst_tracee__read(const struct fst_tracee *tracee, uint64_t address, void *bytes, size_t size);
+int fst_tracee__write(const struct fst_tracee *tracee, uint64_t address, const void *bytes,
+		      size_t size);
+/* Waits for a thread's next stop of our own making, passing its signals on. Returns si_status. */
+int fst_tracee__wait(struct fst_tracee *tracee, pid_t *tid, int resume_request);
+
+/* Replaces each instruction pointer, in the threads and in their signal frames, by move()'s answer. */
+int fst_tracee__move_threads(struct fst_tracee *tracee, const struct fst_maps *maps,
+			     uint64_t (*move)(uint64_t ip, const void *data), const void *data);
+
+/* The kernel's own codes for a system call that it will make again. */
+#define FST_ERESTARTSYS 512
+#define FST_ERESTARTNOINTR 513
+#define FST_ERESTARTNOHAND 514
+#define FST_ERESTART_RESTARTBLOCK 516
+
+#endif

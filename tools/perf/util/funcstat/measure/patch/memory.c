@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/patch/memory.h"
+
+#include <bpf/bpf.h>
+#include <cpuid.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MIB (1UL << 20)
+/* Only the pages that are used take memory. The least holds a million open calls. */
+#define LEAST_ARENA (32 * MIB)
+#define MOST_ARENA (512 * MIB)
+#define ARENA_PER_CONTEXT (MIB / 4)
+#define HWCAP2_FSGSBASE (1 << 1)
+#define RETURN_ADDRESS_SIZE 8
+
+asm(".pushsection .rodata\n"
+    "fst_hook_code: .incbin \"hooks.bin\"\n"
+    "fst_hook_code_end:\n"
+    ".popsection");
+extern const char fst_hook_code[], fst_hook_code_end[];
+
+/* No process can cut it short, and so make another fault. */
+static int make_file(const char *name, size_t size, int *fd)
+{
+	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	return *fd < 0 || ftruncate(*fd, (off_t)size) ||
+			       fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) ?
+		       -errno :
+		       0;
+}
+
+static bool has_rdpid(void)
+{
+	unsigned int eax, ebx, ecx, edx;
+
+	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_RDPID);
+}
+
+/* Once it is sealed, only our own mapping can change it. */
+static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config config)
+{
+	struct fst_payload *payload = &memory->payload;
+	const struct fst_patch_plan *plan = payload->plan;
+	struct fst_hook_site stub = { config.nr_contexts - 1, .frame_offset = RETURN_ADDRESS_SIZE };
+	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
+	struct fst_runtime *runtime;
+	struct stat status;
+
+	if (err)
+		return err;
+	runtime = mmap(NULL, payload->runtime_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+		       payload->runtime_fd, 0);
+	if (runtime == MAP_FAILED)
+		return -errno;
+	memory->control = &runtime->control;
+	memcpy(runtime->code, fst_hook_code,
+	       (uintptr_t)fst_hook_code_end - (uintptr_t)fst_hook_code);
+	runtime->config = config;
+	memcpy(runtime->sites, plan->sites, plan->nr_sites * sizeof(stub));
+	runtime->sites[plan->nr_sites] = stub;
+	if (fcntl(payload->runtime_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) ||
+	    fstat(payload->runtime_fd, &status))
+		return -errno;
+	payload->runtime_inode = status.st_ino;
+	return 0;
+}
+
+int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch_plan *plan,
+			  struct fst_hook_config config)
+{
+	struct fst_payload *payload = &memory->payload;
+	size_t arena = LEAST_ARENA;
+
+	while (arena < MOST_ARENA &&
+	       arena < LEAST_ARENA / 2 + config.nr_contexts * ARENA_PER_CONTEXT)
+		arena *= 2;
+	*payload = (struct fst_payload){
+		.plan = plan,
+		.arena_fd = -1,
+		.runtime_fd = -1,
+		.runtime_size = fst_page__round_up(sizeof(struct fst_runtime) +
+						   (plan->nr_sites + 1) * sizeof(*plan->sites)),
+		.arena_size = arena + FST_ARENA_SLACK,
+	};
+	config.arena_offset = payload->runtime_size;
+	config.arena_mask = arena - 1;
+	config.has_rdpid = has_rdpid();
+	config.has_fsbase = !!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE);
+	return make_file("perf-funcstat-results", payload->arena_size, &payload->arena_fd) ?:
+		       make_runtime(memory, config);
+}
+
+static size_t whole_size(const struct fst_payload *payload)
+{
+	return sizeof(struct fst_published) + payload->runtime_size + payload->arena_size;
+}
+
+int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd)
+{
+	struct fst_payload *payload = &memory->payload;
+	char *base = mmap(NULL, whole_size(payload), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *runtime = base + sizeof(struct fst_published),
+	     *arena = runtime + payload->runtime_size;
+
+	if (base == MAP_FAILED)
+		return -errno;
+	memory->published = (void *)base;
+	memory->runtime = (void *)runtime;
+	memory->arena = (void *)arena;
+	payload->published_fd = published_fd;
+	/* A target holds the descriptor for a moment. */
+	if (bpf_map_freeze(published_fd) ||
+	    mmap(base, sizeof(struct fst_published), PROT_READ, MAP_SHARED | MAP_FIXED,
+		 published_fd, 0) == MAP_FAILED ||
+	    mmap(runtime, payload->runtime_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
+		 payload->runtime_fd, 0) == MAP_FAILED ||
+	    mmap(arena, payload->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+		 payload->arena_fd, 0) == MAP_FAILED ||
+	    /* Or perf's children would pass for patched processes. */
+	    madvise(runtime, payload->runtime_size + payload->arena_size, MADV_DONTFORK))
+		return -errno;
+	return 0;
+}
+
+void fst_hook_memory__unmap(struct fst_hook_memory *memory)
+{
+	if (memory->published)
+		munmap((void *)memory->published, whole_size(&memory->payload));
+	memory->published = NULL;
+}
+
+void fst_hook_memory__exit(struct fst_hook_memory *memory)
+{
+	const struct fst_payload *payload = &memory->payload;
+	const int fds[] = { payload->runtime_fd, payload->arena_fd };
+
+	fst_hook_memory__unmap(memory);
+	if (memory->control)
+		munmap((char *)memory->control - offsetof(struct fst_runtime, control),
+		       payload->runtime_size);
+	for (size_t i = 0; payload->plan && i < sizeof(fds) / sizeof(*fds); i++) {
+		if (fds[i] >= 0)
+			close(fds[i]);
+	}
+}

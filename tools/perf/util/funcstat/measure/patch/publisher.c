@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/patch/publisher.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/base/cpus.h"
+#include "funcstat/base/perf-event.h"
+#include "funcstat/base/proc.h"
+#include "runtime.h"
+
+#include "publish.skel.h"
+
+#define TSC_TRIALS 16
+
+static int keep_fd(struct fst_publisher *publisher, int fd)
+{
+	int err = fd < 0 ? fd : fst_array__add(publisher->fds, publisher->nr_fds, fd);
+
+	if (err && fd >= 0)
+		close(fd);
+	return err;
+}
+
+static int attach_hook(struct fst_publisher *publisher, const struct bpf_program *program,
+		       const char *tracepoint)
+{
+	return keep_fd(publisher, bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)));
+}
+
+/* Takes the event's descriptor, or an errno. */
+static int attach_to_event(struct fst_publisher *publisher, const struct bpf_program *program,
+			   int event_fd, uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	return keep_fd(publisher, event_fd) ?:
+		       keep_fd(publisher, bpf_link_create(bpf_program__fd(program), event_fd,
+							  BPF_PERF_EVENT, &options));
+}
+
+/* Since Linux 6.6. It is removed ten times as fast as a perf event's uprobe. */
+static bool has_uprobe_multi(void)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, load, .expected_attach_type = BPF_TRACE_UPROBE_MULTI);
+	const unsigned long offset = 0;
+	LIBBPF_OPTS(bpf_link_create_opts, link,
+		    .uprobe_multi = { .path = "/", .offsets = &offset, .cnt = 1 });
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, 2, &load), err;
+
+	if (program < 0)
+		return false;
+	/* Such a kernel gets as far as seeing that this is no regular file. */
+	err = bpf_link_create(program, 0, BPF_TRACE_UPROBE_MULTI, &link);
+	close(program);
+	return err == -EBADF;
+}
+
+/* In every process, which are only those that map this run's own file. */
+static int attach_doorbell(struct fst_publisher *publisher, int runtime_fd)
+{
+	const struct bpf_program *program = publisher->skeleton->progs.on_doorbell;
+	const unsigned long offset = FST_DOORBELL_OFFSET;
+	char path[32];
+	LIBBPF_OPTS(bpf_link_create_opts, multi,
+		    .uprobe_multi = { .path = path, .offsets = &offset, .cnt = 1 });
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", runtime_fd);
+	if (bpf_program__expected_attach_type(program) == BPF_TRACE_UPROBE_MULTI)
+		return keep_fd(publisher, bpf_link_create(bpf_program__fd(program), 0,
+							  BPF_TRACE_UPROBE_MULTI, &multi));
+	publisher->skeleton->links.on_doorbell =
+		bpf_program__attach_uprobe(program, false, -1, path, offset);
+	return publisher->skeleton->links.on_doorbell ? 0 : -errno;
+}
+
+static int attach_counter(struct fst_publisher *publisher, unsigned int counter)
+{
+	const struct perf_event_attr *asked = bpf_pmu__attr(publisher->pmu, counter);
+	struct perf_event_attr attr = { .type = asked->type,
+					.config = asked->config,
+					.sample_period = 1,
+					.exclude_user = asked->exclude_user,
+					.exclude_kernel = asked->exclude_kernel };
+	bool is_tracepoint = attr.type == PERF_TYPE_TRACEPOINT;
+	struct publish_bpf *skeleton = publisher->skeleton;
+
+	for (int cpu = 0; cpu < fst_cpus__nr_ids(); cpu++) {
+		int fd, err;
+
+		/* A tracepoint runs its program on every CPU, whether the event counts or not. */
+		attr.disabled = is_tracepoint;
+		fd = fst_perf_event__open(attr, -1, cpu, -1);
+		if (fd == -ENODEV)
+			continue;
+		err = attach_to_event(publisher,
+				      is_tracepoint ? skeleton->progs.on_tracepoint :
+						      skeleton->progs.on_software_event,
+				      fd, counter);
+		if (err || is_tracepoint)
+			return err;
+	}
+	return 0;
+}
+
+/* The thread cannot read the time, and so must not run a signal handler, between two of these. */
+static void *try_tsc_flag(void *data)
+{
+	struct publish_bpf *skeleton = data;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	skeleton->bss->trying = gettid();
+	for (int i = 0; i < TSC_TRIALS; i++) {
+		prctl(PR_SET_TSC, PR_TSC_SIGSEGV, skeleton->bss->trying);
+		prctl(PR_SET_TSC, PR_TSC_ENABLE, skeleton->bss->trying);
+	}
+	skeleton->bss->trying = 0;
+	return NULL;
+}
+
+static int watch_tsc_rights(struct fst_publisher *publisher, bool reads_clock)
+{
+	struct publish_bpf *skeleton = publisher->skeleton;
+	int err = attach_hook(publisher, skeleton->progs.on_syscall_exit, "sys_exit");
+	pthread_t thread;
+	uint64_t flag;
+
+	err = err   ?:
+		      -(pthread_create(&thread, NULL, try_tsc_flag, skeleton) ?:
+				pthread_join(thread, NULL));
+	if (err)
+		return err;
+	flag = skeleton->data->flags_without_tsc & ~skeleton->bss->flags_with_tsc;
+	if (__builtin_popcountll(flag) != 1)
+		return -ENOTSUP;
+	if (reads_clock)
+		skeleton->bss->no_tsc_flag = flag;
+	else
+		close(publisher->fds[--publisher->nr_fds]);
+	return 0;
+}
+
+static unsigned int nr_counters(const struct fst_publisher *publisher)
+{
+	return publisher->pmu ? bpf_pmu__nr_counters(publisher->pmu) : 0;
+}
+
+int fst_publisher__init(struct fst_publisher *publisher, const struct fst_session_options *options,
+			int runtime_fd)
+{
+	struct publish_bpf *skeleton = publish_bpf__open();
+	int err = skeleton ? 0 : -errno;
+
+	*publisher = (struct fst_publisher){ skeleton, .pmu = options->pmu };
+	if (err)
+		return err;
+	if (has_uprobe_multi())
+		bpf_program__set_expected_attach_type(skeleton->progs.on_doorbell,
+						      BPF_TRACE_UPROBE_MULTI);
+	err = publish_bpf__load(skeleton);
+	err = err ?: attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
+	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
+	err = err ?: attach_hook(publisher, skeleton->progs.on_switch, NULL);
+	err = err ?: attach_hook(publisher, skeleton->progs.on_signal, "signal_deliver");
+	if (!err)
+		attach_hook(publisher, skeleton->progs.on_resume, "sched_exit_tp");
+	err = err ?: watch_tsc_rights(publisher, options->nr_events);
+	for (unsigned int i = 0; !err && i < nr_counters(publisher); i++)
+		err = attach_counter(publisher, i);
+	err = err ?: attach_doorbell(publisher, runtime_fd);
+	if (err)
+		return err;
+	publisher->published_fd = bpf_map__fd(skeleton->maps.published);
+	publisher->ended_fd = bpf_map__fd(skeleton->maps.ended);
+	fst_publisher__reset(publisher);
+	return 0;
+}
+
+void fst_publisher__exit(struct fst_publisher *publisher)
+{
+	while (publisher->nr_fds)
+		close(publisher->fds[--publisher->nr_fds]);
+	free(publisher->fds);
+	publish_bpf__destroy(publisher->skeleton);
+	*publisher = (struct fst_publisher){};
+}
+
+void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot)
+{
+	bpf_map_update_elem(bpf_map__fd(publisher->skeleton->maps.free_slots), NULL, &slot,
+			    BPF_ANY);
+}
+
+static int64_t count_events(const struct fst_publisher *publisher, unsigned int counter)
+{
+	int64_t sum = 0;
+
+	for (int cpu = 0; cpu < fst_cpus__nr_ids(); cpu++) {
+		struct bpf_pmu_reading reading;
+
+		if (!bpf_pmu__read(publisher->pmu, counter, cpu, &reading))
+			sum += (int64_t)reading.count;
+	}
+	return sum;
+}
+
+static int64_t count_runs(const struct fst_publisher *publisher, unsigned int counter)
+{
+	int nr = libbpf_num_possible_cpus();
+	int64_t *runs = nr > 0 ? calloc(nr, sizeof(*runs)) : NULL, sum = 0;
+
+	if (runs)
+		bpf_map_lookup_elem(bpf_map__fd(publisher->skeleton->maps.event_runs), &counter,
+				    runs);
+	for (int i = 0; runs && i < nr; i++)
+		sum += runs[i];
+	free(runs);
+	return sum;
+}
+
+/* Events go on meanwhile, so both ends are read in the order that can only hide a skip. */
+void fst_publisher__reset(struct fst_publisher *publisher)
+{
+	for (unsigned int i = 0; i < nr_counters(publisher); i++) {
+		int64_t runs = count_runs(publisher, i);
+
+		publisher->skipped_before[i] = count_events(publisher, i) - runs;
+	}
+}
+
+uint64_t fst_publisher__skipped_events(const struct fst_publisher *publisher, unsigned int counter)
+{
+	int64_t events = count_events(publisher, counter) - publisher->skipped_before[counter];
+	/* Each CPU may be between counting an event and running the program. */
+	int64_t skipped = events - count_runs(publisher, counter);
+
+	return skipped > fst_cpus__nr_ids() ? skipped : 0;
+}

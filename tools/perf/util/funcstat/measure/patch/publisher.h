@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Loads and attaches hooks/publish.bpf.c. Nothing here logs. */
+#ifndef FST_MEASURE_PATCH_PUBLISHER_H
+#define FST_MEASURE_PATCH_PUBLISHER_H
+
+#include "funcstat/measure/session.h"
+#include "published.h"
+
+/* All zeros is none. */
+struct fst_publisher {
+	struct publish_bpf *skeleton;
+	const struct bpf_pmu *pmu;
+	int *fds; /* links and events */
+	size_t nr_fds;
+	int64_t skipped_before[FST_HOOK_MAX_COUNTERS];
+	int published_fd;
+	int ended_fd; /* a ring buffer of the slots whose threads have ended */
+};
+
+/* The doorbell is in the runtime's file. */
+int fst_publisher__init(struct fst_publisher *publisher, const struct fst_session_options *options,
+			int runtime_fd);
+void fst_publisher__exit(struct fst_publisher *publisher);
+void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot);
+/* How many of a counter's events, in any task, the kernel has kept from us since the last reset. */
+uint64_t fst_publisher__skipped_events(const struct fst_publisher *publisher, unsigned int counter);
+void fst_publisher__reset(struct fst_publisher *publisher);
+
+#endif

@@ -1,0 +1,475 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/measure/patch/results.h"
+
+#include <search.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/measure/patch/calibrate.h"
+
+struct book_entry {
+	struct fst_identity id; /* first, for fst_identity__compare() */
+	struct fst_accumulator accumulator;
+	struct fst_accumulator_sums sums[];
+};
+
+#define at(results, offset) fst_hook_memory__at((results)->memory, offset)
+
+/* Each offset is read once, since a target may change it. */
+#define for_each_state(state, results, slot)                                             \
+	for (__u32 level__ = 0, next__ = (results)->memory->arena->states[slot];         \
+	     next__ && level__ < FST_HOOK_LEVELS && (state = at(results, next__), true); \
+	     level__++, next__ = state->next_level)
+
+static struct fst_record *record_of(const struct fst_hook_results *results,
+				    const struct fst_hook_state *state, size_t context)
+{
+	__u32 offset = state->records[context];
+
+	return offset ? at(results, offset) : NULL;
+}
+
+static size_t nr_contexts(const struct fst_hook_results *results)
+{
+	return results->options->plan->nr_contexts;
+}
+
+static struct book_entry *find_entry(const struct fst_hook_results *results,
+				     struct fst_hook_book *book, struct fst_identity id)
+{
+	size_t size = sizeof(struct book_entry) +
+		      results->options->nr_events * sizeof(struct fst_accumulator_sums);
+	struct book_entry **found = tfind(&id, &book->entries, fst_identity__compare), *entry;
+
+	if (found)
+		return *found;
+	if (id.tid >= 0 && book->nr_shards >= FST_MAX_KEYED_BLOCKS)
+		return find_entry(results, book,
+				  (struct fst_identity){ id.context, .cpu = -1, .tid = -1,
+							 .overflow = true });
+	entry = aligned_alloc(FST_CACHE_LINE, size);
+	if (!entry)
+		return NULL;
+	memset(entry, 0, size);
+	entry->id = id;
+	if (!tsearch(entry, &book->entries, fst_identity__compare)) {
+		free(entry);
+		return NULL;
+	}
+	return fst_array__add(
+		       book->shards, book->nr_shards,
+		       ((struct fst_shard){ id, &entry->accumulator, .sums = entry->sums })) ?
+		       NULL :
+		       entry;
+}
+
+static void exit_book(struct fst_hook_book *book)
+{
+	tdestroy(book->entries, free);
+	free(book->shards);
+	free(book->pages);
+	*book = (struct fst_hook_book){};
+}
+
+static int add_to_bucket(struct fst_hook_book *book, struct fst_accumulator_sums *sums,
+			 __u32 bucket, uint64_t calls)
+{
+	__u32 *page = &sums->pages[bucket >> FST_BUCKET_BITS];
+
+	if (!bucket || !calls) {
+		sums->zeros += calls;
+		return 0;
+	}
+	/* Page 0 is never used. */
+	while (!*page) {
+		if (!fst_array__push(book->pages, book->nr_pages))
+			return -ENOMEM;
+		*page = book->nr_pages - 1;
+	}
+	book->pages[*page].buckets[bucket % FST_BUCKETS_PER_OCTAVE] += calls;
+	return 0;
+}
+
+static void add_extremes(struct fst_accumulator_sums *sums, uint64_t min, uint64_t max)
+{
+	if (min && ~min > sums->inverted_min)
+		sums->inverted_min = ~min;
+	if (max > sums->max)
+		sums->max = max;
+}
+
+/* The sums' cost stays in the hooks' unit until the blocks are made. */
+static int add_series(const struct fst_hook_results *results, struct fst_hook_book *book,
+		      struct fst_accumulator_sums *sums, const struct fst_series *series)
+{
+	int err = 0;
+
+	if (!series->calls)
+		return 0;
+	sums->raw += series->raw;
+	sums->cost = (__s64)((__u64)sums->cost + series->cost);
+	sums->unbucketed += series->unbucketed;
+	add_extremes(sums, ~series->inverted_min, series->max);
+	for (__u32 octave = 0; octave < FST_NR_OCTAVES; octave++) {
+		__u32 page = series->pages[octave];
+		const __u64 *buckets = at(results, page);
+
+		for (__u32 step = 0; !err && page && step < FST_BUCKETS_PER_OCTAVE; step++)
+			err = add_to_bucket(book, sums, octave * FST_BUCKETS_PER_OCTAVE + step,
+					    buckets[step]);
+	}
+	return err;
+}
+
+static void clear_series(const struct fst_hook_results *results, struct fst_series *series)
+{
+	if (!series->calls)
+		return;
+	for (size_t octave = 0; octave < FST_NR_OCTAVES; octave++) {
+		__u32 page = series->pages[octave];
+
+		if (page)
+			memset(at(results, page), 0, FST_ARENA_UNIT);
+	}
+	memset(series, 0, offsetof(struct fst_series, pages));
+}
+
+/* Which of a record's series has the event, or -1. */
+static int series_of(const struct fst_event *event)
+{
+	switch (event->source) {
+	case FST_SOURCE_WALL_TIME:
+		return FST_SERIES_WALL;
+	case FST_SOURCE_CPU_TIME:
+		return FST_SERIES_CPU;
+	case FST_SOURCE_SWITCHES:
+		return FST_TOTAL_SWITCHES;
+	case FST_SOURCE_MIGRATIONS:
+		return FST_TOTAL_MIGRATIONS;
+	case FST_SOURCE_COUNTER:
+		return FST_TOTAL_COUNTER + (int)event->counter;
+	default:
+		return -1;
+	}
+}
+
+static int add_ended_calls(const struct fst_hook_results *results, struct fst_hook_book *book,
+			   struct book_entry *entry, const struct fst_record *record)
+{
+	__u32 offset = record->series;
+	const struct fst_series *series = at(results, offset);
+	int err = 0;
+
+	for (size_t e = 0; !err && e < results->options->nr_events; e++) {
+		int which = series_of(&results->options->events[e]);
+
+		if (which < 0)
+			continue;
+		if (which <= FST_SERIES_CPU)
+			err = add_series(results, book, &entry->sums[e], &record->quiet);
+		else
+			entry->sums[e].zeros += record->quiet.calls;
+		if (!err && offset)
+			err = add_series(results, book, &entry->sums[e], &series[which]);
+	}
+	return err;
+}
+
+/* A thread's clocks at its end, or now. */
+static struct fst_stamp last_stamp(const struct fst_hook_results *results, __u32 slot)
+{
+	const volatile struct fst_published *published = results->memory->published;
+	const volatile struct fst_thread_totals *thread = &published->threads[slot];
+	uint64_t ended_at = thread->ended_at, off_since = thread->off_since;
+	struct fst_tsc_time now = fst_tsc_time__now();
+	struct fst_stamp stamp = { .ticks = now.ticks };
+
+	for (size_t i = 0; i < FST_NR_TOTALS; i++)
+		stamp.totals[i] = thread->totals[i];
+	if (ended_at && ended_at < now.ns)
+		stamp.ticks -= ((unsigned __int128)(now.ns - ended_at) << 32) /
+			       results->memory->control->ns_per_tick;
+	else if (off_since && off_since < now.ns && off_since == thread->off_since)
+		stamp.totals[FST_TOTAL_OFF_CPU] += now.ns - off_since;
+	return stamp;
+}
+
+/* Charges the open call up to the stamp, as the exit's hook would. Returns its end, or -ENOMEM. */
+static int add_open_call(struct fst_hook_results *results, struct book_entry *entry,
+			 const struct fst_record *record, const struct fst_stamp *last)
+{
+	struct fst_stamp spent = record->spent;
+	uint64_t wall, off_cpu;
+
+	if (!record->is_paused) {
+		spent.ticks += last->ticks - record->start.ticks;
+		spent.overhead += last->overhead - record->start.overhead;
+		for (size_t i = 0; i < results->memory->runtime->config.nr_totals; i++)
+			spent.totals[i] += last->totals[i] - record->start.totals[i];
+	}
+	if (spent.totals[FST_TOTAL_UNSEEN])
+		return FST_LOST_MISSED_SWITCH;
+	wall = fst_ticks_to_ns((__s64)spent.ticks, results->memory->control->ns_per_tick);
+	off_cpu = spent.totals[FST_TOTAL_OFF_CPU];
+	spent.totals[FST_SERIES_WALL] = wall;
+	spent.totals[FST_SERIES_CPU] = wall > off_cpu ? wall - off_cpu : 0;
+	for (size_t e = 0; e < results->options->nr_events; e++) {
+		int which = series_of(&results->options->events[e]);
+		struct fst_accumulator_sums *sums = &entry->sums[e];
+		uint64_t cost = which <= FST_SERIES_CPU ? spent.overhead : 0, value;
+
+		if (which < 0)
+			continue;
+		value = fst_hook_cost__take_off(spent.totals[which], cost);
+		sums->raw += spent.totals[which] * record->weight;
+		sums->cost = (__s64)((__u64)sums->cost + cost * record->weight);
+		add_extremes(sums, value, value);
+		if (add_to_bucket(&results->book, sums, fst_bucket__of(value), record->weight))
+			return -ENOMEM;
+	}
+	return FST_CALLS_UNFINISHED;
+}
+
+/* The ends are read first, so that calls that are going on never leave more ends than entries. */
+static bool read_tallies(const struct fst_record *record, struct fst_accumulator *into)
+{
+	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
+		into->tallies[i] = ((const volatile struct fst_record *)record)->tallies[i];
+	for (int i = 0; i < FST_NR_TALLIES; i++) {
+		if (into->tallies[i] > into->tallies[FST_CALLS] || into->tallies[i] >> 56)
+			return false;
+	}
+	return fst_accumulator__open_calls(into) <= into->tallies[FST_CALLS];
+}
+
+static struct fst_identity identity_of(const struct fst_hook_results *results, __u32 slot,
+				       size_t context)
+{
+	const volatile struct fst_thread_totals *thread =
+		&results->memory->published->threads[slot];
+	struct fst_identity id = { context, .cpu = -1, .tid = -1 };
+
+	if (results->options->split == FST_SPLIT_THREAD) {
+		id.tid = (int)thread->tid;
+		memcpy(id.comm, (const char *)thread->comm, sizeof(id.comm) - 1);
+	}
+	return id;
+}
+
+/* With `last`, the open calls end there. */
+static int add_record(struct fst_hook_results *results, struct fst_hook_book *book,
+		      struct fst_identity id, const struct fst_record *record,
+		      const struct fst_stamp *last)
+{
+	struct fst_accumulator tallies;
+	struct book_entry *entry;
+	uint64_t nr_open;
+
+	if (!read_tallies(record, &tallies)) {
+		book->nr_damaged++;
+		return 0;
+	}
+	if (!tallies.tallies[FST_CALLS])
+		return 0;
+	entry = find_entry(results, book, id);
+	if (!entry)
+		return -ENOMEM;
+	nr_open = last ? fst_accumulator__open_calls(&tallies) : 0;
+	if (nr_open) {
+		int end = record->depth && record->weight ?
+				  add_open_call(results, entry, record, last) :
+				  FST_CALLS_UNFINISHED;
+
+		if (end < 0)
+			return end;
+		tallies.tallies[end]++;
+		tallies.tallies[FST_CALLS_UNFINISHED] += nr_open - 1;
+	}
+	for (int i = 0; i < FST_NR_TALLIES; i++)
+		entry->accumulator.tallies[i] += tallies.tallies[i];
+	if (last)
+		results->calls[id.context] += tallies.tallies[FST_CALLS];
+	return add_ended_calls(results, book, entry, record);
+}
+
+/* What has been allocated stays, for the slot's next thread. */
+static void clear_record(const struct fst_hook_results *results, struct fst_record *record)
+{
+	__u32 offset = record->series;
+
+	if (!record->tallies[FST_CALLS])
+		return;
+	for (size_t i = 0; offset && i < results->memory->runtime->config.nr_totals; i++)
+		clear_series(results, (struct fst_series *)at(results, offset) + i);
+	clear_series(results, &record->quiet);
+	memset(record, 0, offsetof(struct fst_record, quiet));
+	record->series = offset;
+}
+
+/* Calls that an unknown jump left long ago must not pass for unfinished, with all that followed. */
+static void drop_frames(const struct fst_hook_results *results, struct fst_hook_state *state,
+			uint64_t sp)
+{
+	if (sp - state->signal_stack < state->signal_stack_size)
+		sp -= state->signal_stack;
+	for (size_t i = 0; i < FST_MAX_FRAMES; i++) {
+		const struct fst_hook_frame *frame = at(results, state->top);
+		struct fst_record *record = at(results, frame->record);
+		__u32 calls = frame->repeats + 1;
+
+		if (frame->address == FST_BASE_FRAME || !frame->record)
+			break;
+		if (frame->address < sp && record->depth >= calls) {
+			record->depth -= calls;
+			record->tallies[FST_LOST_NO_EXIT] += calls;
+		}
+		state->top = fst_arena__frame_below(results->memory->arena,
+						    results->memory->runtime->config.arena_mask,
+						    state->top);
+	}
+}
+
+void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
+{
+	const volatile struct fst_thread_totals *thread =
+		&results->memory->published->threads[slot];
+	struct fst_stamp last = last_stamp(results, slot);
+	struct fst_hook_state *state;
+
+	for_each_state(state, results, slot)
+	{
+		last.overhead = state->now.overhead;
+		drop_frames(results, state, thread->ended_at ? thread->last_sp : 0);
+		for (size_t context = 0; context < nr_contexts(results); context++) {
+			struct fst_record *record = record_of(results, state, context);
+
+			if (!record)
+				continue;
+			results->err = results->err ?:
+						      add_record(results, &results->book,
+								 identity_of(results, slot, context),
+								 record, &last);
+			clear_record(results, record);
+		}
+		results->usage.hits += state->hits;
+		results->usage.overhead += state->now.overhead;
+		state->hits = state->now.overhead = state->now.word = 0;
+		if (thread->ended_at)
+			state->busy = 0;
+	}
+}
+
+static int add_live_slot(struct fst_hook_results *results, struct fst_hook_book *book, __u32 slot)
+{
+	const struct fst_hook_state *state;
+	int err = 0;
+
+	for_each_state(state, results, slot)
+	{
+		for (size_t context = 0; !err && context < nr_contexts(results); context++) {
+			const struct fst_record *record = record_of(results, state, context);
+
+			if (record)
+				err = add_record(results, book, identity_of(results, slot, context),
+						 record, NULL);
+		}
+	}
+	return err;
+}
+
+static int fold_books(struct fst_totals *totals, const struct fst_hook_book *books[static 2])
+{
+	struct fst_shard *shards =
+		calloc(books[0]->nr_shards + books[1]->nr_shards + 1, sizeof(*shards));
+	size_t nr = 0;
+	int err;
+
+	if (!shards)
+		return -ENOMEM;
+	for (int i = 0; i < 2; i++) {
+		for (size_t j = 0; j < books[i]->nr_shards; j++) {
+			shards[nr] = books[i]->shards[j];
+			shards[nr++].pages = books[i]->pages;
+		}
+	}
+	err = fst_totals__fold(totals, shards, nr);
+	free(shards);
+	for (size_t i = 0; !err && i < totals->nr_blocks; i++) {
+		for (size_t e = 0; e < totals->nr_events; e++)
+			totals->blocks[i].sums[e].cost >>= FST_HOOK_COST_SHIFT;
+	}
+	return err;
+}
+
+int64_t fst_hook_results__read(struct fst_hook_results *results, struct fst_totals *totals)
+{
+	struct fst_hook_book live = {};
+	const struct fst_hook_book *books[] = { &results->book, &live };
+	int64_t result = results->err;
+
+	fst_hook_results__for_each_slot(results, slot) result =
+		result ?: add_live_slot(results, &live, slot);
+	result = result ?: fold_books(totals, books);
+	result = result ?: (int64_t)(results->book.nr_damaged + live.nr_damaged);
+	exit_book(&live);
+	return result;
+}
+
+bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slot)
+{
+	const volatile struct fst_hook_state *state;
+	bool is_busy = false;
+
+	for_each_state(state, results, slot) is_busy |= state->busy;
+	return is_busy;
+}
+
+struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results, __u32 slot)
+{
+	struct fst_hook_usage usage = {};
+	const struct fst_hook_state *state;
+
+	for_each_state(state, results, slot)
+	{
+		usage.hits += state->hits;
+		usage.overhead += state->now.overhead;
+	}
+	return usage;
+}
+
+uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 slot, size_t context,
+				 bool only_open)
+{
+	const struct fst_hook_state *state;
+	uint64_t calls = 0;
+
+	for_each_state(state, results, slot)
+	{
+		const struct fst_record *record = record_of(results, state, context);
+
+		if (record)
+			calls += only_open ? record->depth : record->tallies[FST_CALLS];
+	}
+	return calls;
+}
+
+void fst_hook_results__reset(struct fst_hook_results *results)
+{
+	exit_book(&results->book);
+	results->usage = (struct fst_hook_usage){};
+	memset(results->calls, 0, nr_contexts(results) * sizeof(*results->calls));
+}
+
+int fst_hook_results__init(struct fst_hook_results *results,
+			   const struct fst_session_options *options,
+			   const struct fst_hook_memory *memory)
+{
+	*results = (struct fst_hook_results){ options, .memory = memory };
+	results->calls = calloc(nr_contexts(results), sizeof(*results->calls));
+	return results->calls ? 0 : -ENOMEM;
+}
+
+void fst_hook_results__exit(struct fst_hook_results *results)
+{
+	exit_book(&results->book);
+	free(results->calls);
+}

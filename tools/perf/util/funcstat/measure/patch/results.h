@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Reads the arena, which is untrusted, and keeps what threads that have ended left in it. */
+#ifndef FST_MEASURE_PATCH_RESULTS_H
+#define FST_MEASURE_PATCH_RESULTS_H
+
+#include "funcstat/measure/fold.h"
+#include "funcstat/measure/patch/memory.h"
+#include "funcstat/measure/session.h"
+
+/* Accumulators, by identity. All zeros is none. */
+struct fst_hook_book {
+	void *entries; /* a tsearch() tree */
+	struct fst_shard *shards;
+	size_t nr_shards;
+	struct fst_bucket_page *pages;
+	size_t nr_pages;
+	uint64_t nr_damaged; /* records that cannot be what the hooks wrote */
+};
+
+/* What the hooks have done, without the details. */
+struct fst_hook_usage {
+	uint64_t hits;
+	uint64_t overhead; /* see FST_HOOK_COST_SHIFT */
+};
+
+struct fst_hook_results {
+	const struct fst_session_options *options;
+	const struct fst_hook_memory *memory;
+	struct fst_hook_book book;
+	struct fst_hook_usage usage; /* these two: of the book */
+	uint64_t *calls; /* for each context */
+	int err;
+};
+
+int fst_hook_results__init(struct fst_hook_results *results,
+			   const struct fst_session_options *options,
+			   const struct fst_hook_memory *memory);
+void fst_hook_results__exit(struct fst_hook_results *results);
+
+/* Ends a slot's open calls, and moves all of its results to the book. No hook may be using it. */
+void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot);
+/* Empties the book. */
+void fst_hook_results__reset(struct fst_hook_results *results);
+/* The book's blocks and the live slots'. Returns the number of damaged records, or -ENOMEM. */
+int64_t fst_hook_results__read(struct fst_hook_results *results, struct fst_totals *totals);
+
+/* These look at one slot, and make no system call. */
+bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slot);
+struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results, __u32 slot);
+/* One context's calls, or those of them that are open. */
+uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 slot, size_t context,
+				 bool only_open);
+
+static inline __u32 fst_hook_results__last_slot(const struct fst_hook_results *results)
+{
+	__u32 last = results->memory->published->last_slot;
+
+	return last < FST_HOOK_MAX_SLOTS ? last : FST_HOOK_MAX_SLOTS - 1;
+}
+
+#define fst_hook_results__for_each_slot(results, slot) \
+	for (__u32 slot = 1; slot <= fst_hook_results__last_slot(results); slot++)
+
+#endif

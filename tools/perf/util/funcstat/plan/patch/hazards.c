@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "funcstat/plan/patch/hazards.h"
+
+#include "funcstat/base/array.h"
+
+static const struct sign {
+	const char *symbol;
+	enum fst_hazard hazard;
+} signs[] = {
+	{ "swapcontext", FST_HAZARD_HAS_CONTEXTS },
+	{ "setcontext", FST_HAZARD_HAS_CONTEXTS },
+	{ "jump_fcontext", FST_HAZARD_SWITCHES_STACKS },
+	{ "pthread_setcanceltype", FST_HAZARD_CANCELS_ANYWHERE },
+	{ "mlockall", FST_HAZARD_LOCKS_MEMORY },
+	{ "sigaction", FST_HAZARD_HANDLES_SIGNALS },
+	{ "signal", FST_HAZARD_HANDLES_SIGNALS },
+	{ "__sysv_signal", FST_HAZARD_HANDLES_SIGNALS },
+	{ "sigset", FST_HAZARD_HANDLES_SIGNALS },
+	{ "__cxa_throw", FST_HAZARD_THROWS },
+	{ "_Unwind_RaiseException", FST_HAZARD_THROWS },
+	{ "ProfilerStart", FST_HAZARD_SAMPLES_ITSELF },
+	{ "backtrace", FST_HAZARD_SAMPLES_ITSELF },
+};
+
+static unsigned int hazard_of(const char *symbol)
+{
+	for (size_t i = 0; i < FST_ARRAY_SIZE(signs); i++) {
+		if (!strcmp(symbol, signs[i].symbol))
+			return signs[i].hazard;
+	}
+	return 0;
+}
+
+/* A static program holds what it uses. Once stripped, it must be taken to handle signals. */
+static unsigned int hazards_of_static(struct fst_object *object)
+{
+	unsigned int hazards = object->index->has_all_symbols ? 0 : FST_HAZARD_HANDLES_SIGNALS;
+	struct fst_range range;
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(signs); i++) {
+		if (!fst_object__find_symbol(object, signs[i].symbol, &range))
+			hazards |= signs[i].hazard;
+	}
+	return hazards & ~FST_HAZARD_SAMPLES_ITSELF;
+}
+
+unsigned int fst_object__hazards(struct fst_object *object)
+{
+	const struct fst_dynamic *dynamic = &object->index->dynamic;
+	size_t nr = fst_dynamic__nr_symbols(object);
+	unsigned int hazards = fst_object__is_go(object) ? FST_HAZARD_GO : 0;
+	bool has_unwinder = false,
+	     is_libc = dynamic->soname && !strcmp(dynamic->soname, "libc.so.6");
+	GElf_Shdr header;
+
+	for (size_t i = 1; i < nr; i++) {
+		Elf64_Sym symbol;
+		const char *name = fst_dynamic__symbol(object, i, &symbol);
+
+		has_unwinder |= name && !strcmp(name, "_Unwind_Resume");
+		if (name && symbol.st_shndx == SHN_UNDEF)
+			hazards |= hazard_of(name);
+	}
+	/* Exception tables, and no unwinder from elsewhere: it has one linked in. */
+	if (!has_unwinder && !is_libc &&
+	    fst_elf__section(object->elf, ".gcc_except_table", &header))
+		hazards |= FST_HAZARD_THROWS;
+	if (!dynamic->interpreter && !dynamic->nr_needed && fst_object__is_executable(object)) {
+		fst_object__symbols(object);
+		hazards |= hazards_of_static(object);
+	}
+	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object))
+		hazards |= FST_HAZARD_SWITCHES_STACKS;
+	return hazards;
+}
+
+bool fst_hazards__mind_faults(unsigned int hazards)
+{
+	return (hazards & FST_HAZARD_HANDLES_SIGNALS) && (hazards & FST_HAZARD_THROWS);
+}
+
+const char *fst_hazards__obstacle(unsigned int hazards, bool moves_faults)
+{
+	if (hazards & FST_HAZARD_GO)
+		return "holds Go code, whose runtime must know every instruction that runs";
+	if (hazards & FST_HAZARD_SWITCHES_STACKS)
+		return "switches stacks";
+	if (hazards & FST_HAZARD_CANCELS_ANYWHERE)
+		return "may cancel a thread at any instruction, which would skip destructors in a hook";
+	if (hazards & FST_HAZARD_LOCKS_MEMORY)
+		return "may lock all of its memory, which would take in the hooks' too";
+	if (hazards & FST_HAZARD_UNREADABLE)
+		return "maps code that cannot be examined";
+	if (moves_faults && fst_hazards__mind_faults(hazards))
+		return "may throw from a signal handler, and an instruction that can fault would move";
+	return NULL;
+}

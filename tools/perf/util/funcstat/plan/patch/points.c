@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns shapes and nonlocal exits into the instructions that need a hook. */
+#include "funcstat/plan/patch/points.h"
+
+#include <inttypes.h>
+
+#include "funcstat/base/array.h"
+#include "funcstat/plan/nonlocal-exits.h"
+#include "funcstat/plan/refusal.h"
+#include "funcstat/plan/shape.h"
+
+#define RETURN_ADDRESS_SIZE 8
+
+static bool is_endbr64(struct fst_cursor at)
+{
+	const uint8_t *bytes = fst_object__bytes(at.code->image->object, at.insn->address, 4);
+
+	return bytes && !memcmp(bytes, "\xf3\x0f\x1e\xfa", 4);
+}
+
+static int add_loops(struct fst_patch_points *points, const struct fst_entry *entry,
+		     struct fst_patch_point hook)
+{
+	int err = 0;
+
+	fst_routine__for_each(entry->routine, at) {
+		struct fst_patch_point loop = { at, entry->routine, FST_PATCH_LOOP, hook.context,
+						.loop_entry = hook.at.insn->address };
+
+		if (!err && fst_insn__is_direct_jump(at.insn) &&
+		    at.insn->target >= entry->at.insn->address &&
+		    at.insn->target <= loop.loop_entry)
+			err = fst_array__add(points->items, points->nr, loop);
+	}
+	return err;
+}
+
+static int add_entry(struct fst_patch_points *points, const struct fst_body_shape *body,
+		     uint32_t context, bool only_counts, char **refusal)
+{
+	const struct fst_entry *entry = &body->entry;
+	struct fst_patch_point point = { entry->at, entry->routine, FST_PATCH_ENTER, context,
+					 .site = { context, .frame_offset = RETURN_ADDRESS_SIZE } };
+	bool loops = entry->loops;
+
+	/* An indirect call must still land on it. */
+	if (is_endbr64(point.at)) {
+		point.at.insn = fst_code__next(point.at.code, point.at.insn);
+		if (!point.at.insn || point.at.insn->address >= entry->side_door)
+			return fst_refuse(refusal, "other code jumps in right after its entry");
+		loops |= fst_routine__is_jumped_to(entry->routine, point.at);
+	}
+	if (only_counts && loops)
+		return fst_refuse(refusal, "it jumps back to its entry");
+	point.site.flags |= only_counts ? FST_HOOK_COUNTS : 0;
+	point.site.flags |= loops ? FST_HOOK_LOOPS : 0;
+	point.site.flags |= body->is_part ? FST_HOOK_PART : 0;
+	point.site.flags |= body->has_tail_cycle ? FST_HOOK_TAIL_CYCLE : 0;
+	for (size_t i = 0; i < body->nr_exits; i++)
+		point.site.flags |= body->exits[i].kind != FST_BY_RETURN ? FST_HOOK_TAIL_CALLS : 0;
+	return fst_array__add(points->items, points->nr, point) ?:
+		       loops					? add_loops(points, entry, point) :
+								  0;
+}
+
+static void describe_locals(const struct fst_exit *exit, struct fst_hook_site *site)
+{
+	const struct fst_routine *routine = exit->routine;
+	const struct fst_code *codes[] = { exit->at.code, routine->code };
+
+	if (exit->at.code == routine->code && routine->nr_pieces > 1)
+		codes[1] = routine->pieces[1].code;
+	for (size_t i = 0; i < FST_ARRAY_SIZE(codes); i++) {
+		site->local[i][0] = codes[i]->range.start - exit->at.insn->address;
+		site->local[i][1] = codes[i]->range.end - exit->at.insn->address;
+	}
+}
+
+int fst_patch_points__note_crowded(struct fst_patch_points *points,
+				   const struct fst_patch_point *point)
+{
+	if (point->role != FST_PATCH_EXIT || point->at.insn->flow != FST_FLOW_RETURN ||
+	    point->at.insn->address == point->routine->entry || point->is_after)
+		return 0;
+	fst_routine__for_each(point->routine, at) {
+		if (at.insn->flow == FST_FLOW_INDIRECT_JUMP)
+			return 0;
+	}
+	return fst_array__add_once(points->crowded, points->nr_crowded, point->at.insn) ?: 1;
+}
+
+static int add_edges(struct fst_patch_points *points, struct fst_patch_point exit)
+{
+	int err = 0;
+
+	fst_routine__for_each(exit.routine, at) {
+		struct fst_patch_point edge = exit;
+
+		edge.at = at;
+		if (at.insn->flow == FST_FLOW_BRANCH)
+			edge.role = FST_PATCH_EXIT_IF_TAKEN;
+		if (!err && fst_insn__is_direct_jump(at.insn) &&
+		    at.insn->target == exit.at.insn->address)
+			err = fst_array__add(points->items, points->nr, edge);
+		edge.role = FST_PATCH_EXIT;
+		edge.is_after = true;
+		if (!err && fst_insn__falls_through(at.insn) &&
+		    fst_insn__end(at.insn) == exit.at.insn->address)
+			err = fst_array__add(points->items, points->nr, edge);
+	}
+	return err;
+}
+
+static int add_exit(struct fst_patch_points *points, const struct fst_body_shape *body,
+		    const struct fst_exit *exit, uint32_t context, char **refusal)
+{
+	const struct fst_insn *insn = exit->at.insn;
+	struct fst_patch_point point = { exit->at, exit->routine, FST_PATCH_EXIT, context,
+					 .site = { .frame_offset = RETURN_ADDRESS_SIZE } };
+
+	if (exit->kind == FST_BY_TAIL_CALL)
+		return 0;
+	point.site.flags |= exit->kind != FST_BY_RETURN ? FST_HOOK_CUTS_TAIL : 0;
+	point.site.flags |= exit->routine != body->entry.routine ? FST_HOOK_SHARED_EXIT : 0;
+	if (exit->kind == FST_BY_CUT_BRANCH) {
+		if (exit->target != insn->target || insn->flow != FST_FLOW_BRANCH)
+			return fst_refuse(refusal, "it runs into unknown code at 0x%" PRIx64,
+					  exit->target);
+		point.role = FST_PATCH_EXIT_IF_TAKEN;
+	}
+	if (exit->kind == FST_BY_INDIRECT_JUMP && !fst_insn__has_slot(insn) &&
+	    !(insn->traits & FST_THREAD_LOCAL)) {
+		point.role = FST_PATCH_EXIT_IF_FAR;
+		describe_locals(exit, &point.site);
+	}
+	if (fst_array__contains(points->crowded, points->nr_crowded, insn))
+		return fst_patch_points__note_crowded(points, &point) ?
+			       add_edges(points, point) :
+			       fst_refuse(refusal,
+					  "there is no room for a jump at an exit, 0x%" PRIx64,
+					  insn->address);
+	return fst_array__add(points->items, points->nr, point);
+}
+
+/* glibc lets a signal cancel the thread in these, and the unwinder cannot leave a trampoline. */
+static bool is_cancellable(const struct fst_code *code)
+{
+	return code->symbol && (strstr(code->symbol, "_asynccancel") ||
+				strstr(code->symbol, "syscall_cancel_arch") ||
+				strstr(code->symbol, "syscall_cp_asm"));
+}
+
+int fst_patch_points__add_function(struct fst_patch_points *points, const struct fst_plan *plan,
+				   size_t context, char **refusal)
+{
+	const struct fst_shape *shape = plan->contexts[context].shape;
+	bool only_counts = plan->contexts[context].exit_probe == FST_EXIT_NONE;
+	size_t before = points->nr;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < shape->nr_bodies; i++) {
+		const struct fst_body_shape *body = &shape->bodies[i];
+
+		err = fst_entry__check(&body->entry, true, refusal);
+		if (!err && body->entry.is_go)
+			err = fst_refuse(refusal, "it is Go code");
+		if (!err && is_cancellable(body->entry.at.code))
+			err = fst_refuse(refusal, "a thread can be cancelled anywhere in it");
+		err = err ?: add_entry(points, body, context, only_counts, refusal);
+		for (size_t j = 0; !err && !only_counts && j < body->nr_exits; j++)
+			err = add_exit(points, body, &body->exits[j], context, refusal);
+	}
+	if (err)
+		points->nr = before;
+	return err;
+}
+
+int fst_patch_points__add_landings(struct fst_patch_points *points, const struct fst_plan *plan)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < plan->nr_nonlocal_exits; i++) {
+		const struct fst_nonlocal_exit *exit = &plan->nonlocal_exits[i];
+		struct fst_patch_point point = { exit->at, exit->routine, FST_PATCH_LAND,
+						 .context = FST_ANY_CONTEXT };
+
+		if (exit->at.insn->flow == FST_FLOW_RETURN)
+			point.site.frame_offset = RETURN_ADDRESS_SIZE;
+		if (exit->kind == FST_NONLOCAL_UNWIND)
+			err = fst_array__add(points->items, points->nr, point);
+	}
+	return err;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_points(const void *left, const void *right)
+{
+	const struct fst_patch_point *a = left, *b = right;
+	const struct fst_object *x = a->at.code->image->object, *y = b->at.code->image->object;
+
+	return strcmp(x->path, y->path)					 ?:
+		       COMPARE((uintptr_t)x, (uintptr_t)y)		 ?:
+		       COMPARE(a->at.insn->address, b->at.insn->address) ?:
+		       COMPARE(a->is_after, b->is_after)		 ?:
+		       COMPARE(a->role, b->role)			 ?:
+		       COMPARE(a->context, b->context);
+}
+
+void fst_patch_points__sort(struct fst_patch_points *points)
+{
+	if (points->nr)
+		qsort(points->items, points->nr, sizeof(*points->items), compare_points);
+}
