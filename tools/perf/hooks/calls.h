@@ -5,6 +5,37 @@
 
 #include "thread.h"
 
+#define FRAME_SIZE ((__u32)sizeof(struct fst_hook_frame))
+
+hot struct fst_hook_frame *top_frame(const struct fst_hook_state *state)
+{
+	return at(state->top);
+}
+
+hot __u32 frame_below(__u32 frame)
+{
+	return fst_arena__frame_below(arena, config.arena_mask, frame);
+}
+
+/* As site_count() in bpf/user.bpf.h. */
+hot void count_entry(struct fst_record *record, __u64 address, __u32 flags)
+{
+	record->tallies[FST_CALLS]++;
+	record->tallies[FST_CALLS_OUTERMOST]++;
+	record->tallies[FST_CALLS_RETURNED]++;
+	if (address < record->highest_entry || (flags & FST_HOOK_TAIL_CYCLE))
+		record->tallies[FST_CALLS_MAYBE_NESTED]++;
+	else
+		record->highest_entry = address;
+}
+
+/* Or the lookup would run beside the function's last instructions, and cost less or more. */
+hot void fence_before_exit(const struct fst_hook_site *site)
+{
+	if (config.reads_clock && live.period <= 1 && !(site->flags & FST_HOOK_SHARED_EXIT))
+		fence();
+}
+
 /* As fst_bucket__of(), which avoids branches for the sake of BPF's verifier. */
 hot __u32 bucket_of(__u64 value)
 {

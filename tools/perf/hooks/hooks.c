@@ -6,22 +6,11 @@
  * They use no libc, thread-local storage, lock, vector register or system call. Whatever the
  * shared memory holds, they touch nothing but the arena and the stack below the red zone, and end.
  */
-#include "calls.h"
 #include "funcstat/limits.h"
+#include "quick.h"
 
-#define FRAME_SIZE ((__u32)sizeof(struct fst_hook_frame))
 #define MAX_REPEATS 0xffff
 #define MAX_TAIL_CYCLE 8
-
-hot struct fst_hook_frame *top_frame(const struct fst_hook_state *state)
-{
-	return at(state->top);
-}
-
-hot __u32 frame_below(__u32 frame)
-{
-	return fst_arena__frame_below(arena, config.arena_mask, frame);
-}
 
 /* The first frame of the next chunk, or 0 without memory. */
 cold __u32 next_chunk(__u32 frame)
@@ -156,18 +145,6 @@ cold void enter_self(struct fst_hook_state *state, __u32 caller)
 	charge(state, FST_HOOK_COST_INSIDE);
 }
 
-/* As site_count() in bpf/user.bpf.h. */
-hot void count_entry(struct fst_record *record, __u64 address, __u32 flags)
-{
-	record->tallies[FST_CALLS]++;
-	record->tallies[FST_CALLS_OUTERMOST]++;
-	record->tallies[FST_CALLS_RETURNED]++;
-	if (address < record->highest_entry || (flags & FST_HOOK_TAIL_CYCLE))
-		record->tallies[FST_CALLS_MAYBE_NESTED]++;
-	else
-		record->highest_entry = address;
-}
-
 /* Returns whether the call is timed. */
 hot bool enter(struct hit *hit, const struct fst_hook_site *site)
 {
@@ -238,9 +215,7 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 
 	if (unlikely(!live.active))
 		return;
-	/* Or the lookup would run beside the function's last instructions, and cost less or more. */
-	if (config.reads_clock && live.period <= 1 && !(site->flags & FST_HOOK_SHARED_EXIT))
-		fence();
+	fence_before_exit(site);
 	if (unlikely(!hit_begin(&hit, sp + site->frame_offset)))
 		return;
 	state = hit.state;

@@ -103,6 +103,14 @@ static __always_inline void publish(struct fst_published *all, struct fst_thread
 	line->word = lacks_tsc(task) ? FST_WORD_STEP : word;
 }
 
+/* The hooks must look the thread up afresh. */
+static __always_inline void withdraw(struct fst_published *all, struct fst_thread_totals *thread)
+{
+	this_line(all)->word = 0;
+	if (thread)
+		__sync_fetch_and_add(&thread->word, FST_WORD_STEP);
+}
+
 static __always_inline __u64 nr_switches(struct task_struct *task)
 {
 	return task->nvcsw + task->nivcsw;
@@ -152,8 +160,8 @@ int on_switch(__u64 *args)
 
 	if (!all)
 		return 0;
-	this_line(all)->word = 0;
 	thread = find_thread(all, prev);
+	withdraw(all, thread);
 	if (thread) {
 		thread->totals[FST_TOTAL_UNSEEN] += !!thread->off_since;
 		count_switches(thread, nr_switches(prev), 1);
@@ -323,6 +331,19 @@ int on_signal(void *hook)
 	return 0;
 }
 
+/* A child of vfork has its parent's fs base and stack, and may run before the parent has slept. */
+SEC("raw_tp/task_newtask")
+int on_new_task(void *hook)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct fst_published *all = get_published();
+	struct fst_thread_totals *thread = all ? find_thread(all, task) : NULL;
+
+	if (thread)
+		publish(all, thread, task);
+	return 0;
+}
+
 static __always_inline void try_tsc_flag(struct task_struct *task, struct user_registers *regs)
 {
 	struct user_registers call;
@@ -348,7 +369,7 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args *hook)
 		try_tsc_flag(task, (void *)hook->args[0]);
 	all = lacks_tsc(task) ? get_published() : NULL;
 	if (all && this_line(all)->word != FST_WORD_STEP)
-		this_line(all)->word = 0;
+		withdraw(all, find_thread(all, task));
 	return 0;
 }
 
@@ -367,7 +388,7 @@ static __always_inline int end_thread(bool is_exit)
 	thread->last_sp = sp;
 	catch_up(thread, task);
 	bpf_map_delete_elem(&slots, &key);
-	this_line(all)->word = 0;
+	withdraw(all, thread);
 	thread->ended_at = bpf_ktime_get_ns();
 	slot = thread->word % FST_HOOK_MAX_SLOTS;
 	bpf_ringbuf_output(&ended, &slot, sizeof(slot),

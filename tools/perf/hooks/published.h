@@ -41,8 +41,8 @@ struct fst_thread_totals {
 	__u64 totals[FST_NR_TOTALS];
 	__u64 signal_stack;
 	__u64 signal_stack_size;
+	__u64 word; /* also changes when it leaves a CPU, starts a task or ends */
 	/* The hooks read none of the rest. */
-	__u64 word;
 	__u64 tls;
 	__u64 hooks; /* the address of their code */
 	__u64 off_since; /* CLOCK_MONOTONIC; 0 while it runs */

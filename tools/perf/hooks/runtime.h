@@ -2,6 +2,7 @@
 /*
  * What a patched process maps, in this order and without gaps:
  *
+ *	struct fst_hints	private, writable, and wiped by a fork
  *	struct fst_published	shared, read-only
  *	struct fst_runtime	private, read-only and executable; the hooks trust this alone
  *	struct fst_arena	shared, writable
@@ -78,6 +79,15 @@ struct fst_hook_control {
 	__u32 costs[FST_NR_HOOK_COSTS];
 	__u32 period; /* at most, one outermost call in this many is timed */
 } __attribute__((aligned(4096)));
+
+/* Which thread last ran a hook on each page of a stack; see hinted_word(). */
+#define FST_HINT_BITS 12
+
+struct fst_hints {
+	__u64 hints[1 << FST_HINT_BITS];
+};
+
+#define FST_RUNTIME_OFFSET (sizeof(struct fst_hints) + sizeof(struct fst_published))
 
 /* The trampolines of one mapping of a file. */
 struct fst_installed {

@@ -34,6 +34,7 @@ hot __u64 base(void)
 }
 
 #define published ((const volatile struct fst_published *)(base() - sizeof(struct fst_published)))
+#define hints (((struct fst_hints *)(base() - FST_RUNTIME_OFFSET))->hints)
 #define arena ((struct fst_arena *)(base() + config.arena_offset))
 
 hot void *at(__u32 offset)
@@ -42,7 +43,7 @@ hot void *at(__u32 offset)
 }
 
 /* Returns 0 if the arena is full. */
-cold __u32 allocate(__u32 size)
+hot __u32 allocate(__u32 size)
 {
 	__u64 offset;
 
@@ -141,6 +142,37 @@ hot struct place locate(void)
 	return place;
 }
 
+hot __u64 stack_hash(__u64 address)
+{
+	return (address >> 12) * 0x9e3779b97f4a7c15;
+}
+
+hot __u64 *hint_for(__u64 address)
+{
+	return &hints[stack_hash(address) >> (64 - FST_HINT_BITS)];
+}
+
+/* A hint is a word that is scrambled with this, so it is written whole and fits no other thread. */
+hot __u64 hint_key(__u64 address)
+{
+	return stack_hash(address) ^ tls() * 0xc2b2ae3d27d4eb4f;
+}
+
+hot bool is_current(__u64 word)
+{
+	return published->threads[slot_of(word)].word == word;
+}
+
+/*
+ * Finds the thread without the CPU's number, which is slow to read. If is_current() holds for the
+ * answer, then the thread that last had this fs base and this page of stack has been running ever
+ * since. No other can have both meanwhile.
+ */
+hot __u64 hinted_word(__u64 address)
+{
+	return *hint_for(address) ^ hint_key(address);
+}
+
 cold __u32 new_state(__u64 word)
 {
 	__u32 offset = allocate(sizeof(struct fst_hook_state) + config.nr_contexts * sizeof(__u32));
@@ -226,6 +258,8 @@ hot bool hit_begin(struct hit *hit, __u64 address)
 	/* Wherever the signal stack is, its frames are inside those of the thread's own. */
 	if (unlikely(address - state->signal_stack < state->signal_stack_size))
 		address -= state->signal_stack;
+	else if (hinted_word(address) != hit->place.word)
+		*hint_for(address) = hit->place.word ^ hint_key(address);
 	state->hits++;
 	hit->state = state;
 	hit->address = address;

@@ -99,26 +99,26 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 
 static size_t whole_size(const struct fst_payload *payload)
 {
-	return sizeof(struct fst_published) + payload->runtime_size + payload->arena_size;
+	return FST_RUNTIME_OFFSET + payload->runtime_size + payload->arena_size;
 }
 
 int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd)
 {
 	struct fst_payload *payload = &memory->payload;
-	char *base = mmap(NULL, whole_size(payload), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *runtime = base + sizeof(struct fst_published),
-	     *arena = runtime + payload->runtime_size;
+	char *base = mmap(NULL, whole_size(payload), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *runtime = base + FST_RUNTIME_OFFSET, *arena = runtime + payload->runtime_size;
 
 	if (base == MAP_FAILED)
 		return -errno;
-	memory->published = (void *)base;
+	memory->published = (void *)(base + sizeof(struct fst_hints));
 	memory->runtime = (void *)runtime;
 	memory->arena = (void *)arena;
 	payload->published_fd = published_fd;
 	/* A target holds the descriptor for a moment. */
 	if (bpf_map_freeze(published_fd) ||
-	    mmap(base, sizeof(struct fst_published), PROT_READ, MAP_SHARED | MAP_FIXED,
-		 published_fd, 0) == MAP_FAILED ||
+	    mmap((void *)memory->published, sizeof(struct fst_published), PROT_READ,
+		 MAP_SHARED | MAP_FIXED, published_fd, 0) == MAP_FAILED ||
 	    mmap(runtime, payload->runtime_size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED,
 		 payload->runtime_fd, 0) == MAP_FAILED ||
 	    mmap(arena, payload->arena_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
@@ -132,7 +132,7 @@ int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd)
 void fst_hook_memory__unmap(struct fst_hook_memory *memory)
 {
 	if (memory->published)
-		munmap((void *)memory->published, whole_size(&memory->payload));
+		munmap((char *)memory->runtime - FST_RUNTIME_OFFSET, whole_size(&memory->payload));
 	memory->published = NULL;
 }
 

@@ -170,6 +170,7 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 	err = publish_bpf__load(skeleton);
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
+	err = err ?: attach_hook(publisher, skeleton->progs.on_new_task, "task_newtask");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_switch, NULL);
 	err = err ?: attach_hook(publisher, skeleton->progs.on_signal, "signal_deliver");
 	if (!err)

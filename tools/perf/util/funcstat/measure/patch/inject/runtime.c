@@ -100,15 +100,18 @@ static int pass_fds(struct fst_patched_process *process, uint64_t scratch, int f
 static int map_all(struct fst_patched_process *process, uint64_t base, const int fds[static NR_FDS])
 {
 	const struct fst_payload *payload = process->payload;
-	uint64_t runtime = base + PUBLISHED_SIZE, arena = runtime + payload->runtime_size;
+	uint64_t runtime = base + FST_RUNTIME_OFFSET, arena = runtime + payload->runtime_size;
 	struct fst_syscalls *calls = &process->calls;
-	int err = status_of(fst_syscall(calls, SYS_mmap, base, PUBLISHED_SIZE, PROT_READ,
-					MAP_SHARED | MAP_FIXED, fds[PUBLISHED]));
+	int err = status_of(fst_syscall(calls, SYS_mmap, runtime - PUBLISHED_SIZE, PUBLISHED_SIZE,
+					PROT_READ, MAP_SHARED | MAP_FIXED, fds[PUBLISHED]));
 
 	err = err   ?:
 		      status_of(fst_syscall(calls, SYS_mmap, arena, payload->arena_size,
 					    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
 					    fds[ARENA]));
+	err = err   ?:
+		      status_of(fst_syscall(calls, SYS_madvise, base, sizeof(struct fst_hints),
+					    MADV_WIPEONFORK));
 	/* A core dump would fill every page of it. */
 	if (!err)
 		fst_syscall(calls, SYS_madvise, arena, payload->arena_size, MADV_DONTDUMP);
@@ -121,7 +124,7 @@ static int map_all(struct fst_patched_process *process, uint64_t base, const int
 int fst_patched_process__map_runtime(struct fst_patched_process *process)
 {
 	size_t size =
-		PUBLISHED_SIZE + process->payload->runtime_size + process->payload->arena_size;
+		FST_RUNTIME_OFFSET + process->payload->runtime_size + process->payload->arena_size;
 	int64_t base = fst_syscall(&process->calls, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
 				   ANONYMOUS, -1);
 	int fds[NR_FDS] = { -1, -1, -1 }, err;
@@ -134,7 +137,7 @@ int fst_patched_process__map_runtime(struct fst_patched_process *process)
 	if (err)
 		fst_syscall(&process->calls, SYS_munmap, base, size);
 	else
-		process->runtime = base + PUBLISHED_SIZE;
+		process->runtime = base + FST_RUNTIME_OFFSET;
 	return err;
 }
 

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The usual entry and exit: of a thread that has met no event since its last hook, with nothing
+ * unusual on its stack. The thunks try these first. They call nothing, so they save few registers,
+ * and they change nothing unless they return true.
+ */
+#ifndef FST_HOOKS_QUICK_H
+#define FST_HOOKS_QUICK_H
+
+#include "calls.h"
+
+#define QUICK_HOOK(name)                                                              \
+	__attribute__((no_caller_saved_registers)) bool name(__u32 number, __u64 sp); \
+	__attribute__((no_caller_saved_registers)) bool name(__u32 number, __u64 sp)
+
+/* The thread's state, now busy; or NULL. */
+hot struct fst_hook_state *quick_begin(__u64 word, __u64 address)
+{
+	__u32 offset = arena->states[slot_of(word)];
+	struct fst_hook_state *state = at(offset);
+
+	if (unlikely(!is_current(word) || !offset || state->busy))
+		return NULL;
+	ONCE(state->busy) = address;
+	barrier();
+	return state;
+}
+
+hot bool quick_end(struct fst_hook_state *state, bool is_done)
+{
+	if (likely(is_done))
+		state->hits++;
+	barrier();
+	ONCE(state->busy) = 0;
+	return is_done;
+}
+
+hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
+		     __u64 address)
+{
+	__u32 offset = state->records[site->context], frame = state->top + FRAME_SIZE;
+	struct fst_record *record = at(offset);
+	bool is_outermost = false;
+
+	if (unlikely(!offset || !live.active || !live.admitting))
+		return false;
+	if (site->flags & FST_HOOK_COUNTS) {
+		count_entry(record, address, site->flags);
+		charge(state, FST_HOOK_COST_IDLE);
+		return true;
+	}
+	if (unlikely(top_frame(state)->address <= address || (site->flags & FST_HOOK_PART) ||
+		     !(frame % FST_ARENA_UNIT) || live.max_calls))
+		return false;
+	*(struct fst_hook_frame *)at(frame) =
+		(struct fst_hook_frame){ address, offset, site->flags, 0 };
+	if (record->depth) {
+		charge(state, FST_HOOK_COST_UNTIMED);
+	} else if (record->countdown || !config.reads_clock) {
+		record->countdown -= config.reads_clock;
+		record->weight = 0;
+		is_outermost = true;
+		charge(state, FST_HOOK_COST_UNTIMED);
+	} else {
+		__u64 overhead = state->now.overhead + live.costs[FST_HOOK_COST_OUTSIDE];
+
+		if (unlikely(record->start.word != word || live.period > 1 ||
+			     record->next_weight > 1))
+			return false;
+		record->weight = 1;
+		record->start.overhead = overhead;
+		overhead += live.costs[FST_HOOK_COST_INSIDE];
+		record->start.ticks = read_ticks();
+		if (unlikely(!is_current(word)))
+			return false;
+		state->now.overhead = overhead;
+		record->tallies[FST_CALLS]++;
+		record->tallies[FST_CALLS_OUTERMOST]++;
+		record->depth = 1;
+		state->top = frame;
+		/* Or the function would start before the clock was read. */
+		fence();
+		return true;
+	}
+	record->tallies[FST_CALLS]++;
+	record->tallies[FST_CALLS_OUTERMOST] += is_outermost;
+	record->depth++;
+	state->top = frame;
+	return true;
+}
+
+hot bool quick_exit(struct fst_hook_state *state, __u64 word, __u64 address)
+{
+	const struct fst_hook_frame *frame = top_frame(state);
+	struct fst_record *record = at(frame->record);
+	__u32 below = frame_below(state->top);
+
+	if (unlikely(!live.active))
+		return false;
+	if (frame->address > address) {
+		charge(state, FST_HOOK_COST_IDLE);
+		return true;
+	}
+	if (unlikely(frame->address != address || frame->repeats || !record->depth ||
+		     ((struct fst_hook_frame *)at(below))->address <= address))
+		return false;
+	if (record->weight && record->depth == 1) {
+		__u64 ticks;
+
+		if (unlikely(record->start.word != word))
+			return false;
+		ticks = read_ticks();
+		if (unlikely(!is_current(word)))
+			return false;
+		series_add(&record->quiet, ticks_to_ns(ticks - record->start.ticks),
+			   state->now.overhead - record->start.overhead, record->weight);
+		record->timed++;
+	}
+	record->tallies[FST_CALLS_RETURNED]++;
+	record->depth--;
+	state->top = below;
+	return true;
+}
+
+QUICK_HOOK(fst_quick_enter)
+{
+	const struct fst_hook_site *site = &fst_runtime.sites[number];
+	__u64 address = sp + site->frame_offset, word;
+	struct fst_hook_state *state;
+
+	if (unlikely(!live.active || config.self))
+		return !live.active;
+	word = hinted_word(address);
+	state = quick_begin(word, address);
+	return state && quick_end(state, quick_enter(state, site, word, address));
+}
+
+QUICK_HOOK(fst_quick_exit)
+{
+	const struct fst_hook_site *site = &fst_runtime.sites[number];
+	__u64 address = sp + site->frame_offset, word;
+	struct fst_hook_state *state;
+
+	if (unlikely(!live.active || config.self || (site->flags & FST_HOOK_CUTS_TAIL)))
+		return !live.active;
+	fence_before_exit(site);
+	word = hinted_word(address);
+	state = quick_begin(word, address);
+	return state && quick_end(state, quick_exit(state, word, address));
+}
+
+#endif
