@@ -48,7 +48,7 @@ static const char traceable[] =
 	"sys_write\nshow\nshow.part.0\ndummy_xmit [net_dummy]\n";
 
 static char root[64], *refusal;
-static struct fst_kernel *kernel;
+static struct fst_kernel kernel;
 static struct fst_kernel_matches found;
 static struct fst_strings left_out;
 
@@ -81,7 +81,8 @@ static int set_up(void **state __attribute__((unused)))
 	put("/sys/kernel/tracing/available_filter_functions", traceable);
 	put("/sys/kernel/debug/kprobes/blacklist",
 	    "0xffff000000001400-0xffff000000001500\tvfs_banned\n");
-	return fst_kernel__new(root, &kernel);
+	kernel = (struct fst_kernel){ .ksyms.root = root };
+	return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *about __attribute__((unused)),
@@ -103,7 +104,7 @@ static void forget(void)
 static int tear_down(void **state __attribute__((unused)))
 {
 	forget();
-	fst_kernel__delete(kernel);
+	fst_kernel__exit(&kernel);
 	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -114,7 +115,7 @@ static const char *find(const char *where, const char *name)
 	char *end = text;
 
 	forget();
-	if (fst_kernel__find(kernel, where, name, &found, &left_out, &refusal))
+	if (fst_kernel__find(&kernel, where, name, &found, &left_out, &refusal))
 		return refusal ?: "";
 	for (size_t i = 0; i < found.nr_functions; i++) {
 		const struct fst_function *function = found.functions[i];
@@ -184,10 +185,10 @@ TEST(namesakes_are_told_apart_by_address)
 
 TEST(modules_are_places)
 {
-	assert_true(fst_kernel__is_place(kernel, "kernel"));
-	assert_true(fst_kernel__is_place(kernel, "net-dummy.ko"));
-	assert_false(fst_kernel__is_place(kernel, "net"));
-	assert_false(fst_kernel__is_place(kernel, "loopy"));
+	assert_true(fst_kernel__is_place(&kernel, "kernel"));
+	assert_true(fst_kernel__is_place(&kernel, "net-dummy.ko"));
+	assert_false(fst_kernel__is_place(&kernel, "net"));
+	assert_false(fst_kernel__is_place(&kernel, "loopy"));
 	assert_string_equal(find("net_dummy", "*"), "net_dummy:dummy_xmit(dummy_xmit) "
 						    "net_dummy:show/0xffff00000c000100(show)");
 	assert_string_equal(find("loop", "dummy_xmit"), "dummy_xmit is in net_dummy, not in loop");
@@ -231,7 +232,7 @@ TEST(refusals_name_their_causes)
 	assert_non_null(
 		strstr(find("kernel", "0xffff000000001020"), "inside the kernel's vfs_write"));
 	assert_string_equal(find(NULL, "jiffies"), "");
-	assert_int_equal(fst_kernel__find(kernel, NULL, "nothing", &found, &left_out, &refusal),
+	assert_int_equal(fst_kernel__find(&kernel, NULL, "nothing", &found, &left_out, &refusal),
 			 -ENOENT);
 }
 

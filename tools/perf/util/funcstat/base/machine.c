@@ -1,28 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdio.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "funcstat/base/machine.h"
+#include "funcstat/base/proc.h"
 
 /* x86 names its model. arm64 gives only the numbers of the maker and of the part. */
-static void read_cpu_model(char *model, size_t size)
+static void read_cpu_model(char model[static 128])
 {
-	FILE *file = fopen("/proc/cpuinfo", "re");
-	char line[256], name[128], maker[16] = "";
+	char value[FST_PROC_VALUE_SIZE], maker[16] = "", part[16];
 
-	if (!file)
+	if (fst_proc__field("/proc/cpuinfo", "model name", value) &&
+	    sscanf(value, " %127[^\n]", model) == 1)
 		return;
-	while (!*model && fgets(line, sizeof(line), file)) {
-		if (sscanf(line, "model name : %127[^\n]", name) == 1)
-			snprintf(model, size, "%s", name);
-		else if (sscanf(line, "CPU part : %15s", name) == 1)
-			snprintf(model, size, "implementer %s, part %.15s", maker, name);
-		else
-			sscanf(line, "CPU implementer : %15s", maker);
-	}
-	fclose(file);
+	if (fst_proc__field("/proc/cpuinfo", "CPU implementer", value))
+		sscanf(value, "%15s", maker);
+	if (fst_proc__field("/proc/cpuinfo", "CPU part", value) && sscanf(value, "%15s", part) == 1)
+		sprintf(model, "implementer %s, part %s", maker, part);
 }
 
 void fst_machine__read(struct fst_machine *machine)
@@ -35,5 +30,5 @@ void fst_machine__read(struct fst_machine *machine)
 		snprintf(machine->kernel, sizeof(machine->kernel), "%s", names.release);
 		snprintf(machine->arch, sizeof(machine->arch), "%s", names.machine);
 	}
-	read_cpu_model(machine->cpu, sizeof(machine->cpu));
+	read_cpu_model(machine->cpu);
 }

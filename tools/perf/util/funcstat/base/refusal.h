@@ -3,13 +3,20 @@
 #ifndef FST_REFUSAL_H
 #define FST_REFUSAL_H
 
-/* Replaces *refusal, which is NULL or allocated. Without memory it becomes NULL. */
-__attribute__((format(printf, 2, 3))) void fst_refusal__set(char **refusal, const char *fmt, ...);
+#include "funcstat/base/log.h"
+#include "funcstat/base/text.h"
 
+#define fst_refusal__set(refusal, ...) ((void)fst_text__set(refusal, __VA_ARGS__))
 /* Like fst_error(). */
 #define fst_refuse(refusal, err, ...) (fst_refusal__set(refusal, __VA_ARGS__), (err))
 
 /* Logs the message, if there is one, and clears it. */
-void fst_refusal__log(char **refusal);
+static inline void fst_refusal__log(char **refusal)
+{
+	if (*refusal)
+		fst_log(FST_LOG_ERROR, "%s", *refusal);
+	free(*refusal);
+	*refusal = NULL;
+}
 
 #endif

@@ -1,20 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/text.h"
 
+bool fst_text__cut(char *text, const char *suffix)
+{
+	size_t length = strlen(text);
+
+	if (length < strlen(suffix) || strcmp(text + length - strlen(suffix), suffix))
+		return false;
+	text[length - strlen(suffix)] = '\0';
+	return true;
+}
+
+int fst_text__set(char **text, const char *fmt, ...)
+{
+	va_list args;
+
+	free(*text);
+	va_start(args, fmt);
+	if (vasprintf(text, fmt, args) < 0)
+		*text = NULL;
+	va_end(args);
+	return *text ? 0 : -ENOMEM;
+}
+
 bool fst_strings__has(const struct fst_strings *strings, const char *text)
 {
-	for (size_t i = 0; i < strings->nr; i++) {
-		if (!strcmp(strings->items[i], text))
-			return true;
-	}
-	return false;
+	return fst_array__find(item, strings->items, strings->nr, !strcmp(*item, text));
 }
 
 bool fst_strings__has_like(const struct fst_strings *strings, const char *text)
@@ -34,7 +49,7 @@ bool fst_strings__has_like(const struct fst_strings *strings, const char *text)
 
 int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 {
-	char *text, **slot;
+	char *text;
 	va_list args;
 	int length;
 
@@ -48,13 +63,10 @@ int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 		free(text);
 		return 0;
 	}
-	slot = fst_array__push(strings->items, strings->nr);
-	if (!slot) {
-		free(text);
-		return -ENOMEM;
-	}
-	*slot = text;
-	return 0;
+	if (!fst_array__add(strings->items, strings->nr, text))
+		return 0;
+	free(text);
+	return -ENOMEM;
 }
 
 int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from)
@@ -82,12 +94,11 @@ char *fst_strings__join(const struct fst_strings *strings, const char *separator
 char *fst_strings__abridge(const struct fst_strings *strings, size_t most)
 {
 	const struct fst_strings head = { strings->items, strings->nr < most ? strings->nr : most };
-	char *joined = fst_strings__join(&head, ", "), *text;
+	char *joined = fst_strings__join(&head, ", "), *text = NULL;
 
 	if (!joined || head.nr == strings->nr)
 		return joined;
-	if (asprintf(&text, "%s and %zu more", joined, strings->nr - head.nr) < 0)
-		text = NULL;
+	fst_text__set(&text, "%s and %zu more", joined, strings->nr - head.nr);
 	free(joined);
 	return text;
 }

@@ -4,8 +4,28 @@
 #define FST_TEXT_H
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static inline void fst_text__free(char **text)
+{
+	free(*text);
+}
+
+/* For variables that are freed when they go out of scope. They need an initial value. */
+#define fst_auto_text __attribute__((cleanup(fst_text__free))) char
+#define fst_auto_strings __attribute__((cleanup(fst_strings__exit))) struct fst_strings
+
+static inline bool fst_text__starts(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Takes the suffix off, if the text ends with it. */
+bool fst_text__cut(char *text, const char *suffix);
+/* Replaces *text, which is NULL or allocated. Without memory it becomes NULL: -ENOMEM. */
+__attribute__((format(printf, 2, 3))) int fst_text__set(char **text, const char *fmt, ...);
 
 /* An ordered set of strings that it owns. All zeros is the empty one. */
 struct fst_strings {

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <linux/perf_event.h>
 #include <perf/cpumap.h>
 #include <perf/event.h>
@@ -122,13 +121,19 @@ static void play_fork(struct fst_mappings *mappings, const struct perf_record_fo
 		add_mapping(&parent->items[i], child);
 }
 
+static bool is_exec(const union perf_event *event)
+{
+	return event->header.type == PERF_RECORD_COMM &&
+	       (event->header.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
 static void play(struct fst_mappings *mappings, const union perf_event *event)
 {
 	uint32_t type = event->header.type;
 
 	if (type == PERF_RECORD_MMAP2) {
 		play_mmap(mappings, &event->mmap2);
-	} else if (type == PERF_RECORD_COMM && (event->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+	} else if (is_exec(event)) {
 		renew_process(mappings, (pid_t)event->comm.pid, true);
 	} else if (type == PERF_RECORD_FORK && event->fork.pid != event->fork.ppid) {
 		play_fork(mappings, &event->fork);
@@ -155,18 +160,15 @@ static int compare_times(const void *left, const void *right)
 	uint64_t a = time_of(*(union perf_event *const *)left);
 	uint64_t b = time_of(*(union perf_event *const *)right);
 
-	return (a > b) - (a < b);
+	return fst_compare(a, b);
 }
 
 static void keep_record(struct fst_mappings *mappings, const union perf_event *event)
 {
 	union perf_event *copy = malloc(event->header.size);
-	union perf_event **slot =
-		copy ? fst_array__push(mappings->pending, mappings->nr_pending) : NULL;
 
-	if (slot)
-		*slot = memcpy(copy, event, event->header.size);
-	else
+	if (copy && fst_array__add(mappings->pending, mappings->nr_pending,
+				   memcpy(copy, event, event->header.size)))
 		free(copy);
 }
 
@@ -184,9 +186,7 @@ void fst_mappings__fetch(struct fst_mappings *mappings)
 		}
 		perf_mmap__read_done(ring);
 	}
-	if (mappings->nr_pending)
-		qsort(mappings->pending, mappings->nr_pending, sizeof(union perf_event *),
-		      compare_times);
+	fst_array__sort(mappings->pending, mappings->nr_pending, compare_times);
 }
 
 void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
@@ -204,19 +204,6 @@ void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
 			mappings->nr_pending * sizeof(union perf_event *));
 }
 
-/* Whether an exec is yet to be played, so that /proc shows a later program. */
-static bool executes_later(const struct fst_mappings *mappings, pid_t pid)
-{
-	for (size_t i = 0; i < mappings->nr_pending; i++) {
-		const union perf_event *event = mappings->pending[i];
-
-		if (event->header.type == PERF_RECORD_COMM && (pid_t)event->comm.pid == pid &&
-		    (event->header.misc & PERF_RECORD_MISC_COMM_EXEC))
-			return true;
-	}
-	return false;
-}
-
 size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
 			const struct fst_mapping **items)
 {
@@ -225,7 +212,10 @@ size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
 
 	if (!process)
 		return 0;
-	if (!process->is_whole && !executes_later(mappings, pid))
+	/* If an exec is yet to be played, /proc shows a later program. */
+	if (!process->is_whole &&
+	    !fst_array__find(event, mappings->pending, mappings->nr_pending,
+			     is_exec(*event) && (pid_t)(*event)->comm.pid == pid))
 		fst_process__visit_code(tid, add_mapping, process);
 	*items = process->items;
 	return process->nr;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
-#include <stdlib.h>
-
+#include "funcstat/base/array.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/calls/mappings.h"
@@ -9,7 +7,7 @@
 
 struct fst_slowest {
 	struct fst_call_reader *reader;
-	struct fst_unwinder *unwinder;
+	struct fst_unwinder unwinder;
 	struct fst_mappings *mappings;
 	uint64_t updated_at;
 	size_t nr_slots;
@@ -28,8 +26,7 @@ int fst_slowest__new(struct fst_call_reader *reader, struct fst_slowest **result
 		slowest->entries = calloc(slowest->nr_slots, sizeof(*slowest->entries));
 		slowest->sorted = calloc(slowest->nr_slots, sizeof(struct fst_slow_entry *));
 	}
-	if (slowest && slowest->entries && slowest->sorted &&
-	    !fst_unwinder__new(&slowest->unwinder))
+	if (slowest && slowest->entries && slowest->sorted)
 		return 0;
 	return fst_error(-ENOMEM, "out of memory");
 }
@@ -43,7 +40,7 @@ void fst_slowest__delete(struct fst_slowest *slowest)
 		fst_callers__exit(&slowest->entries[i].callers);
 	}
 	fst_mappings__delete(slowest->mappings);
-	fst_unwinder__delete(slowest->unwinder);
+	fst_unwinder__exit(&slowest->unwinder);
 	free(slowest->entries);
 	free(slowest->sorted);
 	free(slowest);
@@ -60,7 +57,7 @@ static int compare_ends(const void *left, const void *right)
 	uint64_t a = (*(struct fst_slow_entry *const *)left)->copy.call.end_time;
 	uint64_t b = (*(struct fst_slow_entry *const *)right)->copy.call.end_time;
 
-	return (a > b) - (a < b);
+	return fst_compare(a, b);
 }
 
 static int compare_ranks(const void *left, const void *right)
@@ -68,7 +65,7 @@ static int compare_ranks(const void *left, const void *right)
 	uint64_t a = (*(struct fst_slow_entry *const *)left)->rank;
 	uint64_t b = (*(struct fst_slow_entry *const *)right)->rank;
 
-	return a == b ? compare_ends(left, right) : (a < b) - (a > b);
+	return a == b ? compare_ends(left, right) : fst_compare(b, a);
 }
 
 static size_t take_new_calls(struct fst_slowest *slowest)
@@ -105,7 +102,7 @@ void fst_slowest__update(struct fst_slowest *slowest)
 		if (entry->copy.stack.nr_pages && start->pid)
 			nr_mappings = fst_mappings__of(slowest->mappings, (pid_t)start->pid,
 						       (pid_t)start->tid, &mappings);
-		fst_unwinder__lay_out(slowest->unwinder, (pid_t)start->tid, mappings, nr_mappings,
+		fst_unwinder__lay_out(&slowest->unwinder, (pid_t)start->tid, mappings, nr_mappings,
 				      &entry->layout);
 	}
 	/* No further: a slot that was being filled just now has a call from before now. */
@@ -124,7 +121,7 @@ int fst_slowest__finish(struct fst_slowest *slowest, struct fst_slow_entry ***en
 	for (*nr = 0; *nr < wanted && slowest->sorted[*nr]->rank; ++*nr) {
 		struct fst_slow_entry *entry = slowest->sorted[*nr];
 
-		if (fst_unwinder__unwind(slowest->unwinder, &entry->layout, &entry->copy.stack,
+		if (fst_unwinder__unwind(&slowest->unwinder, &entry->layout, &entry->copy.stack,
 					 &entry->callers))
 			return fst_error(-ENOMEM, "out of memory");
 	}

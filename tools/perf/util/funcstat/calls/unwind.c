@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <elfutils/libdwfl.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -9,7 +8,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/calls/unwind.h"
-#include "funcstat/kernel/symbols.h"
 #include "funcstat/names/name.h"
 
 #define MAX_CALLERS 128
@@ -38,13 +36,6 @@ struct fst_placed_file {
 	struct fst_object *object;
 };
 
-struct fst_unwinder {
-	struct fst_object **objects;
-	size_t nr_objects;
-	struct fst_ksyms ksyms;
-	bool ksyms_read;
-};
-
 struct walk {
 	const struct fst_layout *layout;
 	const struct fst_stack_copy *stack;
@@ -53,24 +44,12 @@ struct walk {
 	int err;
 };
 
-int fst_unwinder__new(struct fst_unwinder **unwinder)
+void fst_unwinder__exit(struct fst_unwinder *unwinder)
 {
-	*unwinder = calloc(1, sizeof(**unwinder));
-	if (!*unwinder)
-		return -ENOMEM;
-	(*unwinder)->ksyms.root = "";
-	return 0;
-}
-
-void fst_unwinder__delete(struct fst_unwinder *unwinder)
-{
-	if (!unwinder)
-		return;
 	for (size_t i = 0; i < unwinder->nr_objects; i++)
 		fst_object__close(unwinder->objects[i]);
 	fst_ksyms__exit(&unwinder->ksyms);
 	free(unwinder->objects);
-	free(unwinder);
 }
 
 void fst_callers__exit(struct fst_callers *callers)
@@ -134,16 +113,9 @@ void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
 
 static const struct fst_ksym *kernel_symbol_at(const struct fst_ksyms *ksyms, uint64_t address)
 {
-	size_t low = 0, high = ksyms->addresses_hidden ? 0 : ksyms->nr;
+	size_t nr = ksyms->addresses_hidden ? 0 : ksyms->nr;
+	size_t low = fst_array__bisect(symbol, ksyms->items, nr, symbol->address <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ksyms->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && ksyms->items[low - 1].is_code ? &ksyms->items[low - 1] : NULL;
 }
 
@@ -156,11 +128,8 @@ static bool is_probe_frame(const struct fst_ksym *symbol)
 		"el1_dbg",     "el1h_64_sync*", "*debug_exception", "return_to_handler", "*_int3",
 	};
 
-	for (size_t i = 0; symbol && i < FST_ARRAY_SIZE(patterns); i++) {
-		if (!fnmatch(patterns[i], symbol->name, 0))
-			return true;
-	}
-	return !symbol;
+	return !symbol ||
+	       fst_array__find_in(pattern, patterns, !fnmatch(*pattern, symbol->name, 0));
 }
 
 static int add_kernel_caller(struct fst_unwinder *unwinder, uint64_t address,
@@ -185,8 +154,8 @@ static int add_kernel_callers(struct fst_unwinder *unwinder, const struct fst_st
 
 	if (!nr)
 		return 0;
-	if (!unwinder->ksyms_read) {
-		unwinder->ksyms_read = true;
+	if (!unwinder->ksyms.root) {
+		unwinder->ksyms.root = "";
 		fst_ksyms__read(&unwinder->ksyms);
 	}
 	if (nr > FST_MAX_KERNEL_FRAMES)
@@ -204,11 +173,8 @@ static int add_kernel_callers(struct fst_unwinder *unwinder, const struct fst_st
 
 static const struct fst_placed_file *file_at(const struct fst_layout *layout, uint64_t address)
 {
-	for (size_t i = 0; i < layout->nr; i++) {
-		if (layout->files[i].range.start <= address && address < layout->files[i].range.end)
-			return &layout->files[i];
-	}
-	return NULL;
+	return fst_array__find(file, layout->files, layout->nr,
+			       fst_range__holds(&file->range, address));
 }
 
 /* libdw itself looks only by build-id, so it is given the debug file that the symbols came from. */
@@ -262,9 +228,8 @@ static void name_caller(struct walk *walk, const struct fst_placed_file *file,
 		caller->function =
 			fst_name__display(symbol, fst_object__is_go(file->object), FST_NAME_SHORT);
 	source = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
-	if (source && number &&
-	    asprintf(&caller->line, "%s:%d", fst_path__base(source), number) < 0)
-		caller->line = NULL;
+	if (source && number)
+		fst_text__set(&caller->line, "%s:%d", fst_path__base(source), number);
 }
 
 static int add_user_caller(Dwfl_Frame *frame, void *context)

@@ -4,6 +4,7 @@
 #define FST_CALLS_UNWIND_H
 
 #include "funcstat/calls/callers.h"
+#include "funcstat/kernel/symbols.h"
 #include "funcstat/target/target.h"
 #include "single.h"
 
@@ -15,10 +16,14 @@ struct fst_layout {
 	size_t nr;
 };
 
-struct fst_unwinder;
+/* All zeros is a new one. */
+struct fst_unwinder {
+	struct fst_object **objects;
+	size_t nr_objects;
+	struct fst_ksyms ksyms; /* has no root until it is read */
+};
 
-int fst_unwinder__new(struct fst_unwinder **unwinder);
-void fst_unwinder__delete(struct fst_unwinder *unwinder);
+void fst_unwinder__exit(struct fst_unwinder *unwinder);
 
 /* Replaces a layout, which starts as all zeros. Free its `files` when done. */
 void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,

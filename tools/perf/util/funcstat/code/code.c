@@ -5,12 +5,61 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/code/off-limits.h"
-#include "funcstat/code/thunks.h"
 
 #define MAX_CODE_SIZE (16 << 20)
 #define MAX_EXCLUSIVE_INSNS 32
 #define MAX_STUB_INSNS 6
 #define NR_REGISTERS 32
+#define CALL_OPCODE 0xe8
+#define CALL_SIZE 5
+#define RET_OPCODE 0xc3
+
+static bool has_bytes(struct fst_object *object, uint64_t address, const char *wanted)
+{
+	const uint8_t *bytes = fst_object__bytes(object, address, strlen(wanted));
+
+	return bytes && !memcmp(bytes, wanted, strlen(wanted));
+}
+
+/* lea 8(%rsp),%rsp; ret: a call to this returns to the caller's caller. */
+static bool drops_return_address(struct fst_object *object, uint64_t address)
+{
+	return has_bytes(object, address, "\x48\x8d\x64\x24\x08\xc3");
+}
+
+/* Returns how many instructions the thunk at an address runs, or 0 if there is none. */
+static int thunk_length(struct fst_object *object, uint64_t address)
+{
+	const uint8_t *bytes = fst_object__bytes(object, address, 1);
+	struct fst_range range;
+	int32_t distance;
+
+	/* With thunk-extern the program brings its own, which may be a plain return. */
+	if (bytes && *bytes == RET_OPCODE)
+		return !fst_object__find_symbol(object, "__x86_return_thunk", &range) &&
+		       range.start == address;
+	bytes = fst_object__bytes(object, address, CALL_SIZE);
+	if (!bytes || *bytes != CALL_OPCODE)
+		return 0;
+	memcpy(&distance, bytes + 1, sizeof(distance));
+	return drops_return_address(object, address + CALL_SIZE + distance) ? 3 : 0;
+}
+
+/* -mfunction-return replaces each ret with a jump to a thunk, or with the call that begins one. */
+static void find_thunk_return(struct fst_insn *insn, struct fst_image *image)
+{
+	int length = 0;
+
+	if (insn->flow == FST_FLOW_JUMP)
+		length = thunk_length(image->object, insn->target);
+	else if (insn->flow == FST_FLOW_CALL && drops_return_address(image->object, insn->target))
+		length = 2;
+	if (!length)
+		return;
+	insn->flow = FST_FLOW_RETURN;
+	insn->target = 0;
+	insn->thunk_insns = length;
+}
 
 /* The kernel would run the file's copy of the instruction, without what the loader wrote there. */
 static void mark_relocated(struct fst_insn *insn)
@@ -41,7 +90,7 @@ static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t siz
 	if (fst_image__is_relocated(image, address, insn->length))
 		mark_relocated(insn);
 	else if (image->object->arch == FST_ARCH_X86_64)
-		fst_insn__find_thunk_return(insn, image);
+		find_thunk_return(insn, image);
 	return true;
 }
 
@@ -50,9 +99,7 @@ static void join_addresses(struct fst_code *code)
 {
 	uint64_t pages[NR_REGISTERS] = {}, slots[NR_REGISTERS] = {};
 
-	for (size_t i = 0; i < code->nr_insns; i++) {
-		struct fst_insn *insn = &code->insns[i];
-
+	fst_array__for_each(insn, code->insns, code->nr_insns) {
 		if (insn->base < NR_REGISTERS && insn->index == FST_NO_REGISTER) {
 			if (insn->flow != FST_FLOW_NEXT)
 				insn->target = slots[insn->base];
@@ -73,9 +120,7 @@ static void guard_exclusives(struct fst_code *code)
 {
 	size_t left = 0;
 
-	for (size_t i = 0; i < code->nr_insns; i++) {
-		struct fst_insn *insn = &code->insns[i];
-
+	fst_array__for_each(insn, code->insns, code->nr_insns) {
 		if (insn->traits & FST_OPENS_EXCLUSIVE)
 			left = MAX_EXCLUSIVE_INSNS;
 		else if ((insn->traits & FST_CLOSES_EXCLUSIVE) || insn->flow == FST_FLOW_RETURN)
@@ -151,8 +196,7 @@ static int compare_codes(const void *left, const void *right)
 	const struct fst_range *a = &((const struct fst_code *)left)->range;
 	const struct fst_range *b = &((const struct fst_code *)right)->range;
 
-	return (a->start > b->start) - (a->start < b->start) ?:
-							       (a->end > b->end) - (a->end < b->end);
+	return fst_compare(a->start, b->start) ?: fst_compare(a->end, b->end);
 }
 
 const struct fst_code *fst_code__get(struct fst_image *image, struct fst_range range)
@@ -180,10 +224,9 @@ const struct fst_code *fst_code__get(struct fst_image *image, struct fst_range r
 const struct fst_code *fst_code__around(struct fst_image *image, uint64_t address)
 {
 	struct fst_range range;
-	const char *symbol;
 
 	if (fst_object__is_plt(image->object, address) ||
-	    fst_object__function_at(image->object, address, &range, &symbol))
+	    fst_object__function_at(image->object, address, &range, NULL))
 		return NULL;
 	return fst_code__get(image, range);
 }
@@ -205,10 +248,9 @@ static int compare_with_insn(const void *key, const void *item)
 
 const struct fst_insn *fst_code__insn_over(const struct fst_code *code, uint64_t address)
 {
-	if (!code->nr_insns || !fst_range__holds(&code->range, address))
+	if (!fst_range__holds(&code->range, address))
 		return NULL;
-	return bsearch(&address, code->insns, code->nr_insns, sizeof(*code->insns),
-		       compare_with_insn);
+	return fst_array__search(&address, code->insns, code->nr_insns, compare_with_insn);
 }
 
 const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t address)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Builds a routine: walks its branches and tables until nothing new is reached, then checks it. */
 #include <search.h>
-#include <stdlib.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
 
 #define MAX_ROUNDS 64
@@ -91,8 +91,12 @@ static int explore(struct fst_routine *routine)
 		if (++rounds > MAX_ROUNDS)
 			fst_routine__set_flaw(routine, "the jump tables are nested too deeply",
 					      routine->entry);
-	} while (!walk.err && !routine->flaw.reason &&
-		 (fst_walk__follow_landing_pads(&walk) || fst_walk__follow_tables(&walk)));
+		if (walk.err || routine->flaw.reason)
+			break;
+		fst_walk__follow_landing_pads(&walk);
+		if (!walk.doubtful.nr)
+			fst_walk__follow_tables(&walk);
+	} while (walk.doubtful.nr);
 
 	fst_routine__for_each(routine, at) {
 		if (refers_to_data(routine, at))
@@ -108,10 +112,9 @@ static int explore(struct fst_routine *routine)
 static int compare_routines(const void *left, const void *right)
 {
 	const struct fst_routine *a = left, *b = right;
-	uintptr_t code_a = (uintptr_t)a->code, code_b = (uintptr_t)b->code;
 
-	return (a->entry > b->entry) - (a->entry < b->entry) ?:
-							       (code_a > code_b) - (code_a < code_b);
+	return fst_compare(a->entry, b->entry) ?:
+						 fst_compare((uintptr_t)a->code, (uintptr_t)b->code);
 }
 
 struct fst_routine *fst_routine__get(const struct fst_code *code, uint64_t entry)

@@ -6,11 +6,6 @@
 #define MAX_CHECK_INSNS 12
 #define MAX_SPILL_INSNS 128
 
-static bool has_prefix(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 static bool runs_without_goroutine(const char *symbol)
 {
 	static const char *const prefixes[] = {
@@ -45,11 +40,7 @@ static bool runs_without_goroutine(const char *symbol)
 		"runtime.systemstack",
 	};
 
-	for (size_t i = 0; symbol && i < FST_ARRAY_SIZE(prefixes); i++) {
-		if (has_prefix(symbol, prefixes[i]))
-			return true;
-	}
-	return false;
+	return symbol && fst_array__find_in(prefix, prefixes, fst_text__starts(symbol, *prefix));
 }
 
 /* Compiled code only ever reloads g, from thread-local storage, after it has called assembly. */
@@ -98,7 +89,7 @@ static bool grows_stack(const struct fst_code *code, uint64_t address)
 
 	for (int i = 0; insn && insn->flow == FST_FLOW_NEXT && i < MAX_SPILL_INSNS; i++)
 		insn = fst_code__next(code, insn);
-	return insn && has_prefix(fst_code__callee_name(code, insn), "runtime.morestack");
+	return insn && fst_text__starts(fst_code__callee_name(code, insn), "runtime.morestack");
 }
 
 const struct fst_insn *fst_routine__go_start(struct fst_routine *routine)

@@ -50,9 +50,4 @@ uint64_t fst_image__slot_resolver(struct fst_image *image, uint64_t slot);
 /* A pointer in the file's data, as the loader would leave it at load address 0. */
 bool fst_image__read_pointer(struct fst_image *image, uint64_t address, uint64_t *pointer);
 
-static inline bool fst_range__holds(const struct fst_range *range, uint64_t address)
-{
-	return address >= range->start && address < range->end;
-}
-
 #endif

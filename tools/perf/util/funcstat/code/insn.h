@@ -68,7 +68,7 @@ struct fst_insn {
 	uint8_t scale;
 	uint8_t size;
 	uint8_t addends[2]; /* registers, or FST_NO_REGISTER */
-	uint8_t thunk_insns; /* that a return runs after this one; see thunks.h */
+	uint8_t thunk_insns; /* that a return through x86's return thunk runs after this one */
 	uint8_t condition; /* of a branch, as in struct fst_site */
 };
 

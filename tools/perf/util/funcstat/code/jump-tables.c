@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Tells jump tables and computed gotos from indirect tail calls, and finds where they lead. */
-#include <errno.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
 
@@ -28,7 +26,6 @@ struct search {
 	size_t nr_labels;
 	unsigned int entry_sizes; /* a bit for the size of each indexed load */
 	bool has_relative_table;
-	bool found;
 };
 
 static struct fst_cursor own_insn_at(struct fst_routine *routine, uint64_t address)
@@ -79,11 +76,8 @@ static bool read_entry(struct fst_image *image, const struct table *table, uint6
 /* A case that cannot happen may point just past its function. */
 static bool is_end_of_piece(struct fst_routine *routine, uint64_t address)
 {
-	for (size_t i = 0; i < routine->nr_pieces; i++) {
-		if (routine->pieces[i].code->range.end == address)
-			return true;
-	}
-	return false;
+	return fst_array__find(piece, routine->pieces, routine->nr_pieces,
+			       piece->code->range.end == address);
 }
 
 /*
@@ -108,7 +102,7 @@ static bool scan_table(struct search *search, const struct table *table, uint64_
 		if (!to.insn)
 			to = cold_insn_at(image, target);
 		if (to.insn && follow)
-			search->found |= fst_walk__add_target(search->walk, to, search->stack);
+			fst_walk__add_target(search->walk, to, search->stack);
 		/* Tables of labels have holes, and frameless cold parts cannot be told apart. */
 		if (!to.insn && target &&
 		    !(follow && fst_object__is_code(image->object, target) &&
@@ -128,7 +122,7 @@ static int compare_tables(const void *left, const void *right)
 {
 	const struct table *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return fst_compare(a->address, b->address);
 }
 
 /* How well the entries, read as distances from a label, fit the routine's blocks. */
@@ -193,16 +187,6 @@ static void find_format(struct search *search, struct table *table, uint64_t end
 	search->has_relative_table |= table->is_real && table->base;
 }
 
-static void note_label(struct search *search, uint64_t address)
-{
-	for (size_t i = 0; i < search->nr_labels; i++) {
-		if (search->labels[i] == address)
-			return;
-	}
-	if (search->nr_labels < MAX_LABELS)
-		search->labels[search->nr_labels++] = address;
-}
-
 static bool is_indexed_load(const struct fst_insn *insn)
 {
 	return (insn->traits & FST_ACCESSES) && insn->index != FST_NO_REGISTER &&
@@ -225,24 +209,22 @@ static int find_tables(struct search *search)
 
 	fst_routine__for_each(routine, at) {
 		uint64_t address = address_formed(at);
-		struct table *table;
 
 		if (is_indexed_load(at.insn))
 			search->entry_sizes |= at.insn->size;
 		if (!address)
 			continue;
 		if (own_insn_at(routine, address).insn) {
-			if (!(at.insn->traits & FST_ACCESSES))
-				note_label(search, address);
+			if (!(at.insn->traits & FST_ACCESSES) && search->nr_labels < MAX_LABELS &&
+			    !fst_array__contains(search->labels, search->nr_labels, address))
+				search->labels[search->nr_labels++] = address;
 			continue;
 		}
-		table = fst_array__push(search->tables, search->nr_tables);
-		if (!table)
+		if (fst_array__add(search->tables, search->nr_tables,
+				   (struct table){ .address = address }))
 			return -ENOMEM;
-		table->address = address;
 	}
-	if (search->nr_tables)
-		qsort(search->tables, search->nr_tables, sizeof(struct table), compare_tables);
+	fst_array__sort(search->tables, search->nr_tables, compare_tables);
 	for (size_t i = 0; i < search->nr_tables; i++) {
 		if (!kept || search->tables[kept - 1].address != search->tables[i].address)
 			search->tables[kept++] = search->tables[i];
@@ -256,11 +238,9 @@ static int find_tables(struct search *search)
 
 static bool is_table(const struct search *search, uint64_t address)
 {
-	const struct table key = { .address = address }, *table = NULL;
+	const struct table key = { .address = address }, *table;
 
-	if (search->nr_tables)
-		table = bsearch(&key, search->tables, search->nr_tables, sizeof(key),
-				compare_tables);
+	table = fst_array__search(&key, search->tables, search->nr_tables, compare_tables);
 	return table && table->is_real;
 }
 
@@ -385,10 +365,10 @@ static void follow_labels(struct search *search, bool has_computed_jump)
 		if (!to.insn || to.insn == to.code->insns || (to.insn->traits & FST_LITERAL))
 			continue;
 		if (at.insn->traits & FST_USES_LINK)
-			search->found |= fst_walk__add_target(
-				search->walk, to, fst_routine__visit(routine, at)->stack);
+			fst_walk__add_target(search->walk, to,
+					     fst_routine__visit(routine, at)->stack);
 		else if (has_computed_jump)
-			search->found |= fst_walk__add_target(search->walk, to, search->stack);
+			fst_walk__add_target(search->walk, to, search->stack);
 	}
 }
 
@@ -405,32 +385,21 @@ static void follow_gaps(struct search *search)
 			in_gap = false;
 		} else if (in_gap || !(to.insn->traits & FST_PADDING)) {
 			if (!in_gap)
-				search->found |=
-					fst_walk__add_target(search->walk, to, search->stack);
+				fst_walk__add_target(search->walk, to, search->stack);
 			in_gap = fst_insn__falls_through(to.insn);
 		}
 	}
 }
 
-static bool has_computed_jump(const struct fst_routine *routine)
-{
-	for (size_t i = 0; i < routine->nr_departures; i++) {
-		if (is_computed_jump(routine->departures[i].at.insn))
-			return true;
-	}
-	return false;
-}
-
-bool fst_walk__follow_tables(struct fst_walk *walk)
+void fst_walk__follow_tables(struct fst_walk *walk)
 {
 	struct fst_routine *routine = walk->routine;
 	struct search search = { .walk = walk };
 	bool has_local, has_table = false;
 
-	if (!has_computed_jump(routine)) {
-		follow_labels(&search, false);
-		return search.found;
-	}
+	if (!fst_array__find(it, routine->departures, routine->nr_departures,
+			     is_computed_jump(it->at.insn)))
+		return follow_labels(&search, false);
 	walk->err = find_tables(&search);
 	has_local = !walk->err && classify_jumps(&search);
 	for (size_t i = 0; !walk->err && i < search.nr_tables; i++) {
@@ -441,9 +410,8 @@ bool fst_walk__follow_tables(struct fst_walk *walk)
 	}
 	follow_labels(&search, true);
 	routine->has_unlisted_targets = search.nr_labels || (has_local && !has_table);
-	if ((has_local || search.nr_labels) && !search.found &&
+	if ((has_local || search.nr_labels) && !walk->doubtful.nr &&
 	    routine->code->image->isa->alignment > 1)
 		follow_gaps(&search);
 	free(search.tables);
-	return search.found;
 }

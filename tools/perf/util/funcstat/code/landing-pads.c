@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the code that only an exception or a recovered panic leads to. */
-#include <string.h>
-
+#include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
 #include "funcstat/elf/eh-reader.h"
 
@@ -43,15 +42,14 @@ static const struct fst_visit *find_thrower(const struct fst_piece *piece, uint6
 	return NULL;
 }
 
-static bool follow_call_sites(struct fst_walk *walk, const struct fst_piece *piece)
+static void follow_call_sites(struct fst_walk *walk, const struct fst_piece *piece)
 {
 	uint64_t base = piece->code->range.start;
 	struct fst_eh_reader reader;
-	bool found = false;
 	uint8_t encoding;
 
 	if (!open_call_sites(piece->code, &reader, &encoding))
-		return false;
+		return;
 	while (reader.at < reader.end) {
 		uint64_t start = fst_eh_reader__value(&reader, encoding);
 		uint64_t size = fst_eh_reader__value(&reader, encoding);
@@ -63,25 +61,22 @@ static bool follow_call_sites(struct fst_walk *walk, const struct fst_piece *pie
 		if (reader.failed)
 			break;
 		if (pad && to.insn && thrower)
-			found |= fst_walk__add_target(walk, to, thrower->stack);
+			fst_walk__add_target(walk, to, thrower->stack);
 	}
-	return found;
 }
 
 /* Go resumes a function that has recovered from a panic at a call that nothing branches to. */
-static bool follow_recovery(struct fst_walk *walk, const struct fst_piece *piece)
+static void follow_recovery(struct fst_walk *walk, const struct fst_piece *piece)
 {
 	struct fst_stack inside = { FST_DEPTH_DYNAMIC, FST_DEPTH_DYNAMIC };
-	bool found = false;
 
 	for (size_t i = 0; i < piece->code->nr_insns; i++) {
 		struct fst_cursor to = { piece->code, &piece->code->insns[i] };
 
 		if (!piece->visits[i].reached && !(to.insn->traits & FST_LITERAL) &&
 		    !strcmp(fst_code__callee_name(to.code, to.insn), "runtime.deferreturn"))
-			found |= fst_walk__add_target(walk, to, inside);
+			fst_walk__add_target(walk, to, inside);
 	}
-	return found;
 }
 
 static bool has_unreached_code(const struct fst_piece *piece)
@@ -93,18 +88,13 @@ static bool has_unreached_code(const struct fst_piece *piece)
 	return false;
 }
 
-bool fst_walk__follow_landing_pads(struct fst_walk *walk)
+void fst_walk__follow_landing_pads(struct fst_walk *walk)
 {
-	bool found = false;
-
-	for (size_t i = 0; i < walk->routine->nr_pieces; i++) {
-		const struct fst_piece *piece = &walk->routine->pieces[i];
-
+	fst_array__for_each(piece, walk->routine->pieces, walk->routine->nr_pieces) {
 		if (!has_unreached_code(piece))
 			continue;
-		found |= follow_call_sites(walk, piece);
+		follow_call_sites(walk, piece);
 		if (fst_object__is_go(piece->code->image->object))
-			found |= follow_recovery(walk, piece);
+			follow_recovery(walk, piece);
 	}
-	return found;
 }

@@ -70,12 +70,11 @@ static int compare_starts(const void *left, const void *right)
 {
 	const struct fst_range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return fst_compare(a->start, b->start);
 }
 
 static int find_text_relocations(struct fst_image *image)
 {
-	struct fst_ranges *relocated = &image->relocated;
 	int err;
 
 	if (!fst_dynamic__has(image->object, DT_TEXTREL) &&
@@ -83,8 +82,7 @@ static int find_text_relocations(struct fst_image *image)
 		return 0;
 	err = fst_dynamic__visit_relocations(image->object, add_relocation, image);
 	err = err ?: add_packed_relocations(image);
-	if (relocated->nr)
-		qsort(relocated->items, relocated->nr, sizeof(*relocated->items), compare_starts);
+	fst_array__sort(image->relocated.items, image->relocated.nr, compare_starts);
 	return err;
 }
 
@@ -99,8 +97,8 @@ bool fst_image__is_relocated(const struct fst_image *image, uint64_t address, si
 {
 	struct fst_range key = { address, address + size };
 
-	return image->relocated.nr && bsearch(&key, image->relocated.items, image->relocated.nr,
-					      sizeof(key), compare_overlap);
+	return fst_array__search(&key, image->relocated.items, image->relocated.nr,
+				 compare_overlap);
 }
 
 static int add_module(struct fst_image *image, const struct module *module)
@@ -109,9 +107,7 @@ static int add_module(struct fst_image *image, const struct module *module)
 	uint64_t start = UINT64_MAX, end = 0;
 	bool has_sign = false;
 
-	for (size_t i = 0; i < symbols->nr; i++) {
-		const struct fst_symbol *symbol = &symbols->items[i];
-
+	fst_array__for_each(symbol, symbols->items, symbols->nr) {
 		if (!strstr(symbol->name, module->family))
 			continue;
 		if (strstr(symbol->name, module->start) && symbol->address < start)
@@ -145,7 +141,7 @@ static bool turns_go_fips_on(const char *text, size_t size)
 static int add_go_module(struct fst_image *image)
 {
 	GElf_Shdr header;
-	Elf_Data *build = fst_elf__section_data(image->object->elf, ".go.buildinfo", &header);
+	Elf_Data *build = fst_elf__section_data(image->object->elf, ".go.buildinfo", NULL);
 	const char *godebug = image->godebug;
 	uint64_t start, end;
 
@@ -175,10 +171,9 @@ int fst_image__find_off_limits(struct fst_image *image)
 
 bool fst_image__is_checked(const struct fst_image *image, struct fst_range range, bool is_go)
 {
-	for (size_t i = 0; i < image->checked.nr; i++) {
-		if (!compare_overlap(&range, &image->checked.items[i]))
-			return true;
-	}
+	if (fst_array__find(it, image->checked.items, image->checked.nr,
+			    !compare_overlap(&range, it)))
+		return true;
 	/* Such a module is C, so Go's own code is outside it. */
 	return image->has_unknown_check && !is_go;
 }

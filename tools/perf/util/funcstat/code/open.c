@@ -20,8 +20,7 @@ static bool supports_shadow_stack(struct fst_object *object)
 	enum {
 		NOTE_HEADER_WORDS = 4
 	};
-	GElf_Shdr header;
-	Elf_Data *data = fst_elf__section_data(object->elf, ".note.gnu.property", &header);
+	Elf_Data *data = fst_elf__section_data(object->elf, ".note.gnu.property", NULL);
 	uint32_t property[3]; /* type, size, bits */
 
 	if (!data || object->arch != FST_ARCH_X86_64)

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/code/routine.h"
 
-#include <stdlib.h>
+#include "funcstat/base/array.h"
 
 struct fst_piece *fst_routine__piece(struct fst_routine *routine, const struct fst_code *code)
 {
-	for (size_t i = 0; i < routine->nr_pieces; i++) {
-		if (routine->pieces[i].code == code)
-			return &routine->pieces[i];
-	}
-	return NULL;
+	return fst_array__find(piece, routine->pieces, routine->nr_pieces, piece->code == code);
 }
 
 struct fst_visit *fst_routine__visit(struct fst_routine *routine, struct fst_cursor at)

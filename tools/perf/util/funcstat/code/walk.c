@@ -30,37 +30,27 @@ static bool add_piece(struct fst_walk *walk, const struct fst_code *code)
 static void push_step(struct fst_walk *walk, struct fst_steps *steps, struct fst_cursor to,
 		      struct fst_stack stack)
 {
-	struct fst_step *step = fst_array__push(steps->items, steps->nr);
-
-	if (step)
-		*step = (struct fst_step){ to, stack };
-	else
+	if (fst_array__add(steps->items, steps->nr, ((struct fst_step){ to, stack })))
 		walk->err = -ENOMEM;
 }
 
-bool fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack)
+void fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack)
 {
 	struct fst_visit *visit;
 
 	if (!add_piece(walk, to.code))
-		return false;
+		return;
 	visit = fst_routine__visit(walk->routine, to);
 	visit->jumped_to = true;
-	if (visit->reached)
-		return false;
-	push_step(walk, &walk->doubtful, to, stack);
-	return true;
+	if (!visit->reached)
+		push_step(walk, &walk->doubtful, to, stack);
 }
 
 static void depart(struct fst_walk *walk, struct fst_cursor at, uint64_t target)
 {
-	struct fst_routine *routine = walk->routine;
-	struct fst_departure *departure =
-		fst_array__push(routine->departures, routine->nr_departures);
+	struct fst_departure departure = { at, target };
 
-	if (departure)
-		*departure = (struct fst_departure){ at, target };
-	else
+	if (fst_array__add(walk->routine->departures, walk->routine->nr_departures, departure))
 		walk->err = -ENOMEM;
 }
 
@@ -146,13 +136,13 @@ static uint64_t next_function(const struct fst_code *code)
 	struct fst_range range = { code->range.end, code->range.end + MAX_PADDING + 1 };
 	const struct fst_code *gap = fst_code__get(code->image, range);
 
-	for (size_t i = 0; gap && i < gap->nr_insns; i++) {
-		const struct fst_insn *insn = &gap->insns[i];
-
+	if (!gap || !gap->nr_insns)
+		return range.start;
+	fst_array__for_each(insn, gap->insns, gap->nr_insns) {
 		if (!(insn->traits & FST_PADDING) || fst_code__around(code->image, insn->address))
 			return insn->address;
 	}
-	return gap && gap->nr_insns ? fst_insn__end(&gap->insns[gap->nr_insns - 1]) : range.start;
+	return fst_insn__end(&gap->insns[gap->nr_insns - 1]);
 }
 
 static void follow_branch(struct fst_walk *walk, struct fst_cursor at, struct fst_stack stack)

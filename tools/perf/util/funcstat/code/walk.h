@@ -26,11 +26,11 @@ struct fst_walk {
 bool fst_walk__start(struct fst_walk *walk);
 /* Follows direct branches from all that is queued. */
 void fst_walk__drain(struct fst_walk *walk);
-/* Queues a transfer of control that no direct branch shows. Returns whether the place is new. */
-bool fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack);
+/* Queues a transfer of control that no direct branch shows, if the place is new. */
+void fst_walk__add_target(struct fst_walk *walk, struct fst_cursor to, struct fst_stack stack);
 
 /* Each queues the targets of its kind, given what has been reached so far. */
-bool fst_walk__follow_landing_pads(struct fst_walk *walk);
-bool fst_walk__follow_tables(struct fst_walk *walk);
+void fst_walk__follow_landing_pads(struct fst_walk *walk);
+void fst_walk__follow_tables(struct fst_walk *walk);
 
 #endif

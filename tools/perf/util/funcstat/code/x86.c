@@ -4,7 +4,8 @@
 
 #ifdef HAVE_ZYDIS
 #include <Zydis/Zydis.h>
-#include <string.h>
+
+#include "funcstat/base/array.h"
 
 enum {
 	RSP = 4,
@@ -33,11 +34,7 @@ static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
 
 static bool has_prefix(const ZydisDecodedInstruction *raw, uint8_t prefix)
 {
-	for (int i = 0; i < raw->raw.prefix_count; i++) {
-		if (raw->raw.prefixes[i].value == prefix)
-			return true;
-	}
-	return false;
+	return fst_array__find(it, raw->raw.prefixes, raw->raw.prefix_count, it->value == prefix);
 }
 
 static enum fst_flow flow_of(const ZydisDecodedInstruction *raw)
@@ -113,9 +110,7 @@ static void read_register_operand(const ZydisDecodedOperand *operand, struct fst
 
 static void read_operands(const struct decoded *d, struct fst_insn *insn)
 {
-	for (int i = 0; i < d->raw.operand_count; i++) {
-		const ZydisDecodedOperand *operand = &d->operands[i];
-
+	fst_array__for_each(operand, d->operands, d->raw.operand_count) {
 		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 			read_register_operand(operand, insn);
 		} else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
@@ -256,10 +251,8 @@ static bool kernel_refuses(const struct decoded *d, const struct fst_insn *insn)
 {
 	static const uint8_t bad_prefixes[] = { 0xf0, 0x26, 0x2e, 0x36, 0x3e };
 
-	for (size_t i = 0; i < sizeof(bad_prefixes); i++) {
-		if (has_prefix(&d->raw, bad_prefixes[i]))
-			return true;
-	}
+	if (fst_array__find_in(prefix, bad_prefixes, has_prefix(&d->raw, *prefix)))
+		return true;
 	if (insn->flow != FST_FLOW_NEXT && has_prefix(&d->raw, 0x66))
 		return true;
 	return insn->flow == FST_FLOW_STOP || d->raw.meta.category == ZYDIS_CATEGORY_IO ||

@@ -55,14 +55,13 @@ bool fst_object__adopt_debug_file(struct fst_object *object, int fd, const char 
 {
 	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	const char *mismatch = find_mismatch(object, elf);
-	GElf_Shdr header;
 
 	if (mismatch) {
 		fst_strings__add(&object->index->refused_debug_files,
 				 "The debug file %s was refused for %s: %s.", path, object->name,
 				 mismatch);
-	} else if (fst_elf__section_data(elf, ".symtab", &header) ||
-		   fst_elf__section_data(elf, ".debug_info", &header)) {
+	} else if (fst_elf__section_data(elf, ".symtab", NULL) ||
+		   fst_elf__section_data(elf, ".debug_info", NULL)) {
 		fst_verbose("%s: symbols from %s", object->path, path);
 		object->index->debug_file = (struct fst_debug_file){ .elf = elf, .fd = fd };
 		return true;
@@ -169,8 +168,7 @@ static void *unpack_xz(const Elf_Data *packed, size_t *size)
 Elf *fst_object__mini_debug_file(struct fst_object *object)
 {
 	struct fst_debug_file *file = &object->index->mini_debug_file;
-	GElf_Shdr header;
-	Elf_Data *packed = fst_elf__section_data(object->elf, ".gnu_debugdata", &header);
+	Elf_Data *packed = fst_elf__section_data(object->elf, ".gnu_debugdata", NULL);
 	void *image;
 	size_t size;
 

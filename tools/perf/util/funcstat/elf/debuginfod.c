@@ -43,12 +43,11 @@ bool fst_object__download_debug_file(struct fst_object *object)
 	const uint8_t *id;
 	size_t size = fst_object__build_id(object, &id);
 	char *path = NULL;
-	GElf_Shdr header;
 	bool found;
 	int fd;
 
 	if (!servers || !servers[strspn(servers, " ")] || !size || index->debuginfod_asked ||
-	    fst_elf__section(object->elf, ".debug_info", &header) || fst_object__debug_file(object))
+	    fst_elf__section(object->elf, ".debug_info", NULL) || fst_object__debug_file(object))
 		return false;
 	index->debuginfod_asked = true;
 	fst_notice("Asking debuginfod for the symbols of %s", object->name);

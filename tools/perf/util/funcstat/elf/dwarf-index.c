@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <dwarf.h>
-#include <errno.h>
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
@@ -70,14 +69,11 @@ static void add_unit_ranges(struct fst_dwarf *dwarf, Dwarf_Die *die)
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		struct unit_range *range;
+		struct unit_range range = { { start, end }, dwarf->nr_units - 1 };
 
 		/* Code that the linker dropped is left at address 0. */
-		if (!start || !fst_object__is_code(dwarf->object, start))
-			continue;
-		range = fst_array__push(dwarf->ranges, dwarf->nr_ranges);
-		if (range)
-			*range = (struct unit_range){ { start, end }, dwarf->nr_units - 1 };
+		if (start && fst_object__is_code(dwarf->object, start))
+			(void)fst_array__add(dwarf->ranges, dwarf->nr_ranges, range);
 	}
 }
 
@@ -142,7 +138,7 @@ Dwarf_Die *fst_dwarf__unit(struct fst_dwarf *dwarf, size_t index)
 	return index < dwarf->nr_units ? &dwarf->units[index].die : NULL;
 }
 
-static const char *string_of(Dwarf_Die *die, int name)
+const char *fst_dwarf__string(Dwarf_Die *die, int name)
 {
 	Dwarf_Attribute attribute;
 
@@ -151,7 +147,7 @@ static const char *string_of(Dwarf_Die *die, int name)
 
 char *fst_dwarf__path(Dwarf_Die *unit, const char *file)
 {
-	const char *folder = string_of(unit, DW_AT_comp_dir);
+	const char *folder = fst_dwarf__string(unit, DW_AT_comp_dir);
 	char *path;
 
 	if (!file)
@@ -174,9 +170,9 @@ static bool find_origin(Dwarf_Die *die, struct fst_origin *origin)
 		if (!dwarf_formref_die(&attribute, &origin->die))
 			return false;
 	}
-	origin->name = string_of(&origin->die, DW_AT_linkage_name)		?:
-			       string_of(&origin->die, DW_AT_MIPS_linkage_name) ?:
-			       string_of(&origin->die, DW_AT_name);
+	origin->name = fst_dwarf__string(&origin->die, DW_AT_linkage_name)		?:
+			       fst_dwarf__string(&origin->die, DW_AT_MIPS_linkage_name) ?:
+			       fst_dwarf__string(&origin->die, DW_AT_name);
 	origin->external = dwarf_hasattr_integrate(&origin->die, DW_AT_external);
 	return origin->name;
 }
@@ -186,11 +182,10 @@ static void add_outlined(struct unit *unit, Dwarf_Die *die)
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		struct outlined *function =
-			start ? fst_array__push(unit->functions, unit->nr_functions) : NULL;
+		struct outlined function = { { start, end }, *die };
 
-		if (function)
-			*function = (struct outlined){ { start, end }, *die };
+		if (start)
+			(void)fst_array__add(unit->functions, unit->nr_functions, function);
 	}
 }
 
@@ -257,23 +252,25 @@ static void scan_scope(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *sc
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-static void scan_unit(struct fst_dwarf *dwarf, struct unit *unit)
+Dwarf_Die fst_dwarf__root(Dwarf_Die *unit)
 {
 	Dwarf_Die split = {};
 	uint8_t type = 0;
+
+	dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	return type == DW_UT_skeleton && split.addr ? split : *unit;
+}
+
+static void scan_unit(struct fst_dwarf *dwarf, struct unit *unit)
+{
+	Dwarf_Die root;
 
 	if (unit->scanned)
 		return;
 	unit->scanned = true;
 	dwarf->scanned_size += unit->size;
-	dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-	scan_scope(dwarf, unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, NULL,
-		   0);
-}
-
-static bool holds(const struct fst_range *range, uint64_t address)
-{
-	return range->start <= address && address < range->end;
+	root = fst_dwarf__root(&unit->die);
+	scan_scope(dwarf, unit, &root, NULL, 0);
 }
 
 int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin)
@@ -281,14 +278,13 @@ int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_o
 	for (size_t i = 0; i < dwarf->nr_ranges; i++) {
 		struct unit *unit = &dwarf->units[dwarf->ranges[i].unit];
 
-		if (!holds(&dwarf->ranges[i].range, address))
+		if (!fst_range__holds(&dwarf->ranges[i].range, address))
 			continue;
 		scan_unit(dwarf, unit);
-		for (size_t j = 0; j < unit->nr_functions; j++) {
-			if (holds(&unit->functions[j].range, address) &&
-			    find_origin(&unit->functions[j].die, origin))
-				return 0;
-		}
+		if (fst_array__find(function, unit->functions, unit->nr_functions,
+				    fst_range__holds(&function->range, address) &&
+					    find_origin(&function->die, origin)))
+			return 0;
 	}
 	return -ENOENT;
 }
@@ -305,26 +301,20 @@ static int compare_inlined(const void *left, const void *right)
 	const struct fst_inlined *a = left, *b = right;
 	int order = a->origin.name == b->origin.name ? 0 : strcmp(a->origin.name, b->origin.name);
 
-	return order ?: (a->address > b->address) - (a->address < b->address);
+	return order ?: fst_compare(a->address, b->address);
 }
 
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr)
 {
-	size_t low = 0, high = dwarf->nr_inlined;
+	size_t low, high;
 
 	if (dwarf->nr_sorted != dwarf->nr_inlined)
 		qsort(dwarf->inlined, dwarf->nr_inlined, sizeof(*dwarf->inlined), compare_inlined);
 	*nr = dwarf->nr_sorted = dwarf->nr_inlined;
 	if (!name || !*nr)
 		return dwarf->inlined;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (strcmp(dwarf->inlined[middle].origin.name, name) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = high =
+		fst_array__bisect(copy, dwarf->inlined, *nr, strcmp(copy->origin.name, name) < 0);
 	while (high < dwarf->nr_inlined && !strcmp(dwarf->inlined[high].origin.name, name))
 		high++;
 	*nr = high - low;

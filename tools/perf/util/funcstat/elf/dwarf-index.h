@@ -37,6 +37,10 @@ int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole);
 /* The inlined copies in the units read so far, by name: all of them, or those of one name. */
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr);
 
+/* The root of a unit's DIEs, which -gsplit-dwarf puts in another file. */
+Dwarf_Die fst_dwarf__root(Dwarf_Die *unit);
+/* A string attribute, or NULL. */
+const char *fst_dwarf__string(Dwarf_Die *die, int name);
 /* The path of a unit's file, made absolute. Returns a new string, or NULL. */
 char *fst_dwarf__path(Dwarf_Die *unit, const char *file);
 

@@ -1,58 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The dynamic section, read as the loader reads it: a file needs no section headers to run. */
-#include <errno.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
 #define VERSION_IS_OLD 0x8000
 #define MAX_VERSIONS 4096
 
-static Elf64_Dyn entry_at(const struct fst_dynamic *dynamic, size_t index)
-{
-	Elf64_Dyn entry;
+/* Elf64_Dyn, which a damaged file may not have aligned. */
+struct fst_dynamic_entry {
+	int64_t tag;
+	uint64_t value;
+} __attribute__((packed));
 
-	memcpy(&entry, dynamic->entries + index * sizeof(entry), sizeof(entry));
-	return entry;
+static const struct fst_dynamic_entry *find_entry(const struct fst_object *object, int64_t tag)
+{
+	return fst_array__find(entry, object->index->dynamic.entries,
+			       object->index->dynamic.nr_entries, entry->tag == tag);
 }
 
 uint64_t fst_dynamic__value(const struct fst_object *object, int64_t tag)
 {
-	const struct fst_dynamic *dynamic = &object->index->dynamic;
+	const struct fst_dynamic_entry *entry = find_entry(object, tag);
 
-	for (size_t i = 0; i < dynamic->nr_entries; i++) {
-		Elf64_Dyn entry = entry_at(dynamic, i);
-
-		if (entry.d_tag == tag)
-			return entry.d_un.d_val;
-	}
-	return 0;
+	return entry ? entry->value : 0;
 }
 
 bool fst_dynamic__has(const struct fst_object *object, int64_t tag)
 {
-	const struct fst_dynamic *dynamic = &object->index->dynamic;
-
-	for (size_t i = 0; i < dynamic->nr_entries; i++) {
-		if (entry_at(dynamic, i).d_tag == tag)
-			return true;
-	}
-	return false;
+	return find_entry(object, tag);
 }
 
 static int read_names(struct fst_dynamic *dynamic)
 {
-	for (size_t i = 0; i < dynamic->nr_entries; i++) {
-		Elf64_Dyn entry = entry_at(dynamic, i);
-		const char *text = fst_string_table__at(&dynamic->strings, entry.d_un.d_val);
+	fst_array__for_each(entry, dynamic->entries, dynamic->nr_entries) {
+		const char *text = fst_string_table__at(&dynamic->strings, entry->value);
 
-		if (entry.d_tag == DT_SONAME) {
+		if (entry->tag == DT_SONAME) {
 			dynamic->soname = text;
-		} else if (entry.d_tag == DT_RPATH) {
+		} else if (entry->tag == DT_RPATH) {
 			dynamic->rpath = text;
-		} else if (entry.d_tag == DT_RUNPATH) {
+		} else if (entry->tag == DT_RUNPATH) {
 			dynamic->runpath = text;
-		} else if (entry.d_tag == DT_NEEDED) {
+		} else if (entry->tag == DT_NEEDED) {
 			if (!text)
 				return -EBADMSG;
 			if (fst_array__add(dynamic->needed, dynamic->nr_needed, text))
@@ -69,11 +58,12 @@ int fst_dynamic__read(struct fst_object *object, const GElf_Phdr *header)
 
 	if (!header->p_filesz)
 		return 0;
-	dynamic->entries = fst_object__bytes(object, header->p_vaddr, header->p_filesz);
+	dynamic->entries =
+		(const void *)fst_object__bytes(object, header->p_vaddr, header->p_filesz);
 	if (!dynamic->entries)
 		return -EBADMSG;
 	while (dynamic->nr_entries < header->p_filesz / sizeof(Elf64_Dyn) &&
-	       entry_at(dynamic, dynamic->nr_entries).d_tag != DT_NULL)
+	       dynamic->entries[dynamic->nr_entries].tag != DT_NULL)
 		dynamic->nr_entries++;
 
 	size = fst_dynamic__value(object, DT_STRSZ);
@@ -194,22 +184,18 @@ const char *fst_dynamic__version(struct fst_object *object, size_t index, bool *
 	return defined_version(object, number) ?: needed_version(object, number);
 }
 
-bool fst_dynamic__imports(struct fst_object *object, const char *name, const char **version)
+size_t fst_dynamic__find(struct fst_object *object, const char *name, bool defined)
 {
 	size_t nr = fst_dynamic__nr_symbols(object);
 	Elf64_Sym symbol;
-	bool is_old;
 
-	*version = NULL;
 	for (size_t i = 1; i < nr; i++) {
 		const char *found = fst_dynamic__symbol(object, i, &symbol);
 
-		if (found && symbol.st_shndx == SHN_UNDEF && !strcmp(found, name)) {
-			*version = fst_dynamic__version(object, i, &is_old);
-			return true;
-		}
+		if (found && (symbol.st_shndx != SHN_UNDEF) == defined && !strcmp(found, name))
+			return i;
 	}
-	return false;
+	return 0;
 }
 
 static int visit_table(struct fst_object *object, uint64_t address, uint64_t size,

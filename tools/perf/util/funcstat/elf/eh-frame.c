@@ -79,23 +79,20 @@ static void add_frame(struct fst_object *object, struct fst_eh_reader *reader,
 	struct fst_object_index *index = object->index;
 	uint64_t start = fst_eh_reader__value(reader, encodings.code);
 	uint64_t size = fst_eh_reader__value(reader, encodings.code & FST_EH_FORMAT_MASK);
-	struct fst_frame *frame;
+	struct fst_frame frame = { .range = { start, start + size } };
 
 	if (!size || !fst_object__is_code(object, start) || !fst_object__bytes(object, start, size))
 		return;
-	frame = fst_array__push(index->frames, index->nr_frames);
-	if (!frame)
-		return;
-	frame->range = (struct fst_range){ start, start + size };
-	frame->previous = index->nr_frames > 1 ? frame[-1].range.start : 0;
-	frame->lsda = read_lsda(reader, encodings.lsda);
+	frame.previous = index->nr_frames ? index->frames[index->nr_frames - 1].range.start : 0;
+	frame.lsda = read_lsda(reader, encodings.lsda);
+	(void)fst_array__add(index->frames, index->nr_frames, frame);
 }
 
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct fst_frame *a = left, *b = right;
 
-	return (a->range.start > b->range.start) - (a->range.start < b->range.start);
+	return fst_compare(a->range.start, b->range.start);
 }
 
 static void read_frames(struct fst_object *object)
@@ -129,27 +126,19 @@ static void read_frames(struct fst_object *object)
 		};
 		add_frame(object, &reader, encodings);
 	}
-	if (object->index->nr_frames)
-		qsort(object->index->frames, object->index->nr_frames, sizeof(struct fst_frame),
-		      compare_ranges);
+	fst_array__sort(object->index->frames, object->index->nr_frames, compare_ranges);
 }
 
 static const struct fst_frame *frame_from(struct fst_object *object, uint64_t address)
 {
 	struct fst_object_index *index = object->index;
-	size_t low = 0, high;
+	size_t low;
 
 	if (!index->frames_loaded)
 		read_frames(object);
 	index->frames_loaded = true;
-	for (high = index->nr_frames; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->frames[middle].range.start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	low = fst_array__bisect(frame, index->frames, index->nr_frames,
+				frame->range.start <= address);
 	if (low && address < index->frames[low - 1].range.end)
 		low--;
 	return low < index->nr_frames ? &index->frames[low] : NULL;

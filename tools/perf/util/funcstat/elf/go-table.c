@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The function table that Go's runtime keeps for tracebacks, as of Go 1.16. */
-#include <errno.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
@@ -43,14 +41,14 @@ static int take_addend(struct fst_object *object, const Elf64_Rela *relocation, 
 static uint64_t find_text_start(const struct go_table *table, uint64_t field)
 {
 	uint64_t start = read_field(table, field, 8);
-	GElf_Shdr text, ignored;
+	GElf_Shdr text;
 
 	if (start)
 		return start;
 	if (fst_dynamic__visit_relocations(table->object, take_addend, &field))
 		return field;
 	/* C start-up code, which comes with .init, would lie before Go's. */
-	if (fst_elf__section(table->object->elf, ".init", &ignored))
+	if (fst_elf__section(table->object->elf, ".init", NULL))
 		return 0;
 	return fst_elf__section(table->object->elf, ".text", &text) ? text.sh_addr : 0;
 }
@@ -115,18 +113,16 @@ int fst_go_table__read(struct fst_object *object, struct fst_symbols *symbols)
 		uint64_t next = read_field(&table, pair + 2 * size, size);
 		const char *name =
 			fst_string_table__at(&table.names, read_field(&table, record + size, 4));
-		struct fst_symbol *symbol;
+		struct fst_symbol symbol = { .name = name,
+					     .address = table.text_start + entry,
+					     .size = next - entry,
+					     .global = true };
 
 		if (!name || !*name || next <= entry || read_field(&table, record, size) != entry ||
-		    !fst_object__is_code(object, table.text_start + entry))
+		    !fst_object__is_code(object, symbol.address))
 			continue;
-		symbol = fst_array__push(symbols->items, symbols->nr);
-		if (!symbol)
+		if (fst_array__add(symbols->items, symbols->nr, symbol))
 			return -ENOMEM;
-		symbol->name = name;
-		symbol->address = table.text_start + entry;
-		symbol->size = next - entry;
-		symbol->global = true;
 	}
 	return 0;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Bounds-checked access to an ELF file's segments and sections. */
 #include <elfutils/libdwelf.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <stdio.h>
@@ -54,13 +53,8 @@ int fst_open_regular(int root_fd, const char *path)
 
 static const struct fst_segment *segment_at(const struct fst_object *object, uint64_t address)
 {
-	for (size_t i = 0; i < object->index->nr_segments; i++) {
-		const struct fst_segment *segment = &object->index->segments[i];
-
-		if (address - segment->address < segment->size)
-			return segment;
-	}
-	return NULL;
+	return fst_array__find(segment, object->index->segments, object->index->nr_segments,
+			       address - segment->address < segment->size);
 }
 
 bool fst_object__is_code(struct fst_object *object, uint64_t address)
@@ -108,9 +102,7 @@ int fst_object__file_offset(struct fst_object *object, uint64_t address, uint64_
 
 int fst_object__address(struct fst_object *object, uint64_t offset, uint64_t *address)
 {
-	for (size_t i = 0; i < object->index->nr_segments; i++) {
-		const struct fst_segment *segment = &object->index->segments[i];
-
+	fst_array__for_each(segment, object->index->segments, object->index->nr_segments) {
 		if (offset - segment->offset < segment->size) {
 			*address = offset - segment->offset + segment->address;
 			return 0;
@@ -128,31 +120,30 @@ size_t fst_object__build_id(struct fst_object *object, const uint8_t **id)
 	return size > 0 ? size : 0;
 }
 
-bool fst_object__is_go(struct fst_object *object)
+bool fst_object__is_in(struct fst_object *object, const char *section, uint64_t address)
 {
-	return object->index->is_go;
+	GElf_Shdr header;
+
+	return fst_elf__section(object->elf, section, &header) &&
+	       address - header.sh_addr < header.sh_size;
 }
 
 bool fst_object__is_plt(struct fst_object *object, uint64_t address)
 {
 	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	GElf_Shdr header;
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(names); i++) {
-		if (fst_elf__section(object->elf, names[i], &header) &&
-		    address - header.sh_addr < header.sh_size)
-			return true;
-	}
-	return false;
+	return fst_array__find_in(name, names, fst_object__is_in(object, *name, address));
 }
 
 Elf_Scn *fst_elf__section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	Elf_Scn *section = NULL;
+	GElf_Shdr ignored;
 	size_t names;
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
 		return NULL;
+	header = header ?: &ignored;
 	while ((section = elf_nextscn(elf, section))) {
 		const char *found = gelf_getshdr(section, header) ?
 					    elf_strptr(elf, names, header->sh_name) :

@@ -21,6 +21,11 @@ struct fst_range {
 	uint64_t end;
 };
 
+static inline bool fst_range__holds(const struct fst_range *range, uint64_t address)
+{
+	return address >= range->start && address < range->end;
+}
+
 /* An open ELF file. */
 struct fst_object {
 	char *path; /* as the target sees it */
@@ -77,7 +82,7 @@ struct fst_symbols {
 
 /* What the loader reads. */
 struct fst_dynamic {
-	const uint8_t *entries;
+	const struct fst_dynamic_entry *entries;
 	size_t nr_entries;
 	struct fst_string_table strings;
 	uint64_t symbols; /* the addresses of four tables, or 0 */
@@ -148,6 +153,11 @@ struct fst_object_index {
 	bool sandbox_tried;
 };
 
+static inline bool fst_object__is_go(const struct fst_object *object)
+{
+	return object->index->is_go;
+}
+
 /* open.c */
 
 /* Takes the descriptor, on failure too. */
@@ -165,7 +175,7 @@ int fst_open_regular(int root_fd, const char *path);
 size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
 /* The inverse of fst_object__file_offset(). */
 int fst_object__address(struct fst_object *object, uint64_t offset, uint64_t *address);
-bool fst_object__is_go(struct fst_object *object);
+bool fst_object__is_in(struct fst_object *object, const char *section, uint64_t address);
 /* Whether the address is in a PLT section. */
 bool fst_object__is_plt(struct fst_object *object, uint64_t address);
 /* The file's bytes at [address, address + size), or NULL unless one segment holds them all. */
@@ -175,6 +185,7 @@ bool fst_object__is_code(struct fst_object *object, uint64_t address);
 /* The bytes from an address to the end of its segment. */
 const uint8_t *fst_object__bytes_from(struct fst_object *object, uint64_t address, uint64_t *size);
 bool fst_object__read(struct fst_object *object, uint64_t address, void *value, size_t size);
+/* `header` may be NULL, here and in the next. */
 Elf_Scn *fst_elf__section(Elf *elf, const char *name, GElf_Shdr *header);
 /* NULL for a section that is absent or has no bytes. */
 Elf_Data *fst_elf__section_data(Elf *elf, const char *name, GElf_Shdr *header);
@@ -195,8 +206,16 @@ size_t fst_dynamic__nr_symbols(struct fst_object *object);
 const char *fst_dynamic__symbol(struct fst_object *object, size_t index, Elf64_Sym *symbol);
 /* The version that a symbol has or asks for, or NULL. */
 const char *fst_dynamic__version(struct fst_object *object, size_t index, bool *is_old);
-/* Whether the object imports the name, and which version of it. */
-bool fst_dynamic__imports(struct fst_object *object, const char *name, const char **version);
+/* The index of the symbol that imports the name, or with `defined` that has it; or 0. */
+size_t fst_dynamic__find(struct fst_object *object, const char *name, bool defined);
+
+/* The two architectures give their relocations different numbers. */
+#define fst_relocation__is(relocation, type)                      \
+	(ELF64_R_TYPE((relocation)->r_info) == R_X86_64_##type || \
+	 ELF64_R_TYPE((relocation)->r_info) == R_AARCH64_##type)
+/* Any other kind with a symbol fills a variable, which the program may change. */
+#define fst_relocation__is_import(relocation) \
+	(fst_relocation__is(relocation, JUMP_SLOT) || fst_relocation__is(relocation, GLOB_DAT))
 
 typedef int (*fst_relocation_visitor)(struct fst_object *object, const Elf64_Rela *relocation,
 				      void *context);
@@ -221,9 +240,9 @@ int fst_symbol__compare_preference(const struct fst_symbol *a, const struct fst_
 
 /* The function symbol with exactly this name, local ones included. */
 int fst_object__find_symbol(struct fst_object *object, const char *symbol, struct fst_range *range);
-/* The function around an address, by symbol or else by .eh_frame, when *symbol is NULL. */
+/* The function around an address, by symbol or else by .eh_frame, when *name is NULL. */
 int fst_object__function_at(struct fst_object *object, uint64_t address, struct fst_range *range,
-			    const char **symbol);
+			    const char **name);
 /* Fails with -ERANGE if nothing says where the function ends. */
 int fst_object__symbol_range(struct fst_object *object, const struct fst_symbol *symbol,
 			     struct fst_range *range);

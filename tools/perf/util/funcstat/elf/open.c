@@ -58,23 +58,15 @@ static int check_header(struct fst_object *object)
 
 static int add_segment(struct fst_object_index *index, const GElf_Phdr *header)
 {
-	struct fst_segment *segment;
+	struct fst_segment segment = { header->p_vaddr, header->p_offset, header->p_filesz,
+				       header->p_flags & PF_X };
 
-	if (!header->p_filesz)
+	if (!segment.size)
 		return 0;
-	if (!is_in_file(index, header->p_offset, header->p_filesz) ||
-	    header->p_vaddr + header->p_filesz < header->p_vaddr)
+	if (!is_in_file(index, segment.offset, segment.size) ||
+	    segment.address + segment.size < segment.address)
 		return -EBADMSG;
-	segment = fst_array__push(index->segments, index->nr_segments);
-	if (!segment)
-		return -ENOMEM;
-	*segment = (struct fst_segment){
-		.address = header->p_vaddr,
-		.offset = header->p_offset,
-		.size = header->p_filesz,
-		.executable = header->p_flags & PF_X,
-	};
-	return 0;
+	return fst_array__add(index->segments, index->nr_segments, segment);
 }
 
 static int read_program_headers(struct fst_object *object)
@@ -112,7 +104,6 @@ static int read_object(struct fst_object *object)
 {
 	struct fst_object_index *index = object->index;
 	struct stat status;
-	GElf_Shdr header;
 	int err;
 
 	if (fstat(object->fd, &status))
@@ -132,9 +123,9 @@ static int read_object(struct fst_object *object)
 	index->image = (const uint8_t *)elf_rawfile(object->elf, &index->size);
 	if (!index->image)
 		return -EBADMSG;
-	index->is_go = fst_elf__section(object->elf, ".go.buildinfo", &header) ||
-		       fst_elf__section(object->elf, ".gopclntab", &header) ||
-		       fst_elf__section(object->elf, ".note.go.buildid", &header);
+	index->is_go = fst_elf__section(object->elf, ".go.buildinfo", NULL) ||
+		       fst_elf__section(object->elf, ".gopclntab", NULL) ||
+		       fst_elf__section(object->elf, ".note.go.buildid", NULL);
 	return read_program_headers(object);
 }
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Collects an object's function symbols from wherever they are, and indexes them. */
-#include <errno.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
@@ -129,9 +127,9 @@ static int compare_by_address(const void *left, const void *right)
 {
 	const struct fst_symbol *a = left, *b = right;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return strcmp(a->name, b->name) ?: b->exported - a->exported;
+	return fst_compare(a->address, b->address) ?:
+		       strcmp(a->name, b->name)	   ?:
+						     b->exported - a->exported;
 }
 
 /* Most exported symbols are in .symtab too. */
@@ -167,7 +165,6 @@ struct fst_symbols *fst_object__symbols(struct fst_object *object)
 {
 	struct fst_object_index *index = object->index;
 	struct fst_symbols *symbols = &index->symbols;
-	GElf_Shdr header;
 
 	if (symbols->loaded)
 		return symbols;
@@ -175,7 +172,7 @@ struct fst_symbols *fst_object__symbols(struct fst_object *object)
 	read_exports(object, symbols);
 	index->has_all_symbols = read_symtab(object, object->elf, symbols);
 	/* `strip -x` leaves a table without the statics, so a debug file may know more. */
-	if (!fst_elf__section(object->elf, ".debug_info", &header))
+	if (!fst_elf__section(object->elf, ".debug_info", NULL))
 		index->has_all_symbols |=
 			read_symtab(object, fst_object__debug_file(object), symbols);
 	if (!index->has_all_symbols)
@@ -249,17 +246,7 @@ const struct fst_symbol *fst_symbols__next_named(struct fst_symbols *symbols, co
 
 size_t fst_symbols__lower_bound(const struct fst_symbols *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->nr;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->items[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return fst_array__bisect(symbol, symbols->items, symbols->nr, symbol->address < address);
 }
 
 int fst_symbol__compare_preference(const struct fst_symbol *a, const struct fst_symbol *b)

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -104,9 +103,7 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct fst_ksym *a = left, *b = right;
 
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
+	return fst_compare(a->address, b->address) ?: fst_compare(a->name, b->name);
 }
 
 int fst_ksyms__read(struct fst_ksyms *ksyms)
@@ -199,11 +196,7 @@ static bool is_listed(const char *name, const char *const *patterns, size_t nr)
 	char source_name[128];
 
 	snprintf(source_name, sizeof(source_name), "%.*s", (int)strcspn(name, "."), name);
-	for (size_t i = 0; i < nr; i++) {
-		if (!fnmatch(patterns[i], source_name, 0))
-			return true;
-	}
-	return false;
+	return fst_array__find(pattern, patterns, nr, !fnmatch(*pattern, source_name, 0));
 }
 
 const char *fst_ksyms__why_unsafe(const struct fst_ksyms *ksyms, const struct fst_ksym *symbol)
@@ -212,7 +205,7 @@ const char *fst_ksyms__why_unsafe(const struct fst_ksyms *ksyms, const struct fs
 		return "the probes themselves call it";
 	if (is_listed(symbol->name, switching_tasks, FST_ARRAY_SIZE(switching_tasks)))
 		return "it is entered by one task and left by another";
-	if (symbol->address >= ksyms->boot_code.start && symbol->address < ksyms->boot_code.end)
+	if (fst_range__holds(&ksyms->boot_code, symbol->address))
 		return "it only runs at boot, and its code has been freed";
 	return NULL;
 }
@@ -221,7 +214,7 @@ static int compare_addresses(const void *left, const void *right)
 {
 	const uint64_t *a = left, *b = right;
 
-	return (*a > *b) - (*a < *b);
+	return fst_compare(*a, *b);
 }
 
 static void index_traceable_addresses(struct fst_ksyms *ksyms)
@@ -229,9 +222,8 @@ static void index_traceable_addresses(struct fst_ksyms *ksyms)
 	for (char *rest = ksyms->traceable_text; rest;)
 		(void)fst_array__add(ksyms->traceable_addresses, ksyms->nr_traceable_addresses,
 				     strtoull(strsep(&rest, "\n"), NULL, 16));
-	if (ksyms->traceable_addresses)
-		qsort(ksyms->traceable_addresses, ksyms->nr_traceable_addresses, sizeof(uint64_t),
-		      compare_addresses);
+	fst_array__sort(ksyms->traceable_addresses, ksyms->nr_traceable_addresses,
+			compare_addresses);
 }
 
 static bool index_traceable_names(struct fst_ksyms *ksyms)
@@ -268,21 +260,18 @@ static void read_traceable(struct fst_ksyms *ksyms)
 /* Lines are "0xSTART-0xEND\tNAME". The list is there only if someone has mounted debugfs. */
 static void read_blacklist(struct fst_ksyms *ksyms)
 {
-	char *text;
+	fst_auto_text *text = NULL;
 
 	if (fst_ksyms__read_file(ksyms, "/sys/kernel/debug/kprobes/blacklist", &text))
 		return;
 	for (char *rest = text, *dash; rest;) {
-		uint64_t start = strtoull(strsep(&rest, "\n"), &dash, 16);
-		struct fst_range *range;
+		struct fst_range range = { .start = strtoull(strsep(&rest, "\n"), &dash, 16) };
 
 		if (*dash != '-')
 			continue;
-		range = fst_array__push(ksyms->blacklist, ksyms->nr_blacklist);
-		if (range)
-			*range = (struct fst_range){ start, strtoull(dash + 1, NULL, 16) };
+		range.end = strtoull(dash + 1, NULL, 16);
+		(void)fst_array__add(ksyms->blacklist, ksyms->nr_blacklist, range);
 	}
-	free(text);
 }
 
 static int compare_to_range(const void *key, const void *item)
@@ -325,9 +314,8 @@ const char *fst_ksyms__why_refused(struct fst_ksyms *ksyms, const struct fst_ksy
 	}
 	if (ksyms->traceable_text && !is_traceable(ksyms, symbol))
 		return "it is notrace (or assembly), so the kernel allows no probe on it";
-	for (size_t i = 0; i < ksyms->nr_blacklist; i++) {
-		if (!compare_to_range(&ksyms->blacklist[i], &symbol->address))
-			return "it is on the kernel's blacklist for kprobes";
-	}
+	if (fst_array__find(range, ksyms->blacklist, ksyms->nr_blacklist,
+			    fst_range__holds(range, symbol->address)))
+		return "it is on the kernel's blacklist for kprobes";
 	return NULL;
 }

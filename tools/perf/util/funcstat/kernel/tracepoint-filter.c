@@ -4,7 +4,6 @@
  * list of tests, each of which names the next one to make if it holds and if it fails.
  */
 #include <ctype.h>
-#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <traceevent/event-parse.h>
@@ -12,7 +11,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/text.h"
-#include "funcstat/kernel/tracepoint-filter.h"
+#include "funcstat/kernel/tracepoint.h"
 
 #define MAX_NESTING 64
 
@@ -80,8 +79,8 @@ static bool take(struct parser *parser, const char *token)
 
 static int complain_of_field(const struct parser *parser, const char *name)
 {
-	struct fst_strings names = {};
-	char *list;
+	fst_auto_strings names = {};
+	fst_auto_text *list = NULL;
 
 	for (struct tep_format_field *field = parser->format->format.fields; field;
 	     field = field->next)
@@ -90,11 +89,8 @@ static int complain_of_field(const struct parser *parser, const char *name)
 	fst_strings__add(&names, "cpu");
 	fst_strings__add(&names, "comm");
 	list = fst_strings__join(&names, ", ");
-	fst_log(FST_LOG_ERROR, "%s: %s has no field '%s'; its fields are: %s", parser->option,
-		parser->tracepoint->text, name, list ?: "");
-	free(list);
-	fst_strings__exit(&names);
-	return -EINVAL;
+	return fst_error(-EINVAL, "%s: %s has no field '%s'; its fields are: %s", parser->option,
+			 parser->tracepoint->text, name, list ?: "");
 }
 
 static bool is_one_of(const char *type, const char *const *types)
@@ -126,7 +122,6 @@ static void narrow_argument(const char *type, struct fst_field *field)
 static int convert_field(const struct parser *parser, const struct tep_format_field *from,
 			 struct fst_field *field)
 {
-	static const char *const strings[] = { "char *", NULL };
 	bool is_syscall = !strncmp(parser->tracepoint->text, "syscalls:", 9);
 	bool is_array = from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
 
@@ -138,7 +133,7 @@ static int convert_field(const struct parser *parser, const struct tep_format_fi
 	} else if (is_array || from->size < 1 || from->size > 8) {
 		return fst_error(-EINVAL, "%s: '%s' of %s is neither a number nor a string, but %s",
 				 parser->option, from->name, parser->tracepoint->text, from->type);
-	} else if (is_one_of(from->type, strings)) {
+	} else if (is_one_of(from->type, (const char *[]){ "char *", NULL })) {
 		field->kind = is_syscall ? FST_FIELD_USER_POINTER : FST_FIELD_KERNEL_POINTER;
 	} else {
 		field->kind = FST_FIELD_NUMBER;
@@ -317,7 +312,7 @@ static int parse_number(struct parser *parser, struct fst_test *test)
 static int parse_test(struct parser *parser, struct exits *exits)
 {
 	struct fst_filter *filter = &parser->tracepoint->filter;
-	const struct operator_name *found = NULL;
+	const struct operator_name *found;
 	struct fst_test *test;
 	bool negated;
 	int err;
@@ -328,10 +323,7 @@ static int parse_test(struct parser *parser, struct exits *exits)
 	err = parse_field(parser, &test->field);
 	if (err)
 		return err;
-	for (size_t i = 0; !found && i < FST_ARRAY_SIZE(operators); i++) {
-		if (take(parser, operators[i].text))
-			found = &operators[i];
-	}
+	found = fst_array__find_in(known, operators, take(parser, known->text));
 	if (!found)
 		return complain(parser, "expected one of == != < <= > >= & ~");
 	test->comparison = found->comparison;

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "funcstat/base/log.h"
+#include "funcstat/base/text.h"
 #include "funcstat/base/tracefs.h"
-#include "funcstat/kernel/tracepoint-filter.h"
+#include "funcstat/kernel/tracepoint.h"
 
 /* The length of SYSTEM in SYSTEM:NAME, or 0 if the text cannot be a tracepoint's name. */
 static int system_length(const char *text)
@@ -99,11 +100,10 @@ int fst_tracepoint__parse(const char *text, const char *format, const char *by, 
 	struct tep_event *event = NULL;
 	/* Only the fields matter, and libtraceevent trips over some kernels' print formats. */
 	const char *print = strstr(format, "\nprint fmt:") ?: strchr(format, '\0');
-	char *fields = NULL;
+	fst_auto_text *fields = NULL;
 	int err = -ENOMEM;
 
-	if (asprintf(&fields, "%.*s\nprint fmt: \"\"\n", (int)(print - format), format) < 0)
-		fields = NULL;
+	fst_text__set(&fields, "%.*s\nprint fmt: \"\"\n", (int)(print - format), format);
 	if (tracepoint)
 		tracepoint->text = strdup(text);
 	if (tep && fields && tracepoint && tracepoint->text) {
@@ -115,7 +115,6 @@ int fst_tracepoint__parse(const char *text, const char *format, const char *by, 
 			err = compile(tracepoint, event, by, where);
 	}
 	tep_free(tep);
-	free(fields);
 	if (err)
 		fst_tracepoint__delete(tracepoint);
 	*result = err ? NULL : tracepoint;
@@ -125,16 +124,14 @@ int fst_tracepoint__parse(const char *text, const char *format, const char *by, 
 int fst_tracepoint__new(const char *text, const char *by, const char *where,
 			struct fst_tracepoint **tracepoint)
 {
-	char *format;
+	fst_auto_text *format = NULL;
 	int err = fst_tracefs__slurp(open_format(text), &format);
 
 	*tracepoint = NULL;
 	if (err)
 		return fst_error(err, "cannot read the format of %s from tracefs: %s", text,
 				 strerror(-err));
-	err = fst_tracepoint__parse(text, format, by, where, tracepoint);
-	free(format);
-	return err;
+	return fst_tracepoint__parse(text, format, by, where, tracepoint);
 }
 
 void fst_tracepoint__delete(struct fst_tracepoint *tracepoint)

@@ -20,11 +20,7 @@ static bool is_suffix_word(const char *word, size_t length)
 		"specialized", "localalias", "clone", "ifunc", "__uniq",   "__part",
 	};
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(words); i++) {
-		if (is_word(word, length, words[i]))
-			return true;
-	}
-	return false;
+	return fst_array__find_in(known, words, is_word(word, length, *known));
 }
 
 /* Takes one .WORD, .WORD.N or .N off the end. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <fnmatch.h>
 
 #include "funcstat/base/array.h"
@@ -80,19 +79,17 @@ static int make_glob(struct fst_name_pattern *pattern)
 	return 0;
 }
 
-static int split_version(struct fst_name_pattern *pattern)
+static void split_version(struct fst_name_pattern *pattern)
 {
 	char *at = strchr(pattern->name, '@');
 
 	if (!at || at == pattern->name || strchr(at, '/'))
-		return 0;
+		return;
 	*at++ = '\0';
 	at += *at == '@';
 	/* perf report's name for the stub that leads to the function. */
-	if (!strcmp(at, "plt"))
-		return 0;
-	pattern->version = strdup(at);
-	return pattern->version ? 0 : -ENOMEM;
+	if (strcmp(at, "plt"))
+		pattern->version = at;
 }
 
 int fst_name_pattern__init(struct fst_name_pattern *pattern, const char *name)
@@ -104,7 +101,9 @@ int fst_name_pattern__init(struct fst_name_pattern *pattern, const char *name)
 	clone = strstr(name, " [clone .");
 	*pattern = (struct fst_name_pattern){ .name = strndup(name, clone ? (size_t)(clone - name) :
 									    strlen(name)) };
-	if (!pattern->name || split_version(pattern) || make_glob(pattern))
+	if (pattern->name)
+		split_version(pattern);
+	if (!pattern->name || make_glob(pattern))
 		return -ENOMEM;
 	parsed = fst_name__parse(pattern->name, false);
 	if (parsed.is_cold) {
@@ -120,7 +119,6 @@ int fst_name_pattern__init(struct fst_name_pattern *pattern, const char *name)
 void fst_name_pattern__exit(struct fst_name_pattern *pattern)
 {
 	free(pattern->name);
-	free(pattern->version);
 	free(pattern->spelling);
 	free(pattern->glob);
 	free(pattern->needle);

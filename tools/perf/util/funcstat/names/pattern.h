@@ -15,7 +15,7 @@ enum fst_match {
 
 struct fst_name_pattern {
 	char *name; /* less any version */
-	char *version; /* or NULL */
+	const char *version; /* follows the name in its storage; or NULL */
 	char *spelling; /* the name, with types as the demangler spells them */
 	char *glob; /* for fnmatch(), or NULL if the name has no wildcard */
 	char *needle; /* is in every symbol that matches, however it is mangled */

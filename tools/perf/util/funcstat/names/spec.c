@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 
 #include "funcstat/base/array.h"
@@ -14,14 +13,13 @@ static bool is_source_file(const char *path, size_t length)
 		".tcc", ".inl", ".inc", ".ipp", ".rs",	".go",	".S",	".s",  ".asm", ".m",
 		".mm",	".f",	".f90", ".F90", ".zig", ".cu",	".adb", ".y",  ".l",
 	};
+	const char *dot = memrchr(path, '.', length);
+	size_t size = dot ? path + length - dot : 0;
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(endings); i++) {
-		size_t size = strlen(endings[i]);
-
-		if (length > size && !strncmp(path + length - size, endings[i], size))
-			return true;
-	}
-	return false;
+	return size < length &&
+	       fst_array__find_in(ending, endings,
+				  strlen(*ending) == size &&
+					  !strncmp(path + length - size, *ending, size));
 }
 
 /* The length of the longest existing file that text starts with and a colon ends, or 0. */

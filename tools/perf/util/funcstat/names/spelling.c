@@ -4,13 +4,9 @@
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/text.h"
 #include "funcstat/names/name.h"
 #include "funcstat/names/pattern.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
 
 static const char *skip_spaces(const char *text)
 {
@@ -19,7 +15,7 @@ static const char *skip_spaces(const char *text)
 
 static bool starts_with_word(const char *text, const char *word)
 {
-	return starts_with(text, word) && !fst_name__is_word_char(text[strlen(word)]);
+	return fst_text__starts(text, word) && !fst_name__is_word_char(text[strlen(word)]);
 }
 
 /* Writes what a typedef at the start of a type stands for, and returns its length; or 0. */
@@ -34,7 +30,7 @@ static size_t write_typedef(const char *at, FILE *out)
 		{ "uint8_t", "unsigned char" },	   { "int8_t", "signed char" },
 		{ "string", "std::basic_string" }, { "string_view", "std::basic_string_view" },
 	};
-	size_t prefix = starts_with(at, "std::") ? strlen("std::") : 0;
+	size_t prefix = fst_text__starts(at, "std::") ? strlen("std::") : 0;
 
 	if (starts_with_word(at, "unsigned") &&
 	    !fst_name__is_word_char(*skip_spaces(at + strlen("unsigned")))) {
@@ -74,7 +70,7 @@ char *fst_spelling__canonical(const char *name)
 		if (!strchr("(<,", c))
 			continue;
 		at = skip_spaces(at);
-		if (c == '(' && starts_with(at, "void)"))
+		if (c == '(' && fst_text__starts(at, "void)"))
 			at += strlen("void");
 		if (starts_with_word(at, "const")) {
 			owed_const |= 1;
@@ -92,7 +88,7 @@ static bool is_operator_sign(const char *name, const char *at)
 	size_t length = strlen("operator");
 
 	at -= at > name && at[-1] == '<';
-	return (size_t)(at - name) >= length && starts_with(at - length, "operator");
+	return (size_t)(at - name) >= length && fst_text__starts(at - length, "operator");
 }
 
 /* The length of what may be left out at this point of a name, unless `given` has it too; or 0. */
@@ -102,18 +98,18 @@ static size_t optional_length(const char *given, const char *name, const char *a
 	const char *end;
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(scopes); i++) {
-		if (starts_with(at, scopes[i]) && !starts_with(given, scopes[i]))
+		if (fst_text__starts(at, scopes[i]) && !fst_text__starts(given, scopes[i]))
 			return strlen(scopes[i]);
 	}
-	if (starts_with(at, "::<") && !starts_with(given, "::<"))
+	if (fst_text__starts(at, "::<") && !fst_text__starts(given, "::<"))
 		return *given == '<' ? 2 : fst_name__skip_token(name, at + 2) - at;
-	if ((*at == '[' && *given != '[' && (is_go || starts_with(at, "[abi:"))) ||
+	if ((*at == '[' && *given != '[' && (is_go || fst_text__starts(at, "[abi:"))) ||
 	    (*at == '<' && *given != '<' && at > name && !is_operator_sign(name, at)))
 		return fst_name__skip_token(name, at) - at;
 	if (*given != '>' ||
-	    !(starts_with(at, ", std::allocator<") || starts_with(at, ", std::less<") ||
-	      starts_with(at, ", std::char_traits<") || starts_with(at, ", std::hash<") ||
-	      starts_with(at, ", std::default_delete<")))
+	    !(fst_text__starts(at, ", std::allocator<") || fst_text__starts(at, ", std::less<") ||
+	      fst_text__starts(at, ", std::char_traits<") || fst_text__starts(at, ", std::hash<") ||
+	      fst_text__starts(at, ", std::default_delete<")))
 		return 0;
 	for (end = at; *end && *end != '>';)
 		end = fst_name__skip_token(name, end);
@@ -150,21 +146,21 @@ enum fst_match fst_spelling__compare(const char *given, const char *name, bool i
 	return FST_MATCH_NONE;
 }
 
+static void cut(char *from, const char *to)
+{
+	memmove(from, to, strlen(to) + 1);
+}
+
 void fst_spelling__simplify(char *name, bool is_go)
 {
 	for (char *at = name; *at;) {
 		size_t optional = optional_length("", name, at, is_go);
 
 		if (optional)
-			memmove(at, at + optional, strlen(at + optional) + 1);
+			cut(at, at + optional);
 		else
 			at++;
 	}
-}
-
-static void cut(char *from, const char *to)
-{
-	memmove(from, to, strlen(to) + 1);
 }
 
 bool fst_spelling__plain_method(char *name, bool is_go)
@@ -176,7 +172,7 @@ bool fst_spelling__plain_method(char *name, bool is_go)
 	if (!open || !*end)
 		return false;
 	type_end = open + 1;
-	while (type_end < end - 1 && !starts_with(type_end, " as "))
+	while (type_end < end - 1 && !fst_text__starts(type_end, " as "))
 		type_end = (char *)fst_name__skip_token(name, type_end);
 	if (type_end > end - 1)
 		return false;

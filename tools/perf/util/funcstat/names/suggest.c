@@ -156,8 +156,7 @@ void fst_suggestions__visit(const char *name, void *suggestions)
 
 char *fst_suggestions__finish(struct fst_suggestions *suggestions)
 {
-	struct fst_strings names = {};
-	char *text;
+	fst_auto_strings names = {};
 
 	for (size_t i = 0; i < suggestions->nr; i++) {
 		if (suggestions->best[i].distance <= suggestions->best[0].distance + 1)
@@ -165,7 +164,5 @@ char *fst_suggestions__finish(struct fst_suggestions *suggestions)
 		free(suggestions->best[i].name);
 	}
 	suggestions->nr = 0;
-	text = names.nr ? fst_strings__join(&names, ", ") : NULL;
-	fst_strings__exit(&names);
-	return text;
+	return names.nr ? fst_strings__join(&names, ", ") : NULL;
 }

@@ -30,9 +30,5 @@ void fst_plan__drop_last_context(struct fst_plan *plan)
 struct fst_context *fst_plan__find_context(struct fst_plan *plan,
 					   const struct fst_function *function)
 {
-	for (size_t i = 0; i < plan->nr_contexts; i++) {
-		if (plan->contexts[i].function == function)
-			return &plan->contexts[i];
-	}
-	return NULL;
+	return fst_array__find(it, plan->contexts, plan->nr_contexts, it->function == function);
 }

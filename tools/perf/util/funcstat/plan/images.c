@@ -52,14 +52,6 @@ int fst_images__note_calls(struct fst_images *images, struct fst_image *image, b
 	return fst_array__add_once(list->items, list->nr, image);
 }
 
-static bool is_in_got(struct fst_object *object, uint64_t address)
-{
-	GElf_Shdr header;
-
-	return fst_elf__section(object->elf, ".got", &header) &&
-	       address - header.sh_addr < header.sh_size;
-}
-
 int fst_images__bind_slot(struct fst_images *images, struct fst_location slot,
 			  struct fst_location *bound)
 {
@@ -73,7 +65,7 @@ int fst_images__bind_slot(struct fst_images *images, struct fst_location slot,
 		err = fst_resolver__bind(images->resolver, object, name, &object, &range);
 	else if (ifunc)
 		err = fst_resolver__ifunc(images->resolver, object, ifunc, &range);
-	else if (!is_in_got(object, slot.address) ||
+	else if (!fst_object__is_in(object, ".got", slot.address) ||
 		 !fst_image__read_pointer(slot.image, slot.address, &range.start))
 		err = -ENOENT;
 	if (err)

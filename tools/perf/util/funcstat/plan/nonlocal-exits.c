@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds longjmp, the unwinder and swapcontext in the target's files. */
+/* Finds longjmp, the unwinder, swapcontext and Go's switches of goroutine in the target's files. */
 #include "funcstat/plan/nonlocal-exits.h"
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/plan/images.h"
+#include "funcstat/code/go.h"
+#include "funcstat/plan/shape.h"
 
 #define MAX_CALL_NESTING 2
 
@@ -39,29 +40,65 @@ static const struct signature {
 	const char *bytes;
 	size_t size;
 } signatures[] = {
-#define SIGNATURE(arch, bytes)                 \
-	{                                      \
-		arch, bytes, sizeof(bytes) - 1 \
-	}
 	/* glibc: mov %r8,%rsp; mov %r9,%rbp */
-	SIGNATURE(FST_ARCH_X86_64, "\x4c\x89\xc4\x4c\x89\xcd"),
+	{ FST_ARCH_X86_64, "\x4c\x89\xc4\x4c\x89\xcd", 6 },
 	/* libgcc: mov %rcx,%rsp; then pop %rcx; jmp *%rcx, or ret */
-	SIGNATURE(FST_ARCH_X86_64, "\x48\x89\xcc\x59\xff\xe1"),
-	SIGNATURE(FST_ARCH_X86_64, "\x48\x89\xcc\xc3"),
+	{ FST_ARCH_X86_64, "\x48\x89\xcc\x59\xff\xe1", 6 },
+	{ FST_ARCH_X86_64, "\x48\x89\xcc\xc3", 4 },
 	/* LLVM's libunwind: mov 56(%rdi),%rsp; pop %rdi */
-	SIGNATURE(FST_ARCH_X86_64, "\x48\x8b\x67\x38\x5f"),
+	{ FST_ARCH_X86_64, "\x48\x8b\x67\x38\x5f", 5 },
 	/* glibc: mov sp, x5; cmp x1, #0 */
-	SIGNATURE(FST_ARCH_ARM64, "\xbf\x00\x00\x91\x3f\x00\x00\xf1"),
+	{ FST_ARCH_ARM64, "\xbf\x00\x00\x91\x3f\x00\x00\xf1", 8 },
 	/* libgcc: add sp, sp, x4 */
-	SIGNATURE(FST_ARCH_ARM64, "\xff\x63\x24\x8b"),
+	{ FST_ARCH_ARM64, "\xff\x63\x24\x8b", 4 },
 	/* LLVM's libunwind: ldp x0, x1, [x0]; mov sp, x16 */
-	SIGNATURE(FST_ARCH_ARM64, "\x00\x04\x40\xa9\x1f\x02\x00\x91"),
-#undef SIGNATURE
+	{ FST_ARCH_ARM64, "\x00\x04\x40\xa9\x1f\x02\x00\x91", 8 },
 };
+
+static int add_exit(struct fst_plan *plan, enum fst_nonlocal_kind kind, struct fst_routine *routine,
+		    struct fst_cursor at)
+{
+	struct fst_nonlocal_exit exit = { kind, routine, at };
+
+	return fst_array__add(plan->nonlocal_exits, plan->nr_nonlocal_exits, exit);
+}
+
+/* Adds the routine's entry, if there is a routine. */
+static int add_entry(struct fst_plan *plan, enum fst_nonlocal_kind kind,
+		     struct fst_routine *routine)
+{
+	struct fst_entry entry;
+
+	if (!routine)
+		return 0;
+	fst_entry__init(&entry, routine);
+	if (!entry.at.code || entry.go_hazard)
+		return 0;
+	return add_exit(plan, kind, routine, entry.at);
+}
+
+/* Adds each of the routine's landings. Returns how many it has, or -ENOMEM. */
+static int add_landings(struct fst_plan *plan, enum fst_nonlocal_kind kind,
+			struct fst_routine *routine)
+{
+	int nr = 0;
+
+	for (size_t i = 0; !routine->flaw.reason && i < routine->nr_departures; i++) {
+		struct fst_cursor at = routine->departures[i].at;
+
+		if (routine->departures[i].target ||
+		    fst_routine__depth(routine, at) != FST_DEPTH_UNKNOWN)
+			continue;
+		if (add_exit(plan, kind, routine, at))
+			return -ENOMEM;
+		nr++;
+	}
+	return nr;
+}
 
 static int search_callees(struct fst_plan *plan, struct fst_routine *routine, int nesting)
 {
-	int found = fst_plan__add_landings(plan, FST_NONLOCAL_UNWIND, routine);
+	int found = add_landings(plan, FST_NONLOCAL_UNWIND, routine);
 
 	if (found || nesting == MAX_CALL_NESTING)
 		return found;
@@ -92,12 +129,12 @@ static int search_by_name(struct fst_plan *plan, struct fst_image *image,
 	if (known->delegates)
 		found = search_callees(plan, routine, 0);
 	else
-		found = fst_plan__add_landings(plan, known->landing, routine);
+		found = add_landings(plan, known->landing, routine);
 	if (found < 0)
 		return found;
 	fst_debug("%s in %s: %d landing probes", known->name, image->object->name, found);
 	if (known->landing == FST_NONLOCAL_RESUME)
-		return fst_plan__add_nonlocal_entry(plan, FST_NONLOCAL_SUSPEND, routine) ?: found;
+		return add_entry(plan, FST_NONLOCAL_SUSPEND, routine) ?: found;
 	return found;
 }
 
@@ -119,19 +156,11 @@ static int search_by_signature(struct fst_plan *plan, struct fst_image *image,
 		    !fst_code__insn_at(code, segment->address + (at - bytes)))
 			continue;
 		routine = fst_routine__get(code, code->range.start);
-		found = routine ? fst_plan__add_landings(plan, FST_NONLOCAL_UNWIND, routine) :
-				  -ENOMEM;
+		found = routine ? add_landings(plan, FST_NONLOCAL_UNWIND, routine) : -ENOMEM;
 		if (found < 0)
 			return found;
 	}
 	return 0;
-}
-
-static bool imports(struct fst_object *object, const char *name)
-{
-	const char *version;
-
-	return fst_dynamic__imports(object, name, &version);
 }
 
 static bool exports(struct fst_object *object, const char *name)
@@ -145,16 +174,11 @@ static bool exports(struct fst_object *object, const char *name)
 static bool may_have_landings(struct fst_image *image)
 {
 	struct fst_object *object = image->object;
-	GElf_Shdr header;
 
-	if (image->is_static)
+	if (image->is_static || fst_array__find_in(it, known_functions, exports(object, it->name)))
 		return true;
-	for (size_t i = 0; i < FST_ARRAY_SIZE(known_functions); i++) {
-		if (exports(object, known_functions[i].name))
-			return true;
-	}
-	return fst_elf__section(object->elf, ".gcc_except_table", &header) &&
-	       !imports(object, "_Unwind_Resume");
+	return fst_elf__section(object->elf, ".gcc_except_table", NULL) &&
+	       !fst_dynamic__find(object, "_Unwind_Resume", false);
 }
 
 static int search_by_signatures(struct fst_plan *plan, struct fst_image *image)
@@ -222,6 +246,64 @@ static int search_libraries(struct fst_plan *plan, struct fst_image_list *search
 	return err;
 }
 
+/* The exported gogo only checks its argument, and jumps to the one that does the work. */
+static int find_resumption(struct fst_plan *plan, struct fst_image *image)
+{
+	struct fst_routine *gogo = fst_routine__named(image, "runtime.gogo.abi0");
+	int found;
+
+	if (!gogo)
+		gogo = fst_routine__named(image, "runtime.gogo");
+	if (gogo && gogo->nr_departures == 1 && gogo->departures->target)
+		gogo = fst_routine__at((struct fst_location){ image, gogo->departures->target });
+	found = gogo ? add_landings(plan, FST_NONLOCAL_GO_RESUME, gogo) : 0;
+	return found < 0 ? found : 0;
+}
+
+static int find_yield(struct fst_plan *plan, struct fst_image *image)
+{
+	struct fst_routine *mcall = fst_image__go_mcall(image);
+
+	if (!mcall)
+		return 0;
+	fst_routine__for_each(mcall, at) {
+		if (fst_routine__depth(mcall, at) == FST_DEPTH_UNKNOWN)
+			return add_exit(plan, FST_NONLOCAL_GO_YIELD, mcall, at);
+	}
+	return 0;
+}
+
+/* Goexit runs the deferred calls, and then ends the goroutine without returning to anything. */
+static int find_goexit(struct fst_plan *plan, struct fst_image *image)
+{
+	struct fst_routine *goexit = fst_routine__named(image, "runtime.Goexit");
+	struct fst_range last;
+
+	if (!goexit || fst_object__find_symbol(image->object, "runtime.goexit1", &last))
+		return 0;
+	fst_routine__for_each(goexit, at) {
+		if (at.insn->flow == FST_FLOW_CALL && at.insn->target == last.start)
+			return add_exit(plan, FST_NONLOCAL_GO_EXIT, goexit, at);
+	}
+	return 0;
+}
+
+/* A thread must be seen to leave a goroutine before another thread can take it up. */
+static int find_go_switches(struct fst_plan *plan, struct fst_image *image)
+{
+	int err = find_resumption(plan, image);
+
+	err = err ?: find_yield(plan, image);
+	err = err ?: find_goexit(plan, image);
+	/* Preemption reaches these through morestack, not through mcall. */
+	err = err   ?:
+		      add_entry(plan, FST_NONLOCAL_GO_PREEMPT,
+				fst_routine__named(image, "runtime.goschedImpl"));
+	return err   ?:
+		       add_entry(plan, FST_NONLOCAL_GO_PREEMPT,
+				 fst_routine__named(image, "runtime.preemptPark"));
+}
+
 int fst_plan__find_nonlocal_exits(struct fst_plan *plan)
 {
 	const struct fst_images *images = plan->images;
@@ -233,7 +315,7 @@ int fst_plan__find_nonlocal_exits(struct fst_plan *plan)
 		struct fst_image *image = images->all.items[i];
 
 		if (is_listed(&images->with_go_calls, image))
-			err = fst_plan__find_go_switches(plan, image);
+			err = find_go_switches(plan, image);
 		if (err || !is_listed(&images->with_native_calls, image))
 			continue;
 		err = search_object(plan, &searched, image->object);

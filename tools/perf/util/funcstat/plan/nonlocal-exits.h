@@ -26,24 +26,7 @@ struct fst_nonlocal_exit {
 	struct fst_cursor at;
 };
 
-/* nonlocal-exits.c */
-
 /* Finds all that calls can meet in the images that fst_images__note_calls() was told of. */
 int fst_plan__find_nonlocal_exits(struct fst_plan *plan);
-
-/* go-switches.c */
-
-int fst_plan__find_go_switches(struct fst_plan *plan, struct fst_image *image);
-
-/* landings.c */
-
-int fst_plan__add_nonlocal_exit(struct fst_plan *plan, enum fst_nonlocal_kind kind,
-				struct fst_routine *routine, struct fst_cursor at);
-/* Adds the routine's entry, if there is a routine. */
-int fst_plan__add_nonlocal_entry(struct fst_plan *plan, enum fst_nonlocal_kind kind,
-				 struct fst_routine *routine);
-/* Adds each of the routine's landings. Returns how many it has, or -ENOMEM. */
-int fst_plan__add_landings(struct fst_plan *plan, enum fst_nonlocal_kind kind,
-			   struct fst_routine *routine);
 
 #endif

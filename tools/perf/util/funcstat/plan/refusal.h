@@ -3,7 +3,11 @@
 #ifndef FST_PLAN_REFUSAL_H
 #define FST_PLAN_REFUSAL_H
 
+#include <errno.h>
+
+#include "funcstat/base/text.h"
+
 /* Replaces *refusal, which is NULL or allocated. Returns -ENOEXEC, or -ENOMEM. */
-__attribute__((format(printf, 2, 3))) int fst_refuse(char **refusal, const char *fmt, ...);
+#define fst_refuse(refusal, ...) (fst_text__set(refusal, __VA_ARGS__) ?: -ENOEXEC)
 
 #endif

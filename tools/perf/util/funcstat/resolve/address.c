@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an address or a file offset, to the function around it. */
-#include <errno.h>
 #include <inttypes.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
 
 struct located {
@@ -153,16 +151,16 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 			struct located *located)
 {
 	struct fst_candidate candidate = {};
-	int err;
 
 	if (fst_object__is_plt(object, located->range.start))
-		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
-				  "%s is in a PLT stub of %s; name the function that it leads to",
-				  lookup->spec->name, object->name);
+		return fst_lookup__refuse(
+			lookup, -EINVAL,
+			"%s is in a PLT stub of %s; name the function that it leads to",
+			lookup->spec->name, object->name);
 	move_to_warm_part(object, located);
 	if (!located->found)
-		return fst_refuse(
-			&lookup->resolver->refusal, -EINVAL,
+		return fst_lookup__refuse(
+			lookup, -EINVAL,
 			"%s is in a fragment of %s that is jumped to, never called, and its "
 			"function is not known; give an address in the function itself",
 			lookup->spec->name, object->name);
@@ -171,10 +169,8 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 
 	candidate.symbol = located->symbol;
 	candidate.name = fst_name__parse(located->symbol->name, object->index->is_go);
-	candidate.source = located->symbol->source ? strdup(located->symbol->source) : NULL;
-	err = fst_lookup__add_symbols(lookup, object, &candidate, 1);
-	free(candidate.source);
-	return err;
+	candidate.source = (char *)located->symbol->source;
+	return fst_lookup__add_symbols(lookup, object, &candidate, 1);
 }
 
 int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *object,

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* For functions that were found by their samples, and not named by the user. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
@@ -28,7 +25,7 @@ int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name
 			  char **reason)
 {
 	const struct fst_spec spec = { .text = name, .where = where, .name = name };
-	struct fst_lookup lookup;
+	fst_auto_lookup lookup = {};
 	int err = fst_lookup__run(&lookup, resolver, &spec);
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
@@ -36,7 +33,6 @@ int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name
 		err = fst_resolver__select(resolver, lookup.functions[i]) ?:
 			      take(lookup.functions[i], data);
 	}
-	fst_lookup__exit(&lookup);
 
 	*reason = resolver->refusal ? fst_text__printable(resolver->refusal, true) : NULL;
 	/* The lines after the first are advice on how to type the name. */
@@ -51,15 +47,12 @@ int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name
 static bool is_known_by_name(struct fst_target *target, struct fst_object *object)
 {
 	const struct fst_program *program = fst_target__program_of(target, object);
-	struct fst_objects named = {};
-	char *refusal = NULL;
-	bool known = program && program->searched &&
-		     !fst_place__find(target, object->name, &named, &refusal) && named.nr == 1 &&
-		     named.items[0] == object;
+	fst_auto_objects named = {};
+	fst_auto_text *refusal = NULL;
 
-	free(refusal);
-	free(named.items);
-	return known;
+	return program && program->searched &&
+	       !fst_place__find(target, object->name, &named, &refusal) && named.nr == 1 &&
+	       named.items[0] == object;
 }
 
 char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_function *function)
@@ -67,14 +60,13 @@ char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_functi
 	struct fst_object *object = function->object;
 	const char *where = function->object_name;
 	uint64_t start = function->bodies[0].range.start, ignored;
-	char *text;
-	int length;
+	char *text = NULL;
 
 	if (object && !is_known_by_name(&resolver->target, object))
 		where = object->path;
 	if (function->key || fst_spec__address(function->name, &ignored) != FST_ADDRESS_NONE)
-		length = asprintf(&text, "%s:%s0x%" PRIx64, where, object ? "addr=" : "", start);
+		fst_text__set(&text, "%s:%s0x%" PRIx64, where, object ? "addr=" : "", start);
 	else
-		length = asprintf(&text, "%s:%s", where, function->name);
-	return length < 0 ? NULL : text;
+		fst_text__set(&text, "%s:%s", where, function->name);
+	return text;
 }

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The names that a FUNC matches, however many, with nothing worked out about them. */
-#include <errno.h>
-
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
 
 struct completion {
 	struct fst_name_pattern pattern;
-	char **names;
-	size_t nr_names;
+	struct fst_strings names; /* with repeats, which are quicker to drop once sorted */
 };
 
 static void offer(struct completion *completion, const char *symbol, bool is_go)
@@ -17,9 +13,9 @@ static void offer(struct completion *completion, const char *symbol, bool is_go)
 
 	if (fst_name_pattern__match(&completion->pattern, symbol, is_go) < FST_MATCH_NEARLY)
 		return;
-	slot = fst_array__push(completion->names, completion->nr_names);
+	slot = fst_array__push(completion->names.items, completion->names.nr);
 	if (slot && !(*slot = fst_name__display(symbol, is_go, FST_NAME_SHORT)))
-		completion->nr_names--;
+		completion->names.nr--;
 }
 
 static void offer_kernel_name(const char *name, void *completion)
@@ -31,7 +27,7 @@ static void offer_kernel_name(const char *name, void *completion)
 static int offer_user_names(struct fst_resolver *resolver, const char *where,
 			    struct completion *completion)
 {
-	struct fst_objects objects = {};
+	fst_auto_objects objects = {};
 	int err = fst_lookup__objects(resolver, where, &objects);
 
 	for (size_t i = 0; !err && i < objects.nr; i++) {
@@ -45,8 +41,7 @@ static int offer_user_names(struct fst_resolver *resolver, const char *where,
 		}
 	}
 	if (!err && !objects.nr)
-		fst_kernel__for_each_name(resolver->kernel, NULL, offer_kernel_name, completion);
-	free(objects.items);
+		fst_kernel__for_each_name(&resolver->kernel, NULL, offer_kernel_name, completion);
 	return err;
 }
 
@@ -55,14 +50,14 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static int collect(struct fst_resolver *resolver, const struct fst_spec *spec,
-		   struct completion *completion)
+static int collect(struct fst_resolver *resolver, const struct fst_spec *spec, void *data)
 {
+	struct completion *completion = data;
 	int err = fst_name_pattern__init(&completion->pattern, spec->name);
 
 	completion->pattern.as_glob = completion->pattern.glob;
 	if (!err && spec->where && fst_lookup__is_kernel_place(resolver, spec->where))
-		fst_kernel__for_each_name(resolver->kernel, spec->where, offer_kernel_name,
+		fst_kernel__for_each_name(&resolver->kernel, spec->where, offer_kernel_name,
 					  completion);
 	else if (!err)
 		err = offer_user_names(resolver, spec->where, completion);
@@ -73,26 +68,14 @@ static int collect(struct fst_resolver *resolver, const struct fst_spec *spec,
 int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 			      void (*visit)(const char *name, void *data), void *data)
 {
-	struct fst_spec_reader reader = fst_resolver__reader(resolver, text);
 	struct completion completion = {};
-	int err = 0;
+	int err = fst_resolver__read_specs(resolver, text, collect, &completion);
 
-	while (!err && reader.rest) {
-		struct fst_spec spec;
-
-		err = fst_resolver__read_spec(&reader, text, &spec) ?:
-			      collect(resolver, &spec, &completion);
-		fst_spec__exit(&spec);
+	fst_array__sort(completion.names.items, completion.names.nr, compare_names);
+	for (size_t i = 0; !err && i < completion.names.nr; i++) {
+		if (!i || strcmp(completion.names.items[i], completion.names.items[i - 1]))
+			visit(completion.names.items[i], data);
 	}
-	fst_refusal__log(&resolver->refusal);
-	if (completion.nr_names)
-		qsort(completion.names, completion.nr_names, sizeof(char *), compare_names);
-	for (size_t i = 0; !err && i < completion.nr_names; i++) {
-		if (!i || strcmp(completion.names[i], completion.names[i - 1]))
-			visit(completion.names[i], data);
-	}
-	for (size_t i = 0; i < completion.nr_names; i++)
-		free(completion.names[i]);
-	free(completion.names);
+	fst_strings__exit(&completion.names);
 	return err;
 }

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What --start and --stop name. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/kernel/tracepoint.h"
@@ -17,17 +15,13 @@
 static int refuse_marker(const char *marker, const struct fst_objects *objects,
 			 const struct fst_strings *known)
 {
-	char *files = fst_objects__list(objects),
-	     *markers = fst_strings__abridge(known, MAX_MARKERS_LISTED);
+	fst_auto_text *files = fst_objects__list(objects);
+	fst_auto_text *markers = fst_strings__abridge(known, MAX_MARKERS_LISTED);
 
 	if (!objects->nr)
-		fst_log(FST_LOG_ERROR, "say which file has the marker: PATH:%s", marker);
-	else
-		fst_log(FST_LOG_ERROR, "there is no SDT marker %s\nSearched: %s\nMarkers there: %s",
-			marker, files ?: "", known->nr && markers ? markers : "none");
-	free(markers);
-	free(files);
-	return -ENOENT;
+		return fst_error(-ENOENT, "say which file has the marker: PATH:%s", marker);
+	return fst_error(-ENOENT, "there is no SDT marker %s\nSearched: %s\nMarkers there: %s",
+			 marker, files ?: "", known->nr && markers ? markers : "none");
 }
 
 /* marker points into text, after any WHERE. A provider's markers may be in several files. */
@@ -35,8 +29,8 @@ static int find_marker(struct fst_resolver *resolver, const char *text, const ch
 		       struct fst_endpoint *endpoint)
 {
 	char *where = marker > text ? strndup(text, marker - text - 1) : NULL;
-	struct fst_objects objects = {};
-	struct fst_strings known = {};
+	fst_auto_objects objects = {};
+	fst_auto_strings known = {};
 	int err = fst_lookup__objects(resolver, where, &objects);
 
 	endpoint->kind = FST_ENDPOINT_POINTS;
@@ -45,8 +39,6 @@ static int find_marker(struct fst_resolver *resolver, const char *text, const ch
 				    &known);
 	if (!err && !endpoint->nr_points)
 		err = refuse_marker(marker, &objects, &known);
-	fst_strings__exit(&known);
-	free(objects.items);
 	free(where);
 	return err;
 }
@@ -79,7 +71,7 @@ static const char *marker_in(struct fst_resolver *resolver, const char *text)
 static int refuse_line(const char *file, int line, const struct fst_objects *objects,
 		       const int near[2])
 {
-	char *files;
+	fst_auto_text *files = fst_objects__list(objects);
 
 	if (near[0] && near[1])
 		return fst_error(
@@ -92,17 +84,13 @@ static int refuse_line(const char *file, int line, const struct fst_objects *obj
 				 file, line, near[0] ?: near[1]);
 	if (!objects->nr)
 		return fst_error(-ENOENT, "say which binary has the line: PATH:%s:%d", file, line);
-	files = fst_objects__list(objects);
 	if (fst_object__dwarf(objects->items[0]))
-		fst_log(FST_LOG_ERROR, "no line table has code from %s\nSearched: %s", file,
-			files ?: "");
-	else
-		fst_log(FST_LOG_ERROR,
-			"no line table has code from %s\nSearched: %s\n"
-			"%s has no DWARF: build it with -g, or install its debug symbols.",
-			file, files ?: "", objects->items[0]->name);
-	free(files);
-	return -ENOENT;
+		return fst_error(-ENOENT, "no line table has code from %s\nSearched: %s", file,
+				 files ?: "");
+	return fst_error(-ENOENT,
+			 "no line table has code from %s\nSearched: %s\n"
+			 "%s has no DWARF: build it with -g, or install its debug symbols.",
+			 file, files ?: "", objects->items[0]->name);
 }
 
 static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
@@ -110,7 +98,7 @@ static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
 {
 	const char *file = spec->source ?: spec->where;
 	long line = strtol(spec->name, NULL, 10);
-	struct fst_objects objects = {};
+	fst_auto_objects objects = {};
 	int near[2] = {}, err;
 
 	if (line < 1 || line > INT_MAX)
@@ -127,14 +115,13 @@ static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
 	}
 	if (!err && !endpoint->nr_points)
 		err = refuse_line(file, line, &objects, near);
-	free(objects.items);
 	return err;
 }
 
 static int find_functions(struct fst_resolver *resolver, const struct fst_spec *spec,
 			  struct fst_endpoint *endpoint, struct fst_strings *warnings)
 {
-	struct fst_lookup lookup;
+	fst_auto_lookup lookup = {};
 	int err = fst_lookup__run(&lookup, resolver, spec);
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
@@ -147,7 +134,6 @@ static int find_functions(struct fst_resolver *resolver, const struct fst_spec *
 	endpoint->functions = lookup.functions;
 	endpoint->nr_functions = lookup.nr_functions;
 	lookup.functions = NULL;
-	fst_lookup__exit(&lookup);
 	return err;
 }
 
@@ -160,7 +146,7 @@ static int refuse_tracepoint(struct fst_resolver *resolver, const struct fst_spe
 
 	if (!spec->where || fst_place__is_linked(&resolver->target, spec->where) ||
 	    fst_place__is_file(&resolver->target, spec->where) ||
-	    fst_kernel__is_place(resolver->kernel, spec->where))
+	    fst_kernel__is_place(&resolver->kernel, spec->where))
 		return 0;
 	fst_suggestions__init(&suggestions, spec->text);
 	is_group =
@@ -172,16 +158,6 @@ static int refuse_tracepoint(struct fst_resolver *resolver, const struct fst_spe
 			nearest ?: "");
 	free(nearest);
 	return is_group ? -ENOENT : 0;
-}
-
-static bool cut_suffix(char *text, const char *suffix)
-{
-	size_t length = strlen(text);
-
-	if (length < strlen(suffix) || strcmp(text + length - strlen(suffix), suffix))
-		return false;
-	text[length - strlen(suffix)] = '\0';
-	return true;
 }
 
 static int find_in_code(struct fst_resolver *resolver, const char *text, bool is_function,
@@ -218,8 +194,8 @@ static int find_endpoint(struct fst_resolver *resolver, const char *given, const
 
 	if (!text)
 		return -ENOMEM;
-	endpoint->kind = cut_suffix(text, "%return") ? FST_ENDPOINT_RETURN : FST_ENDPOINT_ENTRY;
-	is_function = endpoint->kind == FST_ENDPOINT_RETURN || cut_suffix(text, "%entry");
+	endpoint->kind = fst_text__cut(text, "%return") ? FST_ENDPOINT_RETURN : FST_ENDPOINT_ENTRY;
+	is_function = endpoint->kind == FST_ENDPOINT_RETURN || fst_text__cut(text, "%entry");
 	marker = is_function ? NULL : marker_in(resolver, text);
 	if (marker) {
 		err = find_marker(resolver, text, marker, endpoint);
@@ -250,12 +226,9 @@ int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_
 		return fst_error(-ENOMEM, "out of memory");
 	err = find_endpoint(resolver, spec->start, spec->by, spec->where, &pair.start,
 			    &pair.warnings);
-	if (!err)
-		err = find_endpoint(resolver, spec->stop, NULL, NULL, &pair.stop, &pair.warnings);
-	if (!err)
-		err = fst_resolver__assign_keys(resolver);
-	if (!err)
-		err = fst_array__add(selection->pairs, selection->nr_pairs, pair);
+	err = err ?: find_endpoint(resolver, spec->stop, NULL, NULL, &pair.stop, &pair.warnings);
+	err = err ?: fst_resolver__assign_keys(resolver);
+	err = err ?: fst_array__add(selection->pairs, selection->nr_pairs, pair);
 	if (!err)
 		return 0;
 	fst_refusal__log(&resolver->refusal);

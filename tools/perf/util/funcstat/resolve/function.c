@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Builds the functions that are measured, and says what each one covers. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
 #include "funcstat/target/ifunc.h"
 
 #define MAX_LISTED 6
-
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function)
-{
-	return fst_array__add_once(lookup->functions, lookup->nr_functions, function);
-}
 
 void fst_function__exit(struct fst_function *function)
 {
@@ -58,11 +51,8 @@ static struct fst_user_function *new_function(const struct fst_lookup *lookup,
 
 static bool has_body_at(const struct fst_function *function, uint64_t address)
 {
-	for (size_t i = 0; i < function->nr_bodies; i++) {
-		if (function->bodies[i].range.start == address)
-			return true;
-	}
-	return false;
+	return fst_array__find(body, function->bodies, function->nr_bodies,
+			       body->range.start == address);
 }
 
 /* Without a symbol, the body is called by its address. */
@@ -78,23 +68,17 @@ static int add_body(struct fst_function *function, const char *symbol,
 		return -ENOMEM;
 	body->range = *range;
 	body->is_part = is_part;
-	if (symbol)
-		body->symbol = strdup(symbol);
-	else if (asprintf(&body->symbol, "0x%" PRIx64, range->start) < 0)
-		body->symbol = NULL;
-	return body->symbol ? 0 : -ENOMEM;
+	return symbol ? fst_text__set(&body->symbol, "%s", symbol) :
+			fst_text__set(&body->symbol, "0x%" PRIx64, range->start);
 }
 
-/* Adds "BEFORE a, b AFTER" unless the list is empty, and frees the list. */
-static int add_list(struct fst_strings *to, const char *before, struct fst_strings *list,
+/* Adds "BEFORE a, b AFTER" unless the list is empty. */
+static int add_list(struct fst_strings *to, const char *before, const struct fst_strings *list,
 		    size_t most, const char *after)
 {
-	char *text = list->nr ? fst_strings__abridge(list, most) : NULL;
-	int err = text ? fst_strings__add(to, "%s%s%s", before, text, after) : 0;
+	fst_auto_text *text = list->nr ? fst_strings__abridge(list, most) : NULL;
 
-	free(text);
-	fst_strings__exit(list);
-	return err;
+	return text ? fst_strings__add(to, "%s%s%s", before, text, after) : 0;
 }
 
 /* Other names of the code at an address. Variants such as __libc_malloc for malloc are left out. */
@@ -104,13 +88,13 @@ static void collect_aliases(const struct fst_user_function *user, uint64_t addre
 	struct fst_object *object = user->function.object;
 	const struct fst_symbols *symbols = fst_object__symbols(object);
 	bool is_go = object->index->is_go;
-	char *own = fst_name__display(user->symbol.name, is_go, FST_NAME_SIGNATURE);
+	fst_auto_text *own = fst_name__display(user->symbol.name, is_go, FST_NAME_SIGNATURE);
 
 	for (size_t i = fst_symbols__lower_bound(symbols, address);
 	     own && i < symbols->nr && symbols->items[i].address == address && others->nr < 100;
 	     i++) {
 		const struct fst_symbol *symbol = &symbols->items[i];
-		char *name;
+		fst_auto_text *name = NULL;
 
 		/* A library's private aliases of an exported function are not worth a warning. */
 		if (symbol->data || symbol->untyped || symbol->ifunc != ifuncs ||
@@ -121,16 +105,14 @@ static void collect_aliases(const struct fst_user_function *user, uint64_t addre
 		if (name && strcmp(name, own) &&
 		    !(*name == '_' && strstr(name, own + strspn(own, "_"))))
 			fst_strings__add(others, "%s", name);
-		free(name);
 	}
-	free(own);
 }
 
 static int describe_sharing(struct fst_user_function *user, const struct fst_symbol *symbol,
 			    uint64_t start)
 {
 	const struct fst_object_index *index = user->function.object->index;
-	struct fst_strings others = {};
+	fst_auto_strings others = {};
 
 	if (!symbol->ifunc)
 		collect_aliases(user, start, false, &others);
@@ -200,8 +182,7 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 static int describe_members(struct fst_function *function, const struct fst_candidate *members,
 			    size_t nr)
 {
-	struct fst_strings clones = {}, versions = {};
-	int err;
+	fst_auto_strings clones = {}, versions = {};
 
 	for (size_t i = 0; i < nr; i++) {
 		const struct fst_symbol *symbol = members[i].symbol;
@@ -213,8 +194,9 @@ static int describe_members(struct fst_function *function, const struct fst_cand
 		if (symbol->version && function->nr_bodies > 1)
 			fst_strings__add(&versions, "%s", symbol->version);
 	}
-	err = add_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "");
-	return add_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
+	return add_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "") ?:
+		       add_list(&function->notes, "includes the versions ", &versions, SIZE_MAX,
+				"");
 }
 
 static struct fst_user_function *find_owner(const struct fst_resolver *resolver,
@@ -304,18 +286,18 @@ static char *choose_name(const struct fst_lookup *lookup, struct fst_object *obj
 			 const struct fst_candidate *first)
 {
 	const struct fst_symbol *symbol = first->symbol;
-	char *base = fst_name__display(symbol->name, object->index->is_go, FST_NAME_SIGNATURE),
-	     *name;
+	fst_auto_text *base =
+		fst_name__display(symbol->name, object->index->is_go, FST_NAME_SIGNATURE);
+	char *name = NULL;
 	bool one_version = lookup->pattern.version && symbol->version;
 	uint64_t address;
 	bool one_clone = !strcmp(lookup->pattern.warm ?: lookup->pattern.name, symbol->name) ||
 			 fst_spec__address(lookup->pattern.name, &address);
 
-	if (!base ||
-	    asprintf(&name, "%s%s%s%s", base, one_clone ? symbol->name + first->name.length : "",
-		     one_version ? "@" : "", one_version ? symbol->version : "") < 0)
-		name = NULL;
-	free(base);
+	if (base)
+		fst_text__set(&name, "%s%s%s%s", base,
+			      one_clone ? symbol->name + first->name.length : "",
+			      one_version ? "@" : "", one_version ? symbol->version : "");
 	return name;
 }
 
@@ -325,9 +307,8 @@ static int refuse(struct fst_lookup *lookup, const struct fst_function *function
 	const char *kind = is_ifunc ? "it is an IFUNC, and " : "";
 
 	if (!lookup->pattern.as_glob && !lookup->resolver->inspect_only)
-		return fst_refuse(&lookup->resolver->refusal, -EOPNOTSUPP,
-				  "cannot measure %s (%s): %s%s", function->name,
-				  function->object_name, kind, reason);
+		return fst_lookup__refuse(lookup, -EOPNOTSUPP, "cannot measure %s (%s): %s%s",
+					  function->name, function->object_name, kind, reason);
 	lookup->nr_left_out++;
 	return fst_strings__add(&lookup->resolver->selection.left_out, "%s: %s%s", function->name,
 				kind, reason);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sorts the symbols that match into functions: clones and versions together, statics apart. */
-#include <errno.h>
 #include <fnmatch.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -27,11 +25,8 @@ bool fst_lookup__is_exported(const struct fst_lookup *lookup, struct fst_object 
 {
 	const struct fst_symbols *exports = fst_object__exports(object);
 
-	for (size_t i = 0; i < exports->nr; i++) {
-		if (match_symbol(lookup, object, &exports->items[i]) >= FST_MATCH_NEARLY)
-			return true;
-	}
-	return false;
+	return fst_array__find(symbol, exports->items, exports->nr,
+			       match_symbol(lookup, object, symbol) >= FST_MATCH_NEARLY);
 }
 
 /* A label inside a function is no function. */
@@ -46,10 +41,11 @@ static bool is_inner_label(struct fst_object *object, const struct fst_symbol *s
 
 static int refuse_too_many(const struct fst_lookup *lookup, const struct fst_object *object)
 {
-	return fst_refuse(&lookup->resolver->refusal, -E2BIG,
-			  "'%s' matches over %d functions in %s, which is the limit of one run.\n"
-			  "Narrow it; `perf funcstat list --names` shows what it matches.",
-			  lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
+	return fst_lookup__refuse(
+		lookup, -E2BIG,
+		"'%s' matches over %d functions in %s, which is the limit of one run.\n"
+		"Narrow it; `perf funcstat list --names` shows what it matches.",
+		lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
 }
 
 static int collect(const struct fst_lookup *lookup, struct fst_object *object,
@@ -59,8 +55,7 @@ static int collect(const struct fst_lookup *lookup, struct fst_object *object,
 	size_t nr_functions = 0;
 	uint64_t last_address = 0;
 
-	for (size_t i = 0; i < symbols->nr; i++) {
-		const struct fst_symbol *symbol = &symbols->items[i];
+	fst_array__for_each(symbol, symbols->items, symbols->nr) {
 		enum fst_match match = match_symbol(lookup, object, symbol);
 		struct fst_candidate *candidate;
 
@@ -90,7 +85,7 @@ static int compare_names(const struct fst_candidate *a, const struct fst_candida
 	size_t common = a->name.length < b->name.length ? a->name.length : b->name.length;
 
 	return strncmp(a->symbol->name, b->symbol->name, common) ?:
-		       (a->name.length > b->name.length) - (a->name.length < b->name.length);
+		       fst_compare(a->name.length, b->name.length);
 }
 
 /* Within a function, its own current version comes first. */
@@ -102,33 +97,34 @@ static int compare_candidates(const void *left, const void *right)
 	if (!order && a->source && b->source)
 		order = strcmp(a->source, b->source);
 	order = order ?: !!a->source - !!b->source;
-	order = order ?: (a->unit > b->unit) - (a->unit < b->unit);
+	order = order ?: fst_compare(a->unit, b->unit);
 	order = order ?: a->name.is_part - b->name.is_part;
 	order = order ?: a->name.is_clone - b->name.is_clone;
 	order = order ?: a->symbol->old_version - b->symbol->old_version;
-	return order ?:
-		       (a->symbol->address > b->symbol->address) -
-			       (a->symbol->address < b->symbol->address);
+	return order ?: fst_compare(a->symbol->address, b->symbol->address);
 }
 
 bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file)
 {
-	char *path, *real_path = NULL, *real_given = NULL;
-	bool matches;
+	fst_auto_text *path = NULL, *real_path = NULL, *real_given = NULL;
 
 	if (!file || strcmp(fst_path__base(given), fst_path__base(file)))
 		return false;
 	path = fst_dwarf__path(unit, file);
-	matches = path && fst_spec__names_file(given, path);
-	if (path && !matches) {
-		real_path = realpath(path, NULL);
-		real_given = realpath(given, NULL);
-		matches = real_path && real_given && !strcmp(real_path, real_given);
-	}
-	free(real_given);
-	free(real_path);
-	free(path);
-	return matches;
+	if (!path || fst_spec__names_file(given, path))
+		return path;
+	real_path = realpath(path, NULL);
+	real_given = realpath(given, NULL);
+	return real_path && real_given && !strcmp(real_path, real_given);
+}
+
+bool fst_source__has(const char *given, Dwarf_Die *function)
+{
+	Dwarf_Die unit;
+
+	return dwarf_diecu(function, &unit, NULL, NULL) &&
+	       (fst_source__matches(given, &unit, dwarf_diename(&unit)) ||
+		fst_source__matches(given, &unit, dwarf_decl_file(function)));
 }
 
 static bool place_by_dwarf(const struct fst_lookup *lookup, struct fst_object *object,
@@ -145,9 +141,7 @@ static bool place_by_dwarf(const struct fst_lookup *lookup, struct fst_object *o
 	candidate->unit_is_certain = true;
 	candidate->unit = origin.external ? 0 : (uintptr_t)unit.addr;
 	candidate->source = fst_dwarf__path(&unit, dwarf_diename(&unit));
-	candidate->in_source =
-		wanted && (fst_source__matches(wanted, &unit, dwarf_diename(&unit)) ||
-			   fst_source__matches(wanted, &unit, dwarf_decl_file(&origin.die)));
+	candidate->in_source = wanted && fst_source__has(wanted, &origin.die);
 	return true;
 }
 
@@ -182,11 +176,10 @@ static void adopt_clones(struct fst_candidate *items, size_t nr)
 	bool has_global = false;
 
 	for (size_t i = 0; i < nr; i++) {
-		bool has_original = false;
+		bool has_original = fst_array__find(
+			it, items, nr, it->unit == items[i].unit && !it->name.is_clone);
 
 		has_global |= !items[i].unit;
-		for (size_t j = 0; j < nr; j++)
-			has_original |= items[j].unit == items[i].unit && !items[j].name.is_clone;
 		if (!items[i].unit || items[i].unit_is_certain || has_original)
 			continue;
 		if (orphans && orphans != items[i].unit)
@@ -233,12 +226,9 @@ static int take_namesakes(struct fst_lookup *lookup, struct fst_object *object,
 	qsort(items, nr, sizeof(*items), compare_candidates);
 
 	for (size_t first = 0, size; !err && first < nr; first += size) {
-		bool wanted = !lookup->spec->source;
-
 		size = group_size(items + first, nr - first);
-		for (size_t i = first; i < first + size; i++)
-			wanted |= items[i].in_source;
-		if (wanted)
+		if (!lookup->spec->source ||
+		    fst_array__find(it, items + first, size, it->in_source))
 			err = fst_lookup__add_symbols(lookup, object, items + first, size);
 		if (!err && lookup->nr_functions > FST_MAX_FUNCTIONS)
 			err = refuse_too_many(lookup, object);

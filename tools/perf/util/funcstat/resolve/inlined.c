@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Inlined copies have no entry to probe. This says how many there are, and where. */
 #include <dwarf.h>
-#include <errno.h>
 #include <inttypes.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
@@ -33,7 +31,7 @@ static void count_copy(const struct survey *survey, const struct fst_inlined *co
 {
 	struct fst_range range;
 	const char *symbol;
-	char *name;
+	fst_auto_text *name = NULL;
 
 	tally->nr_copies++;
 	if (tally->callers.nr >= MAX_CALLERS ||
@@ -45,7 +43,6 @@ static void count_copy(const struct survey *survey, const struct fst_inlined *co
 		fst_strings__add(&tally->callers, "%s", name);
 	else
 		fst_strings__add(&tally->callers, "0x%" PRIx64, range.start);
-	free(name);
 }
 
 /* Returns the callers as a new string, or NULL, and frees the rest. */
@@ -61,18 +58,15 @@ static char *finish_tally(struct tally *tally)
 static int warn(const struct survey *survey, struct fst_function *function, struct tally *tally,
 		const char *name)
 {
-	char *callers = finish_tally(tally);
+	fst_auto_text *callers = finish_tally(tally);
 	bool one = tally->nr_copies == 1;
-	int err = 0;
 
-	if (tally->nr_copies)
-		err = fst_strings__add(&function->warnings,
-				       "%s%zu inlined %s%s%s %s not measured, in %s",
-				       survey->complete ? "" : "at least ", tally->nr_copies,
-				       one ? "copy" : "copies", name ? " of " : "", name ?: "",
-				       one ? "is" : "are", callers ?: survey->object->name);
-	free(callers);
-	return err;
+	if (!tally->nr_copies)
+		return 0;
+	return fst_strings__add(&function->warnings, "%s%zu inlined %s%s%s %s not measured, in %s",
+				survey->complete ? "" : "at least ", tally->nr_copies,
+				one ? "copy" : "copies", name ? " of " : "", name ?: "",
+				one ? "is" : "are", callers ?: survey->object->name);
 }
 
 static bool is_same_function(const struct fst_origin *a, const struct fst_origin *b)
@@ -120,15 +114,13 @@ static bool name_matches(const struct survey *survey, const char *name)
 static bool is_wanted(const struct survey *survey, const struct fst_inlined *copy)
 {
 	const char *source = survey->lookup->spec->source;
-	Dwarf_Die die = copy->origin.die, unit;
+	Dwarf_Die die = copy->origin.die;
 
 	/* A header's wrapper, as for _FORTIFY_SOURCE, goes on to call the real function. */
 	if (copy->origin.external && !fst_name__is_mangled(copy->origin.name) &&
 	    dwarf_hasattr_integrate(&die, DW_AT_artificial))
 		return false;
-	return !source || (dwarf_diecu(&die, &unit, NULL, NULL) &&
-			   (fst_source__matches(source, &unit, dwarf_diename(&unit)) ||
-			    fst_source__matches(source, &unit, dwarf_decl_file(&die))));
+	return !source || fst_source__has(source, &die);
 }
 
 /* Counts the unclaimed copies of the next name, if it matches. Returns where that name ends. */
@@ -166,7 +158,7 @@ static int leave_out_other_copies(struct survey *survey)
 	for (size_t i = 0; !err && i < survey->nr_copies;) {
 		const char *symbol = survey->copies[i].origin.name;
 		struct tally tally = {};
-		char *name, *callers;
+		fst_auto_text *name = NULL, *callers = NULL;
 
 		i = count_name(survey, i, &tally);
 		callers = finish_tally(&tally);
@@ -175,9 +167,7 @@ static int leave_out_other_copies(struct survey *survey)
 						 FST_NAME_SHORT);
 			err = fst_strings__add(left_out, "%s: inlined into %s", name ?: symbol,
 					       callers ?: survey->object->name);
-			free(name);
 		}
-		free(callers);
 	}
 	if (!err && nr > MAX_LEFT_OUT)
 		err = fst_strings__add(left_out, "%zu more matches of '%s': inlined",
@@ -251,21 +241,20 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 {
 	struct survey survey = { .lookup = lookup, .object = object };
 	struct tally tally = {};
-	char *callers;
+	fst_auto_text *callers = NULL;
 
 	begin_survey(&survey, whole);
 	for (size_t i = 0; i < survey.nr_copies;)
 		i = count_name(&survey, i, &tally);
 	callers = finish_tally(&tally);
-	if (tally.nr_copies)
-		fst_refusal__set(
-			&lookup->resolver->refusal,
-			"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
-			"Measure a function that holds it: %s\n"
-			"Or rebuild with the function marked noinline.",
-			lookup->spec->name, object->name, survey.complete ? "" : "at least ",
-			tally.nr_copies, tally.nr_copies == 1 ? "copy" : "copies",
-			callers ?: "none is known");
-	free(callers);
-	return tally.nr_copies ? -ENOENT : 0;
+	if (!tally.nr_copies)
+		return 0;
+	return fst_lookup__refuse(
+		lookup, -ENOENT,
+		"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
+		"Measure a function that holds it: %s\n"
+		"Or rebuild with the function marked noinline.",
+		lookup->spec->name, object->name, survey.complete ? "" : "at least ",
+		tally.nr_copies, tally.nr_copies == 1 ? "copy" : "copies",
+		callers ?: "none is known");
 }

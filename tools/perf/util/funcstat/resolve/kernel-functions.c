@@ -1,26 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From a name, glob or address to kernel functions, each with its clones. */
 #include <bpf/btf.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
-#include "funcstat/kernel/symbols.h"
 #include "funcstat/resolve/lookup.h"
 
 /* Clones of one function come from one source file, whose code is smaller than this. */
 #define MAX_CLONE_DISTANCE (256 << 10)
-
-struct fst_kernel {
-	struct fst_ksyms ksyms;
-	char *root;
-	char *modules;
-	struct fst_kernel_function **functions;
-	size_t nr_functions;
-};
 
 /* A symbol, and the part of its name that the user asked for. */
 struct match {
@@ -42,23 +31,8 @@ struct search {
 	char **refusal;
 };
 
-int fst_kernel__new(const char *root, struct fst_kernel **kernel)
+void fst_kernel__exit(struct fst_kernel *kernel)
 {
-	*kernel = calloc(1, sizeof(**kernel));
-	if (!*kernel)
-		return -ENOMEM;
-	(*kernel)->ksyms.root = (*kernel)->root = strdup(root ?: "");
-	if ((*kernel)->root)
-		return 0;
-	free(*kernel);
-	*kernel = NULL;
-	return -ENOMEM;
-}
-
-void fst_kernel__delete(struct fst_kernel *kernel)
-{
-	if (!kernel)
-		return;
 	for (size_t i = 0; i < kernel->nr_functions; i++) {
 		fst_function__exit(&kernel->functions[i]->function);
 		free(kernel->functions[i]->symbols);
@@ -67,8 +41,6 @@ void fst_kernel__delete(struct fst_kernel *kernel)
 	fst_ksyms__exit(&kernel->ksyms);
 	free(kernel->functions);
 	free(kernel->modules);
-	free(kernel->root);
-	free(kernel);
 }
 
 /* As with modprobe, a dash is an underscore. A module's name ends at a space in /proc/modules. */
@@ -144,17 +116,6 @@ static size_t matched_length(const struct search *search, const char *name)
 	return fnmatch(search->pattern, name, 0) ? 0 : strlen(name);
 }
 
-static int add_match(struct search *search, struct fst_ksym *symbol, const char *name,
-		     size_t length)
-{
-	struct match *match = fst_array__push(search->matches, search->nr_matches);
-
-	if (!match)
-		return -ENOMEM;
-	*match = (struct match){ symbol, name, length };
-	return 0;
-}
-
 static int match_names(struct search *search)
 {
 	struct fst_ksyms *ksyms = &search->kernel->ksyms;
@@ -172,7 +133,8 @@ static int match_names(struct search *search)
 				continue;
 			length = is_function(symbol) ? matched_length(search, names[j]) : 0;
 			if (length) {
-				err = add_match(search, symbol, names[j], length);
+				err = fst_array__add(search->matches, search->nr_matches,
+						     ((struct match){ symbol, names[j], length }));
 				break;
 			}
 		}
@@ -184,8 +146,7 @@ static int match_address(struct search *search, uint64_t address)
 {
 	struct fst_ksyms *ksyms = &search->kernel->ksyms;
 
-	for (size_t i = 0; i < ksyms->nr; i++) {
-		struct fst_ksym *symbol = &ksyms->items[i];
+	fst_array__for_each(symbol, ksyms->items, ksyms->nr) {
 		size_t count;
 
 		if (!is_function(symbol) || address < symbol->address ||
@@ -197,7 +158,9 @@ static int match_address(struct search *search, uint64_t address)
 					  search->pattern, symbol->name, symbol->address);
 		fst_ksyms__find(ksyms, symbol->name, &count);
 		symbol->is_repeated = count > 1;
-		return add_match(search, symbol, symbol->name, strlen(symbol->name));
+		return fst_array__add(
+			search->matches, search->nr_matches,
+			((struct match){ symbol, symbol->name, strlen(symbol->name) }));
 	}
 	return 0;
 }
@@ -206,7 +169,7 @@ static int compare_names(const struct match *a, const struct match *b)
 {
 	int order = strncmp(a->name, b->name, a->length < b->length ? a->length : b->length);
 
-	return order ?: (a->length > b->length) - (a->length < b->length);
+	return order ?: fst_compare(a->length, b->length);
 }
 
 /* Parts come last, so that they find their functions. */
@@ -215,7 +178,7 @@ static int compare_matches(const void *left, const void *right)
 	const struct match *a = left, *b = right;
 	int order = compare_names(a, b) ?: is_part(a->symbol) - is_part(b->symbol);
 
-	return order ?: (a->symbol > b->symbol) - (a->symbol < b->symbol);
+	return order ?: fst_compare(a->symbol, b->symbol);
 }
 
 static struct fst_kernel_function *new_function(struct search *search, const struct match *match)
@@ -257,12 +220,10 @@ static uint64_t clone_distance(const struct fst_kernel_function *owned,
 {
 	uint64_t address = owned->symbols[0]->address;
 
-	if (strcmp(owned->function.object_name, symbol->module ?: "kernel"))
+	if (strcmp(owned->function.object_name, symbol->module ?: "kernel") ||
+	    fst_array__find(it, owned->symbols, owned->function.nr_bodies,
+			    !strcmp((*it)->name, symbol->name)))
 		return UINT64_MAX;
-	for (size_t i = 0; i < owned->function.nr_bodies; i++) {
-		if (!strcmp(owned->symbols[i]->name, symbol->name))
-			return UINT64_MAX;
-	}
 	return address > symbol->address ? address - symbol->address : symbol->address - address;
 }
 
@@ -319,11 +280,8 @@ static int describe(struct fst_kernel_function *owned, bool has_namesakes)
 
 	for (size_t i = 0; !err && i < owned->function.nr_bodies; i++)
 		err = describe_body(owned, owned->symbols[i]);
-	if (!err && has_namesakes &&
-	    asprintf(&owned->function.key, "%#" PRIx64, owned->symbols[0]->address) < 0) {
-		owned->function.key = NULL;
-		err = -ENOMEM;
-	}
+	if (!err && has_namesakes)
+		err = fst_text__set(&owned->function.key, "%#" PRIx64, owned->symbols[0]->address);
 	return err;
 }
 
@@ -397,14 +355,10 @@ static int take_matches(struct search *search)
 	struct match *matches = search->matches;
 	int err = 0;
 
-	if (!matches)
-		return 0;
-	qsort(matches, search->nr_matches, sizeof(*matches), compare_matches);
-	for (size_t first = 0, end; !err && first < search->nr_matches; first = end) {
-		for (end = first + 1; end < search->nr_matches; end++) {
-			if (compare_names(&matches[first], &matches[end]))
-				break;
-		}
+	fst_array__sort(matches, search->nr_matches, compare_matches);
+	for (size_t first = 0, end = 0; !err && first < search->nr_matches; first = end) {
+		while (end < search->nr_matches && !compare_names(&matches[first], &matches[end]))
+			end++;
 		err = take_namesakes(search, &matches[first], end - first);
 		if (!err && search->found->nr_functions > FST_MAX_FUNCTIONS)
 			err = fst_refuse(search->refusal, -E2BIG,
@@ -420,7 +374,7 @@ static bool is_in_btf(const struct fst_kernel *kernel, const char *name)
 	struct btf *btf;
 	bool known;
 
-	snprintf(path, sizeof(path), "%s/sys/kernel/btf/vmlinux", kernel->root);
+	snprintf(path, sizeof(path), "%s/sys/kernel/btf/vmlinux", kernel->ksyms.root);
 	btf = btf__parse_raw(path);
 	known = btf && btf__find_by_name_kind(btf, name, BTF_KIND_FUNC) > 0;
 	btf__free(btf);
@@ -491,10 +445,6 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 	if (!err && !matches->nr_functions)
 		err = explain_absence(&search, where);
 	free(search.matches);
-	if (err) {
-		free(matches->functions);
-		*matches = (struct fst_kernel_matches){};
-	}
 	return err;
 }
 
@@ -503,9 +453,7 @@ void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,
 {
 	if (fst_ksyms__read(&kernel->ksyms))
 		return;
-	for (size_t i = 0; i < kernel->ksyms.nr; i++) {
-		const struct fst_ksym *symbol = &kernel->ksyms.items[i];
-
+	fst_array__for_each(symbol, kernel->ksyms.items, kernel->ksyms.nr) {
 		if (is_function(symbol) && is_in(symbol, module_of(where)))
 			visit(syscall_name(symbol->name) ?: symbol->name, data);
 	}

@@ -3,20 +3,25 @@
 #ifndef FST_RESOLVE_KERNEL_FUNCTIONS_H
 #define FST_RESOLVE_KERNEL_FUNCTIONS_H
 
+#include "funcstat/kernel/symbols.h"
 #include "funcstat/resolve/resolve.h"
 
-struct fst_kernel;
+/* Reads nothing until it is asked something. It starts as all zeros, but for ksyms.root. */
+struct fst_kernel {
+	struct fst_ksyms ksyms;
+	char *modules;
+	struct fst_kernel_function **functions;
+	size_t nr_functions;
+};
 
-/* Reads nothing until it is asked something. root is NULL, or stands for / in tests. */
-int fst_kernel__new(const char *root, struct fst_kernel **kernel);
 /* Also frees every function that was found. */
-void fst_kernel__delete(struct fst_kernel *kernel);
+void fst_kernel__exit(struct fst_kernel *kernel);
 
 /* Whether a WHERE is "kernel" or a loaded module. Cheap. */
 bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
 
 struct fst_kernel_matches {
-	struct fst_function **functions; /* the caller frees the array, but not what it points to */
+	struct fst_function **functions; /* the caller frees only the array, after a failure too */
 	size_t nr_functions;
 };
 

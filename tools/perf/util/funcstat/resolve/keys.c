@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Tells apart the functions that a report would show under one name. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
 
 static int compare_titles(const void *left, const void *right)
@@ -67,12 +65,8 @@ static int assign_key(struct fst_user_function **namesakes, size_t nr,
 	    fst_strings__add(&function->notes, "a static function of %s",
 			     fst_path__base(user->source)))
 		return -ENOMEM;
-	free(function->key);
-	if (asprintf(&function->key, "%s%s%s", needs_path ? function->object->path : "",
-		     needs_path && needs_place ? ":" : "", place) >= 0)
-		return 0;
-	function->key = NULL;
-	return -ENOMEM;
+	return fst_text__set(&function->key, "%s%s%s", needs_path ? function->object->path : "",
+			     needs_path && needs_place ? ":" : "", place);
 }
 
 int fst_resolver__assign_keys(struct fst_resolver *resolver)
@@ -81,8 +75,7 @@ int fst_resolver__assign_keys(struct fst_resolver *resolver)
 	size_t nr = resolver->nr_user_functions;
 	int err = 0;
 
-	if (nr)
-		qsort(functions, nr, sizeof(*functions), compare_titles);
+	fst_array__sort(functions, nr, compare_titles);
 	for (size_t first = 0, end = 0; first < nr; first = end) {
 		while (end < nr && !compare_titles(&functions[first], &functions[end]))
 			end++;

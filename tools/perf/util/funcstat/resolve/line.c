@@ -7,9 +7,7 @@
  * too, so only the first mark in each copy of the function is, and those that look just like it.
  */
 #include <dwarf.h>
-#include <errno.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -45,9 +43,7 @@ enum compiler {
 
 static enum compiler identify_compiler(Dwarf_Die *unit)
 {
-	Dwarf_Attribute attribute;
-	const char *producer =
-		dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_producer, &attribute));
+	const char *producer = fst_dwarf__string(unit, DW_AT_producer);
 	const char *level = NULL;
 
 	if (!producer || strncmp(producer, "GNU ", 4) || !strstr(producer, " -g") ||
@@ -149,8 +145,7 @@ static bool covers(Dwarf_Die *die, uint64_t address)
 /* Of the functions around a mark, the line is in the one that starts closest above it. */
 static void claim_marks(struct line_search *search, Dwarf_Die *die)
 {
-	for (size_t i = 0; i < search->nr_marks; i++) {
-		struct mark *mark = &search->marks[i];
+	fst_array__for_each(mark, search->marks, search->nr_marks) {
 		int line = 0;
 
 		if (!covers(die, mark->address))
@@ -184,8 +179,7 @@ static void check_marks(struct line_search *search)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < search->nr_marks; i++) {
-		struct mark *mark = &search->marks[i];
+	fst_array__for_each(mark, search->marks, search->nr_marks) {
 		struct fst_range range;
 		const char *symbol;
 
@@ -207,8 +201,7 @@ static const struct mark *first_of_copy(const struct line_search *search, const 
 {
 	const struct mark *first = NULL;
 
-	for (const struct mark *other = search->marks; other < search->marks + search->nr_marks;
-	     other++) {
+	fst_array__for_each(other, search->marks, search->nr_marks) {
 		if (other->copy == mark->copy && (!same_column || other->column == mark->column) &&
 		    (!first || first->cold > other->cold))
 			first = other;
@@ -256,22 +249,27 @@ static bool is_probed(const struct line_search *search, const struct mark *mark,
 	return looks_like(search, first, mark);
 }
 
+int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point)
+{
+	if (fst_array__find(it, endpoint->points, endpoint->nr_points,
+			    it->object == point->object && it->address == point->address))
+		return 0;
+	return fst_array__add(endpoint->points, endpoint->nr_points, *point);
+}
+
 static int search_unit(struct line_search *search, struct fst_endpoint *endpoint, bool *doubtful)
 {
-	Dwarf_Die split = {}, *root = search->unit;
 	enum compiler compiler;
-	uint8_t type = 0;
+	Dwarf_Die root;
 	int err;
 
 	search->nr_marks = 0;
 	err = unit_has_file(search) ? collect_marks(search) : 0;
 	if (err || !search->nr_marks)
 		return err;
-	dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-	if (type == DW_UT_skeleton && split.addr)
-		root = &split;
-	compiler = identify_compiler(root);
-	find_copies(search, root, 0);
+	root = fst_dwarf__root(search->unit);
+	compiler = identify_compiler(&root);
+	find_copies(search, &root, 0);
 	check_marks(search);
 	for (size_t i = 0; !err && i < search->nr_marks; i++) {
 		struct fst_point point = { search->object, search->marks[i].address, 0 };

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The order in which a name is looked for. */
-#include <errno.h>
-
-#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -24,7 +21,7 @@ static int search_kernel(struct fst_lookup *lookup, const char *where)
 	struct fst_strings *left_out = &lookup->resolver->selection.left_out;
 	struct fst_kernel_matches matches = {};
 	size_t nr_before = left_out->nr;
-	int err = fst_kernel__find(lookup->resolver->kernel, where, lookup->spec->name, &matches,
+	int err = fst_kernel__find(&lookup->resolver->kernel, where, lookup->spec->name, &matches,
 				   left_out, &lookup->resolver->refusal);
 
 	for (size_t i = 0; !err && i < matches.nr_functions; i++)
@@ -54,11 +51,8 @@ static int take_first(struct fst_lookup *lookup, const struct fst_program *progr
 
 static bool is_taken_from(const struct fst_lookup *lookup, const struct fst_object *object)
 {
-	for (size_t i = 0; i < lookup->nr_functions; i++) {
-		if (lookup->functions[i]->object == object)
-			return true;
-	}
-	return false;
+	return fst_array__find(it, lookup->functions, lookup->nr_functions,
+			       (*it)->object == object);
 }
 
 static int mention_other_libraries(struct fst_lookup *lookup, const struct fst_program *program)
@@ -235,7 +229,7 @@ static int search_name(struct fst_lookup *lookup)
 	if (not_found_yet(lookup, err))
 		err = search_further(lookup, &lookup->places);
 	if (not_found_yet(lookup, err))
-		return fst_lookup__fail(lookup, &lookup->places, in_kernel);
+		return fst_lookup__fail(lookup, in_kernel);
 	return err ?: warn_inlined(lookup, &lookup->places);
 }
 
@@ -245,13 +239,14 @@ static int search_address(struct fst_lookup *lookup, enum fst_address_kind kind,
 	int err;
 
 	if (kind == FST_ADDRESS_MALFORMED)
-		return fst_refuse(
-			&lookup->resolver->refusal, -EINVAL,
+		return fst_lookup__refuse(
+			lookup, -EINVAL,
 			"'%s' is not an address; write it as 0x1139, addr=0x1139 or offset=0x1139",
 			spec->name);
 	if (spec->source || !lookup->places.nr)
-		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
-				  "say which binary has the address: -f FILE:%s", spec->name);
+		return fst_lookup__refuse(lookup, -EINVAL,
+					  "say which binary has the address: -f FILE:%s",
+					  spec->name);
 	err = fst_lookup__take_address(lookup, lookup->places.items[0], kind, value);
 	return err ?: fst_lookup__warn_inlined(lookup, lookup->places.items[0]);
 }
@@ -260,7 +255,7 @@ bool fst_lookup__is_kernel_place(struct fst_resolver *resolver, const char *wher
 {
 	return !strcmp(where, "kernel") || !strcmp(where, "[kernel.kallsyms]") ||
 	       (!fst_place__is_linked(&resolver->target, where) &&
-		fst_kernel__is_place(resolver->kernel, where));
+		fst_kernel__is_place(&resolver->kernel, where));
 }
 
 static int search(struct fst_lookup *lookup)
@@ -268,19 +263,18 @@ static int search(struct fst_lookup *lookup)
 	const struct fst_spec *spec = lookup->spec;
 	uint64_t value = 0;
 	enum fst_address_kind kind = fst_spec__address(spec->name, &value);
-	const struct fst_objects none = {};
 	int err;
 
 	if (spec->where ? fst_lookup__is_kernel_place(lookup->resolver, spec->where) :
 			  value >= LOWEST_KERNEL_ADDRESS) {
 		if (spec->source)
-			return fst_refuse(
-				&lookup->resolver->refusal, -EINVAL,
+			return fst_lookup__refuse(
+				lookup, -EINVAL,
 				"the kernel's symbols name no source file: leave out '%s:'",
 				spec->source);
 		err = search_kernel(lookup,
 				    spec->where && *spec->where != '[' ? spec->where : NULL);
-		return not_found_yet(lookup, err) ? fst_lookup__fail(lookup, &none, true) : err;
+		return not_found_yet(lookup, err) ? fst_lookup__fail(lookup, true) : err;
 	}
 	err = fst_lookup__objects(lookup->resolver, spec->where, &lookup->places);
 	if (err)

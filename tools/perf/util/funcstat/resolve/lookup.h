@@ -8,6 +8,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/base/refusal.h"
 #include "funcstat/names/name.h"
 #include "funcstat/names/pattern.h"
@@ -25,7 +26,7 @@ struct fst_user_function {
 
 struct fst_resolver {
 	struct fst_target target;
-	struct fst_kernel *kernel;
+	struct fst_kernel kernel;
 	struct fst_selection selection;
 	struct fst_user_function **user_functions;
 	size_t nr_user_functions;
@@ -47,6 +48,12 @@ struct fst_lookup {
 	size_t nr_left_out;
 };
 
+#define fst_lookup__refuse(lookup, err, ...) \
+	fst_refuse(&(lookup)->resolver->refusal, err, __VA_ARGS__)
+#define fst_lookup__add(lookup, function) \
+	fst_array__add_once((lookup)->functions, (lookup)->nr_functions, function)
+#define fst_auto_lookup __attribute__((cleanup(fst_lookup__exit))) struct fst_lookup
+
 /* A symbol that matches. */
 struct fst_candidate {
 	const struct fst_symbol *symbol;
@@ -61,9 +68,12 @@ struct fst_candidate {
 
 int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *function);
 struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text);
-/* fst_spec__read(), with a message that quotes the whole text. */
-int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
-			    struct fst_spec *spec);
+/* Gives each FUNC of an argument to take(), until one fails. */
+int fst_resolver__read_specs(struct fst_resolver *resolver, const char *text,
+			     int (*take)(struct fst_resolver *, const struct fst_spec *,
+					 void *data),
+			     void *data);
+void fst_pair__exit(struct fst_pair *pair);
 
 /* lookup.c */
 
@@ -84,10 +94,11 @@ bool fst_lookup__is_exported(const struct fst_lookup *lookup, struct fst_object 
 int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least);
 /* Whether a file of this unit is the source file that was given. */
 bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file);
+/* Whether a function is declared in that file, or compiled as part of it. */
+bool fst_source__has(const char *given, Dwarf_Die *function);
 
 /* function.c */
 
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function);
 /* Makes one function of the symbols, which share a name, or of a range that has none. */
 int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
 			    const struct fst_candidate *members, size_t nr);
@@ -116,7 +127,7 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 /* not-found.c */
 
 /* Say why nothing was found, and return an error. */
-int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
+int fst_lookup__fail(struct fst_lookup *lookup, bool in_kernel);
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where);
 char *fst_objects__list(const struct fst_objects *objects);
 
@@ -128,9 +139,6 @@ int fst_line__find(struct fst_object *object, const char *file, int line,
 int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
 		  struct fst_strings *near);
 
-/* pair.c */
-
 int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point);
-void fst_pair__exit(struct fst_pair *pair);
 
 #endif

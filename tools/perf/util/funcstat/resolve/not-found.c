@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What to tell a user whose name, or WHERE, was not found. */
-#include <errno.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/names/suggest.h"
 #include "funcstat/resolve/lookup.h"
@@ -14,14 +12,11 @@
 
 char *fst_objects__list(const struct fst_objects *objects)
 {
-	struct fst_strings paths = {};
-	char *text;
+	fst_auto_strings paths = {};
 
 	for (size_t i = 0; i < objects->nr; i++)
 		fst_strings__add(&paths, "%s", objects->items[i]->path);
-	text = fst_strings__abridge(&paths, MAX_FILES_LISTED);
-	fst_strings__exit(&paths);
-	return text;
+	return fst_strings__abridge(&paths, MAX_FILES_LISTED);
 }
 
 /* Adds "BEFORE text" unless the text is NULL or empty, and frees it. */
@@ -34,12 +29,9 @@ static void add_line(struct fst_strings *lines, const char *before, char *text, 
 
 static int refuse(struct fst_resolver *resolver, struct fst_strings *lines)
 {
-	char *text = fst_strings__join(lines, "\n");
+	fst_auto_text *text = fst_strings__join(lines, "\n");
 
-	fst_refusal__set(&resolver->refusal, "%s", text ?: "out of memory");
-	free(text);
-	fst_strings__exit(lines);
-	return -ENOENT;
+	return fst_refuse(&resolver->refusal, -ENOENT, "%s", text ?: "out of memory");
 }
 
 static void suggest(const struct fst_lookup *lookup, const struct fst_objects *searched,
@@ -58,7 +50,7 @@ static void suggest(const struct fst_lookup *lookup, const struct fst_objects *s
 		}
 	}
 	if (in_kernel && !(suggestions.nr && suggestions.best[0].distance <= 1))
-		fst_kernel__for_each_name(lookup->resolver->kernel, lookup->spec->where,
+		fst_kernel__for_each_name(&lookup->resolver->kernel, lookup->spec->where,
 					  fst_suggestions__visit, &suggestions);
 	add_line(lines, "Nearest names: ", fst_suggestions__finish(&suggestions), "");
 }
@@ -67,8 +59,7 @@ static void suggest(const struct fst_lookup *lookup, const struct fst_objects *s
 static bool list_variants(const struct fst_lookup *lookup, const struct fst_objects *searched,
 			  struct fst_strings *lines)
 {
-	struct fst_strings variants = {};
-	bool any;
+	fst_auto_strings variants = {};
 
 	for (size_t i = 0; i < searched->nr; i++) {
 		struct fst_symbols *symbols = fst_object__symbols(searched->items[i]);
@@ -84,43 +75,32 @@ static bool list_variants(const struct fst_lookup *lookup, const struct fst_obje
 					 with_version ? symbol->version : "");
 		}
 	}
-	any = variants.nr;
 	add_line(lines, "There is ", fst_strings__abridge(&variants, MAX_FILES_LISTED), "");
-	fst_strings__exit(&variants);
-	return any;
-}
-
-static bool is_one_of(const struct fst_object *object, const char *const *stems)
-{
-	for (; *stems; stems++) {
-		if (fst_loader__has_stem(object->name, *stems))
-			return true;
-	}
-	return false;
+	return variants.nr;
 }
 
 static void explain_program(const struct fst_lookup *lookup, const struct fst_program *program,
 			    struct fst_strings *lines)
 {
-	static const char *const compilers[] = { "node",   "nodejs", "libnode", "java",
-						 "libjvm", "luajit", "dotnet",	"pypy3",
-						 "deno",   "bun",    NULL };
-	static const char *const launchers[] = { "sh",	    "dash", "bash",  "zsh", "ash",
-						 "busybox", "make", "xargs", NULL };
+	static const char *const compilers[] = { "node",   "nodejs", "libnode", "java", "libjvm",
+						 "luajit", "dotnet", "pypy3",	"deno", "bun" };
+	static const char *const launchers[] = { "sh",	"dash",	   "bash", "zsh",
+						 "ash", "busybox", "make", "xargs" };
 	const char *name = lookup->spec->name;
+	const char *file = program->executable ? program->executable->name : "";
 
 	if (program->pid && fst_process__has_jit_symbol(program, lookup->pattern.name))
 		fst_strings__add(lines,
 				 "Process %d has compiled such a function at run time. " JIT_CODE,
 				 program->process);
-	else if (program->executable && is_one_of(program->executable, compilers))
+	else if (fst_array__find_in(stem, compilers, fst_loader__has_stem(file, *stem)))
 		fst_strings__add(lines, JIT_CODE);
 	if (program->pid || !program->executable)
 		return;
-	if (is_one_of(program->executable, launchers))
+	if (fst_array__find_in(stem, launchers, fst_loader__has_stem(file, *stem)))
 		fst_strings__add(lines, "For a program that %s starts, give its path: -f PATH:%s",
-				 program->executable->name, name);
-	else if (fst_dynamic__imports(program->executable, "dlopen", &(const char *){ NULL }))
+				 file, name);
+	else if (fst_dynamic__find(program->executable, "dlopen", false))
 		fst_strings__add(lines,
 				 "For a library that is loaded later, give its path: -f PATH:%s",
 				 name);
@@ -145,7 +125,7 @@ static void explain_files(const struct fst_lookup *lookup, const struct fst_obje
 					 "only static functions have a known source file" :
 					 "a function that was inlined has left no trace");
 	if (lookup->spec->where) {
-		if (fst_dynamic__imports(first, lookup->pattern.name, &(const char *){ NULL }))
+		if (fst_dynamic__find(first, lookup->pattern.name, false))
 			fst_strings__add(lines,
 					 "%s only calls it. Name the library that has it, or none.",
 					 first->name);
@@ -158,11 +138,12 @@ static void explain_files(const struct fst_lookup *lookup, const struct fst_obje
 	}
 }
 
-int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel)
+int fst_lookup__fail(struct fst_lookup *lookup, bool in_kernel)
 {
+	const struct fst_objects *searched = &lookup->places;
 	const struct fst_spec *spec = lookup->spec;
 	const char *place = spec->source ?: spec->where;
-	struct fst_strings lines = {};
+	fst_auto_strings lines = {};
 
 	fst_strings__add(&lines, "no function %s '%s'%s%s",
 			 lookup->pattern.glob ? "matches" : "is named", spec->name,
@@ -191,15 +172,13 @@ int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *search
 
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
 {
-	static const char *const jit_tags[] = { "JS", "LazyCompile", "Function", "py", NULL };
+	static const char *const jit_tags[] = { "JS", "LazyCompile", "Function", "py" };
 	const struct fst_target *target = &resolver->target;
 	const struct fst_objects objects = { target->objects, target->nr_objects };
-	struct fst_strings lines = {};
-	bool is_jit = !strncmp(where, "[JIT]", 5);
+	fst_auto_strings lines = {};
 
-	for (const char *const *tag = jit_tags; *tag; tag++)
-		is_jit |= !strcmp(where, *tag);
-	if (is_jit)
+	if (fst_text__starts(where, "[JIT]") ||
+	    fst_array__find_in(tag, jit_tags, !strcmp(where, *tag)))
 		return fst_refuse(&resolver->refusal, -EOPNOTSUPP,
 				  "cannot measure a function of '%s'. " JIT_CODE, where);
 	if (!strcmp(where, "[vdso]"))

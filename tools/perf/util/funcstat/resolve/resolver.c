@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The resolver's life cycle, -f, and the planner's questions about the target. */
-#include <errno.h>
-
-#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/kernel/tracepoint.h"
 #include "funcstat/resolve/lookup.h"
 #include "funcstat/target/ifunc.h"
 #include "funcstat/target/translator.h"
@@ -13,17 +11,31 @@ int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver 
 	struct fst_resolver *resolver = calloc(1, sizeof(*resolver));
 	int err = resolver ? fst_target__init(&resolver->target, scope) : -ENOMEM;
 
-	if (!err)
-		err = fst_kernel__new(NULL, &resolver->kernel);
 	if (err) {
 		fst_resolver__delete(resolver);
 		return fst_error(err, "cannot read the target's files: %s", strerror(-err));
 	}
+	resolver->kernel.ksyms.root = "";
 	resolver->inspect_only = scope->inspect_only;
 	resolver->run_nothing = scope->run_nothing;
 	resolver->user_only = scope->file && !resolver->target.programs[0]->executable;
 	*result = resolver;
 	return 0;
+}
+
+static void endpoint_exit(struct fst_endpoint *endpoint)
+{
+	fst_tracepoint__delete(endpoint->tracepoint);
+	free(endpoint->functions);
+	free(endpoint->points);
+}
+
+void fst_pair__exit(struct fst_pair *pair)
+{
+	endpoint_exit(&pair->start);
+	endpoint_exit(&pair->stop);
+	fst_strings__exit(&pair->warnings);
+	free(pair->name);
 }
 
 void fst_resolver__delete(struct fst_resolver *resolver)
@@ -35,7 +47,7 @@ void fst_resolver__delete(struct fst_resolver *resolver)
 	for (size_t i = 0; i < resolver->nr_user_functions; i++)
 		fst_user_function__delete(resolver->user_functions[i]);
 	fst_strings__exit(&resolver->selection.left_out);
-	fst_kernel__delete(resolver->kernel);
+	fst_kernel__exit(&resolver->kernel);
 	fst_target__exit(&resolver->target);
 	free(resolver->selection.functions);
 	free(resolver->selection.pairs);
@@ -54,14 +66,27 @@ struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const
 	return (struct fst_spec_reader){ text, is_file, &resolver->target };
 }
 
-int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text, struct fst_spec *spec)
+int fst_resolver__read_specs(struct fst_resolver *resolver, const char *text,
+			     int (*take)(struct fst_resolver *, const struct fst_spec *,
+					 void *data),
+			     void *data)
 {
-	int err = fst_spec__read(reader, spec);
+	struct fst_spec_reader reader = fst_resolver__reader(resolver, text);
+	int err = 0;
 
-	if (err != -EINVAL)
-		return err;
-	return fst_error(
-		err, "a function's name is missing in '%s'; the form is [WHERE:]NAME[,...]", text);
+	while (!err && reader.rest) {
+		struct fst_spec spec;
+
+		err = fst_spec__read(&reader, &spec);
+		if (err == -EINVAL)
+			fst_log(FST_LOG_ERROR,
+				"a function's name is missing in '%s'; the form is [WHERE:]NAME[,...]",
+				text);
+		err = err ?: take(resolver, &spec, data);
+		fst_spec__exit(&spec);
+	}
+	fst_refusal__log(&resolver->refusal);
+	return err;
 }
 
 int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *function)
@@ -77,31 +102,22 @@ int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *fun
 	return fst_array__add(selection->functions, selection->nr_functions, function);
 }
 
-static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
+static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec,
+		    void *data __attribute__((unused)))
 {
-	struct fst_lookup lookup;
+	fst_auto_lookup lookup = {};
 	int err = fst_lookup__run(&lookup, resolver, spec);
 
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++)
 		err = fst_resolver__select(resolver, lookup.functions[i]);
-	fst_lookup__exit(&lookup);
 	return err;
 }
 
 int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text)
 {
-	struct fst_spec_reader reader = fst_resolver__reader(resolver, text);
-	int err = 0;
+	int err = fst_resolver__read_specs(resolver, text, add_spec, NULL) ?:
+			  fst_resolver__assign_keys(resolver);
 
-	while (!err && reader.rest) {
-		struct fst_spec spec;
-
-		err = fst_resolver__read_spec(&reader, text, &spec) ?: add_spec(resolver, &spec);
-		fst_spec__exit(&spec);
-	}
-	if (!err)
-		err = fst_resolver__assign_keys(resolver);
-	fst_refusal__log(&resolver->refusal);
 	return err == -ENOMEM ? fst_error(err, "out of memory") : err;
 }
 
@@ -140,13 +156,10 @@ const char *fst_resolver__getenv(struct fst_resolver *resolver, const struct fst
 struct fst_object *fst_resolver__program(struct fst_resolver *resolver, const char *name)
 {
 	struct fst_program *program = resolver->target.programs[0];
-	char *path = fst_command__find(program, name);
-	struct fst_object *object = NULL;
+	fst_auto_text *path = fst_command__find(program, name);
+	struct fst_object *object;
 
-	if (path && fst_target__open(&resolver->target, program, path, &object))
-		object = NULL;
-	free(path);
-	return object;
+	return path && !fst_target__open(&resolver->target, program, path, &object) ? object : NULL;
 }
 
 const char *fst_resolver__translator(struct fst_resolver *resolver, const char *command)
@@ -200,9 +213,9 @@ int fst_resolver__bind(struct fst_resolver *resolver, struct fst_object *from, c
 {
 	const struct fst_program *program = fst_target__program_of(&resolver->target, from);
 	const struct fst_symbol *symbol;
-	const char *version;
+	size_t import = fst_dynamic__find(from, name, false);
+	const char *version = import ? fst_dynamic__version(from, import, &(bool){ false }) : NULL;
 
-	fst_dynamic__imports(from, name, &version);
 	symbol = search_scope(program ?: resolver->target.programs[0], name, version, object);
 	if (!symbol) {
 		*object = from;

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* SDT markers, from the notes that <sys/sdt.h> leaves in a file. */
-#include <errno.h>
-#include <string.h>
-
 #include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"
 
@@ -47,8 +44,7 @@ static bool is_marker(const char *wanted, const char *provider, const char *name
 int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
 		  struct fst_strings *near)
 {
-	GElf_Shdr header;
-	Elf_Data *notes = fst_elf__section_data(object->elf, ".note.stapsdt", &header);
+	Elf_Data *notes = fst_elf__section_data(object->elf, ".note.stapsdt", NULL);
 	size_t offset = 0, owner_at, body_at;
 	GElf_Nhdr note;
 	int err = 0;

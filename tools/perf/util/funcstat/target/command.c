@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the program that a command line ends up running, behind wrappers and #! lines. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -192,15 +191,12 @@ static bool takes_value(const struct wrapper *wrapper, const char *option)
 /* Returns 1 if words now start with the program that the wrapper runs. */
 static int unwrap(struct fst_program *program, struct words *words)
 {
-	const struct wrapper *wrapper = NULL;
+	const char *name = fst_path__base(words->items[0]);
+	const struct wrapper *wrapper = fst_array__find_in(it, wrappers, !strcmp(it->name, name));
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(wrappers); i++) {
-		if (!strcmp(fst_path__base(words->items[0]), wrappers[i].name))
-			wrapper = &wrappers[i];
-	}
 	for (size_t at = 1; wrapper && at < words->nr; at++) {
 		int applied = wrapper == wrappers ? apply_env_word(program, words, &at) : 0;
-		char *path;
+		fst_auto_text *path = NULL;
 
 		if (applied < 0)
 			return applied;
@@ -212,7 +208,6 @@ static int unwrap(struct fst_program *program, struct words *words)
 		}
 		/* A CPU mask, a priority or a duration is no program. */
 		path = fst_command__find(program, words->items[at]);
-		free(path);
 		if (path || strchr(words->items[at], '/')) {
 			drop_words(words, at);
 			return 1;
@@ -248,14 +243,11 @@ static int load_executable(struct fst_target *target, struct fst_program *progra
 {
 	int err = fst_target__open(target, program, path, &program->executable);
 
-	if (err) {
-		fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
-				 fst_object__strerror(err));
-		return 0;
-	}
+	if (err)
+		return fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
+					fst_object__strerror(err));
 	program->searched = true;
-	return fst_program__link(target, program, program->executable, 0) ?:
-		       fst_loader__link_needed(target, program);
+	return fst_loader__link(target, program, program->executable);
 }
 
 /* Returns 1 while there is another step to take. */
@@ -267,14 +259,13 @@ static int take_step(struct fst_target *target, struct fst_program *program, str
 	if (!path) {
 		bool exists = strchr(words->items[0], '/') && !access(words->items[0], F_OK);
 
-		fst_target__fail(target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s",
-				 words->items[0],
-				 exists ? "it is not an executable file" : "command not found");
-		return 0;
+		return fst_target__fail(
+			target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s", words->items[0],
+			exists ? "it is not an executable file" : "command not found");
 	}
-	more = follow_shebang(path, words) ?: unwrap(program, words);
-	if (!more)
-		more = load_executable(target, program, path);
+	more = follow_shebang(path, words)    ?:
+		       unwrap(program, words) ?:
+						load_executable(target, program, path);
 	free(path);
 	return more;
 }

@@ -3,7 +3,6 @@
  * Calls IFUNC resolvers in a sandboxed copy of the program. The copy runs until its own C library
  * has examined the CPU and read its tunables, which is before any constructor, and no further.
  */
-#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <signal.h>
@@ -135,16 +134,10 @@ static bool find_bias(const struct helper *helper, struct fst_object *object, ui
 /* The address of any dynamic symbol, data included, or 0. */
 static uint64_t find_export(struct fst_object *object, const char *name)
 {
-	size_t nr = fst_dynamic__nr_symbols(object);
+	size_t index = fst_dynamic__find(object, name, true);
 	Elf64_Sym symbol;
 
-	for (size_t i = 1; i < nr; i++) {
-		const char *found = fst_dynamic__symbol(object, i, &symbol);
-
-		if (found && symbol.st_shndx != SHN_UNDEF && !strcmp(found, name))
-			return symbol.st_value;
-	}
-	return 0;
+	return index && fst_dynamic__symbol(object, index, &symbol) ? symbol.st_value : 0;
 }
 
 static struct fst_object *find_loader(const struct fst_program *program)
@@ -204,8 +197,7 @@ static void call_resolvers(struct helper *helper, struct fst_object *object, uin
 {
 	const struct user_regs_struct ready = helper->registers;
 
-	for (size_t i = 0; i < object->index->nr_ifuncs; i++) {
-		struct fst_ifunc_choice *choice = &object->index->ifuncs[i];
+	fst_array__for_each(choice, object->index->ifuncs, object->index->nr_ifuncs) {
 		int signal;
 
 		if (choice->implementation)
@@ -227,16 +219,6 @@ static void call_resolvers(struct helper *helper, struct fst_object *object, uin
 	}
 }
 
-/* Without this, nothing would stop a static program before its constructors. */
-static bool resolves_at_start(const struct fst_object *object)
-{
-	for (size_t i = 0; i < object->index->nr_ifuncs; i++) {
-		if (object->index->ifuncs[i].at_start)
-			return true;
-	}
-	return false;
-}
-
 /* Runs an executable, or has the loader load a library by itself. */
 __attribute__((nonnull(1, 3))) static const char *
 ask(const struct fst_program *program, struct fst_object *executable, struct fst_object *object)
@@ -247,7 +229,9 @@ ask(const struct fst_program *program, struct fst_object *executable, struct fst
 	struct helper helper;
 	uint64_t bias;
 
-	if (is_static && !resolves_at_start(object))
+	/* Without such a call, nothing would stop a static program before its constructors. */
+	if (is_static &&
+	    !fst_array__find(it, object->index->ifuncs, object->index->nr_ifuncs, it->at_start))
 		return "the program never calls its resolver";
 	if (!is_static && !loader)
 		return "the program's loader is not glibc's";

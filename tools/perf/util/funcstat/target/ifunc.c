@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,51 +16,28 @@ struct got_reader {
 
 static struct fst_ifunc_choice *find_choice(struct fst_object *object, uint64_t resolver)
 {
-	for (size_t i = 0; i < object->index->nr_ifuncs; i++) {
-		if (object->index->ifuncs[i].resolver == resolver)
-			return &object->index->ifuncs[i];
-	}
-	return NULL;
+	return fst_array__find(choice, object->index->ifuncs, object->index->nr_ifuncs,
+			       choice->resolver == resolver);
 }
 
-static int add_choice(struct fst_object *object, uint64_t resolver)
+static int add_choice(struct fst_object *object, uint64_t resolver, bool at_start)
 {
-	struct fst_ifunc_choice *choice;
+	struct fst_ifunc_choice choice = { .resolver = resolver, .at_start = at_start };
+	struct fst_ifunc_choice *known = find_choice(object, resolver);
 
-	if (find_choice(object, resolver) || !fst_object__is_code(object, resolver))
+	if (known)
+		known->at_start |= at_start;
+	if (known || !fst_object__is_code(object, resolver))
 		return 0;
-	choice = fst_array__push(object->index->ifuncs, object->index->nr_ifuncs);
-	if (!choice)
-		return -ENOMEM;
-	choice->resolver = resolver;
-	return 0;
-}
-
-static bool is_irelative(const struct fst_object *object, const Elf64_Rela *relocation)
-{
-	return ELF64_R_TYPE(relocation->r_info) ==
-	       (object->arch == FST_ARCH_X86_64 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE);
-}
-
-static bool is_import_slot(const struct fst_object *object, const Elf64_Rela *relocation)
-{
-	uint32_t type = ELF64_R_TYPE(relocation->r_info);
-
-	if (object->arch == FST_ARCH_X86_64)
-		return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
-	return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+	return fst_array__add(object->index->ifuncs, object->index->nr_ifuncs, choice);
 }
 
 static int add_irelative(struct fst_object *object, const Elf64_Rela *relocation, void *context)
 {
-	int err = is_irelative(object, relocation) ? add_choice(object, relocation->r_addend) : 0;
-	struct fst_ifunc_choice *choice =
-		is_irelative(object, relocation) ? find_choice(object, relocation->r_addend) : NULL;
-
 	(void)context;
-	if (choice)
-		choice->at_start = true;
-	return err;
+	if (!fst_relocation__is(relocation, IRELATIVE))
+		return 0;
+	return add_choice(object, relocation->r_addend, true);
 }
 
 /* The resolver of the IFUNC that an import is bound to if it is bound into the definer, or 0. */
@@ -92,9 +68,9 @@ static int read_slot(struct fst_object *object, const Elf64_Rela *relocation, vo
 	struct fst_ifunc_choice *choice = NULL;
 	uint64_t value, unbound = 0;
 
-	if (object == reader->definer && is_irelative(object, relocation))
+	if (object == reader->definer && fst_relocation__is(relocation, IRELATIVE))
 		choice = find_choice(object, relocation->r_addend);
-	else if (is_import_slot(object, relocation))
+	else if (fst_relocation__is_import(relocation))
 		choice = find_choice(
 			reader->definer,
 			imported_resolver(reader, object, ELF64_R_SYM(relocation->r_info)));
@@ -142,7 +118,7 @@ static void load_choices(const struct fst_program *program, struct fst_object *o
 	object->index->ifuncs_loaded = true;
 	for (size_t i = 0; i < symbols->nr; i++) {
 		if (symbols->items[i].ifunc)
-			add_choice(object, symbols->items[i].address);
+			add_choice(object, symbols->items[i].address, false);
 	}
 	fst_dynamic__visit_relocations(object, add_irelative, NULL);
 	if (program->pid)

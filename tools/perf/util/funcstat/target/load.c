@@ -11,8 +11,7 @@ static int start_program(struct fst_target *target, struct fst_program *program,
 		program->executable = object;
 	else if (program != target->programs[0])
 		program->host = target->programs[0];
-	return fst_program__link(target, program, object, 0) ?:
-		       fst_loader__link_needed(target, program);
+	return fst_loader__link(target, program, object);
 }
 
 int fst_target__include(struct fst_target *target, struct fst_object *object)
@@ -34,11 +33,9 @@ static int load_file(struct fst_target *target, const char *path)
 	if (!program)
 		return -ENOMEM;
 	err = fst_target__open(target, program, path, &object);
-	if (err) {
-		fst_target__fail(target, err, "cannot read %s: %s", path,
-				 fst_object__strerror(err));
-		return 0;
-	}
+	if (err)
+		return fst_target__fail(target, err, "cannot read %s: %s", path,
+					fst_object__strerror(err));
 	program->searched = true;
 	return start_program(target, program, object);
 }

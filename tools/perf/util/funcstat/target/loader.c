@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds libraries by the rules of ld.so(8), without running the loader. */
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -197,13 +196,11 @@ static struct fst_object *search_disk(const struct search *search, size_t link)
 	}
 	if (owner && !runpath)
 		object = try_rpaths(search, link);
-	if (!object)
-		object = try_folders(search, program->executable,
-				     fst_program__getenv(program, "LD_LIBRARY_PATH"));
-	if (!object)
-		object = try_folders(search, owner, runpath);
-	if (!object)
-		object = try_cache(search);
+	object = object ?:
+			  try_folders(search, program->executable,
+				      fst_program__getenv(program, "LD_LIBRARY_PATH"));
+	object = object ?: try_folders(search, owner, runpath);
+	object = object ?: try_cache(search);
 	return object ?: try_folders(search, NULL, default_folders(search->arch));
 }
 
@@ -291,11 +288,9 @@ static int link_library(struct fst_target *target, struct fst_program *program, 
 	    (answers_to(interpreter, name) ||
 	     (strstr(interpreter->path, "/ld-musl-") && fst_loader__has_stem(name, "libc"))))
 		object = interpreter;
-	if (object)
-		return fst_program__link(target, program, object, loader);
-	if (program->pid)
+	if (!object && program->pid)
 		return 0;
-	object = search_disk(&search, loader);
+	object = object ?: search_disk(&search, loader);
 	if (object)
 		return fst_program__link(target, program, object, loader);
 	return fst_strings__add(&target->remarks, "%s, which %s needs, was not found.", name,
@@ -329,12 +324,15 @@ static int link_all_preloaded(struct fst_target *target, struct fst_program *pro
 	return err;
 }
 
-int fst_loader__link_needed(struct fst_target *target, struct fst_program *program)
+int fst_loader__link(struct fst_target *target, struct fst_program *program,
+		     struct fst_object *first)
 {
+	int err = fst_program__link(target, program, first, 0);
 	struct search search = new_search(target, program, NULL);
-	struct fst_object *interpreter = find_interpreter(&search);
-	int err = interpreter ? link_all_preloaded(target, program) : 0;
+	struct fst_object *interpreter = err ? NULL : find_interpreter(&search);
 
+	if (interpreter)
+		err = link_all_preloaded(target, program);
 	/* Breadth first, which is also the order in which symbols are bound. */
 	for (size_t i = 0; !err && i < program->nr_links; i++) {
 		const struct fst_dynamic *dynamic = &program->links[i].object->index->dynamic;

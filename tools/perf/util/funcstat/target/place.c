@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From the WHERE of a name, to files. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -9,11 +8,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/refusal.h"
 #include "funcstat/target/target.h"
-
-int fst_objects__add(struct fst_objects *objects, struct fst_object *object)
-{
-	return fst_array__add_once(objects->items, objects->nr, object);
-}
 
 /* realpath(), for a file that may be gone. */
 static void canonical_path(const char *path, char result[static PATH_MAX])
@@ -61,7 +55,7 @@ static int open_path(struct fst_target *target, const char *path, struct fst_obj
 
 bool fst_place__is_file(struct fst_target *target, const char *path)
 {
-	struct fst_objects mapped = {};
+	fst_auto_objects mapped = {};
 	struct stat status;
 	int fd;
 
@@ -73,21 +67,18 @@ bool fst_place__is_file(struct fst_target *target, const char *path)
 		return true;
 	}
 	find_mapped(target, path, &mapped);
-	free(mapped.items);
 	return mapped.nr;
 }
 
 int fst_place__open(struct fst_target *target, const char *path, struct fst_object **object)
 {
-	struct fst_objects mapped = {};
+	fst_auto_objects mapped = {};
 	int err = find_mapped(target, path, &mapped);
 
-	if (!err && mapped.nr)
-		*object = mapped.items[0];
-	else if (!err)
-		err = open_path(target, path, object);
-	free(mapped.items);
-	return err;
+	if (err || !mapped.nr)
+		return err ?: open_path(target, path, object);
+	*object = mapped.items[0];
+	return 0;
 }
 
 static int include(struct fst_target *target, struct fst_object *object,
@@ -121,12 +112,9 @@ static bool is_called(const struct fst_object *object, const char *where, bool b
 		realpath(object->path, real) ? fst_path__base(real) : NULL,
 	};
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(names); i++) {
-		if (names[i] &&
-		    (by_stem ? fst_loader__has_stem(names[i], where) : !strcmp(names[i], where)))
-			return true;
-	}
-	return false;
+	return fst_array__find_in(
+		name, names,
+		*name && (by_stem ? fst_loader__has_stem(*name, where) : !strcmp(*name, where)));
 }
 
 static int find_linked(struct fst_target *target, const char *where, bool by_stem,
@@ -143,11 +131,8 @@ static int find_linked(struct fst_target *target, const char *where, bool by_ste
 
 bool fst_place__is_linked(struct fst_target *target, const char *where)
 {
-	for (size_t i = 0; i < target->nr_objects; i++) {
-		if (is_called(target->objects[i], where, true))
-			return true;
-	}
-	return false;
+	return fst_array__find(it, target->objects, target->nr_objects,
+			       is_called(*it, where, true));
 }
 
 int fst_place__find(struct fst_target *target, const char *where, struct fst_objects *objects,
@@ -178,9 +163,7 @@ int fst_place__find(struct fst_target *target, const char *where, struct fst_obj
 int fst_place__find_program(struct fst_target *target, const char *where,
 			    struct fst_objects *objects, char **refusal)
 {
-	char *path = fst_command__find(target->programs[0], where);
-	int err = path ? find_by_path(target, path, objects, refusal) : -ENOENT;
+	fst_auto_text *path = fst_command__find(target->programs[0], where);
 
-	free(path);
-	return err;
+	return path ? find_by_path(target, path, objects, refusal) : -ENOENT;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files that a running process has mapped, wherever they are now. */
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -28,14 +27,6 @@ static const char *proc_path(char buffer[static 64], pid_t pid, const char *entr
 	return buffer;
 }
 
-static void trim_deleted(char *path)
-{
-	size_t length = strlen(path);
-
-	if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
-		path[length - strlen(DELETED)] = '\0';
-}
-
 int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
 			    void *context)
 {
@@ -58,7 +49,7 @@ int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, 
 			   &length) != 5 ||
 		    permissions[2] != 'x' || line[length] != '/')
 			continue;
-		trim_deleted(line);
+		fst_text__cut(line, DELETED);
 		mapping.inode = inode;
 		mapping.path = line + length;
 		err = visit(&mapping, context);
@@ -70,9 +61,7 @@ int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, 
 
 int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias)
 {
-	for (size_t i = 0; i < object->index->nr_segments; i++) {
-		const struct fst_segment *segment = &object->index->segments[i];
-
+	fst_array__for_each(segment, object->index->segments, object->index->nr_segments) {
 		if (segment->executable && mapping->offset < segment->offset + segment->size &&
 		    segment->offset < mapping->offset + (mapping->end - mapping->start)) {
 			*bias = mapping->start - mapping->offset + segment->offset -
@@ -132,30 +121,23 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 	struct fst_program *program = reader->program;
 	bool is_executable = !program->executable && !strcmp(mapping->path, reader->executable);
 	int fd = open_mapped(reader, mapping), err = fd;
-	struct fst_object *object = NULL;
-	struct fst_mapped *mapped;
-	uint64_t bias;
+	struct fst_mapped mapped = {};
 
 	if (fd >= 0)
 		err = fst_target__adopt(reader->target, fd, mapping->path, program->root_fd,
-					&object);
+					&mapped.object);
 	if (err && is_executable)
 		fst_target__fail(reader->target, err, "cannot look for functions in %s: %s",
 				 mapping->path, fst_object__strerror(err));
 	else if (err && err != -ENOEXEC)
 		return fst_strings__add(&reader->target->remarks, "%s could not be searched: %s.",
 					mapping->path, fst_object__strerror(err));
-	if (err || fst_mapping__bias(mapping, object, &bias))
+	if (err || fst_mapping__bias(mapping, mapped.object, &mapped.bias))
 		return 0;
-
-	mapped = fst_array__push(program->mapped, program->nr_mapped);
-	if (!mapped)
-		return -ENOMEM;
-	*mapped = (struct fst_mapped){ object, bias };
 	if (is_executable)
-		program->executable = object;
-	name_by_soname(object);
-	return 0;
+		program->executable = mapped.object;
+	name_by_soname(mapped.object);
+	return fst_array__add(program->mapped, program->nr_mapped, mapped);
 }
 
 static int read_environment(struct fst_program *program)
@@ -180,7 +162,7 @@ bool fst_process__read_link(const char *link, char *target)
 	ssize_t length = readlink(link, target, PATH_MAX - 1);
 
 	target[length > 0 ? length : 0] = '\0';
-	trim_deleted(target);
+	fst_text__cut(target, DELETED);
 	return length > 0;
 }
 
@@ -258,11 +240,8 @@ static bool has_exited(pid_t pid)
 
 static int link_mapped(struct fst_target *target, struct fst_program *program)
 {
-	int err = 0;
+	int err = program->executable ? fst_loader__link(target, program, program->executable) : 0;
 
-	if (program->executable)
-		err = fst_program__link(target, program, program->executable, 0) ?:
-			      fst_loader__link_needed(target, program);
 	/* What dlopen() loaded. Later mappings get lower addresses. */
 	for (size_t i = program->nr_mapped; !err && i > 0; i--)
 		err = fst_program__link(target, program, program->mapped[i - 1].object, 0);
@@ -276,10 +255,9 @@ int fst_process__load(struct fst_target *target, pid_t pid)
 	pid_t process = fst_proc__status_number(pid, "Tgid");
 	int err;
 
-	for (size_t i = 0; process && i < target->nr_programs; i++) {
-		if (target->programs[i]->process == process)
-			return 0;
-	}
+	if (process &&
+	    fst_array__find(it, target->programs, target->nr_programs, (*it)->process == process))
+		return 0;
 	err = find_live_thread(pid, reader.executable);
 	if (err > 0) {
 		reader.program = fst_target__add_program(target, NULL);

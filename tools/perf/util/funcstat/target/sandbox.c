@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A child in which a target's loader and IFUNC resolvers can run without any effect. */
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/capability.h>

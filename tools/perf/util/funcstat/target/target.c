@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The target's programs and open files. */
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,19 +9,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/target/target.h"
-
-void fst_target__fail(struct fst_target *target, int err, const char *fmt, ...)
-{
-	va_list args;
-
-	if (target->error)
-		return;
-	target->error = err;
-	va_start(args, fmt);
-	if (vasprintf(&target->failure, fmt, args) < 0)
-		target->failure = NULL;
-	va_end(args);
-}
 
 const char *fst_program__getenv(const struct fst_program *program, const char *name)
 {
@@ -52,11 +37,8 @@ static int inherit(struct fst_program *program, const struct fst_program *model)
 		if (program->root_fd < 0)
 			return -errno;
 	}
-	if (model->directory) {
-		program->directory = strdup(model->directory);
-		if (!program->directory)
-			return -ENOMEM;
-	}
+	if (model->directory && fst_text__set(&program->directory, "%s", model->directory))
+		return -ENOMEM;
 	return fst_strings__add_all(&program->environment, &model->environment);
 }
 
@@ -138,11 +120,7 @@ int fst_target__open(struct fst_target *target, const struct fst_program *progra
 
 static bool is_linked_by(const struct fst_program *program, const struct fst_object *object)
 {
-	for (size_t i = 0; i < program->nr_links; i++) {
-		if (program->links[i].object == object)
-			return true;
-	}
-	return false;
+	return fst_array__find(link, program->links, program->nr_links, link->object == object);
 }
 
 struct fst_program *fst_target__program_of(const struct fst_target *target,
@@ -158,17 +136,12 @@ struct fst_program *fst_target__program_of(const struct fst_target *target,
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader)
 {
-	struct fst_link *link;
+	struct fst_link link = { object, loader };
 
 	if (is_linked_by(program, object))
 		return 0;
-	if (fst_array__add_once(target->objects, target->nr_objects, object))
-		return -ENOMEM;
-	link = fst_array__push(program->links, program->nr_links);
-	if (!link)
-		return -ENOMEM;
-	*link = (struct fst_link){ object, loader };
-	return 0;
+	return fst_array__add_once(target->objects, target->nr_objects, object) ?:
+		       fst_array__add(program->links, program->nr_links, link);
 }
 
 void fst_target__exit(struct fst_target *target)

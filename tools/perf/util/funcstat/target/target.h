@@ -78,16 +78,24 @@ int fst_target__open(struct fst_target *target, const struct fst_program *progra
 /* The first program that links the object, or NULL. */
 struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object);
-__attribute__((format(printf, 3, 4))) void fst_target__fail(struct fst_target *target, int err,
-							    const char *fmt, ...);
+/* Keeps the first failure, which matters only if a name is looked for there. Gives 0. */
+#define fst_target__fail(target, err, ...)                              \
+	({                                                              \
+		if (!(target)->error) {                                 \
+			(target)->error = (err);                        \
+			fst_text__set(&(target)->failure, __VA_ARGS__); \
+		}                                                       \
+		0;                                                      \
+	})
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader);
 const char *fst_program__getenv(const struct fst_program *program, const char *name);
 
 /* loader.c */
 
-/* Adds what the loader would load for the program's first link. */
-int fst_loader__link_needed(struct fst_target *target, struct fst_program *program);
+/* Adds the program's first link, and what the loader would load for it. */
+int fst_loader__link(struct fst_target *target, struct fst_program *program,
+		     struct fst_object *first);
 /* What dlopen(name) in the program would give, or NULL. */
 struct fst_object *fst_loader__find(struct fst_target *target, struct fst_program *program,
 				    const char *name);
@@ -139,6 +147,15 @@ struct fst_objects {
 	size_t nr;
 };
 
+static inline void fst_objects__exit(struct fst_objects *objects)
+{
+	free(objects->items);
+}
+
+#define fst_auto_objects __attribute__((cleanup(fst_objects__exit))) struct fst_objects
+#define fst_objects__add(objects, object) \
+	fst_array__add_once((objects)->items, (objects)->nr, object)
+
 /* Whether the path names a file of the target's, or one on the disk. */
 bool fst_place__is_file(struct fst_target *target, const char *path);
 /* The file that the target has mapped under this path, or else the one on the disk. */
@@ -150,6 +167,5 @@ int fst_place__find(struct fst_target *target, const char *where, struct fst_obj
 /* The last resort for a WHERE: a program in PATH. */
 int fst_place__find_program(struct fst_target *target, const char *where,
 			    struct fst_objects *objects, char **refusal);
-int fst_objects__add(struct fst_objects *objects, struct fst_object *object);
 
 #endif

@@ -62,11 +62,9 @@ static const char *identify(const char *real_path, const char *path)
 const char *fst_translator__in_path(const struct fst_program *program, const char *command)
 {
 	char real_path[PATH_MAX], launcher[PATH_MAX + sizeof(".bin")];
-	char *path = fst_command__find(program, command);
-	bool exists = path && realpath(path, real_path);
+	fst_auto_text *path = fst_command__find(program, command);
 
-	free(path);
-	if (!exists)
+	if (!path || !realpath(path, real_path))
 		return NULL;
 	/* Debian's valgrind is a script. */
 	snprintf(launcher, sizeof(launcher), "%s.bin", real_path);
