@@ -13,8 +13,7 @@
 
 #include <cmocka.h>
 
-#include "funcstat/kernel/symbols.h"
-#include "funcstat/resolve/kernel-functions.h"
+#include "funcstat/resolve/lookup.h"
 
 static const char symbols[] = "ffff000000001000 T __pfx_vfs_write\n"
 			      "ffff000000001010 T vfs_write\n"
@@ -49,7 +48,8 @@ static const char traceable[] =
 
 static char root[64], *refusal;
 static struct fst_kernel kernel;
-static struct fst_kernel_matches found;
+static struct fst_function **found;
+static size_t nr_found;
 static struct fst_strings left_out;
 
 static void put_bytes(const char *name, const void *bytes, size_t size)
@@ -93,9 +93,10 @@ static int remove_entry(const char *path, const struct stat *about __attribute__
 
 static void forget(void)
 {
-	free(found.functions);
+	free(found);
 	fst_strings__exit(&left_out);
-	found = (struct fst_kernel_matches){};
+	found = NULL;
+	nr_found = 0;
 	left_out = (struct fst_strings){};
 	free(refusal);
 	refusal = NULL;
@@ -115,10 +116,10 @@ static const char *find(const char *where, const char *name)
 	char *end = text;
 
 	forget();
-	if (fst_kernel__find(&kernel, where, name, &found, &left_out, &refusal))
+	if (fst_kernel__find(&kernel, where, name, &found, &nr_found, &left_out, &refusal))
 		return refusal ?: "";
-	for (size_t i = 0; i < found.nr_functions; i++) {
-		const struct fst_function *function = found.functions[i];
+	for (size_t i = 0; i < nr_found; i++) {
+		const struct fst_function *function = found[i];
 
 		end += sprintf(end, "%s%s:%s%s%s(", i ? " " : "", function->object_name,
 			       function->name, function->key ? "/" : "", function->key ?: "");
@@ -138,16 +139,16 @@ TEST(a_name_is_one_function_however_often_it_is_asked_for)
 	struct fst_function *first;
 
 	assert_string_equal(find(NULL, "vfs_write"), "kernel:vfs_write(vfs_write)");
-	first = found.functions[0];
+	first = found[0];
 	assert_null(first->object);
 	assert_int_equal(first->bodies->range.start, 0xffff000000001010);
 	assert_int_equal(first->bodies->range.end, 0xffff000000001100);
 	find("kernel", "0xffff000000001010");
-	assert_ptr_equal(found.functions[0], first);
+	assert_ptr_equal(found[0], first);
 	assert_string_equal(find(NULL, "addr=0xffff000000001010"), "kernel:vfs_write(vfs_write)");
 	assert_string_equal(find("kernel", "offset=0xffff000000001010"), "");
 	find("kernel", "vfs_w*");
-	assert_ptr_equal(found.functions[0], first);
+	assert_ptr_equal(found[0], first);
 	assert_false(first->from_glob);
 }
 
@@ -157,16 +158,16 @@ TEST(system_calls_need_no_prefix_and_aliases_are_one_function)
 			    "kernel:sys_write(" FST_SYSCALL_PREFIX "sys_write)");
 	assert_string_equal(find(NULL, "sys_get*"),
 			    "kernel:sys_getpid(" FST_SYSCALL_PREFIX "sys_getpid)");
-	assert_string_equal(found.functions[0]->notes.items[1], "also named __do_sys_getpid");
+	assert_string_equal(found[0]->notes.items[1], "also named __do_sys_getpid");
 	find(NULL, "*sys_getpid");
-	assert_int_equal(found.nr_functions, 1);
+	assert_int_equal(nr_found, 1);
 }
 
 TEST(clones_belong_to_their_source_name)
 {
 	assert_string_equal(find(NULL, "walk"),
 			    "kernel:walk(walk.isra.0 walk.constprop.0 +walk.part.0)");
-	assert_int_equal(found.functions[0]->warnings.nr, 1);
+	assert_int_equal(found[0]->warnings.nr, 1);
 }
 
 TEST(one_clone_can_be_named)
@@ -198,7 +199,7 @@ TEST(a_glob_leaves_out_what_the_kernel_refuses)
 {
 	assert_string_equal(find("kernel", "*vfs*"),
 			    "kernel:vfs_read(vfs_read) kernel:vfs_write(vfs_write)");
-	assert_true(found.functions[0]->from_glob);
+	assert_true(found[0]->from_glob);
 	assert_int_equal(left_out.nr, 2);
 	assert_non_null(strstr(left_out.items[0], "vfs_banned: it is on the kernel's blacklist"));
 	assert_non_null(strstr(left_out.items[1], "vfs_quiet: it is notrace"));
@@ -232,8 +233,9 @@ TEST(refusals_name_their_causes)
 	assert_non_null(
 		strstr(find("kernel", "0xffff000000001020"), "inside the kernel's vfs_write"));
 	assert_string_equal(find(NULL, "jiffies"), "");
-	assert_int_equal(fst_kernel__find(&kernel, NULL, "nothing", &found, &left_out, &refusal),
-			 -ENOENT);
+	assert_int_equal(
+		fst_kernel__find(&kernel, NULL, "nothing", &found, &nr_found, &left_out, &refusal),
+		-ENOENT);
 }
 
 TEST(hidden_addresses_spoil_only_namesakes)

@@ -47,6 +47,14 @@ bool fst_strings__has_like(const struct fst_strings *strings, const char *text)
 	return false;
 }
 
+int fst_strings__append(struct fst_strings *strings, char *text)
+{
+	if (text && !fst_array__add(strings->items, strings->nr, text))
+		return 0;
+	free(text);
+	return -ENOMEM;
+}
+
 int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 {
 	char *text;
@@ -59,14 +67,10 @@ int fst_strings__add(struct fst_strings *strings, const char *fmt, ...)
 	if (length < 0)
 		return -ENOMEM;
 
-	if (fst_strings__has(strings, text)) {
-		free(text);
-		return 0;
-	}
-	if (!fst_array__add(strings->items, strings->nr, text))
-		return 0;
+	if (!fst_strings__has(strings, text))
+		return fst_strings__append(strings, text);
 	free(text);
-	return -ENOMEM;
+	return 0;
 }
 
 int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from)

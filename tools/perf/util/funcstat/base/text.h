@@ -4,6 +4,7 @@
 #define FST_TEXT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,8 @@ struct fst_strings {
 /* Adds the text unless it is there already. */
 __attribute__((format(printf, 2, 3))) int fst_strings__add(struct fst_strings *strings,
 							   const char *fmt, ...);
+/* For a plain list, with repeats. Takes the text, and fails if that is NULL. */
+int fst_strings__append(struct fst_strings *strings, char *text);
 int fst_strings__add_all(struct fst_strings *strings, const struct fst_strings *from);
 bool fst_strings__has(const struct fst_strings *strings, const char *text);
 /* Whether one of them differs from the text in its digits at most. */

@@ -80,7 +80,7 @@ static struct process *renew_process(struct fst_mappings *mappings, pid_t pid, b
 static int add_mapping(const struct fst_mapping *mapping, void *context)
 {
 	struct process *process = context;
-	struct fst_mapping *added;
+	struct fst_mapping added = *mapping;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < process->nr; i++) {
@@ -91,12 +91,9 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 			process->items[kept++] = process->items[i];
 	}
 	process->nr = kept;
-	added = mapping->inode ? fst_array__push(process->items, process->nr) : NULL;
-	if (added) {
-		*added = *mapping;
-		added->path = strdup(mapping->path);
-		process->nr -= !added->path;
-	}
+	added.path = mapping->inode ? strdup(mapping->path) : NULL;
+	if (added.path && fst_array__add(process->items, process->nr, added))
+		free((char *)added.path);
 	return 0;
 }
 

@@ -229,7 +229,7 @@ static void name_caller(struct walk *walk, const struct fst_placed_file *file,
 			fst_name__display(symbol, fst_object__is_go(file->object), FST_NAME_SHORT);
 	source = line ? dwfl_lineinfo(line, NULL, &number, NULL, NULL, NULL) : NULL;
 	if (source && number)
-		fst_text__set(&caller->line, "%s:%d", fst_path__base(source), number);
+		fst_text__set(&caller->line, "%s:%d", basename(source), number);
 }
 
 static int add_user_caller(Dwfl_Frame *frame, void *context)

@@ -14,17 +14,12 @@
 #define CALL_SIZE 5
 #define RET_OPCODE 0xc3
 
-static bool has_bytes(struct fst_object *object, uint64_t address, const char *wanted)
-{
-	const uint8_t *bytes = fst_object__bytes(object, address, strlen(wanted));
-
-	return bytes && !memcmp(bytes, wanted, strlen(wanted));
-}
-
 /* lea 8(%rsp),%rsp; ret: a call to this returns to the caller's caller. */
 static bool drops_return_address(struct fst_object *object, uint64_t address)
 {
-	return has_bytes(object, address, "\x48\x8d\x64\x24\x08\xc3");
+	const uint8_t *bytes = fst_object__bytes(object, address, 6);
+
+	return bytes && !memcmp(bytes, "\x48\x8d\x64\x24\x08\xc3", 6);
 }
 
 /* Returns how many instructions the thunk at an address runs, or 0 if there is none. */
@@ -233,8 +228,7 @@ const struct fst_code *fst_code__around(struct fst_image *image, uint64_t addres
 
 void fst_code__delete(void *code)
 {
-	if (code)
-		free(((struct fst_code *)code)->insns);
+	free(((struct fst_code *)code)->insns);
 	free(code);
 }
 

@@ -6,6 +6,8 @@
 #include "funcstat/code/walk.h"
 
 #define MAX_ROUNDS 64
+/* How many routines are searched for recursion. */
+#define MAX_ROUTINES 64
 /* How far after an address is formed its use is looked for. */
 #define USE_WINDOW 8
 
@@ -151,4 +153,28 @@ struct fst_routine *fst_routine__named(struct fst_image *image, const char *symb
 		return NULL;
 	routine = fst_routine__at((struct fst_location){ image, range.start });
 	return routine && !routine->flaw.reason ? routine : NULL;
+}
+
+bool fst_routine__is_recursive(struct fst_routine *routine)
+{
+	struct fst_routine *queue[MAX_ROUTINES] = { routine };
+	size_t nr = 1;
+
+	for (size_t i = 0; i < nr; i++) {
+		fst_routine__for_each(queue[i], at) {
+			struct fst_location target = { at.code->image, at.insn->target };
+			bool leaves = fst_insn__is_direct_jump(at.insn) &&
+				      !fst_range__holds(&at.code->range, target.address);
+			struct fst_routine *callee;
+
+			if (at.insn->flow != FST_FLOW_CALL && !leaves)
+				continue;
+			if (target.address == routine->entry)
+				return true;
+			callee = nr < MAX_ROUTINES ? fst_routine__at(target) : NULL;
+			if (callee && !fst_array__contains(queue, nr, callee))
+				queue[nr++] = callee;
+		}
+	}
+	return false;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "funcstat/code/go.h"
-
+/* Recognises Go's stack checks, and the code in which no goroutine can be identified. */
 #include "funcstat/base/array.h"
+#include "funcstat/code/routine.h"
 
 #define MAX_CHECK_INSNS 12
 #define MAX_SPILL_INSNS 128

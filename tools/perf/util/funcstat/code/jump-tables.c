@@ -30,12 +30,11 @@ struct search {
 
 static struct fst_cursor own_insn_at(struct fst_routine *routine, uint64_t address)
 {
-	for (size_t i = 0; i < routine->nr_pieces; i++) {
-		const struct fst_code *code = routine->pieces[i].code;
-		const struct fst_insn *insn = fst_code__insn_at(code, address);
+	fst_array__for_each(piece, routine->pieces, routine->nr_pieces) {
+		const struct fst_insn *insn = fst_code__insn_at(piece->code, address);
 
 		if (insn)
-			return (struct fst_cursor){ code, insn };
+			return (struct fst_cursor){ piece->code, insn };
 	}
 	return (struct fst_cursor){};
 }

@@ -81,11 +81,9 @@ static void follow_recovery(struct fst_walk *walk, const struct fst_piece *piece
 
 static bool has_unreached_code(const struct fst_piece *piece)
 {
-	for (size_t i = 0; i < piece->code->nr_insns; i++) {
-		if (!piece->visits[i].reached && !(piece->code->insns[i].traits & FST_PADDING))
-			return true;
-	}
-	return false;
+	return fst_array__find(insn, piece->code->insns, piece->code->nr_insns,
+			       !piece->visits[insn - piece->code->insns].reached &&
+				       !(insn->traits & FST_PADDING));
 }
 
 void fst_walk__follow_landing_pads(struct fst_walk *walk)

@@ -37,8 +37,6 @@ void fst_routine__delete(void *item)
 {
 	struct fst_routine *routine = item;
 
-	if (!routine)
-		return;
 	for (size_t i = 0; i < routine->nr_pieces; i++)
 		free(routine->pieces[i].visits);
 	free(routine->departures);

@@ -67,6 +67,13 @@ void fst_routine__set_flaw(struct fst_routine *routine, const char *reason, uint
 /* Whether direct calls and jumps can be seen to lead from the routine back to it. */
 bool fst_routine__is_recursive(struct fst_routine *routine);
 
+/* Why a probe could not tell which goroutine runs the routine, or NULL. */
+const char *fst_routine__go_hazard(struct fst_routine *routine);
+/* The first instruction that does not run again when the stack has to grow. */
+const struct fst_insn *fst_routine__go_start(struct fst_routine *routine);
+/* The function by which a goroutine enters the scheduler, or NULL. */
+struct fst_routine *fst_image__go_mcall(struct fst_image *image);
+
 /* Steps to the next proven instruction. Start with a cursor of zeros. */
 bool fst_routine__next(struct fst_routine *routine, struct fst_cursor *cursor);
 

@@ -114,13 +114,13 @@ static bool try_build_id(struct fst_object *object)
 
 static bool try_debuglink(struct fst_object *object, const char *path)
 {
-	int length = fst_path__base(path) - path;
+	int length = basename(path) - path;
 	GElf_Word checksum;
 	const char *link = dwelf_elf_gnu_debuglink(object->elf, &checksum);
 
 	if (!link)
 		return false;
-	link = fst_path__base(link);
+	link = basename(link);
 	return (strcmp(link, path + length) && try_path(object, "%.*s%s", length, path, link)) ||
 	       try_path(object, "%.*s.debug/%s", length, path, link) ||
 	       try_path(object, DEBUG_ROOT "%.*s%s", length, path, link);

@@ -42,8 +42,7 @@ bool fst_object__download_debug_file(struct fst_object *object)
 	const char *servers = getenv("DEBUGINFOD_URLS");
 	const uint8_t *id;
 	size_t size = fst_object__build_id(object, &id);
-	char *path = NULL;
-	bool found;
+	fst_auto_text *path = NULL;
 	int fd;
 
 	if (!servers || !servers[strspn(servers, " ")] || !size || index->debuginfod_asked ||
@@ -57,12 +56,10 @@ bool fst_object__download_debug_file(struct fst_object *object)
 				 object->name,
 				 fd == -ELIBACC ? "this perf cannot load libdebuginfod.so.1" :
 						  strerror(-fd));
-	found = fd >= 0 && fst_object__adopt_debug_file(object, fd, path ?: "from debuginfod");
-	free(path);
-	if (found) {
-		fst_symbols__exit(&index->symbols);
-		fst_dwarf__delete(index->dwarf);
-		index->dwarf = NULL;
-	}
-	return found;
+	if (fd < 0 || !fst_object__adopt_debug_file(object, fd, path ?: "from debuginfod"))
+		return false;
+	fst_symbols__exit(&index->symbols);
+	fst_dwarf__delete(index->dwarf);
+	index->dwarf = NULL;
+	return true;
 }

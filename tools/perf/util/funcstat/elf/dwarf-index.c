@@ -85,20 +85,16 @@ static void read_units(struct fst_dwarf *dwarf)
 	for (; !dwarf_nextcu(dwarf->handle, offset, &next, &header_size, NULL, NULL, NULL) &&
 	       next > offset;
 	     offset = next) {
-		struct unit *unit;
-		Dwarf_Die die;
+		struct unit unit = { .size = next - offset };
 
-		if (!dwarf_offdie(dwarf->handle, offset + header_size, &die) ||
-		    (dwarf_tag(&die) != DW_TAG_compile_unit &&
-		     dwarf_tag(&die) != DW_TAG_skeleton_unit))
+		if (!dwarf_offdie(dwarf->handle, offset + header_size, &unit.die) ||
+		    (dwarf_tag(&unit.die) != DW_TAG_compile_unit &&
+		     dwarf_tag(&unit.die) != DW_TAG_skeleton_unit))
 			continue;
-		unit = fst_array__push(dwarf->units, dwarf->nr_units);
-		if (!unit)
+		if (fst_array__add(dwarf->units, dwarf->nr_units, unit))
 			return;
-		unit->die = die;
-		unit->size = next - offset;
-		dwarf->size += unit->size;
-		add_unit_ranges(dwarf, &die);
+		dwarf->size += unit.size;
+		add_unit_ranges(dwarf, &unit.die);
 	}
 }
 

@@ -11,13 +11,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
-const char *fst_path__base(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static int open_handle(int root_fd, const char *path)
 {
 	/* A container's absolute symbolic links must not lead into our own root. */

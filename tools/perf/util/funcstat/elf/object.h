@@ -132,8 +132,7 @@ struct fst_object_index {
 	/* The rest is read when it is first needed. */
 	struct fst_symbols exports;
 	struct fst_symbols symbols; /* all of them, by address */
-	char **copied_names;
-	size_t nr_copied_names;
+	struct fst_strings copied_names;
 	struct fst_frame *frames; /* by address */
 	size_t nr_frames;
 	struct Dwarf_CFI_s *cfi;
@@ -191,7 +190,6 @@ Elf_Scn *fst_elf__section(Elf *elf, const char *name, GElf_Shdr *header);
 Elf_Data *fst_elf__section_data(Elf *elf, const char *name, GElf_Shdr *header);
 struct fst_string_table fst_string_table__of(const void *bytes, size_t size);
 const char *fst_string_table__at(const struct fst_string_table *table, uint64_t offset);
-const char *fst_path__base(const char *path);
 
 /* dynamic.c */
 

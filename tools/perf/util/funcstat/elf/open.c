@@ -140,7 +140,7 @@ int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object
 	}
 	object->fd = fd;
 	object->path = strdup(path);
-	object->name = strdup(fst_path__base(path));
+	object->name = strdup(basename(path));
 	object->index = calloc(1, sizeof(*object->index));
 	if (object->path && object->name && object->index) {
 		object->index->root_fd = root_fd;
@@ -172,9 +172,7 @@ static void delete_index(struct fst_object_index *index)
 	fst_symbols__exit(&index->exports);
 	fst_symbols__exit(&index->symbols);
 	fst_strings__exit(&index->refused_debug_files);
-	for (size_t i = 0; i < index->nr_copied_names; i++)
-		free(index->copied_names[i]);
-	free(index->copied_names);
+	fst_strings__exit(&index->copied_names);
 	free(index->dynamic.needed);
 	free(index->segments);
 	free(index->frames);

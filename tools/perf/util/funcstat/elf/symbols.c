@@ -73,14 +73,11 @@ static void read_exports(struct fst_object *object, struct fst_symbols *symbols)
 static void split_version(struct fst_object_index *index, struct fst_symbol *symbol)
 {
 	const char *at = index->is_go ? NULL : strchr(symbol->name, '@');
-	char **copy = at ? fst_array__push(index->copied_names, index->nr_copied_names) : NULL;
+	char *copy = at ? strndup(symbol->name, at - symbol->name) : NULL;
 
-	if (!copy)
+	if (fst_strings__append(&index->copied_names, copy))
 		return;
-	*copy = strndup(symbol->name, at - symbol->name);
-	if (!*copy)
-		return;
-	symbol->name = *copy;
+	symbol->name = copy;
 	symbol->old_version = at[1] != '@';
 	symbol->version = at + (symbol->old_version ? 1 : 2);
 }
@@ -126,10 +123,9 @@ static bool read_symtab(struct fst_object *object, Elf *elf, struct fst_symbols 
 static int compare_by_address(const void *left, const void *right)
 {
 	const struct fst_symbol *a = left, *b = right;
+	int order = fst_compare(a->address, b->address) ?: strcmp(a->name, b->name);
 
-	return fst_compare(a->address, b->address) ?:
-		       strcmp(a->name, b->name)	   ?:
-						     b->exported - a->exported;
+	return order ?: b->exported - a->exported;
 }
 
 /* Most exported symbols are in .symtab too. */

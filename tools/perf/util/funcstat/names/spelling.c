@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ways in which people's spelling of a name differs from the demangler's. */
 #include <stdint.h>
-#include <stdio.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/text.h"

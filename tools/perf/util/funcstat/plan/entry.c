@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "funcstat/code/go.h"
 #include "funcstat/plan/refusal.h"
 #include "funcstat/plan/shape.h"
 

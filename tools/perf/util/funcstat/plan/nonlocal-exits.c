@@ -4,7 +4,6 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/code/go.h"
 #include "funcstat/plan/shape.h"
 
 #define MAX_CALL_NESTING 2
@@ -40,19 +39,24 @@ static const struct signature {
 	const char *bytes;
 	size_t size;
 } signatures[] = {
+#define SIGNATURE(arch, bytes)                 \
+	{                                      \
+		arch, bytes, sizeof(bytes) - 1 \
+	}
 	/* glibc: mov %r8,%rsp; mov %r9,%rbp */
-	{ FST_ARCH_X86_64, "\x4c\x89\xc4\x4c\x89\xcd", 6 },
+	SIGNATURE(FST_ARCH_X86_64, "\x4c\x89\xc4\x4c\x89\xcd"),
 	/* libgcc: mov %rcx,%rsp; then pop %rcx; jmp *%rcx, or ret */
-	{ FST_ARCH_X86_64, "\x48\x89\xcc\x59\xff\xe1", 6 },
-	{ FST_ARCH_X86_64, "\x48\x89\xcc\xc3", 4 },
+	SIGNATURE(FST_ARCH_X86_64, "\x48\x89\xcc\x59\xff\xe1"),
+	SIGNATURE(FST_ARCH_X86_64, "\x48\x89\xcc\xc3"),
 	/* LLVM's libunwind: mov 56(%rdi),%rsp; pop %rdi */
-	{ FST_ARCH_X86_64, "\x48\x8b\x67\x38\x5f", 5 },
+	SIGNATURE(FST_ARCH_X86_64, "\x48\x8b\x67\x38\x5f"),
 	/* glibc: mov sp, x5; cmp x1, #0 */
-	{ FST_ARCH_ARM64, "\xbf\x00\x00\x91\x3f\x00\x00\xf1", 8 },
+	SIGNATURE(FST_ARCH_ARM64, "\xbf\x00\x00\x91\x3f\x00\x00\xf1"),
 	/* libgcc: add sp, sp, x4 */
-	{ FST_ARCH_ARM64, "\xff\x63\x24\x8b", 4 },
+	SIGNATURE(FST_ARCH_ARM64, "\xff\x63\x24\x8b"),
 	/* LLVM's libunwind: ldp x0, x1, [x0]; mov sp, x16 */
-	{ FST_ARCH_ARM64, "\x00\x04\x40\xa9\x1f\x02\x00\x91", 8 },
+	SIGNATURE(FST_ARCH_ARM64, "\x00\x04\x40\xa9\x1f\x02\x00\x91"),
+#undef SIGNATURE
 };
 
 static int add_exit(struct fst_plan *plan, enum fst_nonlocal_kind kind, struct fst_routine *routine,
@@ -291,17 +295,16 @@ static int find_goexit(struct fst_plan *plan, struct fst_image *image)
 /* A thread must be seen to leave a goroutine before another thread can take it up. */
 static int find_go_switches(struct fst_plan *plan, struct fst_image *image)
 {
+	/* Preemption reaches these through morestack, not through mcall. */
+	static const char *const preempts[] = { "runtime.goschedImpl", "runtime.preemptPark" };
 	int err = find_resumption(plan, image);
 
 	err = err ?: find_yield(plan, image);
 	err = err ?: find_goexit(plan, image);
-	/* Preemption reaches these through morestack, not through mcall. */
-	err = err   ?:
-		      add_entry(plan, FST_NONLOCAL_GO_PREEMPT,
-				fst_routine__named(image, "runtime.goschedImpl"));
-	return err   ?:
-		       add_entry(plan, FST_NONLOCAL_GO_PREEMPT,
-				 fst_routine__named(image, "runtime.preemptPark"));
+	for (size_t i = 0; !err && i < FST_ARRAY_SIZE(preempts); i++)
+		err = add_entry(plan, FST_NONLOCAL_GO_PREEMPT,
+				fst_routine__named(image, preempts[i]));
+	return err;
 }
 
 int fst_plan__find_nonlocal_exits(struct fst_plan *plan)

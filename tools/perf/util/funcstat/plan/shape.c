@@ -3,7 +3,6 @@
 #include "funcstat/plan/shape.h"
 
 #include "funcstat/base/array.h"
-#include "funcstat/code/go.h"
 
 /* Tail calls from a dispatcher can lead through most of a program. */
 #define MAX_ROUTINES 128
@@ -68,15 +67,6 @@ static bool classify_direct(struct search *search, struct fst_exit *exit)
 	return stub.code || target.address != at.code->range.end;
 }
 
-static void classify_indirect(struct search *search, struct fst_exit *exit)
-{
-	exit->callee = follow_slot(search, exit->at);
-	exit->kind = exit->callee ? FST_BY_TAIL_CALL : FST_BY_INDIRECT_JUMP;
-	/* The pointer may be the function's own. */
-	if (!exit->callee && exit->routine == search->body->entry.routine)
-		search->body->has_tail_cycle = true;
-}
-
 static int add_exit(struct search *search, struct fst_routine *routine,
 		    const struct fst_departure *departure)
 {
@@ -84,12 +74,17 @@ static int add_exit(struct search *search, struct fst_routine *routine,
 				 .routine = routine,
 				 .target = departure->target };
 
-	if (exit.at.insn->flow == FST_FLOW_RETURN)
+	if (exit.at.insn->flow == FST_FLOW_RETURN) {
 		exit.kind = FST_BY_RETURN;
-	else if (exit.at.insn->flow == FST_FLOW_INDIRECT_JUMP)
-		classify_indirect(search, &exit);
-	else if (!classify_direct(search, &exit))
+	} else if (exit.at.insn->flow == FST_FLOW_INDIRECT_JUMP) {
+		exit.callee = follow_slot(search, exit.at);
+		exit.kind = exit.callee ? FST_BY_TAIL_CALL : FST_BY_INDIRECT_JUMP;
+		/* The pointer may be the function's own. */
+		if (!exit.callee && routine == search->body->entry.routine)
+			search->body->has_tail_cycle = true;
+	} else if (!classify_direct(search, &exit)) {
 		return 0;
+	}
 	return fst_array__add(search->body->exits, search->body->nr_exits, exit);
 }
 

@@ -153,14 +153,13 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 	struct fst_candidate candidate = {};
 
 	if (fst_object__is_plt(object, located->range.start))
-		return fst_lookup__refuse(
-			lookup, -EINVAL,
-			"%s is in a PLT stub of %s; name the function that it leads to",
-			lookup->spec->name, object->name);
+		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
+				  "%s is in a PLT stub of %s; name the function that it leads to",
+				  lookup->spec->name, object->name);
 	move_to_warm_part(object, located);
 	if (!located->found)
-		return fst_lookup__refuse(
-			lookup, -EINVAL,
+		return fst_refuse(
+			&lookup->resolver->refusal, -EINVAL,
 			"%s is in a fragment of %s that is jumped to, never called, and its "
 			"function is not known; give an address in the function itself",
 			lookup->spec->name, object->name);

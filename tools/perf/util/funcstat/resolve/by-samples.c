@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* For functions that were found by their samples, and not named by the user. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "funcstat/base/log.h"
 #include "funcstat/resolve/lookup.h"

@@ -9,13 +9,9 @@ struct completion {
 
 static void offer(struct completion *completion, const char *symbol, bool is_go)
 {
-	char **slot;
-
-	if (fst_name_pattern__match(&completion->pattern, symbol, is_go) < FST_MATCH_NEARLY)
-		return;
-	slot = fst_array__push(completion->names.items, completion->names.nr);
-	if (slot && !(*slot = fst_name__display(symbol, is_go, FST_NAME_SHORT)))
-		completion->names.nr--;
+	if (fst_name_pattern__match(&completion->pattern, symbol, is_go) >= FST_MATCH_NEARLY)
+		fst_strings__append(&completion->names,
+				    fst_name__display(symbol, is_go, FST_NAME_SHORT));
 }
 
 static void offer_kernel_name(const char *name, void *completion)

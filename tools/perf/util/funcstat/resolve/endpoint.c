@@ -141,8 +141,8 @@ static int find_functions(struct fst_resolver *resolver, const struct fst_spec *
 static int refuse_tracepoint(struct fst_resolver *resolver, const struct fst_spec *spec)
 {
 	struct fst_suggestions suggestions;
+	fst_auto_text *nearest = NULL;
 	bool is_group;
-	char *nearest;
 
 	if (!spec->where || fst_place__is_linked(&resolver->target, spec->where) ||
 	    fst_place__is_file(&resolver->target, spec->where) ||
@@ -156,7 +156,6 @@ static int refuse_tracepoint(struct fst_resolver *resolver, const struct fst_spe
 		fst_log(FST_LOG_ERROR, "there is no tracepoint %s\n%s%s", spec->text,
 			nearest ? "Nearest names: " : "`perf list tracepoint` shows them all.",
 			nearest ?: "");
-	free(nearest);
 	return is_group ? -ENOENT : 0;
 }
 

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Builds the functions that are measured, and says what each one covers. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "funcstat/resolve/lookup.h"
-#include "funcstat/target/ifunc.h"
 
 #define MAX_LISTED 6
 
@@ -272,14 +270,13 @@ static int register_function(struct fst_lookup *lookup, struct fst_user_function
 	if (owner) {
 		drop_owned_bodies(resolver, function, owner);
 		err = merge(resolver, owner, user);
-		fst_user_function__delete(user);
-		return err ?: fst_lookup__add(lookup, &owner->function);
+		function = &owner->function;
+	} else {
+		err = fst_array__add(resolver->user_functions, resolver->nr_user_functions, user);
 	}
-	if (fst_array__add(resolver->user_functions, resolver->nr_user_functions, user)) {
+	if (owner || err)
 		fst_user_function__delete(user);
-		return -ENOMEM;
-	}
-	return fst_lookup__add(lookup, function);
+	return err ?: fst_array__add_once(lookup->functions, lookup->nr_functions, function);
 }
 
 static char *choose_name(const struct fst_lookup *lookup, struct fst_object *object,
@@ -307,8 +304,9 @@ static int refuse(struct fst_lookup *lookup, const struct fst_function *function
 	const char *kind = is_ifunc ? "it is an IFUNC, and " : "";
 
 	if (!lookup->pattern.as_glob && !lookup->resolver->inspect_only)
-		return fst_lookup__refuse(lookup, -EOPNOTSUPP, "cannot measure %s (%s): %s%s",
-					  function->name, function->object_name, kind, reason);
+		return fst_refuse(&lookup->resolver->refusal, -EOPNOTSUPP,
+				  "cannot measure %s (%s): %s%s", function->name,
+				  function->object_name, kind, reason);
 	lookup->nr_left_out++;
 	return fst_strings__add(&lookup->resolver->selection.left_out, "%s: %s%s", function->name,
 				kind, reason);
@@ -344,10 +342,10 @@ int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range)
 {
 	struct fst_user_function *user;
-	char name[32];
+	char *name = NULL;
 
-	snprintf(name, sizeof(name), "0x%" PRIx64, range->start);
-	user = new_function(lookup, object, strdup(name));
+	fst_text__set(&name, "0x%" PRIx64, range->start);
+	user = new_function(lookup, object, name);
 	if (user && !add_body(&user->function, NULL, range, false))
 		return register_function(lookup, user);
 	fst_user_function__delete(user);

@@ -41,11 +41,10 @@ static bool is_inner_label(struct fst_object *object, const struct fst_symbol *s
 
 static int refuse_too_many(const struct fst_lookup *lookup, const struct fst_object *object)
 {
-	return fst_lookup__refuse(
-		lookup, -E2BIG,
-		"'%s' matches over %d functions in %s, which is the limit of one run.\n"
-		"Narrow it; `perf funcstat list --names` shows what it matches.",
-		lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
+	return fst_refuse(&lookup->resolver->refusal, -E2BIG,
+			  "'%s' matches over %d functions in %s, which is the limit of one run.\n"
+			  "Narrow it; `perf funcstat list --names` shows what it matches.",
+			  lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
 }
 
 static int collect(const struct fst_lookup *lookup, struct fst_object *object,
@@ -108,7 +107,7 @@ bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file)
 {
 	fst_auto_text *path = NULL, *real_path = NULL, *real_given = NULL;
 
-	if (!file || strcmp(fst_path__base(given), fst_path__base(file)))
+	if (!file || strcmp(basename(given), basename(file)))
 		return false;
 	path = fst_dwarf__path(unit, file);
 	if (!path || fst_spec__names_file(given, path))
@@ -158,7 +157,7 @@ static void place(const struct fst_lookup *lookup, struct fst_object *object,
 		candidate->in_source =
 			wanted && symbol->source &&
 			fst_spec__names_file(strchr(symbol->source, '/') ? wanted :
-									   fst_path__base(wanted),
+									   basename(wanted),
 					     symbol->source);
 	}
 	if (symbol->exported || fst_name__is_one_everywhere(symbol->name))

@@ -26,6 +26,14 @@ struct tally {
 	struct fst_strings callers;
 };
 
+/* Returns the callers as a new string, or NULL, and frees the rest. */
+static char *finish_tally(struct tally *tally)
+{
+	fst_auto_strings callers = tally->callers;
+
+	return callers.nr ? fst_strings__abridge(&callers, MAX_LISTED) : NULL;
+}
+
 static void count_copy(const struct survey *survey, const struct fst_inlined *copy,
 		       struct tally *tally)
 {
@@ -43,16 +51,6 @@ static void count_copy(const struct survey *survey, const struct fst_inlined *co
 		fst_strings__add(&tally->callers, "%s", name);
 	else
 		fst_strings__add(&tally->callers, "0x%" PRIx64, range.start);
-}
-
-/* Returns the callers as a new string, or NULL, and frees the rest. */
-static char *finish_tally(struct tally *tally)
-{
-	char *callers =
-		tally->callers.nr ? fst_strings__abridge(&tally->callers, MAX_LISTED) : NULL;
-
-	fst_strings__exit(&tally->callers);
-	return callers;
 }
 
 static int warn(const struct survey *survey, struct fst_function *function, struct tally *tally,
@@ -249,8 +247,8 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 	callers = finish_tally(&tally);
 	if (!tally.nr_copies)
 		return 0;
-	return fst_lookup__refuse(
-		lookup, -ENOENT,
+	return fst_refuse(
+		&lookup->resolver->refusal, -ENOENT,
 		"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
 		"Measure a function that holds it: %s\n"
 		"Or rebuild with the function marked noinline.",

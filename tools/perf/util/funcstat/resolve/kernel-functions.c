@@ -25,7 +25,8 @@ struct search {
 	bool is_glob;
 	struct match *matches;
 	size_t nr_matches;
-	struct fst_kernel_matches *found;
+	struct fst_function ***found;
+	size_t *nr_found;
 	struct fst_strings *left_out;
 	const char *last_left_out; /* the reason */
 	char **refusal;
@@ -244,15 +245,6 @@ static struct fst_kernel_function *nearest_original(struct fst_kernel *kernel, s
 	return nearest;
 }
 
-static int add_found(struct search *search, struct fst_function *function)
-{
-	struct fst_kernel_matches *found = search->found;
-
-	if (!search->is_glob)
-		function->from_glob = false;
-	return fst_array__add_once(found->functions, found->nr_functions, function);
-}
-
 static int describe_body(struct fst_kernel_function *owned, const struct fst_ksym *symbol)
 {
 	struct fst_function *function = &owned->function;
@@ -322,7 +314,9 @@ static int take_match(struct search *search, const struct match *match, size_t f
 			return err;
 		first->owner = &owned->function;
 	}
-	return add_found(search, first->owner);
+	if (!search->is_glob)
+		first->owner->from_glob = false;
+	return fst_array__add_once(*search->found, *search->nr_found, first->owner);
 }
 
 /* Sorts the symbols that have one source name into functions, each with its clones. */
@@ -360,7 +354,7 @@ static int take_matches(struct search *search)
 		while (end < search->nr_matches && !compare_names(&matches[first], &matches[end]))
 			end++;
 		err = take_namesakes(search, &matches[first], end - first);
-		if (!err && search->found->nr_functions > FST_MAX_FUNCTIONS)
+		if (!err && *search->nr_found > FST_MAX_FUNCTIONS)
 			err = fst_refuse(search->refusal, -E2BIG,
 					 "'%s' matches over %d kernel functions; narrow it",
 					 search->pattern, FST_MAX_FUNCTIONS);
@@ -413,7 +407,7 @@ static int explain_absence(struct search *search, bool named_kernel)
 }
 
 int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
-		     struct fst_kernel_matches *matches, struct fst_strings *left_out,
+		     struct fst_function ***found, size_t *nr_found, struct fst_strings *left_out,
 		     char **refusal)
 {
 	struct search search = {
@@ -421,7 +415,8 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 		.module = module_of(where),
 		.pattern = name,
 		.is_glob = strpbrk(name, "*?["),
-		.found = matches,
+		.found = found,
+		.nr_found = nr_found,
 		.left_out = left_out,
 		.refusal = refusal,
 	};
@@ -429,7 +424,6 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 	uint64_t address;
 	enum fst_address_kind kind = fst_spec__address(name, &address);
 
-	*matches = (struct fst_kernel_matches){};
 	if (err && where)
 		return fst_refuse(refusal, -EIO,
 				  "cannot read the kernel's symbols in /proc/kallsyms: %s",
@@ -442,7 +436,7 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 	else
 		err = match_names(&search);
 	err = err ?: take_matches(&search);
-	if (!err && !matches->nr_functions)
+	if (!err && !*nr_found)
 		err = explain_absence(&search, where);
 	free(search.matches);
 	return err;

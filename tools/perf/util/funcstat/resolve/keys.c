@@ -17,13 +17,10 @@ static int compare_titles(const void *left, const void *right)
 static bool is_only_one_in(const char *file, struct fst_user_function **namesakes, size_t nr,
 			   const struct fst_user_function *user)
 {
-	for (size_t i = 0; i < nr; i++) {
-		if (namesakes[i] != user && namesakes[i]->source &&
-		    namesakes[i]->function.object == user->function.object &&
-		    fst_spec__names_file(file, namesakes[i]->source))
-			return false;
-	}
-	return true;
+	return !fst_array__find(it, namesakes, nr,
+				*it != user && (*it)->source &&
+					(*it)->function.object == user->function.object &&
+					fst_spec__names_file(file, (*it)->source));
 }
 
 /* The fewest last components of the source's path that no namesake has, or NULL. */
@@ -62,8 +59,7 @@ static int assign_key(struct fst_user_function **namesakes, size_t nr,
 		place = distinct_source(namesakes, nr, user) ?: address;
 	/* One file can be compiled twice, or hold two statics of one name in C++. */
 	if (place == address && user->source &&
-	    fst_strings__add(&function->notes, "a static function of %s",
-			     fst_path__base(user->source)))
+	    fst_strings__add(&function->notes, "a static function of %s", basename(user->source)))
 		return -ENOMEM;
 	return fst_text__set(&function->key, "%s%s%s", needs_path ? function->object->path : "",
 			     needs_path && needs_place ? ":" : "", place);

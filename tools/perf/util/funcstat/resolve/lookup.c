@@ -19,15 +19,12 @@ static bool not_found_yet(const struct fst_lookup *lookup, int err)
 static int search_kernel(struct fst_lookup *lookup, const char *where)
 {
 	struct fst_strings *left_out = &lookup->resolver->selection.left_out;
-	struct fst_kernel_matches matches = {};
 	size_t nr_before = left_out->nr;
-	int err = fst_kernel__find(&lookup->resolver->kernel, where, lookup->spec->name, &matches,
-				   left_out, &lookup->resolver->refusal);
+	int err = fst_kernel__find(&lookup->resolver->kernel, where, lookup->spec->name,
+				   &lookup->functions, &lookup->nr_functions, left_out,
+				   &lookup->resolver->refusal);
 
-	for (size_t i = 0; !err && i < matches.nr_functions; i++)
-		err = fst_lookup__add(lookup, matches.functions[i]);
 	lookup->nr_left_out += left_out->nr - nr_before;
-	free(matches.functions);
 	return err == -ENOENT ? 0 : err;
 }
 
@@ -239,14 +236,13 @@ static int search_address(struct fst_lookup *lookup, enum fst_address_kind kind,
 	int err;
 
 	if (kind == FST_ADDRESS_MALFORMED)
-		return fst_lookup__refuse(
-			lookup, -EINVAL,
+		return fst_refuse(
+			&lookup->resolver->refusal, -EINVAL,
 			"'%s' is not an address; write it as 0x1139, addr=0x1139 or offset=0x1139",
 			spec->name);
 	if (spec->source || !lookup->places.nr)
-		return fst_lookup__refuse(lookup, -EINVAL,
-					  "say which binary has the address: -f FILE:%s",
-					  spec->name);
+		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
+				  "say which binary has the address: -f FILE:%s", spec->name);
 	err = fst_lookup__take_address(lookup, lookup->places.items[0], kind, value);
 	return err ?: fst_lookup__warn_inlined(lookup, lookup->places.items[0]);
 }
@@ -268,8 +264,8 @@ static int search(struct fst_lookup *lookup)
 	if (spec->where ? fst_lookup__is_kernel_place(lookup->resolver, spec->where) :
 			  value >= LOWEST_KERNEL_ADDRESS) {
 		if (spec->source)
-			return fst_lookup__refuse(
-				lookup, -EINVAL,
+			return fst_refuse(
+				&lookup->resolver->refusal, -EINVAL,
 				"the kernel's symbols name no source file: leave out '%s:'",
 				spec->source);
 		err = search_kernel(lookup,

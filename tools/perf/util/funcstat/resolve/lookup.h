@@ -10,10 +10,11 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/refusal.h"
+#include "funcstat/kernel/symbols.h"
 #include "funcstat/names/name.h"
 #include "funcstat/names/pattern.h"
 #include "funcstat/names/spec.h"
-#include "funcstat/resolve/kernel-functions.h"
+#include "funcstat/resolve/resolve.h"
 #include "funcstat/target/target.h"
 
 /* A function of user code, with what it takes to name it among the others. */
@@ -22,6 +23,14 @@ struct fst_user_function {
 	struct fst_symbol symbol; /* that gave it its name; all zeros without one */
 	char *source; /* a static's source file, or NULL */
 	bool always_keyed;
+};
+
+/* The kernel's and its modules' functions, read when asked for. Set ksyms.root, and zero the rest. */
+struct fst_kernel {
+	struct fst_ksyms ksyms;
+	char *modules;
+	struct fst_kernel_function **functions;
+	size_t nr_functions;
 };
 
 struct fst_resolver {
@@ -48,10 +57,6 @@ struct fst_lookup {
 	size_t nr_left_out;
 };
 
-#define fst_lookup__refuse(lookup, err, ...) \
-	fst_refuse(&(lookup)->resolver->refusal, err, __VA_ARGS__)
-#define fst_lookup__add(lookup, function) \
-	fst_array__add_once((lookup)->functions, (lookup)->nr_functions, function)
 #define fst_auto_lookup __attribute__((cleanup(fst_lookup__exit))) struct fst_lookup
 
 /* A symbol that matches. */
@@ -106,6 +111,30 @@ int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
 void fst_function__exit(struct fst_function *function);
 void fst_user_function__delete(struct fst_user_function *user);
+
+/* kernel-functions.c */
+
+/* Also frees every function that was found. */
+void fst_kernel__exit(struct fst_kernel *kernel);
+
+/* Whether a WHERE is "kernel" or a loaded module. Cheap. */
+bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
+
+/*
+ * Finds a name, a glob or [addr=]0xADDRESS in one module, or with NULL or "kernel" in the kernel
+ * and all modules, and appends to an empty array. A function that is found twice is the same struct
+ * both times. Matches of a glob that cannot be probed go to left_out, as "NAME: reason".
+ *
+ * Returns -ENOENT if the kernel knows no such name. Other errors come with a refusal: the
+ * function was inlined, or cannot be probed.
+ */
+int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
+		     struct fst_function ***found, size_t *nr_found, struct fst_strings *left_out,
+		     char **refusal);
+
+/* Visits the name of each function, for suggestions. The names last as long as the kernel. */
+void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,
+			       void (*visit)(const char *name, void *data), void *data);
 
 /* keys.c */
 

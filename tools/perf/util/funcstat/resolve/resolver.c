@@ -3,7 +3,6 @@
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/resolve/lookup.h"
-#include "funcstat/target/ifunc.h"
 #include "funcstat/target/translator.h"
 
 int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver **result)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the program that a command line ends up running, behind wrappers and #! lines. */
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,12 +9,6 @@
 
 #define MAX_STEPS 32
 #define MAX_SHEBANG 256 /* what the kernel reads */
-
-/* Words that remain to be interpreted. Repeats matter, so this is no struct fst_strings. */
-struct words {
-	char **items;
-	size_t nr;
-};
 
 /* A program that runs the rest of its command line. */
 struct wrapper {
@@ -46,29 +39,26 @@ static const struct wrapper wrappers[] = {
 	{ "busybox", "" },
 };
 
-static int insert_word(struct words *words, size_t at, const char *text, size_t length)
+static int insert_word(struct fst_strings *words, size_t at, const char *text, size_t length)
 {
 	char *word = strndup(text, length);
 
-	if (!word || !fst_array__push(words->items, words->nr)) {
-		free(word);
+	if (fst_strings__append(words, word))
 		return -ENOMEM;
-	}
 	memmove(words->items + at + 1, words->items + at, (words->nr - 1 - at) * sizeof(word));
 	words->items[at] = word;
 	return 0;
 }
 
-static void drop_words(struct words *words, size_t nr)
+static void drop_words(struct fst_strings *words, size_t nr)
 {
 	for (size_t i = 0; i < nr; i++)
 		free(words->items[i]);
 	words->nr -= nr;
-	if (words->nr)
-		memmove(words->items, words->items + nr, words->nr * sizeof(*words->items));
+	memmove(words->items, words->items + nr, words->nr * sizeof(*words->items));
 }
 
-static int insert_split(struct words *words, size_t at, const char *text)
+static int insert_split(struct fst_strings *words, size_t at, const char *text)
 {
 	int err = 0;
 
@@ -139,7 +129,7 @@ static void change_directory(struct fst_program *program, const char *path)
 }
 
 /* The value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE, or NULL. Moves *at onto it. */
-static const char *option_value(const struct words *words, size_t *at, const char *brief,
+static const char *option_value(const struct fst_strings *words, size_t *at, const char *brief,
 				const char *full)
 {
 	const char *word = words->items[*at];
@@ -154,7 +144,7 @@ static const char *option_value(const struct words *words, size_t *at, const cha
 }
 
 /* Follows what env(1) changes, since that decides which files are loaded. Returns 1 if it did. */
-static int apply_env_word(struct fst_program *program, struct words *words, size_t *at)
+static int apply_env_word(struct fst_program *program, struct fst_strings *words, size_t *at)
 {
 	const char *word = words->items[*at], *value;
 
@@ -189,9 +179,9 @@ static bool takes_value(const struct wrapper *wrapper, const char *option)
 }
 
 /* Returns 1 if words now start with the program that the wrapper runs. */
-static int unwrap(struct fst_program *program, struct words *words)
+static int unwrap(struct fst_program *program, struct fst_strings *words)
 {
-	const char *name = fst_path__base(words->items[0]);
+	const char *name = basename(words->items[0]);
 	const struct wrapper *wrapper = fst_array__find_in(it, wrappers, !strcmp(it->name, name));
 
 	for (size_t at = 1; wrapper && at < words->nr; at++) {
@@ -217,7 +207,7 @@ static int unwrap(struct fst_program *program, struct words *words)
 }
 
 /* Returns 1 if the file is a script, and words now start with its interpreter. */
-static int follow_shebang(const char *path, struct words *words)
+static int follow_shebang(const char *path, struct fst_strings *words)
 {
 	char line[MAX_SHEBANG + 1] = "", *interpreter, *argument;
 	int fd = fst_open_regular(FST_OUR_ROOT, path), err = 0;
@@ -251,9 +241,10 @@ static int load_executable(struct fst_target *target, struct fst_program *progra
 }
 
 /* Returns 1 while there is another step to take. */
-static int take_step(struct fst_target *target, struct fst_program *program, struct words *words)
+static int take_step(struct fst_target *target, struct fst_program *program,
+		     struct fst_strings *words)
 {
-	char *path = fst_command__find(program, words->items[0]);
+	fst_auto_text *path = fst_command__find(program, words->items[0]);
 	int more;
 
 	if (!path) {
@@ -263,17 +254,14 @@ static int take_step(struct fst_target *target, struct fst_program *program, str
 			target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s", words->items[0],
 			exists ? "it is not an executable file" : "command not found");
 	}
-	more = follow_shebang(path, words)    ?:
-		       unwrap(program, words) ?:
-						load_executable(target, program, path);
-	free(path);
-	return more;
+	more = follow_shebang(path, words) ?: unwrap(program, words);
+	return more ?: load_executable(target, program, path);
 }
 
 int fst_command__load(struct fst_target *target, const char *const *argv)
 {
 	struct fst_program *program = fst_target__add_program(target, NULL);
-	struct words words = {};
+	fst_auto_strings words = {}; /* that remain to be interpreted */
 	int more = !program ? -ENOMEM : argv[0] ? 1 : -EINVAL;
 
 	for (size_t i = 0; more > 0 && argv[i]; i++)
@@ -283,7 +271,5 @@ int fst_command__load(struct fst_target *target, const char *const *argv)
 	if (more > 0)
 		fst_target__fail(target, -ELOOP, "cannot run '%s': its #! lines form a loop",
 				 argv[0]);
-	drop_words(&words, words.nr);
-	free(words.items);
 	return more < 0 ? more : 0;
 }

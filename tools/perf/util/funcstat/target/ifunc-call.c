@@ -14,7 +14,7 @@
 #include <sys/user.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/target/ifunc.h"
+#include "funcstat/target/target.h"
 
 /* Nothing is mapped there, so a resolver's return ends in a fault. */
 #define RETURN_ADDRESS 0
@@ -114,7 +114,7 @@ static int match_mapping(const struct fst_mapping *mapping, void *context)
 	struct bias_search *search = context;
 
 	return mapping->inode == search->object->index->inode &&
-	       !strcmp(fst_path__base(mapping->path), fst_path__base(search->real_path)) &&
+	       !strcmp(basename(mapping->path), basename(search->real_path)) &&
 	       !fst_mapping__bias(mapping, search->object, &search->bias);
 }
 

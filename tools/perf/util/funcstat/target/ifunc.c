@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Which implementation an IFUNC picks in the target. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/target/ifunc.h"
+#include "funcstat/target/target.h"
 
 /* Reads what a running process's loader has put in its GOT. */
 struct got_reader {

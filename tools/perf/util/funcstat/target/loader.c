@@ -4,12 +4,32 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/target/target.h"
 
 #define HWCAPS "glibc-hwcaps/"
+
+/* glibc's /etc/ld.so.cache. */
+#define OLD_CACHE_MAGIC "ld.so-1.7.0"
+#define OLD_HEADER_SIZE 16
+#define OLD_ENTRY_SIZE 12
+#define CACHE_MAGIC "glibc-ld.so.cache1.1"
+
+struct cache_header {
+	char magic[sizeof(CACHE_MAGIC) - 1];
+	uint32_t nr_entries;
+	uint32_t unused[6];
+};
+
+struct cache_entry {
+	uint32_t flags;
+	uint32_t name; /* both are offsets from the header */
+	uint32_t path;
+	uint32_t unused[3];
+};
 
 struct search {
 	struct fst_target *target;
@@ -82,7 +102,7 @@ static void write_origin(const struct search *search, const struct fst_object *o
 	if (owner == search->program->executable && search->program->root_fd == FST_OUR_ROOT)
 		path = realpath(path, real) ?: path;
 	if (strchr(path, '/'))
-		fwrite(path, 1, fst_path__base(path) - path - 1, out);
+		fwrite(path, 1, basename(path) - path - 1, out);
 	else
 		fputc('.', out);
 }
@@ -120,17 +140,69 @@ static struct fst_object *try_folders(const struct search *search, const struct 
 
 	for (const char *at = list && *list ? list : NULL; at && !object;) {
 		size_t length = strcspn(at, ":;");
-		char *folder = expand(search, owner, at, length);
+		fst_auto_text *folder = expand(search, owner, at, length);
 
 		for (const char *const *sub = subfolders(); folder && *sub && !object; sub++) {
 			if (snprintf(path, sizeof(path), "%s/%s%s", length ? folder : ".", *sub,
 				     search->name) < PATH_MAX)
 				object = try_file(search, path);
 		}
-		free(folder);
 		at = at[length] ? at + length + 1 : NULL;
 	}
 	return object;
+}
+
+static void map_cache(struct fst_program *program)
+{
+	int fd = fst_open_regular(program->root_fd, "/etc/ld.so.cache");
+	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+	void *bytes = size > OLD_HEADER_SIZE ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) :
+					       MAP_FAILED;
+
+	if (bytes != MAP_FAILED) {
+		program->cache = bytes;
+		program->cache_size = size;
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Before glibc 2.32, a table in an older format came first. */
+static uint64_t header_offset(const uint8_t *cache)
+{
+	uint32_t nr_old;
+
+	if (memcmp(cache, OLD_CACHE_MAGIC, strlen(OLD_CACHE_MAGIC)))
+		return 0;
+	memcpy(&nr_old, cache + OLD_HEADER_SIZE - sizeof(nr_old), sizeof(nr_old));
+	return (OLD_HEADER_SIZE + (uint64_t)nr_old * OLD_ENTRY_SIZE + 7) & ~7ULL;
+}
+
+/* Reads the entries of ld.so.cache one by one; false past the last. */
+static bool read_cache(struct fst_program *program, size_t index, const char **name,
+		       const char **path)
+{
+	const struct cache_header *header;
+	const struct cache_entry *entry;
+	struct fst_string_table strings;
+	uint64_t offset;
+
+	if (!program->cache)
+		map_cache(program);
+	if (!program->cache)
+		return false;
+	offset = header_offset(program->cache);
+	if (offset + sizeof(*header) + (index + 1) * sizeof(*entry) > program->cache_size)
+		return false;
+	header = (const void *)(program->cache + offset);
+	if (memcmp(header->magic, CACHE_MAGIC, sizeof(header->magic)) ||
+	    index >= header->nr_entries)
+		return false;
+	entry = (const struct cache_entry *)(header + 1) + index;
+	strings = fst_string_table__of(header, program->cache_size - offset);
+	*name = fst_string_table__at(&strings, entry->name);
+	*path = fst_string_table__at(&strings, entry->path);
+	return *name && *path;
 }
 
 static struct fst_object *try_cache(const struct search *search)
@@ -139,8 +211,7 @@ static struct fst_object *try_cache(const struct search *search)
 	const char *name, *path;
 
 	for (const char *const *sub = subfolders(); *sub && !object; sub++) {
-		for (size_t i = 0; !object && fst_ld_cache__entry(search->program, i, &name, &path);
-		     i++) {
+		for (size_t i = 0; !object && read_cache(search->program, i, &name, &path); i++) {
 			if (!strcmp(name, search->name) &&
 			    (**sub ? !!strstr(path, *sub) : !strstr(path, HWCAPS)))
 				object = try_file(search, path);
@@ -188,17 +259,15 @@ static struct fst_object *search_disk(const struct search *search, size_t link)
 	struct fst_object *object = NULL;
 
 	if (strchr(search->name, '/')) {
-		char *path = expand(search, owner, search->name, strlen(search->name));
+		fst_auto_text *path = expand(search, owner, search->name, strlen(search->name));
 
-		object = path ? try_file(search, path) : NULL;
-		free(path);
-		return object;
+		return path ? try_file(search, path) : NULL;
 	}
 	if (owner && !runpath)
 		object = try_rpaths(search, link);
-	object = object ?:
-			  try_folders(search, program->executable,
-				      fst_program__getenv(program, "LD_LIBRARY_PATH"));
+	if (!object)
+		object = try_folders(search, program->executable,
+				     fst_program__getenv(program, "LD_LIBRARY_PATH"));
 	object = object ?: try_folders(search, owner, runpath);
 	object = object ?: try_cache(search);
 	return object ?: try_folders(search, NULL, default_folders(search->arch));
@@ -209,7 +278,7 @@ static bool answers_to(const struct fst_object *object, const char *name)
 	const char *soname = object->index->dynamic.soname;
 
 	return (soname && !strcmp(soname, name)) || !strcmp(object->path, name) ||
-	       !strcmp(fst_path__base(object->path), name);
+	       !strcmp(basename(object->path), name);
 }
 
 static struct fst_object *find_loaded(const struct fst_program *program, const char *name)
@@ -219,7 +288,7 @@ static struct fst_object *find_loaded(const struct fst_program *program, const c
 			return program->links[i].object;
 	}
 	for (size_t i = 0; i < program->nr_mapped; i++) {
-		if (answers_to(program->mapped[i].object, fst_path__base(name)))
+		if (answers_to(program->mapped[i].object, basename(name)))
 			return program->mapped[i].object;
 	}
 	return program->host ? find_loaded(program->host, name) : NULL;
@@ -257,9 +326,8 @@ struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fs
 	const char *name, *path;
 
 	snprintf(with_ending, sizeof(with_ending), "%s.so", stem);
-	if (!object)
-		object = fst_loader__find(target, program, with_ending);
-	for (size_t i = 0; !object && fst_ld_cache__entry(program, i, &name, &path); i++) {
+	object = object ?: fst_loader__find(target, program, with_ending);
+	for (size_t i = 0; !object && read_cache(program, i, &name, &path); i++) {
 		if (fst_loader__has_stem(name, stem))
 			object = fst_loader__find(target, program, name);
 	}

@@ -12,7 +12,7 @@
 /* realpath(), for a file that may be gone. */
 static void canonical_path(const char *path, char result[static PATH_MAX])
 {
-	const char *base = fst_path__base(path);
+	const char *base = basename(path);
 	char folder[PATH_MAX], real[PATH_MAX];
 
 	if (realpath(path, result))
@@ -81,12 +81,6 @@ int fst_place__open(struct fst_target *target, const char *path, struct fst_obje
 	return 0;
 }
 
-static int include(struct fst_target *target, struct fst_object *object,
-		   struct fst_objects *objects)
-{
-	return fst_target__include(target, object) ?: fst_objects__add(objects, object);
-}
-
 static int find_by_path(struct fst_target *target, const char *path, struct fst_objects *objects,
 			char **refusal)
 {
@@ -100,16 +94,16 @@ static int find_by_path(struct fst_target *target, const char *path, struct fst_
 		return fst_refuse(refusal, err == -ENOENT ? -EINVAL : err,
 				  "cannot look for functions in %s: %s", path,
 				  fst_object__strerror(err));
-	return include(target, object, objects);
+	return fst_target__include(target, object) ?: fst_objects__add(objects, object);
 }
 
 static bool is_called(const struct fst_object *object, const char *where, bool by_stem)
 {
 	char real[PATH_MAX];
 	const char *names[] = {
-		fst_path__base(object->path),
+		basename(object->path),
 		object->index->dynamic.soname,
-		realpath(object->path, real) ? fst_path__base(real) : NULL,
+		realpath(object->path, real) ? basename(real) : NULL,
 	};
 
 	return fst_array__find_in(
@@ -157,7 +151,9 @@ int fst_place__find(struct fst_target *target, const char *where, struct fst_obj
 		return find_by_path(target, where, objects, refusal);
 	if (err)
 		object = fst_loader__find_by_stem(target, target->programs[0], where);
-	return object ? include(target, object, objects) : -ENOENT;
+	if (!object)
+		return -ENOENT;
+	return fst_target__include(target, object) ?: fst_objects__add(objects, object);
 }
 
 int fst_place__find_program(struct fst_target *target, const char *where,

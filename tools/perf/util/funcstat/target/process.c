@@ -30,7 +30,8 @@ static const char *proc_path(char buffer[static 64], pid_t pid, const char *entr
 int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, void *context),
 			    void *context)
 {
-	char path[64], *line = NULL;
+	fst_auto_text *line = NULL;
+	char path[64];
 	FILE *maps = fopen(proc_path(path, pid, "maps"), "re");
 	size_t room;
 	int err = 0;
@@ -54,7 +55,6 @@ int fst_process__visit_code(pid_t pid, int (*visit)(const struct fst_mapping *, 
 		mapping.path = line + length;
 		err = visit(&mapping, context);
 	}
-	free(line);
 	fclose(maps);
 	return err;
 }

@@ -16,7 +16,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/seccomp.h"
-#include "funcstat/target/ifunc.h"
+#include "funcstat/target/target.h"
 
 #define NOBODY 65534
 #define TIME_LIMIT_S 10

@@ -2,6 +2,7 @@
 /* The target's programs and open files. */
 #include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,17 +11,27 @@
 #include "funcstat/base/array.h"
 #include "funcstat/target/target.h"
 
+int fst_target__fail(struct fst_target *target, int err, const char *fmt, ...)
+{
+	va_list args;
+
+	if (target->error)
+		return 0;
+	target->error = err;
+	va_start(args, fmt);
+	if (vasprintf(&target->failure, fmt, args) < 0)
+		target->failure = NULL;
+	va_end(args);
+	return 0;
+}
+
 const char *fst_program__getenv(const struct fst_program *program, const char *name)
 {
 	size_t length = strlen(name);
+	char **entry = fst_array__find(it, program->environment.items, program->environment.nr,
+				       !strncmp(*it, name, length) && (*it)[length] == '=');
 
-	for (size_t i = 0; i < program->environment.nr; i++) {
-		const char *entry = program->environment.items[i];
-
-		if (!strncmp(entry, name, length) && entry[length] == '=')
-			return entry + length + 1;
-	}
-	return NULL;
+	return entry ? *entry + length + 1 : NULL;
 }
 
 static int inherit(struct fst_program *program, const struct fst_program *model)

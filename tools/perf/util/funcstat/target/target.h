@@ -78,15 +78,9 @@ int fst_target__open(struct fst_target *target, const struct fst_program *progra
 /* The first program that links the object, or NULL. */
 struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object);
-/* Keeps the first failure, which matters only if a name is looked for there. Gives 0. */
-#define fst_target__fail(target, err, ...)                              \
-	({                                                              \
-		if (!(target)->error) {                                 \
-			(target)->error = (err);                        \
-			fst_text__set(&(target)->failure, __VA_ARGS__); \
-		}                                                       \
-		0;                                                      \
-	})
+/* Keeps the first failure, which matters only if a name is looked for there. Returns 0. */
+__attribute__((format(printf, 3, 4))) int fst_target__fail(struct fst_target *target, int err,
+							   const char *fmt, ...);
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader);
 const char *fst_program__getenv(const struct fst_program *program, const char *name);
@@ -103,12 +97,6 @@ struct fst_object *fst_loader__find(struct fst_target *target, struct fst_progra
 struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fst_program *program,
 					    const char *stem);
 bool fst_loader__has_stem(const char *file_name, const char *stem);
-
-/* ld-cache.c */
-
-/* Reads the entries of ld.so.cache one by one; false past the last. */
-bool fst_ld_cache__entry(struct fst_program *program, size_t index, const char **name,
-			 const char **path);
 
 /* command.c */
 
@@ -167,5 +155,31 @@ int fst_place__find(struct fst_target *target, const char *where, struct fst_obj
 /* The last resort for a WHERE: a program in PATH. */
 int fst_place__find_program(struct fst_target *target, const char *where,
 			    struct fst_objects *objects, char **refusal);
+
+/* ifunc.c */
+
+/*
+ * Reads a running process's bindings, and otherwise asks a sandbox if may_run. Returns NULL, or the
+ * reason why the implementation is not known.
+ */
+const char *fst_ifunc__resolve(struct fst_target *target, struct fst_object *object,
+			       uint64_t resolver, bool may_run, uint64_t *implementation);
+
+/* ifunc-call.c */
+
+/* Fills in what it can of the object's unknown choices. Returns NULL, or why it could not. */
+const char *fst_ifunc__call_resolvers(const struct fst_program *program, struct fst_object *object);
+
+/* sandbox.c */
+
+/*
+ * Starts an executable that can only read files and map them, and has no privilege but that. It is
+ * left stopped under ptrace before its first instruction. Returns its pid.
+ */
+pid_t fst_sandbox__start(const struct fst_program *program, const struct fst_object *executable,
+			 const char *argument);
+/* Lets it run. Returns the signal that next stops it, or 0 if it is gone. */
+int fst_sandbox__resume(pid_t *pid);
+void fst_sandbox__end(pid_t pid);
 
 #endif

@@ -52,7 +52,7 @@ static bool contains(const char *path, const char *text)
 static const char *identify(const char *real_path, const char *path)
 {
 	for (size_t i = 0; i < FST_ARRAY_SIZE(translators); i++) {
-		if (!fnmatch(translators[i].pattern, fst_path__base(real_path), 0) &&
+		if (!fnmatch(translators[i].pattern, basename(real_path), 0) &&
 		    contains(path, translators[i].variable))
 			return translators[i].name;
 	}
