@@ -46,11 +46,10 @@ static const char traceable[] =
 	"vfs_write\nvfs_read\nvfs_banned\n__do_sys_getpid\n" FST_SYSCALL_PREFIX
 	"sys_write\nshow\nshow.part.0\ndummy_xmit [net_dummy]\n";
 
-static char root[64], *refusal;
-static struct fst_kernel kernel;
-static struct fst_function **found;
-static size_t nr_found;
-static struct fst_strings left_out;
+static char root[64];
+static struct fst_resolver resolver;
+static struct fst_spec spec;
+static struct fst_lookup lookup;
 
 static void put_bytes(const char *name, const void *bytes, size_t size)
 {
@@ -81,7 +80,7 @@ static int set_up(void **state __attribute__((unused)))
 	put("/sys/kernel/tracing/available_filter_functions", traceable);
 	put("/sys/kernel/debug/kprobes/blacklist",
 	    "0xffff000000001400-0xffff000000001500\tvfs_banned\n");
-	kernel = (struct fst_kernel){ .ksyms.root = root };
+	resolver.kernel = (struct fst_kernel){ .ksyms.root = root };
 	return 0;
 }
 
@@ -93,19 +92,17 @@ static int remove_entry(const char *path, const struct stat *about __attribute__
 
 static void forget(void)
 {
-	free(found);
-	fst_strings__exit(&left_out);
-	found = NULL;
-	nr_found = 0;
-	left_out = (struct fst_strings){};
-	free(refusal);
-	refusal = NULL;
+	fst_lookup__exit(&lookup);
+	lookup = (struct fst_lookup){ .resolver = &resolver, .spec = &spec };
+	fst_strings__exit(&resolver.selection.left_out);
+	free(resolver.refusal);
+	resolver.refusal = NULL;
 }
 
 static int tear_down(void **state __attribute__((unused)))
 {
 	forget();
-	fst_kernel__exit(&kernel);
+	fst_kernel__exit(&resolver.kernel);
 	return nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -116,10 +113,11 @@ static const char *find(const char *where, const char *name)
 	char *end = text;
 
 	forget();
-	if (fst_kernel__find(&kernel, where, name, &found, &nr_found, &left_out, &refusal))
-		return refusal ?: "";
-	for (size_t i = 0; i < nr_found; i++) {
-		const struct fst_function *function = found[i];
+	spec.name = (char *)name;
+	if (fst_lookup__take_kernel(&lookup, where))
+		return resolver.refusal ?: "";
+	for (size_t i = 0; i < lookup.nr_functions; i++) {
+		const struct fst_function *function = lookup.functions[i];
 
 		end += sprintf(end, "%s%s:%s%s%s(", i ? " " : "", function->object_name,
 			       function->name, function->key ? "/" : "", function->key ?: "");
@@ -139,16 +137,16 @@ TEST(a_name_is_one_function_however_often_it_is_asked_for)
 	struct fst_function *first;
 
 	assert_string_equal(find(NULL, "vfs_write"), "kernel:vfs_write(vfs_write)");
-	first = found[0];
+	first = lookup.functions[0];
 	assert_null(first->object);
 	assert_int_equal(first->bodies->range.start, 0xffff000000001010);
 	assert_int_equal(first->bodies->range.end, 0xffff000000001100);
 	find("kernel", "0xffff000000001010");
-	assert_ptr_equal(found[0], first);
+	assert_ptr_equal(lookup.functions[0], first);
 	assert_string_equal(find(NULL, "addr=0xffff000000001010"), "kernel:vfs_write(vfs_write)");
 	assert_string_equal(find("kernel", "offset=0xffff000000001010"), "");
 	find("kernel", "vfs_w*");
-	assert_ptr_equal(found[0], first);
+	assert_ptr_equal(lookup.functions[0], first);
 	assert_false(first->from_glob);
 }
 
@@ -158,16 +156,16 @@ TEST(system_calls_need_no_prefix_and_aliases_are_one_function)
 			    "kernel:sys_write(" FST_SYSCALL_PREFIX "sys_write)");
 	assert_string_equal(find(NULL, "sys_get*"),
 			    "kernel:sys_getpid(" FST_SYSCALL_PREFIX "sys_getpid)");
-	assert_string_equal(found[0]->notes.items[1], "also named __do_sys_getpid");
+	assert_string_equal(lookup.functions[0]->notes.items[1], "also named __do_sys_getpid");
 	find(NULL, "*sys_getpid");
-	assert_int_equal(nr_found, 1);
+	assert_int_equal(lookup.nr_functions, 1);
 }
 
 TEST(clones_belong_to_their_source_name)
 {
 	assert_string_equal(find(NULL, "walk"),
 			    "kernel:walk(walk.isra.0 walk.constprop.0 +walk.part.0)");
-	assert_int_equal(found[0]->warnings.nr, 1);
+	assert_int_equal(lookup.functions[0]->warnings.nr, 1);
 }
 
 TEST(one_clone_can_be_named)
@@ -186,10 +184,10 @@ TEST(namesakes_are_told_apart_by_address)
 
 TEST(modules_are_places)
 {
-	assert_true(fst_kernel__is_place(&kernel, "kernel"));
-	assert_true(fst_kernel__is_place(&kernel, "net-dummy.ko"));
-	assert_false(fst_kernel__is_place(&kernel, "net"));
-	assert_false(fst_kernel__is_place(&kernel, "loopy"));
+	assert_true(fst_kernel__is_place(&resolver.kernel, "kernel"));
+	assert_true(fst_kernel__is_place(&resolver.kernel, "net-dummy.ko"));
+	assert_false(fst_kernel__is_place(&resolver.kernel, "net"));
+	assert_false(fst_kernel__is_place(&resolver.kernel, "loopy"));
 	assert_string_equal(find("net_dummy", "*"), "net_dummy:dummy_xmit(dummy_xmit) "
 						    "net_dummy:show/0xffff00000c000100(show)");
 	assert_string_equal(find("loop", "dummy_xmit"), "dummy_xmit is in net_dummy, not in loop");
@@ -199,10 +197,11 @@ TEST(a_glob_leaves_out_what_the_kernel_refuses)
 {
 	assert_string_equal(find("kernel", "*vfs*"),
 			    "kernel:vfs_read(vfs_read) kernel:vfs_write(vfs_write)");
-	assert_true(found[0]->from_glob);
-	assert_int_equal(left_out.nr, 2);
-	assert_non_null(strstr(left_out.items[0], "vfs_banned: it is on the kernel's blacklist"));
-	assert_non_null(strstr(left_out.items[1], "vfs_quiet: it is notrace"));
+	assert_true(lookup.functions[0]->from_glob);
+	assert_int_equal(resolver.selection.left_out.nr, 2);
+	assert_non_null(strstr(resolver.selection.left_out.items[0],
+			       "vfs_banned: it is on the kernel's blacklist"));
+	assert_non_null(strstr(resolver.selection.left_out.items[1], "vfs_quiet: it is notrace"));
 	assert_non_null(strstr(find("kernel", "vfs_q*"), "it is notrace"));
 }
 
@@ -212,7 +211,8 @@ TEST(the_list_of_addresses_settles_namesakes)
 	    "ffff00000c000100 show [net_dummy]\nffff000000004004 show\n");
 	assert_string_equal(find(NULL, "sho?"), "kernel:show/0xffff000000004000(show) "
 						"net_dummy:show/0xffff00000c000100(show)");
-	assert_non_null(strstr(left_out.items[0], "show at 0xffff000000005100: it is notrace"));
+	assert_non_null(strstr(resolver.selection.left_out.items[0],
+			       "show at 0xffff000000005100: it is notrace"));
 }
 
 TEST(refusals_name_their_causes)
@@ -233,9 +233,8 @@ TEST(refusals_name_their_causes)
 	assert_non_null(
 		strstr(find("kernel", "0xffff000000001020"), "inside the kernel's vfs_write"));
 	assert_string_equal(find(NULL, "jiffies"), "");
-	assert_int_equal(
-		fst_kernel__find(&kernel, NULL, "nothing", &found, &nr_found, &left_out, &refusal),
-		-ENOENT);
+	spec.name = "nothing";
+	assert_int_equal(fst_lookup__take_kernel(&lookup, NULL), -ENOENT);
 }
 
 TEST(hidden_addresses_spoil_only_namesakes)

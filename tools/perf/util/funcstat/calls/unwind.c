@@ -60,7 +60,6 @@ void fst_callers__exit(struct fst_callers *callers)
 		free(callers->items[i].line);
 	}
 	free(callers->items);
-	*callers = (struct fst_callers){};
 }
 
 /* The mapping may be gone by now, so every way to its file is checked. */

@@ -232,19 +232,14 @@ void fst_code__delete(void *code)
 	free(code);
 }
 
-static int compare_with_insn(const void *key, const void *item)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const struct fst_insn *insn = item;
-
-	return (address >= fst_insn__end(insn)) - (address < insn->address);
-}
-
 const struct fst_insn *fst_code__insn_over(const struct fst_code *code, uint64_t address)
 {
+	size_t i;
+
 	if (!fst_range__holds(&code->range, address))
 		return NULL;
-	return fst_array__search(&address, code->insns, code->nr_insns, compare_with_insn);
+	i = fst_array__bisect(insn, code->insns, code->nr_insns, fst_insn__end(insn) <= address);
+	return i < code->nr_insns ? &code->insns[i] : NULL;
 }
 
 const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t address)

@@ -8,7 +8,8 @@
 static bool open_call_sites(const struct fst_code *code, struct fst_eh_reader *reader,
 			    uint8_t *encoding)
 {
-	uint64_t area = fst_object__lsda(code->image->object, code->range.start), size;
+	const struct fst_frame *frame = fst_object__frame(code->image->object, code->range.start);
+	uint64_t area = frame && frame->range.start == code->range.start ? frame->lsda : 0, size;
 	const uint8_t *bytes =
 		area ? fst_object__bytes_from(code->image->object, area, &size) : NULL;
 

@@ -198,12 +198,11 @@ void fst_walk__drain(struct fst_walk *walk)
 	size_t taken = 0;
 
 	while (!walk->err && !walk->routine->flaw.reason) {
-		struct fst_step step;
-
 		if (walk->certain.nr) {
 			run(walk, walk->certain.items[--walk->certain.nr]);
 		} else if (taken < walk->doubtful.nr) {
-			step = walk->doubtful.items[taken++];
+			struct fst_step step = walk->doubtful.items[taken++];
+
 			if (!fst_routine__visit(walk->routine, step.to)->reached &&
 			    !(step.to.insn->traits & FST_LITERAL))
 				run(walk, step);

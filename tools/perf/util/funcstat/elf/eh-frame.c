@@ -129,7 +129,7 @@ static void read_frames(struct fst_object *object)
 	fst_array__sort(object->index->frames, object->index->nr_frames, compare_ranges);
 }
 
-static const struct fst_frame *frame_from(struct fst_object *object, uint64_t address)
+const struct fst_frame *fst_object__frame(struct fst_object *object, uint64_t address)
 {
 	struct fst_object_index *index = object->index;
 	size_t low;
@@ -146,26 +146,9 @@ static const struct fst_frame *frame_from(struct fst_object *object, uint64_t ad
 
 const struct fst_range *fst_object__frame_from(struct fst_object *object, uint64_t address)
 {
-	const struct fst_frame *frame = frame_from(object, address);
+	const struct fst_frame *frame = fst_object__frame(object, address);
 
 	return frame ? &frame->range : NULL;
-}
-
-bool fst_object__frame_before(struct fst_object *object, uint64_t address, struct fst_range *range)
-{
-	const struct fst_frame *frame = frame_from(object, address);
-
-	frame = frame && frame->previous ? frame_from(object, frame->previous) : NULL;
-	if (frame)
-		*range = frame->range;
-	return frame;
-}
-
-uint64_t fst_object__lsda(struct fst_object *object, uint64_t address)
-{
-	const struct fst_frame *frame = frame_from(object, address);
-
-	return frame && frame->range.start == address ? frame->lsda : 0;
 }
 
 enum fst_cfa fst_object__cfa_at(struct fst_object *object, uint64_t address)

@@ -11,19 +11,13 @@
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
-static int open_handle(int root_fd, const char *path)
+int fst_open_regular(int root_fd, const char *path)
 {
 	/* A container's absolute symbolic links must not lead into our own root. */
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-
-	if (root_fd == FST_OUR_ROOT)
-		return open(path, O_PATH | O_CLOEXEC);
-	return syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
-
-int fst_open_regular(int root_fd, const char *path)
-{
-	int handle = open_handle(root_fd, path);
+	int handle = root_fd == FST_OUR_ROOT ?
+			     open(path, O_PATH | O_CLOEXEC) :
+			     syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 	struct stat status;
 	char link[32];
 	int fd;

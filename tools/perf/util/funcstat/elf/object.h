@@ -100,7 +100,7 @@ struct fst_dynamic {
 struct fst_frame {
 	struct fst_range range;
 	uint64_t previous; /* the start of the one before it in .eh_frame, or 0 */
-	uint64_t lsda;
+	uint64_t lsda; /* the address of its exception table, or 0 */
 };
 
 /* A file that holds another's symbols or DWARF. */
@@ -250,12 +250,10 @@ int fst_object__symbol_at(struct fst_object *object, uint64_t address, struct fs
 
 /* eh-frame.c */
 
-/* The first range of .eh_frame that ends above the address, or NULL. */
+/* The first entry of .eh_frame that ends above the address, or NULL. */
+const struct fst_frame *fst_object__frame(struct fst_object *object, uint64_t address);
+/* Only its range. */
 const struct fst_range *fst_object__frame_from(struct fst_object *object, uint64_t address);
-/* The range that .eh_frame lists just before the one at this address. */
-bool fst_object__frame_before(struct fst_object *object, uint64_t address, struct fst_range *range);
-/* The address of the exception table of the range that starts at this address, or 0. */
-uint64_t fst_object__lsda(struct fst_object *object, uint64_t address);
 
 enum fst_cfa {
 	FST_CFA_UNKNOWN,

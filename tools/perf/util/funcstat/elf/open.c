@@ -131,7 +131,7 @@ static int read_object(struct fst_object *object)
 
 int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object **result)
 {
-	struct fst_object *object = calloc(1, sizeof(*object));
+	struct fst_object *object = calloc(1, sizeof(*object) + sizeof(*object->index));
 	int err = -ENOMEM;
 
 	if (!object) {
@@ -141,11 +141,10 @@ int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object
 	object->fd = fd;
 	object->path = strdup(path);
 	object->name = strdup(basename(path));
-	object->index = calloc(1, sizeof(*object->index));
-	if (object->path && object->name && object->index) {
-		object->index->root_fd = root_fd;
+	object->index = (void *)(object + 1);
+	object->index->root_fd = root_fd;
+	if (object->path && object->name)
 		err = read_object(object);
-	}
 	if (err) {
 		fst_object__close(object);
 		return err;
@@ -161,8 +160,10 @@ int fst_object__open(const char *path, struct fst_object **object)
 	return fd < 0 ? fd : fst_object__from_fd(fd, path, FST_OUR_ROOT, object);
 }
 
-static void delete_index(struct fst_object_index *index)
+void fst_object__close(struct fst_object *object)
 {
+	struct fst_object_index *index = object ? object->index : NULL;
+
 	if (!index)
 		return;
 	fst_dwarf__delete(index->dwarf);
@@ -177,14 +178,6 @@ static void delete_index(struct fst_object_index *index)
 	free(index->segments);
 	free(index->frames);
 	free(index->ifuncs);
-	free(index);
-}
-
-void fst_object__close(struct fst_object *object)
-{
-	if (!object)
-		return;
-	delete_index(object->index);
 	elf_end(object->elf);
 	close(object->fd);
 	free(object->path);

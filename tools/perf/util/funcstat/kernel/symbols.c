@@ -274,25 +274,18 @@ static void read_blacklist(struct fst_ksyms *ksyms)
 	}
 }
 
-static int compare_to_range(const void *key, const void *item)
-{
-	const struct fst_range *range = key;
-	const uint64_t *address = item;
-
-	return *address < range->start ? 1 : *address >= range->end ? -1 : 0;
-}
-
 static bool is_traceable(struct fst_ksyms *ksyms, const struct fst_ksym *symbol)
 {
 	struct fst_range head = { symbol->address, fst_ksyms__end(ksyms, symbol) };
 	const struct fst_ksym *aliases;
-	size_t nr;
+	size_t nr, next;
 
 	if (ksyms->traceable_addresses) {
 		if (head.end - head.start > MAX_FTRACE_OFFSET)
 			head.end = head.start + MAX_FTRACE_OFFSET;
-		return bsearch(&head, ksyms->traceable_addresses, ksyms->nr_traceable_addresses,
-			       sizeof(uint64_t), compare_to_range);
+		nr = ksyms->nr_traceable_addresses;
+		next = fst_array__bisect(it, ksyms->traceable_addresses, nr, *it < head.start);
+		return next < nr && ksyms->traceable_addresses[next] < head.end;
 	}
 	/* ftrace lists just one name for an address. */
 	aliases = fst_ksyms__aliases(ksyms, symbol, &nr);

@@ -394,13 +394,19 @@ static int parse_chain(struct parser *parser, bool is_and, struct exits *exits)
 	return 0;
 }
 
-int fst_tracepoint__compile_filter(struct fst_tracepoint *tracepoint, struct tep_event *format,
-				   const char *where)
+int fst_tracepoint__compile(struct fst_tracepoint *tracepoint, struct tep_event *format,
+			    const char *by, const char *where)
 {
+	struct parser key = { tracepoint, format, "--by", by, by, 0 };
 	struct parser parser = { tracepoint, format, "--where", where, where, 0 };
+	int err = by ? parse_field(&key, &tracepoint->filter.key) : 0;
 	struct exits exits;
-	int err = parse_chain(&parser, false, &exits);
 
+	if (!err && by && *key.at)
+		return complain(&key, "expected just one field");
+	if (err || !where)
+		return err;
+	err = parse_chain(&parser, false, &exits);
 	if (err)
 		return err;
 	if (*parser.at)
@@ -408,13 +414,4 @@ int fst_tracepoint__compile_filter(struct fst_tracepoint *tracepoint, struct tep
 	lead_to(&tracepoint->filter, exits.when[true], FST_ACCEPT);
 	lead_to(&tracepoint->filter, exits.when[false], FST_REJECT);
 	return 0;
-}
-
-int fst_tracepoint__compile_key(struct fst_tracepoint *tracepoint, struct tep_event *format,
-				const char *by)
-{
-	struct parser parser = { tracepoint, format, "--by", by, by, 0 };
-	int err = parse_field(&parser, &tracepoint->filter.key);
-
-	return err ?: *parser.at ? complain(&parser, "expected just one field") : 0;
 }

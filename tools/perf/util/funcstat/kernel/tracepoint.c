@@ -70,8 +70,6 @@ bool fst_tracepoint__for_each_sibling(const char *text, void (*visit)(const char
 static int compile(struct fst_tracepoint *tracepoint, struct tep_event *format, const char *by,
 		   const char *where)
 {
-	int err = 0;
-
 	tracepoint->id = format->id;
 	tracepoint->is_dynamic =
 		tep_find_field(format, "__probe_ip") || tep_find_field(format, "__probe_func");
@@ -83,11 +81,7 @@ static int compile(struct fst_tracepoint *tracepoint, struct tep_event *format, 
 			-EINVAL,
 			"%s is a dynamic probe, whose fields the kernel keeps from BPF; leave out --by and --where",
 			tracepoint->text);
-	if (by)
-		err = fst_tracepoint__compile_key(tracepoint, format, by);
-	if (!err && where)
-		err = fst_tracepoint__compile_filter(tracepoint, format, where);
-	return err;
+	return fst_tracepoint__compile(tracepoint, format, by, where);
 }
 
 int fst_tracepoint__parse(const char *text, const char *format, const char *by, const char *where,

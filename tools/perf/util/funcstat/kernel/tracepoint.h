@@ -40,13 +40,10 @@ void fst_tracepoint__delete(struct fst_tracepoint *tracepoint);
 bool fst_tracepoint__for_each_sibling(const char *text, void (*visit)(const char *name, void *data),
 				      void *data);
 
-/* tracepoint-filter.c: these compile --by and --where against a format, and log their errors. */
-
 struct tep_event;
 
-int fst_tracepoint__compile_key(struct fst_tracepoint *tracepoint, struct tep_event *format,
-				const char *by);
-int fst_tracepoint__compile_filter(struct fst_tracepoint *tracepoint, struct tep_event *format,
-				   const char *where);
+/* In tracepoint-filter.c. Compiles --by and --where, where given, and logs the errors. */
+int fst_tracepoint__compile(struct fst_tracepoint *tracepoint, struct tep_event *format,
+			    const char *by, const char *where);
 
 #endif

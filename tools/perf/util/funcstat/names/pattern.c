@@ -123,7 +123,6 @@ void fst_name_pattern__exit(struct fst_name_pattern *pattern)
 	free(pattern->glob);
 	free(pattern->needle);
 	free(pattern->warm);
-	*pattern = (struct fst_name_pattern){};
 }
 
 static enum fst_match better(enum fst_match a, enum fst_match b)

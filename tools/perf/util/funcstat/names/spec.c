@@ -109,7 +109,6 @@ void fst_spec__exit(struct fst_spec *spec)
 	free(spec->where);
 	free(spec->source);
 	free(spec->name);
-	*spec = (struct fst_spec){};
 }
 
 enum fst_address_kind fst_spec__address(const char *name, uint64_t *value)

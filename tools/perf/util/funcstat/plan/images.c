@@ -2,6 +2,22 @@
 #include "funcstat/plan/images.h"
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/proc.h"
+
+enum fst_shadow_stacks fst_shadow_stacks__find(const pid_t *pids, size_t nr_pids)
+{
+	char value[FST_PROC_VALUE_SIZE];
+
+	/* The flag is set only if both the CPU and the kernel have them. */
+	if (!fst_proc__field("/proc/cpuinfo", "flags", value) || !strstr(value, " user_shstk"))
+		return FST_SHADOW_STACKS_ABSENT;
+	for (size_t i = 0; i < nr_pids; i++) {
+		if (fst_proc__status(pids[i], "x86_Thread_features", value) &&
+		    strstr(value, "shstk"))
+			return FST_SHADOW_STACKS_IN_USE;
+	}
+	return FST_SHADOW_STACKS_AVAILABLE;
+}
 
 struct fst_images *fst_images__new(struct fst_resolver *resolver,
 				   enum fst_shadow_stacks shadow_stacks)

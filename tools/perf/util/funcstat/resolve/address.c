@@ -82,12 +82,13 @@ static bool jumps_into(struct fst_object *object, const struct fst_range *from,
 static void move_to_warm_frame(struct fst_object *object, struct located *located)
 {
 	bool has_frame = fst_object__cfa_at(object, located->range.start) == FST_CFA_IN_FRAME;
-	struct fst_range before;
+	const struct fst_frame *own = fst_object__frame(object, located->range.start);
+	const struct fst_frame *before =
+		own && own->previous ? fst_object__frame(object, own->previous) : NULL;
 
-	if (fst_object__frame_before(object, located->range.start, &before) &&
-	    before.start > located->range.start &&
-	    jumps_into(object, &before, &located->range, !has_frame))
-		*located = locate(object, before.start);
+	if (before && before->range.start > located->range.start &&
+	    jumps_into(object, &before->range, &located->range, !has_frame))
+		*located = locate(object, before->range.start);
 	else if (has_frame)
 		located->found = false;
 }

@@ -35,8 +35,7 @@ static int find_marker(struct fst_resolver *resolver, const char *text, const ch
 
 	endpoint->kind = FST_ENDPOINT_POINTS;
 	for (size_t i = 0; !err && i < objects.nr; i++)
-		err = fst_sdt__find(objects.items[i], marker + strlen(SDT_PREFIX), endpoint,
-				    &known);
+		err = fst_sdt__find(objects.items[i], marker, endpoint, &known);
 	if (!err && !endpoint->nr_points)
 		err = refuse_marker(marker, &objects, &known);
 	free(where);

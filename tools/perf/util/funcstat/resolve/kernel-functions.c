@@ -19,15 +19,13 @@ struct match {
 };
 
 struct search {
+	struct fst_lookup *lookup;
 	struct fst_kernel *kernel;
 	const char *module; /* or NULL for anywhere */
 	const char *pattern;
 	bool is_glob;
 	struct match *matches;
 	size_t nr_matches;
-	struct fst_function ***found;
-	size_t *nr_found;
-	struct fst_strings *left_out;
 	const char *last_left_out; /* the reason */
 	char **refusal;
 };
@@ -294,6 +292,7 @@ static int take_match(struct search *search, const struct match *match, size_t f
 {
 	struct fst_ksym *symbol = match->symbol;
 	const char *reason = why_left_out(search, symbol);
+	struct fst_strings *left_out = &search->lookup->resolver->selection.left_out;
 	struct fst_kernel_function *owned;
 	size_t nr;
 	struct fst_ksym *first = fst_ksyms__aliases(&search->kernel->ksyms, symbol, &nr);
@@ -302,9 +301,9 @@ static int take_match(struct search *search, const struct match *match, size_t f
 	if (reason) {
 		search->last_left_out = reason;
 		if (symbol->is_repeated && symbol->address)
-			return fst_strings__add(search->left_out, "%s at %#" PRIx64 ": %s",
-						symbol->name, symbol->address, reason);
-		return fst_strings__add(search->left_out, "%s: %s", symbol->name, reason);
+			return fst_strings__add(left_out, "%s at %#" PRIx64 ": %s", symbol->name,
+						symbol->address, reason);
+		return fst_strings__add(left_out, "%s: %s", symbol->name, reason);
 	}
 	if (!first->owner) {
 		owned = nearest_original(search->kernel, first_function, symbol) ?:
@@ -316,7 +315,8 @@ static int take_match(struct search *search, const struct match *match, size_t f
 	}
 	if (!search->is_glob)
 		first->owner->from_glob = false;
-	return fst_array__add_once(*search->found, *search->nr_found, first->owner);
+	return fst_array__add_once(search->lookup->functions, search->lookup->nr_functions,
+				   first->owner);
 }
 
 /* Sorts the symbols that have one source name into functions, each with its clones. */
@@ -354,7 +354,7 @@ static int take_matches(struct search *search)
 		while (end < search->nr_matches && !compare_names(&matches[first], &matches[end]))
 			end++;
 		err = take_namesakes(search, &matches[first], end - first);
-		if (!err && *search->nr_found > FST_MAX_FUNCTIONS)
+		if (!err && search->lookup->nr_functions > FST_MAX_FUNCTIONS)
 			err = fst_refuse(search->refusal, -E2BIG,
 					 "'%s' matches over %d kernel functions; narrow it",
 					 search->pattern, FST_MAX_FUNCTIONS);
@@ -406,26 +406,23 @@ static int explain_absence(struct search *search, bool named_kernel)
 			  symbol->module ?: "the kernel itself", search->module);
 }
 
-int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
-		     struct fst_function ***found, size_t *nr_found, struct fst_strings *left_out,
-		     char **refusal)
+int fst_lookup__take_kernel(struct fst_lookup *lookup, const char *where)
 {
+	const char *name = lookup->spec->name;
 	struct search search = {
-		.kernel = kernel,
+		.lookup = lookup,
+		.kernel = &lookup->resolver->kernel,
 		.module = module_of(where),
 		.pattern = name,
 		.is_glob = strpbrk(name, "*?["),
-		.found = found,
-		.nr_found = nr_found,
-		.left_out = left_out,
-		.refusal = refusal,
+		.refusal = &lookup->resolver->refusal,
 	};
-	int err = fst_ksyms__read(&kernel->ksyms);
+	int err = fst_ksyms__read(&search.kernel->ksyms);
 	uint64_t address;
 	enum fst_address_kind kind = fst_spec__address(name, &address);
 
 	if (err && where)
-		return fst_refuse(refusal, -EIO,
+		return fst_refuse(search.refusal, -EIO,
 				  "cannot read the kernel's symbols in /proc/kallsyms: %s",
 				  strerror(-err));
 	if (err || !*name)
@@ -436,7 +433,7 @@ int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *n
 	else
 		err = match_names(&search);
 	err = err ?: take_matches(&search);
-	if (!err && !*nr_found)
+	if (!err && !lookup->nr_functions)
 		err = explain_absence(&search, where);
 	free(search.matches);
 	return err;

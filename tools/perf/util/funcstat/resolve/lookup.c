@@ -20,9 +20,7 @@ static int search_kernel(struct fst_lookup *lookup, const char *where)
 {
 	struct fst_strings *left_out = &lookup->resolver->selection.left_out;
 	size_t nr_before = left_out->nr;
-	int err = fst_kernel__find(&lookup->resolver->kernel, where, lookup->spec->name,
-				   &lookup->functions, &lookup->nr_functions, left_out,
-				   &lookup->resolver->refusal);
+	int err = fst_lookup__take_kernel(lookup, where);
 
 	lookup->nr_left_out += left_out->nr - nr_before;
 	return err == -ENOENT ? 0 : err;

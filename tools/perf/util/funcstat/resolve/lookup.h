@@ -109,6 +109,8 @@ int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object
 			    const struct fst_candidate *members, size_t nr);
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
+/* Gives a key to each function that its name and its object's do not identify. */
+int fst_resolver__assign_keys(struct fst_resolver *resolver);
 void fst_function__exit(struct fst_function *function);
 void fst_user_function__delete(struct fst_user_function *user);
 
@@ -122,24 +124,17 @@ bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
 
 /*
  * Finds a name, a glob or [addr=]0xADDRESS in one module, or with NULL or "kernel" in the kernel
- * and all modules, and appends to an empty array. A function that is found twice is the same struct
- * both times. Matches of a glob that cannot be probed go to left_out, as "NAME: reason".
+ * and all modules. A function that is found twice is the same struct both times.
+ * Matches of a glob that cannot be probed go to the selection's left_out, as "NAME: reason".
  *
  * Returns -ENOENT if the kernel knows no such name. Other errors come with a refusal: the
  * function was inlined, or cannot be probed.
  */
-int fst_kernel__find(struct fst_kernel *kernel, const char *where, const char *name,
-		     struct fst_function ***found, size_t *nr_found, struct fst_strings *left_out,
-		     char **refusal);
+int fst_lookup__take_kernel(struct fst_lookup *lookup, const char *where);
 
 /* Visits the name of each function, for suggestions. The names last as long as the kernel. */
 void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,
 			       void (*visit)(const char *name, void *data), void *data);
-
-/* keys.c */
-
-/* Gives a key to each function that its name and its object's do not identify. */
-int fst_resolver__assign_keys(struct fst_resolver *resolver);
 
 /* address.c */
 

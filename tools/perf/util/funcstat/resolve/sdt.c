@@ -33,14 +33,6 @@ static int add_marker(struct fst_object *object, const struct marker_addresses *
 	return fst_endpoint__add_point(endpoint, &point);
 }
 
-static bool is_marker(const char *wanted, const char *provider, const char *name)
-{
-	size_t length = strlen(provider);
-
-	return !strncmp(wanted, provider, length) && wanted[length] == ':' &&
-	       !strcmp(wanted + length + 1, name);
-}
-
 int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
 		  struct fst_strings *near)
 {
@@ -54,6 +46,7 @@ int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endp
 		const char *bytes = notes->d_buf, *provider, *name;
 		struct marker_addresses addresses;
 		struct fst_string_table strings;
+		fst_auto_text *full = NULL;
 
 		if (note.n_type != NOTE_TYPE || note.n_namesz != sizeof(NOTE_OWNER) ||
 		    memcmp(bytes + owner_at, NOTE_OWNER, sizeof(NOTE_OWNER)) ||
@@ -64,10 +57,12 @@ int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endp
 					       note.n_descsz - sizeof(addresses));
 		provider = fst_string_table__at(&strings, 0);
 		name = provider ? fst_string_table__at(&strings, strlen(provider) + 1) : NULL;
-		if (name && is_marker(marker, provider, name))
-			err = add_marker(object, &addresses, endpoint);
-		else if (name)
-			err = fst_strings__add(near, "sdt_%s:%s", provider, name);
+		if (!name)
+			continue;
+		if (fst_text__set(&full, "sdt_%s:%s", provider, name))
+			return -ENOMEM;
+		err = strcmp(full, marker) ? fst_strings__add(near, "%s", full) :
+					     add_marker(object, &addresses, endpoint);
 	}
 	return err;
 }

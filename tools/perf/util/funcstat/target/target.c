@@ -137,11 +137,10 @@ static bool is_linked_by(const struct fst_program *program, const struct fst_obj
 struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object)
 {
-	for (size_t i = 0; i < target->nr_programs; i++) {
-		if (is_linked_by(target->programs[i], object))
-			return target->programs[i];
-	}
-	return NULL;
+	struct fst_program **found = fst_array__find(it, target->programs, target->nr_programs,
+						     is_linked_by(*it, object));
+
+	return found ? *found : NULL;
 }
 
 int fst_program__link(struct fst_target *target, struct fst_program *program,
