@@ -36,8 +36,15 @@ void fst_slowest__delete(struct fst_slowest *slowest)
 	if (!slowest)
 		return;
 	for (size_t i = 0; slowest->entries && i < slowest->nr_slots; i++) {
-		free(slowest->entries[i].layout.files);
-		fst_callers__exit(&slowest->entries[i].callers);
+		struct fst_slow_entry *entry = &slowest->entries[i];
+
+		fst_array__for_each(caller, entry->callers.items, entry->callers.nr) {
+			free(caller->function);
+			free(caller->object);
+			free(caller->line);
+		}
+		free(entry->callers.items);
+		free(entry->layout.files);
 	}
 	fst_mappings__delete(slowest->mappings);
 	fst_unwinder__exit(&slowest->unwinder);

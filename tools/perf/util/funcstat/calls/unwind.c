@@ -52,16 +52,6 @@ void fst_unwinder__exit(struct fst_unwinder *unwinder)
 	free(unwinder->objects);
 }
 
-void fst_callers__exit(struct fst_callers *callers)
-{
-	for (size_t i = 0; i < callers->nr; i++) {
-		free(callers->items[i].function);
-		free(callers->items[i].object);
-		free(callers->items[i].line);
-	}
-	free(callers->items);
-}
-
 /* The mapping may be gone by now, so every way to its file is checked. */
 static int open_mapped(const struct fst_mapping *mapping, pid_t tid)
 {

@@ -8,8 +8,6 @@
 #include "funcstat/target/target.h"
 #include "single.h"
 
-void fst_callers__exit(struct fst_callers *callers);
-
 /* A process's files, held open in case they are deleted or replaced. */
 struct fst_layout {
 	struct fst_placed_file *files;

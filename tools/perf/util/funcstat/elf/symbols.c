@@ -75,7 +75,7 @@ static void split_version(struct fst_object_index *index, struct fst_symbol *sym
 	const char *at = index->is_go ? NULL : strchr(symbol->name, '@');
 	char *copy = at ? strndup(symbol->name, at - symbol->name) : NULL;
 
-	if (fst_strings__append(&index->copied_names, copy))
+	if (!at || fst_strings__append(&index->copied_names, copy))
 		return;
 	symbol->name = copy;
 	symbol->old_version = at[1] != '@';

@@ -133,21 +133,6 @@ static int refuse_ambiguous(char **refusal, const struct fst_object *object, uin
 			  by_offset->range.start);
 }
 
-static int refuse_outside(char **refusal, struct fst_object *object, const char *text, bool is_code)
-{
-	if (is_code)
-		return fst_refuse(
-			refusal, -ENOENT,
-			"neither a symbol nor .eh_frame says which function of %s holds %s",
-			object->name, text);
-	return fst_refuse(
-		refusal, -ENOENT,
-		"%s is not in the code of %s. Give an address as nm or perf report prints it, "
-		"after the file: FILE:%s.\n"
-		"JIT-compiled code is in no file, and cannot be probed.",
-		text, object->name, text);
-}
-
 static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 			struct located *located)
 {
@@ -178,6 +163,7 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 {
 	struct located by_address = {}, by_offset = {};
 	char **refusal = &lookup->resolver->refusal;
+	const char *text = lookup->spec->name;
 	bool is_code = false;
 	uint64_t address;
 
@@ -189,8 +175,18 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 		by_offset = locate(object, address);
 		is_code |= fst_object__is_code(object, address);
 	}
+	if (!by_address.found && !by_offset.found && is_code)
+		return fst_refuse(
+			refusal, -ENOENT,
+			"neither a symbol nor .eh_frame says which function of %s holds %s",
+			object->name, text);
 	if (!by_address.found && !by_offset.found)
-		return refuse_outside(refusal, object, lookup->spec->name, is_code);
+		return fst_refuse(
+			refusal, -ENOENT,
+			"%s is not in the code of %s. Give an address as nm or perf report prints it, "
+			"after the file: FILE:%s.\n"
+			"JIT-compiled code is in no file, and cannot be probed.",
+			text, object->name, text);
 	if (by_address.found && by_offset.found && by_address.range.start != by_offset.range.start)
 		return refuse_ambiguous(refusal, object, value, &by_address, &by_offset);
 	return take_located(lookup, object, by_address.found ? &by_address : &by_offset);

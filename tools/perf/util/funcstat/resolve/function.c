@@ -54,15 +54,12 @@ static bool has_body_at(const struct fst_function *function, uint64_t address)
 			       body->range.start == address);
 }
 
-/* Without a symbol, the body is called by its address. */
+/* The function must have no body there yet. Without a symbol, it is called by its address. */
 static int add_body(struct fst_function *function, const char *symbol,
 		    const struct fst_range *range, bool is_part)
 {
-	struct fst_body *body;
+	struct fst_body *body = fst_array__push(function->bodies, function->nr_bodies);
 
-	if (has_body_at(function, range->start))
-		return 0;
-	body = fst_array__push(function->bodies, function->nr_bodies);
 	if (!body)
 		return -ENOMEM;
 	body->range = *range;
@@ -156,7 +153,7 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 	struct fst_function *function = &user->function;
 	const struct fst_range *frame;
 	struct fst_range range;
-	int err;
+	int err = 0;
 
 	if (symbol->ifunc)
 		return add_implementation(lookup, user, symbol, refusal);
@@ -173,8 +170,10 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 	if (*refusal)
 		return 0;
 	/* A .part that is measured alone is entered from outside. */
-	err = add_body(function, symbol->name, &range,
-		       member->name.is_part && function->nr_bodies && !function->bodies[0].is_part);
+	if (!has_body_at(function, range.start))
+		err = add_body(function, symbol->name, &range,
+			       member->name.is_part && function->nr_bodies &&
+				       !function->bodies[0].is_part);
 	return err ?: describe_sharing(user, symbol, range.start);
 }
 
