@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Turns the runs that were added up into results. */
-#include <errno.h>
 #include <math.h>
 
 #include "funcstat/analyse/runs.h"
@@ -244,10 +243,8 @@ static bool is_placeholder(const struct fst_analysis *analysis, size_t index)
 {
 	const struct fst_identity *id = &analysis->blocks[index].id;
 
-	for (size_t i = 0; i < FST_NR_TALLIES; i++) {
-		if (analysis->blocks[index].tallies[i])
-			return false;
-	}
+	if (fst_array__find_in(tally, analysis->blocks[index].tallies, *tally))
+		return false;
 	return fst_identity__is_whole(id) && index + 1 < analysis->nr_blocks &&
 	       analysis->blocks[index + 1].id.context == id->context;
 }

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
-
 #include "funcstat/analyse/results.h"
 #include "funcstat/base/array.h"
 
@@ -29,11 +27,8 @@ bool fst_event__is_named(const char *name, const char *typed)
 const struct fst_row *fst_block__row_of(const struct fst_results *results,
 					const struct fst_block *block, enum fst_source source)
 {
-	for (size_t i = 0; i < results->nr_events; i++) {
-		if (results->events[i].source == source && block->rows[i].state == FST_ROW_COUNTED)
-			return &block->rows[i];
-	}
-	return NULL;
+	return fst_array__find(row, block->rows, results->nr_events,
+			       row->state == FST_ROW_COUNTED && row->quantity->source == source);
 }
 
 static void exit_row(struct fst_row *row)

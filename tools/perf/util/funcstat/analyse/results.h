@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "funcstat/analyse/histogram.h"
+#include "funcstat/analyse/statistics.h"
 #include "funcstat/base/machine.h"
 #include "funcstat/base/text.h"
 #include "funcstat/measure/identity.h"

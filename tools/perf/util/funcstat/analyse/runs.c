@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Adds runs and intervals up, block by block. */
-#include <errno.h>
 #include <math.h>
 
 #include "funcstat/analyse/runs.h"
@@ -186,11 +185,9 @@ static struct fst_run_value *new_run_values(const struct fst_analysis *analysis,
 static struct fst_block_runs *find_or_add_block(struct fst_analysis *analysis, size_t nr_sorted,
 						const struct fst_block_totals *block)
 {
-	struct fst_block_runs *block_runs = NULL;
+	struct fst_block_runs *block_runs =
+		fst_array__search(block, analysis->blocks, nr_sorted, fst_identity__compare);
 
-	if (nr_sorted)
-		block_runs = bsearch(block, analysis->blocks, nr_sorted, sizeof(*block_runs),
-				     fst_identity__compare);
 	if (block_runs)
 		return block_runs;
 	block_runs = fst_array__push(analysis->blocks, analysis->nr_blocks);
@@ -238,14 +235,10 @@ static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 		if (analysis->subject.plan->contexts[now->id.context].hidden)
 			continue;
 		err = add_block(analysis, find_or_add_block(analysis, nr_sorted, now), now,
-				earlier ? bsearch(now, earlier, nr_earlier, sizeof(*now),
-						  fst_identity__compare) :
-					  NULL,
+				fst_array__search(now, earlier, nr_earlier, fst_identity__compare),
 				run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
 	}
-	if (analysis->nr_blocks)
-		qsort(analysis->blocks, analysis->nr_blocks, sizeof(*analysis->blocks),
-		      fst_identity__compare);
+	fst_array__sort(analysis->blocks, analysis->nr_blocks, fst_identity__compare);
 	return err;
 }
 
@@ -288,9 +281,7 @@ void fst_analysis__delete(struct fst_analysis *analysis)
 {
 	if (!analysis)
 		return;
-	for (size_t i = 0; i < analysis->nr_blocks; i++) {
-		struct fst_block_runs *block_runs = &analysis->blocks[i];
-
+	fst_array__for_each(block_runs, analysis->blocks, analysis->nr_blocks) {
 		for (size_t e = 0; block_runs->events && e < analysis->subject.nr_events; e++)
 			fst_histogram__exit(&block_runs->events[e].histogram);
 		free(block_runs->events);

@@ -48,9 +48,6 @@ char *fst_strings__join(const struct fst_strings *strings, const char *separator
 /* "a, b and 3 more". Returns a new string, or NULL. */
 char *fst_strings__abridge(const struct fst_strings *strings, size_t most);
 void fst_strings__exit(struct fst_strings *strings);
-/* Declares an empty one that is freed at the end of its scope. */
-#define FST_LOCAL_STRINGS(name) \
-	struct fst_strings name __attribute__((cleanup(fst_strings__exit))) = {}
 
 /*
  * Returns a copy in valid UTF-8, with control characters and stray bytes spelt \xNN, or NULL

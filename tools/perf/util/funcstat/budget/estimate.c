@@ -34,7 +34,6 @@
  *   estimate  = measured + value +- sqrt(t(max(k, 3))^2 * variance + bias^2)
  *   coverage  = probed / (probed + gaps + drains), where probed is the sum of cpu_ns / slowdown
  */
-#include <errno.h>
 #include <math.h>
 #include <search.h>
 
@@ -316,14 +315,14 @@ static void add_cpu_time(struct fst_bursts *bursts, double probed_ns, double unp
 
 static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *totals)
 {
-	for (size_t i = 0; i < totals->nr_blocks; i++) {
-		struct track *track = track_of(bursts, &totals->blocks[i]);
+	fst_array__for_each(block, totals->blocks, totals->nr_blocks) {
+		struct track *track = track_of(bursts, block);
 
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
-		advance_track(bursts, track, &totals->blocks[i], &bursts->slice);
-		bursts->saw_unfinished |= !is_exempt(bursts, track) &&
-					  totals->blocks[i].tallies[FST_CALLS_UNFINISHED] > 0;
+		advance_track(bursts, track, block, &bursts->slice);
+		bursts->saw_unfinished |=
+			!is_exempt(bursts, track) && block->tallies[FST_CALLS_UNFINISHED];
 	}
 	bursts->nr_slices++;
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
@@ -364,12 +363,9 @@ static void fill_open_gap(struct fst_bursts *bursts)
 	for (size_t t = 0; t < bursts->nr_tracks; t++) {
 		struct track *track = bursts->tracks[t];
 
-		for (size_t i = 0; i < bursts->nr_series; i++) {
-			struct series *series = &track->series[i];
-
+		fst_array__for_each(series, track->series, bursts->nr_series)
 			fill(series, unfilled_ns(bursts, track), series->rate, series->rate_bias,
 			     bursts->nr_closed_gaps ? series->step : series->rate);
-		}
 		track->seen_ns = 0;
 	}
 	bursts->gap_ns = bursts->drain_ns = 0;
@@ -437,13 +433,10 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 
 int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings)
 {
-	bool recursive = false;
 	int err = 0;
 
 	if (bursts->whole.unprobed_ns <= 0)
 		return 0;
-	for (size_t i = 0; i < bursts->nr_tracks; i++)
-		recursive |= bursts->tracks[i]->recursive && !is_exempt(bursts, bursts->tracks[i]);
 	if (bursts->nr_closed_gaps < FEW_GAPS)
 		err = fst_strings__add(
 			warnings,
@@ -461,7 +454,8 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 		err = fst_strings__add(
 			warnings,
 			"calls that outlasted their burst are unfinished, so the estimated costs of those functions are too low; measure long functions apart from frequent ones");
-	if (!err && recursive)
+	if (!err && fst_array__find(track, bursts->tracks, bursts->nr_tracks,
+				    (*track)->recursive && !is_exempt(bursts, *track)))
 		err = fst_strings__add(
 			warnings,
 			"a burst that begins inside a recursion takes inner calls for outermost ones, so calls-outermost and the figures per call can be off");

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -35,7 +34,7 @@ int fst_limit__parse(const char *text, struct fst_limit *limit)
 
 static bool counts_calls(const char *event)
 {
-	return !strcmp(event, "calls") || !strncmp(event, "calls-", strlen("calls-")) ||
+	return !strcmp(event, "calls") || fst_text__starts(event, "calls-") ||
 	       !strcmp(event, "stops-unmatched");
 }
 
@@ -45,11 +44,7 @@ static bool is_scheduler_event(const char *event)
 	static const char *const names[] = { "context-switches", "cs", "cpu-migrations",
 					     "migrations" };
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(names); i++) {
-		if (fst_event__is_named(event, names[i]))
-			return true;
-	}
-	return false;
+	return fst_array__find_in(name, names, fst_event__is_named(event, *name));
 }
 
 static bool limit_covers(const struct fst_limit *limit, const struct fst_row_change *row)
@@ -71,9 +66,8 @@ static size_t apply_limit(struct fst_comparison *comparison, const struct fst_li
 {
 	size_t nr = 0;
 
-	for (size_t f = 0; f < comparison->nr_functions; f++) {
-		for (size_t i = 0; i < comparison->functions[f].nr_rows; i++) {
-			struct fst_row_change *row = &comparison->functions[f].rows[i];
+	fst_array__for_each(function, comparison->functions, comparison->nr_functions) {
+		fst_array__for_each(row, function->rows, function->nr_rows) {
 			const struct fst_change *change = fst_row_change__judged(row);
 
 			if (!limit_covers(limit, row) || isnan(change->pct))
@@ -113,11 +107,7 @@ static bool was_called(const struct fst_saved_function *function)
 {
 	const struct fst_saved_row *calls = fst_saved_function__row(function, "calls");
 
-	for (size_t i = 0; calls && i < calls->nr_runs; i++) {
-		if (calls->runs[i].total > 0)
-			return true;
-	}
-	return !calls;
+	return !calls || fst_array__find(run, calls->runs, calls->nr_runs, run->total > 0);
 }
 
 static int add_rows(struct fst_comparison *comparison, struct fst_function_change *function,

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -155,12 +152,9 @@ static bool is_ours(const json_t *object)
 /* Whether the file ends in so little of a line of ours that our_start() cannot tell. */
 static bool is_stump(const struct fst_json_lines *lines, const char *line, size_t length)
 {
-	for (size_t i = 0; length && i < FST_ARRAY_SIZE(starts); i++) {
-		if (line + length == lines->text + lines->size && length < strlen(starts[i]) &&
-		    !memcmp(line, starts[i], length))
-			return true;
-	}
-	return false;
+	return length && line + length == lines->text + lines->size &&
+	       fst_array__find_in(start, starts,
+				  length < strlen(*start) && !memcmp(line, *start, length));
 }
 
 int fst_json_lines__next(struct fst_json_lines *lines, json_t **object)

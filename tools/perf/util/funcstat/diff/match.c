@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds each function again after a rebuild, which moves addresses and may rename files. */
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
+#include "funcstat/base/array.h"
 #include "funcstat/diff/compare.h"
 
 /* Each is tried on what the stricter ones left over. */
@@ -56,12 +53,11 @@ static double address_of(const struct fst_saved_function *function)
 static int compare_candidates(const void *left, const void *right, void *strictness)
 {
 	const struct candidate *a = left, *b = right;
-	double further = address_of(a->function) - address_of(b->function);
 	int order = compare_names(a->function, b->function, *(enum strictness *)strictness);
 
-	if (order || a->side != b->side)
-		return order ?: (int)a->side - (int)b->side;
-	return (further > 0) - (further < 0);
+	return order				     ?:
+		       fst_compare(a->side, b->side) ?:
+		       fst_compare(address_of(a->function), address_of(b->function));
 }
 
 /* The group's old functions come first. Namesakes that only addresses tell apart keep their order. */

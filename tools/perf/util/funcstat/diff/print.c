@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A comparison as text, as JSON lines, and as a page. */
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/diff/compare.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
@@ -126,8 +124,8 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 		const struct fst_function_change *function = &comparison->functions[i];
 		const struct fst_saved_function *id = either_side(function);
 
-		for (size_t r = 0; r < function->nr_rows; r++)
-			estimated |= is_estimated(&function->rows[r]);
+		estimated |= !!fst_array__find(row, function->rows, function->nr_rows,
+					       is_estimated(row));
 		if (function->sides[FST_OLD] && function->sides[FST_NEW])
 			uncalled += !function->was_called;
 		else
@@ -157,12 +155,12 @@ static struct fst_number_text limit_outcome(const struct fst_comparison *compari
 /* "FILE: 'COMMAND', N runs", or NULL without memory. */
 static char *describe(const struct fst_saved *saved)
 {
-	char *commands = fst_strings__join(&saved->commands, "', '"), *text;
+	fst_auto_text *commands = fst_strings__join(&saved->commands, "', '");
+	char *text = NULL;
 
-	if (!commands || asprintf(&text, "%s: '%s', %zu run%s", saved->path, commands,
-				  saved->nr_runs, saved->nr_runs == 1 ? "" : "s") < 0)
-		text = NULL;
-	free(commands);
+	if (commands)
+		fst_text__set(&text, "%s: '%s', %zu run%s", saved->path, commands, saved->nr_runs,
+			      saved->nr_runs == 1 ? "" : "s");
 	return text;
 }
 
@@ -190,16 +188,15 @@ static int put_text_function(FILE *out, const struct fst_function_change *functi
 
 static int put_text(FILE *out, const struct fst_comparison *comparison)
 {
-	FST_LOCAL_STRINGS(notes);
+	fst_auto_strings notes = {};
 	int err = 0;
 
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		char *description = describe(comparison->sides[i]);
+		fst_auto_text *description = describe(comparison->sides[i]);
 
 		if (!description)
 			return -ENOMEM;
 		fst_put__textf(out, " %s  %s\n", fst_side__name(i), description);
-		free(description);
 	}
 	for (size_t i = 0; !err && i < comparison->nr_functions; i++) {
 		if (is_compared(&comparison->functions[i]))
@@ -292,19 +289,18 @@ int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
 
 static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 {
-	FST_LOCAL_STRINGS(notes);
+	fst_auto_strings notes = {};
 	struct fst_table table = {};
 	int err;
 
 	fputs("<dl>\n", out);
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		char *description = describe(comparison->sides[i]);
+		fst_auto_text *description = describe(comparison->sides[i]);
 
 		if (!description)
 			return -ENOMEM;
 		fst_html__fact(out, i == FST_OLD ? "Before" : "After", description);
 		fst_html__machine(out, "", &comparison->sides[i]->machine);
-		free(description);
 	}
 	if (comparison->has_limits)
 		fst_html__fact(out, "Gate", limit_outcome(comparison).text);
@@ -327,12 +323,11 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 	fst_html__open_function(out, index, id->name, id->object, id->key, id->cgroup, NULL);
 	fst_html__list(out, "warnings", &function->warnings);
 	fputs("<div class=\"charts\">\n", out);
-	for (size_t i = 0; i < function->nr_rows; i++) {
-		const struct fst_saved_row *const *rows = function->rows[i].rows;
-
-		if (is_worth_showing(function, &function->rows[i]))
-			fst_html__histogram(out, &rows[FST_NEW]->quantity,
-					    &rows[FST_NEW]->histogram, &rows[FST_OLD]->histogram);
+	fst_array__for_each(row, function->rows, function->nr_rows) {
+		if (is_worth_showing(function, row))
+			fst_html__histogram(out, &row->rows[FST_NEW]->quantity,
+					    &row->rows[FST_NEW]->histogram,
+					    &row->rows[FST_OLD]->histogram);
 	}
 	fputs("</div></details>\n", out);
 }

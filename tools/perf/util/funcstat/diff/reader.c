@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reads JSON reports back. It relies only on the documented keys, and ignores any others. */
-#include <errno.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "funcstat/base/array.h"
@@ -157,17 +154,13 @@ static int take_header(struct reader *reader, const json_t *header)
 	return fst_strings__add(&saved->commands, "%s", text_of(header, "command") ?: "");
 }
 
-/* Sets *text to the parts joined, to a copy of the one that is not NULL, or to NULL. */
+/* Sets *text, which is NULL, to the parts joined, or to a copy of the one that is not NULL. */
 static int join(char **text, const char *first, const char *separator, const char *second)
 {
-	*text = NULL;
 	if (!first && !second)
 		return 0;
-	if (asprintf(text, "%s%s%s", first ?: "", first && second ? separator : "", second ?: "") >=
-	    0)
-		return 0;
-	*text = NULL;
-	return -ENOMEM;
+	return fst_text__set(text, "%s%s%s", first ?: "", first && second ? separator : "",
+			     second ?: "");
 }
 
 /* The key gives the cgroup too, unless it is a value of --by, which only pairs have. */
@@ -186,7 +179,7 @@ static struct fst_saved_function *function_of(struct reader *reader, const json_
 	const char *key = text_of(object, "key"), *cgroup = extra_cgroup(object);
 	struct fst_saved *saved = reader->saved;
 	struct fst_saved_function *function;
-	char *match_key;
+	fst_auto_text *match_key = NULL;
 
 	if (join(&match_key, cgroup, " ", key))
 		return NULL;
@@ -197,17 +190,13 @@ static struct fst_saved_function *function_of(struct reader *reader, const json_
 		    !strcmp(function->match_key ?: "", match_key ?: "") &&
 		    !(function->cgroup && cgroup && strcmp(function->cgroup, cgroup))) {
 			reader->function = function - saved->functions;
-			free(match_key);
 			return function;
 		}
 	}
 	reader->function = saved->nr_functions;
 	function = fst_array__push(saved->functions, saved->nr_functions);
-	if (!function) {
-		free(match_key);
+	if (!function || join(&function->match_key, cgroup, " ", key))
 		return NULL;
-	}
-	function->match_key = match_key;
 	function->name = name;
 	function->object = file;
 	function->key = key;
@@ -218,11 +207,8 @@ static struct fst_saved_function *function_of(struct reader *reader, const json_
 struct fst_saved_row *fst_saved_function__row(const struct fst_saved_function *function,
 					      const char *event)
 {
-	for (size_t i = 0; i < function->nr_rows; i++) {
-		if (!strcmp(function->rows[i].quantity.name, event))
-			return &function->rows[i];
-	}
-	return NULL;
+	return fst_array__find(row, function->rows, function->nr_rows,
+			       !strcmp(row->quantity.name, event));
 }
 
 /* The row, with room for every run so far. */

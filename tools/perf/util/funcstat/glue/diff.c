@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* perf funcstat diff */
-#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include <linux/compiler.h>

@@ -2,16 +2,14 @@
 /* perf funcstat list: what -f would measure, and with which probes. */
 #include "funcstat/glue/list.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <subcmd/parse-options.h>
 
 #include "util/debug.h"
 
+#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/proc.h"
 #include "funcstat/glue/messages.h"
@@ -40,7 +38,8 @@ struct uses {
 
 __printf(1, 2) static void print_line(const char *fmt, ...)
 {
-	char *text, *safe;
+	fst_auto_text *safe = NULL;
+	char *text;
 	va_list args;
 	int length;
 
@@ -51,7 +50,6 @@ __printf(1, 2) static void print_line(const char *fmt, ...)
 		return;
 	safe = fst_text__printable(text, false);
 	puts(safe ?: "");
-	free(safe);
 	free(text);
 }
 
@@ -72,21 +70,17 @@ static const char *holder_of(const struct fst_user_site *site)
 
 static bool is_in_function(const struct fst_function *function, const struct fst_user_site *site)
 {
-	for (size_t i = 0; site->object == function->object && i < function->nr_bodies; i++) {
-		const struct fst_range *range = &function->bodies[i].range;
-
-		if (range->start <= site->address && site->address < range->end)
-			return true;
-	}
-	return false;
+	return site->object == function->object &&
+	       fst_array__find(body, function->bodies, function->nr_bodies,
+			       body->range.start <= site->address &&
+				       site->address < body->range.end);
 }
 
 static void print_abridged(const char *lead, const struct fst_strings *items)
 {
-	char *text = fst_strings__abridge(items, verbose > 0 ? SIZE_MAX : MAX_EXITS_SHOWN);
+	fst_auto_text *text = fst_strings__abridge(items, verbose > 0 ? SIZE_MAX : MAX_EXITS_SHOWN);
 
 	print_line("    %s%s", lead, text ?: "");
-	free(text);
 }
 
 static void print_site(const struct fst_user_site *site, const char *what)
@@ -98,9 +92,9 @@ static void print_site(const struct fst_user_site *site, const char *what)
 
 static void print_user_probes(const struct fst_function *function, struct uses uses)
 {
-	FST_LOCAL_STRINGS(entries);
-	FST_LOCAL_STRINGS(exits);
-	FST_LOCAL_STRINGS(holders); /* the other functions that hold its sites */
+	fst_auto_strings entries = {};
+	fst_auto_strings exits = {};
+	fst_auto_strings holders = {}; /* the other functions that hold its sites */
 
 	for (const struct use *use = uses.items; use < uses.items + uses.nr; use++) {
 		if (!is_in_function(function, use->site))
@@ -162,9 +156,7 @@ static void print_function(const struct fst_context *context, struct uses uses)
 
 	print_line("%s (%s%s%s)", function->name, function->object_name, function->key ? ", " : "",
 		   function->key ?: "");
-	for (size_t i = 0; i < function->nr_bodies; i++) {
-		const struct fst_body *body = &function->bodies[i];
-
+	fst_array__for_each(body, function->bodies, function->nr_bodies) {
 		if (function->object)
 			print_line("    code     0x%" PRIx64 "-0x%" PRIx64 " %s", body->range.start,
 				   body->range.end, body->symbol);
@@ -191,9 +183,7 @@ static int print_functions(const struct fst_plan *plan)
 
 	if (!all)
 		return fst_error(-ENOMEM, "out of memory");
-	for (size_t i = 0; i < plan->nr_sites; i++) {
-		const struct fst_user_site *site = &plan->sites[i];
-
+	fst_array__for_each(site, plan->sites, plan->nr_sites) {
 		for (size_t j = 0; j < site->nr_actions; j++)
 			all[site->actions[j].serial] = (struct use){ site, &site->actions[j] };
 	}
@@ -211,7 +201,7 @@ static int print_functions(const struct fst_plan *plan)
 /* The count includes the sites that follow tail calls, exceptions and coroutines. */
 static void print_files(const struct fst_plan *plan)
 {
-	FST_LOCAL_STRINGS(paths);
+	fst_auto_strings paths = {};
 
 	for (size_t i = 0; i < plan->nr_sites; i++)
 		fst_strings__add(&paths, "%s", plan->sites[i].object->path);

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/resource.h>
 
 #include <builtin.h>
@@ -100,12 +98,10 @@ static int check_request(const struct fst_perf_record *perf)
 			return fst_error(-EINVAL, "%s does not work with -f: %s", refusals[i].what,
 					 refusals[i].reason);
 	}
-	for (size_t i = 0; i < request->nr_pairs; i++) {
-		if (request->pairs[i].by)
-			return fst_error(
-				-EINVAL,
-				"--by does not work with perf record: a sample cannot carry the value; choose one with --where");
-	}
+	if (fst_array__find(pair, request->pairs, request->nr_pairs, pair->by))
+		return fst_error(
+			-EINVAL,
+			"--by does not work with perf record: a sample cannot carry the value; choose one with --where");
 	evlist__for_each_entry(perf->evlist, evsel) {
 		const char *reason = why_not_filterable(evsel);
 
@@ -251,9 +247,7 @@ static void print_summary(const struct fst_results *results, uint64_t written)
 	fst_notice("[ perf record: Kept %" PRIu64 " samples from %.0f call%s, dropped %" PRIu64
 		   " outside and %" PRIu64 " in the probes ]",
 		   samples.kept, calls, calls == 1 ? "" : "s", samples.outside, samples.in_probes);
-	for (size_t i = 0; i < results->nr_blocks; i++) {
-		const struct fst_block *block = &results->blocks[i];
-
+	fst_array__for_each(block, results->blocks, results->nr_blocks) {
 		if (!block->from_glob || block->calls[FST_ROW_CALLS].value || !calls)
 			warn_about(block->function, &block->warnings);
 	}

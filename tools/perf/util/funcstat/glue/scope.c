@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <perf/cpumap.h>
-#include <string.h>
 
 #include "util/cgroup.h"
 #include "util/evlist.h"
@@ -118,10 +116,8 @@ static int add_cgroup(struct fst_scope *scope, const char *name)
 		return fst_error(-ENOENT,
 				 "there is no cgroup '%s'; name it from the root of its hierarchy",
 				 name);
-	for (size_t i = 0; i < scope->nr_cgroups; i++) {
-		if (scope->cgroups[i].id == cgroup.id)
-			return 0;
-	}
+	if (fst_array__find(old, scope->cgroups, scope->nr_cgroups, old->id == cgroup.id))
+		return 0;
 	if (scope->nr_cgroups == FST_MAX_CGROUPS)
 		return fst_error(-E2BIG, "one run takes at most %d cgroups", FST_MAX_CGROUPS);
 	copy = strdup(name);

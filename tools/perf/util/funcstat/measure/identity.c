@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/measure/identity.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct fst_key_text fst_key__text(const struct fst_key *key)
 {
@@ -29,22 +27,23 @@ static bool is_negative(const struct fst_key *key)
 static int compare_keys(const struct fst_key *a, const struct fst_key *b)
 {
 	if (a->kind != b->kind)
-		return COMPARE(a->kind, b->kind);
+		return fst_compare(a->kind, b->kind);
 	if (a->kind == FST_KEY_TEXT)
 		return strverscmp(fst_key__text(a).text, fst_key__text(b).text);
 	if (is_negative(a) != is_negative(b))
 		return is_negative(a) ? -1 : 1;
-	return is_negative(a) ? COMPARE(b->number, a->number) : COMPARE(a->number, b->number);
+	return is_negative(a) ? fst_compare(b->number, a->number) :
+				fst_compare(a->number, b->number);
 }
 
 int fst_identity__compare(const void *left, const void *right)
 {
 	const struct fst_identity *a = left, *b = right;
-	int order = COMPARE(a->context, b->context) ?: COMPARE(a->overflow, b->overflow);
+	int order = fst_compare(a->context, b->context) ?: fst_compare(a->overflow, b->overflow);
 
 	if (!order && a->cgroup != b->cgroup)
 		order = strverscmp(a->cgroup ?: "", b->cgroup ?: "");
 	for (size_t i = 0; !order && i < FST_MAX_KEYS; i++)
 		order = compare_keys(&a->keys[i], &b->keys[i]);
-	return order ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(a->tid, b->tid);
+	return order ?: fst_compare(a->cpu, b->cpu) ?: fst_compare(a->tid, b->tid);
 }

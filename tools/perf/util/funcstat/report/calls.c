@@ -2,8 +2,6 @@
 /* --per-call, --slowest, and --trace-json: Chrome's trace format, which Perfetto opens. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "funcstat/base/array.h"
@@ -173,7 +171,7 @@ static void put_csv_titles(FILE *out, const struct fst_call_format *format, bool
 static void put_csv_callers(FILE *out, const struct fst_call_format *format,
 			    const struct fst_callers *callers)
 {
-	char *text = NULL;
+	fst_auto_text *text = NULL;
 	size_t size;
 	FILE *list = open_memstream(&text, &size);
 
@@ -186,7 +184,6 @@ static void put_csv_callers(FILE *out, const struct fst_call_format *format,
 	if (list)
 		fclose(list);
 	put_field(out, format, text);
-	free(text);
 }
 
 static void put_csv(FILE *out, const struct fst_call_format *format,

@@ -76,7 +76,7 @@ static int put_title(const struct fst_printer *printer, const struct fst_block *
 		     const struct fst_row *row)
 {
 	const struct fst_per_call *per_call = &row->per_call;
-	char *label = fst_block__label(printer->results, block);
+	fst_auto_text *label = fst_block__label(printer->results, block);
 	struct fst_number_text place = fst_block__place(printer->results, block);
 	bool big_num = printer->report->big_num;
 
@@ -89,7 +89,6 @@ static int put_title(const struct fst_printer *printer, const struct fst_block *
 		fst_format__amount(row->quantity, per_call->p50, big_num).text,
 		fst_format__amount(row->quantity, per_call->p90, big_num).text,
 		fst_format__amount(row->quantity, per_call->p99, big_num).text);
-	free(label);
 	return 0;
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* --metric-only: a table with a column for each metric. */
 #include <math.h>
-#include <stdlib.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/report/printers.h"
 
 static void put_json(const struct fst_printer *printer, const struct fst_strings *names)
@@ -27,11 +27,8 @@ static void put_json(const struct fst_printer *printer, const struct fst_strings
 /* These rows lack perf stat's column for the cgroup, so they get one if the keys do not give it. */
 static bool has_cgroup_column(const struct fst_results *results)
 {
-	fst_results__for_each_block(results, block) {
-		if (fst_block__extra_cgroup(block))
-			return true;
-	}
-	return false;
+	return fst_array__find(block, results->blocks, results->nr_blocks,
+			       fst_block__extra_cgroup(block));
 }
 
 static void put_csv_heading(const struct fst_printer *printer, const struct fst_strings *names)
@@ -99,7 +96,7 @@ static void add_text_line(struct fst_table *table, const struct fst_results *res
 			  const struct fst_block *block, const struct fst_strings *names)
 {
 	struct fst_number_text place = fst_block__place(results, block);
-	char *label = fst_block__label(results, block);
+	fst_auto_text *label = fst_block__label(results, block);
 	struct fst_metric metric;
 
 	if (results->is_interval)
@@ -112,7 +109,6 @@ static void add_text_line(struct fst_table *table, const struct fst_results *res
 				"-");
 	fst_table__cell(table, NAN, "%s%s%s", label ?: "", *place.text ? " " : "", place.text);
 	table->failed |= !label;
-	free(label);
 }
 
 static int put_text(const struct fst_printer *printer, const struct fst_strings *names)
@@ -142,15 +138,14 @@ static int put_text(const struct fst_printer *printer, const struct fst_strings 
 
 int fst_print__metrics_only(const struct fst_printer *printer)
 {
-	FST_LOCAL_STRINGS(names);
+	fst_auto_strings names = {};
 	struct fst_metric share;
 	int err = 0;
 
-	fst_results__for_each_block(printer->results, block) {
-		if (!err &&
-		    fst_block__named_metric(printer->results, block, FST_SHARE_UNIT, &share))
-			err = fst_strings__add(&names, "%s", FST_SHARE_UNIT);
-	}
+	if (fst_array__find(
+		    block, printer->results->blocks, printer->results->nr_blocks,
+		    fst_block__named_metric(printer->results, block, FST_SHARE_UNIT, &share)))
+		err = fst_strings__add(&names, "%s", FST_SHARE_UNIT);
 	err = err ?: fst_results__metric_names(printer->results, &names);
 	if (!err && printer->report->format == FST_FORMAT_JSON)
 		put_json(printer, &names);

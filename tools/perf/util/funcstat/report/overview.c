@@ -94,8 +94,8 @@ static bool has_estimates(const struct fst_results *results)
 
 static int note_unsupported(const struct fst_results *results, struct fst_strings *notes)
 {
-	FST_LOCAL_STRINGS(names);
-	char *list = NULL;
+	fst_auto_strings names = {};
+	fst_auto_text *list = NULL;
 	int err = 0;
 
 	for (size_t i = 0; !err && i < results->nr_events; i++) {
@@ -106,7 +106,6 @@ static int note_unsupported(const struct fst_results *results, struct fst_string
 		list = fst_strings__join(&names, ", ");
 		err = list ? fst_strings__add(notes, "<not supported>: %s", list) : -ENOMEM;
 	}
-	free(list);
 	return err;
 }
 

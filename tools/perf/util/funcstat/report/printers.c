@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -60,11 +58,9 @@ int fst_results__metric_names(const struct fst_results *results, struct fst_stri
 	struct metric_name name;
 
 	fst_results__for_each_block(results, block) {
-		for (size_t e = 0; e < results->nr_events; e++) {
-			const struct fst_row *row = &block->rows[e];
-
-			for (size_t i = 0; i < row->nr_metrics; i++) {
-				if (name_metric(row, &row->metrics[i], &name) &&
+		fst_array__for_each(row, block->rows, results->nr_events) {
+			fst_array__for_each(metric, row->metrics, row->nr_metrics) {
+				if (name_metric(row, metric, &name) &&
 				    fst_strings__add(names, "%s", name.text))
 					return -ENOMEM;
 			}
@@ -79,8 +75,7 @@ bool fst_block__named_metric(const struct fst_results *results, const struct fst
 	struct fst_metric found;
 	struct metric_name name;
 
-	for (const struct fst_row *row = block->rows; row < block->rows + results->nr_events;
-	     row++) {
+	fst_array__for_each(row, block->rows, results->nr_events) {
 		for (size_t i = 0; fst_block__metric(results, block, row, i, &found); i++) {
 			if (name_metric(row, &found, &name) && !strcmp(name.text, wanted) &&
 			    isfinite(found.value)) {
@@ -177,15 +172,13 @@ char *fst_block__label(const struct fst_results *results, const struct fst_block
 {
 	struct fst_name_buffer buffer;
 	const char *detail = fst_block__detail(results, block, &buffer);
-	bool shared = false;
-	char *label;
+	bool shared = fst_array__find(other, results->blocks, results->nr_blocks,
+				      !strcmp(other->function, block->function) &&
+					      strcmp(other->object, block->object));
+	char *label = NULL;
 
-	fst_results__for_each_block(results, other)
-		shared |= !strcmp(other->function, block->function) &&
-			  strcmp(other->object, block->object);
-	if (asprintf(&label, "%s%s%s%s%s%s", shared ? block->object : "", shared ? ":" : "",
-		     block->function, detail ? " [" : "", detail ?: "", detail ? "]" : "") < 0)
-		return NULL;
+	fst_text__set(&label, "%s%s%s%s%s%s", shared ? block->object : "", shared ? ":" : "",
+		      block->function, detail ? " [" : "", detail ?: "", detail ? "]" : "");
 	return label;
 }
 

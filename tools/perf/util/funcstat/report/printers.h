@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "funcstat/analyse/results.h"
+#include "funcstat/base/array.h"
 #include "funcstat/report/format.h"
 #include "funcstat/report/report.h"
 #include "funcstat/report/table.h"
@@ -21,9 +22,9 @@ struct fst_printer {
 	const struct fst_results *results;
 };
 
-#define fst_results__for_each_block(results, block)             \
-	for (const struct fst_block *block = (results)->blocks; \
-	     (results)->nr_blocks && block < (results)->blocks + (results)->nr_blocks; block++)
+#define fst_results__for_each_block(results, block)                             \
+	fst_array__for_each(block, (const struct fst_block *)(results)->blocks, \
+			    (results)->nr_blocks)
 
 /* The block's call rows and then its events; NULL after the last. */
 const struct fst_row *fst_block__next_row(const struct fst_results *results,

@@ -9,8 +9,8 @@
 
 static int check_hist_event(const char *wanted, const struct fst_event *events, size_t nr_events)
 {
-	FST_LOCAL_STRINGS(names);
-	char *list;
+	fst_auto_strings names = {};
+	fst_auto_text *list = NULL;
 
 	for (size_t i = 0; i < nr_events; i++) {
 		bool is_supported = events[i].source != FST_SOURCE_NONE;
@@ -26,11 +26,9 @@ static int check_hist_event(const char *wanted, const struct fst_event *events, 
 			fst_strings__add(&names, "%s", events[i].name);
 	}
 	list = fst_strings__join(&names, ", ");
-	fst_log(FST_LOG_ERROR,
-		"--hist=%s: that event is not counted; add it with -e, or choose from %s", wanted,
-		list ?: "those that are");
-	free(list);
-	return -EINVAL;
+	return fst_error(-EINVAL,
+			 "--hist=%s: that event is not counted; add it with -e, or choose from %s",
+			 wanted, list ?: "those that are");
 }
 
 int fst_report__check(const struct fst_report *report, const struct fst_event *events,

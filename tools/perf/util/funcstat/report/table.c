@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <sys/param.h>
@@ -46,20 +45,15 @@ bool fst_table__has_rows(const struct fst_table *table)
 	return table->failed || table->nr_cells > table->nr_columns;
 }
 
-void fst_table__exit(struct fst_table *table)
+int fst_table__exit(struct fst_table *table)
 {
+	int err = table->failed ? -ENOMEM : 0;
+
 	for (size_t i = 0; i < table->nr_cells; i++)
 		free(table->cells[i].text);
 	free(table->cells);
 	free(table->columns);
 	*table = (struct fst_table){};
-}
-
-static int finish(struct fst_table *table)
-{
-	int err = table->failed ? -ENOMEM : 0;
-
-	fst_table__exit(table);
 	return err;
 }
 
@@ -86,7 +80,7 @@ int fst_table__print(struct fst_table *table, FILE *out, int indent)
 			spaces = indent;
 		}
 	}
-	return finish(table);
+	return fst_table__exit(table);
 }
 
 int fst_table__print_html(struct fst_table *table, FILE *out)
@@ -108,5 +102,5 @@ int fst_table__print_html(struct fst_table *table, FILE *out)
 			fputs(is_title ? "</tr></thead>\n<tbody>\n" : "</tr>\n", out);
 	}
 	fputs("</tbody></table></div>\n", out);
-	return finish(table);
+	return fst_table__exit(table);
 }

@@ -41,6 +41,6 @@ bool fst_table__has_rows(const struct fst_table *table);
 /* These empty the table, and return -ENOMEM if it lacks something. */
 int fst_table__print(struct fst_table *table, FILE *out, int indent);
 int fst_table__print_html(struct fst_table *table, FILE *out);
-void fst_table__exit(struct fst_table *table);
+int fst_table__exit(struct fst_table *table);
 
 #endif

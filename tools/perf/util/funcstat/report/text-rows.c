@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The parts of a function's block: perf stat's rows, the costs per call, and the runs. */
 #include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/report/printers.h"
 
 #define COUNT_WIDTH 18
@@ -34,7 +34,7 @@ static void put_metric(struct line *line, int column, const struct fst_metric *m
 		value = (struct fst_number_text){ "nan" };
 	put_at(line, end - fst_text__width(value.text), value.text);
 	/* perf keeps the percent sign of these out of their unit. */
-	if (!strncmp(metric->unit, "of all", strlen("of all")))
+	if (fst_text__starts(metric->unit, "of all"))
 		put_at(line, 0, "%");
 	put_at(line, *metric->unit == '%' ? 0 : MAX(column + 11, line->column + 1), metric->unit);
 }
@@ -165,8 +165,7 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 {
 	if (!table->nr_columns)
 		add_per_call_columns(table, results);
-	for (const struct fst_row *row = block->rows; row < block->rows + results->nr_events;
-	     row++) {
+	fst_array__for_each(row, block->rows, results->nr_events) {
 		const struct fst_per_call *per_call = &row->per_call;
 		const double values[] = { per_call->mean, per_call->min, per_call->p50,
 					  per_call->p99, per_call->max };
@@ -195,10 +194,8 @@ int fst_print__per_call(const struct fst_printer *printer, const struct fst_bloc
 	for (size_t i = 0; i < nr; i++)
 		fst_table__add_per_call(&table, printer->results, &blocks[i],
 					printer->report->big_num);
-	if (!fst_table__has_rows(&table)) {
-		fst_table__exit(&table);
-		return 0;
-	}
+	if (!fst_table__has_rows(&table))
+		return fst_table__exit(&table);
 	fputc('\n', printer->out);
 	return fst_table__print(&table, printer->out, 3);
 }

@@ -73,11 +73,11 @@ static void put_remarks(struct remarks *remarks, const char *kind, const char *a
 			const struct fst_strings *texts, const struct fst_strings *said)
 {
 	for (size_t i = 0; i < texts->nr; i++) {
-		char *text;
+		fst_auto_text *text = NULL;
 
 		if (said && fst_strings__has(said, texts->items[i]))
 			continue;
-		if (asprintf(&text, "%s%s%s", about, *about ? ": " : "", texts->items[i]) < 0) {
+		if (fst_text__set(&text, "%s%s%s", about, *about ? ": " : "", texts->items[i])) {
 			remarks->err = -ENOMEM;
 			return;
 		}
@@ -85,7 +85,6 @@ static void put_remarks(struct remarks *remarks, const char *kind, const char *a
 			fputc('\n', remarks->printer->out);
 		remarks->started = true;
 		fst_put__paragraph(remarks->printer->out, kind, text);
-		free(text);
 	}
 }
 
@@ -169,11 +168,11 @@ static size_t count_warned(const struct fst_block **blocks, const char *warning)
 static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
 {
 	struct remarks remarks = { .printer = printer };
-	FST_LOCAL_STRINGS(common);
+	fst_auto_strings common = {};
 
 	for (; *blocks && !remarks.err; blocks++) {
 		const struct fst_block *block = *blocks;
-		char *label = fst_block__label(printer->results, block);
+		fst_auto_text *label = fst_block__label(printer->results, block);
 
 		remarks.err = label ? 0 : -ENOMEM;
 		for (size_t i = 0; !remarks.err && i < block->warnings.nr; i++) {
@@ -181,7 +180,7 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 			size_t count = fst_strings__has(&common, warning) ?
 					       0 :
 					       count_warned(blocks, warning);
-			FST_LOCAL_STRINGS(summed);
+			fst_auto_strings summed = {};
 
 			if (count < FEWEST_TO_SUM_UP)
 				continue;
@@ -194,7 +193,6 @@ static int put_glob_remarks(const struct fst_printer *printer, const struct fst_
 			put_remarks(&remarks, "   warning: ", label, &block->warnings, &common);
 			put_remarks(&remarks, "   note: ", label, &block->notes, NULL);
 		}
-		free(label);
 	}
 	return remarks.err;
 }
@@ -203,7 +201,7 @@ static int put_globs(const struct fst_printer *printer)
 {
 	struct remarks remarks = { .printer = printer };
 	const struct fst_block **blocks;
-	FST_LOCAL_STRINGS(notes);
+	fst_auto_strings notes = {};
 	struct fst_table table = {};
 	size_t matched, called;
 	char what[64];
@@ -282,19 +280,16 @@ static int put_interval_rows(const struct fst_printer *printer, const struct fst
 	const struct fst_results *results = printer->results;
 	struct fst_number_text place =
 		block ? fst_block__place(results, block) : (struct fst_number_text){};
-	char *label = block ? fst_block__label(results, block) : strdup(""), *prefix;
-	int err = -ENOMEM;
+	fst_auto_text *label = block ? fst_block__label(results, block) : NULL;
+	fst_auto_text *prefix = NULL;
 
-	if (label &&
-	    asprintf(&prefix, "%*s %-*s %-*s", TIME_WIDTH,
-		     fst_format__timestamp(results->timestamp_ns).text, padded(label, label_width),
-		     label, padded(place.text, width), place.text) >= 0) {
-		fst_print__text_rows(printer, block, prefix);
-		free(prefix);
-		err = block ? fst_print__histogram(printer, block) : 0;
-	}
-	free(label);
-	return err;
+	if ((block && !label) || fst_text__set(&prefix, "%*s %-*s %-*s", TIME_WIDTH,
+					       fst_format__timestamp(results->timestamp_ns).text,
+					       padded(label ?: "", label_width), label ?: "",
+					       padded(place.text, width), place.text))
+		return -ENOMEM;
+	fst_print__text_rows(printer, block, prefix);
+	return block ? fst_print__histogram(printer, block) : 0;
 }
 
 static int put_interval(const struct fst_printer *printer)

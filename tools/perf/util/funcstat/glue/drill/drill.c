@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -82,18 +79,17 @@ static int pick_functions(struct fst_resolver *resolver)
 {
 	const struct fst_hotspots *hotspots = &drill.hotspots;
 	uint64_t nr_wanted = drill.request->top;
-	char *reasons;
+	fst_auto_text *reasons = NULL;
 	int err = 0;
 
 	for (size_t i = 0; !err && nr_wanted && i < hotspots->nr; i++) {
-		char *refusal = NULL;
+		fst_auto_text *refusal = NULL;
 		const char *reason = try_to_pick(resolver, hotspots->items[i], &refusal);
 
 		if (reason)
 			err = leave_out(hotspots->items[i], reason);
 		else
 			nr_wanted--;
-		free(refusal);
 	}
 	if (!err && drill.nr_passed_over)
 		err = fst_strings__add(&drill.left_out, "%zu more, with %.1f%% of the samples",
@@ -103,10 +99,8 @@ static int pick_functions(struct fst_resolver *resolver)
 	if (drill.nr_picks)
 		return 0;
 	reasons = fst_strings__join(&drill.left_out, "\n  ");
-	err = fst_error(-ENOENT, "none of the sampled functions can be measured:\n  %s",
-			reasons ?: "");
-	free(reasons);
-	return err;
+	return fst_error(-ENOENT, "none of the sampled functions can be measured:\n  %s",
+			 reasons ?: "");
 }
 
 static void fill_argv(const char **argv, const struct fst_stat *stat, const char *path,
@@ -317,7 +311,7 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 	bool is_estimated = false;
 	const struct pick *pick = hottest_called(stat, results, &is_estimated);
 	FILE *out = stat->report.out;
-	char *spec;
+	fst_auto_text *spec = NULL;
 
 	if (!pick)
 		return 0;
@@ -332,7 +326,6 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 		fprintf(out, " --max-overhead %g", stat->request->max_overhead_pct);
 	put_scope(out, stat);
 	fputs("\n\n", out);
-	free(spec);
 	return 0;
 }
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <inttypes.h>
 #include <linux/err.h>
 #include <search.h>
@@ -65,9 +64,7 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
 
-	if (a->dso != b->dso)
-		return a->dso < b->dso ? -1 : 1;
-	return (a->offset > b->offset) - (a->offset < b->offset);
+	return fst_compare(a->dso, b->dso) ?: fst_compare(a->offset, b->offset);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -82,7 +79,7 @@ static int compare_periods(const void *left, const void *right)
 	const struct fst_hotspot *a = *(struct fst_hotspot *const *)left;
 	const struct fst_hotspot *b = *(struct fst_hotspot *const *)right;
 
-	return (a->period < b->period) - (a->period > b->period) ?: compare_names(a, b);
+	return fst_compare(b->period, a->period) ?: compare_names(a, b);
 }
 
 static bool has_other_build_id(struct dso *dso, const uint8_t *id, size_t size)
@@ -186,8 +183,7 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 	hotspot->in_kernel = found->in_kernel;
 	hotspot->where = strndup(where, found->in_kernel ? strcspn(where, "]") : strlen(where));
 	hotspot->name = strndup(name, (strstr(name, ".cold") ?: strchr(name, '\0')) - name);
-	if (asprintf(&hotspot->label, "%s (%s)", shown_name(found), found->object) < 0)
-		hotspot->label = NULL;
+	fst_text__set(&hotspot->label, "%s (%s)", shown_name(found), found->object);
 	if (hotspot->where && hotspot->name && hotspot->label)
 		return hotspot;
 	delete_hotspot(hotspot);
@@ -440,8 +436,7 @@ int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_o
 	err = err ?: read_list("--dsos", options->dsos, &reader.dsos);
 	err = err ?: read_list("--symbols", options->symbols, &reader.symbols);
 	err = err ?: read_samples(&reader) ?: check_found(hotspots, options->name);
-	if (!err)
-		qsort(hotspots->items, hotspots->nr, sizeof(*hotspots->items), compare_periods);
+	fst_array__sort(hotspots->items, hotspots->nr, compare_periods);
 	tdestroy(reader.places, free);
 	strlist__delete(reader.dsos);
 	strlist__delete(reader.symbols);

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-
-#include <errno.h>
-#include <stdlib.h>
-
+#include "funcstat/base/array.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/events/events.h"
@@ -60,14 +57,9 @@ static bool group_has_same(const struct request *request, unsigned int group, si
 {
 	const struct perf_event_attr *attr = &request->events[index].attr;
 
-	for (size_t i = 0; i < request->nr; i++) {
-		const struct bpf_pmu_event *other = &request->events[i];
-
-		if (other->group == group && other->attr.type == attr->type &&
-		    other->attr.config == attr->config)
-			return true;
-	}
-	return false;
+	return fst_array__find(other, request->events, request->nr,
+			       other->group == group && other->attr.type == attr->type &&
+				       other->attr.config == attr->config);
 }
 
 /* A ratio of events that took turns on the counters would compare different moments. */

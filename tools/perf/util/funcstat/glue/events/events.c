@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/glue/events/events.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/text.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/events/kind.h"
 #include "util/evlist.h"
@@ -118,26 +114,23 @@ static char *name_without_core_type(struct evsel *evsel)
 {
 	const char *name = evsel__name(evsel), *end = strrchr(name, '/');
 	size_t skip = strlen(evsel->pmu->name);
-	char *bare;
+	char *bare = NULL;
 
 	if (strncmp(name, evsel->pmu->name, skip) || name[skip] != '/' || end == name + skip)
 		return strdup(name);
 	name += skip + 1;
-	if (asprintf(&bare, "%.*s%s%s", (int)(end - name), name, end[1] ? ":" : "", end + 1) < 0)
-		return NULL;
+	fst_text__set(&bare, "%.*s%s%s", (int)(end - name), name, end[1] ? ":" : "", end + 1);
 	return bare;
 }
 
 static char *name_with_core_type(struct evsel *evsel)
 {
 	const char *name = evsel__name(evsel), *terms = strchr(name, '/');
-	char *full;
+	char *full = NULL;
 
 	if (evsel->use_config_name)
 		return strdup(name);
-	if ((terms ? asprintf(&full, "%s%s", evsel->pmu->name, terms) :
-		     asprintf(&full, "%s/%s/", evsel->pmu->name, name)) < 0)
-		return NULL;
+	fst_text__set(&full, terms ? "%s%s" : "%s/%s/", evsel->pmu->name, terms ?: name);
 	return full;
 }
 
@@ -157,15 +150,10 @@ static char *name_of(const struct fst_events *events, struct evsel *evsel)
 
 static bool can_merge_into(const struct fst_events *events, size_t item, struct evsel *evsel)
 {
-	for (size_t i = 0; i < events->nr_parts; i++) {
-		struct evsel *other = events->parts[i].evsel;
-
-		if (events->parts[i].item == item &&
-		    (!is_mergeable(events, other) || other->pmu == evsel->pmu ||
-		     other->scale != evsel->scale))
-			return false;
-	}
-	return true;
+	return !fst_array__find(part, events->parts, events->nr_parts,
+				part->item == item && (!is_mergeable(events, part->evsel) ||
+						       part->evsel->pmu == evsel->pmu ||
+						       part->evsel->scale != evsel->scale));
 }
 
 /* Returns the item that the event is part of, or events->nr if it needs a new one. */

@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/glue/events/kind.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/string.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <traceevent/event-parse.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/text.h"
 #include "funcstat/base/tracefs.h"
 #include "funcstat/glue/compat.h"
 #include "util/evsel.h"
@@ -222,14 +219,12 @@ bool fst_evsel__has_core_type(struct evsel *evsel)
 bool fst_evsel__is_uprobe(struct evsel *evsel)
 {
 	const struct tep_event *tracepoint = tracepoint_of(evsel);
-	char *definitions, name[512];
-	bool found;
+	fst_auto_text *definitions = NULL;
+	char name[512];
 
 	if (!tracepoint ||
 	    fst_tracefs__slurp(fst_tracefs__open(O_RDONLY, "uprobe_events"), &definitions))
 		return false;
 	snprintf(name, sizeof(name), ":%s/%s ", tracepoint->system, tracepoint->name);
-	found = strstr(definitions, name);
-	free(definitions);
-	return found;
+	return strstr(definitions, name);
 }

@@ -3,15 +3,12 @@
  * perf computes metrics only while it prints them, from the counts in its evsels and a global
  * duration. So this puts each block's counts there, and captures what perf would print.
  */
-
-#include <errno.h>
 #include <linux/string.h>
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "funcstat/analyse/results.h"
+#include "funcstat/base/array.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/events/events.h"
 #include "funcstat/glue/events/kind.h"
@@ -32,15 +29,6 @@ struct capture {
 	int err;
 };
 
-static bool has_metric(const struct fst_row *row, const char *unit)
-{
-	for (size_t i = 0; i < row->nr_metrics; i++) {
-		if (!strcmp(row->metrics[i].unit, unit))
-			return true;
-	}
-	return false;
-}
-
 /* perf passes no format for a metric whose inputs are missing. */
 static void capture_metric(struct perf_stat_config *config __maybe_unused, void *context,
 			   fst_metric_color color __maybe_unused, const char *format,
@@ -58,7 +46,8 @@ static void capture_metric(struct perf_stat_config *config __maybe_unused, void 
 	/* The report knows that a unit such as "of all branches" follows a percentage. */
 	snprintf(text, sizeof(text), "%s%s",
 		 strstr(format, "%%") && !strstarts(unit, "of all") ? "% " : "", unit);
-	if (!has_metric(capture->row, text))
+	if (!fst_array__find(old, capture->row->metrics, capture->row->nr_metrics,
+			     !strcmp(old->unit, text)))
 		capture->err = fst_row__add_metric(capture->row, isfinite(value) ? value : NAN,
 						   atoi(precision + 1), text);
 }
@@ -84,8 +73,7 @@ static void set_counts(const struct fst_events *events, const struct fst_block *
 		       bool asked_for)
 {
 	fst_compat__lend_duration(0);
-	for (size_t i = 0; i < events->nr_parts; i++) {
-		const struct fst_event_part *part = &events->parts[i];
+	fst_array__for_each(part, events->parts, events->nr_parts) {
 		const struct fst_row *row = &block->rows[part->item];
 		bool usable = is_usable(row, asked_for);
 

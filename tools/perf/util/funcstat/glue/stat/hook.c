@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Lets perf stat parse the command line, then decides whether it is ours, and whether it is valid. */
-#include <errno.h>
-#include <string.h>
-
 #include <builtin.h>
 #include "util/cgroup.h"
 #include "util/evlist.h"
@@ -127,10 +124,8 @@ static void fail_withheld_cgroups(void)
 /* An option that a newer perf has added is in neither list, and so is refused. */
 static const char *reason_to_refuse(const char *name)
 {
-	for (size_t i = 0; i < FST_ARRAY_SIZE(supported); i++) {
-		if (!strcmp(name, supported[i]))
-			return NULL;
-	}
+	if (fst_array__find_in(known, supported, !strcmp(name, *known)))
+		return NULL;
 	for (size_t i = 0; i < FST_ARRAY_SIZE(refused); i++) {
 		if (!strcmp(name, refused[i].name))
 			return refused[i].reason;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Opens the files that perf stat -f writes, and prints results to them. */
-#include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

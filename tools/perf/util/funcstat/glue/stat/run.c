@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One run: starts the command, and serves timers, --control and signals until it is over. */
-#include <errno.h>
 #include <linux/kernel.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

@@ -4,7 +4,6 @@
  * that perf has by then, and reports a failed exec only afterwards.
  */
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>

@@ -14,7 +14,7 @@
 #include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
-#include "funcstat/measure/calibrate/child.h"
+#include "funcstat/measure/calibrate/calibration.h"
 #include "funcstat/measure/session.h"
 
 #define SAMPLES_SIZE ((FST_PROBE_TIME + 1) * sizeof(struct fst_event_samples))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <math.h>
-#include <stdlib.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/measure/calibrate/costs.h"
 #include "source.h"
 
@@ -15,9 +15,7 @@
 
 static int compare_values(const void *a, const void *b)
 {
-	float left = *(const float *)a, right = *(const float *)b;
-
-	return (left > right) - (left < right);
+	return fst_compare(*(const float *)a, *(const float *)b);
 }
 
 static double quartile(struct fst_samples samples, unsigned int which)

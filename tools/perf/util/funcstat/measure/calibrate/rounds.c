@@ -4,7 +4,7 @@
 
 #include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
-#include "funcstat/measure/calibrate/child.h"
+#include "funcstat/measure/calibrate/calibration.h"
 
 #define CALLS_PER_ROUND 8
 #define PARTS_PER_ROUND 8

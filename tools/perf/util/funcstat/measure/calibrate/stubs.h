@@ -4,7 +4,7 @@
 #define FST_MEASURE_CALIBRATE_STUBS_H
 
 #include "funcstat/measure/bpf/object.h"
-#include "funcstat/measure/calibrate/samples.h"
+#include "funcstat/measure/calibrate/costs.h"
 
 #define FST_MAX_CALIBRATION_SITES (5 * FST_NR_INSN_KINDS)
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/btf.h>
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
@@ -148,10 +146,8 @@ static const char *why_unsuitable(const struct fst_kernel_target *target)
 {
 	if (target->symbol->is_repeated)
 		return "fentry cannot tell it from others of its name";
-	for (size_t i = 0; i < FST_ARRAY_SIZE(never_returning); i++) {
-		if (!strcmp(target->symbol->name, never_returning[i]))
-			return "it never returns, which fexit cannot bear";
-	}
+	if (fst_array__find_in(name, never_returning, !strcmp(target->symbol->name, *name)))
+		return "it never returns, which fexit cannot bear";
 	return NULL;
 }
 

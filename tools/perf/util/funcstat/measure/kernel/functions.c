@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -208,27 +207,13 @@ static int attach_kprobes(struct fst_kernel_probes *probes, enum fst_mechanism m
 
 static bool uses(const struct fst_kernel_probes *probes, enum fst_mechanism mechanism)
 {
-	for (size_t i = 0; i < probes->nr_targets; i++) {
-		if (probes->targets[i].attached && probes->targets[i].mechanism == mechanism)
-			return true;
-	}
-	return false;
-}
-
-static bool all_attached(const struct fst_kernel_probes *probes)
-{
-	for (size_t i = 0; i < probes->nr_targets; i++) {
-		if (!probes->targets[i].attached)
-			return false;
-	}
-	return true;
+	return fst_array__find(target, probes->targets, probes->nr_targets,
+			       target->attached && target->mechanism == mechanism);
 }
 
 static void attach_with_fentry(struct fst_kernel_probes *probes)
 {
-	for (size_t i = 0; i < probes->nr_targets; i++) {
-		struct fst_kernel_target *target = &probes->targets[i];
-
+	fst_array__for_each(target, probes->targets, probes->nr_targets) {
 		if (target->attached || (probes->chosen && target->mechanism != FST_BY_FENTRY))
 			continue;
 		if (!fst_fentry__attach(&probes->fentry, probes->deferred_fentry, target,
@@ -248,7 +233,7 @@ static void attach_with_kprobes(struct fst_kernel_probes *probes)
 	struct fst_kernel_target *targets = probes->targets;
 	int err;
 
-	if (all_attached(probes))
+	if (!fst_array__find(target, targets, probes->nr_targets, !target->attached))
 		return;
 	/* A kernel without that function has no multi links, so their programs need no verifying. */
 	if (fst_ksyms__find(targets->ksyms, "register_fprobe_ips", NULL) &&
@@ -265,11 +250,9 @@ static void attach_with_kprobes(struct fst_kernel_probes *probes)
 
 static bool is_switched_off(const struct fst_ksyms *ksyms, const char *path)
 {
-	char *text;
-	bool off = !fst_ksyms__read_file(ksyms, path, &text) && *text == '0';
+	fst_auto_text *text = NULL;
 
-	free(text);
-	return off;
+	return !fst_ksyms__read_file(ksyms, path, &text) && *text == '0';
 }
 
 /* With these switches off, some probes attach without an error, and never fire. */
@@ -341,11 +324,8 @@ static size_t context_of(const struct fst_kernel_target *target)
 
 static bool is_partly_attached(const struct fst_kernel_probes *probes, size_t context)
 {
-	for (size_t i = 0; i < probes->nr_targets; i++) {
-		if (probes->targets[i].attached && context_of(&probes->targets[i]) == context)
-			return true;
-	}
-	return false;
+	return fst_array__find(target, probes->targets, probes->nr_targets,
+			       target->attached && context_of(target) == context);
 }
 
 static bool measures_anything(const struct fst_kernel_probes *probes)
@@ -390,9 +370,7 @@ static int settle(struct fst_kernel_probes *probes)
 	}
 	if (err)
 		return err;
-	for (size_t i = 0; i < probes->nr_targets; i++) {
-		const struct fst_kernel_target *target = &probes->targets[i];
-
+	fst_array__for_each(target, probes->targets, probes->nr_targets) {
 		if (!target->attached)
 			continue;
 		if (!probes->chosen)
@@ -479,10 +457,9 @@ static void call_stub(const void *argument)
 static bool probes_a_stub(const struct fst_kernel_probes *probes)
 {
 	for (size_t i = 0; i < probes->nr_targets; i++) {
-		for (int j = 0; j < NR_STUBS; j++) {
-			if (!strcmp(probes->targets[i].symbol->name, stub_calls[j].function))
-				return true;
-		}
+		if (fst_array__find_in(call, stub_calls,
+				       !strcmp(probes->targets[i].symbol->name, call->function)))
+			return true;
 	}
 	return false;
 }

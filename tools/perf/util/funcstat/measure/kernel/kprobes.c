@@ -179,7 +179,7 @@ int fst_kprobes__attach_events(struct fst_kprobes *kprobes, const int programs[F
 /* Lines are "NAME HITS MISSED", one for each probe. */
 static void count_events(const struct fst_kprobes *kprobes, struct fst_kprobe_counts *counts)
 {
-	char *text;
+	fst_auto_text *text = NULL;
 
 	if (!kprobes->tracefs ||
 	    fst_tracefs__slurp(fst_tracefs__open(O_RDONLY, "kprobe_profile"), &text))
@@ -196,7 +196,6 @@ static void count_events(const struct fst_kprobes *kprobes, struct fst_kprobe_co
 		counts->hits += hits;
 		counts->missed[!strcmp(end, end_names[FST_AT_RETURN])] += missed;
 	}
-	free(text);
 }
 
 void fst_kprobes__count(const struct fst_kprobes *kprobes, struct fst_kprobe_counts *counts)

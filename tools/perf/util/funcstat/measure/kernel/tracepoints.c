@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -64,14 +63,12 @@ static const struct fst_tracepoint *tracepoint_of(const struct fst_endpoint *end
 static struct hook *hook_on(struct fst_tracepoints *tracepoints,
 			    const struct fst_tracepoint *tracepoint)
 {
-	struct hook *hook = tracepoints->hooks;
+	struct hook *hook = fst_array__find(old, tracepoints->hooks, tracepoints->nr_hooks,
+					    old->tracepoint->id == tracepoint->id);
 
-	while (hook < tracepoints->hooks + tracepoints->nr_hooks &&
-	       hook->tracepoint->id != tracepoint->id)
-		hook++;
-	if (hook == tracepoints->hooks + tracepoints->nr_hooks) {
+	if (!hook) {
+		hook = &tracepoints->hooks[tracepoints->nr_hooks++];
 		*hook = (struct hook){ .tracepoint = tracepoint, .program = -1 };
-		tracepoints->nr_hooks++;
 	}
 	/* The events of single system calls are made by the tracer, from two real tracepoints. */
 	if (fst_tracepoint__needs_fields(tracepoint) || !strncmp(tracepoint->text, "syscalls:", 9))
@@ -269,11 +266,8 @@ static int attach_stub(struct fst_tracepoints *tracepoints, struct hook hook)
 
 static bool uses(const struct fst_tracepoints *tracepoints, bool raw)
 {
-	for (size_t i = 0; i < tracepoints->nr_hooks; i++) {
-		if ((tracepoints->hooks[i].kind == HOOK_RAW) == raw)
-			return true;
-	}
-	return false;
+	return fst_array__find(hook, tracepoints->hooks, tracepoints->nr_hooks,
+			       (hook->kind == HOOK_RAW) == raw);
 }
 
 void fst_tracepoints__attach_stubs(struct fst_tracepoints *tracepoints, unsigned int context,

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* --html for stat and drill. */
-#include <errno.h>
-#include <stdlib.h>
-
+#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
@@ -29,7 +27,7 @@ static void put_facts(FILE *out, const struct fst_results *results)
 static int put_estimates(FILE *out, const struct fst_results *results,
 			 const struct fst_block *block)
 {
-	FST_LOCAL_STRINGS(notes);
+	fst_auto_strings notes = {};
 	int err = 0;
 
 	fst_block__for_each_row(results, block, row) {
@@ -62,9 +60,7 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 		err = fst_table__print_html(&table, out);
 	fst_table__exit(&table);
 	fputs("<div class=\"charts\">\n", out);
-	for (size_t i = 0; i < results->nr_events; i++) {
-		const struct fst_row *row = &block->rows[i];
-
+	fst_array__for_each(row, block->rows, results->nr_events) {
 		if (row->per_call.max || row->quantity->is_time)
 			fst_html__histogram(out, row->quantity, &row->per_call.histogram, NULL);
 	}
@@ -74,7 +70,7 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 
 static int put_absences(FILE *out, const struct fst_results *results)
 {
-	FST_LOCAL_STRINGS(notes);
+	fst_auto_strings notes = {};
 	int err = fst_results__overview_notes(results, &notes);
 
 	for (size_t i = 0; !err && i < results->left_out.nr; i++)
