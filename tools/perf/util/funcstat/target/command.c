@@ -129,11 +129,9 @@ static void change_directory(struct fst_program *program, const char *path)
 }
 
 /* The value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE, or NULL. Moves *at onto it. */
-static const char *option_value(const struct fst_strings *words, size_t *at, const char *brief,
-				const char *full)
+static const char *option_value(const struct fst_strings *words, size_t *at, const char *word,
+				const char *brief, const char *full)
 {
-	const char *word = words->items[*at];
-
 	if (!strcmp(word, brief) || !strcmp(word, full))
 		return *at + 1 < words->nr ? words->items[++*at] : NULL;
 	if (!strncmp(word, brief, strlen(brief)))
@@ -152,17 +150,17 @@ static int apply_env_word(struct fst_program *program, struct fst_strings *words
 		fst_strings__exit(&program->environment);
 		return 1;
 	}
-	value = option_value(words, at, "-u", "--unset");
+	value = option_value(words, at, word, "-u", "--unset");
 	if (value) {
 		unset_variable(&program->environment, value);
 		return 1;
 	}
-	value = option_value(words, at, "-C", "--chdir");
+	value = option_value(words, at, word, "-C", "--chdir");
 	if (value) {
 		change_directory(program, value);
 		return 1;
 	}
-	value = option_value(words, at, "-S", "--split-string");
+	value = option_value(words, at, word, "-S", "--split-string");
 	if (value)
 		return insert_split(words, *at + 1, value) ?: 1;
 	if (*word == '-' || !strchr(word, '='))
