@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <errno.h>
 #include <linux/perf_event.h>
 #include <perf/cpumap.h>
 #include <perf/event.h>
@@ -81,7 +80,7 @@ static struct process *renew_process(struct fst_mappings *mappings, pid_t pid, b
 static int add_mapping(const struct fst_mapping *mapping, void *context)
 {
 	struct process *process = context;
-	struct fst_mapping *added;
+	struct fst_mapping added = *mapping;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < process->nr; i++) {
@@ -92,12 +91,9 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 			process->items[kept++] = process->items[i];
 	}
 	process->nr = kept;
-	added = mapping->inode ? fst_array__push(process->items, process->nr) : NULL;
-	if (added) {
-		*added = *mapping;
-		added->path = strdup(mapping->path);
-		process->nr -= !added->path;
-	}
+	added.path = mapping->inode ? strdup(mapping->path) : NULL;
+	if (added.path && fst_array__add(process->items, process->nr, added))
+		free((char *)added.path);
 	return 0;
 }
 
@@ -123,13 +119,19 @@ static void play_fork(struct fst_mappings *mappings, const struct perf_record_fo
 		add_mapping(&parent->items[i], child);
 }
 
+static bool is_exec(const union perf_event *event)
+{
+	return event->header.type == PERF_RECORD_COMM &&
+	       (event->header.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
 static void play(struct fst_mappings *mappings, const union perf_event *event)
 {
 	uint32_t type = event->header.type;
 
 	if (type == PERF_RECORD_MMAP2) {
 		play_mmap(mappings, &event->mmap2);
-	} else if (type == PERF_RECORD_COMM && (event->header.misc & PERF_RECORD_MISC_COMM_EXEC)) {
+	} else if (is_exec(event)) {
 		renew_process(mappings, (pid_t)event->comm.pid, true);
 	} else if (type == PERF_RECORD_FORK && event->fork.pid != event->fork.ppid) {
 		play_fork(mappings, &event->fork);
@@ -156,18 +158,15 @@ static int compare_times(const void *left, const void *right)
 	uint64_t a = time_of(*(union perf_event *const *)left);
 	uint64_t b = time_of(*(union perf_event *const *)right);
 
-	return (a > b) - (a < b);
+	return fst_compare(a, b);
 }
 
 static void keep_record(struct fst_mappings *mappings, const union perf_event *event)
 {
 	union perf_event *copy = malloc(event->header.size);
-	union perf_event **slot =
-		copy ? fst_array__push(mappings->pending, mappings->nr_pending) : NULL;
 
-	if (slot)
-		*slot = memcpy(copy, event, event->header.size);
-	else
+	if (copy && fst_array__add(mappings->pending, mappings->nr_pending,
+				   memcpy(copy, event, event->header.size)))
 		free(copy);
 }
 
@@ -185,9 +184,7 @@ void fst_mappings__fetch(struct fst_mappings *mappings)
 		}
 		perf_mmap__read_done(ring);
 	}
-	if (mappings->nr_pending)
-		qsort(mappings->pending, mappings->nr_pending, sizeof(union perf_event *),
-		      compare_times);
+	fst_array__sort(mappings->pending, mappings->nr_pending, compare_times);
 }
 
 void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
@@ -205,19 +202,6 @@ void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
 			mappings->nr_pending * sizeof(union perf_event *));
 }
 
-/* Whether an exec is yet to be played, so that /proc shows a later program. */
-static bool executes_later(const struct fst_mappings *mappings, pid_t pid)
-{
-	for (size_t i = 0; i < mappings->nr_pending; i++) {
-		const union perf_event *event = mappings->pending[i];
-
-		if (event->header.type == PERF_RECORD_COMM && (pid_t)event->comm.pid == pid &&
-		    (event->header.misc & PERF_RECORD_MISC_COMM_EXEC))
-			return true;
-	}
-	return false;
-}
-
 size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
 			const struct fst_mapping **items)
 {
@@ -226,7 +210,10 @@ size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
 
 	if (!process)
 		return 0;
-	if (!process->is_whole && !executes_later(mappings, pid))
+	/* If an exec is yet to be played, /proc shows a later program. */
+	if (!process->is_whole &&
+	    !fst_array__find(event, mappings->pending, mappings->nr_pending,
+			     is_exec(*event) && (pid_t)(*event)->comm.pid == pid))
 		fst_process__visit_code(tid, add_mapping, process);
 	*items = process->items;
 	return process->nr;

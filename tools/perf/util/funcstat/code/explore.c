@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Builds a routine: walks its branches and tables until nothing new is reached, then checks it. */
 #include <search.h>
-#include <stdlib.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
 
 #define MAX_ROUNDS 64
+/* How many routines are searched for recursion. */
+#define MAX_ROUTINES 64
 /* How far after an address is formed its use is looked for. */
 #define USE_WINDOW 8
 
@@ -91,8 +93,12 @@ static int explore(struct fst_routine *routine)
 		if (++rounds > MAX_ROUNDS)
 			fst_routine__set_flaw(routine, "the jump tables are nested too deeply",
 					      routine->entry);
-	} while (!walk.err && !routine->flaw.reason &&
-		 (fst_walk__follow_landing_pads(&walk) || fst_walk__follow_tables(&walk)));
+		if (walk.err || routine->flaw.reason)
+			break;
+		fst_walk__follow_landing_pads(&walk);
+		if (!walk.doubtful.nr)
+			fst_walk__follow_tables(&walk);
+	} while (walk.doubtful.nr);
 
 	fst_routine__for_each(routine, at) {
 		if (refers_to_data(routine, at))
@@ -108,10 +114,9 @@ static int explore(struct fst_routine *routine)
 static int compare_routines(const void *left, const void *right)
 {
 	const struct fst_routine *a = left, *b = right;
-	uintptr_t code_a = (uintptr_t)a->code, code_b = (uintptr_t)b->code;
 
-	return (a->entry > b->entry) - (a->entry < b->entry) ?:
-							       (code_a > code_b) - (code_a < code_b);
+	return fst_compare(a->entry, b->entry) ?:
+						 fst_compare((uintptr_t)a->code, (uintptr_t)b->code);
 }
 
 struct fst_routine *fst_routine__get(const struct fst_code *code, uint64_t entry)
@@ -148,4 +153,28 @@ struct fst_routine *fst_routine__named(struct fst_image *image, const char *symb
 		return NULL;
 	routine = fst_routine__at((struct fst_location){ image, range.start });
 	return routine && !routine->flaw.reason ? routine : NULL;
+}
+
+bool fst_routine__is_recursive(struct fst_routine *routine)
+{
+	struct fst_routine *queue[MAX_ROUTINES] = { routine };
+	size_t nr = 1;
+
+	for (size_t i = 0; i < nr; i++) {
+		fst_routine__for_each(queue[i], at) {
+			struct fst_location target = { at.code->image, at.insn->target };
+			bool leaves = fst_insn__is_direct_jump(at.insn) &&
+				      !fst_range__holds(&at.code->range, target.address);
+			struct fst_routine *callee;
+
+			if (at.insn->flow != FST_FLOW_CALL && !leaves)
+				continue;
+			if (target.address == routine->entry)
+				return true;
+			callee = nr < MAX_ROUTINES ? fst_routine__at(target) : NULL;
+			if (callee && !fst_array__contains(queue, nr, callee))
+				queue[nr++] = callee;
+		}
+	}
+	return false;
 }

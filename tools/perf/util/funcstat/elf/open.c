@@ -58,23 +58,15 @@ static int check_header(struct fst_object *object)
 
 static int add_segment(struct fst_object_index *index, const GElf_Phdr *header)
 {
-	struct fst_segment *segment;
+	struct fst_segment segment = { header->p_vaddr, header->p_offset, header->p_filesz,
+				       header->p_flags & PF_X };
 
-	if (!header->p_filesz)
+	if (!segment.size)
 		return 0;
-	if (!is_in_file(index, header->p_offset, header->p_filesz) ||
-	    header->p_vaddr + header->p_filesz < header->p_vaddr)
+	if (!is_in_file(index, segment.offset, segment.size) ||
+	    segment.address + segment.size < segment.address)
 		return -EBADMSG;
-	segment = fst_array__push(index->segments, index->nr_segments);
-	if (!segment)
-		return -ENOMEM;
-	*segment = (struct fst_segment){
-		.address = header->p_vaddr,
-		.offset = header->p_offset,
-		.size = header->p_filesz,
-		.executable = header->p_flags & PF_X,
-	};
-	return 0;
+	return fst_array__add(index->segments, index->nr_segments, segment);
 }
 
 static int read_program_headers(struct fst_object *object)
@@ -112,7 +104,6 @@ static int read_object(struct fst_object *object)
 {
 	struct fst_object_index *index = object->index;
 	struct stat status;
-	GElf_Shdr header;
 	int err;
 
 	if (fstat(object->fd, &status))
@@ -132,15 +123,15 @@ static int read_object(struct fst_object *object)
 	index->image = (const uint8_t *)elf_rawfile(object->elf, &index->size);
 	if (!index->image)
 		return -EBADMSG;
-	index->is_go = fst_elf__section(object->elf, ".go.buildinfo", &header) ||
-		       fst_elf__section(object->elf, ".gopclntab", &header) ||
-		       fst_elf__section(object->elf, ".note.go.buildid", &header);
+	index->is_go = fst_elf__section(object->elf, ".go.buildinfo", NULL) ||
+		       fst_elf__section(object->elf, ".gopclntab", NULL) ||
+		       fst_elf__section(object->elf, ".note.go.buildid", NULL);
 	return read_program_headers(object);
 }
 
 int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object **result)
 {
-	struct fst_object *object = calloc(1, sizeof(*object));
+	struct fst_object *object = calloc(1, sizeof(*object) + sizeof(*object->index));
 	int err = -ENOMEM;
 
 	if (!object) {
@@ -149,12 +140,11 @@ int fst_object__from_fd(int fd, const char *path, int root_fd, struct fst_object
 	}
 	object->fd = fd;
 	object->path = strdup(path);
-	object->name = strdup(fst_path__base(path));
-	object->index = calloc(1, sizeof(*object->index));
-	if (object->path && object->name && object->index) {
-		object->index->root_fd = root_fd;
+	object->name = strdup(basename(path));
+	object->index = (void *)(object + 1);
+	object->index->root_fd = root_fd;
+	if (object->path && object->name)
 		err = read_object(object);
-	}
 	if (err) {
 		fst_object__close(object);
 		return err;
@@ -170,8 +160,10 @@ int fst_object__open(const char *path, struct fst_object **object)
 	return fd < 0 ? fd : fst_object__from_fd(fd, path, FST_OUR_ROOT, object);
 }
 
-static void delete_index(struct fst_object_index *index)
+void fst_object__close(struct fst_object *object)
 {
+	struct fst_object_index *index = object ? object->index : NULL;
+
 	if (!index)
 		return;
 	fst_dwarf__delete(index->dwarf);
@@ -181,21 +173,11 @@ static void delete_index(struct fst_object_index *index)
 	fst_symbols__exit(&index->exports);
 	fst_symbols__exit(&index->symbols);
 	fst_strings__exit(&index->refused_debug_files);
-	for (size_t i = 0; i < index->nr_copied_names; i++)
-		free(index->copied_names[i]);
-	free(index->copied_names);
+	fst_strings__exit(&index->copied_names);
 	free(index->dynamic.needed);
 	free(index->segments);
 	free(index->frames);
 	free(index->ifuncs);
-	free(index);
-}
-
-void fst_object__close(struct fst_object *object)
-{
-	if (!object)
-		return;
-	delete_index(object->index);
 	elf_end(object->elf);
 	close(object->fd);
 	free(object->path);

@@ -2,6 +2,22 @@
 #include "funcstat/plan/images.h"
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/proc.h"
+
+enum fst_shadow_stacks fst_shadow_stacks__find(const pid_t *pids, size_t nr_pids)
+{
+	char value[FST_PROC_VALUE_SIZE];
+
+	/* The flag is set only if both the CPU and the kernel have them. */
+	if (!fst_proc__field("/proc/cpuinfo", "flags", value) || !strstr(value, " user_shstk"))
+		return FST_SHADOW_STACKS_ABSENT;
+	for (size_t i = 0; i < nr_pids; i++) {
+		if (fst_proc__status(pids[i], "x86_Thread_features", value) &&
+		    strstr(value, "shstk"))
+			return FST_SHADOW_STACKS_IN_USE;
+	}
+	return FST_SHADOW_STACKS_AVAILABLE;
+}
 
 struct fst_images *fst_images__new(struct fst_resolver *resolver,
 				   enum fst_shadow_stacks shadow_stacks)
@@ -52,14 +68,6 @@ int fst_images__note_calls(struct fst_images *images, struct fst_image *image, b
 	return fst_array__add_once(list->items, list->nr, image);
 }
 
-static bool is_in_got(struct fst_object *object, uint64_t address)
-{
-	GElf_Shdr header;
-
-	return fst_elf__section(object->elf, ".got", &header) &&
-	       address - header.sh_addr < header.sh_size;
-}
-
 int fst_images__bind_slot(struct fst_images *images, struct fst_location slot,
 			  struct fst_location *bound)
 {
@@ -73,7 +81,7 @@ int fst_images__bind_slot(struct fst_images *images, struct fst_location slot,
 		err = fst_resolver__bind(images->resolver, object, name, &object, &range);
 	else if (ifunc)
 		err = fst_resolver__ifunc(images->resolver, object, ifunc, &range);
-	else if (!is_in_got(object, slot.address) ||
+	else if (!fst_object__is_in(object, ".got", slot.address) ||
 		 !fst_image__read_pointer(slot.image, slot.address, &range.start))
 		err = -ENOENT;
 	if (err)

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an address or a file offset, to the function around it. */
-#include <errno.h>
 #include <inttypes.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
 
 struct located {
@@ -84,12 +82,13 @@ static bool jumps_into(struct fst_object *object, const struct fst_range *from,
 static void move_to_warm_frame(struct fst_object *object, struct located *located)
 {
 	bool has_frame = fst_object__cfa_at(object, located->range.start) == FST_CFA_IN_FRAME;
-	struct fst_range before;
+	const struct fst_frame *own = fst_object__frame(object, located->range.start);
+	const struct fst_frame *before =
+		own && own->previous ? fst_object__frame(object, own->previous) : NULL;
 
-	if (fst_object__frame_before(object, located->range.start, &before) &&
-	    before.start > located->range.start &&
-	    jumps_into(object, &before, &located->range, !has_frame))
-		*located = locate(object, before.start);
+	if (before && before->range.start > located->range.start &&
+	    jumps_into(object, &before->range, &located->range, !has_frame))
+		*located = locate(object, before->range.start);
 	else if (has_frame)
 		located->found = false;
 }
@@ -134,26 +133,10 @@ static int refuse_ambiguous(char **refusal, const struct fst_object *object, uin
 			  by_offset->range.start);
 }
 
-static int refuse_outside(char **refusal, struct fst_object *object, const char *text, bool is_code)
-{
-	if (is_code)
-		return fst_refuse(
-			refusal, -ENOENT,
-			"neither a symbol nor .eh_frame says which function of %s holds %s",
-			object->name, text);
-	return fst_refuse(
-		refusal, -ENOENT,
-		"%s is not in the code of %s. Give an address as nm or perf report prints it, "
-		"after the file: FILE:%s.\n"
-		"JIT-compiled code is in no file, and cannot be probed.",
-		text, object->name, text);
-}
-
 static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 			struct located *located)
 {
 	struct fst_candidate candidate = {};
-	int err;
 
 	if (fst_object__is_plt(object, located->range.start))
 		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
@@ -171,10 +154,8 @@ static int take_located(struct fst_lookup *lookup, struct fst_object *object,
 
 	candidate.symbol = located->symbol;
 	candidate.name = fst_name__parse(located->symbol->name, object->index->is_go);
-	candidate.source = located->symbol->source ? strdup(located->symbol->source) : NULL;
-	err = fst_lookup__add_symbols(lookup, object, &candidate, 1);
-	free(candidate.source);
-	return err;
+	candidate.source = (char *)located->symbol->source;
+	return fst_lookup__add_symbols(lookup, object, &candidate, 1);
 }
 
 int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *object,
@@ -182,6 +163,7 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 {
 	struct located by_address = {}, by_offset = {};
 	char **refusal = &lookup->resolver->refusal;
+	const char *text = lookup->spec->name;
 	bool is_code = false;
 	uint64_t address;
 
@@ -193,8 +175,18 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 		by_offset = locate(object, address);
 		is_code |= fst_object__is_code(object, address);
 	}
+	if (!by_address.found && !by_offset.found && is_code)
+		return fst_refuse(
+			refusal, -ENOENT,
+			"neither a symbol nor .eh_frame says which function of %s holds %s",
+			object->name, text);
 	if (!by_address.found && !by_offset.found)
-		return refuse_outside(refusal, object, lookup->spec->name, is_code);
+		return fst_refuse(
+			refusal, -ENOENT,
+			"%s is not in the code of %s. Give an address as nm or perf report prints it, "
+			"after the file: FILE:%s.\n"
+			"JIT-compiled code is in no file, and cannot be probed.",
+			text, object->name, text);
 	if (by_address.found && by_offset.found && by_address.range.start != by_offset.range.start)
 		return refuse_ambiguous(refusal, object, value, &by_address, &by_offset);
 	return take_located(lookup, object, by_address.found ? &by_address : &by_offset);

@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Builds the functions that are measured, and says what each one covers. */
-#include <errno.h>
+/* Builds the functions that are measured, says what each one covers, and tells namesakes apart. */
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "funcstat/base/array.h"
 #include "funcstat/resolve/lookup.h"
-#include "funcstat/target/ifunc.h"
 
 #define MAX_LISTED 6
-
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function)
-{
-	return fst_array__add_once(lookup->functions, lookup->nr_functions, function);
-}
 
 void fst_function__exit(struct fst_function *function)
 {
@@ -58,43 +50,31 @@ static struct fst_user_function *new_function(const struct fst_lookup *lookup,
 
 static bool has_body_at(const struct fst_function *function, uint64_t address)
 {
-	for (size_t i = 0; i < function->nr_bodies; i++) {
-		if (function->bodies[i].range.start == address)
-			return true;
-	}
-	return false;
+	return fst_array__find(body, function->bodies, function->nr_bodies,
+			       body->range.start == address);
 }
 
-/* Without a symbol, the body is called by its address. */
+/* The function must have no body there yet. Without a symbol, it is called by its address. */
 static int add_body(struct fst_function *function, const char *symbol,
 		    const struct fst_range *range, bool is_part)
 {
-	struct fst_body *body;
+	struct fst_body *body = fst_array__push(function->bodies, function->nr_bodies);
 
-	if (has_body_at(function, range->start))
-		return 0;
-	body = fst_array__push(function->bodies, function->nr_bodies);
 	if (!body)
 		return -ENOMEM;
 	body->range = *range;
 	body->is_part = is_part;
-	if (symbol)
-		body->symbol = strdup(symbol);
-	else if (asprintf(&body->symbol, "0x%" PRIx64, range->start) < 0)
-		body->symbol = NULL;
-	return body->symbol ? 0 : -ENOMEM;
+	return symbol ? fst_text__set(&body->symbol, "%s", symbol) :
+			fst_text__set(&body->symbol, "0x%" PRIx64, range->start);
 }
 
-/* Adds "BEFORE a, b AFTER" unless the list is empty, and frees the list. */
-static int add_list(struct fst_strings *to, const char *before, struct fst_strings *list,
+/* Adds "BEFORE a, b AFTER" unless the list is empty. */
+static int add_list(struct fst_strings *to, const char *before, const struct fst_strings *list,
 		    size_t most, const char *after)
 {
-	char *text = list->nr ? fst_strings__abridge(list, most) : NULL;
-	int err = text ? fst_strings__add(to, "%s%s%s", before, text, after) : 0;
+	fst_auto_text *text = list->nr ? fst_strings__abridge(list, most) : NULL;
 
-	free(text);
-	fst_strings__exit(list);
-	return err;
+	return text ? fst_strings__add(to, "%s%s%s", before, text, after) : 0;
 }
 
 /* Other names of the code at an address. Variants such as __libc_malloc for malloc are left out. */
@@ -104,13 +84,13 @@ static void collect_aliases(const struct fst_user_function *user, uint64_t addre
 	struct fst_object *object = user->function.object;
 	const struct fst_symbols *symbols = fst_object__symbols(object);
 	bool is_go = object->index->is_go;
-	char *own = fst_name__display(user->symbol.name, is_go, FST_NAME_SIGNATURE);
+	fst_auto_text *own = fst_name__display(user->symbol.name, is_go, FST_NAME_SIGNATURE);
 
 	for (size_t i = fst_symbols__lower_bound(symbols, address);
 	     own && i < symbols->nr && symbols->items[i].address == address && others->nr < 100;
 	     i++) {
 		const struct fst_symbol *symbol = &symbols->items[i];
-		char *name;
+		fst_auto_text *name = NULL;
 
 		/* A library's private aliases of an exported function are not worth a warning. */
 		if (symbol->data || symbol->untyped || symbol->ifunc != ifuncs ||
@@ -121,16 +101,14 @@ static void collect_aliases(const struct fst_user_function *user, uint64_t addre
 		if (name && strcmp(name, own) &&
 		    !(*name == '_' && strstr(name, own + strspn(own, "_"))))
 			fst_strings__add(others, "%s", name);
-		free(name);
 	}
-	free(own);
 }
 
 static int describe_sharing(struct fst_user_function *user, const struct fst_symbol *symbol,
 			    uint64_t start)
 {
 	const struct fst_object_index *index = user->function.object->index;
-	struct fst_strings others = {};
+	fst_auto_strings others = {};
 
 	if (!symbol->ifunc)
 		collect_aliases(user, start, false, &others);
@@ -175,7 +153,7 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 	struct fst_function *function = &user->function;
 	const struct fst_range *frame;
 	struct fst_range range;
-	int err;
+	int err = 0;
 
 	if (symbol->ifunc)
 		return add_implementation(lookup, user, symbol, refusal);
@@ -192,16 +170,17 @@ static int add_member(struct fst_lookup *lookup, struct fst_user_function *user,
 	if (*refusal)
 		return 0;
 	/* A .part that is measured alone is entered from outside. */
-	err = add_body(function, symbol->name, &range,
-		       member->name.is_part && function->nr_bodies && !function->bodies[0].is_part);
+	if (!has_body_at(function, range.start))
+		err = add_body(function, symbol->name, &range,
+			       member->name.is_part && function->nr_bodies &&
+				       !function->bodies[0].is_part);
 	return err ?: describe_sharing(user, symbol, range.start);
 }
 
 static int describe_members(struct fst_function *function, const struct fst_candidate *members,
 			    size_t nr)
 {
-	struct fst_strings clones = {}, versions = {};
-	int err;
+	fst_auto_strings clones = {}, versions = {};
 
 	for (size_t i = 0; i < nr; i++) {
 		const struct fst_symbol *symbol = members[i].symbol;
@@ -213,8 +192,9 @@ static int describe_members(struct fst_function *function, const struct fst_cand
 		if (symbol->version && function->nr_bodies > 1)
 			fst_strings__add(&versions, "%s", symbol->version);
 	}
-	err = add_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "");
-	return add_list(&function->notes, "includes the versions ", &versions, SIZE_MAX, "") ?: err;
+	return add_list(&function->notes, "includes the clones ", &clones, SIZE_MAX, "") ?:
+		       add_list(&function->notes, "includes the versions ", &versions, SIZE_MAX,
+				"");
 }
 
 static struct fst_user_function *find_owner(const struct fst_resolver *resolver,
@@ -290,32 +270,31 @@ static int register_function(struct fst_lookup *lookup, struct fst_user_function
 	if (owner) {
 		drop_owned_bodies(resolver, function, owner);
 		err = merge(resolver, owner, user);
-		fst_user_function__delete(user);
-		return err ?: fst_lookup__add(lookup, &owner->function);
+		function = &owner->function;
+	} else {
+		err = fst_array__add(resolver->user_functions, resolver->nr_user_functions, user);
 	}
-	if (fst_array__add(resolver->user_functions, resolver->nr_user_functions, user)) {
+	if (owner || err)
 		fst_user_function__delete(user);
-		return -ENOMEM;
-	}
-	return fst_lookup__add(lookup, function);
+	return err ?: fst_array__add_once(lookup->functions, lookup->nr_functions, function);
 }
 
 static char *choose_name(const struct fst_lookup *lookup, struct fst_object *object,
 			 const struct fst_candidate *first)
 {
 	const struct fst_symbol *symbol = first->symbol;
-	char *base = fst_name__display(symbol->name, object->index->is_go, FST_NAME_SIGNATURE),
-	     *name;
+	fst_auto_text *base =
+		fst_name__display(symbol->name, object->index->is_go, FST_NAME_SIGNATURE);
+	char *name = NULL;
 	bool one_version = lookup->pattern.version && symbol->version;
 	uint64_t address;
 	bool one_clone = !strcmp(lookup->pattern.warm ?: lookup->pattern.name, symbol->name) ||
 			 fst_spec__address(lookup->pattern.name, &address);
 
-	if (!base ||
-	    asprintf(&name, "%s%s%s%s", base, one_clone ? symbol->name + first->name.length : "",
-		     one_version ? "@" : "", one_version ? symbol->version : "") < 0)
-		name = NULL;
-	free(base);
+	if (base)
+		fst_text__set(&name, "%s%s%s%s", base,
+			      one_clone ? symbol->name + first->name.length : "",
+			      one_version ? "@" : "", one_version ? symbol->version : "");
 	return name;
 }
 
@@ -363,12 +342,88 @@ int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range)
 {
 	struct fst_user_function *user;
-	char name[32];
+	char *name = NULL;
 
-	snprintf(name, sizeof(name), "0x%" PRIx64, range->start);
-	user = new_function(lookup, object, strdup(name));
+	fst_text__set(&name, "0x%" PRIx64, range->start);
+	user = new_function(lookup, object, name);
 	if (user && !add_body(&user->function, NULL, range, false))
 		return register_function(lookup, user);
 	fst_user_function__delete(user);
 	return -ENOMEM;
+}
+
+static int compare_titles(const void *left, const void *right)
+{
+	const struct fst_user_function *a = *(struct fst_user_function *const *)left;
+	const struct fst_user_function *b = *(struct fst_user_function *const *)right;
+
+	return strcmp(a->function.name, b->function.name) ?:
+		       strcmp(a->function.object_name, b->function.object_name);
+}
+
+static bool is_only_one_in(const char *file, struct fst_user_function **namesakes, size_t nr,
+			   const struct fst_user_function *user)
+{
+	return !fst_array__find(it, namesakes, nr,
+				*it != user && (*it)->source &&
+					(*it)->function.object == user->function.object &&
+					fst_spec__names_file(file, (*it)->source));
+}
+
+/* The fewest last components of the source's path that no namesake has, or NULL. */
+static const char *distinct_source(struct fst_user_function **namesakes, size_t nr,
+				   const struct fst_user_function *user)
+{
+	for (const char *at = user->source ? strchr(user->source, '\0') : NULL;
+	     at > user->source;) {
+		at--;
+		if ((at == user->source || at[-1] == '/') &&
+		    is_only_one_in(at, namesakes, nr, user))
+			return at;
+	}
+	return NULL;
+}
+
+static int assign_key(struct fst_user_function **namesakes, size_t nr,
+		      struct fst_user_function *user)
+{
+	struct fst_function *function = &user->function;
+	bool needs_place = user->always_keyed, needs_path = false;
+	const char *place = "";
+	char address[32];
+
+	for (size_t i = 0; i < nr; i++) {
+		const struct fst_object *object = namesakes[i]->function.object;
+
+		needs_path |= strcmp(object->path, function->object->path) != 0;
+		needs_place |=
+			namesakes[i] != user && !strcmp(object->path, function->object->path);
+	}
+	if (!needs_place && !needs_path)
+		return 0;
+	snprintf(address, sizeof(address), "0x%" PRIx64, function->bodies[0].range.start);
+	if (needs_place)
+		place = distinct_source(namesakes, nr, user) ?: address;
+	/* One file can be compiled twice, or hold two statics of one name in C++. */
+	if (place == address && user->source &&
+	    fst_strings__add(&function->notes, "a static function of %s", basename(user->source)))
+		return -ENOMEM;
+	return fst_text__set(&function->key, "%s%s%s", needs_path ? function->object->path : "",
+			     needs_path && needs_place ? ":" : "", place);
+}
+
+int fst_resolver__assign_keys(struct fst_resolver *resolver)
+{
+	struct fst_user_function **functions = resolver->user_functions;
+	size_t nr = resolver->nr_user_functions;
+	int err = 0;
+
+	fst_array__sort(functions, nr, compare_titles);
+	for (size_t first = 0, end = 0; first < nr; first = end) {
+		while (end < nr && !compare_titles(&functions[first], &functions[end]))
+			end++;
+		for (size_t i = first; !err && i < end; i++)
+			err = assign_key(functions + first, end - first, functions[i]);
+	}
+	return err;
 }

@@ -8,11 +8,13 @@
 
 #include <elfutils/libdw.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/base/refusal.h"
+#include "funcstat/kernel/symbols.h"
 #include "funcstat/names/name.h"
 #include "funcstat/names/pattern.h"
 #include "funcstat/names/spec.h"
-#include "funcstat/resolve/kernel-functions.h"
+#include "funcstat/resolve/resolve.h"
 #include "funcstat/target/target.h"
 
 /* A function of user code, with what it takes to name it among the others. */
@@ -23,9 +25,17 @@ struct fst_user_function {
 	bool always_keyed;
 };
 
+/* The kernel's and its modules' functions, read when asked for. Set ksyms.root, and zero the rest. */
+struct fst_kernel {
+	struct fst_ksyms ksyms;
+	char *modules;
+	struct fst_kernel_function **functions;
+	size_t nr_functions;
+};
+
 struct fst_resolver {
 	struct fst_target target;
-	struct fst_kernel *kernel;
+	struct fst_kernel kernel;
 	struct fst_selection selection;
 	struct fst_user_function **user_functions;
 	size_t nr_user_functions;
@@ -47,6 +57,8 @@ struct fst_lookup {
 	size_t nr_left_out;
 };
 
+#define fst_auto_lookup __attribute__((cleanup(fst_lookup__exit))) struct fst_lookup
+
 /* A symbol that matches. */
 struct fst_candidate {
 	const struct fst_symbol *symbol;
@@ -61,9 +73,12 @@ struct fst_candidate {
 
 int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *function);
 struct fst_spec_reader fst_resolver__reader(struct fst_resolver *resolver, const char *text);
-/* fst_spec__read(), with a message that quotes the whole text. */
-int fst_resolver__read_spec(struct fst_spec_reader *reader, const char *text,
-			    struct fst_spec *spec);
+/* Gives each FUNC of an argument to take(), until one fails. */
+int fst_resolver__read_specs(struct fst_resolver *resolver, const char *text,
+			     int (*take)(struct fst_resolver *, const struct fst_spec *,
+					 void *data),
+			     void *data);
+void fst_pair__exit(struct fst_pair *pair);
 
 /* lookup.c */
 
@@ -84,22 +99,42 @@ bool fst_lookup__is_exported(const struct fst_lookup *lookup, struct fst_object 
 int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least);
 /* Whether a file of this unit is the source file that was given. */
 bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file);
+/* Whether a function is declared in that file, or compiled as part of it. */
+bool fst_source__has(const char *given, Dwarf_Die *function);
 
 /* function.c */
 
-int fst_lookup__add(struct fst_lookup *lookup, struct fst_function *function);
 /* Makes one function of the symbols, which share a name, or of a range that has none. */
 int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object,
 			    const struct fst_candidate *members, size_t nr);
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
+/* Gives a key to each function that its name and its object's do not identify. */
+int fst_resolver__assign_keys(struct fst_resolver *resolver);
 void fst_function__exit(struct fst_function *function);
 void fst_user_function__delete(struct fst_user_function *user);
 
-/* keys.c */
+/* kernel-functions.c */
 
-/* Gives a key to each function that its name and its object's do not identify. */
-int fst_resolver__assign_keys(struct fst_resolver *resolver);
+/* Also frees every function that was found. */
+void fst_kernel__exit(struct fst_kernel *kernel);
+
+/* Whether a WHERE is "kernel" or a loaded module. Cheap. */
+bool fst_kernel__is_place(struct fst_kernel *kernel, const char *where);
+
+/*
+ * Finds a name, a glob or [addr=]0xADDRESS in one module, or with NULL or "kernel" in the kernel
+ * and all modules. A function that is found twice is the same struct both times.
+ * Matches of a glob that cannot be probed go to the selection's left_out, as "NAME: reason".
+ *
+ * Returns -ENOENT if the kernel knows no such name. Other errors come with a refusal: the
+ * function was inlined, or cannot be probed.
+ */
+int fst_lookup__take_kernel(struct fst_lookup *lookup, const char *where);
+
+/* Visits the name of each function, for suggestions. The names last as long as the kernel. */
+void fst_kernel__for_each_name(struct fst_kernel *kernel, const char *where,
+			       void (*visit)(const char *name, void *data), void *data);
 
 /* address.c */
 
@@ -116,7 +151,7 @@ int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *obj
 /* not-found.c */
 
 /* Say why nothing was found, and return an error. */
-int fst_lookup__fail(struct fst_lookup *lookup, const struct fst_objects *searched, bool in_kernel);
+int fst_lookup__fail(struct fst_lookup *lookup, bool in_kernel);
 int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where);
 char *fst_objects__list(const struct fst_objects *objects);
 
@@ -128,9 +163,6 @@ int fst_line__find(struct fst_object *object, const char *file, int line,
 int fst_sdt__find(struct fst_object *object, const char *marker, struct fst_endpoint *endpoint,
 		  struct fst_strings *near);
 
-/* pair.c */
-
 int fst_endpoint__add_point(struct fst_endpoint *endpoint, const struct fst_point *point);
-void fst_pair__exit(struct fst_pair *pair);
 
 #endif

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the program that a command line ends up running, behind wrappers and #! lines. */
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,12 +9,6 @@
 
 #define MAX_STEPS 32
 #define MAX_SHEBANG 256 /* what the kernel reads */
-
-/* Words that remain to be interpreted. Repeats matter, so this is no struct fst_strings. */
-struct words {
-	char **items;
-	size_t nr;
-};
 
 /* A program that runs the rest of its command line. */
 struct wrapper {
@@ -47,29 +39,26 @@ static const struct wrapper wrappers[] = {
 	{ "busybox", "" },
 };
 
-static int insert_word(struct words *words, size_t at, const char *text, size_t length)
+static int insert_word(struct fst_strings *words, size_t at, const char *text, size_t length)
 {
 	char *word = strndup(text, length);
 
-	if (!word || !fst_array__push(words->items, words->nr)) {
-		free(word);
+	if (fst_strings__append(words, word))
 		return -ENOMEM;
-	}
 	memmove(words->items + at + 1, words->items + at, (words->nr - 1 - at) * sizeof(word));
 	words->items[at] = word;
 	return 0;
 }
 
-static void drop_words(struct words *words, size_t nr)
+static void drop_words(struct fst_strings *words, size_t nr)
 {
 	for (size_t i = 0; i < nr; i++)
 		free(words->items[i]);
 	words->nr -= nr;
-	if (words->nr)
-		memmove(words->items, words->items + nr, words->nr * sizeof(*words->items));
+	memmove(words->items, words->items + nr, words->nr * sizeof(*words->items));
 }
 
-static int insert_split(struct words *words, size_t at, const char *text)
+static int insert_split(struct fst_strings *words, size_t at, const char *text)
 {
 	int err = 0;
 
@@ -140,11 +129,9 @@ static void change_directory(struct fst_program *program, const char *path)
 }
 
 /* The value of -x VALUE, -xVALUE, --long VALUE or --long=VALUE, or NULL. Moves *at onto it. */
-static const char *option_value(const struct words *words, size_t *at, const char *brief,
-				const char *full)
+static const char *option_value(const struct fst_strings *words, size_t *at, const char *word,
+				const char *brief, const char *full)
 {
-	const char *word = words->items[*at];
-
 	if (!strcmp(word, brief) || !strcmp(word, full))
 		return *at + 1 < words->nr ? words->items[++*at] : NULL;
 	if (!strncmp(word, brief, strlen(brief)))
@@ -155,7 +142,7 @@ static const char *option_value(const struct words *words, size_t *at, const cha
 }
 
 /* Follows what env(1) changes, since that decides which files are loaded. Returns 1 if it did. */
-static int apply_env_word(struct fst_program *program, struct words *words, size_t *at)
+static int apply_env_word(struct fst_program *program, struct fst_strings *words, size_t *at)
 {
 	const char *word = words->items[*at], *value;
 
@@ -163,17 +150,17 @@ static int apply_env_word(struct fst_program *program, struct words *words, size
 		fst_strings__exit(&program->environment);
 		return 1;
 	}
-	value = option_value(words, at, "-u", "--unset");
+	value = option_value(words, at, word, "-u", "--unset");
 	if (value) {
 		unset_variable(&program->environment, value);
 		return 1;
 	}
-	value = option_value(words, at, "-C", "--chdir");
+	value = option_value(words, at, word, "-C", "--chdir");
 	if (value) {
 		change_directory(program, value);
 		return 1;
 	}
-	value = option_value(words, at, "-S", "--split-string");
+	value = option_value(words, at, word, "-S", "--split-string");
 	if (value)
 		return insert_split(words, *at + 1, value) ?: 1;
 	if (*word == '-' || !strchr(word, '='))
@@ -190,17 +177,14 @@ static bool takes_value(const struct wrapper *wrapper, const char *option)
 }
 
 /* Returns 1 if words now start with the program that the wrapper runs. */
-static int unwrap(struct fst_program *program, struct words *words)
+static int unwrap(struct fst_program *program, struct fst_strings *words)
 {
-	const struct wrapper *wrapper = NULL;
+	const char *name = basename(words->items[0]);
+	const struct wrapper *wrapper = fst_array__find_in(it, wrappers, !strcmp(it->name, name));
 
-	for (size_t i = 0; i < FST_ARRAY_SIZE(wrappers); i++) {
-		if (!strcmp(fst_path__base(words->items[0]), wrappers[i].name))
-			wrapper = &wrappers[i];
-	}
 	for (size_t at = 1; wrapper && at < words->nr; at++) {
 		int applied = wrapper == wrappers ? apply_env_word(program, words, &at) : 0;
-		char *path;
+		fst_auto_text *path = NULL;
 
 		if (applied < 0)
 			return applied;
@@ -212,7 +196,6 @@ static int unwrap(struct fst_program *program, struct words *words)
 		}
 		/* A CPU mask, a priority or a duration is no program. */
 		path = fst_command__find(program, words->items[at]);
-		free(path);
 		if (path || strchr(words->items[at], '/')) {
 			drop_words(words, at);
 			return 1;
@@ -222,7 +205,7 @@ static int unwrap(struct fst_program *program, struct words *words)
 }
 
 /* Returns 1 if the file is a script, and words now start with its interpreter. */
-static int follow_shebang(const char *path, struct words *words)
+static int follow_shebang(const char *path, struct fst_strings *words)
 {
 	char line[MAX_SHEBANG + 1] = "", *interpreter, *argument;
 	int fd = fst_open_regular(FST_OUR_ROOT, path), err = 0;
@@ -248,41 +231,35 @@ static int load_executable(struct fst_target *target, struct fst_program *progra
 {
 	int err = fst_target__open(target, program, path, &program->executable);
 
-	if (err) {
-		fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
-				 fst_object__strerror(err));
-		return 0;
-	}
+	if (err)
+		return fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
+					fst_object__strerror(err));
 	program->searched = true;
-	return fst_program__link(target, program, program->executable, 0) ?:
-		       fst_loader__link_needed(target, program);
+	return fst_loader__link(target, program, program->executable);
 }
 
 /* Returns 1 while there is another step to take. */
-static int take_step(struct fst_target *target, struct fst_program *program, struct words *words)
+static int take_step(struct fst_target *target, struct fst_program *program,
+		     struct fst_strings *words)
 {
-	char *path = fst_command__find(program, words->items[0]);
+	fst_auto_text *path = fst_command__find(program, words->items[0]);
 	int more;
 
 	if (!path) {
 		bool exists = strchr(words->items[0], '/') && !access(words->items[0], F_OK);
 
-		fst_target__fail(target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s",
-				 words->items[0],
-				 exists ? "it is not an executable file" : "command not found");
-		return 0;
+		return fst_target__fail(
+			target, exists ? -EACCES : -ENOENT, "cannot run '%s': %s", words->items[0],
+			exists ? "it is not an executable file" : "command not found");
 	}
 	more = follow_shebang(path, words) ?: unwrap(program, words);
-	if (!more)
-		more = load_executable(target, program, path);
-	free(path);
-	return more;
+	return more ?: load_executable(target, program, path);
 }
 
 int fst_command__load(struct fst_target *target, const char *const *argv)
 {
 	struct fst_program *program = fst_target__add_program(target, NULL);
-	struct words words = {};
+	fst_auto_strings words = {}; /* that remain to be interpreted */
 	int more = !program ? -ENOMEM : argv[0] ? 1 : -EINVAL;
 
 	for (size_t i = 0; more > 0 && argv[i]; i++)
@@ -292,7 +269,5 @@ int fst_command__load(struct fst_target *target, const char *const *argv)
 	if (more > 0)
 		fst_target__fail(target, -ELOOP, "cannot run '%s': its #! lines form a loop",
 				 argv[0]);
-	drop_words(&words, words.nr);
-	free(words.items);
 	return more < 0 ? more : 0;
 }

@@ -1,16 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds libraries by the rules of ld.so(8), without running the loader. */
 #include <ctype.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/target/target.h"
 
 #define HWCAPS "glibc-hwcaps/"
+
+/* glibc's /etc/ld.so.cache. */
+#define OLD_CACHE_MAGIC "ld.so-1.7.0"
+#define OLD_HEADER_SIZE 16
+#define OLD_ENTRY_SIZE 12
+#define CACHE_MAGIC "glibc-ld.so.cache1.1"
+
+struct cache_header {
+	char magic[sizeof(CACHE_MAGIC) - 1];
+	uint32_t nr_entries;
+	uint32_t unused[6];
+};
+
+struct cache_entry {
+	uint32_t flags;
+	uint32_t name; /* both are offsets from the header */
+	uint32_t path;
+	uint32_t unused[3];
+};
 
 struct search {
 	struct fst_target *target;
@@ -83,7 +102,7 @@ static void write_origin(const struct search *search, const struct fst_object *o
 	if (owner == search->program->executable && search->program->root_fd == FST_OUR_ROOT)
 		path = realpath(path, real) ?: path;
 	if (strchr(path, '/'))
-		fwrite(path, 1, fst_path__base(path) - path - 1, out);
+		fwrite(path, 1, basename(path) - path - 1, out);
 	else
 		fputc('.', out);
 }
@@ -121,17 +140,69 @@ static struct fst_object *try_folders(const struct search *search, const struct 
 
 	for (const char *at = list && *list ? list : NULL; at && !object;) {
 		size_t length = strcspn(at, ":;");
-		char *folder = expand(search, owner, at, length);
+		fst_auto_text *folder = expand(search, owner, at, length);
 
 		for (const char *const *sub = subfolders(); folder && *sub && !object; sub++) {
 			if (snprintf(path, sizeof(path), "%s/%s%s", length ? folder : ".", *sub,
 				     search->name) < PATH_MAX)
 				object = try_file(search, path);
 		}
-		free(folder);
 		at = at[length] ? at + length + 1 : NULL;
 	}
 	return object;
+}
+
+static void map_cache(struct fst_program *program)
+{
+	int fd = fst_open_regular(program->root_fd, "/etc/ld.so.cache");
+	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+	void *bytes = size > OLD_HEADER_SIZE ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) :
+					       MAP_FAILED;
+
+	if (bytes != MAP_FAILED) {
+		program->cache = bytes;
+		program->cache_size = size;
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Before glibc 2.32, a table in an older format came first. */
+static uint64_t header_offset(const uint8_t *cache)
+{
+	uint32_t nr_old;
+
+	if (memcmp(cache, OLD_CACHE_MAGIC, strlen(OLD_CACHE_MAGIC)))
+		return 0;
+	memcpy(&nr_old, cache + OLD_HEADER_SIZE - sizeof(nr_old), sizeof(nr_old));
+	return (OLD_HEADER_SIZE + (uint64_t)nr_old * OLD_ENTRY_SIZE + 7) & ~7ULL;
+}
+
+/* Reads the entries of ld.so.cache one by one; false past the last. */
+static bool read_cache(struct fst_program *program, size_t index, const char **name,
+		       const char **path)
+{
+	const struct cache_header *header;
+	const struct cache_entry *entry;
+	struct fst_string_table strings;
+	uint64_t offset;
+
+	if (!program->cache)
+		map_cache(program);
+	if (!program->cache)
+		return false;
+	offset = header_offset(program->cache);
+	if (offset + sizeof(*header) + (index + 1) * sizeof(*entry) > program->cache_size)
+		return false;
+	header = (const void *)(program->cache + offset);
+	if (memcmp(header->magic, CACHE_MAGIC, sizeof(header->magic)) ||
+	    index >= header->nr_entries)
+		return false;
+	entry = (const struct cache_entry *)(header + 1) + index;
+	strings = fst_string_table__of(header, program->cache_size - offset);
+	*name = fst_string_table__at(&strings, entry->name);
+	*path = fst_string_table__at(&strings, entry->path);
+	return *name && *path;
 }
 
 static struct fst_object *try_cache(const struct search *search)
@@ -140,8 +211,7 @@ static struct fst_object *try_cache(const struct search *search)
 	const char *name, *path;
 
 	for (const char *const *sub = subfolders(); *sub && !object; sub++) {
-		for (size_t i = 0; !object && fst_ld_cache__entry(search->program, i, &name, &path);
-		     i++) {
+		for (size_t i = 0; !object && read_cache(search->program, i, &name, &path); i++) {
 			if (!strcmp(name, search->name) &&
 			    (**sub ? !!strstr(path, *sub) : !strstr(path, HWCAPS)))
 				object = try_file(search, path);
@@ -189,21 +259,17 @@ static struct fst_object *search_disk(const struct search *search, size_t link)
 	struct fst_object *object = NULL;
 
 	if (strchr(search->name, '/')) {
-		char *path = expand(search, owner, search->name, strlen(search->name));
+		fst_auto_text *path = expand(search, owner, search->name, strlen(search->name));
 
-		object = path ? try_file(search, path) : NULL;
-		free(path);
-		return object;
+		return path ? try_file(search, path) : NULL;
 	}
 	if (owner && !runpath)
 		object = try_rpaths(search, link);
 	if (!object)
 		object = try_folders(search, program->executable,
 				     fst_program__getenv(program, "LD_LIBRARY_PATH"));
-	if (!object)
-		object = try_folders(search, owner, runpath);
-	if (!object)
-		object = try_cache(search);
+	object = object ?: try_folders(search, owner, runpath);
+	object = object ?: try_cache(search);
 	return object ?: try_folders(search, NULL, default_folders(search->arch));
 }
 
@@ -212,7 +278,7 @@ static bool answers_to(const struct fst_object *object, const char *name)
 	const char *soname = object->index->dynamic.soname;
 
 	return (soname && !strcmp(soname, name)) || !strcmp(object->path, name) ||
-	       !strcmp(fst_path__base(object->path), name);
+	       !strcmp(basename(object->path), name);
 }
 
 static struct fst_object *find_loaded(const struct fst_program *program, const char *name)
@@ -222,7 +288,7 @@ static struct fst_object *find_loaded(const struct fst_program *program, const c
 			return program->links[i].object;
 	}
 	for (size_t i = 0; i < program->nr_mapped; i++) {
-		if (answers_to(program->mapped[i].object, fst_path__base(name)))
+		if (answers_to(program->mapped[i].object, basename(name)))
 			return program->mapped[i].object;
 	}
 	return program->host ? find_loaded(program->host, name) : NULL;
@@ -260,9 +326,8 @@ struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fs
 	const char *name, *path;
 
 	snprintf(with_ending, sizeof(with_ending), "%s.so", stem);
-	if (!object)
-		object = fst_loader__find(target, program, with_ending);
-	for (size_t i = 0; !object && fst_ld_cache__entry(program, i, &name, &path); i++) {
+	object = object ?: fst_loader__find(target, program, with_ending);
+	for (size_t i = 0; !object && read_cache(program, i, &name, &path); i++) {
 		if (fst_loader__has_stem(name, stem))
 			object = fst_loader__find(target, program, name);
 	}
@@ -291,11 +356,9 @@ static int link_library(struct fst_target *target, struct fst_program *program, 
 	    (answers_to(interpreter, name) ||
 	     (strstr(interpreter->path, "/ld-musl-") && fst_loader__has_stem(name, "libc"))))
 		object = interpreter;
-	if (object)
-		return fst_program__link(target, program, object, loader);
-	if (program->pid)
+	if (!object && program->pid)
 		return 0;
-	object = search_disk(&search, loader);
+	object = object ?: search_disk(&search, loader);
 	if (object)
 		return fst_program__link(target, program, object, loader);
 	return fst_strings__add(&target->remarks, "%s, which %s needs, was not found.", name,
@@ -329,12 +392,15 @@ static int link_all_preloaded(struct fst_target *target, struct fst_program *pro
 	return err;
 }
 
-int fst_loader__link_needed(struct fst_target *target, struct fst_program *program)
+int fst_loader__link(struct fst_target *target, struct fst_program *program,
+		     struct fst_object *first)
 {
+	int err = fst_program__link(target, program, first, 0);
 	struct search search = new_search(target, program, NULL);
-	struct fst_object *interpreter = find_interpreter(&search);
-	int err = interpreter ? link_all_preloaded(target, program) : 0;
+	struct fst_object *interpreter = err ? NULL : find_interpreter(&search);
 
+	if (interpreter)
+		err = link_all_preloaded(target, program);
 	/* Breadth first, which is also the order in which symbols are bound. */
 	for (size_t i = 0; !err && i < program->nr_links; i++) {
 		const struct fst_dynamic *dynamic = &program->links[i].object->index->dynamic;

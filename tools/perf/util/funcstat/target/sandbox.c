@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A child in which a target's loader and IFUNC resolvers can run without any effect. */
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/capability.h>
@@ -17,7 +16,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/seccomp.h"
-#include "funcstat/target/ifunc.h"
+#include "funcstat/target/target.h"
 
 #define NOBODY 65534
 #define TIME_LIMIT_S 10

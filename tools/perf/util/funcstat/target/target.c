@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The target's programs and open files. */
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -12,30 +11,27 @@
 #include "funcstat/base/array.h"
 #include "funcstat/target/target.h"
 
-void fst_target__fail(struct fst_target *target, int err, const char *fmt, ...)
+int fst_target__fail(struct fst_target *target, int err, const char *fmt, ...)
 {
 	va_list args;
 
 	if (target->error)
-		return;
+		return 0;
 	target->error = err;
 	va_start(args, fmt);
 	if (vasprintf(&target->failure, fmt, args) < 0)
 		target->failure = NULL;
 	va_end(args);
+	return 0;
 }
 
 const char *fst_program__getenv(const struct fst_program *program, const char *name)
 {
 	size_t length = strlen(name);
+	char **entry = fst_array__find(it, program->environment.items, program->environment.nr,
+				       !strncmp(*it, name, length) && (*it)[length] == '=');
 
-	for (size_t i = 0; i < program->environment.nr; i++) {
-		const char *entry = program->environment.items[i];
-
-		if (!strncmp(entry, name, length) && entry[length] == '=')
-			return entry + length + 1;
-	}
-	return NULL;
+	return entry ? *entry + length + 1 : NULL;
 }
 
 static int inherit(struct fst_program *program, const struct fst_program *model)
@@ -52,11 +48,8 @@ static int inherit(struct fst_program *program, const struct fst_program *model)
 		if (program->root_fd < 0)
 			return -errno;
 	}
-	if (model->directory) {
-		program->directory = strdup(model->directory);
-		if (!program->directory)
-			return -ENOMEM;
-	}
+	if (model->directory && fst_text__set(&program->directory, "%s", model->directory))
+		return -ENOMEM;
 	return fst_strings__add_all(&program->environment, &model->environment);
 }
 
@@ -138,37 +131,27 @@ int fst_target__open(struct fst_target *target, const struct fst_program *progra
 
 static bool is_linked_by(const struct fst_program *program, const struct fst_object *object)
 {
-	for (size_t i = 0; i < program->nr_links; i++) {
-		if (program->links[i].object == object)
-			return true;
-	}
-	return false;
+	return fst_array__find(link, program->links, program->nr_links, link->object == object);
 }
 
 struct fst_program *fst_target__program_of(const struct fst_target *target,
 					   const struct fst_object *object)
 {
-	for (size_t i = 0; i < target->nr_programs; i++) {
-		if (is_linked_by(target->programs[i], object))
-			return target->programs[i];
-	}
-	return NULL;
+	struct fst_program **found = fst_array__find(it, target->programs, target->nr_programs,
+						     is_linked_by(*it, object));
+
+	return found ? *found : NULL;
 }
 
 int fst_program__link(struct fst_target *target, struct fst_program *program,
 		      struct fst_object *object, size_t loader)
 {
-	struct fst_link *link;
+	struct fst_link link = { object, loader };
 
 	if (is_linked_by(program, object))
 		return 0;
-	if (fst_array__add_once(target->objects, target->nr_objects, object))
-		return -ENOMEM;
-	link = fst_array__push(program->links, program->nr_links);
-	if (!link)
-		return -ENOMEM;
-	*link = (struct fst_link){ object, loader };
-	return 0;
+	return fst_array__add_once(target->objects, target->nr_objects, object) ?:
+		       fst_array__add(program->links, program->nr_links, link);
 }
 
 void fst_target__exit(struct fst_target *target)
