@@ -41,7 +41,7 @@ TIDY_FLAGS = $(STAGE_FLAGS) -Itests/workloads -idirafter $(LINUX)/tools/include
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(filter-out @%,$(GLUE_FLAGS))
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY = xargs -a $(PERF_FLAGS_FILE) clang-tidy
 $(BPF_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(BPF_FLAGS)
-$(OUT)/tidy/$(SRC)/hooks/hooks.c.ok: TIDY_FLAGS = $(HOOK_FLAGS)
+$(patsubst %,$(OUT)/tidy/$(SRC)/hooks/%.c.ok,hooks offsets): TIDY_FLAGS = $(HOOK_FLAGS)
 $(OUT)/tidy/$(SRC)/util/bpf-pmu.c.ok: TIDY_FLAGS = $(LIBPERF_FLAGS)
 
 $(TIDIED): $(OUT)/tidy/%.ok: % .clang-tidy | $(GENERATED)

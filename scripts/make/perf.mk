@@ -75,7 +75,7 @@ HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgene
 	-I$(SRC)/bpf -I$(SRC)/util
 $(GEN)/hooks.bin: $(wildcard $(SRC)/hooks/* $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h)
 	$(call step,HOOKS) $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns \
-		-mpreferred-stack-boundary=3 -nostdlib -static $(SRC)/hooks/thunks.S $(SRC)/hooks/hooks.c \
+		-mpreferred-stack-boundary=3 -nostdlib -static $(addprefix $(SRC)/hooks/,thunks.S hooks.c offsets.c) \
 		-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
 		$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
 

@@ -161,15 +161,9 @@ hot void end_calls(struct fst_record *record, const struct fst_stamp *now, __u32
 	record->tallies[end] += calls;
 }
 
-/*
- * Timed calls are a random gap apart, and each stands for the mean gap. That starts at 1 and grows
- * with a thread's calls, up to `period`, so that a rare function is timed every time.
- */
-#define CALLS_FOR_EACH_TIMED 1024
-
 cold __u32 next_sample(struct fst_hook_state *state, struct fst_record *record)
 {
-	__u64 most = record->tallies[FST_CALLS_OUTERMOST] / CALLS_FOR_EACH_TIMED + 1;
+	__u64 most = record->tallies[FST_CALLS_OUTERMOST] / FST_CALLS_FOR_EACH_TIMED + 1;
 	__u32 period = live.period, weight = record->next_weight ?: 1;
 	__u64 random = state->random;
 
@@ -209,7 +203,7 @@ hot void start_clocks(struct hit *hit, struct fst_record *record)
 		copy_start(record, &state->now);
 	charge(state, FST_HOOK_COST_OUTSIDE);
 	record->start.overhead = state->now.overhead;
-	charge(state, FST_HOOK_COST_INSIDE);
+	charge(state, live.period > 1 ? FST_HOOK_COST_SAMPLED : FST_HOOK_COST_INSIDE);
 	if (unlikely(!read_clocks(state, hit->place)))
 		copy_start(record, &state->now);
 	record->start.ticks = state->now.ticks;

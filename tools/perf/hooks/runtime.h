@@ -51,6 +51,7 @@ struct fst_hook_config {
 	__u32 arena_mask;
 	__u32 nr_contexts;
 	__u32 nr_totals;
+	__s32 untimed_above; /* the thunks try their own way if the period is above this */
 	__u8 has_rdpid;
 	__u8 has_fsbase; /* rdfsbase is allowed */
 	__u8 reads_clock;
@@ -64,11 +65,18 @@ enum fst_hook_cost {
 	FST_HOOK_COST_UNTIMED, /* both hooks of a call that reads no clock */
 	FST_HOOK_COST_IDLE, /* one hook that finds nothing to do */
 	FST_HOOK_COST_DOORBELL,
+	FST_HOOK_COST_SAMPLED, /* in place of the first, while the period is above 1 */
 	FST_NR_HOOK_COSTS,
 };
 
 /* Costs are in this many parts of a nanosecond. */
 #define FST_HOOK_COST_SHIFT 8
+
+/*
+ * Timed calls are a random gap apart, and each stands for the mean gap. That starts at 1 and grows
+ * with a thread's calls, up to `period`, so that a rare function is timed every time.
+ */
+#define FST_CALLS_FOR_EACH_TIMED 1024
 
 /* perf changes this in the file. It has a page to itself, so no process comes to have a copy. */
 struct fst_hook_control {

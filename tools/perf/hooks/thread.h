@@ -142,9 +142,11 @@ hot struct place locate(void)
 	return place;
 }
 
+const __u64 fst_stack_factor = 0x9e3779b97f4a7c15, fst_tls_factor = 0xc2b2ae3d27d4eb4f;
+
 hot __u64 stack_hash(__u64 address)
 {
-	return (address >> 12) * 0x9e3779b97f4a7c15;
+	return (address >> 12) * fst_stack_factor;
 }
 
 hot __u64 *hint_for(__u64 address)
@@ -155,7 +157,7 @@ hot __u64 *hint_for(__u64 address)
 /* A hint is a word that is scrambled with this, so it is written whole and fits no other thread. */
 hot __u64 hint_key(__u64 address)
 {
-	return stack_hash(address) ^ tls() * 0xc2b2ae3d27d4eb4f;
+	return stack_hash(address) ^ tls() * fst_tls_factor;
 }
 
 hot bool is_current(__u64 word)

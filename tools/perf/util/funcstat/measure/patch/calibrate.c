@@ -7,7 +7,8 @@
  *	seen	the time between that call's own two readings of the clock
  *	untimed	as `timed`, for a call that reads no clock
  *
- * the costs are: inside = seen - plain, outside = timed - seen, and untimed - plain. Each is the
+ * the costs are: inside = seen - plain, outside = timed - seen, and untimed - plain. A call that is
+ * timed among others that are not takes another way, so seen - plain is found again for it. Each is the
  * median of some batches. Their error is the spread between the batches' quartiles, plus a tenth
  * for what the code around a real function does to them.
  */
@@ -23,7 +24,8 @@
 
 #define BATCHES 15
 #define CALLS_PER_BATCH 400
-#define RINGS_PER_BATCH 4
+#define RINGS_PER_BATCH 2
+#define PERIOD 4
 #define LEAST_ERROR 0.1
 #define CLOCK_TRIES 8
 
@@ -100,28 +102,38 @@ static double time_calls(uint64_t (*stub)(uint64_t), int nr)
 	return (double)(fst_clock__now() - start) / nr;
 }
 
-static double time_patched(struct trial *trial)
+/* *seen is set if any call was timed. */
+static double time_patched(struct trial *trial, double *seen)
 {
+	const struct fst_series *series = &trial->record->quiet;
+	uint64_t raw = series->raw, calls = series->calls;
+	double timed = time_calls(fst_stub_patched, CALLS_PER_BATCH);
+
 	trial->nr_calls += CALLS_PER_BATCH;
-	return time_calls(fst_stub_patched, CALLS_PER_BATCH);
+	*seen = series->calls > calls ?
+			(double)(series->raw - raw) / (double)(series->calls - calls) :
+			timed;
+	return timed;
 }
 
 static void run_batch(struct trial *trial, int batch)
 {
-	struct fst_record *record = trial->record;
-	uint64_t raw = record->quiet.raw, calls = record->quiet.calls;
-	double plain = time_calls(fst_stub_plain, CALLS_PER_BATCH), timed = time_patched(trial);
-	double seen = timed;
 	uint64_t (*doorbell)(uint64_t) = (void *)&trial->memory->runtime->code[FST_DOORBELL_OFFSET];
+	volatile struct fst_hook_control *control = trial->memory->control;
+	struct fst_record *record = trial->record;
+	double plain = time_calls(fst_stub_plain, CALLS_PER_BATCH), seen;
+	double timed = time_patched(trial, &seen);
 
-	if (record->quiet.calls > calls)
-		seen = (double)(record->quiet.raw - raw) / (double)(record->quiet.calls - calls);
 	trial->samples[FST_HOOK_COST_INSIDE][batch] = seen - plain;
 	trial->samples[FST_HOOK_COST_OUTSIDE][batch] = timed - seen;
+	control->period = PERIOD;
+	time_patched(trial, &seen);
+	trial->samples[FST_HOOK_COST_SAMPLED][batch] = seen - plain;
 	record->countdown = CALLS_PER_BATCH;
-	trial->samples[FST_HOOK_COST_UNTIMED][batch] = time_patched(trial) - plain;
+	trial->samples[FST_HOOK_COST_UNTIMED][batch] = time_patched(trial, &seen) - plain;
 	trial->samples[FST_HOOK_COST_IDLE][batch] =
 		time_calls(fst_stub_idle, CALLS_PER_BATCH) - plain;
+	control->period = record->next_weight = record->countdown = 0;
 	trial->samples[FST_HOOK_COST_DOORBELL][batch] = time_calls(doorbell, RINGS_PER_BATCH);
 	/* That published a wrong fs base, which this puts right. */
 	fst_stub_idle(0);
@@ -134,7 +146,9 @@ static void *run_trial(void *data)
 	const struct fst_hook_state *state;
 	__u32 offset;
 
-	time_patched(trial);
+	/* Enough for the hooks to take up the period. */
+	trial->nr_calls = PERIOD * FST_CALLS_FOR_EACH_TIMED;
+	time_calls(fst_stub_patched, PERIOD * FST_CALLS_FOR_EACH_TIMED);
 	/* This is the first thread to ring. */
 	state = fst_hook_memory__at(memory, memory->arena->states[1]);
 	offset = memory->arena->states[1] ?

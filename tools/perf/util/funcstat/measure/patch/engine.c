@@ -288,8 +288,11 @@ static void reset(struct fst_engine *base)
 static int calibrate(struct patch_engine *engine, struct fst_tsc_time since)
 {
 	volatile struct fst_hook_control *control = engine->memory.control;
-	int err = fst_hook_costs__measure(&engine->costs, &engine->memory, since);
+	int err;
 
+	/* A limit costs each call something. */
+	control->max_calls = engine->options->max_calls ? UINT64_MAX : 0;
+	err = fst_hook_costs__measure(&engine->costs, &engine->memory, since);
 	if (err)
 		return err;
 	fst_debug("hooks add %.1f ns inside a timed call, %.1f outside it, and %.1f to another",
@@ -314,6 +317,9 @@ static int set_up(struct patch_engine *engine)
 			FST_TOTAL_COUNTER + (options->pmu ? bpf_pmu__nr_counters(options->pmu) : 0),
 		.reads_clock = options->nr_events > 0,
 		.self = options->self && options->nr_events,
+		.untimed_above = options->self || options->max_calls ? INT32_MAX :
+				 options->nr_events		     ? 1 :
+								       -1,
 	};
 	int err = fst_hook_memory__init(&engine->memory, options->plan->patches, config);
 

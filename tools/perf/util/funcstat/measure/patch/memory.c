@@ -93,6 +93,8 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 	config.arena_mask = arena - 1;
 	config.has_rdpid = has_rdpid();
 	config.has_fsbase = !!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE);
+	if (!config.has_fsbase)
+		config.untimed_above = INT32_MAX;
 	return make_file("perf-funcstat-results", payload->arena_size, &payload->arena_fd) ?:
 		       make_runtime(memory, config);
 }
