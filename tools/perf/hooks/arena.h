@@ -75,6 +75,17 @@ struct fst_chunk_link {
 	__u32 above; /* the next chunk, if there has been one */
 };
 
+/* A call that ended without its exit, as struct dropped_call in bpf/state.h. */
+struct fst_dropped_call {
+	__u64 address;
+	__u32 record;
+	__u8 is_unwound;
+	__u8 is_outermost;
+};
+
+#define FST_DROPPED_BITS 10
+#define FST_DROPPED_SIZE (sizeof(struct fst_dropped_call) << FST_DROPPED_BITS)
+
 /* A signal can interrupt a hook. The hooks in its handler use the next level's state. */
 #define FST_HOOK_LEVELS 4
 
@@ -83,6 +94,7 @@ struct fst_hook_state {
 	__u64 busy; /* the frame address of the hook that is running, or 0 */
 	__u32 top; /* the innermost frame; the first chunk begins with one that never ends */
 	__u32 next_level;
+	__u32 dropped; /* calls, by a hash of their address; allocated by the first */
 	__u64 random;
 	__u64 signal_stack;
 	__u64 signal_stack_size;

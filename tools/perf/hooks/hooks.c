@@ -59,6 +59,45 @@ hot void pop_frame(struct fst_hook_state *state, __u32 end, bool is_cut)
 	end_calls(record, &state->now, calls, end);
 }
 
+hot struct fst_dropped_call *dropped_at(const struct fst_hook_state *state, __u64 address)
+{
+	return (struct fst_dropped_call *)at(state->dropped) +
+	       (address * 0x9e3779b97f4a7c15 >> (64 - FST_DROPPED_BITS));
+}
+
+/* The program may have switched stacks in a way that we do not know. Only the exit can show that. */
+cold void note_dropped(struct fst_hook_state *state, __u32 end)
+{
+	const struct fst_hook_frame *frame = top_frame(state);
+	const struct fst_record *record = at(frame->record);
+
+	if (!state->dropped)
+		state->dropped = allocate(FST_DROPPED_SIZE);
+	if (state->dropped)
+		*dropped_at(state, frame->address) =
+			(struct fst_dropped_call){ frame->address, frame->record,
+						   end == FST_CALLS_UNWOUND, record->depth == 1 };
+}
+
+/* Corrects the tallies if an exit that matched no frame is a dropped call's. 0 only forgets it. */
+cold void recall_dropped(struct fst_hook_state *state, __u32 offset, __u64 address)
+{
+	struct fst_dropped_call *call = dropped_at(state, address);
+	__u32 end = call->is_unwound ? FST_CALLS_UNWOUND : FST_LOST_NO_EXIT;
+	struct fst_record *record = at(offset);
+
+	if (call->address != address)
+		return;
+	call->address = 0;
+	if (!offset || call->record != offset || !record->tallies[end])
+		return;
+	record->tallies[end]--;
+	record->tallies[FST_CALLS_RETURNED]++;
+	record->tallies[FST_CALLS_MIXED]++;
+	/* It looked like recursion, but the call around it was on another stack. */
+	record->tallies[FST_CALLS_OUTERMOST] += !call->is_outermost;
+}
+
 /* Ends every call whose frame is at or below the address. */
 cold void leave_frames(struct fst_hook_state *state, __u64 address, __u32 end_at, __u32 end_below,
 		       bool is_cut)
@@ -67,8 +106,11 @@ cold void leave_frames(struct fst_hook_state *state, __u64 address, __u32 end_at
 		read_clocks_again(state);
 	for (__u32 i = 0; i < FST_MAX_FRAMES && top_frame(state)->address <= address; i++) {
 		bool is_at = top_frame(state)->address == address;
+		__u32 end = is_at ? end_at : end_below;
 
-		pop_frame(state, is_at ? end_at : end_below, is_cut && is_at);
+		if (end != FST_CALLS_RETURNED)
+			note_dropped(state, end);
+		pop_frame(state, end, is_cut && is_at);
 	}
 	/* Frames that are linked in a circle must not cost that much again. */
 	if (top_frame(state)->address <= address)
@@ -179,6 +221,9 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site)
 		record->weight = 0;
 	}
 	if (is_outermost && unlikely(!is_admitted())) {
+		/* Its exit must not revive an older call at its address. */
+		if (state->dropped)
+			recall_dropped(state, 0, hit->address);
 		charge(state, FST_HOOK_COST_IDLE);
 		return false;
 	}
@@ -226,6 +271,8 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 			read_clocks(state, hit.place);
 		pop_frame(state, FST_CALLS_RETURNED, is_cut);
 	} else {
+		if (unlikely(state->dropped) && !(site->flags & FST_HOOK_SHARED_EXIT))
+			recall_dropped(state, state->records[site->context], hit.address);
 		charge(state, FST_HOOK_COST_IDLE);
 	}
 	/* Functions that tail-called each other share a frame. Any below it were left unseen. */

@@ -44,6 +44,7 @@ __attribute__((used, section(".discard"))) static void define_offsets(void)
 	IN_RUNTIME(SITES, sites);
 	IN_STATE(BUSY, busy);
 	IN_STATE(TOP, top);
+	IN_STATE(DROPPED, dropped);
 	IN_STATE(HITS, hits);
 	IN_STATE(OVERHEAD, now.overhead);
 	IN_STATE(RECORDS, records);

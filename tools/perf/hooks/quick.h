@@ -97,7 +97,7 @@ hot bool quick_exit(struct fst_hook_state *state, __u64 word, __u64 address)
 
 	if (unlikely(!live.active))
 		return false;
-	if (frame->address > address) {
+	if (frame->address > address && likely(!state->dropped)) {
 		charge(state, FST_HOOK_COST_IDLE);
 		return true;
 	}

@@ -219,6 +219,8 @@ untimed_exit:
 
 	/* It ends no call. */
 2:	ja 7b
+	cmpl $0, DROPPED(%rdx)
+	jne 7b
 	charge IDLE_COST
 	jmp 6b
 

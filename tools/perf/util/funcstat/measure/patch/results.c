@@ -334,6 +334,7 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 		&results->memory->published->threads[slot];
 	struct fst_stamp last = last_stamp(results, slot);
 	struct fst_hook_state *state;
+	__u32 dropped;
 
 	for_each_state(state, results, slot)
 	{
@@ -350,6 +351,9 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 								 record, &last);
 			clear_record(results, record);
 		}
+		dropped = state->dropped;
+		if (dropped)
+			memset(at(results, dropped), 0, FST_DROPPED_SIZE);
 		results->usage.hits += state->hits;
 		results->usage.overhead += state->now.overhead;
 		state->hits = state->now.overhead = state->now.word = 0;

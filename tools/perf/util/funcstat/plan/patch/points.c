@@ -116,7 +116,7 @@ static int add_exit(struct fst_patch_points *points, const struct fst_body_shape
 {
 	const struct fst_insn *insn = exit->at.insn;
 	struct fst_patch_point point = { exit->at, exit->routine, FST_PATCH_EXIT, context,
-					 .site = { .frame_offset = RETURN_ADDRESS_SIZE } };
+					 .site = { context, .frame_offset = RETURN_ADDRESS_SIZE } };
 
 	if (exit->kind == FST_BY_TAIL_CALL)
 		return 0;

@@ -122,6 +122,8 @@ static const struct fst_patch_point *take_point(struct assembler *as, uint64_t a
 	       as->next->role == point->role && as->next->is_after == point->is_after &&
 	       point->role != FST_PATCH_ENTER;
 	     as->next++) {
+		if (site->flags & FST_HOOK_SHARED_EXIT)
+			site->context = as->next->site.context;
 		site->flags &= as->next->site.flags | ~FST_HOOK_SHARED_EXIT;
 		site->flags |= as->next->site.flags & FST_HOOK_CUTS_TAIL;
 	}
