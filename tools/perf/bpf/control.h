@@ -59,6 +59,7 @@ struct fst_cpu {
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
 	__u64 held_ns; /* that threads spent waiting at tail calls */
+	__u64 gate_ns; /* of CPU time that they spent waiting at gates */
 	__u64 kprobe_runs; /* of the programs of FST_BY_KPROBE */
 	__u64 drift_locked;
 	struct fst_drift drift;

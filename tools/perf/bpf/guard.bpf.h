@@ -182,6 +182,9 @@ struct wait {
 	__u64 next_yield;
 	__u64 execs; /* that must have been examined */
 	__u64 address; /* any that is mapped */
+	__u64 last_turn;
+	__u64 switches; /* of the thread, by then */
+	__u64 cpu_ns; /* of the turns that had no switch */
 	__u32 group;
 	__u32 ticket;
 	__u32 is_over;
@@ -194,9 +197,13 @@ static long keep_waiting(__u32 nth, struct wait *wait)
 	/* A real-time thread has deadlines, and could starve the guard. A lock can make it one. */
 	bool awaits_group =
 		group && READ_ONCE(group->state) == FST_TAIL_REQUESTED && task->prio >= MAX_RT_PRIO;
-	__u64 now = bpf_ktime_get_ns();
+	__u64 now = bpf_ktime_get_ns(), nr_switches = task->nvcsw + task->nivcsw;
 	char byte;
 
+	if (nr_switches == wait->switches)
+		wait->cpu_ns += now - wait->last_turn;
+	wait->last_turn = now;
+	wait->switches = nr_switches;
 	wait->is_over = !switches.active || (READ_ONCE(guard.execs_examined) >= wait->execs &&
 					     !awaits_group && !is_gate_shut(wait->ticket));
 	if (wait->is_over || now > wait->deadline)
@@ -225,6 +232,7 @@ int on_hold(struct user_registers *regs)
 	__u64 execs = READ_ONCE(guard.execs_sent);
 	struct wait wait = { .address = regs->sp };
 	struct thread *thread;
+	struct fst_cpu *cpu;
 
 	use_task_stack(regs);
 	if (READ_ONCE(guard.execs_examined) < execs && is_named_like_translator(task))
@@ -242,13 +250,18 @@ int on_hold(struct user_registers *regs)
 	if (!(wait.execs | wait.group | wait.ticket))
 		return 0;
 	if (!READ_ONCE(guard.unanswered)) {
-		wait.next_yield = bpf_ktime_get_ns() + YIELD_PERIOD_NS;
+		wait.switches = task->nvcsw + task->nivcsw;
+		wait.last_turn = bpf_ktime_get_ns();
+		wait.next_yield = wait.last_turn + YIELD_PERIOD_NS;
 		wait.deadline = wait.next_yield + LONGEST_HOLD_NS;
 		/* The longest single loop would be over in a fraction of that. */
 		bpf_loop(MOST_LOOPS, keep_looping, &wait, 0);
 		if (!wait.is_over)
 			WRITE_ONCE(guard.unanswered, true);
 	}
+	cpu = config.has_gates && wait.ticket ? this_cpu() : NULL;
+	if (cpu)
+		atomic_add(cpu->gate_ns, wait.cpu_ns);
 	if (switches.active && is_gate_shut(wait.ticket))
 		miss(FST_MISS_GATE);
 	return 0;

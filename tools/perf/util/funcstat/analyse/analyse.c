@@ -37,6 +37,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 		mean.times.user_ns += run->times.user_ns;
 		mean.times.system_ns += run->times.system_ns;
 		mean.probe_time_ns += run->probe_time_ns;
+		mean.gate_time_ns += run->gate_time_ns;
 		mean.coverage += run->coverage;
 	}
 	mean.times.elapsed_ns /= nr;
@@ -44,6 +45,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 	mean.times.user_ns /= nr;
 	mean.times.system_ns /= nr;
 	mean.probe_time_ns /= nr;
+	mean.gate_time_ns /= nr;
 	mean.coverage /= nr;
 	return mean;
 }
@@ -208,7 +210,7 @@ static double share_pct(const struct fst_results *results, const struct fst_bloc
 	if (!row || !whole)
 		return NAN;
 	if (results->corrected)
-		whole -= run->probe_time_ns;
+		whole -= run->probe_time_ns + run->gate_time_ns;
 	/* Nothing can be said where the probes' cost exceeds the whole. */
 	if (whole <= 0)
 		return row->value ? NAN : 0;

@@ -253,6 +253,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 			.times = run->times,
 			.probes_missed = growth(now->probes_missed, before->probes_missed),
 			.probe_time_ns = growth(now->probe_time_ns, before->probe_time_ns),
+			.gate_time_ns = growth(now->gate_time_ns, before->gate_time_ns),
 			.coverage = run->estimates ? run->estimates->coverage : 1,
 		};
 	analysis->corrected = now->corrected;

@@ -116,6 +116,7 @@ int fst_totals__merge(struct fst_totals *into, struct fst_totals *from)
 	into->probes_missed += from->probes_missed;
 	into->probe_hits += from->probe_hits;
 	into->probe_time_ns += from->probe_time_ns;
+	into->gate_time_ns += from->gate_time_ns;
 	into->drift_hits += from->drift_hits;
 	into->drift_squares += from->drift_squares;
 	into->has_crash |= from->has_crash;

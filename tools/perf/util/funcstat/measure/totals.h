@@ -49,6 +49,8 @@ struct fst_totals {
 	uint64_t probes_missed;
 	uint64_t probe_hits;
 	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
+	uint64_t
+		gate_time_ns; /* the CPU time that they took besides, to be looked at and patched */
 	/* The hits whose times were allowed a drift, and the sum of its squares, as parts of a cost. */
 	uint64_t drift_hits;
 	double drift_squares;

@@ -358,6 +358,8 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	int err = fst_totals__collect(totals, &engine->bpf, engine->calibration.costs);
 
 	describe_cpus(&engine->bpf);
+	for (int cpu = 0; cpu < engine->bpf.nr_cpus; cpu++)
+		totals->gate_time_ns += engine->bpf.cpus[cpu].gate_ns;
 	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->bpf.notes);
 	err = err ?: add_misses(totals, &engine->bpf);
 	err = err ?: fst_kernel_side__add_misses(&engine->kernel, totals);
