@@ -61,6 +61,9 @@ _perf_funcstat_argument() {
 	-f | --func | --start | --stop)
 		_perf_funcstat_functions
 		;;
+	--user-probe)
+		cur=${cur#*=} _perf_funcstat_offer "auto patch uprobe"
+		;;
 	--exit-probe)
 		cur=${cur#*=} _perf_funcstat_offer "auto sites return"
 		;;

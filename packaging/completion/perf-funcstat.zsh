@@ -35,10 +35,11 @@ _perf_funcstat_argument() {
 
 	[[ $PREFIX == --*=* ]] && option=${PREFIX%%=*}
 	case $option in
-	-f | --func | --start | --stop | --exit-probe | --kernel-probe) compset -P 1 '--*=' ;;
+	-f | --func | --start | --stop | --user-probe | --exit-probe | --kernel-probe) compset -P 1 '--*=' ;;
 	*) return 1 ;;
 	esac
 	case $option in
+	--user-probe) compadd auto patch uprobe ;;
 	--exit-probe) compadd auto sites return ;;
 	--kernel-probe) compadd auto fentry kprobe ;;
 	*) _perf_funcstat_functions ;;

@@ -46,6 +46,10 @@ class Block:
         return int(self.value("calls"))
 
     @property
+    def probe(self):
+        return self["calls"]["probe"]
+
+    @property
     def warnings(self):
         return [warning for row in self.rows for warning in row.get("warnings", [])]
 

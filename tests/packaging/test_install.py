@@ -108,6 +108,7 @@ SHELLS = {
 COMPLETIONS = {
     "perf-funcstat dri\t": "drill",
     "perf-funcstat drill --chil\t": "--children",
+    "perf-funcstat --user-probe pa\t": "patch",
     "perf-funcstat --exit-probe si\t": "sites",
     "perf-funcstat -f ./hotspots:hea\t": "./hotspots:heavy",
     "perf funcstat -f lig\t ./hotspots": "light",

@@ -19,6 +19,8 @@ struct fst_subject {
 	bool by_cpu;
 	bool by_thread;
 	bool by_cgroup;
+	bool self;
+	enum fst_user_probe user_probe; /* as it was asked for */
 };
 
 struct fst_estimate {

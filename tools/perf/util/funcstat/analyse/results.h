@@ -10,6 +10,7 @@
 #include "funcstat/analyse/statistics.h"
 #include "funcstat/base/machine.h"
 #include "funcstat/base/text.h"
+#include "funcstat/measure/attach-notes.h"
 #include "funcstat/measure/identity.h"
 #include "source.h"
 
@@ -86,6 +87,7 @@ struct fst_block {
 		function_key; /* the source file or address that tells it from a namesake, or NULL */
 	bool is_pair;
 	bool from_glob;
+	unsigned int kinds; /* the probes that counted its calls; without calls, those planned */
 	double share_pct; /* of the targets' task-clock; NAN if unknown */
 	double samples_pct; /* of a recording; NAN unless drill sets it */
 	struct fst_row calls[FST_NR_CALL_ROWS];

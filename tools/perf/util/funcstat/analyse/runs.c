@@ -136,6 +136,7 @@ static void add_calls(struct fst_block_runs *block_runs, struct fst_run_value *r
 		tallies[i] = growth(now->tallies[i], before ? before->tallies[i] : 0);
 		block_runs->tallies[i] += tallies[i];
 	}
+	block_runs->patched_calls += growth(now->patched_calls, before ? before->patched_calls : 0);
 	run_values[FST_ROW_CALLS].value += tallies[FST_CALLS];
 	run_values[FST_ROW_OUTERMOST].value += tallies[FST_CALLS_OUTERMOST];
 	run_values[FST_ROW_UNWOUND].value += tallies[FST_CALLS_UNWOUND];

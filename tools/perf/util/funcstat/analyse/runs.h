@@ -29,6 +29,7 @@ struct fst_measured {
 struct fst_block_runs {
 	struct fst_identity id; /* first, for fst_identity__compare() */
 	uint64_t tallies[FST_NR_TALLIES]; /* of all runs */
+	uint64_t patched_calls;
 	struct fst_measured *events;
 	struct fst_run_value *run_values; /* for each run, the call rows and then the events */
 	size_t nr_runs;

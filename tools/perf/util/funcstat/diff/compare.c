@@ -170,6 +170,31 @@ static bool is_matched_by_address(const struct fst_saved_function *old,
 	return has_moved || !strncmp(new->name, "0x", 2);
 }
 
+/* One warning serves all the functions that changed in the same way. */
+static int compare_probes(struct fst_strings *warnings, const struct fst_strings *old,
+			  const struct fst_strings *new)
+{
+	fst_auto_text *before = fst_strings__join(old, "+");
+	fst_auto_text *after = fst_strings__join(new, "+");
+	bool differ = old->nr != new->nr;
+
+	if (!old->nr || !new->nr)
+		return 0;
+	if (!before || !after)
+		return -ENOMEM;
+	for (size_t i = 0; i < old->nr; i++)
+		differ |= !fst_strings__has(new, old->items[i]);
+	if (!differ)
+		return 0;
+	return fst_strings__add(
+		warnings,
+		"the probes differ, %s in the old report and %s in the new, which can change "
+		"short times; measure both with the same --%s-probe",
+		before, after,
+		fst_strings__has(new, "fentry") || fst_strings__has(new, "kprobe") ? "kernel" :
+										     "user");
+}
+
 static int add_function(struct fst_comparison *comparison, const struct fst_saved_function *old,
 			const struct fst_saved_function *new)
 {
@@ -189,6 +214,8 @@ static int add_function(struct fst_comparison *comparison, const struct fst_save
 		return -ENOMEM;
 	if (!old || !new)
 		return 0;
+	if (compare_probes(&comparison->warnings, &old->probes, &new->probes))
+		return -ENOMEM;
 	if (is_matched_by_address(old, new) &&
 	    fst_strings__add(&function->warnings,
 			     "it is known only by its address, so after a rebuild this may compare "

@@ -303,6 +303,20 @@ static int take_warnings(struct fst_strings *warnings, const json_t *object)
 	return 0;
 }
 
+static int take_probes(struct fst_strings *probes, const json_t *object)
+{
+	const char *text = number_of(object, "counter-value") > 0 ? text_of(object, "probe") : NULL;
+
+	while (text && *text) {
+		int length = (int)strcspn(text, "+");
+
+		if (fst_strings__add(probes, "%.*s", length, text))
+			return -ENOMEM;
+		text += length + !!text[length];
+	}
+	return 0;
+}
+
 static int take_object(struct reader *reader, json_t *object)
 {
 	const char *event = text_of(object, "event"), *unit = text_of(object, "unit") ?: "";
@@ -329,8 +343,9 @@ static int take_object(struct reader *reader, json_t *object)
 	if (row->last_block == reader->block)
 		return 0;
 	row->last_block = reader->block;
-	return take_totals(reader, row, object)		   ?:
-		       take_histogram(reader, row, object) ?:
+	return take_totals(reader, row, object)		      ?:
+		       take_histogram(reader, row, object)    ?:
+		       take_probes(&function->probes, object) ?:
 		       take_warnings(&function->warnings, object);
 }
 
@@ -393,6 +408,7 @@ static void exit_function(struct fst_saved_function *function)
 		free(function->rows[i].runs);
 		fst_histogram__exit(&function->rows[i].histogram);
 	}
+	fst_strings__exit(&function->probes);
 	fst_strings__exit(&function->warnings);
 	free(function->rows);
 	free(function->detail);

@@ -32,6 +32,7 @@ struct fst_saved_function {
 	char *match_key; /* both as "CGROUP KEY", which release 0.1.0 saved as the key; or NULL */
 	struct fst_saved_row *rows; /* the counts of calls, too */
 	size_t nr_rows;
+	struct fst_strings probes; /* the kinds that counted calls; older reports name none */
 	struct fst_strings warnings;
 };
 

@@ -5,9 +5,34 @@
 
 #include "funcstat/base/text.h"
 
+/* A set of these has a bit for each. */
+enum fst_probe_kind {
+	FST_KIND_PATCH,
+	FST_KIND_UPROBE,
+	FST_KIND_FENTRY,
+	FST_KIND_KPROBE,
+	FST_KIND_TRACEPOINT,
+	FST_NR_PROBE_KINDS,
+};
+
+/* One reason for uprobes, and the functions or processes that it holds for. */
+struct fst_cause {
+	char *reason;
+	struct fst_strings names;
+};
+
+struct fst_causes {
+	struct fst_cause *items;
+	size_t nr;
+};
+
+int fst_causes__add(struct fst_causes *causes, const char *reason, const char *name);
+void fst_causes__exit(struct fst_causes *causes);
+
 struct fst_context_notes {
 	size_t context;
 	bool refused; /* it could not be probed, and so has no block */
+	unsigned int kinds; /* of a kernel function's probes */
 	struct fst_strings warnings;
 };
 
@@ -16,6 +41,8 @@ struct fst_attach_notes {
 	struct fst_context_notes *contexts; /* only those that have any */
 	size_t nr_contexts;
 	struct fst_strings left_out; /* "NAME: reason", like the plan's */
+	struct fst_causes unpatched; /* processes that refused patches; reads on from "because " */
+	bool walks_from_signals; /* a patched process may walk its stack in a signal handler */
 };
 
 /* Gives empty notes for a context that has none. */

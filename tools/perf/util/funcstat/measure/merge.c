@@ -40,6 +40,7 @@ static int add_block(struct fst_block_totals *block, const struct fst_block_tota
 {
 	for (int i = 0; i < FST_NR_TALLIES; i++)
 		block->tallies[i] += other->tallies[i];
+	block->patched_calls += other->patched_calls;
 	for (size_t e = 0; e < nr_events; e++) {
 		const struct fst_sums *from = &other->sums[e];
 		struct fst_sums *to = &block->sums[e];

@@ -38,6 +38,7 @@ struct fst_sums {
 struct fst_block_totals {
 	struct fst_identity id; /* first, for fst_identity__compare() */
 	uint64_t tallies[FST_NR_TALLIES];
+	uint64_t patched_calls; /* the part of FST_CALLS that patches counted */
 	struct fst_sums *sums; /* one for each event */
 };
 

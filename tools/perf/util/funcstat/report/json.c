@@ -56,11 +56,32 @@ void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_
 	fst_put__json_text(out, "cgroup", fst_block__cgroup(results, block));
 }
 
+static void put_kinds(FILE *out, unsigned int kinds)
+{
+	static const char *const names[FST_NR_PROBE_KINDS] = {
+		[FST_KIND_PATCH] = "patch",	      [FST_KIND_UPROBE] = "uprobe",
+		[FST_KIND_FENTRY] = "fentry",	      [FST_KIND_KPROBE] = "kprobe",
+		[FST_KIND_TRACEPOINT] = "tracepoint",
+	};
+	const char *separator = "";
+
+	fputs(", \"probe\" : \"", out);
+	for (int i = 0; i < FST_NR_PROBE_KINDS; i++) {
+		if (kinds & 1 << i) {
+			fprintf(out, "%s%s", separator, names[i]);
+			separator = "+";
+		}
+	}
+	fputc('"', out);
+}
+
 void fst_print__json_remarks(const struct fst_printer *printer, const struct fst_block *block)
 {
 	const struct fst_strings *of_run = &printer->results->warnings;
 	size_t nr_own = block ? block->warnings.nr : 0;
 
+	if (block && block->kinds)
+		put_kinds(printer->out, block->kinds);
 	fputs(", \"warnings\" : [", printer->out);
 	for (size_t i = 0; i < nr_own + of_run->nr; i++)
 		fst_put__jsonf(printer->out, i ? ", %s" : "%s",

@@ -82,6 +82,8 @@ static int load_session(struct fst_stat *stat)
 		.nr_events = options->nr_events,
 		.watched = stat->scope.kind,
 		.target = stat->scope.text,
+		.self = options->self,
+		.user_probe = stat->request->user_probe,
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.by_cgroup = stat->scope.nr_cgroups > 0,

@@ -371,8 +371,15 @@ static int settle(struct fst_kernel_probes *probes)
 	if (err)
 		return err;
 	fst_array__for_each(target, probes->targets, probes->nr_targets) {
+		struct fst_context_notes *notes;
+
 		if (!target->attached)
 			continue;
+		notes = fst_attach_notes__edit(&probes->bpf->notes, context_of(target));
+		if (!notes)
+			return fst_error(-ENOMEM, "out of memory.");
+		notes->kinds |= 1 << (target->mechanism == FST_BY_FENTRY ? FST_KIND_FENTRY :
+									   FST_KIND_KPROBE);
 		if (!probes->chosen)
 			fst_verbose("%s: probed with %s%s%s", target->symbol->name,
 				    mechanism_names[target->mechanism],

@@ -507,6 +507,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	for (size_t i = 0; !err && i < totals->nr_blocks; i++) {
 		struct fst_sums *sums = totals->blocks[i].sums;
 
+		totals->blocks[i].patched_calls = totals->blocks[i].tallies[FST_CALLS];
 		for (size_t e = 0; e < totals->nr_events; e++)
 			sums[e].cost_error = (double)sums[e].cost * engine->costs.error;
 	}
