@@ -3,7 +3,7 @@
 
 import pytest
 
-patches_by_default = pytest.mark.needs("x86", "scoped")
+pytestmark = [pytest.mark.on("host"), pytest.mark.needs("x86")]
 
 
 def breakpoints_and_jumps(machine, options):
@@ -12,7 +12,6 @@ def breakpoints_and_jumps(machine, options):
     return report, report.result.stdout.strip()
 
 
-@patches_by_default
 @pytest.mark.parametrize("asked, probe", [("auto", "patch"), ("patch",) * 2, ("uprobe",) * 2])
 def test_the_report_names_what_the_target_saw(machine, asked, probe):
     report, seen = breakpoints_and_jumps(machine, f"--user-probe={asked}")
