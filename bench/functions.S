@@ -42,6 +42,7 @@
 	.macro chain name
 	begin \name
 	save %rbx
+	mov $3, %eax
 1:	imul %rax, %rax
 	imul %rax, %rax
 	dec %rdi
@@ -50,13 +51,28 @@
 	end \name
 	.endm
 
-	.macro caller name, callee
+	/* The same, for nanoseconds: it goes on from its second argument, which is the last call's result. */
+	.macro links name
+	begin \name
+	mov %rsi, %rax
+	.rept 2
+	imul %rax, %rax
+	.endr
+1:	.rept 8
+	imul %rax, %rax
+	.endr
+	dec %rdi
+	jnz 1b
+	end \name
+	.endm
+
+	.macro caller name, callee, calls=100
 	begin \name
 	save %rbx
 	save %rbp
 	save %r12
 	mov %rdi, %rbp
-	mov $100, %ebx
+	mov $\calls, %ebx
 1:	mov %rbp, %rdi
 	call \callee
 	dec %ebx
@@ -98,6 +114,10 @@
 	chain work_twin
 	caller outer, work
 	caller outer_twin, work_twin
+	caller wide, work, 1000
+	caller wide_twin, work_twin, 1000
+	links link_chain
+	links link_chain_twin
 
 	.macro numbered_leaf number
 	.noaltmacro

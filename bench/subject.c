@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The program that the benchmark points every tool at. It times itself, and prints nanoseconds. */
+#include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -20,7 +23,8 @@ typedef void function(long);
 
 /* In functions.S. Each twin is the same code, left unprobed or given to a rival. */
 function leaf_push, leaf_push_twin, leaf_endbr, leaf_endbr_twin, many_0;
-function work, work_twin, outer, outer_twin, with_jump, without_jump;
+function work, work_twin, outer, outer_twin, wide, wide_twin, with_jump, without_jump;
+long link_chain(long links, long last), link_chain_twin(long links, long last);
 /* In library.c. */
 function library_leaf;
 
@@ -148,6 +152,85 @@ static double median_of_twin(function *probed, function *twin, long rounds, long
 	return median(times, calls) - median(clocks, calls);
 }
 
+static double time_chain(long (*chain)(long, long), long links)
+{
+	double start = now();
+	long last = 3;
+
+	for (int i = 0; i < CALLS_PER_BATCH; i++)
+		last = chain(links, last);
+	return (now() - start) / CALLS_PER_BATCH;
+}
+
+/* The twin's time for a call, from batches that alternate with the probed function's. */
+static double chain_of(double nanoseconds)
+{
+	double link = time_chain(link_chain_twin, 50), times[TURNS / 4];
+	long links, nr = sizeof(times) / sizeof(*times);
+
+	for (int i = 0; i < BATCHES; i++)
+		link = fmin(link, time_chain(link_chain_twin, 50));
+	links = lround(nanoseconds / (link / 50));
+	for (long i = 0; i < nr; i++) {
+		time_chain(link_chain, links);
+		times[i] = time_chain(link_chain_twin, links);
+	}
+	return median(times, nr);
+}
+
+/* How long each of some processes takes, which call the function once. */
+static double spawn(long nr)
+{
+	double start = now();
+
+	for (long i = 0; i < nr; i++) {
+		pid_t child = fork();
+
+		if (!child) {
+			execl("/proc/self/exe", "subject", "silent", NULL);
+			_exit(1);
+		}
+		waitpid(child, NULL, 0);
+	}
+	return (now() - start) / (double)nr;
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void start_sleepers(long nr)
+{
+	pthread_t thread;
+
+	while (nr--) {
+		if (pthread_create(&thread, NULL, sleep_for_ever, NULL))
+			exit(1);
+	}
+}
+
+/* Calls until its input ends, beside sleeping threads. Returns its longest stop. */
+static double be_live(long threads)
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+	double last, longest = 0;
+
+	start_sleepers(threads - 1);
+	/* So that only a stop keeps it waiting. */
+	pin(0);
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 2 });
+	puts("waiting");
+	fflush(stdout);
+	for (last = now(); !poll(&input, 1, 0); last = now()) {
+		leaf_push(0);
+		usleep(100);
+		longest = fmax(longest, now() - last);
+	}
+	return longest;
+}
+
 /* The whole run over its median millisecond, which a drifting clock speed cancels out of. */
 static double run_steadily(long milliseconds)
 {
@@ -249,12 +332,28 @@ static double run(const char *mode, long number)
 				      50000000 / number);
 	if (!strcmp(mode, "nested"))
 		return median_of_twin(outer, outer_twin, rounds_for(1e6 / NESTED_CALLS), 100);
+	if (!strcmp(mode, "wide"))
+		return median_of_twin(wide, wide_twin, rounds_for(1000), 200);
+	if (!strcmp(mode, "chain"))
+		return chain_of((double)number);
+	if (!strcmp(mode, "long"))
+		return typical_batch(leaf_push, 250L * CALLS_PER_BATCH);
+	if (!strcmp(mode, "spawn"))
+		return spawn(number);
+	if (!strcmp(mode, "live"))
+		return be_live(number);
+	if (!strcmp(mode, "silent"))
+		_exit(time_calls(leaf_push, 0, 1) < 0);
 	if (!strcmp(mode, "steady"))
 		return run_steadily(number);
 	if (!strcmp(mode, "ping-pong"))
 		return ping_pong();
 	if (!strcmp(mode, "threads"))
 		return call_in_threads(number);
+	if (!strcmp(mode, "idle")) {
+		start_sleepers(number);
+		return call_and_wait(1);
+	}
 	if (!strcmp(mode, "wait"))
 		return call_and_wait(number);
 	return time_calls(leaf_push, 0, 1);

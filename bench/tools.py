@@ -43,7 +43,7 @@ class Bench:
         library = str(directory / "libbench.so")
         output_of([*gcc, library, "-shared", "-fPIC", str(HERE / "library.c")])
         sources = [str(HERE / "subject.c"), str(HERE / "functions.S")]
-        output_of([*gcc, self.subject, *sources, library, "-pthread"])
+        output_of([*gcc, self.subject, *sources, library, "-pthread", "-lm"])
         output_of([*gcc, self.empty_probe, str(HERE / "empty-probe.c")])
         # In a position-independent executable from ld, addresses of code are file offsets.
         symbols = [line.split() for line in output_of(["nm", self.subject]).splitlines()]
@@ -52,11 +52,12 @@ class Bench:
     def alone(self, mode: str) -> list[str]:
         return [self.subject, *mode.split()]
 
-    def ours(self, options: str, mode: str) -> list[str]:
-        return self.ours_around(options, self.alone(mode))
+    def ours(self, options: str, mode: str, engine: str = "uprobe") -> list[str]:
+        return self.ours_around(options, self.alone(mode), engine)
 
-    def ours_around(self, options: str, command: list[str]) -> list[str]:
-        return ["perf-funcstat", "-j", "-o", str(self.report), *options.split(), "--", *command]
+    def ours_around(self, options: str, command: list[str], engine: str = "uprobe") -> list[str]:
+        ours = ["perf-funcstat", f"--user-probe={engine}", "-j", "-o", str(self.report)]
+        return [*ours, *options.split(), "--", *command]
 
     def bpftrace(self, function: str, mode: str) -> list[str]:
         place = f"{self.subject}:{function}"
@@ -102,10 +103,14 @@ class Bench:
                 return row
         raise SystemExit(f"the report has no {event} for {function}")
 
+    def seconds(self, function: str) -> float:
+        """On the CPU, from our last report."""
+        return float(self.row(function, "task-clock")["counter-value"]) / 1e3
+
     @contextmanager
-    def measuring(self, options: str, mode: str) -> Iterator[int]:
+    def measuring(self, options: str, mode: str, engine: str = "uprobe") -> Iterator[int]:
         """Gives perf's pid while its command, which has made the calls, waits."""
-        command = self.ours(options, mode)
+        command = self.ours(options, mode, engine)
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as perf:
             assert perf.stdout

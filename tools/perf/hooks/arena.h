@@ -99,6 +99,11 @@ struct fst_hook_state {
 	__u64 signal_stack;
 	__u64 signal_stack_size;
 	__u64 hits;
+	__u32 until_gauge; /* timed calls; see gauge.h */
+	__u16 gauge_gap;
+	__u16 gauge_has_period;
+	struct fst_gauge gauge; /* its latest readings, smoothed */
+	__s32 drift[FST_NR_HOOK_COSTS]; /* to add to the control's costs */
 	struct fst_stamp now; /* `overhead` is all that this thread's hooks have cost */
 	__u32 records[]; /* one for each context */
 };

@@ -201,6 +201,7 @@ hot void start_clocks(struct hit *hit, struct fst_record *record)
 
 	if (unlikely(record->start.word != state->now.word))
 		copy_start(record, &state->now);
+	state->until_gauge -= !!state->until_gauge;
 	charge(state, FST_HOOK_COST_OUTSIDE);
 	record->start.overhead = state->now.overhead;
 	charge(state, live.period > 1 ? FST_HOOK_COST_SAMPLED : FST_HOOK_COST_INSIDE);

@@ -7,6 +7,7 @@
  * shared memory holds, they touch nothing but the arena and the stack below the red zone, and end.
  */
 #include "funcstat/limits.h"
+#include "gauge.h"
 #include "quick.h"
 
 #define MAX_REPEATS 0xffff
@@ -289,12 +290,21 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 HOOK(fst_hook_enter)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
+	__u64 address = sp + site->frame_offset;
+	bool has_begun, is_timed;
 	struct hit hit;
-	bool is_timed;
 
 	if (unlikely(!live.active))
 		return;
-	if (unlikely(!hit_begin(&hit, sp + site->frame_offset))) {
+	has_begun = hit_begin(&hit, address);
+	/* Not on a signal stack, which may be small. */
+	if (has_begun && unlikely(!hit.state->until_gauge) && config.gauge_site &&
+	    number != config.gauge_site && hit.address == address) {
+		hit_end(&hit);
+		read_gauge(hit.state, hit.place.word);
+		has_begun = hit_begin(&hit, address);
+	}
+	if (unlikely(!has_begun)) {
 		if (live.active)
 			count_in_arena(no_thread);
 		return;

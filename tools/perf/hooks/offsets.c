@@ -47,6 +47,8 @@ __attribute__((used, section(".discard"))) static void define_offsets(void)
 	IN_STATE(DROPPED, dropped);
 	IN_STATE(HITS, hits);
 	IN_STATE(OVERHEAD, now.overhead);
+	IN_STATE(UNTIMED_DRIFT, drift[FST_HOOK_COST_UNTIMED]);
+	IN_STATE(IDLE_DRIFT, drift[FST_HOOK_COST_IDLE]);
 	IN_STATE(RECORDS, records);
 	IN_RECORD(DEPTH, depth);
 	IN_RECORD(COUNTDOWN, countdown);

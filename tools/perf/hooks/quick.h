@@ -62,18 +62,19 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 		is_outermost = true;
 		charge(state, FST_HOOK_COST_UNTIMED);
 	} else {
-		__u64 overhead = state->now.overhead + live.costs[FST_HOOK_COST_OUTSIDE];
+		__u64 overhead = state->now.overhead + cost_of(state, FST_HOOK_COST_OUTSIDE);
 
-		if (unlikely(record->start.word != word || live.period > 1 ||
+		if (unlikely(!state->until_gauge || record->start.word != word || live.period > 1 ||
 			     record->next_weight > 1))
 			return false;
 		record->weight = 1;
 		record->start.overhead = overhead;
-		overhead += live.costs[FST_HOOK_COST_INSIDE];
+		overhead += cost_of(state, FST_HOOK_COST_INSIDE);
 		record->start.ticks = read_ticks();
 		if (unlikely(!is_current(word)))
 			return false;
 		state->now.overhead = overhead;
+		state->until_gauge--;
 		record->tallies[FST_CALLS]++;
 		record->tallies[FST_CALLS_OUTERMOST]++;
 		record->depth = 1;

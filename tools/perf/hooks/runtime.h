@@ -51,6 +51,7 @@ struct fst_hook_config {
 	__u32 arena_mask;
 	__u32 nr_contexts;
 	__u32 nr_totals;
+	__u32 gauge_site; /* it has the last context; 0 for no gauge */
 	__s32 untimed_above; /* the thunks try their own way if the period is above this */
 	__u8 has_rdpid;
 	__u8 has_fsbase; /* rdfsbase is allowed */
@@ -78,6 +79,12 @@ enum fst_hook_cost {
  */
 #define FST_CALLS_FOR_EACH_TIMED 1024
 
+/* The two parts of a timed call of nothing. */
+struct fst_gauge {
+	__u32 inside;
+	__u32 outside;
+};
+
 /* perf changes this in the file. It has a page to itself, so no process comes to have a copy. */
 struct fst_hook_control {
 	__u32 active;
@@ -85,6 +92,7 @@ struct fst_hook_control {
 	__u64 ns_per_tick; /* times 2^32 */
 	__u64 max_calls; /* or 0 */
 	__u32 costs[FST_NR_HOOK_COSTS];
+	struct fst_gauge gauges[2]; /* as they read with those costs; the second with a period */
 	__u32 period; /* at most, one outermost call in this many is timed */
 } __attribute__((aligned(4096)));
 

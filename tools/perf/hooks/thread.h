@@ -274,9 +274,14 @@ hot void hit_end(struct hit *hit)
 	ONCE(hit->state->busy) = 0;
 }
 
+hot __s64 cost_of(const struct fst_hook_state *state, enum fst_hook_cost cost)
+{
+	return (__s32)(live.costs[cost] + state->drift[cost]);
+}
+
 hot void charge(struct fst_hook_state *state, enum fst_hook_cost cost)
 {
-	state->now.overhead += live.costs[cost];
+	state->now.overhead += cost_of(state, cost);
 }
 
 /* Without a consistent reading, the open calls are lost, as after a switch that was not seen. */

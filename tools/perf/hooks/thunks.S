@@ -119,7 +119,8 @@ try_\quick:
 .endm
 
 .macro charge cost
-	mov \cost(%rip), %eax
+	mov \cost\()_COST(%rip), %eax
+	add \cost\()_DRIFT(%rdx), %eax
 	add %rax, OVERHEAD(%rdx)
 .endm
 
@@ -172,7 +173,7 @@ untimed_enter:
 	movq $1, DEPTH(%rcx) /* and a weight of 0 */
 	incq CALLS(%rcx)
 	incq OUTERMOST(%rcx)
-	charge UNTIMED_COST
+	charge UNTIMED
 	end fst_quick_enter
 
 	/* count_entry(). */
@@ -183,7 +184,7 @@ untimed_enter:
 	incq CALLS(%rcx)
 	incq OUTERMOST(%rcx)
 	incq RETURNED(%rcx)
-	charge IDLE_COST
+	charge IDLE
 	cmp HIGHEST_ENTRY(%rcx), %rsi
 	je 6b
 	jb 3f
@@ -221,7 +222,7 @@ untimed_exit:
 2:	ja 7b
 	cmpl $0, DROPPED(%rdx)
 	jne 7b
-	charge IDLE_COST
+	charge IDLE
 	jmp 6b
 
 	.section .note.GNU-stack, "", @progbits

@@ -88,8 +88,10 @@ struct fst_tsc_time fst_tsc_time__now(void)
 
 struct trial {
 	const struct fst_hook_memory *memory;
+	struct fst_hook_state *state;
 	struct fst_record *record;
 	double samples[FST_NR_HOOK_COSTS][BATCHES];
+	double gauges[2][2][BATCHES]; /* without a period and with one; inside and outside */
 	uint64_t nr_calls;
 };
 
@@ -116,6 +118,19 @@ static double time_patched(struct trial *trial, double *seen)
 	return timed;
 }
 
+static void read_gauge(struct trial *trial, int batch, bool has_period)
+{
+	struct fst_hook_state *state = trial->state;
+
+	state->gauge = (struct fst_gauge){};
+	state->until_gauge = trial->record->countdown = 0;
+	fst_stub_patched(0);
+	trial->nr_calls++;
+	state->until_gauge = UINT32_MAX;
+	trial->gauges[has_period][0][batch] = state->gauge.inside;
+	trial->gauges[has_period][1][batch] = state->gauge.outside;
+}
+
 static void run_batch(struct trial *trial, int batch)
 {
 	uint64_t (*doorbell)(uint64_t) = (void *)&trial->memory->runtime->code[FST_DOORBELL_OFFSET];
@@ -126,8 +141,10 @@ static void run_batch(struct trial *trial, int batch)
 
 	trial->samples[FST_HOOK_COST_INSIDE][batch] = seen - plain;
 	trial->samples[FST_HOOK_COST_OUTSIDE][batch] = timed - seen;
+	read_gauge(trial, batch, false);
 	control->period = PERIOD;
 	time_patched(trial, &seen);
+	read_gauge(trial, batch, true);
 	trial->samples[FST_HOOK_COST_SAMPLED][batch] = seen - plain;
 	record->countdown = CALLS_PER_BATCH;
 	trial->samples[FST_HOOK_COST_UNTIMED][batch] = time_patched(trial, &seen) - plain;
@@ -143,20 +160,21 @@ static void *run_trial(void *data)
 {
 	struct trial *trial = data;
 	const struct fst_hook_memory *memory = trial->memory;
-	const struct fst_hook_state *state;
+	size_t context = memory->runtime->config.nr_contexts - FST_EXTRA_CONTEXTS;
 	__u32 offset;
 
 	/* Enough for the hooks to take up the period. */
 	trial->nr_calls = PERIOD * FST_CALLS_FOR_EACH_TIMED;
 	time_calls(fst_stub_patched, PERIOD * FST_CALLS_FOR_EACH_TIMED);
 	/* This is the first thread to ring. */
-	state = fst_hook_memory__at(memory, memory->arena->states[1]);
-	offset = memory->arena->states[1] ?
-			 state->records[memory->runtime->config.nr_contexts - 1] :
-			 0;
+	trial->state = fst_hook_memory__at(memory, memory->arena->states[1]);
+	offset = memory->arena->states[1] ? trial->state->records[context] : 0;
 	trial->record = offset ? fst_hook_memory__at(memory, offset) : NULL;
 	for (int batch = 0; trial->record && batch < BATCHES; batch++)
 		run_batch(trial, batch);
+	/* For the slot's next thread. */
+	if (trial->record)
+		trial->state->until_gauge = trial->state->gauge_gap = 0;
 	return NULL;
 }
 
@@ -167,15 +185,21 @@ static int compare_doubles(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static double median_of(double samples[static BATCHES])
+{
+	qsort(samples, BATCHES, sizeof(*samples), compare_doubles);
+	return fmax(samples[BATCHES / 2], 0);
+}
+
 static void solve(struct fst_hook_costs *costs, struct trial *trial)
 {
 	const double *inside = trial->samples[FST_HOOK_COST_INSIDE];
 
-	for (int i = 0; i < FST_NR_HOOK_COSTS; i++) {
-		qsort(trial->samples[i], BATCHES, sizeof(double), compare_doubles);
-		costs->costs[i] =
-			lround(ldexp(fmax(trial->samples[i][BATCHES / 2], 0), FST_HOOK_COST_SHIFT));
-	}
+	for (int i = 0; i < FST_NR_HOOK_COSTS; i++)
+		costs->costs[i] = lround(ldexp(median_of(trial->samples[i]), FST_HOOK_COST_SHIFT));
+	for (int i = 0; i < 2; i++)
+		costs->gauges[i] = (struct fst_gauge){ lround(median_of(trial->gauges[i][0])),
+						       lround(median_of(trial->gauges[i][1])) };
 	costs->error = LEAST_ERROR + (inside[BATCHES * 3 / 4] - inside[BATCHES / 4]) /
 					     fmax(inside[BATCHES / 2], 1);
 }

@@ -15,6 +15,7 @@ struct fst_tsc_time fst_tsc_time__now(void);
 
 struct fst_hook_costs {
 	__u32 costs[FST_NR_HOOK_COSTS];
+	struct fst_gauge gauges[2];
 	double error; /* of any of them: a half-width, as a part of it */
 };
 

@@ -301,6 +301,8 @@ static int calibrate(struct patch_engine *engine, struct fst_tsc_time since)
 		  ldexp(engine->costs.costs[FST_HOOK_COST_UNTIMED], -FST_HOOK_COST_SHIFT));
 	for (int i = 0; !engine->options->raw && i < FST_NR_HOOK_COSTS; i++)
 		control->costs[i] = engine->costs.costs[i];
+	for (int i = 0; !engine->options->raw && i < 2; i++)
+		control->gauges[i] = engine->costs.gauges[i];
 	control->max_calls = engine->options->max_calls;
 	fst_hook_results__retire(&engine->results, 1);
 	reset(&engine->base);
@@ -312,7 +314,10 @@ static int set_up(struct patch_engine *engine)
 	const struct fst_session_options *options = engine->options;
 	struct fst_tsc_time since = fst_tsc_time__now();
 	struct fst_hook_config config = {
-		.nr_contexts = options->plan->nr_contexts + 1,
+		.nr_contexts = options->plan->nr_contexts + FST_EXTRA_CONTEXTS,
+		.gauge_site = options->nr_events && !options->self && !options->max_calls ?
+				      options->plan->patches->nr_sites + 1 :
+				      0,
 		.nr_totals =
 			FST_TOTAL_COUNTER + (options->pmu ? bpf_pmu__nr_counters(options->pmu) : 0),
 		.reads_clock = options->nr_events > 0,

@@ -48,7 +48,8 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 {
 	struct fst_payload *payload = &memory->payload;
 	const struct fst_patch_plan *plan = payload->plan;
-	struct fst_hook_site stub = { config.nr_contexts - 1, .frame_offset = RETURN_ADDRESS_SIZE };
+	struct fst_hook_site stub = { config.nr_contexts - FST_EXTRA_CONTEXTS,
+				      .frame_offset = RETURN_ADDRESS_SIZE };
 	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
 	struct fst_runtime *runtime;
 	struct stat status;
@@ -64,7 +65,8 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	       (uintptr_t)fst_hook_code_end - (uintptr_t)fst_hook_code);
 	runtime->config = config;
 	memcpy(runtime->sites, plan->sites, plan->nr_sites * sizeof(stub));
-	runtime->sites[plan->nr_sites] = stub;
+	for (int i = 0; i < FST_EXTRA_CONTEXTS; i++, stub.context++)
+		runtime->sites[plan->nr_sites + i] = stub;
 	if (fcntl(payload->runtime_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) ||
 	    fstat(payload->runtime_fd, &status))
 		return -errno;
@@ -86,7 +88,8 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 		.arena_fd = -1,
 		.runtime_fd = -1,
 		.runtime_size = fst_page__round_up(sizeof(struct fst_runtime) +
-						   (plan->nr_sites + 1) * sizeof(*plan->sites)),
+						   (plan->nr_sites + FST_EXTRA_CONTEXTS) *
+							   sizeof(*plan->sites)),
 		.arena_size = arena + FST_ARENA_SLACK,
 	};
 	config.arena_offset = payload->runtime_size;

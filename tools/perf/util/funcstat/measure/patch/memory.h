@@ -14,10 +14,10 @@ struct fst_hook_memory {
 	struct fst_arena *arena;
 };
 
-/*
- * One context and two sites, an entry and an exit, follow the plan's, for calibration. The caller
- * fills in the configuration but for the arena and the CPU's features. Logs nothing.
- */
+/* Calibration's and the gauge's, each with one site. They follow the plan's. */
+#define FST_EXTRA_CONTEXTS 2
+
+/* The caller fills in the configuration but for the arena and the CPU's features. Logs nothing. */
 int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch_plan *plan,
 			  struct fst_hook_config config);
 /* `published_fd` is the BPF map's, and is borrowed. */

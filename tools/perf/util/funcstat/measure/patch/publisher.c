@@ -187,12 +187,38 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 	return 0;
 }
 
-void fst_publisher__exit(struct fst_publisher *publisher)
+static void *detach(void *data)
 {
+	struct fst_publisher *publisher = data;
+
 	while (publisher->nr_fds)
 		close(publisher->fds[--publisher->nr_fds]);
 	free(publisher->fds);
 	publish_bpf__destroy(publisher->skeleton);
+	return NULL;
+}
+
+static void *detach_and_free(void *publisher)
+{
+	detach(publisher);
+	free(publisher);
+	return NULL;
+}
+
+/* Removing a uprobe waits for grace periods, which the BPF engine is about to wait for too. */
+void fst_publisher__exit(struct fst_publisher *publisher)
+{
+	struct fst_publisher *copy = malloc(sizeof(*copy));
+	pthread_t thread;
+
+	if (copy)
+		*copy = *publisher;
+	if (copy && !pthread_create(&thread, NULL, detach_and_free, copy)) {
+		pthread_detach(thread);
+	} else {
+		free(copy);
+		detach(publisher);
+	}
 	*publisher = (struct fst_publisher){};
 }
 
