@@ -27,6 +27,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="only the core tests, and those that the newest guest cannot run",
     )
+    parser.addoption("--one-engine", action="store_true", help="of two engines, only the first")
     parser.addoption("--full", action="store_true", help="run stress tests at their full size")
     parser.addoption("--seed", type=int, help="for stress tests (default: 1, random with --full)")
 
@@ -52,12 +53,28 @@ def boot_options(item):
     return " ".join(option for mark in item.iter_markers("boot") for option in mark.args)
 
 
+def pytest_generate_tests(metafunc):
+    mark = metafunc.definition.get_closest_marker("engines")
+    if mark and len(mark.args) > 1 and "engine" in metafunc.fixturenames:
+        names = [
+            name for name in mark.args if has_engine(BEDS[metafunc.config.option.machine], name)
+        ]
+        metafunc.parametrize("engine", names[:1] if metafunc.config.option.one_engine else names)
+
+
+def has_engine(bed, name):
+    return name != "patch" or "x86" in bed.tags
+
+
 def applies(item, bed):
     for mark in (*item.iter_markers("on"), *item.iter_markers("needs")):
         if unknown := set(mark.args) - ALL_TAGS:
             raise pytest.UsageError(f"{item.nodeid}: {unknown} not among {sorted(ALL_TAGS)}")
     if "machine" not in item.fixturenames:
         return bed.name == "host"
+    engines = item.get_closest_marker("engines")
+    if engines and not any(has_engine(bed, name) for name in engines.args):
+        return False
     if bed.name == "host" and (boot_options(item) or item.get_closest_marker("reboot")):
         return False
     return all(bed.tags & set(mark.args) for mark in item.iter_markers("on")) and all(
@@ -140,14 +157,21 @@ def backend(bed, perf_dir):
 
 
 @pytest.fixture
-def machine(request, bed, backend):
+def engine(request):
+    """The test's --user-probe, or None. A test that has two gets each as a parameter instead."""
+    mark = request.node.get_closest_marker("engines")
+    return mark.args[0] if mark else None
+
+
+@pytest.fixture
+def machine(request, bed, backend, engine):
     if bed.name == "host":
         with tempfile.TemporaryDirectory(prefix="funcstat-test-") as directory:
             os.chmod(directory, 0o755)  # for tests that drop privilege
-            yield Machine(bed, backend, directory)
+            yield Machine(bed, backend, directory, engine)
             backend.end_test()
     else:
-        yield Machine(bed, backend, backend.begin_test(boot_options(request.node)))
+        yield Machine(bed, backend, backend.begin_test(boot_options(request.node)), engine)
         backend.end_test()
         if request.node.get_closest_marker("reboot"):
             backend.stop()

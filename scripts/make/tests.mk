@@ -26,7 +26,7 @@ PYTEST_AS_ROOT := $(if $(SUDO),$(SUDO) env "PATH=$$PATH" PYTHONDONTWRITEBYTECODE
 # pytest runs tests/e2e, or SUITES.
 .PHONY: check-e2e check-guest check-packaging
 check-e2e: all
-	@$(PYTEST_AS_ROOT) --perf-dir=$(OUT) $(SUITES)
+	@$(PYTEST_AS_ROOT) --perf-dir=$(OUT) $(if $(VARIANT),--one-engine) $(SUITES)
 
 check-guest:
 	$(if $(GUEST),,$(error set GUEST to x86- or arm64-, followed by 6.1, 6.12, newest or rt))

@@ -6,7 +6,10 @@ import statistics
 
 import pytest
 
+from harness.engines import with_both_engines, with_patches, with_uprobes
+
 host_only = pytest.mark.on("host")
+PATCHED = pytest.param("auto", marks=with_patches)
 
 
 def assert_faults(block, expected, first_touches=2):
@@ -14,6 +17,7 @@ def assert_faults(block, expected, first_touches=2):
     assert expected <= block.value("page-faults") <= expected + first_touches, block
 
 
+@with_both_engines
 def test_one_function(machine):
     report = machine.stat(f"-f hot {machine.build('faults.c')} 200 3")
     hot = report["hot"]
@@ -25,7 +29,7 @@ def test_one_function(machine):
 
 
 @host_only
-@pytest.mark.parametrize("exit_probe", ["auto", "return"])
+@pytest.mark.parametrize("exit_probe", [PATCHED, "sites", "return"])
 @pytest.mark.parametrize(
     "flags", ["-O2 -pie -fPIE", "-O2 -no-pie", "-O2 -static", "-O0 -static-pie -fPIE"]
 )
@@ -41,7 +45,7 @@ def gauges(report):
     return sum(int(found) for found in re.findall(r"(\d+) gauges", report.result.stderr))
 
 
-@pytest.mark.parametrize("exit_probe", ["sites", "return"])
+@pytest.mark.parametrize("exit_probe", [PATCHED, "sites", "return"])
 def test_every_call_is_in_every_histogram(machine, exit_probe):
     arguments = f"--exit-probe {exit_probe} -f hot {machine.build('faults.c')} 200 3"
     for hot in (machine.stat(arguments)["hot"], machine.stat(f"--self {arguments}")["hot"]):
@@ -52,12 +56,14 @@ def test_every_call_is_in_every_histogram(machine, exit_probe):
 
 
 @host_only
+@with_both_engines
 def test_a_call_that_sleeps_keeps_its_counts(machine):
     report = machine.stat(f"-f hot {machine.build('neighbour.c')} 20")
     assert_faults(report["hot"], 80)
 
 
 @host_only
+@with_uprobes
 def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
     program = machine.build("faults.c")
     cases = {"": True, "--self": True, "--raw": False, "-e page-faults": False}
@@ -66,6 +72,7 @@ def test_the_cpus_speed_is_gauged_only_where_times_are_corrected(machine):
 
 
 @host_only
+@with_uprobes
 def test_the_cpus_speed_is_gauged_within_a_long_recursion(machine):
     report = machine.stat(f"-vv -f dive {machine.build('nesting.c')} 20000")
     assert gauges(report) > report["dive"].value("calls-outermost") == 5
@@ -87,7 +94,7 @@ def parts_removed(report):
 
 
 @host_only
-@pytest.mark.parametrize("exit_probe", ["sites", "return"])
+@pytest.mark.parametrize("exit_probe", [PATCHED, "sites", "return"])
 def test_the_probes_cost_is_removed_from_times(machine, exit_probe):
     """A busy machine can put one run's calibration far out, so the middle run is judged."""
     arguments = f"--exit-probe {exit_probe} -f outer,inner {machine.build('timed.c')}"
@@ -97,6 +104,7 @@ def test_the_probes_cost_is_removed_from_times(machine, exit_probe):
 
 
 @pytest.mark.core
+@with_both_engines
 def test_threads_and_children_from_their_first_instruction(machine):
     hot = machine.stat(f"-f hot {machine.build('family.c', libs='-pthread')}")["hot"]
     assert (hot.calls, hot.value("calls-lost")) == (3231, 0)
@@ -109,6 +117,7 @@ def test_no_inherit_leaves_out_threads_and_children(machine):
     assert (report["hot"].calls, report.result.stdout) == (1, "OK\n")
 
 
+@with_both_engines
 def test_a_sleeping_call_is_not_charged_its_neighbour(machine):
     hot = machine.stat(f"-f hot {machine.build('neighbour.c')} 20")["hot"]
     assert hot.calls == 20
@@ -119,6 +128,7 @@ def test_a_sleeping_call_is_not_charged_its_neighbour(machine):
     assert asleep_ns > 20 * 1e6
 
 
+@with_both_engines
 def test_recursion_and_nesting(machine):
     program = machine.build("nesting.c")
     report = machine.stat(f"-f dive,ping,pong -f outer -f middle,inner {program} 150")
@@ -141,12 +151,12 @@ def test_recursion_and_nesting(machine):
 @pytest.mark.parametrize(
     "options",
     [
-        "--self",
-        "--raw",
-        "--per-thread",
+        *(
+            pytest.param(option, marks=engine, id=f"{option}-{engine.args[0]}")
+            for option in ("--self", "--raw", "--per-thread", "-r 2", "--max-calls 1000")
+            for engine in (with_patches, with_uprobes)
+        ),
         "-a",
-        "-r 2",
-        "--max-calls 1000",
         "--slowest 3",
         "--per-call=calls",
         "--exit-probe=sites",
@@ -161,6 +171,7 @@ def test_no_option_changes_a_single_functions_counts(machine, options):
 
 
 @host_only
+@with_both_engines
 def test_deep_recursion(machine):
     dive = machine.stat(f"-f dive {machine.build('nesting.c')} 5000")["dive"]
     assert (dive.calls, dive.value("calls-outermost"), dive.value("calls-lost")) == (25000, 5, 0)
@@ -168,6 +179,7 @@ def test_deep_recursion(machine):
 
 
 @host_only
+@with_both_engines
 def test_self_leaves_out_measured_callees(machine):
     program = machine.build("nesting.c")
     report = machine.stat(f"--self -f outer,middle,inner {program}")
@@ -177,6 +189,7 @@ def test_self_leaves_out_measured_callees(machine):
     assert_faults(machine.stat(f"--self -f outer {program}")["outer"], 45)
 
 
+@with_both_engines
 def test_through_a_shell(machine):
     program = machine.build("faults.c")
     script = f"{program} 10 1; {program} 20 1 | cat; exec {program} 40 1"
@@ -190,6 +203,7 @@ CALLER = "void hot(void); int main(void) { for (int i = 0; i < 50; i++) hot(); }
 
 
 @host_only
+@with_both_engines
 def test_library_is_the_one_that_the_loader_takes(machine):
     for faults, name in enumerate(["path/libhot.so", "preload/libhot.so", "libhot.so"], 1):
         machine.build("hot.c", text=LIBRARY % faults, name=name, flags="-O2 -shared -fPIC")
@@ -210,6 +224,7 @@ def test_library_is_the_one_that_the_loader_takes(machine):
 @pytest.mark.on("host", "newest", "rt")
 @pytest.mark.needs("native")
 @pytest.mark.core
+@with_both_engines
 def test_sqlite_steps_once_for_each_row_and_once_more(machine):
     machine.borrow("sqlite3")
     query = (
@@ -221,6 +236,7 @@ def test_sqlite_steps_once_for_each_row_and_once_more(machine):
 
 
 @host_only
+@with_both_engines
 def test_chosen_events_groups_and_modifiers(machine):
     events = "{minor-faults,major-faults},page-faults:u,page-faults:k,syscalls:sys_enter_write"
     hot = machine.stat(f"-e '{events}' -f hot {machine.build('neighbour.c')} 10")["hot"]
@@ -231,6 +247,7 @@ def test_chosen_events_groups_and_modifiers(machine):
 
 
 @host_only
+@with_both_engines
 def test_share_is_of_the_whole_command(machine):
     program = machine.build("frequent.c", libs="-pthread")
     other = machine.put(machine.compile("frequent.c", libs="-pthread"), "other")

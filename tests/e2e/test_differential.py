@@ -11,6 +11,7 @@ import re
 import pytest
 
 from harness import callgrind
+from harness.engines import with_both_engines
 
 pytestmark = pytest.mark.on("host")
 
@@ -65,6 +66,7 @@ def run_probed(machine, functions, command):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
+@with_both_engines
 def test_random_functions(machine, program, seed):
     stem, command = PROGRAMS[program]
     machine.run("seq 300 > numbers; echo 'int f(void) { return 1; }' | gcc -xc -c -o object.o -")

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from harness.engines import with_both_engines
+
 pytestmark = pytest.mark.on("host")
 
 DEFAULTS = [
@@ -81,6 +83,7 @@ def test_breakpoint_event(machine, program):
 
 
 @pytest.mark.parametrize(("option", "faults"), [("--all-user", 150), ("--all-kernel", 0)])
+@with_both_engines
 def test_privilege_levels(machine, program, option, faults):
     block = machine.stat(f"-f work {option} -e page-faults {program}")["work"]
     assert block.value("page-faults") == faults
@@ -125,6 +128,7 @@ def test_the_most_events_under_a_low_descriptor_limit(machine, program):
     assert [report["work"].value(f"f{i}") for i in range(48)] == [150] * 48
 
 
+@with_both_engines
 def test_usual_rates_are_over_the_functions_own_time(machine, program):
     block = machine.stat(f"-f work --raw -e task-clock,page-faults {program}")["work"]
     row = block["page-faults"]

@@ -3,6 +3,8 @@
 
 import pytest
 
+from harness.engines import with_patches, with_uprobes
+
 pytestmark = [pytest.mark.needs("guest"), pytest.mark.core]
 
 OUTER_CALLS = ("outer", "calls")
@@ -32,7 +34,14 @@ def test_every_option_loads_and_runs(machine, options):
 
 
 @pytest.mark.needs("preempt")
-@pytest.mark.parametrize("options", ["", "--self", "--exit-probe=return"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param("", marks=with_patches, id="patch"),
+        pytest.param("--self", marks=with_patches, id="--self-patch"),
+        *(pytest.param(each, marks=with_uprobes) for each in ("", "--self", "--exit-probe=return")),
+    ],
+)
 def test_threads_that_preempt_each_other_in_the_probes(machine, options):
     program = machine.build("preempted.c")
     report = machine.stat(f"{options} -f hot {program} 2500")

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import obedient
+from harness.engines import with_both_engines, with_uprobes
 from harness.obedient import Obedient, attach
 from harness.workloads import CACHE
 
@@ -66,6 +67,7 @@ value: .quad 35
 
 @on_x86_host
 @pytest.mark.parametrize("packing", ["", "-Wl,-z,pack-relative-relocs"])
+@with_both_engines
 def test_instructions_with_text_relocations_get_no_probe(machine, packing):
     flags = f"-shared -Wl,-z,notext {packing}"
     machine.build("relocated.s", text=RELOCATED, name="librelocated.so", flags=flags)
@@ -174,6 +176,7 @@ def test_a_command_under_a_translator_is_refused(machine, translator):
 
 @host_only
 @pytest.mark.parametrize("translator", ["valgrind -q --tool=none", QEMU])
+@with_both_engines
 def test_a_translator_that_a_script_starts_is_left_alone(machine, translator):
     program = obedient.build(machine)
     script = f"echo call 1 | {program}; echo fork 10 | {translator} {program}; exec {program}"
@@ -280,6 +283,7 @@ def test_a_file_without_a_lease_loses_its_probes_as_it_is_written(machine):
 
 
 @pytest.mark.on("host", "arm64-newest")
+@with_uprobes
 def test_a_death_at_a_copied_breakpoint_is_explained(machine):
     report = machine.stat(f"-f hot {machine.build('self-aware.c')} copy", check=False)
     assert report.result.status == 128 + signal.SIGTRAP

@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from harness import obedient
+from harness.engines import with_both_engines
 from harness.obedient import Obedient, attach
 from harness.report import Report
 
@@ -22,11 +23,13 @@ def program(machine):
 
 @host_only
 @pytest.mark.parametrize("ending, status", [("exit 0", 0), ("exit 42", 42), ("kill -9 $$", 137)])
+@with_both_engines
 def test_exit_status_is_the_commands(machine, program, ending, status):
     report = machine.stat(f"-f {program}:hot -- sh -c '{program} 5; {ending}'", check=False)
     assert (report.result.status, report["hot"].calls) == (status, 5)
 
 
+@with_both_engines
 def test_interrupt_reports_the_open_call(machine):
     target = Obedient(machine.start_stat(f"-f hot,stay {obedient.build(machine)}"))
     target.do("call 9")
@@ -65,6 +68,7 @@ def test_ctrl_c_reports_at_once_and_stays_while_the_command_does(machine, progra
 
 @host_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@with_both_engines
 def test_a_signal_to_perf_alone_leaves_the_command_running(machine, number):
     target = Obedient(machine.start_stat(f"-f hot {obedient.build(machine)}"))
     perf = target.process
@@ -79,6 +83,7 @@ def test_a_signal_to_perf_alone_leaves_the_command_running(machine, number):
 
 @host_only
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@with_both_engines
 def test_a_signal_leaves_a_process_running_without_probes(machine, number):
     target = Obedient(machine.start(obedient.build(machine)))
     perf = attach(machine, f"-f hot -p {target.pid}")
@@ -221,6 +226,7 @@ def test_other_names_for_the_command(machine, program, command):
 
 @host_only
 @pytest.mark.needs("smp")
+@with_both_engines
 def test_holes_among_the_possible_cpus(machine, program):
     """Where perf alone sees CPU 1 as the only possible one, their count is no bound for them."""
     machine.write("possible", "1\n")

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from harness.engines import with_both_engines
+
 EVENTS = "-e page-faults"
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
 
@@ -93,6 +95,7 @@ def build(machine, source, cc, flags, **options):
     return machine.build(source, name=name, cc=cc, flags=flags, **options)
 
 
+@with_both_engines
 def test_every_way_in_which_a_call_ends(machine):
     programs = {}
     for cc, flags in BUILDS:
@@ -101,6 +104,7 @@ def test_every_way_in_which_a_call_ends(machine):
     check_programs(machine, programs)
 
 
+@with_both_engines
 def test_hardened_and_static_programs(machine):
     protection = "-fcf-protection" if machine.has("x86") else "-mbranch-protection=standard"
     hardened = f"-O2 {protection} -D_FORTIFY_SOURCE=2 -fstack-protector-all -fno-plt"
@@ -116,6 +120,7 @@ def test_hardened_and_static_programs(machine):
 
 
 @pytest.mark.on("host", "arm64-6.12")
+@with_both_engines
 def test_unwinders_that_have_lost_their_symbols(machine, tmp_path):
     programs = {}
     for source, table in (
@@ -162,6 +167,7 @@ def awkward(machine):
     }
 
 
+@with_both_engines
 def test_code_that_kernels_refuse_or_mistake(machine):
     programs = {build_awkward(machine): awkward(machine)}
     report = check_programs(machine, programs)
@@ -183,6 +189,7 @@ def test_a_glob_leaves_out_what_it_cannot_prove(machine):
     assert "holds_data: there is data among the code" in result.stderr
 
 
+@with_both_engines
 def test_functions_that_would_notice_a_return_probe(machine):
     table = {
         "leaf": Expected(calls=20),
@@ -199,6 +206,7 @@ def test_functions_that_would_notice_a_return_probe(machine):
     check_programs(machine, programs)
 
 
+@with_both_engines
 def test_library_functions_that_return_twice_or_never(machine):
     program = build(machine, "onlookers.c", "gcc", "-O2 -fno-omit-frame-pointer")
     report = machine.stat(f"{EVENTS} -f vfork,_setjmp,dlsym,longjmp {program}")
@@ -210,6 +218,7 @@ def test_library_functions_that_return_twice_or_never(machine):
 
 
 @pytest.mark.on("host", "arm64-6.12")
+@with_both_engines
 def test_the_stack_switcher_and_the_unwinder_can_be_measured_themselves(machine):
     report = machine.stat(f"{EVENTS} -f swapcontext {machine.build('endings.c')}")
     assert not mismatches(report["swapcontext"], Expected(calls=22))
@@ -229,6 +238,7 @@ def test_auto_never_replaces_a_return_address(machine):
 
 
 @pytest.mark.on("host", "arm64-newest")
+@with_both_engines
 def test_code_that_is_reached_by_distances_between_labels(machine):
     table = {"interpret": Expected(50, calls=30, unwound=10, slack=100)}
     builds = [*BUILDS, ("gcc", "-Os -DOFFSET=short"), ("clang", "-O2 -DOFFSET=long")]
@@ -239,6 +249,7 @@ def test_code_that_is_reached_by_distances_between_labels(machine):
 
 @pytest.mark.on("host")
 @pytest.mark.needs("x86")
+@with_both_engines
 def test_return_thunks_are_returns(machine):
     programs = {
         build(machine, "endings.c", "gcc", f"-O2 -mfunction-return={kind}"): endings(True)
@@ -251,6 +262,7 @@ def test_return_thunks_are_returns(machine):
 
 @pytest.mark.on("host")
 @pytest.mark.needs("x86")
+@with_both_engines
 def test_a_tail_call_of_the_large_model_is_no_switch(machine):
     table = {
         "tail_caller": Expected(10, warns="tail call"),
@@ -263,6 +275,7 @@ def test_a_tail_call_of_the_large_model_is_no_switch(machine):
 
 
 @pytest.mark.on("host", "arm64-newest")
+@with_both_engines
 def test_signal_handlers_that_throw_or_switch_stacks(machine):
     flags = "-O2 -fnon-call-exceptions -static-libstdc++ -static-libgcc"
     report = machine.stat(
@@ -288,6 +301,7 @@ def test_a_forced_return_probe_is_warned_of_or_refused(machine):
 
 
 @pytest.mark.on("host")
+@with_both_engines
 def test_rust_panics(machine):
     check_programs(
         machine, {machine.build("panics.rs"): {"panics": Expected(0, unwound=5, slack=99)}}

@@ -10,6 +10,7 @@ import pytest
 
 from harness import ROOT, obedient
 from harness.arguments import passed_to_stat
+from harness.engines import with_both_engines, with_uprobes
 from harness.obedient import Control, Obedient
 
 pytestmark = pytest.mark.on("host")
@@ -205,6 +206,7 @@ def test_without_our_options_perf_stat_is_unchanged(machine):
     )
 
 
+@with_both_engines
 def test_repeats(machine, program):
     machine.write("n", "0")
     script = f"n=$(($(cat n) + 10)); echo $n > n; {program} $n 2"
@@ -229,6 +231,7 @@ def test_repeats_that_are_interrupted(machine, program, runs, reports):
     assert ("only 2 of 9 runs" in report.text) == bool(runs)
 
 
+@with_both_engines
 def test_pre_and_post_surround_each_run_and_are_not_measured(machine, program):
     machine.run(f"mv {program} built")
     pre = f"[ -e {program} ] || cp built {program}; echo pre; {program} 1000"
@@ -245,6 +248,7 @@ def test_a_program_that_changes_between_runs_is_refused(machine, program, rebuil
     assert "has changed" in report.result.stderr
 
 
+@with_both_engines
 def test_intervals_add_up_to_their_summary(machine):
     perf = machine.start_stat(f"-I 20 --summary -f hot {obedient.build(machine)}")
     target = Obedient(perf)
@@ -261,6 +265,7 @@ def test_intervals_add_up_to_their_summary(machine):
     assert 222 <= sum(intervals) == summary <= 224
 
 
+@with_both_engines
 def test_interval_count_ends_the_measuring_but_not_the_command(machine):
     perf = machine.start_stat(f"-I 20 --interval-count 3 -f hot {obedient.build(machine)}")
     target = Obedient(perf)
@@ -291,6 +296,7 @@ def test_timeout_ends_a_command_but_not_a_process(machine):
     assert (report["hot"].calls, report.result.status) == (8, 128 + signal.SIGTERM)
 
 
+@with_both_engines
 def test_delay(machine, program):
     early = machine.stat(f"-D 600000 -f hot {program}")
     assert early["hot"].calls == 0
@@ -304,6 +310,7 @@ def test_delay(machine, program):
 
 
 @pytest.mark.parametrize("intervals", ["", "-I 600000 --summary"])
+@with_uprobes
 def test_control_is_acknowledged_once_it_has_taken_effect(machine, intervals):
     control = Control(machine)
     arguments = f"-D -1 {control.option} {intervals} -f hot {obedient.build(machine)}"
@@ -328,6 +335,7 @@ def test_no_merge_splits_by_cpu(machine, program):
     assert calls == {str(cpu): 9}
 
 
+@with_both_engines
 def test_user_and_kernel_mode(machine, program):
     for option, faults in [("--all-user", 100), ("--all-kernel", 0)]:
         report = machine.stat(f"{option} -e page-faults -f hot {program} 50 2")
@@ -341,6 +349,7 @@ def test_filter(machine):
         assert machine.stat(arguments)["hot"].value("syscalls:sys_enter_write") == writes
 
 
+@with_both_engines
 def test_null_counts_only_calls_and_detailed_adds_events(machine, program):
     hot = machine.stat(f"-n -f hot {program} 9")["hot"]
     assert hot.calls == 9 and "page-faults" not in hot
@@ -368,6 +377,7 @@ def test_big_numbers(machine, program):
         assert re.search(rf"^ +{calls} +calls", text, re.MULTILINE)
 
 
+@with_both_engines
 def test_raw_leaves_the_probes_cost_in(machine, program):
     corrected, raw = (
         machine.stat(f"{option} -f hot {program} 1000 0")["hot"]["duration_time"]

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import obedient
+from harness.engines import with_both_engines, with_uprobes
 from harness.obedient import Control, Obedient, attach
 
 host_only = pytest.mark.on("host")
@@ -41,6 +42,7 @@ def assert_charged(block, calls, faults, first_touches=3):
 
 
 @pytest.mark.core
+@with_uprobes
 def test_a_callee_is_probed_only_while_calls_jump_there(machine, program):
     target = measure(machine, program)
     target.do("skip 10", "callee 10")
@@ -110,6 +112,7 @@ def test_a_full_standard_error_holds_no_target_up(machine, program):
 
 
 @host_only
+@with_both_engines
 def test_a_callee_stays_probed_while_a_call_is_inside(machine, program):
     target = measure(machine, program)
     target.do(f"linger {5 * IDLE_HITS}")
@@ -153,6 +156,7 @@ def test_perf_does_not_wait_for_itself(machine):
 
 
 @host_only
+@with_uprobes
 def test_a_callee_is_armed_again_when_counting_is(machine, program):
     control = Control(machine)
     target = measure(machine, program, control.option)
@@ -166,6 +170,7 @@ def test_a_callee_is_armed_again_when_counting_is(machine, program):
 
 
 @host_only
+@with_uprobes
 def test_a_call_is_not_charged_for_being_held(machine, program):
     """perf is stopped, so the first jump waits a second in vain, and the later ones do not."""
     target = measure(machine, program)
@@ -189,6 +194,7 @@ def test_a_call_is_not_charged_the_instructions_of_its_hold(machine, program):
 
 
 @pytest.mark.on("x86-newest")
+@with_uprobes
 def test_a_real_time_thread_is_not_held(machine, program):
     target = measure(machine, program)
     stop_perf(machine, target)
@@ -230,6 +236,7 @@ int main(void) { %s }
 
 @host_only
 @pytest.mark.needs("x86")
+@with_uprobes
 def test_a_conditional_tail_call_arms_its_callee_only_if_it_is_taken(machine):
     assembly = "".join(map(CONDITIONAL.format, CONDITIONS)).replace("\n", "\\n")
     text = TRIES_CONDITIONS % " ".join(f"TRY({name})" for name in CONDITIONS)
@@ -241,6 +248,7 @@ def test_a_conditional_tail_call_arms_its_callee_only_if_it_is_taken(machine):
 
 
 @host_only
+@with_both_engines
 def test_more_callees_than_can_be_armed_one_by_one(machine):
     text = '#include "workload.h"\n' + "".join(
         f"NOINLINE void to{i}(void) {{ take_page_faults({i}); }}"
@@ -272,6 +280,7 @@ def test_list_names_the_sites_in_other_functions(machine, program):
 
 
 @host_only
+@with_both_engines
 def test_counting_calls_probes_only_the_entry(machine, program):
     target = measure(machine, program, "-n")
     target.do("jump 10", "skip 5")
@@ -287,6 +296,7 @@ def test_counting_calls_probes_only_the_entry(machine, program):
 
 
 @host_only
+@with_both_engines
 def test_counting_calls_keeps_the_exits_where_entries_would_miscount(machine):
     report = machine.stat(f"-n -f dive,ping,outer {machine.build('nesting.c')} 20")
     for function, counts in {"dive": (100, 5), "ping": (200, 5), "outer": (5, 5)}.items():

@@ -8,6 +8,7 @@ import signal
 import pytest
 
 from harness import obedient
+from harness.engines import with_both_engines
 from harness.obedient import Obedient, attach
 
 host_only = pytest.mark.on("host")
@@ -30,6 +31,7 @@ def interrupt(perf):
     return report
 
 
+@with_both_engines
 def test_process_is_followed_until_it_exits(machine, program):
     target, bystander = start(machine, program), start(machine, program)
     target.do("call 7")
@@ -65,6 +67,7 @@ def test_processes_and_threads(machine, program, arguments, calls):
 
 
 @host_only
+@with_both_engines
 def test_a_command_beside_processes_only_sets_the_time(machine, program):
     first, second = start(machine, program), start(machine, program)
     timer = Obedient(machine.start_stat(f"-f hot -p {first.pid},{second.pid} -- {program}"))
@@ -78,6 +81,7 @@ def test_a_command_beside_processes_only_sets_the_time(machine, program):
 
 @pytest.mark.on("host", "6.12")
 @pytest.mark.parametrize("events", ["", "-e duration_time"])
+@with_both_engines
 def test_a_bystander_is_not_probed(machine, program, events):
     """Plain perf stat turns system-wide when duration_time is its only event."""
     before = start(machine, program)
@@ -126,6 +130,7 @@ def test_chosen_cpus_and_a_block_for_each(machine, program):
 
 
 @host_only
+@with_both_engines
 def test_a_block_for_each_thread(machine, program):
     target = Obedient(machine.start_stat(f"--per-thread -f hot {program}"))
     target.do(*ALL_WAYS)

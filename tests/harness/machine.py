@@ -94,15 +94,27 @@ class Process:
 class StatProcess(Process):
     """A running `perf stat -j`, whose wait() gives the Report."""
 
-    def __init__(self, machine, command, arguments, output):
-        self.json = f"{output}.json"
-        super().__init__(machine, f"exec {command} -j -o {self.json} {arguments}", output)
+    def __init__(self, machine, command, arguments, output, unpatched):
+        self.json, self.unpatched = f"{output}.json", unpatched
+        engine = f"--user-probe={machine.engine} " if machine.engine else ""
+        super().__init__(machine, f"exec {command} -j -o {self.json} {engine}{arguments}", output)
+
+    def check_engine(self, report):
+        def expected(row):
+            is_patched = self.machine.engine == "patch"
+            return self.unpatched.get(row["function"], "patch") if is_patched else "uprobe"
+
+        called = [row for row in report.rows if row.get("event") == "calls" and row.value]
+        wrong = {row["function"]: row["probe"] for row in called if row["probe"] != expected(row)}
+        assert not wrong, f"under --user-probe={self.machine.engine}; -v says why"
 
     def wait(self, check=True, timeout=None):
         result = super().wait(check, timeout)
         text = self.machine.read(self.json) if self.machine.exists(self.json) else ""
         report = Report(text, result)
         print(str(report)[:8000])
+        if self.machine.engine:
+            self.check_engine(report)
         return report
 
 
@@ -112,7 +124,8 @@ class Machine:
     A command is shell text or a list of words. Paths are the machine's, relative to `dir`.
     """
 
-    def __init__(self, bed, backend, directory):
+    def __init__(self, bed, backend, directory, engine=None):
+        self.engine = engine
         self.name, self.arch, self.tags = bed.name, bed.arch, bed.tags
         self.backend = backend
         self.perf = backend.perf
@@ -206,12 +219,15 @@ class Machine:
         """Starts one simple command in the background; the Process's pid is that command's."""
         return Process(self, f"exec {as_shell(command)}", next(self.outputs))
 
-    def start_stat(self, arguments, command="perf stat"):
-        return StatProcess(self, command, as_shell(arguments), next(self.outputs))
+    def start_stat(self, arguments, command="perf stat", unpatched=None):
+        return StatProcess(self, command, as_shell(arguments), next(self.outputs), unpatched or {})
 
-    def stat(self, arguments, check=True, timeout=None, command="perf stat"):
-        """Runs `COMMAND -j -o FILE ARGUMENTS`. COMMAND can be "env A=1 perf stat", for one."""
-        process = self.start_stat(arguments, command)
+    def stat(self, arguments, check=True, timeout=None, command="perf stat", unpatched=None):
+        """Runs `COMMAND -j -o FILE ARGUMENTS`. COMMAND can be "env A=1 perf stat", for one.
+
+        Under the patch engine, `unpatched` gives the `probe` of each function that falls back.
+        """
+        process = self.start_stat(arguments, command, unpatched)
         process.close_stdin()
         return process.wait(check, timeout)
 

@@ -9,6 +9,8 @@ import time
 import pytest
 from stressed import assert_all_returned, build, ends, printed
 
+from harness.engines import with_both_engines, with_uprobes
+
 pytestmark = pytest.mark.on("host")
 # About how long perf takes to set up, so that random moments fall on both sides of the start.
 SET_UP_SECONDS = 0.25
@@ -38,6 +40,7 @@ def definitions_of(machine, pid):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
+@with_both_engines
 def test_perf_killed_at_random_moments(machine, seed, full, number):
     moments = random.Random(seed)
     server = Server(machine)
@@ -61,6 +64,7 @@ def test_perf_killed_at_random_moments(machine, seed, full, number):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+@with_both_engines
 def test_a_signal_still_gives_the_report(machine, number):
     server = Server(machine)
     perf = machine.start_stat(f"-f hot -p {server.pid}")
@@ -74,6 +78,7 @@ def test_a_signal_still_gives_the_report(machine, number):
     server.finish()
 
 
+@with_both_engines
 def test_target_dies_during_set_up(machine, seed, full):
     moments = random.Random(seed)
     for _ in range(60 if full else 6):
@@ -114,6 +119,7 @@ def test_beside_bpftrace(machine, probe):
     assert printed(peer.wait().stdout, "@returns:") == 2000
 
 
+@with_uprobes
 def test_more_frames_than_fit(machine):
     room = (1 << 20) + 32
     report = machine.stat(f"-f descend {build(machine)} recursion {room + 1000}", timeout=600)
@@ -122,6 +128,7 @@ def test_more_frames_than_fit(machine):
     assert any("memory" in warning for warning in report.warnings)
 
 
+@with_uprobes
 def test_more_suspended_stacks_than_fit(machine):
     count = 65536 + 100
     report = machine.stat(f"-f pause_once {build(machine)} coroutines {count}", timeout=600)
@@ -130,6 +137,7 @@ def test_more_suspended_stacks_than_fit(machine):
     assert ends(report["pause_once"]) == {"unwound": 0, "unfinished": 0, "lost": 100}
 
 
+@with_both_engines
 def test_more_threads_than_have_blocks(machine):
     count = 16384 + 6
     program = build(machine)

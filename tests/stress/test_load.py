@@ -4,9 +4,12 @@
 import pytest
 from stressed import assert_all_returned, build, ends, printed
 
+from harness.engines import with_both_engines, with_patches
+
 pytestmark = [pytest.mark.on("host", "x86-6.12"), pytest.mark.needs("smp")]
 KERNELS = ["as booted", pytest.param("preemptible", marks=pytest.mark.boot("preempt=full"))]
-EXIT_PROBES = ["sites", "return"]
+PATCHED = pytest.param("auto", marks=with_patches)
+EXIT_PROBES = [PATCHED, "sites", "return"]
 
 
 @pytest.fixture(params=KERNELS)
@@ -26,6 +29,7 @@ def test_many_calls_over_many_threads(machine, size, probe):
 
 
 @pytest.mark.parametrize(("mode", "count"), [("short-threads", 10_000), ("processes", 2_000)])
+@with_both_engines
 def test_short_lives(machine, size, mode, count):
     report = machine.stat(f"-f hot {build(machine)} {mode} {size(count)} 3", timeout=300)
     assert assert_all_returned(report) == 3 * size(count)
@@ -50,6 +54,7 @@ def test_a_reused_pid_is_a_target_only_if_it_is_a_child(machine, size):
     assert f'"counter-value" : "{2 * size(1000)}.000000"' in machine.read("report").split("\n")[1]
 
 
+@with_both_engines
 def test_deep_recursion(machine, size):
     depth = size(100_000)
     report = machine.stat(f"-f descend {build(machine)} recursion {depth}", timeout=300)
@@ -59,7 +64,7 @@ def test_deep_recursion(machine, size):
     assert not any(ends(report["descend"]).values())
 
 
-@pytest.mark.parametrize("probe", ["sites", "auto"])
+@pytest.mark.parametrize("probe", [PATCHED, "sites"])
 def test_signal_storm(machine, size, probe):
     calls = size(500_000)
     report = machine.stat(f"-f hot --exit-probe={probe} {build(machine)} signals {calls}")
