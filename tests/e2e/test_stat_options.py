@@ -10,7 +10,7 @@ import pytest
 
 from harness import ROOT, obedient
 from harness.arguments import passed_to_stat
-from harness.engines import with_both_engines, with_uprobes
+from harness.engines import with_both_engines
 from harness.obedient import Control, Obedient
 
 pytestmark = pytest.mark.on("host")
@@ -310,7 +310,7 @@ def test_delay(machine, program):
 
 
 @pytest.mark.parametrize("intervals", ["", "-I 600000 --summary"])
-@with_uprobes
+@with_both_engines
 def test_control_is_acknowledged_once_it_has_taken_effect(machine, intervals):
     control = Control(machine)
     arguments = f"-D -1 {control.option} {intervals} -f hot {obedient.build(machine)}"
@@ -318,7 +318,9 @@ def test_control_is_acknowledged_once_it_has_taken_effect(machine, intervals):
     commands = ["ping", "enable", "disable", "enable page-faults", "enable"]
     for power, command in enumerate(commands):
         control.send(command)
-        assert target.is_probed() == (command == "enable")
+        # Patches stay in, idle, while counting is off.
+        stays = machine.engine == "patch" and power > 0
+        assert target.is_probed() == (command == "enable" or stays)
         target.do(f"call {10**power}")
     control.send("evlist")
     target.process.close_stdin()
