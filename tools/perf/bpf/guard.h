@@ -7,6 +7,8 @@
 
 #define FST_ALERT_RING_SIZE (64 << 10)
 #define FST_COMM_SIZE 16
+/* The tracer that patches processes. */
+#define FST_PATCHER_NAME "perf-patcher"
 
 enum fst_alert_kind {
 	FST_ALERT_ARM, /* a call is jumping into a tail group that is not armed */

@@ -5,12 +5,16 @@
  *
  * Any thread that rings the doorbell is a target: only a patched process has one.
  */
+#include "guard.h"
 #include "internals.h"
 #include "published.h"
 
 #define PR_SET_TSC 26
 #define PR_TSC_SIGSEGV 2
 #define NR_PRCTL 157
+#define TASK_TRACED 0x8
+/* A debugger may let a thread go a few times before it has stopped them all. */
+#define TRACED_STOPS_TOLD 8
 /* Waking perf for each thread that ends would cost a server more than the hooks do. */
 #define ENDED_BATCH_BYTES 1024
 
@@ -49,6 +53,20 @@ struct {
 	__uint(max_entries, FST_HOOK_MAX_SLOTS);
 	__type(value, __u32);
 } free_slots SEC(".maps");
+
+/* Threads, of any process, that another tracer has stopped. The helper reads this. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 64 << 10);
+} traced SEC(".maps");
+
+/* By the start times of the thread and its tracer. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, __u32);
+} traced_stops SEC(".maps");
 
 /* How often count_event() has run, since the kernel can skip it without a trace. */
 struct {
@@ -151,6 +169,36 @@ static __always_inline void catch_up(struct fst_thread_totals *thread, struct ta
 	switch_in(thread, task);
 }
 
+static __always_inline __u32 tid_of(struct task_struct *task)
+{
+	struct upid *numbers = task->thread_pid->numbers;
+
+	return BPF_CORE_READ(numbers + pid_level, nr);
+}
+
+static __always_inline void note_traced_stop(struct task_struct *task)
+{
+	union {
+		char text[FST_COMM_SIZE];
+		__u64 start;
+	} tracer = {}, strace = { "strace" }, patcher = { FST_PATCHER_NAME };
+	__u64 key = task->start_time + task->parent->start_time;
+	__u32 tid = tid_of(task), first = 1, *stops;
+
+	/* These set no breakpoints. */
+	BPF_CORE_READ_STR_INTO(&tracer.text, task, parent, comm);
+	if (tracer.start == strace.start || tracer.start == patcher.start)
+		return;
+	stops = bpf_map_lookup_elem(&traced_stops, &key);
+	if (!stops)
+		bpf_map_update_elem(&traced_stops, &key, &first, BPF_ANY);
+	else if (*stops < TRACED_STOPS_TOLD)
+		++*stops;
+	else
+		return;
+	bpf_ringbuf_output(&traced, &tid, sizeof(tid), BPF_RB_FORCE_WAKEUP);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args)
 {
@@ -160,6 +208,8 @@ int on_switch(__u64 *args)
 
 	if (!all)
 		return 0;
+	if (args[3] & TASK_TRACED)
+		note_traced_stop(prev);
 	thread = find_thread(all, prev);
 	withdraw(all, thread);
 	if (thread) {
@@ -190,13 +240,6 @@ int on_resume(void *hook)
 		publish(all, thread, task);
 	}
 	return 0;
-}
-
-static __always_inline __u32 tid_of(struct task_struct *task)
-{
-	struct upid *numbers = task->thread_pid->numbers;
-
-	return BPF_CORE_READ(numbers + pid_level, nr);
 }
 
 static __always_inline struct fst_thread_totals *add_thread(struct fst_published *all,

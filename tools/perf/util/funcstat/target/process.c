@@ -19,6 +19,7 @@ struct process_reader {
 	struct fst_target *target;
 	struct fst_program *program;
 	char executable[PATH_MAX];
+	bool has_writable_code;
 };
 
 static const char *proc_path(char buffer[static 64], pid_t pid, const char *entry)
@@ -52,6 +53,7 @@ static int visit_mappings(pid_t pid, bool only_code,
 		fst_text__cut(line + length, DELETED);
 		mapping.inode = inode;
 		mapping.path = line + length;
+		mapping.is_writable = permissions[1] == 'w';
 		mapping.is_executable = permissions[2] == 'x';
 		mapping.is_shared = permissions[3] == 's';
 		if (!only_code || fst_mapping__is_code(&mapping))
@@ -151,6 +153,11 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 	if (is_executable)
 		program->executable = mapped.object;
 	name_by_soname(mapped.object);
+	if (mapping->is_writable && !reader->has_writable_code)
+		fst_notice(
+			"Warning: process %d has writable code in %s, as while another perf has patched it. No probe goes there, so calls may be missing; run this again when that perf has ended.",
+			program->process, mapped.object->name);
+	reader->has_writable_code |= mapping->is_writable;
 	return fst_array__add(program->mapped, program->nr_mapped, mapped);
 }
 

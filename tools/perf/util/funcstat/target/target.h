@@ -112,6 +112,7 @@ struct fst_mapping {
 	uint64_t offset;
 	ino_t inode;
 	const char *path; /* without " (deleted)" */
+	bool is_writable;
 	bool is_executable;
 	bool is_shared;
 };

@@ -7,9 +7,6 @@
 
 #include "funcstat/measure/bpf/user-probes.h"
 
-/* The tracer that patches processes. */
-#define FST_PATCHER_NAME "perf-patcher"
-
 struct fst_gate {
 	struct fst_gates *gates;
 	pid_t tid;

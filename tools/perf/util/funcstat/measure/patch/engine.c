@@ -149,6 +149,7 @@ static int follow_helper(struct patch_engine *engine, const struct fst_gate *gat
 	struct fst_helper_request request = {
 		gate->tid,
 		.is_held = gate->ticket,
+		.is_tsc_watched = engine->publisher.is_tsc_watched,
 		.hazards = gate->site_flags & FST_SITE_SWITCHES ? FST_HAZARD_SWITCHES_STACKS : 0,
 	};
 	int err = fst_helper__ask(&engine->helper, &request);
@@ -158,6 +159,12 @@ static int follow_helper(struct patch_engine *engine, const struct fst_gate *gat
 			break;
 		if (message->news == FST_HELPER_SEIZED) {
 			fst_gate__open(gate);
+			continue;
+		}
+		if (message->news == FST_HELPER_MAY_DROP_TSC) {
+			fst_publisher__watch_tsc(&engine->publisher);
+			request.is_tsc_watched = engine->publisher.is_tsc_watched;
+			err = fst_helper__ask(&engine->helper, &request);
 			continue;
 		}
 		fst_verbose("Process %d (%s) gets uprobes, because it %s.", message->pid,
@@ -178,6 +185,9 @@ static bool inspect(void *data, const struct fst_gate *gate)
 	uint64_t since = fst_clock__now();
 	int err = follow_helper(engine, gate, &message);
 
+	fst_debug("process %d was looked at for %.2f ms, and stopped for %.2f", message.pid,
+		  (double)(fst_clock__now() - since) / FST_NS_PER_MS,
+		  (double)message.stopped_ns / FST_NS_PER_MS);
 	if (err)
 		note_miss(engine, "a process", "perf's helper has been killed", "");
 	else if (message.news == FST_HELPER_STUCK)
@@ -332,6 +342,7 @@ static int set_up(struct patch_engine *engine)
 	err = err   ?:
 		      fst_publisher__init(&engine->publisher, options,
 					  engine->memory.payload.runtime_fd);
+	engine->memory.payload.traced_fd = engine->publisher.traced_fd;
 	err = err ?: fst_hook_memory__map(&engine->memory, engine->publisher.published_fd);
 	err = err ?: fst_hook_results__init(&engine->results, options, &engine->memory);
 	if (err)
@@ -446,6 +457,11 @@ static int add_misses(struct fst_totals *totals, const struct patch_engine *engi
 	int err = fst_strings__add_all(warnings, &engine->warnings);
 
 	totals->probes_missed = engine->nr_missed + no_memory + no_thread + nr_damaged;
+	totals->probes_missed += *engine->helper.nr_debugged;
+	if (!err && *engine->helper.nr_debugged)
+		err = fst_strings__add(
+			warnings,
+			"partial: a debugger stopped a target, so its patches were removed, and later calls in it are missing; use --user-probe=uprobe");
 	if (!err && no_memory)
 		err = fst_strings__add(
 			warnings,

@@ -13,6 +13,8 @@
 #include "funcstat/base/cpus.h"
 #include "funcstat/base/perf-event.h"
 #include "funcstat/base/proc.h"
+#include "funcstat/plan/patch/hazards.h"
+#include "funcstat/plan/patch/patch.h"
 #include "runtime.h"
 
 #include "publish.skel.h"
@@ -128,11 +130,19 @@ static void *try_tsc_flag(void *data)
 	return NULL;
 }
 
-static int watch_tsc_rights(struct fst_publisher *publisher, bool reads_clock)
+void fst_publisher__watch_tsc(struct fst_publisher *publisher)
+{
+	if (!publisher->is_tsc_watched)
+		publisher->is_tsc_watched = !attach_hook(
+			publisher, publisher->skeleton->progs.on_syscall_exit, "sys_exit");
+}
+
+static int find_tsc_flag(struct fst_publisher *publisher, const struct fst_session_options *options)
 {
 	struct publish_bpf *skeleton = publisher->skeleton;
 	int err = attach_hook(publisher, skeleton->progs.on_syscall_exit, "sys_exit");
 	pthread_t thread;
+	bool is_needed;
 	uint64_t flag;
 
 	err = err   ?:
@@ -143,10 +153,13 @@ static int watch_tsc_rights(struct fst_publisher *publisher, bool reads_clock)
 	flag = skeleton->data->flags_without_tsc & ~skeleton->bss->flags_with_tsc;
 	if (__builtin_popcountll(flag) != 1)
 		return -ENOTSUP;
-	if (reads_clock)
-		skeleton->bss->no_tsc_flag = flag;
-	else
+	skeleton->bss->no_tsc_flag = options->nr_events ? flag : 0;
+	/* To attach it again would take a grace period, so it stays if it is sure to be needed. */
+	is_needed =
+		options->nr_events && (options->plan->patches->hazards & FST_HAZARD_MAY_DROP_TSC);
+	if (!is_needed)
 		close(publisher->fds[--publisher->nr_fds]);
+	publisher->is_tsc_watched = is_needed || !options->nr_events;
 	return 0;
 }
 
@@ -175,13 +188,14 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 	err = err ?: attach_hook(publisher, skeleton->progs.on_signal, "signal_deliver");
 	if (!err)
 		attach_hook(publisher, skeleton->progs.on_resume, "sched_exit_tp");
-	err = err ?: watch_tsc_rights(publisher, options->nr_events);
+	err = err ?: find_tsc_flag(publisher, options);
 	for (unsigned int i = 0; !err && i < nr_counters(publisher); i++)
 		err = attach_counter(publisher, i);
 	err = err ?: attach_doorbell(publisher, runtime_fd);
 	if (err)
 		return err;
 	publisher->published_fd = bpf_map__fd(skeleton->maps.published);
+	publisher->traced_fd = bpf_map__fd(skeleton->maps.traced);
 	publisher->ended_fd = bpf_map__fd(skeleton->maps.ended);
 	fst_publisher__reset(publisher);
 	return 0;

@@ -13,7 +13,9 @@ struct fst_publisher {
 	int *fds; /* links and events */
 	size_t nr_fds;
 	int64_t skipped_before[FST_HOOK_MAX_COUNTERS];
+	bool is_tsc_watched; /* or it need not be */
 	int published_fd;
+	int traced_fd; /* as in struct fst_payload */
 	int ended_fd; /* a ring buffer of the slots whose threads have ended */
 };
 
@@ -21,6 +23,8 @@ struct fst_publisher {
 int fst_publisher__init(struct fst_publisher *publisher, const struct fst_session_options *options,
 			int runtime_fd);
 void fst_publisher__exit(struct fst_publisher *publisher);
+/* Before a process has FST_HAZARD_MAY_DROP_TSC. It slows every system call on the machine. */
+void fst_publisher__watch_tsc(struct fst_publisher *publisher);
 void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot);
 /* How many of a counter's events, in any task, the kernel has kept from us since the last reset. */
 uint64_t fst_publisher__skipped_events(const struct fst_publisher *publisher, unsigned int counter);

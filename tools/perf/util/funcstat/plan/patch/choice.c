@@ -115,6 +115,8 @@ int fst_placer__place_patches(struct fst_placer *placer)
 
 	err = err ?: fst_gate_sites__find(&gates, placer);
 	err = err ?: fst_patch_plan__new(plan, &options, &plan->patches);
+	if (!err)
+		plan->patches->hazards = hazards;
 	err = err ?: choose(placer, &gates);
 	free(gates.items);
 	return err == -ENOEXEC ? refuse_rest(plan, placer->refusal) : err;

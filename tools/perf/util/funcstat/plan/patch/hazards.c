@@ -15,11 +15,19 @@ static const struct sign {
 	{ "sigaction", FST_HAZARD_HANDLES_SIGNALS },
 	{ "signal", FST_HAZARD_HANDLES_SIGNALS },
 	{ "__sysv_signal", FST_HAZARD_HANDLES_SIGNALS },
+	{ "sysv_signal", FST_HAZARD_HANDLES_SIGNALS },
+	{ "bsd_signal", FST_HAZARD_HANDLES_SIGNALS },
+	{ "__sigaction", FST_HAZARD_HANDLES_SIGNALS },
 	{ "sigset", FST_HAZARD_HANDLES_SIGNALS },
 	{ "__cxa_throw", FST_HAZARD_THROWS },
 	{ "_Unwind_RaiseException", FST_HAZARD_THROWS },
 	{ "ProfilerStart", FST_HAZARD_SAMPLES_ITSELF },
 	{ "backtrace", FST_HAZARD_SAMPLES_ITSELF },
+	{ "prctl", FST_HAZARD_MAY_DROP_TSC },
+	{ "syscall", FST_HAZARD_MAY_DROP_TSC },
+	{ "dlsym", FST_HAZARD_MAY_DROP_TSC },
+	{ "dlvsym", FST_HAZARD_MAY_DROP_TSC },
+	{ "mprotect", FST_HAZARD_MAY_DROP_TSC },
 };
 
 static unsigned int hazard_of(const char *symbol)
@@ -44,13 +52,30 @@ static unsigned int hazards_of_static(struct fst_object *object)
 	return hazards & ~FST_HAZARD_SAMPLES_ITSELF;
 }
 
+/* By the bytes of syscall and int $0x80, wherever they are, which errs on the safe side. */
+static bool may_enter_kernel(struct fst_object *object)
+{
+	fst_array__for_each(segment, object->index->segments, object->index->nr_segments) {
+		const uint8_t *bytes = fst_object__bytes(object, segment->address, segment->size);
+
+		if (segment->executable && (!bytes || memmem(bytes, segment->size, "\x0f\x05", 2) ||
+					    memmem(bytes, segment->size, "\xcd\x80", 2)))
+			return true;
+	}
+	return false;
+}
+
+static bool has_soname(const struct fst_dynamic *dynamic, const char *soname)
+{
+	return dynamic->soname && !strcmp(dynamic->soname, soname);
+}
+
 unsigned int fst_object__hazards(struct fst_object *object)
 {
 	const struct fst_dynamic *dynamic = &object->index->dynamic;
 	size_t nr = fst_dynamic__nr_symbols(object);
 	unsigned int hazards = fst_object__is_go(object) ? FST_HAZARD_GO : 0;
-	bool has_unwinder = false,
-	     is_libc = dynamic->soname && !strcmp(dynamic->soname, "libc.so.6");
+	bool has_unwinder = false, is_libc = has_soname(dynamic, "libc.so.6");
 	GElf_Shdr header;
 
 	for (size_t i = 1; i < nr; i++) {
@@ -69,6 +94,9 @@ unsigned int fst_object__hazards(struct fst_object *object)
 		fst_object__symbols(object);
 		hazards |= hazards_of_static(object);
 	}
+	/* glibc gives up the TSC only for a file that imports the means. */
+	if (!is_libc && !has_soname(dynamic, "ld-linux-x86-64.so.2") && may_enter_kernel(object))
+		hazards |= FST_HAZARD_MAY_DROP_TSC;
 	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object))
 		hazards |= FST_HAZARD_SWITCHES_STACKS;
 	return hazards;

@@ -18,6 +18,8 @@ enum fst_hazard {
 	FST_HAZARD_SAMPLES_ITSELF = 1 << 7,
 	/* A library, such as OpenSSL, may never use them, so a gate waits until it does. */
 	FST_HAZARD_HAS_CONTEXTS = 1 << 8,
+	/* It can make any system call, such as one after which rdtsc faults. BPF must watch for that. */
+	FST_HAZARD_MAY_DROP_TSC = 1 << 9,
 };
 
 /* A set of enum fst_hazard. A process has those of all its files. */

@@ -18,6 +18,11 @@
 #define FST_PAGE_SIZE 4096
 #define FST_JUMP_SIZE 5
 #define FST_SHORT_JUMP_SIZE 2
+/*
+ * No jump may have this byte where an instruction began. The kernel would take it for the breakpoint
+ * of a uprobe that is being removed, and write the file's byte there, even in a writable page.
+ */
+#define FST_BREAKPOINT 0xcc
 
 struct fst_window {
 	uint64_t start;
@@ -70,6 +75,7 @@ struct fst_patch_plan {
 	size_t nr_files;
 	struct fst_hook_site *sites;
 	size_t nr_sites;
+	unsigned int hazards; /* of the files that are known beforehand; see hazards.h */
 	bool moves_faults; /* a moved instruction may fault; see hazards.h */
 	char **refusals; /* for each context, why it is not patched, or NULL */
 	size_t nr_contexts;

@@ -206,13 +206,22 @@ static void keep_originals(struct assembler *as, struct fst_window *window)
 		fst_object__read(file->object, window->hop, window->under_hop, FST_JUMP_SIZE);
 }
 
+/* A distance's low 12 bits are the same wherever the block is mapped. The rest are checked then. */
+static bool suits(const struct fst_window *window, uint64_t trampoline)
+{
+	uint32_t distance = trampoline - ((window->hop ?: window->start) + FST_JUMP_SIZE);
+
+	return !(trampoline % TRAMPOLINE_ALIGNMENT) && (uint8_t)distance != FST_BREAKPOINT &&
+	       (distance >> 8 & 0xf) != (FST_BREAKPOINT & 0xf);
+}
+
 static void emit_window(struct assembler *as, struct fst_window *window)
 {
 	struct fst_patched_file *file = as->file;
 	const struct fst_isa *isa = &fst_isa_x86_64;
 	struct fst_insn insn = {};
 
-	while (!as->err && file->block_size % TRAMPOLINE_ALIGNMENT)
+	while (!as->err && !suits(window, file->block_size))
 		emit_byte(as, INT3);
 	window->trampoline = file->block_size;
 	keep_originals(as, window);

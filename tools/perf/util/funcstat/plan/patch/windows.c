@@ -199,8 +199,8 @@ static bool reaches(uint64_t window, uint64_t hop)
 {
 	int64_t distance = hop - (window + FST_SHORT_JUMP_SIZE);
 
-	return distance == (int8_t)distance && share_page(window, hop) &&
-	       share_page(window, hop + FST_JUMP_SIZE - 1);
+	return distance == (int8_t)distance && (uint8_t)distance != FST_BREAKPOINT &&
+	       share_page(window, hop) && share_page(window, hop + FST_JUMP_SIZE - 1);
 }
 
 /* These two return a hop for the window, or 0. */

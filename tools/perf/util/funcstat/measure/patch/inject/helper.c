@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/measure/patch/inject/helper.h"
 
+#include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -15,9 +18,10 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/proc.h"
-#include "funcstat/measure/bpf/gates.h"
 #include "funcstat/measure/patch/inject/vet.h"
+#include "funcstat/measure/patch/inject/will.h"
 #include "funcstat/plan/patch/hazards.h"
+#include "guard.h"
 
 /* A thread that cannot stop, as in vfork() or on a hung disk, keeps the others stopped this long. */
 #define LONGEST_WAIT_NS (250 * FST_NS_PER_MS)
@@ -28,6 +32,7 @@
 struct service {
 	const struct fst_payload *payload;
 	int socket;
+	volatile uint64_t *nr_debugged;
 	struct fst_vetted_files vetted;
 	pid_t *restored;
 	size_t nr_restored;
@@ -41,6 +46,7 @@ struct job {
 	int (*run)(struct job *job);
 	struct fst_patched_process process;
 	struct fst_helper_message message;
+	uint64_t stopped_at;
 	int err;
 };
 
@@ -48,6 +54,12 @@ static void tell(struct job *job, enum fst_helper_news news)
 {
 	job->message.news = news;
 	send(job->service->socket, &job->message, sizeof(job->message), MSG_NOSIGNAL);
+}
+
+static void tell_and_wait(struct job *job, enum fst_helper_news news)
+{
+	tell(job, news);
+	TEMP_FAILURE_RETRY(recv(job->service->socket, &job->request, sizeof(job->request), 0));
 }
 
 static void explain(struct job *job, int err)
@@ -74,20 +86,27 @@ static bool is_passing(int err)
 static int stop_process(struct job *job, bool tells)
 {
 	struct fst_patched_process *process = &job->process;
-	int err = fst_tracee__seize(&process->tracee, job->request.tid);
+	/* The look at every process of the machine comes first, so that nothing is stopped for it. */
+	pid_t checked = fst_processes__last_pid();
+	int err;
 
+	if (fst_vet__shares_memory(&process->tracee, 0))
+		checked = 0;
+	job->stopped_at = fst_clock__now();
+	err = fst_tracee__seize(&process->tracee, job->request.tid);
 	if (!err && tells)
 		tell(job, FST_HELPER_SEIZED);
 	err = err ?: fst_tracee__stop(&process->tracee);
-	if (!err && (process->reason = fst_vet__memory(process)))
+	if (!err && fst_vet__shares_memory(&process->tracee, checked)) {
+		process->reason = "shares its memory with another process";
 		err = -EBUSY;
+	}
 	return err ?: fst_patched_process__survey(process);
 }
 
 static int refuse(struct job *job, bool is_stopped)
 {
 	struct fst_patched_process *process = &job->process;
-	struct fst_helper_request answer;
 
 	if (is_stopped && !fst_patched_process__survey(process) &&
 	    fst_patched_process__has_patches(process) &&
@@ -96,9 +115,27 @@ static int refuse(struct job *job, bool is_stopped)
 	if (fst_patched_process__has_patches(process))
 		return -EEXIST;
 	job->message.has_changed = true;
-	tell(job, FST_HELPER_REFUSED);
-	TEMP_FAILURE_RETRY(recv(job->service->socket, &answer, sizeof(answer), 0));
+	tell_and_wait(job, FST_HELPER_REFUSED);
 	return 0;
+}
+
+/* Why the process must not have patches, reading on from "it "; or NULL. */
+static const char *vet(struct job *job)
+{
+	const struct fst_patched_process *process = &job->process;
+	unsigned int hazards = fst_vet__files(&job->service->vetted, process);
+	const char *obstacle = fst_hazards__obstacle(hazards, process->payload->plan->moves_faults);
+
+	if (obstacle)
+		return obstacle;
+	if (!process->runtime && fst_vet__limits_memory(process->tracee.tid))
+		return "has a limit on its memory, of which the hooks would take some";
+	if (!(hazards & FST_HAZARD_MAY_DROP_TSC))
+		return NULL;
+	if (!job->request.is_tsc_watched)
+		tell_and_wait(job, FST_HELPER_MAY_DROP_TSC);
+	return job->request.is_tsc_watched ? NULL :
+					     "may give up the right to read the clock unseen";
 }
 
 static int patch(struct job *job)
@@ -110,7 +147,7 @@ static int patch(struct job *job)
 
 	if (!hazard && !is_patched && !fst_patched_process__needs_patches(process))
 		return 0;
-	hazard = hazard ?: fst_vet__files(&job->service->vetted, process);
+	hazard = hazard ?: vet(job);
 	if (!hazard && !fst_patched_process__needs_patches(process))
 		return 0;
 	if (!hazard || is_patched) {
@@ -118,7 +155,7 @@ static int patch(struct job *job)
 		is_stopped = !err;
 	}
 	if (is_stopped && !hazard)
-		hazard = fst_vet__files(&job->service->vetted, process);
+		hazard = vet(job);
 	if (!err && !hazard)
 		err = fst_patched_process__install(process);
 	job->message.has_changed = !err && !hazard;
@@ -131,10 +168,26 @@ static int patch(struct job *job)
 	return refuse(job, is_stopped);
 }
 
+/* A tracer that shares the memory, as LeakSanitizer's does, is running in it, and is no debugger. */
+static int yield_to_debugger(struct job *job)
+{
+	struct fst_patched_process *process = &job->process;
+
+	if (fst_patched_process__has_patches(process) &&
+	    !fst_vet__shares_memory(&process->tracee, 0) &&
+	    !fst_tracee__observe(&process->tracee)) {
+		++*job->service->nr_debugged;
+		fst_patched_process__restore_bytes(process);
+	}
+	return 0;
+}
+
 static int restore(struct job *job)
 {
 	int err = stop_process(job, false);
 
+	if (err == -EPERM && !fst_patched_process__has_patches(&job->process))
+		return 0;
 	err = err ?: fst_patched_process__remove(&job->process, true);
 	if (err)
 		explain(job, err);
@@ -165,6 +218,8 @@ static void *run_job(void *data)
 		job->err = job->run(job);
 	}
 	fst_patched_process__exit(process);
+	job->message.stopped_ns += job->stopped_at ? fst_clock__now() - job->stopped_at : 0;
+	job->stopped_at = 0;
 	setitimer(ITIMER_REAL, &none, NULL);
 	return NULL;
 }
@@ -192,6 +247,34 @@ static int find_runtime(const struct fst_mapping *mapping, void *data)
 	       !strcmp(mapping->path, "/memfd:" FST_RUNTIME_NAME);
 }
 
+static bool has_runtime(const struct service *service, pid_t tid)
+{
+	return fst_process__visit_code(tid, find_runtime, (void *)service->payload) == 1;
+}
+
+static int take_traced(void *service, void *record, size_t size __attribute__((unused)))
+{
+	struct job job = { service, { .tid = *(const pid_t *)record }, .run = yield_to_debugger };
+
+	if (has_runtime(service, job.request.tid))
+		try_job(&job);
+	return 0;
+}
+
+/* Returns false once perf has gone. */
+static bool next_request(struct service *service, struct ring_buffer *traced,
+			 struct fst_helper_request *request)
+{
+	struct pollfd fds[] = { { .fd = service->socket, .events = POLLIN },
+				{ .fd = service->payload->traced_fd, .events = POLLIN } };
+
+	while (!fds[0].revents) {
+		poll(fds, FST_ARRAY_SIZE(fds), -1);
+		ring_buffer__consume(traced);
+	}
+	return recv(service->socket, request, sizeof(*request), 0) == sizeof(*request);
+}
+
 static int restore_if_patched(pid_t pid, void *data)
 {
 	struct service *service = data;
@@ -207,7 +290,7 @@ static int restore_if_patched(pid_t pid, void *data)
 		fst_proc__threads(pid, &tids, &nr);
 	job.request.tid = nr ? tids[nr - 1] : pid;
 	free(tids);
-	if (fst_process__visit_code(job.request.tid, find_runtime, (void *)service->payload) != 1)
+	if (!has_runtime(service, job.request.tid))
 		return 0;
 	try_job(&job);
 	if (job.err)
@@ -248,13 +331,14 @@ static int reopen_as_path(int fd)
 static void close_other_fds(const struct service *service)
 {
 	const struct fst_payload *payload = service->payload;
-	int kept[4 + payload->plan->nr_files], highest = 0;
+	int kept[5 + payload->plan->nr_files], highest = 0;
 	size_t nr = 0;
 
 	kept[nr++] = service->socket;
 	kept[nr++] = payload->published_fd;
 	kept[nr++] = payload->runtime_fd;
 	kept[nr++] = payload->arena_fd;
+	kept[nr++] = payload->traced_fd;
 	for (size_t i = 0; i < payload->plan->nr_files; i++)
 		kept[nr++] = reopen_as_path(payload->plan->files[i].object->fd);
 	for (size_t i = 0; i < nr; i++)
@@ -272,8 +356,9 @@ static void interrupt(int signal __attribute__((unused)))
 {
 }
 
-static __attribute__((noreturn)) void serve(struct service *service, volatile __u32 *active)
+static __attribute__((noreturn)) void serve(struct service *service)
 {
+	struct ring_buffer *traced;
 	struct fst_helper_request request;
 	sigset_t all;
 
@@ -286,13 +371,13 @@ static __attribute__((noreturn)) void serve(struct service *service, volatile __
 	close_other_fds(service);
 	/* Targets wait for it. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
-	while (recv(service->socket, &request, sizeof(request), 0) == sizeof(request)) {
+	traced = ring_buffer__new(service->payload->traced_fd, take_traced, service, NULL);
+	while (traced && next_request(service, traced, &request)) {
 		struct job job = { service, request, .run = patch };
 
 		try_job(&job);
 		tell(&job, job.err ? FST_HELPER_STUCK : FST_HELPER_DONE);
 	}
-	*active = false;
 	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
 	restore_all(service);
 	_exit(0);
@@ -301,21 +386,28 @@ static __attribute__((noreturn)) void serve(struct service *service, volatile __
 int fst_helper__start(struct fst_helper *helper, const struct fst_payload *payload,
 		      volatile __u32 *active)
 {
+	void *shared = mmap(NULL, sizeof(*helper->nr_debugged), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int sockets[2], err;
 	pid_t pid;
 
+	if (shared == MAP_FAILED)
+		return -errno;
+	helper->nr_debugged = shared;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets))
 		return -errno;
 	pid = fork();
 	if (!pid)
-		serve(&(struct service){ payload, .socket = sockets[1] }, active);
+		serve(&(struct service){ payload, sockets[1], .nr_debugged = shared });
 	err = pid < 0 ? -errno : 0;
 	close(sockets[1]);
-	if (err)
+	if (err) {
 		close(sockets[0]);
-	else
-		*helper = (struct fst_helper){ pid, sockets[0] };
-	return err;
+		return err;
+	}
+	helper->pid = pid;
+	helper->socket = sockets[0];
+	return fst_will__new(active, &helper->will);
 }
 
 int fst_helper__ask(struct fst_helper *helper, const struct fst_helper_request *request)
@@ -334,6 +426,9 @@ void fst_helper__end(struct fst_helper *helper)
 {
 	struct fst_helper_message message;
 
+	fst_will__delete(helper->will);
+	if (helper->nr_debugged)
+		munmap((void *)helper->nr_debugged, sizeof(*helper->nr_debugged));
 	if (!helper->pid)
 		return;
 	shutdown(helper->socket, SHUT_WR);

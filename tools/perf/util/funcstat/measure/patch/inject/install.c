@@ -7,6 +7,9 @@
 
 #include "funcstat/base/array.h"
 
+#define BLOCK_SHIFT_STEP (64 << 10)
+#define MOST_BLOCK_SHIFT (16 << 20)
+
 static int fail(struct fst_patched_process *process, int err, const char *reason)
 {
 	if (err == -EACCES && process->calls.was_filtered)
@@ -58,6 +61,20 @@ static int check_bytes(struct fst_patched_process *process, struct fst_instance 
 		if (!is_same)
 			return fail(process, -ESTALE,
 				    "has other code than its file, such as another tool's probe");
+	}
+	return 0;
+}
+
+/* It could not be given back as it was, and another perf may count on its staying writable. */
+static int check_protection(struct fst_patched_process *process, struct fst_instance *instance)
+{
+	for (size_t i = 0; !instance->block && i < instance->file->nr_windows; i++) {
+		const struct fst_mapping *mapping = fst_maps__find(
+			&process->maps, instance->bias + instance->file->windows[i].start);
+
+		if (mapping && mapping->is_writable)
+			return fail(process, -ESTALE,
+				    "has writable code, as while another perf has patched it");
 	}
 	return 0;
 }
@@ -120,11 +137,57 @@ static int record_block(struct fst_patched_process *process, const struct fst_in
 				 installed, sizeof(*installed));
 }
 
+static int compare_with_moved(const void *key, const void *item)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct fst_moved_insn *moved = item;
+
+	return (address > moved->address) - (address < moved->address);
+}
+
+static const struct fst_moved_insn *find_moved(const struct fst_patched_file *file,
+					       uint64_t address)
+{
+	return file->nr_moved ? bsearch(&address, file->moved, file->nr_moved, sizeof(*file->moved),
+					compare_with_moved) :
+				NULL;
+}
+
+/* See FST_BREAKPOINT. */
+static bool would_mimic_breakpoint(const struct fst_instance *instance, uint64_t block)
+{
+	for (size_t i = 0; i < instance->file->nr_windows; i++) {
+		struct fst_edit edits[2];
+
+		fst_window__edits(&instance->file->windows[i], block - instance->bias, edits);
+		for (size_t j = 0; j < edits->size; j++) {
+			if (edits->bytes[j] == FST_BREAKPOINT &&
+			    find_moved(instance->file, edits->address + j))
+				return true;
+		}
+	}
+	return false;
+}
+
+static uint64_t place_block(const struct fst_patched_process *process,
+			    const struct fst_instance *instance, uint64_t size)
+{
+	for (uint64_t shift = 0; shift < MOST_BLOCK_SHIFT; shift += BLOCK_SHIFT_STEP) {
+		uint64_t place = fst_maps__room_below(
+			&process->maps, instance->bias + instance->file->windows->start,
+			size + shift);
+
+		if (!place || !would_mimic_breakpoint(instance, place))
+			return place;
+	}
+	return 0;
+}
+
 static int map_block(struct fst_patched_process *process, struct fst_instance *instance)
 {
 	uint64_t size = fst_page__round_up(instance->file->block_size), place;
 	struct fst_installed *installed = process->installed;
-	int64_t result;
+	int64_t result = -ENOMEM;
 	int err;
 
 	if (instance->block)
@@ -134,12 +197,9 @@ static int map_block(struct fst_patched_process *process, struct fst_instance *i
 	if (installed == process->installed + FST_MAX_INSTALLED)
 		return fail(process, -ENOSPC, "has loaded the file at too many addresses");
 	err = fst_maps__read(&process->maps, process->tracee.tid);
-	place = fst_maps__room_below(&process->maps,
-				     instance->bias + instance->file->windows->start, size);
-	result = err ?:
-			 !place ?
-			 -ENOMEM :
-			 fst_syscall(&process->calls, SYS_mmap, place, size, PROT_READ | PROT_EXEC,
+	place = err ? 0 : place_block(process, instance, size);
+	if (place)
+		result = fst_syscall(&process->calls, SYS_mmap, place, size, PROT_READ | PROT_EXEC,
 				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
 	instance->block = result < 0 ? 0 : place;
 	err = result < 0 ? (int)result : write_block(process, instance);
@@ -158,15 +218,7 @@ static int make_writable(struct fst_patched_process *process, struct fst_instanc
 
 static int make_read_only(struct fst_patched_process *process, struct fst_instance *instance)
 {
-	return protect_pages(process, instance, false);
-}
-
-static int compare_with_moved(const void *key, const void *item)
-{
-	uint64_t address = *(const uint64_t *)key;
-	const struct fst_moved_insn *moved = item;
-
-	return (address > moved->address) - (address < moved->address);
+	return instance->block ? protect_pages(process, instance, false) : 0;
 }
 
 static uint64_t move_out_of_window(uint64_t ip, const void *data)
@@ -175,15 +227,10 @@ static uint64_t move_out_of_window(uint64_t ip, const void *data)
 
 	for (size_t i = 0; i < process->nr_instances; i++) {
 		const struct fst_instance *instance = &process->instances[i];
-		const struct fst_patched_file *file = instance->file;
-		uint64_t address = ip - instance->bias;
-		const struct fst_moved_insn *moved;
+		const struct fst_moved_insn *moved =
+			find_moved(instance->file, ip - instance->bias);
 
-		if (instance->is_patched || !file->nr_moved)
-			continue;
-		moved = bsearch(&address, file->moved, file->nr_moved, sizeof(*moved),
-				compare_with_moved);
-		if (moved)
+		if (moved && !instance->is_patched)
 			return instance->block + moved->copy;
 	}
 	return ip;
@@ -232,9 +279,16 @@ static int write_edits(struct fst_patched_process *process, struct fst_instance 
 }
 
 static int restore_edit(struct fst_patched_process *process, const struct fst_instance *instance,
-			const struct fst_edit *edit)
+			const struct fst_window *window, const struct fst_edit *edit)
 {
-	if (!fst_instance__has_edit(instance, &process->tracee, edit))
+	uint64_t at = instance->bias + edit->address;
+	/* A thread that we cannot move may be on a hop, which may be in the rest of a window. */
+	bool is_in_use =
+		edit->address == window->hop ?
+			fst_tracee__is_at(&process->tracee, at, at + 1) :
+			fst_tracee__is_at(&process->tracee, at + 1, instance->bias + window->end);
+
+	if (is_in_use || !fst_instance__has_edit(instance, &process->tracee, edit))
 		return 0;
 	return fst_tracee__write(&process->tracee, instance->bias + edit->address, edit->original,
 				 edit->size);
@@ -252,7 +306,7 @@ static int restore_edits(struct fst_patched_process *process, struct fst_instanc
 				fst_window__edits(window, instance->block - instance->bias, edits);
 
 			while (!err && !!window->hop == has_hop && nr--)
-				err = restore_edit(process, instance, &edits[nr]);
+				err = restore_edit(process, instance, window, &edits[nr]);
 		}
 	}
 	return err;
@@ -290,9 +344,11 @@ static int prepare(struct fst_patched_process *process)
 
 int fst_patched_process__install(struct fst_patched_process *process)
 {
-	int err = for_each_instance(process, false, check_bytes) ?: begin_syscalls(process);
+	int err = for_each_instance(process, false, check_protection);
 	int end_err;
 
+	err = err ?: for_each_instance(process, false, check_bytes);
+	err = err ?: begin_syscalls(process);
 	err = err ?: prepare(process);
 	end_err = fst_syscalls__end(&process->calls);
 	err = err ?: end_err;
@@ -302,15 +358,22 @@ int fst_patched_process__install(struct fst_patched_process *process)
 	return err ?: for_each_instance(process, false, write_edits);
 }
 
-int fst_patched_process__remove(struct fst_patched_process *process, bool for_good)
+int fst_patched_process__restore_bytes(struct fst_patched_process *process)
 {
 	int err = fst_tracee__move_threads(&process->tracee, &process->maps, move_off_hop, process);
+
+	return err ?: for_each_instance(process, true, restore_edits);
+}
+
+int fst_patched_process__remove(struct fst_patched_process *process, bool for_good)
+{
+	int err = fst_patched_process__restore_bytes(process);
 	int end_err;
 
-	err = err ?: for_each_instance(process, true, restore_edits);
 	if (err)
 		return err;
 	err = begin_syscalls(process) ?: for_each_instance(process, true, make_read_only);
+	err = err ?: for_each_instance(process, false, make_read_only);
 	if (!err && for_good)
 		err = fst_patched_process__unshare_runtime(process);
 	end_err = fst_syscalls__end(&process->calls);

@@ -14,6 +14,7 @@ struct fst_payload {
 	int published_fd;
 	int runtime_fd;
 	int arena_fd;
+	int traced_fd; /* not mapped: a ring buffer of threads that another tracer has stopped */
 	size_t runtime_size;
 	size_t arena_size;
 	ino_t runtime_inode;
@@ -65,5 +66,7 @@ int fst_patched_process__unshare_runtime(struct fst_patched_process *process);
 int fst_patched_process__install(struct fst_patched_process *process);
 /* With `for_good`, no thread of the process will be measured again. */
 int fst_patched_process__remove(struct fst_patched_process *process, bool for_good);
+/* For a process that is only observed. Its pages stay writable, and so does a hop that is in use. */
+int fst_patched_process__restore_bytes(struct fst_patched_process *process);
 
 #endif

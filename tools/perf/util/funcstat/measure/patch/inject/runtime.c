@@ -22,6 +22,9 @@ enum {
 	NR_FDS
 };
 
+/* The process has the socket pair too. */
+#define NR_OPENED (2 + NR_FDS)
+
 /* The same layout here and there. */
 struct message {
 	struct msghdr header;
@@ -69,13 +72,18 @@ static int status_of(int64_t result)
 }
 
 /* `scratch` is writable memory in the process. Descriptors that it did not get stay -1. */
-static int pass_fds(struct fst_patched_process *process, uint64_t scratch, int fds[static NR_FDS])
+static int pass_fds(struct fst_patched_process *process, uint64_t scratch,
+		    int opened[static NR_OPENED])
 {
+	int *fds = opened + 2;
 	struct message message = message_at(scratch);
 	const struct cmsghdr *control = (struct cmsghdr *)message.control;
 	struct fst_syscalls *calls = &process->calls;
 	int err = fst_tracee__write(&process->tracee, scratch, &message, sizeof(message));
 
+	/* It must not be left with descriptors that its filter keeps it from closing. */
+	if (calls->filters.nr && fst_syscall(calls, SYS_close, -1) == -EACCES)
+		return -EACCES;
 	err = err   ?:
 		      status_of(fst_syscall(calls, SYS_socketpair, AF_UNIX,
 					    SOCK_DGRAM | SOCK_CLOEXEC, 0,
@@ -83,12 +91,11 @@ static int pass_fds(struct fst_patched_process *process, uint64_t scratch, int f
 	err = err ?: fst_tracee__read(&process->tracee, scratch, &message, sizeof(message));
 	if (err)
 		return err;
+	memcpy(opened, message.pair, sizeof(message.pair));
 	err = send_fds(process->payload, process->tracee.pid, message.pair[0]);
 	err = err   ?:
 		      status_of(fst_syscall(calls, SYS_recvmsg, message.pair[1], scratch,
 					    MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
-	fst_syscall(calls, SYS_close, message.pair[0]);
-	fst_syscall(calls, SYS_close, message.pair[1]);
 	err = err ?: fst_tracee__read(&process->tracee, scratch, &message, sizeof(message));
 	if (!err && control->cmsg_len > CMSG_LEN(0) && control->cmsg_type == SCM_RIGHTS &&
 	    control->cmsg_len <= CMSG_LEN(NR_FDS * sizeof(int)))
@@ -121,19 +128,32 @@ static int map_all(struct fst_patched_process *process, uint64_t base, const int
 					     fds[RUNTIME]));
 }
 
+/* Each call costs the process two stops, so neighbours are closed together. */
+static void close_all(struct fst_syscalls *calls, const int opened[static NR_OPENED])
+{
+	int nr = 1;
+
+	while (nr < NR_OPENED && opened[nr] == opened[0] + nr)
+		nr++;
+	if (nr == 1 || calls->filters.nr ||
+	    fst_syscall(calls, SYS_close_range, opened[0], opened[nr - 1]))
+		nr = 0;
+	for (; nr < NR_OPENED && opened[nr] >= 0; nr++)
+		fst_syscall(calls, SYS_close, opened[nr]);
+}
+
 int fst_patched_process__map_runtime(struct fst_patched_process *process)
 {
 	size_t size =
 		FST_RUNTIME_OFFSET + process->payload->runtime_size + process->payload->arena_size;
 	int64_t base = fst_syscall(&process->calls, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
 				   ANONYMOUS, -1);
-	int fds[NR_FDS] = { -1, -1, -1 }, err;
+	int opened[NR_OPENED] = { -1, -1, -1, -1, -1 }, err;
 
 	if (base < 0)
 		return (int)base;
-	err = pass_fds(process, base, fds) ?: map_all(process, base, fds);
-	for (int i = 0; i < NR_FDS && fds[i] >= 0; i++)
-		fst_syscall(&process->calls, SYS_close, fds[i]);
+	err = pass_fds(process, base, opened) ?: map_all(process, base, opened + 2);
+	close_all(&process->calls, opened);
 	if (err)
 		fst_syscall(&process->calls, SYS_munmap, base, size);
 	else

@@ -147,7 +147,8 @@ int fst_syscalls__begin(struct fst_syscalls *calls, struct fst_tracee *tracee, u
 	int err;
 
 	*calls = (struct fst_syscalls){ .tracee = tracee, .stub = stub };
-	if (!thread)
+	/* A thread that an earlier tracer left in the stub must get home first. */
+	if (!thread || fst_tracee__is_at(tracee, stub, stub + FST_STUB_SIZE))
 		return -EAGAIN;
 	if (dispatches_syscalls(thread->tid))
 		return -EACCES;

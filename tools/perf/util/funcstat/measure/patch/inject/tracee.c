@@ -18,10 +18,21 @@
 #define MOST_STACK_BYTES (64 << 20)
 #define MOST_STACKS 4
 
+/* The descriptor stays with the address space, which an exec replaces. */
+static int open_memory(struct fst_tracee *tracee)
+{
+	char path[64];
+
+	if (tracee->memory_fd >= 0)
+		close(tracee->memory_fd);
+	snprintf(path, sizeof(path), "/proc/%d/mem", tracee->tid);
+	tracee->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+	return tracee->memory_fd < 0 ? -errno : 0;
+}
+
 int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait_ns)
 {
 	struct fst_task_status status;
-	char path[64];
 
 	*tracee = (struct fst_tracee){ .tid = tid,
 				       .memory_fd = -1,
@@ -29,9 +40,7 @@ int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait
 	if (fst_proc__task_status(tid, &status))
 		return -ESRCH;
 	tracee->pid = status.process;
-	snprintf(path, sizeof(path), "/proc/%d/mem", tid);
-	tracee->memory_fd = open(path, O_RDWR | O_CLOEXEC);
-	return tracee->memory_fd < 0 ? -errno : 0;
+	return open_memory(tracee);
 }
 
 static struct fst_tracee_thread *find_thread(const struct fst_tracee *tracee, pid_t tid)
@@ -41,6 +50,20 @@ static struct fst_tracee_thread *find_thread(const struct fst_tracee *tracee, pi
 			return &tracee->threads[i];
 	}
 	return NULL;
+}
+
+bool fst_tracee__has_thread(const struct fst_tracee *tracee, pid_t tid)
+{
+	return find_thread(tracee, tid);
+}
+
+bool fst_tracee__is_at(const struct fst_tracee *tracee, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; i < tracee->nr_threads; i++) {
+		if (tracee->threads[i].regs.rip >= start && tracee->threads[i].regs.rip < end)
+			return true;
+	}
+	return false;
 }
 
 int fst_tracee__seize(struct fst_tracee *tracee, pid_t tid)
@@ -168,7 +191,48 @@ int fst_tracee__stop(struct fst_tracee *tracee)
 		wait_for_all(tracee);
 	if (!err && !find_thread(tracee, tracee->tid))
 		return -EAGAIN;
-	return err;
+	return err ?: open_memory(tracee);
+}
+
+static int observe_thread(struct fst_tracee *tracee, pid_t tid)
+{
+	struct fst_tracee_thread thread = { .tid = tid };
+	char text[FST_PROC_VALUE_SIZE], state = 'X', *last;
+	ssize_t length;
+	int fd;
+
+	if (fst_proc__status(tid, "State", text))
+		state = text[strspn(text, " \t")];
+	if (state != 't')
+		return state == 'Z' || state == 'X' ? 0 : -EAGAIN;
+	snprintf(text, sizeof(text), "/proc/%d/syscall", tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	/* "running", or numbers that end with these two. */
+	last = strrchr(text, ' ');
+	if (!last)
+		return -EAGAIN;
+	thread.regs.rip = strtoull(last, NULL, 0);
+	*last = '\0';
+	thread.regs.rsp = strtoull(strrchr(text, ' ') ?: last, NULL, 0);
+	return fst_array__add(tracee->threads, tracee->nr_threads, thread);
+}
+
+int fst_tracee__observe(struct fst_tracee *tracee)
+{
+	pid_t *tids = NULL;
+	size_t nr = 0;
+	int err = fst_proc__threads(tracee->pid, &tids, &nr);
+
+	/* A debugger stops the newest last. */
+	while (!err && nr)
+		err = observe_thread(tracee, tids[--nr]);
+	free(tids);
+	return err ?: tracee->nr_threads ? 0 : -ESRCH;
 }
 
 void fst_tracee__close(struct fst_tracee *tracee)
@@ -212,13 +276,18 @@ static int move_signal_frames(const struct mover *mover, uint64_t *sp)
 {
 	const struct fst_mapping *map = fst_maps__find(mover->maps, *sp);
 	uint64_t start = *sp & -sizeof(uint64_t), size = map ? map->end - start : 0, *words;
-	int err;
+	ssize_t length;
+	int err = 0;
 
 	*sp = 0;
 	/* A stack that was allocated from a large heap cannot be that deep. */
 	size = size < MOST_STACK_BYTES ? size : MOST_STACK_BYTES;
 	words = malloc(size ?: 1);
-	err = words ? fst_tracee__read(mover->tracee, start, words, size) : -ENOMEM;
+	if (!words)
+		return -ENOMEM;
+	/* A guard page within the mapping ends the stack too. */
+	length = pread(mover->tracee->memory_fd, words, size, (off_t)start);
+	size = length > 0 ? length : 0;
 	for (size_t i = REG_CSGSFS; !err && i < size / sizeof(*words); i++) {
 		const uint64_t *saved = &words[i - REG_CSGSFS];
 		uint64_t ip;
@@ -249,7 +318,7 @@ int fst_tracee__move_threads(struct fst_tracee *tracee, const struct fst_maps *m
 
 		if (!thread->tid)
 			continue;
-		if (ip != thread->regs.rip) {
+		if (ip != thread->regs.rip && thread->is_stopped) {
 			thread->regs.rip = ip;
 			err = ptrace(PTRACE_SETREGS, thread->tid, 0, &thread->regs) ? -errno : 0;
 		}

@@ -15,8 +15,8 @@
 
 struct fst_tracee_thread {
 	pid_t tid; /* 0 once it has ended */
-	bool is_stopped;
-	struct user_regs_struct regs;
+	bool is_stopped; /* by us */
+	struct user_regs_struct regs; /* only rip and rsp, if it is observed */
 };
 
 struct fst_tracee {
@@ -34,8 +34,13 @@ int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait
 int fst_tracee__seize(struct fst_tracee *tracee, pid_t tid);
 /* Seizes the rest, and waits for all. */
 int fst_tracee__stop(struct fst_tracee *tracee);
+/* In place of those two, for a process that another tracer has stopped. -EAGAIN unless it has, wholly. */
+int fst_tracee__observe(struct fst_tracee *tracee);
 /* Lets go of the threads that have stopped. Only the end of the tracing thread frees the others. */
 void fst_tracee__close(struct fst_tracee *tracee);
+bool fst_tracee__has_thread(const struct fst_tracee *tracee, pid_t tid);
+/* Whether a thread is about to run an instruction that begins in [start, end). */
+bool fst_tracee__is_at(const struct fst_tracee *tracee, uint64_t start, uint64_t end);
 
 int fst_tracee__read(const struct fst_tracee *tracee, uint64_t address, void *bytes, size_t size);
 int fst_tracee__write(const struct fst_tracee *tracee, uint64_t address, const void *bytes,
@@ -43,7 +48,7 @@ int fst_tracee__write(const struct fst_tracee *tracee, uint64_t address, const v
 /* Waits for a thread's next stop of our own making, passing its signals on. Returns si_status. */
 int fst_tracee__wait(struct fst_tracee *tracee, pid_t *tid, int resume_request);
 
-/* Replaces each instruction pointer, in the threads and in their signal frames, by move()'s answer. */
+/* Replaces each instruction pointer, in signal frames and in threads that we stopped, by move()'s answer. */
 int fst_tracee__move_threads(struct fst_tracee *tracee, const struct fst_maps *maps,
 			     uint64_t (*move)(uint64_t ip, const void *data), const void *data);
 

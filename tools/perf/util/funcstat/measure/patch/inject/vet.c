@@ -12,6 +12,8 @@
 #include "funcstat/base/array.h"
 #include "funcstat/plan/patch/hazards.h"
 
+#define MOST_NEW_PIDS 1024
+
 struct fst_vetted_file {
 	char *path;
 	ino_t inode;
@@ -39,7 +41,7 @@ static unsigned int read_hazards(const struct fst_mapping *mapping, pid_t tid)
 		return FST_HAZARD_UNREADABLE;
 	/* A compiler at run time may keep its code in a file. */
 	if (fst_object__from_fd(fd, mapping->path, FST_OUR_ROOT, &object))
-		return 0;
+		return FST_HAZARD_MAY_DROP_TSC;
 	hazards = fst_object__hazards(object);
 	fst_object__close(object);
 	return hazards;
@@ -62,8 +64,8 @@ static unsigned int hazards_of(struct fst_vetted_files *known, const struct fst_
 	return file.hazards;
 }
 
-const char *fst_vet__files(struct fst_vetted_files *known,
-			   const struct fst_patched_process *process)
+unsigned int fst_vet__files(struct fst_vetted_files *known,
+			    const struct fst_patched_process *process)
 {
 	unsigned int hazards = 0;
 
@@ -74,7 +76,28 @@ const char *fst_vet__files(struct fst_vetted_files *known,
 		    strcmp(mapping->path, "/memfd:" FST_RUNTIME_NAME))
 			hazards |= hazards_of(known, mapping, process->tracee.tid);
 	}
-	return fst_hazards__obstacle(hazards, process->payload->plan->moves_faults);
+	return hazards;
+}
+
+bool fst_vet__limits_memory(pid_t pid)
+{
+	char path[32], line[128];
+	bool is_limited = false;
+	FILE *limits;
+
+	/* prlimit() would need a capability more. */
+	snprintf(path, sizeof(path), "/proc/%d/limits", pid);
+	limits = fopen(path, "re");
+	while (limits && fgets(line, sizeof(line), limits)) {
+		char soft;
+
+		if (sscanf(line, "Max address space %c", &soft) == 1 ||
+		    sscanf(line, "Max data size %c", &soft) == 1)
+			is_limited |= soft != 'u';
+	}
+	if (limits)
+		fclose(limits);
+	return is_limited;
 }
 
 int fst_processes__visit(int (*visit)(pid_t pid, void *data), void *data)
@@ -96,12 +119,27 @@ static int shares_memory(pid_t pid, void *data)
 {
 	const struct fst_tracee *tracee = data;
 
-	return pid != tracee->pid && !syscall(SYS_kcmp, tracee->tid, pid, KCMP_VM, 0, 0);
+	return pid != tracee->pid && !fst_tracee__has_thread(tracee, pid) &&
+	       !syscall(SYS_kcmp, tracee->tid, pid, KCMP_VM, 0, 0);
 }
 
-const char *fst_vet__memory(const struct fst_patched_process *process)
+pid_t fst_processes__last_pid(void)
 {
-	return fst_processes__visit(shares_memory, (void *)&process->tracee) ?
-		       "shares its memory with another process" :
-		       NULL;
+	FILE *file = fopen("/proc/loadavg", "re");
+	char line[128], *last = file && fgets(line, sizeof(line), file) ? strrchr(line, ' ') : NULL;
+
+	if (file)
+		fclose(file);
+	return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
+bool fst_vet__shares_memory(const struct fst_tracee *tracee, pid_t after)
+{
+	pid_t last = after ? fst_processes__last_pid() : 0;
+
+	if (!after || last < after || last - after > MOST_NEW_PIDS)
+		return fst_processes__visit(shares_memory, (void *)tracee);
+	while (last > after && !shares_memory(last, (void *)tracee))
+		last--;
+	return last > after;
 }
