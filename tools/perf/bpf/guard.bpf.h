@@ -48,14 +48,22 @@ static __always_inline void note_exec(struct thread *thread, struct task_struct 
 		atomic_add(guard.execs_examined, 1);
 }
 
-static __always_inline void note_tracer(struct thread *thread, struct task_struct *task)
+/* Not inline: on Linux 6.1, on_uprobe() and its callees have no stack to spare for an alert. */
+VERIFIED_ONCE report_tracer(struct thread *thread)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct fst_alert alert = { FST_ALERT_TRACED };
 
-	if (!task->ptrace || thread->tracer_noted || !config.in_user_code)
-		return;
 	BPF_CORE_READ_STR_INTO(&alert.tracer, task, parent, comm);
-	thread->tracer_noted = send_alert(alert);
+	if (thread)
+		thread->tracer_noted = send_alert(alert);
+	return 0;
+}
+
+static __always_inline void note_tracer(struct thread *thread, struct task_struct *task)
+{
+	if (task->ptrace && !thread->tracer_noted && config.in_user_code)
+		report_tracer(thread);
 }
 
 /*
@@ -88,12 +96,13 @@ static __always_inline bool is_taken(const struct user_registers *regs, __u32 co
 #endif
 }
 
-static __always_inline void note_group_hit(__u32 number)
+VERIFIED_ONCE note_group_hit(__u32 number)
 {
 	struct fst_tail_group *group = array_entry(tail_groups, number);
 
 	if (group && __sync_add_and_fetch(&group->idle_hits, 1) % FST_IDLE_HITS == 0)
 		send_alert((struct fst_alert){ FST_ALERT_IDLE, number });
+	return 0;
 }
 
 VERIFIED_ONCE site_tail(struct thread *thread, __u32 number, __u64 address)
@@ -128,20 +137,20 @@ static __always_inline bool has_mapped_code(const struct user_registers *regs)
 #endif
 }
 
-static __always_inline void site_gate(struct thread *thread, const struct user_registers *regs,
-				      __u32 flags)
+VERIFIED_ONCE site_gate(struct thread *thread, __u32 flags)
 {
-	struct fst_alert alert = { FST_ALERT_GATE, thread->tid, .site_flags = flags };
+	struct fst_alert alert = { FST_ALERT_GATE, .site_flags = flags };
 
-	if (thread->unpatched || ((flags & FST_SITE_AFTER_MMAP) && !has_mapped_code(regs)) ||
-	    ((flags & FST_SITE_SWITCHES) && thread->has_switched))
-		return;
+	if (!thread || thread->unpatched || ((flags & FST_SITE_SWITCHES) && thread->has_switched))
+		return 0;
+	alert.number = thread->tid;
 	thread->has_switched |= !!(flags & FST_SITE_SWITCHES);
 	alert.ticket = __sync_add_and_fetch(&guard.last_ticket, 1);
 	if (send_alert(alert))
 		thread->ticket = alert.ticket;
 	else
 		miss(FST_MISS_GATE);
+	return 0;
 }
 
 static __always_inline bool is_gate_shut(__u32 ticket)
