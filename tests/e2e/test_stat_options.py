@@ -270,7 +270,8 @@ def test_interval_count_ends_the_measuring_but_not_the_command(machine):
     perf = machine.start_stat(f"-I 20 --interval-count 3 -f hot {obedient.build(machine)}")
     target = Obedient(perf)
     machine.wait_until(lambda: machine.read(perf.json).count('"calls"') == 3)
-    assert not target.is_probed()
+    # Patches stay in, idle, until perf ends.
+    assert target.is_probed() == (machine.engine == "patch")
     perf.send("call 5\nexit 4\n")
     report = perf.wait(check=False)
     assert (calls_of(report), report.result.status) == ([0, 0, 0], 4)
