@@ -34,6 +34,10 @@ def test_check_knows_the_machine(machine):
     result = machine.run("perf funcstat check")
     expected = dict.fromkeys(("privilege", "no lockdown", "kernel BTF", "tracefs"), True)
     expected |= dict.fromkeys(("context switch hook", "uprobes", "sample filter"), True)
+    if not machine.has("x86") or machine.has("6.1"):
+        expected["patches"] = False
+    elif machine.has("host"):
+        expected["patches"] = True
     if machine.has("guest"):
         expected |= {
             "kprobes": True,
@@ -46,7 +50,7 @@ def test_check_knows_the_machine(machine):
     assert {name: found[name] for name in expected} == {
         name: "yes" if works else "NO" for name, works in expected.items()
     }
-    assert len(found) == 14 and "unknown" not in found.values()
+    assert len(found) == 15 and "unknown" not in found.values()
     gaps = list(found.values()).count("NO")
     assert result.stdout.count("cost:") == result.stdout.count("remedy:") == gaps
 

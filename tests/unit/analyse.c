@@ -219,6 +219,47 @@ TEST(warns_of_a_slowdown_over_a_tenth)
 	assert_has(scene.text, "--max-overhead");
 }
 
+static const struct fst_block *analyse_patched(uint64_t ns)
+{
+	struct fst_block_totals *totals;
+
+	clear_totals();
+	totals = add_block(0);
+	scene.contexts[0].is_patched = true;
+	call(totals, 100, ns, 0);
+	totals->patched_calls = 100;
+	return analyse();
+}
+
+/* The scene's probes cost 1000 +- 50 ns. */
+TEST(a_short_patched_call_is_a_latency_until_it_is_noise)
+{
+	assert_int_equal(analyse_patched(400)->notes.nr, 0);
+	assert_int_equal(scene.results->blocks->warnings.nr, 0);
+	assert_has(joined(&analyse_patched(200)->notes), "is its latency");
+	assert_int_equal(scene.results->blocks->warnings.nr, 0);
+	assert_has(joined(&analyse_patched(40)->warnings), "within the noise");
+	assert_int_equal(scene.results->blocks->notes.nr, 0);
+}
+
+TEST(a_glob_shares_one_note)
+{
+	static char *names[] = { "b", "c", "d", "e" };
+	const char *text;
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(names); i++) {
+		struct fst_block_totals *totals = add_block(i + 1);
+
+		add_function(names[i])->from_glob = true;
+		call(totals, 100, 200 - i, 0);
+		totals->patched_calls = 100;
+	}
+	analyse();
+	text = print(&(struct fst_report){ .format = FST_FORMAT_TEXT });
+	assert_has(text, "and 3 more: the time of so short a call");
+	assert_lacks(strstr(text, "so short") + 1, "so short");
+}
+
 TEST(an_interval_holds_only_its_own_calls)
 {
 	const struct fst_row *row;
@@ -404,6 +445,8 @@ int main(void)
 		SCENE_TEST(calls_that_were_all_lost_have_no_cost),
 		SCENE_TEST(says_why_nothing_was_called),
 		SCENE_TEST(warns_of_a_slowdown_over_a_tenth),
+		SCENE_TEST(a_short_patched_call_is_a_latency_until_it_is_noise),
+		SCENE_TEST(a_glob_shares_one_note),
 		SCENE_TEST(an_interval_holds_only_its_own_calls),
 		SCENE_TEST(runs_may_have_different_blocks),
 		SCENE_TEST(estimates_replace_totals_but_not_single_calls),

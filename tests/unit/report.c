@@ -68,7 +68,7 @@ TEST(text_labels_whatever_is_not_exact)
 	assert_has(scene.text, "(50.00%)  estimated, +- 0.0%");
 	assert_has(scene.text, "within the noise");
 	assert_has(scene.text, "4      probes-missed\n");
-	assert_has(scene.text, "warning: the kernel missed 4 probes");
+	assert_has(scene.text, "warning: 4 probes were missed");
 }
 
 TEST(csv_has_perfs_columns_after_ours)

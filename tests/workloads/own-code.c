@@ -1,19 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls hot() seven times, and says what kind of probe it then finds at hot's entry. */
+/*
+ * own-code [CALLS [wait]]: calls getppid(), and hot(), tight1() and tight2() CALLS times each. Then
+ * prints the kind of probe that it finds at the entry of each of the three. No jump fits in a tight
+ * one. LOCKS and WALKS make it import what a program that locks its memory, or a profiler, does.
+ */
 #include "workload.h"
 
-void hot(void);
+#include <execinfo.h>
+#include <signal.h>
+#include <sys/mman.h>
 
-__asm__(".text\n.globl hot\n.type hot, @function\nhot:\n.cfi_startproc\n"
-	"mov $1, %eax\nmov $2, %eax\nmov $3, %eax\nret\n"
-	".cfi_endproc\n.size hot, . - hot\n");
+void hot(void), tight1(void), tight2(void);
 
-int main(void)
+#define FUNCTION(name, code)                                                              \
+	".globl " #name "\n.type " #name ", @function\n" #name ":\n.cfi_startproc\n" code \
+	"ret\n.cfi_endproc\n.size " #name ", . - " #name "\n"
+
+__asm__(".text\n" FUNCTION(tight1, "") FUNCTION(tight2, "")
+		FUNCTION(hot, "mov $1, %eax\nmov $2, %eax\n.rept 100\nimul %rax, %rax\n.endr\n"));
+
+#ifdef LOCKS
+void *imports[] = { mlockall };
+#elif defined(WALKS)
+void *imports[] = { sigaction, backtrace };
+#endif
+
+static const char *probe_at(void (*function)(void))
 {
-	const volatile unsigned char *code = (const void *)hot;
+	unsigned char first = *(const volatile unsigned char *)function;
 
-	for (int i = 0; i < 7; i++)
+	return first == 0xe9 ? "patch" : first == 0xcc ? "uprobe" : "none";
+}
+
+int main(int argc, char **argv)
+{
+	long calls = argc > 1 ? atol(argv[1]) : 7;
+
+	if (argc > 2)
+		wait_for_go();
+	getppid();
+	for (long i = 0; i < calls; i++) {
 		hot();
-	puts(*code == 0xe9 ? "jump" : *code == 0xcc ? "breakpoint" : "nothing");
+		tight1();
+		tight2();
+	}
+	printf("%s %s %s\n", probe_at(hot), probe_at(tight1), probe_at(tight2));
 	return 0;
 }

@@ -240,43 +240,6 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 	return fst_strings__add_all(&block->warnings, &notes->warnings);
 }
 
-static unsigned int kinds_of_function(const struct fst_analysis *analysis,
-				      const struct fst_function *function)
-{
-	const struct fst_plan *plan = analysis->subject.plan;
-
-	for (size_t i = 0; !function->object && i < plan->nr_contexts; i++) {
-		if (plan->contexts[i].function == function)
-			return fst_attach_notes__find(&analysis->notes, i)->kinds;
-	}
-	return 1 << FST_KIND_UPROBE;
-}
-
-static unsigned int kinds_of_endpoint(const struct fst_analysis *analysis,
-				      const struct fst_endpoint *endpoint)
-{
-	unsigned int kinds = endpoint->nr_points ? 1 << FST_KIND_UPROBE : 0;
-
-	for (size_t i = 0; i < endpoint->nr_functions; i++)
-		kinds |= kinds_of_function(analysis, endpoint->functions[i]);
-	return endpoint->tracepoint ? 1 << FST_KIND_TRACEPOINT : kinds;
-}
-
-static unsigned int kinds_of_block(const struct fst_analysis *analysis,
-				   const struct fst_block_runs *block_runs)
-{
-	const struct fst_context *context =
-		&analysis->subject.plan->contexts[block_runs->id.context];
-	uint64_t calls = block_runs->tallies[FST_CALLS], patched = block_runs->patched_calls;
-
-	if (context->pair)
-		return kinds_of_endpoint(analysis, &context->pair->start) |
-		       kinds_of_endpoint(analysis, &context->pair->stop);
-	if (calls ? patched >= calls : context->is_patched)
-		return 1 << FST_KIND_PATCH;
-	return kinds_of_function(analysis, context->function) | (patched ? 1 << FST_KIND_PATCH : 0);
-}
-
 /* The empty block of a run that never called the context, where another run has keyed blocks. */
 static bool is_placeholder(const struct fst_analysis *analysis, size_t index)
 {
@@ -300,7 +263,7 @@ static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts
 		block = fst_array__push(results->blocks, results->nr_blocks);
 		if (!block)
 			return -ENOMEM;
-		block->kinds = kinds_of_block(analysis, block_runs);
+		block->kinds = fst_block_runs__kinds(analysis, block_runs);
 		if (name_block(analysis, &block_runs->id, block) ||
 		    fill_rows(analysis, block_runs, results, block, run->coverage) ||
 		    fst_warn_about_block(analysis, block_runs, results, block))

@@ -64,6 +64,22 @@ struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
 					   const struct fst_block_runs *block_runs, size_t run,
 					   size_t row);
 
+/* engines.c */
+
+/* For the `kinds` of struct fst_block. */
+unsigned int fst_block_runs__kinds(const struct fst_analysis *analysis,
+				   const struct fst_block_runs *block_runs);
+/* These two set *clause to "; ... because ...", for the end of a warning, or leave it alone. */
+int fst_explain_uprobes(const struct fst_analysis *analysis, size_t context, const char *subject,
+			char **clause);
+int fst_explain_slowdown(const struct fst_analysis *analysis, char **clause);
+/* `time` is the row that best says how long a call takes, or NULL. */
+int fst_note_about_patches(const struct fst_analysis *analysis, const struct fst_row *time,
+			   struct fst_block *block);
+int fst_warn_about_engines(const struct fst_analysis *analysis, struct fst_strings *warnings);
+
+/* warnings.c */
+
 /* Warnings about incomplete or imprecise results. The block's rows must be complete. */
 int fst_warn_about_block(const struct fst_analysis *analysis,
 			 const struct fst_block_runs *block_runs, const struct fst_results *results,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Only whole numbers go in these texts, so that they read the same in every locale. */
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -112,10 +113,12 @@ static const struct fst_row *time_row(const struct fst_results *results,
 	return row;
 }
 
-static int warn_about_cost(const struct fst_results *results, struct fst_block *block)
+static int warn_about_cost(const struct fst_analysis *analysis, const struct fst_results *results,
+			   struct fst_block *block)
 {
 	const struct fst_row *on_cpu = fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
 	const struct fst_row *row = time_row(results, block);
+	fst_auto_text *why = NULL;
 
 	if (!row || !row->per_call.calls)
 		return 0;
@@ -125,12 +128,18 @@ static int warn_about_cost(const struct fst_results *results, struct fst_block *
 		row = on_cpu;
 	if (row->per_call.probe_cost < row->per_call.mean)
 		return 0;
+	/* A hook's cost is steady enough to be taken from a call that is shorter. */
+	if (block->kinds == 1 << FST_KIND_PATCH && !row->per_call.within_noise)
+		return 0;
+	if (block->kinds & 1 << FST_KIND_UPROBE &&
+	    fst_explain_uprobes(analysis, block->id.context, "it", &why))
+		return -ENOMEM;
 	return fst_strings__add(
 		&block->warnings,
-		"the probes cost more than the %s, so its %s is %s; measure %s, or use perf record",
+		"the probes cost more than the %s, so its %s is %s; measure %s, or use perf record%s",
 		block->is_pair ? "context" : "function", row->quantity->name,
 		row->per_call.within_noise ? "within the noise of their removal" : "approximate",
-		block->is_pair ? "a longer one" : "a caller");
+		block->is_pair ? "a longer one" : "a caller", why ?: "");
 }
 
 int fst_warn_about_block(const struct fst_analysis *analysis,
@@ -143,7 +152,9 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 		err = warn_about_event(analysis, &analysis->subject.events[i],
 				       &block_runs->events[i], &block->rows[i], &block->warnings);
 	if (err || block_runs->tallies[FST_CALLS])
-		return err ?: warn_about_cost(results, block);
+		return err						 ?:
+			       warn_about_cost(analysis, results, block) ?:
+			       fst_note_about_patches(analysis, time_row(results, block), block);
 	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
 	if (analysis->is_interval || !fst_identity__is_whole(&block->id))
 		return 0;
@@ -159,22 +170,27 @@ static int warn_about_slowdown(const struct fst_analysis *analysis, double probe
 	const char *whom = results->watched == FST_WATCHED_COMMAND ? "command" : "target";
 	/* Threads share the cost out, and a target that mostly sleeps hardly feels it. */
 	double whole = fmax(results->times.task_clock_ns, results->times.elapsed_ns);
+	fst_auto_text *why = NULL;
 	double slowdown;
 
 	if (!results->times.task_clock_ns && results->watched == FST_WATCHED_SYSTEM)
 		whole *= fmax(results->machine.nr_cpus, 1);
 	if (!whole)
 		return 0;
+	if (fst_explain_slowdown(analysis, &why))
+		return -ENOMEM;
 	/* What is left of the whole is then smaller than the error of the probes' cost. */
 	if (probe_time_ns > 0.8 * whole)
-		return fst_strings__add(&results->warnings,
-					"the probes slowed the %s to several times its length; %s",
-					whom, remedy);
+		return fst_strings__add(
+			&results->warnings,
+			"the probes slowed the %s to several times its length; %s%s", whom, remedy,
+			why ?: "");
 	slowdown = probe_time_ns / (whole - probe_time_ns);
 	if (slowdown <= SLOWDOWN_WORTH_A_WARNING)
 		return 0;
-	return fst_strings__add(&results->warnings, "the probes slowed the %s by about %.0f%%; %s",
-				whom, 100 * slowdown, remedy);
+	return fst_strings__add(&results->warnings,
+				"the probes slowed the %s by about %.0f%%; %s%s", whom,
+				100 * slowdown, remedy, why ?: "");
 }
 
 int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,
@@ -187,14 +203,15 @@ int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns
 		missed += analysis->runs[i].probes_missed;
 	if (!err && missed)
 		err = fst_strings__add(&results->warnings,
-				       "the kernel missed %" PRIu64
-				       " probe%s, so the counts of calls are lower bounds",
-				       missed, plural(missed));
+				       "%" PRIu64
+				       " %s missed, so the counts of calls are lower bounds",
+				       missed, missed == 1 ? "probe was" : "probes were");
 	if (!err && results->by_thread && results->nr_runs > 1 &&
 	    results->watched == FST_WATCHED_COMMAND)
 		err = fst_strings__add(
 			&results->warnings,
 			"each run has threads of its own, whose totals are averaged "
 			"with zeros for the other runs; their figures per call hold");
+	err = err ?: fst_warn_about_engines(analysis, &results->warnings);
 	return err ?: warn_about_slowdown(analysis, probe_time_ns, results);
 }

@@ -118,8 +118,16 @@ bool fst_object__is_in(struct fst_object *object, const char *section, uint64_t 
 bool fst_object__is_plt(struct fst_object *object, uint64_t address)
 {
 	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	struct fst_object_index *index = object->index;
+	GElf_Shdr header;
 
-	return fst_array__find_in(name, names, fst_object__is_in(object, *name, address));
+	for (size_t i = 0; !index->plts_loaded && i < FST_ARRAY_SIZE(names); i++) {
+		if (fst_elf__section(object->elf, names[i], &header))
+			index->plts[i] = (struct fst_range){ header.sh_addr,
+							     header.sh_addr + header.sh_size };
+	}
+	index->plts_loaded = true;
+	return fst_array__find_in(plt, index->plts, fst_range__holds(plt, address));
 }
 
 Elf_Scn *fst_elf__section(Elf *elf, const char *name, GElf_Shdr *header)

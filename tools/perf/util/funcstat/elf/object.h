@@ -135,6 +135,7 @@ struct fst_object_index {
 	struct fst_strings copied_names;
 	struct fst_frame *frames; /* by address */
 	size_t nr_frames;
+	struct fst_range plts[4]; /* each kind of section; empty if there is none */
 	struct Dwarf_CFI_s *cfi;
 	struct fst_debug_file debug_file;
 	struct fst_debug_file mini_debug_file;
@@ -145,6 +146,7 @@ struct fst_object_index {
 	const char *sandbox_failure;
 	bool has_all_symbols; /* not stripped, or the symbols were found elsewhere */
 	bool frames_loaded;
+	bool plts_loaded;
 	bool cfi_loaded;
 	bool debug_file_sought;
 	bool debuginfod_asked;

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/glue/check.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <subcmd/parse-options.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/glue/stat/state.h"
 #include "funcstat/measure/features.h"
 
 #define NAME_WIDTH 26
@@ -25,9 +28,10 @@ static const struct trial {
 } trials[] = {
 	{ FST_FEATURE_TRACEFS,
 	  "stat --start task:task_rename --stop task:task_rename --by newcomm --where oldcomm~*" },
-	{ FST_FEATURE_UPROBES, "stat -f fst_workload_tail" },
-	{ FST_FEATURE_UPROBES, "stat " PLACES_NO_PROBES " -f fst_workload_tail" },
-	{ FST_FEATURE_UPROBES, "stat -n -f fst_workload_tail" },
+	{ FST_FEATURE_UPROBES, "stat --user-probe=uprobe -f fst_workload_tail" },
+	{ FST_FEATURE_UPROBES,
+	  "stat --user-probe=uprobe " PLACES_NO_PROBES " -f fst_workload_tail" },
+	{ FST_FEATURE_UPROBES, "stat --user-probe=uprobe -n -f fst_workload_tail" },
 	{ FST_FEATURE_UPROBES,
 	  "stat --no-inherit --self --per-thread --max-calls 9 --slowest 1 --per-call "
 	  "-f fst_workload_tail --start fst_workload_block --stop fst_workload_block%return" },
@@ -37,8 +41,8 @@ static const struct trial {
 				       "--start task:task_rename --stop task:task_rename" },
 };
 
-/* Returns the pid, or -1. All that it prints goes to `output`. */
-static pid_t spawn(const struct trial *trial, int output)
+/* Measures the program, or else the built-in workload. Returns the pid, or -1. */
+static pid_t spawn(const struct trial *trial, const char *program, int output)
 {
 	const char *workload[] = { "--", SELF, "test", "-w", "funcstat", "calls", NULL };
 	const char *argv[MAX_WORDS] = { "perf" };
@@ -55,7 +59,10 @@ static pid_t spawn(const struct trial *trial, int output)
 	if (!strstr(trial->words, PLACES_NO_PROBES) &&
 	    !fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
 		argv[nr++] = "--no-inherit";
-	memcpy(argv + nr, workload, sizeof(workload));
+	if (program)
+		argv[nr] = program;
+	else
+		memcpy(argv + nr, workload, sizeof(workload));
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -67,30 +74,38 @@ static pid_t spawn(const struct trial *trial, int output)
 	return pid;
 }
 
-/* Returns whether the run succeeded. If not, `error` is its first error, if it gave one. */
-static bool run_trial(const struct trial *trial, char *error, size_t size)
+/* Returns whether the run succeeded. Sets *printed to a new string, or leaves it NULL. */
+static bool run_trial(const struct trial *trial, const char *program, char **printed)
 {
-	char line[256];
 	int ends[2], status;
+	size_t size = 0;
 	FILE *output;
 	pid_t pid;
 
-	*error = '\0';
 	if (pipe2(ends, O_CLOEXEC))
 		return false;
-	pid = spawn(trial, ends[1]);
+	pid = spawn(trial, program, ends[1]);
 	close(ends[1]);
 	output = fdopen(ends[0], "r");
-	while (output && fgets(line, sizeof(line), output)) {
-		if (!*error && !strncmp(line, ERROR_MARK, strlen(ERROR_MARK)))
-			snprintf(error, size, "%.*s", (int)strcspn(line + strlen(ERROR_MARK), "\n"),
-				 line + strlen(ERROR_MARK));
-	}
+	if (output && getdelim(printed, &size, '\0', output) < 0 && *printed)
+		**printed = '\0';
 	if (output)
 		fclose(output);
 	else
 		close(ends[0]);
 	return pid > 0 && waitpid(pid, &status, 0) == pid && !status;
+}
+
+/* Gives what the run printed after `mark`, up to one of `ends`, as the cause. */
+static void blame_trial(struct fst_feature_status *status, const char *what, const char *printed,
+			const char *mark, const char *ends)
+{
+	const char *found = printed ? strstr(printed, mark) : NULL;
+	const char *cause = found ? found + strlen(mark) : "";
+
+	status->support = FST_SUPPORT_NO;
+	snprintf(status->detail, sizeof(status->detail), "a trial run %s%s%.*s", what,
+		 *cause ? ": " : "", (int)strcspn(cause, ends), cause);
 }
 
 /*
@@ -100,18 +115,63 @@ static bool run_trial(const struct trial *trial, char *error, size_t size)
 static void confirm_by_trials(enum fst_feature feature, struct fst_feature_status *status)
 {
 	static char remedy[320];
-	char error[128];
 
 	for (size_t i = 0; status->support == FST_SUPPORT_YES && i < FST_ARRAY_SIZE(trials); i++) {
-		if (trials[i].feature != feature || run_trial(&trials[i], error, sizeof(error)))
+		fst_auto_text *printed = NULL;
+
+		if (trials[i].feature != feature || run_trial(&trials[i], NULL, &printed))
 			continue;
-		status->support = FST_SUPPORT_NO;
-		snprintf(status->detail, sizeof(status->detail), "a trial run failed%s%s",
-			 *error ? ": " : "", error);
+		blame_trial(status, "failed", printed, ERROR_MARK, "\n");
 		snprintf(remedy, sizeof(remedy),
 			 "for the cause, run 'perf %s -v perf test -w funcstat'", trials[i].words);
 		status->remedy = remedy;
 	}
+}
+
+/* perf itself can lock its memory, and so is never patched. The C library is a program too. */
+static void try_patches(struct fst_feature_status *status)
+{
+	struct trial trial = { .words = "stat -j --user-probe=patch -e duration_time -f _exit" };
+	fst_auto_text *printed = NULL;
+	Dl_info libc;
+
+	if (!dladdr(gnu_get_libc_version(), &libc) || access(libc.dli_fname, X_OK)) {
+		snprintf(status->detail, sizeof(status->detail), "but there was no program to try");
+		return;
+	}
+	status->remedy = "for the cause, measure a command with --user-probe=patch -v";
+	if (!run_trial(&trial, libc.dli_fname, &printed))
+		blame_trial(status, "failed", printed, ERROR_MARK, "\n");
+	else if (!printed || !strstr(printed, "\"probe\" : \"patch\""))
+		blame_trial(status, "got uprobes", printed, "because ", ";\"\n");
+}
+
+/* They rest on uprobes, which hold a process until it has been patched. */
+static struct fst_feature_status find_patches(enum fst_support uprobes, bool tries)
+{
+	const char *obstacle = fst_patches__obstacle_in_machine(true);
+	struct fst_feature_status status = {
+		.name = "patches",
+		.support = FST_SUPPORT_NO,
+		.cost = "user functions get uprobes, which add microseconds to each call",
+		.remedy = "use x86-64, with tsc as the kernel's clock source",
+	};
+
+	if (!obstacle && uprobes != FST_SUPPORT_YES) {
+		obstacle = "they need uprobes";
+		status.support = uprobes;
+		status.remedy = "see uprobes, above";
+	} else if (!obstacle && !fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN)) {
+		obstacle = "not by default, since the loader of every process would be probed";
+		status.remedy = "use Linux 6.12 or later, or --user-probe=patch";
+	}
+	if (obstacle)
+		snprintf(status.detail, sizeof(status.detail), "%s", obstacle);
+	else
+		status.support = FST_SUPPORT_YES;
+	if (!obstacle && tries)
+		try_patches(&status);
+	return status;
 }
 
 static void print_feature(const struct fst_feature_status *status)
@@ -167,6 +227,10 @@ int fst_cmd_check(int argc, const char **argv)
 			confirm_by_trials(i, &status);
 		works[i] = status.support == FST_SUPPORT_YES;
 		print_feature(&status);
+		if (i == FST_FEATURE_UPROBES) {
+			status = find_patches(status.support, usable && !features_only);
+			print_feature(&status);
+		}
 	}
 	usable &= works[FST_FEATURE_TRACEFS] || works[FST_FEATURE_UPROBES] ||
 		  works[FST_FEATURE_FENTRY] || works[FST_FEATURE_KPROBES];

@@ -13,7 +13,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/base/proc.h"
 #include "funcstat/glue/messages.h"
-#include "funcstat/plan/plan.h"
+#include "funcstat/plan/patch/patch.h"
 
 #define MAX_EXITS_SHOWN 6
 
@@ -59,21 +59,21 @@ static void print_labelled(const char *label, const struct fst_strings *lines)
 		print_line("%s%s", label, lines->items[i]);
 }
 
-static const char *holder_of(const struct fst_user_site *site)
+static const char *holder_of(struct fst_object *object, uint64_t address)
 {
 	const char *symbol = NULL;
 	struct fst_range range;
 
-	fst_object__function_at(site->object, site->address, &range, &symbol);
+	fst_object__function_at(object, address, &range, &symbol);
 	return symbol ?: "code without a symbol";
 }
 
-static bool is_in_function(const struct fst_function *function, const struct fst_user_site *site)
+static bool is_in_function(const struct fst_function *function, const struct fst_object *object,
+			   uint64_t address)
 {
-	return site->object == function->object &&
+	return object == function->object &&
 	       fst_array__find(body, function->bodies, function->nr_bodies,
-			       body->range.start <= site->address &&
-				       site->address < body->range.end);
+			       body->range.start <= address && address < body->range.end);
 }
 
 static void print_abridged(const char *lead, const struct fst_strings *items)
@@ -85,8 +85,8 @@ static void print_abridged(const char *lead, const struct fst_strings *items)
 
 static void print_site(const struct fst_user_site *site, const char *what)
 {
-	print_line("    site     0x%" PRIx64 " in %s (%s): %s%s", site->address, holder_of(site),
-		   site->object->name, what,
+	print_line("    site     0x%" PRIx64 " in %s (%s): %s%s", site->address,
+		   holder_of(site->object, site->address), site->object->name, what,
 		   site->site.group ? ", armed once a call jumps there" : "");
 }
 
@@ -97,8 +97,9 @@ static void print_user_probes(const struct fst_function *function, struct uses u
 	fst_auto_strings holders = {}; /* the other functions that hold its sites */
 
 	for (const struct use *use = uses.items; use < uses.items + uses.nr; use++) {
-		if (!is_in_function(function, use->site))
-			fst_strings__add(&holders, "%s", holder_of(use->site));
+		if (!is_in_function(function, use->site->object, use->site->address))
+			fst_strings__add(&holders, "%s",
+					 holder_of(use->site->object, use->site->address));
 		else if (use->action->role == FST_ACTION_ENTER)
 			fst_strings__add(&entries, "0x%" PRIx64, use->site->address);
 		else if (use->action->role == FST_ACTION_EXIT)
@@ -120,6 +121,60 @@ static void print_user_probes(const struct fst_function *function, struct uses u
 	}
 }
 
+static void print_window(const struct fst_patched_file *file, const struct fst_window *window)
+{
+	char hop[48] = "";
+
+	if (window->hop)
+		snprintf(hop, sizeof(hop), ", by way of a jump at 0x%" PRIx64, window->hop);
+	print_line("    window   0x%" PRIx64 "-0x%" PRIx64 " in %s (%s)%s", window->start,
+		   window->end, holder_of(file->object, window->start), file->object->name, hop);
+}
+
+static bool is_in_any_function(const struct fst_plan *plan, const struct fst_object *object,
+			       uint64_t address)
+{
+	return fst_array__find(context, plan->contexts, plan->nr_contexts,
+			       is_in_function(context->function, object, address));
+}
+
+/* Those in the function's own code; without one, those in no listed function's. */
+static void print_windows(const struct fst_plan *plan, const struct fst_function *function)
+{
+	bool has_title = function;
+
+	if (verbose <= 0 || !plan->patches)
+		return;
+	fst_array__for_each(file, plan->patches->files, plan->patches->nr_files) {
+		fst_array__for_each(window, file->windows, file->nr_windows) {
+			if (function ? !is_in_function(function, file->object, window->start) :
+				       is_in_any_function(plan, file->object, window->start))
+				continue;
+			if (!has_title)
+				puts("Patches in other code, where calls end after a tail call or an unwind");
+			has_title = true;
+			print_window(file, window);
+		}
+	}
+	if (has_title && !function)
+		putchar('\n');
+}
+
+static void print_patches(const struct fst_plan *plan, const struct fst_context *context)
+{
+	if (context->is_patched)
+		print_line("    patch    yes, in place of those uprobes");
+	else
+		print_line("    patch    no, because %s", context->why_unpatched);
+	print_windows(plan, context->function);
+}
+
+static bool is_only_a_gate(const struct fst_user_site *site)
+{
+	return !fst_array__find(action, site->actions, site->nr_actions,
+				action->role != FST_ACTION_GATE);
+}
+
 /* Why a site that no one function asked for is there, or NULL. */
 static const char *shared_purpose(const struct fst_site *site)
 {
@@ -138,19 +193,34 @@ static void print_shared_sites(const struct fst_plan *plan)
 	bool any = false;
 
 	for (size_t i = 0; i < plan->nr_sites; i++) {
-		const char *purpose = shared_purpose(&plan->sites[i].site);
+		const struct fst_user_site *site = &plan->sites[i];
+		const char *purpose = is_only_a_gate(site) ? NULL : shared_purpose(&site->site);
 
 		if (purpose && !any)
 			puts("For all of them");
 		if (purpose)
-			print_site(&plan->sites[i], purpose);
+			print_site(site, purpose);
 		any |= !!purpose;
 	}
 	if (any)
 		putchar('\n');
 }
 
-static void print_function(const struct fst_context *context, struct uses uses)
+static void print_gates(const struct fst_plan *plan)
+{
+	if (!plan->patches)
+		return;
+	puts("Uprobes at which a process waits for its patches");
+	fst_array__for_each(site, plan->sites, plan->nr_sites) {
+		if (site->site.roles & FST_ROLE_GATE)
+			print_line("    gate     0x%" PRIx64 " in %s (%s)", site->address,
+				   holder_of(site->object, site->address), site->object->name);
+	}
+	putchar('\n');
+}
+
+static void print_function(const struct fst_plan *plan, const struct fst_context *context,
+			   struct uses uses)
 {
 	const struct fst_function *function = context->function;
 
@@ -164,11 +234,13 @@ static void print_function(const struct fst_context *context, struct uses uses)
 			print_line("    code     0x%" PRIx64 " %s", body->range.start,
 				   body->symbol);
 	}
-	if (function->object)
+	if (function->object) {
 		print_user_probes(function, uses);
-	else
+		print_patches(plan, context);
+	} else {
 		print_line(
 			"    probes   fentry and fexit if they load, else a kprobe and a kretprobe");
+	}
 	print_labelled("    note     ", &function->notes);
 	print_labelled("    warning  ", &function->warnings);
 	print_labelled("    warning  ", &context->warnings);
@@ -192,7 +264,7 @@ static int print_functions(const struct fst_plan *plan)
 
 		for (; next->action && next->action->context == i; next++)
 			uses.nr++;
-		print_function(&plan->contexts[i], uses);
+		print_function(plan, &plan->contexts[i], uses);
 	}
 	free(all);
 	return 0;
@@ -203,13 +275,16 @@ static void print_files(const struct fst_plan *plan)
 {
 	fst_auto_strings paths = {};
 
-	for (size_t i = 0; i < plan->nr_sites; i++)
-		fst_strings__add(&paths, "%s", plan->sites[i].object->path);
+	for (size_t i = 0; i < plan->nr_sites; i++) {
+		if (!is_only_a_gate(&plan->sites[i]))
+			fst_strings__add(&paths, "%s", plan->sites[i].object->path);
+	}
 	for (size_t i = 0; i < paths.nr; i++) {
 		size_t nr = 0;
 
 		for (size_t j = 0; j < plan->nr_sites; j++)
-			nr += !strcmp(plan->sites[j].object->path, paths.items[i]);
+			nr += !strcmp(plan->sites[j].object->path, paths.items[i]) &&
+			      !is_only_a_gate(&plan->sites[j]);
 		print_line("%zu %s in %s", nr, nr == 1 ? "site" : "sites", paths.items[i]);
 	}
 }
@@ -218,6 +293,10 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 {
 	const struct fst_selection *selection = fst_resolver__selection(resolver);
 	const struct fst_plan_options options = {
+		.patches = FST_ARCH_NATIVE == FST_ARCH_X86_64,
+		.why_no_patches =
+			FST_ARCH_NATIVE == FST_ARCH_X86_64 ? NULL : "patches are for x86-64",
+		.is_continuous = true,
 		.holds_translators = verbose > 0,
 		.shadow_stacks = fst_shadow_stacks__find(request->pids, request->nr_pids),
 	};
@@ -230,8 +309,11 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 		fst_plan__delete(plan);
 		return err;
 	}
-	if (plan && verbose > 0)
+	if (plan && verbose > 0) {
 		print_shared_sites(plan);
+		print_windows(plan, NULL);
+		print_gates(plan);
+	}
 	if (plan)
 		print_files(plan);
 	print_labelled("Left out: ", plan ? &plan->left_out : &selection->left_out);
@@ -318,7 +400,8 @@ int fst_cmd_list(int argc, const char **argv)
 			    "print only the names that match, one a line"),
 		OPT_BOOLEAN(0, "run-resolvers", &request.run_resolvers,
 			    "run IFUNC resolvers in a sandbox, as perf stat does"),
-		OPT_INCR('v', "verbose", &verbose, "show every site, and where symbols come from"),
+		OPT_INCR('v', "verbose", &verbose,
+			 "show every site and window, and where symbols come from"),
 		OPT_END(),
 	};
 	int err = 0;

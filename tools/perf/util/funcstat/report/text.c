@@ -155,44 +155,52 @@ static int put_functions(const struct fst_printer *printer)
 	return err;
 }
 
-static size_t count_warned(const struct fst_block **blocks, const char *warning)
+static const struct fst_strings *texts_of(const struct fst_block *block, bool notes)
 {
-	size_t count = 0;
-
-	for (; *blocks; blocks++)
-		count += fst_strings__has(&(*blocks)->warnings, warning);
-	return count;
+	return notes ? &block->notes : &block->warnings;
 }
 
-/* A warning that many functions have is printed once, with their number and the costliest's name. */
+/*
+ * The first block's notes or warnings. One that many functions have is printed once, with their
+ * number and the costliest's name, and is added to `common`.
+ */
+static void put_summed_remarks(struct remarks *remarks, const struct fst_block **blocks,
+			       const char *label, bool notes, struct fst_strings *common)
+{
+	const struct fst_strings *texts = texts_of(*blocks, notes);
+	const char *kind = notes ? "   note: " : "   warning: ";
+
+	for (size_t i = 0; !remarks->err && i < texts->nr; i++) {
+		const char *text = texts->items[i];
+		fst_auto_strings summed = {};
+		size_t count = 0;
+
+		if (fst_strings__has(common, text))
+			continue;
+		for (size_t j = 0; blocks[j]; j++)
+			count += fst_strings__has(texts_of(blocks[j], notes), text);
+		if (count < FEWEST_TO_SUM_UP)
+			continue;
+		remarks->err = fst_strings__add(common, "%s", text) ?:
+				       fst_strings__add(&summed, "%s and %zu more: %s", label,
+							count - 1, text);
+		put_remarks(remarks, kind, "", &summed, NULL);
+	}
+	put_remarks(remarks, kind, label, texts, common);
+}
+
 static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
 {
 	struct remarks remarks = { .printer = printer };
 	fst_auto_strings common = {};
 
 	for (; *blocks && !remarks.err; blocks++) {
-		const struct fst_block *block = *blocks;
-		fst_auto_text *label = fst_block__label(printer->results, block);
+		fst_auto_text *label = fst_block__label(printer->results, *blocks);
 
-		remarks.err = label ? 0 : -ENOMEM;
-		for (size_t i = 0; !remarks.err && i < block->warnings.nr; i++) {
-			const char *warning = block->warnings.items[i];
-			size_t count = fst_strings__has(&common, warning) ?
-					       0 :
-					       count_warned(blocks, warning);
-			fst_auto_strings summed = {};
-
-			if (count < FEWEST_TO_SUM_UP)
-				continue;
-			remarks.err = fst_strings__add(&common, "%s", warning) ?:
-					      fst_strings__add(&summed, "%s and %zu more: %s",
-							       label, count - 1, warning);
-			put_remarks(&remarks, "   warning: ", "", &summed, NULL);
-		}
-		if (label) {
-			put_remarks(&remarks, "   warning: ", label, &block->warnings, &common);
-			put_remarks(&remarks, "   note: ", label, &block->notes, NULL);
-		}
+		if (!label)
+			return -ENOMEM;
+		put_summed_remarks(&remarks, blocks, label, false, &common);
+		put_summed_remarks(&remarks, blocks, label, true, &common);
 	}
 	return remarks.err;
 }

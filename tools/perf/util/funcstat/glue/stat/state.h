@@ -97,5 +97,7 @@ int fst_single_calls__finish(struct fst_single_calls *calls);
 
 /* user-probe.c: fills in the plan's options. The events must be open. */
 void fst_stat__choose_user_probe(struct fst_stat *stat);
+/* Why no run here can have patches, or NULL. */
+const char *fst_patches__obstacle_in_machine(bool reads_clock);
 
 #endif

@@ -25,8 +25,6 @@ static const char *obstacle_in_options(const struct fst_stat *stat)
 		return "-a, -C and -G measure processes that nobody has named";
 	if (stat->scope.kind == FST_WATCHED_THREADS || stat->config->no_inherit)
 		return "a patch cannot leave some threads out, as -t and --no-inherit do";
-	if (stat->scope.nr_pids && request->user_probe == FST_USER_PROBE_AUTO)
-		return "a running process is stopped for patches only under --user-probe=patch";
 	if (request->probe.nr_pairs)
 		return "--start and --stop need them";
 	if (fst_stat_request__has_single_calls(request))
@@ -45,7 +43,7 @@ static const char *obstacle_in_events(const struct fst_stat *stat)
 		if (events->items[events->parts[i].item].source != FST_SOURCE_COUNTER)
 			continue;
 		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
-			return "patches read no hardware counter";
+			return "patches read no hardware counter, and -e can leave those out";
 		if (evsel->filter || fst_evsel__is_dynamic_probe(evsel))
 			return "patches count no filtered event, kprobe or uprobe";
 	}
@@ -67,25 +65,34 @@ static bool is_clock_tsc(void)
 	return is_tsc;
 }
 
-static const char *obstacle_in_machine(const struct fst_stat *stat)
+const char *fst_patches__obstacle_in_machine(bool reads_clock)
 {
 	if (FST_ARCH_NATIVE != FST_ARCH_X86_64)
 		return "patches are for x86-64";
-	if (stat->events.nr && !is_clock_tsc())
+	if (reads_clock && !is_clock_tsc())
 		return "the kernel's clock is not the TSC, which patches read";
-	if (stat->request->user_probe == FST_USER_PROBE_AUTO &&
-	    !fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
-		return "patches need uprobes in the loader, which this kernel would put in every process";
+	return NULL;
+}
+
+/* Asked last, since each names --user-probe=patch as the remedy. */
+static const char *obstacle_by_default(const struct fst_stat *stat)
+{
+	if (stat->request->user_probe != FST_USER_PROBE_AUTO)
+		return NULL;
+	if (stat->scope.nr_pids)
+		return "a running process is stopped for patches only under --user-probe=patch";
+	if (!fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
+		return "this kernel would probe the loader of every process for them, which only --user-probe=patch allows";
 	return NULL;
 }
 
 void fst_stat__choose_user_probe(struct fst_stat *stat)
 {
 	struct fst_plan_options *options = &stat->setup.plan_options;
+	const char *obstacle = obstacle_in_options(stat) ?: obstacle_in_events(stat);
 
-	options->why_no_patches = obstacle_in_options(stat)	   ?:
-					  obstacle_in_events(stat) ?:
-								     obstacle_in_machine(stat);
+	obstacle = obstacle ?: fst_patches__obstacle_in_machine(stat->events.nr);
+	options->why_no_patches = obstacle ?: obstacle_by_default(stat);
 	options->patches = !options->why_no_patches;
 	options->is_continuous = stat->request->max_overhead_pct <= 0 &&
 				 !stat->request->max_calls && stat->control_fd < 0 &&

@@ -47,6 +47,7 @@ struct patch_engine {
 	uint64_t nr_missed; /* processes */
 	uint64_t held_in_calls_ns;
 	struct fst_strings warnings;
+	struct fst_attach_notes notes;
 };
 
 static struct patch_engine *engine_of(struct fst_engine *base)
@@ -142,6 +143,16 @@ static void note_miss(struct patch_engine *engine, const char *comm, const char 
 	unlock(engine);
 }
 
+static void note_refusal(struct patch_engine *engine, const struct fst_helper_message *message)
+{
+	char reason[sizeof("it ") + sizeof(message->reason)];
+
+	snprintf(reason, sizeof(reason), "it %s", message->reason);
+	lock(engine);
+	fst_causes__add(&engine->notes.unpatched, reason, message->comm);
+	unlock(engine);
+}
+
 /* Returns the helper's last message. */
 static int follow_helper(struct patch_engine *engine, const struct fst_gate *gate,
 			 struct fst_helper_message *message)
@@ -171,6 +182,7 @@ static int follow_helper(struct patch_engine *engine, const struct fst_gate *gat
 			    message->comm, message->reason);
 		if (message->err)
 			fst_debug("the last error there: %s", strerror(-message->err));
+		note_refusal(engine, message);
 		fst_gate__fall_back(gate);
 		err = fst_helper__ask(&engine->helper, &request);
 	}
@@ -200,6 +212,10 @@ static bool inspect(void *data, const struct fst_gate *gate)
 			"its loader is unknown, so nothing was measured before a file's own start",
 			"");
 	lock(engine);
+	/* Without a refusal, the process has patches. */
+	engine->notes.walks_from_signals |= message.hazards & FST_HAZARD_SAMPLES_ITSELF &&
+					    message.hazards & FST_HAZARD_HANDLES_SIGNALS &&
+					    !message.reason[0];
 	engine->held_in_calls_ns += was_in_call ? fst_clock__now() - since : 0;
 	unlock(engine);
 	return message.has_changed;
@@ -277,6 +293,7 @@ static void close_engine(struct fst_engine *base)
 	fst_hook_memory__exit(&engine->memory);
 	fst_hook_results__exit(&engine->results);
 	fst_strings__exit(&engine->warnings);
+	fst_attach_notes__exit(&engine->notes);
 	free(engine);
 }
 
@@ -524,6 +541,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	totals->probe_hits = total_usage(engine).hits;
 	err = nr_damaged < 0 ? (int)nr_damaged : add_misses(totals, engine, nr_damaged);
 	err = err ?: add_doubts(totals, engine);
+	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->notes);
 	unlock(engine);
 	for (size_t i = 0; !err && i < totals->nr_blocks; i++) {
 		struct fst_sums *sums = totals->blocks[i].sums;

@@ -126,6 +126,7 @@ static const char *vet(struct job *job)
 	unsigned int hazards = fst_vet__files(&job->service->vetted, process);
 	const char *obstacle = fst_hazards__obstacle(hazards, process->payload->plan->moves_faults);
 
+	job->message.hazards = hazards;
 	if (obstacle)
 		return obstacle;
 	if (!process->runtime && fst_vet__limits_memory(process->tracee.tid))
