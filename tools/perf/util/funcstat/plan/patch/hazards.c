@@ -22,7 +22,9 @@ static const struct sign {
 	{ "__cxa_throw", FST_HAZARD_THROWS },
 	{ "_Unwind_RaiseException", FST_HAZARD_THROWS },
 	{ "ProfilerStart", FST_HAZARD_SAMPLES_ITSELF },
-	{ "backtrace", FST_HAZARD_SAMPLES_ITSELF },
+	{ "backtrace", FST_HAZARD_WALKS_STACKS },
+	{ "setitimer", FST_HAZARD_SETS_TIMERS },
+	{ "timer_create", FST_HAZARD_SETS_TIMERS },
 	{ "prctl", FST_HAZARD_MAY_DROP_TSC },
 	{ "syscall", FST_HAZARD_MAY_DROP_TSC },
 	{ "dlsym", FST_HAZARD_MAY_DROP_TSC },
@@ -49,7 +51,8 @@ static unsigned int hazards_of_static(struct fst_object *object)
 		if (!fst_object__find_symbol(object, signs[i].symbol, &range))
 			hazards |= signs[i].hazard;
 	}
-	return hazards & ~FST_HAZARD_SAMPLES_ITSELF;
+	/* glibc brings backtrace() for its own use. */
+	return hazards & ~FST_HAZARD_WALKS_STACKS;
 }
 
 /* By the bytes of syscall and int $0x80, wherever they are, which errs on the safe side. */
@@ -97,6 +100,8 @@ unsigned int fst_object__hazards(struct fst_object *object)
 	/* glibc gives up the TSC only for a file that imports the means. */
 	if (!is_libc && !has_soname(dynamic, "ld-linux-x86-64.so.2") && may_enter_kernel(object))
 		hazards |= FST_HAZARD_MAY_DROP_TSC;
+	if ((hazards & FST_HAZARD_WALKS_STACKS) && (hazards & FST_HAZARD_SETS_TIMERS))
+		hazards |= FST_HAZARD_SAMPLES_ITSELF;
 	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object))
 		hazards |= FST_HAZARD_SWITCHES_STACKS;
 	return hazards;

@@ -14,12 +14,15 @@ enum fst_hazard {
 	/* These two matter only together, and only if a moved instruction may fault. */
 	FST_HAZARD_HANDLES_SIGNALS = 1 << 5,
 	FST_HAZARD_THROWS = 1 << 6,
-	/* With the first of those, a profiler, whose stacks end at a trampoline. It is not harmed. */
+	/* A profiler, whose stacks end at a trampoline. It is not harmed. */
 	FST_HAZARD_SAMPLES_ITSELF = 1 << 7,
 	/* A library, such as OpenSSL, may never use them, so a gate waits until it does. */
 	FST_HAZARD_HAS_CONTEXTS = 1 << 8,
 	/* It can make any system call, such as one after which rdtsc faults. BPF must watch for that. */
 	FST_HAZARD_MAY_DROP_TSC = 1 << 9,
+	/* A file with both of these is taken for a profiler. */
+	FST_HAZARD_WALKS_STACKS = 1 << 10,
+	FST_HAZARD_SETS_TIMERS = 1 << 11,
 };
 
 /* A set of enum fst_hazard. A process has those of all its files. */

@@ -196,13 +196,13 @@ static int map_block(struct fst_patched_process *process, struct fst_instance *i
 		installed++;
 	if (installed == process->installed + FST_MAX_INSTALLED)
 		return fail(process, -ENOSPC, "has loaded the file at too many addresses");
-	err = fst_maps__read(&process->maps, process->tracee.tid);
-	place = err ? 0 : place_block(process, instance, size);
+	place = place_block(process, instance, size);
 	if (place)
 		result = fst_syscall(&process->calls, SYS_mmap, place, size, PROT_READ | PROT_EXEC,
 				     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
 	instance->block = result < 0 ? 0 : place;
 	err = result < 0 ? (int)result : write_block(process, instance);
+	err = err ?: fst_maps__add(&process->maps, place, size);
 	if (err && instance->block)
 		fst_syscall(&process->calls, SYS_munmap, place, size);
 	return fail(process, err ?: record_block(process, instance, installed),

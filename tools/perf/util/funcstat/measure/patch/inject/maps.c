@@ -27,6 +27,19 @@ int fst_maps__read(struct fst_maps *maps, pid_t tid)
 	return fst_process__visit_mappings(tid, add_mapping, maps);
 }
 
+int fst_maps__add(struct fst_maps *maps, uint64_t start, uint64_t size)
+{
+	int err = add_mapping(&(struct fst_mapping){ start, start + size, .path = "" }, maps);
+
+	for (size_t i = maps->nr - 1; !err && i && maps->items[i - 1].start > start; i--) {
+		struct fst_mapping above = maps->items[i - 1];
+
+		maps->items[i - 1] = maps->items[i];
+		maps->items[i] = above;
+	}
+	return err;
+}
+
 void fst_maps__exit(struct fst_maps *maps)
 {
 	for (size_t i = 0; i < maps->nr; i++)

@@ -18,6 +18,8 @@ struct fst_maps {
 
 /* Replaces what it held. */
 int fst_maps__read(struct fst_maps *maps, pid_t tid);
+/* Notes a new anonymous mapping, which is faster than reading them all again. */
+int fst_maps__add(struct fst_maps *maps, uint64_t start, uint64_t size);
 void fst_maps__exit(struct fst_maps *maps);
 const struct fst_mapping *fst_maps__find(const struct fst_maps *maps, uint64_t address);
 /* The highest free place of that size below an address, or 0. Above it, the heap may want to grow. */

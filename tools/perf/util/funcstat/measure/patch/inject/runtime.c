@@ -154,6 +154,7 @@ int fst_patched_process__map_runtime(struct fst_patched_process *process)
 		return (int)base;
 	err = pass_fds(process, base, opened) ?: map_all(process, base, opened + 2);
 	close_all(&process->calls, opened);
+	err = err ?: fst_maps__add(&process->maps, base, size);
 	if (err)
 		fst_syscall(&process->calls, SYS_munmap, base, size);
 	else
