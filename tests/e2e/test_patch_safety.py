@@ -116,6 +116,17 @@ def test_cycles_in_and_out_leave_no_trace_and_interrupt_no_wait(machine):
     target.finish()
 
 
+def test_cycles_among_threads_children_and_signals_that_come_and_go(machine, full):
+    target = Target(machine, "churn sleepers")
+    for _ in range(100 if full else 3):
+        perf = target.attach("counted,hot")
+        assert target.is_patched()
+        target.do("call")
+        assert detach(perf)["counted"].calls == CALLS
+        assert target.is_pristine()
+    target.finish()
+
+
 @pytest.mark.parametrize("victims", ["perf", "helper", "perf,helper"])
 def test_a_kill_while_patches_go_in_or_out(machine, victims, seed, full):
     program = machine.build("patched.c")

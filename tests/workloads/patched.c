@@ -113,6 +113,46 @@ static void workers(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL);
 }
 
+static volatile long nr_received;
+
+static void on_queued(int number)
+{
+	nr_received += hot(number) == 3 * number;
+}
+
+static void *call_once(void *result)
+{
+	return hot(1) == 3 ? result : NULL;
+}
+
+static void *start_and_end_tasks(void *unused)
+{
+	for (long sent = 1;; sent++, usleep(100)) {
+		pthread_t thread;
+		void *result;
+		pid_t child;
+		int status;
+
+		check(!pthread_create(&thread, NULL, call_once, &status), "pthread_create");
+		check(!pthread_join(thread, &result) && result, "a thread");
+		raise(SIGRTMIN);
+		check(nr_received == sent, "a signal");
+		if (sent % 16)
+			continue;
+		child = fork();
+		if (!child)
+			_exit(hot(2));
+		check(waitpid(child, &status, 0) == child && status == 6 << 8, "a child");
+	}
+	return unused;
+}
+
+static void churn(void)
+{
+	signal(SIGRTMIN, on_queued);
+	start(start_and_end_tasks, 0);
+}
+
 static const char *const waits[] = { "read",	   "nanosleep",	 "poll",	 "pause",
 				     "sigsuspend", "epoll_wait", "sigtimedwait", "recv" };
 /* The kernel makes these again by itself. */
@@ -360,17 +400,29 @@ static void obey(const char *word)
 		const char *word;
 		void (*run)(void);
 	} words[] = {
-		WORD(call),	     WORD(tell),
-		WORD(workers),	     WORD(sleepers),
-		WORD(crowd),	     WORD(park),
-		WORD(release),	     WORD(stop_inside),
-		WORD(no_tsc),	     WORD(strict),
-		WORD(no_socketpair), WORD(no_recvmsg),
-		WORD(no_close),	     WORD(no_reboot),
-		WORD(no_mprotect),   WORD(mdwe),
-		WORD(writable),	     WORD(rewrite),
-		WORD(profile),	     WORD(noise),
-		WORD(all_sleepers),  { "listen", listen_for_words },
+		WORD(call),
+		WORD(churn),
+		WORD(tell),
+		WORD(workers),
+		WORD(sleepers),
+		WORD(crowd),
+		WORD(park),
+		WORD(release),
+		WORD(stop_inside),
+		WORD(no_tsc),
+		WORD(strict),
+		WORD(no_socketpair),
+		WORD(no_recvmsg),
+		WORD(no_close),
+		WORD(no_reboot),
+		WORD(no_mprotect),
+		WORD(mdwe),
+		WORD(writable),
+		WORD(rewrite),
+		WORD(profile),
+		WORD(noise),
+		WORD(all_sleepers),
+		{ "listen", listen_for_words },
 	};
 
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {

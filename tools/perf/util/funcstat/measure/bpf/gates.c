@@ -63,12 +63,15 @@ static int inspect_new(struct fst_gates *gates, struct fst_pids *seen)
 	bool is_changed = false;
 
 	for (size_t i = 0; !err && i < tids.nr; i++) {
-		struct fst_task_status status;
+		struct fst_task_status status, leader;
 
 		if (fst_proc__task_status(tids.items[i], &status) ||
 		    fst_array__contains(seen->items, seen->nr, status.process))
 			continue;
 		err = fst_array__add(seen->items, seen->nr, status.process);
+		/* Any other thread may end before the inspector has looked at it. */
+		if (!fst_proc__task_status(status.process, &leader) && !leader.is_zombie)
+			tids.items[i] = status.process;
 		is_changed |= inspect(&(struct fst_gate){ gates, .tid = tids.items[i] });
 	}
 	free(tids.items);

@@ -93,7 +93,7 @@ static int stop_process(struct job *job, bool tells)
 	if (fst_vet__shares_memory(&process->tracee, 0))
 		checked = 0;
 	job->stopped_at = fst_clock__now();
-	err = fst_tracee__seize(&process->tracee, job->request.tid);
+	err = fst_tracee__seize(&process->tracee);
 	if (!err && tells)
 		tell(job, FST_HELPER_SEIZED);
 	err = err ?: fst_tracee__stop(&process->tracee);

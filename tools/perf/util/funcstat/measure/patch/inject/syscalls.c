@@ -92,10 +92,11 @@ static bool dispatches_syscalls(pid_t tid)
 
 static struct fst_tracee_thread *choose_thread(struct fst_tracee *tracee)
 {
-	for (size_t i = 0; i < tracee->nr_threads; i++) {
+	for (size_t i = tracee->nr_threads; i--;) {
 		struct fst_tracee_thread *thread = &tracee->threads[i];
 
-		if (thread->tid && !is_in_restartable_sequence(tracee, thread))
+		/* io_uring's workers have no instruction pointer, and never leave the kernel. */
+		if (thread->tid && thread->regs.rip && !is_in_restartable_sequence(tracee, thread))
 			return thread;
 	}
 	return NULL;

@@ -66,7 +66,7 @@ bool fst_tracee__is_at(const struct fst_tracee *tracee, uint64_t start, uint64_t
 	return false;
 }
 
-int fst_tracee__seize(struct fst_tracee *tracee, pid_t tid)
+static int seize_thread(struct fst_tracee *tracee, pid_t tid)
 {
 	struct fst_tracee_thread *thread = fst_array__push(tracee->threads, tracee->nr_threads);
 	struct fst_task_status status;
@@ -167,28 +167,37 @@ static int wait_for_all(struct fst_tracee *tracee)
 	return err;
 }
 
-int fst_tracee__stop(struct fst_tracee *tracee)
+/*
+ * The leader is seized last, and let go first. A signal that the process ignores is not dropped while
+ * the leader is traced, and would interrupt the wait of a thread that is not.
+ */
+int fst_tracee__seize(struct fst_tracee *tracee)
 {
-	size_t nr_before;
-	int err = 0;
+	pid_t *tids = NULL;
+	size_t nr = 0;
+	int err = fst_proc__threads(tracee->pid, &tids, &nr);
 
-	/* A thread that has not stopped yet can start another. */
-	do {
-		pid_t *tids = NULL;
-		size_t nr = 0;
-
-		err = wait_for_all(tracee);
-		nr_before = tracee->nr_threads;
-		err = err ?: fst_proc__threads(tracee->pid, &tids, &nr);
-		for (size_t i = 0; !err && i < nr; i++) {
-			err = find_thread(tracee, tids[i]) ? 0 : fst_tracee__seize(tracee, tids[i]);
-			err = err == -ESRCH ? 0 : err;
-		}
-		free(tids);
-	} while (!err && tracee->nr_threads > nr_before);
+	while (!err && nr--) {
+		err = find_thread(tracee, tids[nr]) ? 0 : seize_thread(tracee, tids[nr]);
+		err = err == -ESRCH ? 0 : err;
+	}
+	free(tids);
 	/* So that even after a failure, none is left with a needless EINTR. */
 	if (err)
 		wait_for_all(tracee);
+	return err;
+}
+
+int fst_tracee__stop(struct fst_tracee *tracee)
+{
+	size_t nr_before;
+	int err;
+
+	/* A thread that has not stopped yet can start another. */
+	do {
+		nr_before = tracee->nr_threads;
+		err = wait_for_all(tracee) ?: fst_tracee__seize(tracee);
+	} while (!err && tracee->nr_threads > nr_before);
 	if (!err && !find_thread(tracee, tracee->tid))
 		return -EAGAIN;
 	return err ?: open_memory(tracee);
@@ -237,7 +246,7 @@ int fst_tracee__observe(struct fst_tracee *tracee)
 
 void fst_tracee__close(struct fst_tracee *tracee)
 {
-	for (size_t i = 0; i < tracee->nr_threads; i++) {
+	for (size_t i = tracee->nr_threads; i--;) {
 		if (tracee->threads[i].is_stopped)
 			ptrace(PTRACE_DETACH, tracee->threads[i].tid, 0, 0);
 	}

@@ -30,9 +30,9 @@ struct fst_tracee {
 
 /* Can read and write its memory, but stops nothing yet. */
 int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait_ns);
-/* After this the thread runs no more user code. -EPERM if it is traced already. */
-int fst_tracee__seize(struct fst_tracee *tracee, pid_t tid);
-/* Seizes the rest, and waits for all. */
+/* After this its present threads run no more user code. -EPERM if it is traced already. */
+int fst_tracee__seize(struct fst_tracee *tracee);
+/* Waits for them, and for any that they have started. */
 int fst_tracee__stop(struct fst_tracee *tracee);
 /* In place of those two, for a process that another tracer has stopped. -EAGAIN unless it has, wholly. */
 int fst_tracee__observe(struct fst_tracee *tracee);
