@@ -370,6 +370,8 @@ def test_strace_that_attaches_later_costs_no_call(machine):
     report = detach(perf)
     assert (report["counted"].calls, report.total("probes-missed")) == (CALLS, 0)
     assert "keeps its patches, because it is being traced" in report.result.stderr
+    strace.signal(signal.SIGINT)
+    strace.wait(check=False)
     target.do("call")
     target.finish()
 
