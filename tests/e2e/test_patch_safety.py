@@ -214,7 +214,7 @@ def test_handlers_that_will_return_into_a_window_or_a_trampoline(machine):
 def test_a_handler_that_walks_the_stack_from_a_hook(machine):
     report = run_words(machine, "tell profile")
     assert (report.result.stdout, report["counted"].calls) == ("patched\nOK\n", 2000 * CALLS)
-    assert "the program may sample its own stacks" in report.result.stderr
+    assert "trampoline stops there" in report["counted"]["calls"]["notes"][-1]
 
 
 def test_a_uprobe_that_was_there_first_keeps_patches_out(machine):

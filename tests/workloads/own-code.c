@@ -9,6 +9,7 @@
 #include <execinfo.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 
 void hot(void), tight1(void), tight2(void);
 
@@ -22,7 +23,7 @@ __asm__(".text\n" FUNCTION(tight1, "") FUNCTION(tight2, "")
 #ifdef LOCKS
 void *imports[] = { mlockall };
 #elif defined(WALKS)
-void *imports[] = { sigaction, backtrace };
+void *imports[] = { sigaction, setitimer, backtrace };
 #endif
 
 static const char *probe_at(void (*function)(void))

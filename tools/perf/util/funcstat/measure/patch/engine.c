@@ -392,9 +392,6 @@ static int open_engine(struct fst_session *session, const struct fst_session_opt
 		close_engine(&engine->base);
 		return 0;
 	}
-	if (options->plan->patches->hazards & FST_HAZARD_SAMPLES_ITSELF)
-		fst_notice(
-			"Note: the program may sample its own stacks, and those that begin in a patch's hooks end there; --user-probe=uprobe keeps them whole.");
 	fst_gates__set_inspector(engine->gates, inspect, engine);
 	*result = &engine->base;
 	return 0;
