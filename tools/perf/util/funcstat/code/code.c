@@ -323,3 +323,10 @@ struct fst_cursor fst_code__stub_jump(struct fst_image *image, uint64_t address)
 	}
 	return (struct fst_cursor){};
 }
+
+bool fst_code__is_fragment(const struct fst_code *code)
+{
+	return fst_code__is_cold(code) ||
+	       (!code->symbol && code->image->isa &&
+		fst_object__cfa_at(code->image->object, code->range.start) == FST_CFA_IN_FRAME);
+}

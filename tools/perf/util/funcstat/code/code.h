@@ -40,6 +40,8 @@ const struct fst_insn *fst_code__insn_at(const struct fst_code *code, uint64_t a
 bool fst_code__is_go(const struct fst_code *code);
 /* Whether a compiler split it off a function, as rarely run. */
 bool fst_code__is_cold(const struct fst_code *code);
+/* A cold part or the like, with or without a symbol, which nothing calls. */
+bool fst_code__is_fragment(const struct fst_code *code);
 /* The symbol that a direct call leads to, or "". */
 const char *fst_code__callee_name(const struct fst_code *code, const struct fst_insn *insn);
 

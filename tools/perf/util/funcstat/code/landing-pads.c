@@ -90,10 +90,9 @@ static bool has_unreached_code(const struct fst_piece *piece)
 void fst_walk__follow_landing_pads(struct fst_walk *walk)
 {
 	fst_array__for_each(piece, walk->routine->pieces, walk->routine->nr_pieces) {
-		if (!has_unreached_code(piece))
-			continue;
+		/* Even if all is reached: no patch may cover a pad that other code runs into. */
 		follow_call_sites(walk, piece);
-		if (fst_object__is_go(piece->code->image->object))
+		if (fst_object__is_go(piece->code->image->object) && has_unreached_code(piece))
 			follow_recovery(walk, piece);
 	}
 }

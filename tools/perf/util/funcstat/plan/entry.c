@@ -60,20 +60,13 @@ static uint64_t find_side_door(struct fst_routine *routine)
 	return scan_for_side_doors(routine, range->end, range->end + NEIGHBOURHOOD, door);
 }
 
-static bool is_fragment(const struct fst_code *code)
-{
-	return fst_code__is_cold(code) ||
-	       (!code->symbol && code->image->isa &&
-		fst_object__cfa_at(code->image->object, code->range.start) == FST_CFA_IN_FRAME);
-}
-
 void fst_entry__init(struct fst_entry *entry, struct fst_routine *routine)
 {
 	const struct fst_code *code = routine->code;
 
 	*entry = (struct fst_entry){ .routine = routine,
 				     .side_door = FST_NO_SIDE_DOOR,
-				     .is_fragment = is_fragment(code) };
+				     .is_fragment = fst_code__is_fragment(code) };
 	if (entry->is_fragment || !code->nr_insns)
 		return;
 	entry->at = (struct fst_cursor){ code, code->insns };

@@ -102,7 +102,9 @@ unsigned int fst_object__hazards(struct fst_object *object)
 		hazards |= FST_HAZARD_MAY_DROP_TSC;
 	if ((hazards & FST_HAZARD_WALKS_STACKS) && (hazards & FST_HAZARD_SETS_TIMERS))
 		hazards |= FST_HAZARD_SAMPLES_ITSELF;
-	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object))
+	/* One that has OpenSSL linked in, as node does, has them for its sake. */
+	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object) &&
+	    !fst_dynamic__find(object, "ASYNC_start_job", true))
 		hazards |= FST_HAZARD_SWITCHES_STACKS;
 	return hazards;
 }

@@ -78,7 +78,8 @@ static enum fst_mobility mobility_of_operation(const ZydisDecodedInstruction *ra
 }
 
 /* The stack, the file's own data and the thread's are always there. */
-static bool may_fault(const ZydisDecodedInstruction *raw, const ZydisDecodedOperand *operand)
+static enum fst_mobility mobility_of_operand(const ZydisDecodedInstruction *raw,
+					     const ZydisDecodedOperand *operand)
 {
 	ZydisRegister base = operand->mem.base;
 
@@ -86,11 +87,13 @@ static bool may_fault(const ZydisDecodedInstruction *raw, const ZydisDecodedOper
 	    operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
 	    raw->meta.category == ZYDIS_CATEGORY_WIDENOP ||
 	    raw->meta.category == ZYDIS_CATEGORY_PREFETCH || raw->mnemonic == ZYDIS_MNEMONIC_LEAVE)
-		return false;
+		return FST_MOVES_SAFELY;
 	if (operand->mem.index != ZYDIS_REGISTER_NONE)
-		return true;
-	return base != ZYDIS_REGISTER_RSP && base != ZYDIS_REGISTER_RIP &&
-	       (base != ZYDIS_REGISTER_NONE || operand->mem.segment != ZYDIS_REGISTER_FS);
+		return FST_MOVES_BUT_MAY_FAULT;
+	if (base == ZYDIS_REGISTER_RSP || base == ZYDIS_REGISTER_RIP ||
+	    (base == ZYDIS_REGISTER_NONE && operand->mem.segment == ZYDIS_REGISTER_FS))
+		return FST_MOVES_SAFELY;
+	return base == ZYDIS_REGISTER_RBP ? FST_MOVES_IN_A_FRAME : FST_MOVES_BUT_MAY_FAULT;
 }
 
 static bool is_special(const ZydisDecodedOperand *operand)
@@ -143,10 +146,11 @@ enum fst_mobility fst_insn__copy(const uint8_t *bytes, size_t size, uint64_t add
 	memcpy(copy->bytes, bytes, raw.length);
 	copy->size = raw.length;
 	for (int i = 0; i < raw.operand_count; i++) {
+		enum fst_mobility own = mobility_of_operand(&raw, &operands[i]);
+
 		if (is_special(&operands[i]))
 			return FST_CANNOT_MOVE;
-		if (mobility == FST_MOVES_SAFELY && may_fault(&raw, &operands[i]))
-			mobility = FST_MOVES_BUT_MAY_FAULT;
+		mobility = own > mobility ? own : mobility;
 		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    operands[i].mem.base == ZYDIS_REGISTER_RIP) {
 			copy->displacement = raw.raw.disp.offset;

@@ -51,8 +51,10 @@ void fst_patch_points__sort(struct fst_patch_points *points);
 
 /* move.c */
 
+/* From best to worst. */
 enum fst_mobility {
 	FST_MOVES_SAFELY,
+	FST_MOVES_IN_A_FRAME, /* cannot fault as long as rbp is a frame pointer */
 	FST_MOVES_BUT_MAY_FAULT,
 	FST_CANNOT_MOVE,
 };
@@ -86,12 +88,10 @@ void fst_targets__look_around(struct fst_targets *targets, struct fst_routine *r
 void fst_targets__reserve(struct fst_targets *targets, uint64_t start, uint64_t end);
 bool fst_targets__is_reserved(const struct fst_targets *targets, uint64_t address);
 bool fst_targets__has(const struct fst_targets *targets, uint64_t address);
-/* The same for an instruction, which may also be the target of a computed jump. */
-bool fst_targets__has_insn(const struct fst_targets *targets, struct fst_routine *routine,
-			   struct fst_cursor at);
+/* As fst_insn__copy() says, which is slow, and so is asked only once. */
+enum fst_mobility fst_targets__mobility(struct fst_targets *targets, const struct fst_insn *insn);
 /* How many bytes that nothing can reach follow a jump or a return. */
-size_t fst_targets__padding_after(const struct fst_targets *targets, struct fst_routine *routine,
-				  struct fst_cursor at);
+size_t fst_targets__padding_after(const struct fst_targets *targets, const struct fst_insn *insn);
 
 /* windows.c */
 

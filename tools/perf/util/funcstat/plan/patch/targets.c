@@ -6,19 +6,22 @@
 #include <limits.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/code/off-limits.h"
 #include "funcstat/plan/patch/points.h"
 
 /* A short jump, and the farthest that a hop's own padding can lie. */
-#define NEIGHBOURHOOD 256
+#define NEIGHBOURHOOD (2 * (INT8_MAX + 1) + FST_JUMP_SIZE)
 #define FUNCTION_ALIGNMENT 16
 #define LONGEST_PADDING 64
 
 struct fst_targets {
 	struct fst_image *image;
 	struct fst_range text;
-	uint8_t *is_target; /* these three have a bit for each byte of the text */
+	uint8_t *is_target; /* these four have a bit for each byte of the text */
 	uint8_t *is_reserved;
 	uint8_t *is_decoded; /* a code that starts here has been looked at */
+	uint8_t *has_neighbours; /* and so has all around it */
+	uint8_t *mobilities; /* for each byte, 1 + that of the instruction there; 0 until asked */
 };
 
 static bool test_bit(const struct fst_targets *targets, const uint8_t *bits, uint64_t address)
@@ -108,7 +111,8 @@ static void scan_file(struct fst_targets *targets)
 
 		if (bytes && segment->executable)
 			scan_code(targets, bytes, segment->size, segment->address);
-		else if (bytes && has_pointers)
+		/* Older linkers put the read-only data, with its tables, in the code's segment. */
+		if (bytes && has_pointers)
 			scan_data(targets, bytes, segment->size, segment->address);
 	}
 	for (size_t i = 0; i < symbols->nr; i++)
@@ -137,12 +141,14 @@ struct fst_targets *fst_targets__new(struct fst_image *image)
 	if (text.end <= text.start || text.end - text.start > INT32_MAX / 2)
 		text = (struct fst_range){};
 	size = (text.end - text.start) / CHAR_BIT + 1;
-	targets = calloc(1, sizeof(*targets) + 3 * size);
+	targets = calloc(1, sizeof(*targets) + (4 + CHAR_BIT) * size);
 	if (!targets)
 		return NULL;
-	*targets = (struct fst_targets){ image, text, (uint8_t *)(targets + 1),
-					 (uint8_t *)(targets + 1) + size,
-					 (uint8_t *)(targets + 1) + 2 * size };
+	*targets = (struct fst_targets){ image, text, .is_target = (uint8_t *)(targets + 1) };
+	targets->is_reserved = targets->is_target + size;
+	targets->is_decoded = targets->is_reserved + size;
+	targets->has_neighbours = targets->is_decoded + size;
+	targets->mobilities = targets->has_neighbours + size;
 	scan_file(targets);
 	return targets;
 }
@@ -152,15 +158,81 @@ void fst_targets__delete(struct fst_targets *targets)
 	free(targets);
 }
 
+static bool is_computed_jump(const struct fst_insn *insn)
+{
+	return insn->flow == FST_FLOW_INDIRECT_JUMP && !fst_insn__has_slot(insn);
+}
+
+/* Code that nothing is seen to reach shows that a computed jump has a table that was not read. */
+static bool has_unlisted_targets(const struct fst_routine *routine)
+{
+	const struct fst_piece *own = routine->pieces;
+	bool has_jump = false, has_unreached = false;
+
+	for (size_t i = 0; i < own->code->nr_insns; i++) {
+		const struct fst_insn *insn = &own->code->insns[i];
+
+		has_jump |= own->visits[i].reached && is_computed_jump(insn);
+		has_unreached |= !own->visits[i].reached && !(insn->traits & FST_PADDING) &&
+				 insn->flow != FST_FLOW_STOP;
+	}
+	return routine->has_unlisted_targets ||
+	       (has_jump && has_unreached && routine->entry == own->code->range.start);
+}
+
+/* A jump cannot lead to code that expects another amount on the stack. */
+static bool may_lead_to(int32_t depth, const struct fst_visit *visit)
+{
+	return !visit->reached || !fst_depth__is_exact(visit->stack.depth) ||
+	       depth == visit->stack.depth || depth == FST_DEPTH_UNKNOWN ||
+	       (depth == FST_DEPTH_DYNAMIC && visit->stack.depth > 0);
+}
+
+/* With `depth`, also wherever a computed jump at that depth could lead. */
+static void add_pieces(struct fst_targets *targets, const struct fst_routine *routine,
+		       const int32_t *depth)
+{
+	fst_array__for_each(piece, routine->pieces, routine->nr_pieces) {
+		for (size_t i = 0; i < piece->code->nr_insns; i++) {
+			if (piece->visits[i].jumped_to ||
+			    (depth && may_lead_to(*depth, &piece->visits[i])))
+				add(targets, piece->code->insns[i].address);
+		}
+	}
+}
+
 static void add_routine(struct fst_targets *targets, struct fst_routine *routine)
 {
-	for (size_t i = 0; routine && i < routine->nr_pieces; i++) {
-		const struct fst_piece *piece = &routine->pieces[i];
+	bool has_depth = false;
+	int32_t depth = 0;
 
-		for (size_t j = 0; j < piece->code->nr_insns; j++) {
-			if (piece->visits[j].jumped_to)
-				add(targets, piece->code->insns[j].address);
-		}
+	add_pieces(targets, routine, NULL);
+	if (routine->flaw.reason || !has_unlisted_targets(routine))
+		return;
+	fst_routine__for_each(routine, at) {
+		if (!is_computed_jump(at.insn) ||
+		    (has_depth && fst_routine__depth(routine, at) == depth))
+			continue;
+		has_depth = true;
+		depth = fst_routine__depth(routine, at);
+		add_pieces(targets, routine, &depth);
+	}
+}
+
+/* What the function that begins with this code does, whichever routine has led us there. */
+static void add_owner(struct fst_targets *targets, const struct fst_code *code)
+{
+	struct fst_routine *owner = fst_routine__get(code, code->range.start);
+
+	/* A cold part makes no sense alone. The routine that it is a piece of speaks for it. */
+	if (fst_code__is_fragment(code)) {
+		if (owner)
+			add_pieces(targets, owner, NULL);
+	} else if (owner && !owner->flaw.reason) {
+		add_routine(targets, owner);
+	} else {
+		fst_array__for_each(insn, code->insns, code->nr_insns)
+			add(targets, insn->address);
 	}
 }
 
@@ -177,7 +249,7 @@ static void add_code(struct fst_targets *targets, const struct fst_code *code)
 		    (code->insns[i].traits & FST_ENTERS_KERNEL))
 			add(targets, fst_insn__end(&code->insns[i]));
 	}
-	add_routine(targets, fst_routine__get(code, code->range.start));
+	add_owner(targets, code);
 }
 
 /* Where nothing was decoded, any byte may begin a short jump. */
@@ -211,44 +283,31 @@ void fst_targets__look_around(struct fst_targets *targets, struct fst_routine *r
 
 	add_code(targets, code);
 	add(targets, routine->entry);
-	if (routine->entry != start)
+	if (routine->code != code || routine->entry != start)
 		add_routine(targets, routine);
+	if (test_bit(targets, targets->has_neighbours, start))
+		return;
+	set_bit(targets, targets->has_neighbours, start);
 	add_between(targets, start > NEIGHBOURHOOD ? start - NEIGHBOURHOOD : 0, start);
 	add_between(targets, code->range.end, code->range.end + NEIGHBOURHOOD);
 }
 
-/* A jump cannot lead to code that expects another amount on the stack. */
-static bool may_be_computed_target(struct fst_routine *routine, struct fst_cursor at)
+enum fst_mobility fst_targets__mobility(struct fst_targets *targets, const struct fst_insn *insn)
 {
-	int32_t depth;
+	struct fst_image *image = targets->image;
+	struct fst_insn_copy copy;
+	uint8_t *known;
 
-	if (!routine || routine->flaw.reason)
-		return true;
-	if (!routine->has_unlisted_targets)
-		return false;
-	depth = fst_routine__depth(routine, at);
-	if (!fst_routine__visit(routine, at)->reached || !fst_depth__is_exact(depth))
-		return true;
-	fst_routine__for_each(routine, jump) {
-		int32_t there = fst_routine__depth(routine, jump);
-
-		if (jump.insn->flow == FST_FLOW_INDIRECT_JUMP &&
-		    (there == depth || there == FST_DEPTH_UNKNOWN ||
-		     (there == FST_DEPTH_DYNAMIC && depth > 0)))
-			return true;
-	}
-	return false;
-}
-
-bool fst_targets__has_insn(const struct fst_targets *targets, struct fst_routine *routine,
-			   struct fst_cursor at)
-{
-	/* A tail call can enter a function in the middle, and see only a part of it. */
-	bool is_partial = at.code == routine->code && routine->entry != at.code->range.start;
-
-	return fst_targets__has(targets, at.insn->address) || may_be_computed_target(routine, at) ||
-	       (is_partial &&
-		may_be_computed_target(fst_routine__get(at.code, at.code->range.start), at));
+	if (!fst_range__holds(&targets->text, insn->address))
+		return FST_CANNOT_MOVE;
+	known = &targets->mobilities[insn->address - targets->text.start];
+	if (!*known && fst_image__is_relocated(image, insn->address, insn->length))
+		*known = 1 + FST_CANNOT_MOVE;
+	if (!*known)
+		*known = 1 + fst_insn__copy(
+				     fst_object__bytes(image->object, insn->address, insn->length),
+				     insn->length, insn->address, &copy);
+	return *known - 1;
 }
 
 static size_t filler_at(const struct fst_targets *targets, uint64_t address)
@@ -268,16 +327,13 @@ static size_t filler_at(const struct fst_targets *targets, uint64_t address)
 	return insn.length;
 }
 
-size_t fst_targets__padding_after(const struct fst_targets *targets, struct fst_routine *routine,
-				  struct fst_cursor at)
+size_t fst_targets__padding_after(const struct fst_targets *targets, const struct fst_insn *insn)
 {
-	uint64_t start = fst_insn__end(at.insn), end = start;
+	uint64_t start = fst_insn__end(insn), end = start;
 	uint64_t aligned = (start + FUNCTION_ALIGNMENT - 1) & -FUNCTION_ALIGNMENT;
 	size_t length;
 
-	if ((at.insn->flow != FST_FLOW_JUMP && at.insn->flow != FST_FLOW_INDIRECT_JUMP &&
-	     at.insn->flow != FST_FLOW_RETURN) ||
-	    (start < at.code->range.end && routine->has_unlisted_targets))
+	if (fst_insn__falls_through(insn) || insn->flow == FST_FLOW_STOP)
 		return 0;
 	while (end - start < LONGEST_PADDING && (length = filler_at(targets, end)))
 		end += length;

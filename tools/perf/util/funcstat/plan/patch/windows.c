@@ -10,12 +10,13 @@
  * A window stays within one page with its hop, so that dropping a page cannot leave half a patch.
  */
 #include "funcstat/base/array.h"
-#include "funcstat/code/off-limits.h"
 #include "funcstat/plan/patch/points.h"
 
 #define MAX_INSNS_AROUND 4
 #define COST_OF_A_FAULT 100
 #define COST_OF_A_HOP 20
+/* Where rbp points after push %rbp; mov %rsp, %rbp. No local variable can be there. */
+#define DEPTH_OF_A_FRAME 8
 
 /* A window in the making. */
 struct run {
@@ -65,16 +66,18 @@ static bool holds_short_jump(const struct run *run)
 	       share_page(start_of(run), start_of(run) + 1);
 }
 
-static enum fst_mobility mobility_of(const struct run *run, const struct fst_insn *insn)
+static enum fst_mobility mobility_of(const struct search *search, const struct run *run,
+				     const struct fst_insn *insn)
 {
-	struct fst_image *image = run->code->image;
-	const uint8_t *bytes = fst_object__bytes(image->object, insn->address, insn->length);
-	struct fst_insn_copy copy;
+	const struct fst_visit *visit =
+		fst_routine__visit(run->routine, (struct fst_cursor){ run->code, insn });
+	enum fst_mobility mobility =
+		visit->reached ? fst_targets__mobility(search->targets, insn) : FST_CANNOT_MOVE;
 
-	if (!fst_routine__visit(run->routine, (struct fst_cursor){ run->code, insn })->reached ||
-	    fst_image__is_relocated(image, insn->address, insn->length))
-		return FST_CANNOT_MOVE;
-	return fst_insn__copy(bytes, insn->length, insn->address, &copy);
+	if (mobility != FST_MOVES_IN_A_FRAME)
+		return mobility;
+	return visit->stack.frame_pointer == DEPTH_OF_A_FRAME ? FST_MOVES_SAFELY :
+								FST_MOVES_BUT_MAY_FAULT;
 }
 
 /* Returns false unless the instructions can be a window of some size. */
@@ -82,13 +85,12 @@ static bool measure_run(const struct search *search, struct run *run)
 {
 	run->nr_faults = 0;
 	for (const struct fst_insn *insn = run->first; insn <= run->last; insn++) {
-		struct fst_cursor at = { run->code, insn };
-		enum fst_mobility mobility = mobility_of(run, insn);
+		enum fst_mobility mobility = mobility_of(search, run, insn);
 
 		if (mobility == FST_CANNOT_MOVE ||
 		    fst_targets__is_reserved(search->targets, insn->address) ||
 		    (insn < run->last && !fst_insn__falls_through(insn)) ||
-		    (insn > run->first && fst_targets__has_insn(search->targets, run->routine, at)))
+		    (insn > run->first && fst_targets__has(search->targets, insn->address)))
 			return false;
 		/* glibc jumps over a lock prefix when there is only one thread. */
 		if ((insn->traits & FST_LOCKED) &&
@@ -96,9 +98,7 @@ static bool measure_run(const struct search *search, struct run *run)
 			return false;
 		run->nr_faults += mobility == FST_MOVES_BUT_MAY_FAULT;
 	}
-	run->room_end = end_of(run) +
-			fst_targets__padding_after(search->targets, run->routine,
-						   (struct fst_cursor){ run->code, run->last });
+	run->room_end = end_of(run) + fst_targets__padding_after(search->targets, run->last);
 	return search->may_move_faults || !run->nr_faults;
 }
 
@@ -127,7 +127,8 @@ static bool choose_run(const struct search *search, const struct fst_patch_point
 					return is_found;
 				run.first = before->first;
 			}
-			if (!measure_run(search, &run))
+			if ((is_found && run.last - run.first >= cost_of(best)) ||
+			    !measure_run(search, &run))
 				break;
 			if (!(holds_jump(&run) || (may_hop && holds_short_jump(&run))) ||
 			    (is_found && cost_of(&run) >= cost_of(best)))
@@ -142,7 +143,7 @@ static bool choose_run(const struct search *search, const struct fst_patch_point
 static int cover_point(struct search *search, const struct fst_patch_point *point, bool may_hop)
 {
 	struct run *before = search->nr_runs ? &search->runs[search->nr_runs - 1] : NULL;
-	struct run run;
+	struct run run = {};
 
 	/* Functions can overlap, and then decode to other instructions. */
 	if (before && point->at.insn->address < end_of(before))
@@ -205,10 +206,10 @@ static bool reaches(uint64_t window, uint64_t hop)
 
 /* These two return a hop for the window, or 0. */
 static uint64_t hop_in_padding(const struct search *search, uint64_t window,
-			       struct fst_routine *routine, struct fst_cursor at)
+			       const struct fst_insn *insn)
 {
-	uint64_t hop = fst_insn__end(at.insn);
-	uint64_t end = hop + fst_targets__padding_after(search->targets, routine, at);
+	uint64_t hop = fst_insn__end(insn);
+	uint64_t end = hop + fst_targets__padding_after(search->targets, insn);
 
 	for (; hop + FST_JUMP_SIZE <= end; hop++) {
 		if (reaches(window, hop) && is_free(search, hop, hop + FST_JUMP_SIZE))
@@ -226,7 +227,7 @@ static uint64_t hop_by_eviction(struct search *search, uint64_t window, struct f
 	while (run.last && end_of(&run) < hop + FST_JUMP_SIZE)
 		run.last = fst_code__next(at.code, run.last);
 	if (!run.last || !reaches(window, hop) || !measure_run(search, &run) || run.nr_faults ||
-	    !holds_jump(&run) || !is_free(search, start_of(&run), end_of(&run)) ||
+	    !share_page(start_of(&run), hop) || !is_free(search, start_of(&run), end_of(&run)) ||
 	    fst_array__add(search->runs, search->nr_runs, run))
 		return 0;
 	return hop;
@@ -235,17 +236,23 @@ static uint64_t hop_by_eviction(struct search *search, uint64_t window, struct f
 static uint64_t find_hop(struct search *search, const struct run *run, bool evicts)
 {
 	uint64_t window = start_of(run), address = window > INT8_MAX ? window - INT8_MAX : 0;
+	const struct fst_code *code = NULL;
 
 	for (; address < window + INT8_MAX; address++) {
 		bool is_own = fst_range__holds(&run->code->range, address);
-		const struct fst_code *code =
-			is_own ? run->code : fst_code__around(run->code->image, address);
-		struct fst_cursor at = { code, code ? fst_code__insn_at(code, address) : NULL };
 		struct fst_routine *routine;
+		struct fst_cursor at;
 		uint64_t hop;
 
 		/* Eviction slows the code that it moves, which must not be another function's. */
-		if (!at.insn || (evicts && !is_own))
+		if (evicts && !is_own)
+			continue;
+		if (is_own)
+			code = run->code;
+		else if (!code || !fst_range__holds(&code->range, address))
+			code = fst_code__around(run->code->image, address);
+		at = (struct fst_cursor){ code, code ? fst_code__insn_at(code, address) : NULL };
+		if (!at.insn || (!evicts && fst_insn__falls_through(at.insn)))
 			continue;
 		routine = is_own ? run->routine : fst_routine__get(code, code->range.start);
 		if (!routine || routine->flaw.reason || !fst_routine__visit(routine, at)->reached)
@@ -255,7 +262,7 @@ static uint64_t find_hop(struct search *search, const struct run *run, bool evic
 		    fst_object__cfa_at(code->image->object, code->range.start) != FST_CFA_ENTRY)
 			continue;
 		hop = evicts ? hop_by_eviction(search, window, routine, at) :
-			       hop_in_padding(search, window, routine, at);
+			       hop_in_padding(search, window, at.insn);
 		if (hop)
 			return hop;
 	}
@@ -334,8 +341,7 @@ static void step_aside(const struct fst_targets *targets, struct fst_patch_point
 
 	if ((point->role != FST_PATCH_EXIT && point->role != FST_PATCH_LAND) || point->is_after ||
 	    !fst_targets__is_reserved(targets, at.insn->address) || at.insn == at.code->insns ||
-	    !fst_insn__falls_through(at.insn - 1) ||
-	    fst_targets__has_insn(targets, point->routine, at))
+	    !fst_insn__falls_through(at.insn - 1) || fst_targets__has(targets, at.insn->address))
 		return;
 	point->at.insn--;
 	point->is_after = true;
