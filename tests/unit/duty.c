@@ -250,6 +250,77 @@ static void none_is_exempt_if_a_call_must_be_cut_or_the_busiest_is_the_kernels(v
 	}
 }
 
+static void assert_exact(const struct fst_run *run)
+{
+	assert_null(run->estimates);
+	assert_int_equal(sim.nr_starts, 1);
+	assert_int_equal(calls_of(run->totals, 0), llround(sim.true_calls[0]));
+}
+
+static struct fst_run simulate_patches(double (*rate)(double), double counting_ns, double percent)
+{
+	return simulate((struct target){ .calls_per_ns = { rate }, .counting_ns = counting_ns },
+			3 * SECOND, percent, 1);
+}
+
+static void patches_within_the_budget_time_every_call(void **state)
+{
+	struct fst_run run = simulate_patches(fifty_thousand_a_second, 20, 5);
+
+	(void)state;
+	assert_exact(&run);
+	assert_int_equal(sim.period, 0);
+}
+
+static void patches_over_it_time_a_sample(void **state)
+{
+	struct fst_run run = simulate_patches(million_a_second, 20, 5);
+
+	(void)state;
+	assert_exact(&run);
+	assert_in_range(sim.period, 8, 9);
+	assert_true(overhead_pct() < 5);
+	assert_int_equal(run.warnings->nr, 0);
+}
+
+static void a_close_call_keeps_calls_exact_and_says_so(void **state)
+{
+	struct fst_run run = simulate_patches(million_a_second, 80, 5);
+
+	(void)state;
+	assert_exact(&run);
+	assert_true(overhead_pct() < 9);
+	assert_true(warns(&run, "about 8%, but went on"));
+}
+
+static double rush_at_first(double done_ns)
+{
+	return million_a_second(done_ns) * (done_ns < 50 * MS ? 30 : 0.1);
+}
+
+static void a_rush_at_start_up_causes_no_burst(void **state)
+{
+	struct fst_run run = simulate_patches(rush_at_first, 20, 5);
+
+	(void)state;
+	assert_exact(&run);
+}
+
+static void counting_far_over_the_budget_goes_in_bursts_unless_forbidden(void **state)
+{
+	struct target target = { .calls_per_ns = { million_a_second }, .counting_ns = 200 };
+	struct fst_run run = simulate(target, 20 * SECOND, 2, 1);
+
+	(void)state;
+	assert_near(run.estimates->blocks[0].calls.value, sim.true_calls[0], 0.01);
+	assert_true(sim.nr_rests > 10 && overhead_pct() < 2.2);
+	assert_true(warns(&run, "about 20%, so calls are estimated"));
+	target.keeps_calls_exact = true;
+	run = simulate(target, 3 * SECOND, 2, 1);
+	assert_exact(&run);
+	assert_true(warns(&run, "give --max-overhead"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -262,6 +333,11 @@ int main(void)
 		cmocka_unit_test(a_call_that_outlasts_the_drain_is_cut_with_a_warning),
 		cmocka_unit_test(time_while_closed_is_not_estimated),
 		cmocka_unit_test(deleting_takes_the_probes_out_and_restores_the_priority),
+		cmocka_unit_test(patches_within_the_budget_time_every_call),
+		cmocka_unit_test(patches_over_it_time_a_sample),
+		cmocka_unit_test(a_close_call_keeps_calls_exact_and_says_so),
+		cmocka_unit_test(a_rush_at_start_up_causes_no_burst),
+		cmocka_unit_test(counting_far_over_the_budget_goes_in_bursts_unless_forbidden),
 		cmocka_unit_test(a_rare_function_is_exempt),
 		cmocka_unit_test(a_function_that_gets_busy_loses_its_exemption),
 		cmocka_unit_test(

@@ -162,7 +162,7 @@ static int open_session(struct fst_session **session)
 	}, second;
 	static const struct fst_engine_ops *const engines[] = { &first, &second };
 	static const struct fst_plan plan = { .nr_contexts = 3 };
-	struct fst_session_options options = { .plan = &plan, .nr_events = 1 };
+	struct fst_session_options options = { .plan = &plan, .nr_events = 1, .max_calls = 10 };
 
 	second = first;
 	second.open = open_second;
@@ -297,14 +297,15 @@ static void what_engines_note_of_the_plan_reaches_the_results(void **state)
 static void progress_is_that_of_all_engines(void **state)
 {
 	struct fst_session *session = session_of(
-		(struct fake){ .name = 'a',
-			       .time = { 900, 100 },
-			       .progress = { .open_calls = 1,
-					     .probe_time_error = 0.25,
-					     .limit_reached = true } },
+		(struct fake){
+			.name = 'a',
+			.time = { 900, 100 },
+			.progress = { .open_calls = 1, .probe_time_error = 0.25, .admitted = 6 } },
 		(struct fake){ .name = 'b',
 			       .time = { 50, 20 },
-			       .progress = { .open_calls = 2, .probe_time_error = 0.125 } });
+			       .progress = { .open_calls = 2,
+					     .probe_time_error = 0.125,
+					     .admitted = 5 } });
 	struct fst_progress progress;
 
 	(void)state;
@@ -312,6 +313,7 @@ static void progress_is_that_of_all_engines(void **state)
 	assert_int_equal(progress.open_calls, 3);
 	assert_int_equal(progress.probe_time_ns, 950);
 	assert_int_equal(progress.held_ns, 120);
+	assert_int_equal(progress.admitted, 11);
 	assert_true(progress.probe_time_error == 0.25 && progress.limit_reached);
 	assert_int_equal(fst_session__cpu_probe_time(session, 0), 950);
 	assert_true(fst_session__recheck(session, 0) == 'a');

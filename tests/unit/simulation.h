@@ -25,6 +25,7 @@
 #define SECOND 1e9
 #define TICK_NS 50e3
 #define PROBE_NS 3000.0
+#define TIMING_NS 100.0
 #define NR_CPUS 4
 #define NR_FUNCTIONS 3
 
@@ -37,6 +38,8 @@ struct target {
 	double probe_time_factor; /* how wrong the calibration is; 0 for not at all */
 	double drift_noise; /* with this, a recheck finds the drift to within so much */
 	uint64_t max_calls;
+	double counting_ns; /* with this, the probes are patches, and a call costs so much untimed */
+	bool keeps_calls_exact;
 };
 
 /* Sets of functions have a bit for each. */
@@ -56,7 +59,9 @@ static struct simulation {
 	uint64_t probed, draining;
 	double seen_calls[NR_FUNCTIONS], probe_ns[NR_CPUS];
 	double open_until_ns; /* of work */
-	int nr_starts, nr_cut_calls, nr_rechecks, nice;
+	uint32_t period;
+	double counting_ns, timing_ns;
+	int nr_rests, nr_starts, nr_cut_calls, nr_rechecks, nice;
 } sim;
 
 static inline bool limit_reached(void)
@@ -84,17 +89,22 @@ static inline void count_calls(size_t function, double calls)
 static inline void tick(void)
 {
 	double rates[NR_FUNCTIONS], slowdown = 1, work_ns;
+	double call_ns = sim.target.counting_ns ?
+				 sim.target.counting_ns + TIMING_NS / (sim.period ?: 1) :
+				 PROBE_NS;
 	size_t nr = sim.plan.nr_contexts;
 
 	for (size_t i = 0; i < nr; i++) {
 		rates[i] = sim.target.calls_per_ns[i](sim.done_ns);
-		slowdown += (sim.probed >> i & 1) * rates[i] * PROBE_NS;
+		slowdown += (sim.probed >> i & 1) * rates[i] * call_ns;
 	}
 	work_ns = TICK_NS / slowdown;
 	sim.done_ns += work_ns;
 	for (size_t i = 0; i < nr; i++)
 		count_calls(i, rates[i] * work_ns);
 	sim.probe_ns[0] += (TICK_NS - work_ns) * (sim.target.probe_time_factor ?: 1);
+	sim.counting_ns += (TICK_NS - work_ns) / call_ns * sim.target.counting_ns;
+	sim.timing_ns += (TICK_NS - work_ns) / call_ns * TIMING_NS;
 	sim.slow_ns = slowdown > 2 ? sim.slow_ns + TICK_NS : 0;
 	sim.longest_slow_ns = fmax(sim.longest_slow_ns, sim.slow_ns);
 	sim.now_ns += TICK_NS;
@@ -192,6 +202,22 @@ int fst_session__stop(struct fst_session *session)
 	return 0;
 }
 
+void fst_session__rest(struct fst_session *session)
+{
+	sim.nr_rests++;
+	fst_session__stop(session);
+}
+
+void fst_session__set_period(struct fst_session *session, uint32_t period)
+{
+	assert_true(period > 1);
+	sim.period = period;
+}
+
+void fst_session__enforce_limit(struct fst_session *session)
+{
+}
+
 int fst_session__stop_drained(struct fst_session *session)
 {
 	assert_false(has_open_call());
@@ -219,6 +245,9 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 	*progress = (struct fst_progress){ .open_calls = has_open_call(),
 					   .probe_time_ns = sim.probe_ns[0],
 					   .limit_reached = limit_reached() };
+	if (sim.target.counting_ns)
+		progress->hooks = (struct fst_sampling_costs){ sim.probe_ns[0], sim.counting_ns,
+							       sim.timing_ns };
 }
 
 double fst_session__recheck(struct fst_session *session, int cpu)
@@ -276,7 +305,8 @@ static inline void begin_simulation(struct target target, double percent, uint64
 	sim.plan.contexts = sim.contexts;
 	for (size_t i = 0; i < NR_FUNCTIONS && target.calls_per_ns[i]; i++)
 		sim.contexts[sim.plan.nr_contexts++].function = &sim.function;
-	options.has_exempt = percent > 0 && sim.plan.nr_contexts > 1;
+	options.has_exempt = percent > 0 && sim.plan.nr_contexts > 1 && !target.counting_ns;
+	options.keeps_calls_exact = target.keeps_calls_exact;
 	assert_int_equal(fst_duty__new(NULL, &options, &tasks, percent, &sim.duty), 0);
 }
 

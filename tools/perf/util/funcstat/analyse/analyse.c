@@ -128,7 +128,8 @@ static void fill_event_row(struct fst_row *row, struct fst_measured *measured, b
 {
 	if (row->quantity->source == FST_SOURCE_NONE)
 		row->state = FST_ROW_NOT_SUPPORTED;
-	else if (!measured->counted_calls && (measured->calls || measured->failed || lost_calls))
+	else if (!measured->counted_calls &&
+		 (measured->calls || measured->failed || measured->untimed || lost_calls))
 		row->state = FST_ROW_NOT_COUNTED;
 	if (row->state != FST_ROW_COUNTED)
 		return clear_row(row, row->state);
@@ -136,6 +137,8 @@ static void fill_event_row(struct fst_row *row, struct fst_measured *measured, b
 		row->coverage *= (double)measured->running / measured->enabled;
 	if (measured->failed)
 		row->coverage *= (double)measured->calls / (measured->calls + measured->failed);
+	if (measured->untimed < measured->calls)
+		row->coverage *= 1 - (double)measured->untimed / measured->calls;
 	row->estimated |= row->coverage < 1;
 	fill_per_call(&row->per_call, measured);
 }

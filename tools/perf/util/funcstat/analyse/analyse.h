@@ -54,6 +54,8 @@ struct fst_run {
 	bool is_interval;
 	uint64_t timestamp_ns;
 	const struct fst_strings *warnings; /* the caller's own about the run, or NULL */
+	bool has_budget;
+	bool explains_slowdown; /* one of those does */
 };
 
 /* For -r: new, add each run, finish. A run's data is copied, so it can be freed at once. */
@@ -70,7 +72,8 @@ int fst_analyse(const struct fst_subject *subject, const struct fst_run *run,
 		struct fst_results **results);
 
 /*
- * The total in counts: scaled for multiplexing and failed reads, less the probes' cost. It can be
+ * The total in counts: scaled for multiplexing, failed reads and untimed calls,
+ * less the probes' cost. It can be
  * negative, because clamping parts of a sum would bias it. 0 if nothing was counted.
  */
 double fst_sums__total(const struct fst_sums *sums);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "funcstat/analyse/runs.h"
+#include "funcstat/analyse/sampled.h"
 #include "funcstat/analyse/statistics.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -47,7 +48,9 @@ static double with_failed_calls(const struct fst_sums *sums, double total)
 
 double fst_sums__total(const struct fst_sums *sums)
 {
-	return is_counted(sums) ? with_failed_calls(sums, scaled_raw(sums) - sums->cost) : 0;
+	if (!is_counted(sums))
+		return 0;
+	return with_failed_calls(sums, scaled_raw(sums) - sums->cost) * fst_sampled__factor(sums);
 }
 
 /*
@@ -84,6 +87,9 @@ static struct fst_sums sums_since(const struct fst_sums *now, const struct fst_s
 		.enabled = growth(now->enabled, before->enabled),
 		.running = growth(now->running, before->running),
 		.cost_error = fmax(now->cost_error - before->cost_error, 0),
+		.sampling = { growth(now->sampling.copies, before->sampling.copies),
+			      growth(now->sampling.untimed, before->sampling.untimed),
+			      now->sampling.heaviest },
 	};
 }
 
@@ -97,8 +103,8 @@ static double drift_error(const struct fst_run *run)
 	return hits && squares > 0 ? DRIFT_ERROR * sqrt(squares / hits) : 0;
 }
 
-static int add_event(struct fst_measured *measured, struct fst_run_value *run_value,
-		     const struct fst_sums *now, const struct fst_sums *before, double added_error)
+static int add_sums(struct fst_measured *measured, struct fst_run_value *run_value,
+		    const struct fst_sums *now, const struct fst_sums *before, double added_error)
 {
 	struct fst_sums sums = sums_since(now, before);
 	struct fst_histogram seen = {};
@@ -125,6 +131,31 @@ static int add_event(struct fst_measured *measured, struct fst_run_value *run_va
 		fst_histogram__exit(&seen);
 	}
 	return err ?: fst_histogram__add(&measured->histogram, now, before);
+}
+
+static int add_event(struct fst_measured *measured, struct fst_run_value *run_value,
+		     const struct fst_sums *now, const struct fst_sums *before, double added_error)
+{
+	struct fst_sums sums = sums_since(now, before);
+	struct fst_histogram seen = {};
+	double error;
+	int err;
+
+	if (!sums.sampling.untimed && !sums.sampling.copies)
+		return add_sums(measured, run_value, now, before, added_error);
+	measured->untimed += sums.sampling.untimed;
+	if (sums.calls <= sums.sampling.copies) {
+		run_value->value = run_value->raw = NAN;
+		return 0;
+	}
+	err = fst_histogram__add(&seen, now, before);
+	error = fst_sampled__error(&sums, &seen);
+	err = err ?: fst_sampled__normalise(&sums, &seen);
+	err = err ?: add_sums(measured, run_value, &sums, NULL, added_error);
+	run_value->error = hypot(error, sums.cost_error);
+	free(sums.buckets);
+	fst_histogram__exit(&seen);
+	return err;
 }
 
 static void add_calls(struct fst_block_runs *block_runs, struct fst_run_value *run_values,
@@ -258,7 +289,8 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 			.coverage = run->estimates ? run->estimates->coverage : 1,
 		};
 	analysis->corrected = now->corrected;
-	analysis->in_bursts |= !!run->estimates;
+	analysis->has_budget |= run->has_budget || run->estimates;
+	analysis->explains_slowdown |= run->explains_slowdown;
 	analysis->has_crash |= now->has_crash;
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;

@@ -16,6 +16,7 @@ struct fst_run_value {
 struct fst_measured {
 	uint64_t calls;
 	uint64_t failed;
+	uint64_t untimed; /* among `calls`, unless that is 0 */
 	uint64_t enabled;
 	uint64_t running;
 	/* The rest leaves out runs in which the counter never ran. */
@@ -51,7 +52,8 @@ struct fst_analysis {
 	struct fst_run_facts *runs;
 	size_t nr_runs;
 	bool corrected;
-	bool in_bursts;
+	bool has_budget;
+	bool explains_slowdown;
 	bool has_crash;
 	bool is_interval;
 	uint64_t timestamp_ns;

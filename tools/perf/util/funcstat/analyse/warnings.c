@@ -75,6 +75,10 @@ static int warn_about_event(const struct fst_analysis *analysis, const struct fs
 	bool multiplexed = measured->running < measured->enabled;
 	const char *cause = event->not_counted_cause;
 
+	if (measured->untimed && !measured->calls)
+		return fst_strings__add(
+			warnings,
+			"no call was in the sample that was timed; raise -I or --max-overhead");
 	if (row->state == FST_ROW_NOT_SUPPORTED || !(measured->calls + measured->failed))
 		return 0;
 	if (!measured->calls)
@@ -164,7 +168,7 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 static int warn_about_slowdown(const struct fst_analysis *analysis, double probe_time_ns,
 			       struct fst_results *results)
 {
-	const char *remedy = analysis->in_bursts ?
+	const char *remedy = analysis->has_budget ?
 				     "lower --max-overhead, or measure a caller" :
 				     "use --max-overhead or --max-calls, or measure a caller";
 	const char *whom = results->watched == FST_WATCHED_COMMAND ? "command" : "target";
@@ -175,7 +179,7 @@ static int warn_about_slowdown(const struct fst_analysis *analysis, double probe
 
 	if (!results->times.task_clock_ns && results->watched == FST_WATCHED_SYSTEM)
 		whole *= fmax(results->machine.nr_cpus, 1);
-	if (!whole)
+	if (!whole || analysis->explains_slowdown)
 		return 0;
 	if (fst_explain_slowdown(analysis, &why))
 		return -ENOMEM;

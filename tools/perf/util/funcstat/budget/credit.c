@@ -10,12 +10,8 @@
 #define BURST_NS (3.0 * FST_NS_PER_MS)
 /* What placing and removing the probes costs the targets besides hits: new pages, cold caches. */
 #define PLACING_NS (200.0 * FST_NS_PER_US)
-/* The probes also disturb caches and predictors, which their calibrated time leaves out. */
-#define SPENT_SHARE 0.9
-/* Lets a short run be exact. */
-#define FIRST_CREDIT_NS (5.0 * FST_NS_PER_MS)
-/* Credit is saved from this much CPU time at most, or a long idle time would allow a long burst. */
-#define SAVING_NS (1.0 * FST_NS_PER_S)
+/* Of what is earned, for uprobes, however much the patches beside them take. */
+#define UPROBES_SHARE 0.25
 /* Only the start of a burst is a random sample, so a pause is estimated from this much at most. */
 #define FIRST_SLICE_CPU_NS (20 * FST_NS_PER_MS)
 /* Of what is earned, for the functions that keep their probes. */
@@ -27,10 +23,10 @@
 void fst_credit__init(struct fst_credit *credit, double percent, int nr_cpus, uint64_t seed)
 {
 	*credit = (struct fst_credit){
-		.rate = SPENT_SHARE * percent / 100,
+		.rate = FST_SPENT_SHARE * percent / 100,
 		.nr_cpus = nr_cpus,
 		.random = { seed, seed >> 16, seed >> 32 },
-		.balance_ns = FIRST_CREDIT_NS,
+		.balance_ns = FST_FIRST_CREDIT_NS,
 	};
 }
 
@@ -151,10 +147,13 @@ static enum fst_credit_action step_paused(struct fst_credit *credit)
 
 enum fst_credit_action fst_credit__step(struct fst_credit *credit, const struct fst_usage *usage)
 {
-	double most = fmax(credit->rate * SAVING_NS, FIRST_CREDIT_NS);
-	double gain =
-		fst_credit__earned(credit, &credit->last, usage) - probe_time(&credit->last, usage);
+	double most = fmax(credit->rate * FST_SAVING_NS, FST_FIRST_CREDIT_NS);
+	double earned = fst_credit__earned(credit, &credit->last, usage);
+	double gain = earned - probe_time(&credit->last, usage);
+	double hooks = (double)usage->hooks.spent_ns - (double)credit->last.hooks.spent_ns;
 
+	if (!credit->pays_for_hooks && hooks > 0)
+		gain += fmax(hooks - earned + UPROBES_SHARE * fmax(earned, 0), 0);
 	credit->balance_ns = fmin(credit->balance_ns + gain, most);
 	credit->last = *usage;
 	if (credit->phase == FST_CREDIT_PROBING)

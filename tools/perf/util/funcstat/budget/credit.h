@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Decides when the probes may be in, under --max-overhead. The budget's formulas are all here;
- * estimate.h has those for what was missed. Constants are in credit.c. Between two usages:
+ * estimate.h has those for what was missed. Most constants are in credit.c. Between two usages:
  *
- *	rate    = SPENT_SHARE * percent / 100
+ *	rate    = FST_SPENT_SHARE * percent / 100
  *	own     = min(cpu, calling_cpus * wall) - probe		the calling threads' own CPU time
  *	earned  = rate * own
- *	balance = min(balance + earned - probe, max(rate * SAVING_NS, FIRST_CREDIT_NS))
+ *	balance = min(balance + earned - probe, max(rate * FST_SAVING_NS, FST_FIRST_CREDIT_NS))
  *
- * The balance begins at FIRST_CREDIT_NS. Each burst also pays PLACING_NS, and for its recheck
+ * Until pace.h gives up, patches take no more than (1 - UPROBES_SHARE) * earned of the balance, so
+ * that they alone never cause a burst.
+ *
+ * The balance begins at FST_FIRST_CREDIT_NS. Each burst also pays PLACING_NS, and for its recheck
  * FST_RECHECK_NS + (drift - 1) * probe. The phases follow one another:
  *
  *	probing		until balance <= 0
@@ -28,7 +31,15 @@
 #ifndef FST_BUDGET_CREDIT_H
 #define FST_BUDGET_CREDIT_H
 
-#include <stdint.h>
+#include "funcstat/base/clock.h"
+#include "funcstat/measure/session.h"
+
+/* The probes also disturb caches and predictors, which their calibrated time leaves out. */
+#define FST_SPENT_SHARE 0.9
+/* Lets a short run be exact. */
+#define FST_FIRST_CREDIT_NS (5.0 * FST_NS_PER_MS)
+/* Credit is saved from this much CPU time at most, or a long idle time would allow a long burst. */
+#define FST_SAVING_NS (1.0 * FST_NS_PER_S)
 
 /* Running totals at one moment. */
 struct fst_usage {
@@ -36,6 +47,7 @@ struct fst_usage {
 	uint64_t cpu_ns; /* the targets', the probes' time included */
 	uint64_t probe_ns;
 	uint64_t held_ns; /* of that, waiting at tail calls: a one-off cost, unlike hits */
+	struct fst_sampling_costs hooks; /* the patches' part of probe_ns */
 	uint64_t open_calls;
 	double calling_cpus; /* in the latest slice */
 };
@@ -56,6 +68,7 @@ enum fst_credit_action {
 
 struct fst_credit {
 	double rate; /* credit for each nanosecond of the callers' own time */
+	bool pays_for_hooks; /* see pace.h */
 	int nr_cpus;
 	unsigned short random[3];
 

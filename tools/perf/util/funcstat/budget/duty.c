@@ -9,6 +9,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
 #include "funcstat/budget/meter.h"
+#include "funcstat/budget/pace.h"
 
 /* How long the probes may stay in after the last call that --max-calls allows. */
 #define WATCH_LIMIT_NS (2 * FST_NS_PER_MS)
@@ -17,6 +18,8 @@
 /* The wait for the open calls of a function that has lost its exemption. */
 #define SHORT_DRAIN_US 500
 #define SHORT_DRAINS 200
+/* Uprobes that cost this much in a rest are those of a process without patches. */
+#define RESTING_TRAPS_NS (2.0 * FST_NS_PER_MS)
 #define ALL_EXEMPT UINT64_MAX
 /* A function with this many times fewer calls than the busiest may fit in the budget without it. */
 #define RARER 8
@@ -46,6 +49,10 @@ struct fst_duty {
 	/* For --max-overhead. */
 	struct fst_bursts *bursts;
 	struct fst_credit credit;
+	struct fst_pace pace;
+	bool is_resting; /* paused by fst_session__rest() */
+	bool has_traps; /* so that is not enough */
+	struct fst_usage rest_mark;
 	uint64_t
 		exempt; /* a bit for each context; those beyond the plan's stay set, so 0 means off */
 	uint64_t exempt_calls[FST_MAX_EXEMPT]; /* at exempt_mark */
@@ -82,6 +89,7 @@ int fst_duty__new(struct fst_session *session, const struct fst_session_options 
 	if (duty->bursts) {
 		fst_credit__init(&duty->credit, max_overhead_pct, duty->meter.nr_online_cpus,
 				 fst_clock__now());
+		fst_pace__init(&duty->pace, options->keeps_calls_exact);
 		/* A burst lasts until we get a CPU to end it. The command has been forked already. */
 		duty->usual_nice = getpriority(PRIO_PROCESS, 0);
 		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
@@ -93,7 +101,7 @@ int fst_duty__new(struct fst_session *session, const struct fst_session_options 
 static bool has_probes(const struct fst_duty *duty)
 {
 	return duty->state == STATE_PROBING || duty->state == STATE_DRAINING ||
-	       (duty->state == STATE_PAUSED && duty->exempt);
+	       (duty->state == STATE_PAUSED && (duty->exempt || duty->is_resting));
 }
 
 static bool is_open(const struct fst_duty *duty)
@@ -201,6 +209,7 @@ static int start(struct fst_duty *duty)
 		duty->open_cpu_ns += after.cpu_ns - before.cpu_ns;
 	fst_meter__begin_slice(&duty->meter, &after, probe_ns);
 	duty->state = STATE_PROBING;
+	duty->is_resting = false;
 	return exempt && exempt != ALL_EXEMPT ? publish_exempt(duty) : 0;
 }
 
@@ -243,9 +252,16 @@ static int drain(struct fst_duty *duty, const struct fst_usage *now)
 	return is_first ? publish_exempt(duty) : 0;
 }
 
+static int rest(struct fst_session *session)
+{
+	fst_session__rest(session);
+	return 0;
+}
+
 /* From any state that is open. */
 static int stop(struct fst_duty *duty, enum state next)
 {
+	bool rests = next == STATE_PAUSED && duty->pace.phase == FST_PACE_OVER && !duty->has_traps;
 	enum state was = duty->state;
 	struct fst_usage before, after;
 	int err;
@@ -255,8 +271,9 @@ static int stop(struct fst_duty *duty, enum state next)
 	else if (next == STATE_PAUSED && duty->exempt)
 		err = switch_probes(duty, fst_session__stop_drained, &before, &after);
 	else
-		err = switch_probes(duty, fst_session__stop, &before, &after);
+		err = switch_probes(duty, rests ? rest : fst_session__stop, &before, &after);
 	duty->state = next;
+	duty->is_resting = rests;
 	if (err || !duty->bursts)
 		return err;
 	if (was == STATE_PAUSED) {
@@ -311,10 +328,11 @@ uint64_t fst_duty__deadline(const struct fst_duty *duty)
 
 static int watch_limit(struct fst_duty *duty)
 {
-	struct fst_progress progress = progress_of(duty);
+	struct fst_progress progress;
 
+	fst_session__enforce_limit(duty->session);
+	progress = progress_of(duty);
 	duty->watch_limit_at = fst_clock__now() + WATCH_LIMIT_NS;
-	/* The session itself lets no further call begin. */
 	if (progress.limit_reached && (!progress.open_calls || duty->state == STATE_PAUSED))
 		return stop(duty, STATE_SPENT);
 	return 0;
@@ -352,6 +370,7 @@ static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 	if (!now->open_calls)
 		recheck_cost(duty);
 	err = stop(duty, STATE_PAUSED);
+	duty->rest_mark = *now;
 	mark_exempt(duty, &duty->meter.mark);
 	return err ?: ends_exemptions ? publish_exempt(duty) : 0;
 }
@@ -389,6 +408,29 @@ static int watch_exempt(struct fst_duty *duty, const struct fst_usage *now)
 	return fst_session__stop(duty->session) ?: publish_exempt(duty);
 }
 
+static int watch_rest(struct fst_duty *duty, const struct fst_usage *now)
+{
+	const struct fst_usage *mark = &duty->rest_mark;
+	double traps_ns = (double)(now->probe_ns - now->hooks.spent_ns) -
+			  (double)(mark->probe_ns - mark->hooks.spent_ns);
+
+	if (traps_ns < RESTING_TRAPS_NS)
+		return 0;
+	duty->has_traps = true;
+	duty->is_resting = false;
+	return fst_session__stop(duty->session);
+}
+
+static void keep_pace(struct fst_duty *duty, const struct fst_usage *now)
+{
+	uint32_t period = duty->pace.period;
+
+	fst_pace__step(&duty->pace, &duty->credit, &duty->credit.last, now);
+	duty->credit.pays_for_hooks = duty->pace.phase == FST_PACE_OVER;
+	if (duty->pace.period != period)
+		fst_session__set_period(duty->session, duty->pace.period);
+}
+
 static int keep_budget(struct fst_duty *duty)
 {
 	struct fst_usage now;
@@ -396,6 +438,8 @@ static int keep_budget(struct fst_duty *duty)
 
 	if (err)
 		return err;
+	if (duty->state == STATE_PROBING)
+		keep_pace(duty, &now);
 	switch (fst_credit__step(&duty->credit, &now)) {
 	case FST_CREDIT_CUT:
 		return add_slice(duty, &now);
@@ -407,6 +451,8 @@ static int keep_budget(struct fst_duty *duty)
 		return start(duty);
 	case FST_CREDIT_WAIT:
 	default:
+		if (duty->is_resting)
+			return watch_rest(duty, &now);
 		return duty->state == STATE_PAUSED && duty->exempt ? watch_exempt(duty, &now) : 0;
 	}
 }
@@ -423,10 +469,18 @@ int fst_duty__step(struct fst_duty *duty)
 static int collect_warnings(struct fst_duty *duty, bool is_interval)
 {
 	struct fst_strings *warnings = &duty->warnings;
+	struct fst_progress progress = progress_of(duty);
 	int err = 0;
 
 	fst_strings__exit(warnings);
-	if (progress_of(duty).limit_reached)
+	if (progress.admitted > duty->max_calls)
+		err = fst_strings__add(
+			warnings,
+			"partial: measuring ended after %" PRIu64
+			" calls, not at --max-calls %" PRIu64
+			", since patches and uprobes count apart; --user-probe=uprobe ends exactly",
+			progress.admitted, duty->max_calls);
+	else if (progress.limit_reached)
 		err = fst_strings__add(warnings,
 				       "partial: measuring ended at --max-calls %" PRIu64
 				       ", and later calls are not counted",
@@ -437,7 +491,10 @@ static int collect_warnings(struct fst_duty *duty, bool is_interval)
 		return fst_strings__add(
 			warnings,
 			"nothing was measured: the run ended before --delay or --control enabled counting");
-	return duty->bursts ? fst_bursts__warn(duty->bursts, warnings) : 0;
+	if (!duty->bursts)
+		return 0;
+	return fst_pace__warn(&duty->pace, &duty->credit, warnings) ?:
+		       fst_bursts__warn(duty->bursts, warnings);
 }
 
 static int read_totals(struct fst_duty *duty, struct fst_run *run)
@@ -470,6 +527,8 @@ int fst_duty__read(struct fst_duty *duty, struct fst_run *run)
 	if (duty->state == STATE_PAUSED)
 		add_gap(duty, &now);
 	run->warnings = &duty->warnings;
+	run->has_budget = duty->bursts;
+	run->explains_slowdown = fst_pace__has_overrun(&duty->pace);
 	if (duty->bursts)
 		err = fst_bursts__estimate(duty->bursts, run);
 	return err ?: collect_warnings(duty, run->is_interval);

@@ -74,6 +74,7 @@ int fst_meter__read(struct fst_meter *meter, bool in_slice, struct fst_usage *us
 	usage->now_ns = fst_clock__now();
 	usage->probe_ns = progress.probe_time_ns + meter->unbooked_probe_ns;
 	usage->held_ns = progress.held_ns;
+	usage->hooks = progress.hooks;
 	usage->open_calls = progress.open_calls;
 	read_cpus(meter);
 	/* A drain and a gap are taken to have the callers of the slice before them. */

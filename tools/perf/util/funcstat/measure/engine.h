@@ -40,13 +40,15 @@ struct fst_engine_ops {
 	int (*read)(struct fst_engine *engine, struct fst_totals *totals);
 	void (*reset)(struct fst_engine *engine);
 
-	/* These three make no system call. The first leaves out the times, which the last gives. */
+	/* These three make no system call. The first leaves out the limit, and what the last gives. */
 	struct fst_progress (*progress)(struct fst_engine *engine);
 	uint64_t (*calls)(struct fst_engine *engine, size_t context);
 	struct fst_probe_time (*probe_time)(struct fst_engine *engine, int cpu);
 
 	/* The rest may be NULL. */
 	double (*recheck)(struct fst_engine *engine, int cpu);
+	void (*set_period)(struct fst_engine *engine, uint32_t period);
+	void (*rest)(struct fst_engine *engine);
 	int (*maintain)(struct fst_engine *engine);
 	/* Has a thread of the engine's call tick every FST_OVERHEAD_PERIOD_MS. NULL ends that. */
 	void (*set_timer)(struct fst_engine *engine, void (*tick)(void *data), void *data);

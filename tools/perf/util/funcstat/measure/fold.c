@@ -57,6 +57,8 @@ static int add_shard(struct fst_block_totals *block, const struct fst_shard *sha
 	for (size_t e = 0; e < nr_events; e++) {
 		if (add_sums(&block->sums[e], &shard->sums[e], shard->pages))
 			return -ENOMEM;
+		if (shard->sampling)
+			fst_sampling__add(&block->sums[e].sampling, shard->sampling);
 	}
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)

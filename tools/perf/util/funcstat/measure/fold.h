@@ -11,6 +11,7 @@ struct fst_shard {
 	const volatile struct fst_accumulator *accumulator;
 	const struct fst_accumulator_sums *sums; /* one for each event */
 	const struct fst_bucket_page *pages; /* what the sums' page numbers refer to */
+	const struct fst_sampling *sampling; /* NULL if every call is timed */
 };
 
 /*

@@ -50,6 +50,7 @@ static int add_block(struct fst_block_totals *block, const struct fst_block_tota
 		to->raw += from->raw;
 		to->cost += from->cost;
 		to->cost_error += from->cost_error;
+		fst_sampling__add(&to->sampling, &from->sampling);
 		to->enabled += from->enabled;
 		to->running += from->running;
 		if (add_buckets(to, from))

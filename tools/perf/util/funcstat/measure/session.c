@@ -211,6 +211,7 @@ void fst_session__unwatch_overhead(struct fst_session *session)
 void fst_session__progress(struct fst_session *session, struct fst_progress *progress)
 {
 	struct fst_probe_time time = probe_time(session);
+	uint64_t max_calls = session->options.max_calls;
 
 	*progress = (struct fst_progress){ .probe_time_ns = time.ns, .held_ns = time.held_ns };
 	for_each_engine(engine, session) {
@@ -219,7 +220,37 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 		progress->open_calls += part.open_calls;
 		progress->probe_time_error =
 			fmax(progress->probe_time_error, part.probe_time_error);
-		progress->limit_reached |= part.limit_reached;
+		progress->hooks.spent_ns += part.hooks.spent_ns;
+		progress->hooks.counting_ns += part.hooks.counting_ns;
+		progress->hooks.timing_ns += part.hooks.timing_ns;
+		/* An engine also counts the calls that it has turned away. */
+		progress->admitted += part.admitted < max_calls ? part.admitted : max_calls;
+	}
+	progress->limit_reached = max_calls && progress->admitted >= max_calls;
+}
+
+void fst_session__enforce_limit(struct fst_session *session)
+{
+	struct fst_progress progress;
+
+	fst_session__progress(session, &progress);
+	if (progress.limit_reached)
+		fst_session__drain(session);
+}
+
+void fst_session__set_period(struct fst_session *session, uint32_t period)
+{
+	for_each_engine(engine, session) {
+		if (engine->ops->set_period)
+			engine->ops->set_period(engine, period);
+	}
+}
+
+void fst_session__rest(struct fst_session *session)
+{
+	for_each_engine(engine, session) {
+		if (engine->ops->rest)
+			engine->ops->rest(engine);
 	}
 }
 

@@ -60,6 +60,7 @@ struct fst_session_options {
 	bool self; /* leave out measured functions that are called inside */
 	bool has_exempt; /* functions' probes can come out apart, for fst_session__drain_some() */
 	bool has_budget; /* for fst_session__recheck() */
+	bool keeps_calls_exact; /* patches are never taken out for the budget */
 	bool filters_samples; /* for bpf/sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
@@ -106,11 +107,30 @@ uint64_t fst_session__calls(struct fst_session *session, size_t context);
 void fst_session__watch_overhead(struct fst_session *session, const struct fst_task_clock *clock);
 void fst_session__unwatch_overhead(struct fst_session *session);
 
+/* The running totals of an engine that counts every call, and can time just some. */
+struct fst_sampling_costs {
+	uint64_t spent_ns;
+	uint64_t counting_ns; /* what it would have spent had it timed no call */
+	uint64_t timing_ns; /* what timing every call would have added to that */
+};
+
+/* Has such engines time one call in `period`, at random. Until a reset it must not return to 1. */
+void fst_session__set_period(struct fst_session *session, uint32_t period);
+/*
+ * After a drain, stops those engines alone. Other probes stay in, so new processes are still
+ * patched, and the next start is cheap.
+ */
+void fst_session__rest(struct fst_session *session);
+/* Each engine knows only its own calls. This drains all once they have max_calls between them. */
+void fst_session__enforce_limit(struct fst_session *session);
+
 struct fst_progress {
 	uint64_t open_calls; /* if only some functions are drained, theirs */
 	uint64_t probe_time_ns;
 	double probe_time_error; /* its half-width, as a part of it */
 	uint64_t held_ns; /* the part of it that was spent waiting at tail calls */
+	struct fst_sampling_costs hooks;
+	uint64_t admitted; /* the calls that have begun, under max_calls */
 	bool limit_reached; /* max_calls have begun, and no more will */
 };
 

@@ -15,6 +15,24 @@ struct fst_bucket_calls {
 	uint64_t calls;
 };
 
+/*
+ * Where a random sample of the calls was timed, each is in the sums as often as its weight: the
+ * number of calls that it stands for, on average. All zeros is for calls that were all timed.
+ */
+struct fst_sampling {
+	uint64_t copies; /* the weights, less one for each timed call */
+	uint64_t untimed; /* the true number that those stand for */
+	uint64_t heaviest; /* no weight is greater */
+};
+
+static inline void fst_sampling__add(struct fst_sampling *to, const struct fst_sampling *from)
+{
+	to->copies += from->copies;
+	to->untimed += from->untimed;
+	if (from->heaviest > to->heaviest)
+		to->heaviest = from->heaviest;
+}
+
 /* One event over one block's outermost calls that have ended, lost ones apart. */
 struct fst_sums {
 	uint64_t calls; /* those that are in the sums */
@@ -33,6 +51,7 @@ struct fst_sums {
 	size_t nr_buckets;
 	/* How uncertain `cost` is: a half-width, for the total. The drift adds to it. */
 	double cost_error;
+	struct fst_sampling sampling;
 };
 
 struct fst_block_totals {

@@ -100,6 +100,30 @@ static int start_plan(struct fst_placer *placer, struct fst_resolver *resolver)
 	return placer->plan->images ? 0 : -ENOMEM;
 }
 
+static int plan_without_unpatched(struct fst_resolver *resolver, const struct fst_plan *first,
+				  const struct fst_plan_options *options, struct fst_plan **plan)
+{
+	struct fst_selection rest = {};
+	int err = fst_strings__add_all(&rest.left_out, &first->left_out);
+
+	fst_array__for_each(context, first->contexts, first->nr_contexts) {
+		if (!err && context->why_unpatched)
+			err = fst_strings__add(
+				&rest.left_out,
+				"%s: it cannot be patched (%s), and would make every function's calls an estimate; measure it with -f, or use --user-probe=uprobe",
+				context->function->name, context->why_unpatched);
+		else if (!err)
+			err = fst_array__add(rest.functions, rest.nr_functions,
+					     (struct fst_function *)context->function);
+	}
+	*plan = NULL;
+	err = err ? fst_error(err, "Out of memory while planning the probes.") :
+		    fst_plan__of_selection(resolver, &rest, options, plan);
+	free(rest.functions);
+	fst_strings__exit(&rest.left_out);
+	return err;
+}
+
 int fst_plan__of_selection(struct fst_resolver *resolver, const struct fst_selection *selection,
 			   const struct fst_plan_options *options, struct fst_plan **plan)
 {
@@ -109,6 +133,11 @@ int fst_plan__of_selection(struct fst_resolver *resolver, const struct fst_selec
 	err = err ?: add_contexts(&placer, selection);
 	err = err ?: place_probes(&placer);
 	fst_placer__exit(&placer);
+	if (err == -EAGAIN && options->leaves_out_unpatched) {
+		err = plan_without_unpatched(resolver, placer.plan, options, plan);
+		fst_plan__delete(placer.plan);
+		return err;
+	}
 	if (err)
 		fst_plan__delete(placer.plan);
 	*plan = err ? NULL : placer.plan;

@@ -14,7 +14,7 @@
 #include "funcstat/measure/features.h"
 #include "funcstat/report/format.h"
 
-/* The user has not chosen these functions, so their probes never cost more than this. */
+/* The user has not chosen these functions, so their uprobes never cost more than this. */
 #define COMMAND_OVERHEAD_PCT 25
 #define RUNNING_OVERHEAD_PCT 5
 #define FEW_SAMPLES 100
@@ -215,7 +215,8 @@ static int select_hottest(struct fst_stat *stat)
 		return fst_error(
 			-EINVAL,
 			"drill chooses the functions; narrow them with --symbols, or use perf funcstat -f");
-	if (!stat->request->max_overhead_pct)
+	stat->has_default_budget = !stat->request->max_overhead_pct;
+	if (stat->has_default_budget)
 		stat->request->max_overhead_pct = stat->scope.kind == FST_WATCHED_COMMAND ?
 							  COMMAND_OVERHEAD_PCT :
 							  RUNNING_OVERHEAD_PCT;
@@ -351,6 +352,7 @@ int fst_drill__main(int argc, const char **argv, const struct fst_options *optio
 		.options = options,
 		.more_default_events = "cache-references,cache-misses",
 		.exempts_rare_functions = true,
+		.chooses_functions = true,
 		.select = select_hottest,
 		.print = print_with_shares,
 	};

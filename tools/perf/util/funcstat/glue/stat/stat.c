@@ -67,8 +67,10 @@ static int load_session(struct fst_stat *stat)
 	options->self = request->self;
 	options->has_budget = request->max_overhead_pct > 0;
 	options->has_exempt = stat->client->exempts_rare_functions && options->has_budget &&
+			      !options->plan->patches &&
 			      options->plan->nr_contexts <= FST_MAX_EXEMPT &&
 			      options->plan->nr_contexts > 1;
+	options->keeps_calls_exact = stat->has_default_budget;
 	options->max_calls = request->max_calls;
 	options->single = (struct fst_single_options){
 		.stream = request->per_call || request->trace_json,
@@ -116,6 +118,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	if (err || stat->launcher.stop_signal)
 		return err;
 	setup->plan_options.only_calls = !stat->events.nr && !stat->request->max_calls;
+	setup->plan_options.leaves_out_unpatched = stat->client->chooses_functions;
 	fst_stat__choose_user_probe(stat);
 	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);

@@ -17,6 +17,7 @@ struct fst_stat_client {
 	const struct fst_options *options; /* they must include perf stat -f's */
 	const char *more_default_events;
 	bool exempts_rare_functions; /* from --max-overhead; see budget/duty.h */
+	bool chooses_functions; /* so it can do without one that would cost the rest their patches */
 	/*
 	 * Takes the place of fst_setup__select(&stat->setup), so -f is not required. It may change
 	 * stat->request.
@@ -39,6 +40,7 @@ struct fst_stat {
 	struct fst_events events;
 	struct bpf_pmu *counters; /* NULL if no event needs one */
 	struct fst_subject subject;
+	bool has_default_budget; /* the client's, which exact calls come before */
 	int control_fd; /* -1 without --control, and after its end */
 	struct fst_single_calls *single_calls; /* or NULL */
 

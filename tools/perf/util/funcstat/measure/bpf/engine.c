@@ -205,8 +205,7 @@ static struct fst_progress read_progress(struct fst_engine *base)
 	uint64_t draining = bpf->switches->draining;
 	struct fst_progress progress = {
 		.probe_time_error = engine->calibration.costs[FST_PROBE_TIME].error,
-		.limit_reached =
-			bpf->config.max_calls && bpf->counts->admitted >= bpf->config.max_calls,
+		.admitted = bpf->counts->admitted,
 	};
 
 	for (size_t i = 0; i < in_use; i++) {

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "funcstat/base/clock.h"
@@ -44,6 +45,7 @@ struct patch_engine {
 	pthread_mutex_t lock;
 	struct fst_hook_results results;
 	uint64_t draining;
+	bool is_resting; /* stopped, but with the gates in */
 	uint64_t nr_missed; /* processes */
 	uint64_t held_in_calls_ns;
 	struct fst_strings warnings;
@@ -234,6 +236,9 @@ static int start(struct fst_engine *base)
 
 	engine->draining = 0;
 	control->admitting = true;
+	if (engine->is_resting)
+		control->active = true;
+	engine->is_resting = false;
 	if (control->active)
 		return 0;
 	/* All patches go in before any counts, or a call could meet its entry but not its exit. */
@@ -255,6 +260,7 @@ static int stop(struct fst_engine *base, uint64_t contexts)
 	struct patch_engine *engine = engine_of(base);
 	uint64_t deadline = fst_clock__now() + LONGEST_BUSY_WAIT_NS;
 
+	engine->is_resting = false;
 	if (contexts != FST_ALL_CONTEXTS ||
 	    !__atomic_exchange_n(&engine->memory.control->active, false, __ATOMIC_SEQ_CST))
 		return 0;
@@ -272,6 +278,12 @@ static int stop(struct fst_engine *base, uint64_t contexts)
 	}
 	unlock(engine);
 	return 0;
+}
+
+static void rest(struct fst_engine *base)
+{
+	stop(base, FST_ALL_CONTEXTS);
+	engine_of(base)->is_resting = true;
 }
 
 static void close_engine(struct fst_engine *base)
@@ -304,6 +316,7 @@ static void reset(struct fst_engine *base)
 	lock(engine);
 	ring_buffer__consume(engine->ended);
 	fst_hook_results__reset(&engine->results);
+	engine->memory.control->period = 0;
 	engine->memory.arena->admitted = 0;
 	engine->memory.arena->no_memory = engine->memory.arena->no_thread = 0;
 	engine->nr_missed = engine->held_in_calls_ns = 0;
@@ -410,16 +423,67 @@ static uint64_t count_calls(struct fst_engine *base, size_t context)
 	return calls;
 }
 
+/* Under --self every entry reads the clocks, and with no event none does. */
+static bool can_sample(const struct patch_engine *engine)
+{
+	return engine->options->nr_events && !engine->options->self;
+}
+
+static void set_period(struct fst_engine *base, uint32_t period)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	if (!can_sample(engine))
+		return;
+	lock(engine);
+	engine->results.longest_period = MAX(engine->results.longest_period, period);
+	engine->memory.control->period = period;
+	unlock(engine);
+}
+
+/* What a timed call costs more than another. */
+static uint64_t timing_cost(const struct patch_engine *engine)
+{
+	const __u32 *costs = engine->costs.costs;
+	uint64_t timed = costs[FST_HOOK_COST_INSIDE] + costs[FST_HOOK_COST_OUTSIDE];
+
+	return timed - MIN(costs[FST_HOOK_COST_UNTIMED], timed);
+}
+
+static uint64_t spent_ns(const struct patch_engine *engine, struct fst_hook_usage usage)
+{
+	/* The hooks add up no costs then. */
+	if (engine->options->raw)
+		usage.overhead = usage.hits / 2 * engine->costs.costs[FST_HOOK_COST_UNTIMED] +
+				 usage.timed * timing_cost(engine);
+	return usage.overhead >> FST_HOOK_COST_SHIFT;
+}
+
+static struct fst_sampling_costs sampling_costs(const struct patch_engine *engine)
+{
+	struct fst_hook_usage usage = fst_hook_results__usage(&engine->results);
+	uint64_t spent = spent_ns(engine, usage), each = timing_cost(engine);
+	uint64_t timed = usage.timed * each >> FST_HOOK_COST_SHIFT;
+
+	if (!can_sample(engine))
+		return (struct fst_sampling_costs){ spent, .counting_ns = spent };
+	return (struct fst_sampling_costs){
+		.spent_ns = spent,
+		.counting_ns = spent - MIN(timed, spent),
+		.timing_ns = usage.outermost * each >> FST_HOOK_COST_SHIFT,
+	};
+}
+
 static struct fst_progress read_progress(struct fst_engine *base)
 {
 	struct patch_engine *engine = engine_of(base);
-	uint64_t max_calls = engine->options->max_calls;
 	struct fst_progress progress = {
 		.probe_time_error = engine->costs.error,
-		.limit_reached = max_calls && engine->memory.arena->admitted >= max_calls,
+		.admitted = engine->memory.arena->admitted,
 	};
 
 	lock(engine);
+	progress.hooks = sampling_costs(engine);
 	fst_hook_results__for_each_slot(&engine->results, slot)
 	{
 		if (!engine->memory.published->threads[slot].ended_at)
@@ -430,36 +494,13 @@ static struct fst_progress read_progress(struct fst_engine *base)
 	return progress;
 }
 
-static struct fst_hook_usage total_usage(const struct patch_engine *engine)
-{
-	struct fst_hook_usage sum = engine->results.usage;
-
-	fst_hook_results__for_each_slot(&engine->results, slot)
-	{
-		struct fst_hook_usage usage = fst_hook_results__usage(&engine->results, slot);
-
-		sum.hits += usage.hits;
-		sum.overhead += usage.overhead;
-	}
-	/* The hooks add up no costs then. */
-	if (engine->options->raw)
-		sum.overhead = sum.hits *
-			       (engine->costs.costs[FST_HOOK_COST_INSIDE] +
-				engine->costs.costs[FST_HOOK_COST_OUTSIDE]) /
-			       2;
-	return sum;
-}
-
-/* The hooks do not tell the CPUs apart, so the first has it all. */
 static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 {
 	struct patch_engine *engine = engine_of(base);
 	struct fst_probe_time time = {};
 
-	if (cpu)
-		return time;
 	lock(engine);
-	time.ns = total_usage(engine).overhead >> FST_HOOK_COST_SHIFT;
+	time.ns = spent_ns(engine, fst_hook_results__lane(&engine->results, cpu));
 	unlock(engine);
 	return time;
 }
@@ -538,7 +579,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	lock(engine);
 	ring_buffer__consume(engine->ended);
 	nr_damaged = fst_hook_results__read(&engine->results, totals);
-	totals->probe_hits = total_usage(engine).hits;
+	totals->probe_hits = fst_hook_results__usage(&engine->results).hits;
 	err = nr_damaged < 0 ? (int)nr_damaged : add_misses(totals, engine, nr_damaged);
 	err = err ?: add_doubts(totals, engine);
 	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->notes);
@@ -565,4 +606,6 @@ const struct fst_engine_ops fst_patch_engine_ops = {
 	.progress = read_progress,
 	.calls = count_calls,
 	.probe_time = probe_time,
+	.set_period = set_period,
+	.rest = rest,
 };

@@ -2,12 +2,15 @@
 #include "funcstat/measure/patch/results.h"
 
 #include <search.h>
+#include <sys/param.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/cpus.h"
 #include "funcstat/measure/patch/calibrate.h"
 
 struct book_entry {
 	struct fst_identity id; /* first, for fst_identity__compare() */
+	struct fst_sampling sampling;
 	struct fst_accumulator accumulator;
 	struct fst_accumulator_sums sums[];
 };
@@ -46,7 +49,7 @@ static struct book_entry *find_entry(const struct fst_hook_results *results,
 		return find_entry(results, book,
 				  (struct fst_identity){ id.context, .cpu = -1, .tid = -1,
 							 .overflow = true });
-	entry = aligned_alloc(FST_CACHE_LINE, size);
+	entry = aligned_alloc(FST_CACHE_LINE, roundup(size, FST_CACHE_LINE));
 	if (!entry)
 		return NULL;
 	memset(entry, 0, size);
@@ -55,9 +58,9 @@ static struct book_entry *find_entry(const struct fst_hook_results *results,
 		free(entry);
 		return NULL;
 	}
-	return fst_array__add(
-		       book->shards, book->nr_shards,
-		       ((struct fst_shard){ id, &entry->accumulator, .sums = entry->sums })) ?
+	return fst_array__add(book->shards, book->nr_shards,
+			      ((struct fst_shard){ id, &entry->accumulator, .sums = entry->sums,
+						   .sampling = &entry->sampling })) ?
 		       NULL :
 		       entry;
 }
@@ -255,6 +258,34 @@ static struct fst_identity identity_of(const struct fst_hook_results *results, _
 	return id;
 }
 
+/*
+ * `open_weight` is that of a timed call that has just been ended as unfinished. The period never
+ * returns to 1, so a record's next weight tells whether it has begun to pass over calls.
+ */
+static void add_sampling(const struct fst_hook_results *results, struct fst_sampling *sampling,
+			 const struct fst_record *record, const __u64 *tallies, bool is_last,
+			 uint64_t open_weight)
+{
+	__u32 offset = record->series;
+	const struct fst_series *series = at(results, offset);
+	uint64_t timed = record->timed + !!open_weight;
+	uint64_t weights =
+		record->quiet.calls + (offset ? series[FST_SERIES_WALL].calls : 0) + open_weight;
+	uint64_t calls = tallies[FST_CALLS_OUTERMOST];
+	uint64_t others = timed + (!is_last && record->depth);
+
+	if (results->longest_period <= 1 || record->next_weight <= 1)
+		return;
+	for (int i = FST_FIRST_LOSS; i <= FST_LAST_LOSS; i++)
+		others += tallies[i];
+	fst_sampling__add(sampling, &(struct fst_sampling){
+					    .copies = weights - MIN(timed, weights),
+					    .untimed = calls - MIN(others, calls),
+					    .heaviest = MIN(results->longest_period,
+							    calls / FST_CALLS_FOR_EACH_TIMED + 1),
+				    });
+}
+
 /* With `last`, the open calls end there. */
 static int add_record(struct fst_hook_results *results, struct fst_hook_book *book,
 		      struct fst_identity id, const struct fst_record *record,
@@ -262,7 +293,7 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 {
 	struct fst_accumulator tallies;
 	struct book_entry *entry;
-	uint64_t nr_open;
+	uint64_t nr_open, open_weight = 0;
 
 	if (!read_tallies(record, &tallies)) {
 		book->nr_damaged++;
@@ -281,6 +312,8 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 
 		if (end < 0)
 			return end;
+		if (end == FST_CALLS_UNFINISHED && record->depth)
+			open_weight = record->weight;
 		tallies.tallies[end]++;
 		tallies.tallies[FST_CALLS_UNFINISHED] += nr_open - 1;
 	}
@@ -288,6 +321,7 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 		entry->accumulator.tallies[i] += tallies.tallies[i];
 	if (last)
 		results->calls[id.context] += tallies.tallies[FST_CALLS];
+	add_sampling(results, &entry->sampling, record, tallies.tallies, last, open_weight);
 	return add_ended_calls(results, book, entry, record);
 }
 
@@ -328,10 +362,19 @@ static void drop_frames(const struct fst_hook_results *results, struct fst_hook_
 	}
 }
 
+static void add_usage(struct fst_hook_usage *usage, const struct fst_record *record)
+{
+	if (!record)
+		return;
+	usage->timed += record->timed;
+	usage->outermost += record->tallies[FST_CALLS_OUTERMOST];
+}
+
 void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 {
 	const volatile struct fst_thread_totals *thread =
 		&results->memory->published->threads[slot];
+	struct fst_hook_usage *usage = &results->lanes[slot % results->nr_lanes];
 	struct fst_stamp last = last_stamp(results, slot);
 	struct fst_hook_state *state;
 	__u32 dropped;
@@ -349,13 +392,14 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 						      add_record(results, &results->book,
 								 identity_of(results, slot, context),
 								 record, &last);
+			add_usage(usage, record);
 			clear_record(results, record);
 		}
 		dropped = state->dropped;
 		if (dropped)
 			memset(at(results, dropped), 0, FST_DROPPED_SIZE);
-		results->usage.hits += state->hits;
-		results->usage.overhead += state->now.overhead;
+		usage->hits += state->hits;
+		usage->overhead += state->now.overhead;
 		state->hits = state->now.overhead = state->now.word = 0;
 		if (thread->ended_at)
 			state->busy = 0;
@@ -427,17 +471,37 @@ bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slo
 	return is_busy;
 }
 
-struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results, __u32 slot)
+struct fst_hook_usage fst_hook_results__lane(const struct fst_hook_results *results, int lane)
 {
-	struct fst_hook_usage usage = {};
+	struct fst_hook_usage usage = results->lanes[lane];
 	const struct fst_hook_state *state;
 
-	for_each_state(state, results, slot)
-	{
-		usage.hits += state->hits;
-		usage.overhead += state->now.overhead;
+	for (__u32 slot = lane ?: results->nr_lanes; slot <= fst_hook_results__last_slot(results);
+	     slot += results->nr_lanes) {
+		for_each_state(state, results, slot)
+		{
+			usage.hits += state->hits;
+			usage.overhead += state->now.overhead;
+			for (size_t context = 0; context < nr_contexts(results); context++)
+				add_usage(&usage, record_of(results, state, context));
+		}
 	}
 	return usage;
+}
+
+struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results)
+{
+	struct fst_hook_usage sum = {};
+
+	for (int lane = 0; lane < results->nr_lanes; lane++) {
+		struct fst_hook_usage usage = fst_hook_results__lane(results, lane);
+
+		sum.hits += usage.hits;
+		sum.overhead += usage.overhead;
+		sum.outermost += usage.outermost;
+		sum.timed += usage.timed;
+	}
+	return sum;
 }
 
 uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 slot, size_t context,
@@ -459,7 +523,8 @@ uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 s
 void fst_hook_results__reset(struct fst_hook_results *results)
 {
 	exit_book(&results->book);
-	results->usage = (struct fst_hook_usage){};
+	results->longest_period = 0;
+	memset(results->lanes, 0, results->nr_lanes * sizeof(*results->lanes));
 	memset(results->calls, 0, nr_contexts(results) * sizeof(*results->calls));
 }
 
@@ -469,11 +534,14 @@ int fst_hook_results__init(struct fst_hook_results *results,
 {
 	*results = (struct fst_hook_results){ options, .memory = memory };
 	results->calls = calloc(nr_contexts(results), sizeof(*results->calls));
-	return results->calls ? 0 : -ENOMEM;
+	results->nr_lanes = MAX(fst_cpus__nr_ids(), 1);
+	results->lanes = calloc(results->nr_lanes, sizeof(*results->lanes));
+	return results->calls && results->lanes ? 0 : -ENOMEM;
 }
 
 void fst_hook_results__exit(struct fst_hook_results *results)
 {
 	exit_book(&results->book);
 	free(results->calls);
+	free(results->lanes);
 }

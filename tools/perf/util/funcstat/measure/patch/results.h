@@ -21,14 +21,18 @@ struct fst_hook_book {
 struct fst_hook_usage {
 	uint64_t hits;
 	uint64_t overhead; /* see FST_HOOK_COST_SHIFT */
+	uint64_t outermost;
+	uint64_t timed;
 };
 
 struct fst_hook_results {
 	const struct fst_session_options *options;
 	const struct fst_hook_memory *memory;
 	struct fst_hook_book book;
-	struct fst_hook_usage usage; /* these two: of the book */
+	struct fst_hook_usage *lanes; /* these two: of the book */
 	uint64_t *calls; /* for each context */
+	int nr_lanes;
+	uint32_t longest_period; /* of this run */
 	int err;
 };
 
@@ -44,9 +48,16 @@ void fst_hook_results__reset(struct fst_hook_results *results);
 /* The book's blocks and the live slots'. Returns the number of damaged records, or -ENOMEM. */
 int64_t fst_hook_results__read(struct fst_hook_results *results, struct fst_totals *totals);
 
+/* Of the book and the live slots. Makes no system call. */
+struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results);
+/*
+ * That of the threads whose slots are in one lane. The hooks do not tell CPUs
+ * apart, so there is a lane for each: threads that call at once then pass for as many CPUs.
+ */
+struct fst_hook_usage fst_hook_results__lane(const struct fst_hook_results *results, int lane);
+
 /* These look at one slot, and make no system call. */
 bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slot);
-struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *results, __u32 slot);
 /* One context's calls, or those of them that are open. */
 uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 slot, size_t context,
 				 bool only_open);

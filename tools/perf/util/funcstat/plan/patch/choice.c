@@ -17,6 +17,26 @@ static unsigned int known_hazards(const struct fst_plan *plan)
 	return hazards;
 }
 
+/* Returns -EAGAIN if the kernel's functions are to be left out. */
+static int leave_out_kernel(const struct fst_placer *placer)
+{
+	struct fst_plan *plan = placer->plan;
+	size_t nr = 0;
+
+	for (size_t i = 0; i < plan->nr_contexts; i++)
+		nr += !plan->contexts[i].shape;
+	if (!placer->options->leaves_out_unpatched || placer->options->is_continuous || !nr ||
+	    2 * nr > plan->nr_contexts)
+		return 0;
+	for (size_t i = 0; i < plan->nr_contexts; i++) {
+		struct fst_context *context = &plan->contexts[i];
+
+		if (!context->shape && !(context->why_unpatched = strdup("it is the kernel's")))
+			return -ENOMEM;
+	}
+	return -EAGAIN;
+}
+
 static int check_run(struct fst_placer *placer, unsigned int hazards)
 {
 	const char *obstacle = fst_hazards__obstacle(hazards, false);
@@ -92,6 +112,8 @@ static int choose(struct fst_placer *placer, const struct fst_gate_sites *gates)
 	if (!patches->nr_refused ||
 	    (placer->options->is_continuous && patches->nr_refused < plan->nr_contexts))
 		return adopt(placer, gates);
+	if (placer->options->leaves_out_unpatched && 2 * patches->nr_refused <= plan->nr_contexts)
+		return -EAGAIN;
 	while (!patches->refusals[first])
 		first++;
 	fst_patch_plan__delete(patches);
@@ -111,8 +133,9 @@ int fst_placer__place_patches(struct fst_placer *placer)
 		.is_continuous = placer->options->is_continuous,
 		.may_move_faults = !fst_hazards__mind_faults(hazards),
 	};
-	int err = check_run(placer, hazards);
+	int err = fst_hazards__obstacle(hazards, false) ? 0 : leave_out_kernel(placer);
 
+	err = err ?: check_run(placer, hazards);
 	err = err ?: fst_gate_sites__find(&gates, placer);
 	err = err ?: fst_patch_plan__new(plan, &options, &plan->patches);
 	if (!err)

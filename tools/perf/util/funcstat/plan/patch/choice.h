@@ -7,6 +7,7 @@
 
 #ifdef HAVE_PATCHES
 /* After the uprobes: decides which functions are patched, and adds the gates if any is. */
+/* With -EAGAIN, plan again without the contexts that have a why_unpatched. */
 int fst_placer__place_patches(struct fst_placer *placer);
 void fst_patch_plan__delete(struct fst_patch_plan *patches);
 #else
