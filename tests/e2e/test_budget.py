@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import obedient
+from harness.engines import with_both_engines, with_patches, with_uprobes
 from harness.obedient import Obedient, attach
 
 host_only = pytest.mark.on("host")
@@ -17,6 +18,7 @@ def frequent(machine):
 
 
 @pytest.mark.on("host", "x86-6.1", "arm64-6.12")
+@with_uprobes
 def test_max_calls_takes_the_probes_out_and_lets_the_command_run_on(machine):
     target = Obedient(machine.start_stat(f"--max-calls 25 -f hot {obedient.build(machine)}"))
     target.do("call 24")
@@ -47,6 +49,7 @@ def test_max_calls_waits_for_the_last_call_then_detaches(machine):
 
 
 @host_only
+@with_both_engines
 def test_max_calls_holds_for_each_run_and_is_silent_unless_reached(machine):
     program = machine.build("faults.c")
     assert machine.stat(f"-r 2 --max-calls 7 -f hot {program} 50")["hot"]["calls"]["runs"] == [7, 7]
@@ -55,10 +58,11 @@ def test_max_calls_holds_for_each_run_and_is_silent_unless_reached(machine):
 
 
 @host_only
+@with_both_engines
 def test_within_the_budget_results_are_exact(machine, frequent):
     hot = machine.stat(f"--max-overhead 5% -f hot {frequent} 100 1000000")["hot"]
     assert hot.calls == 100
-    assert not hot["calls"].get("estimated")
+    assert not any(row.get("estimated") for row in hot.rows)
 
 
 def assert_within_budget(clock, percent):
@@ -76,6 +80,7 @@ def assert_estimates(row, truth):
 
 @host_only
 @pytest.mark.parametrize("mode", ["", "forks", "spinner"])
+@with_uprobes
 def test_over_the_budget_results_are_estimates(machine, frequent, mode):
     # A spinner that has to share the caller's CPU earns as much again. With exit sites, a busy
     # machine can halve its estimate, a limit that numbers.md states.
@@ -87,6 +92,7 @@ def test_over_the_budget_results_are_estimates(machine, frequent, mode):
 
 
 @host_only
+@with_uprobes
 def test_estimates_of_intervals_add_up(machine, frequent):
     report = machine.stat(f"--max-overhead 5 -I 200 --summary -f hot {frequent} 200000 5000")
     *intervals, summary = [row for row in report.rows if row["event"] == "calls"]
@@ -105,3 +111,106 @@ def test_recalibration_is_not_counted(machine, frequent):
     assert report["recv"].calls == 0
     lines = machine.read("calls").splitlines()
     assert lines and all('"hot"' in line for line in lines)
+
+
+SAMPLED = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <sys/mman.h>
+    #include <time.h>
+    static volatile char *page;
+    static volatile unsigned long sink = 1;
+    __attribute__((noinline)) void rare(void) { madvise((void *)page, 1, MADV_DONTNEED); *page = 1; }
+    __attribute__((noinline)) unsigned long hot(unsigned long value, long call)
+    {
+        for (int i = 0; i < 200; i++)
+            value = value * value + 3;
+        if (call % 64 == 0) {
+            madvise((void *)page, 1, MADV_DONTNEED);
+            *page = 1;
+        }
+        return value;
+    }
+    int main(void)
+    {
+        page = mmap(0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        for (long call = 0; call < 1280000; call++) {
+            sink = hot(sink, call);
+            if (call % 12800 == 0)
+                rare();
+        }
+    }
+"""
+
+
+@pytest.fixture
+def sampled(machine):
+    """hot() has 1,280,000 calls, and a fault in every 64th. rare() has 100, with one each."""
+    return machine.build("sampled.c", text=SAMPLED)
+
+
+def calls_in_histogram(row):
+    return sum(bucket[-1] for bucket in row["histogram"])
+
+
+@host_only
+@with_patches
+@pytest.mark.parametrize("options", ["", "-r 2", "--raw"])
+def test_patches_count_every_call_and_time_a_sample(machine, sampled, options):
+    events = "-e task-clock,page-faults"
+    report = machine.stat(f"--max-overhead 10 {options} {events} -f hot,rare {sampled}")
+    hot, rare = report["hot"], report["rare"]
+    assert (hot.calls, hot["calls"].get("estimated")) == (1280000, None)
+    assert_estimates(hot["page-faults"], 20000)
+    assert hot["task-clock"]["estimated"] is True
+    for row in hot["task-clock"], hot["page-faults"]:
+        assert calls_in_histogram(row) == 1280000 * (2 if "-r 2" in options else 1)
+    assert (rare.calls, rare.value("page-faults")) == (100, 100)
+    assert not any(row.get("estimated") for row in rare.rows)
+
+
+@host_only
+@with_patches
+def test_intervals_of_a_sample_have_exact_calls(machine, sampled):
+    report = machine.stat(f"--max-overhead 10 -I 100 --summary -e page-faults -f hot {sampled}")
+    *calls, all_calls = [row for row in report.rows if row["event"] == "calls"]
+    *faults, all_faults = [row for row in report.rows if row["event"] == "page-faults"]
+    assert sum(row.value for row in calls) == all_calls.value == 1280000
+    assert not any(row.get("estimated") for row in calls)
+    assert_estimates(all_faults, 20000)
+    timed = [row for row in faults if "histogram" in row]
+    assert sum(row.value for row in timed) == pytest.approx(all_faults.value, rel=0.05)
+    assert sum(map(calls_in_histogram, timed)) == pytest.approx(1280000, rel=0.01)
+
+
+@host_only
+@with_patches
+def test_counting_far_over_the_budget_goes_in_bursts(machine, frequent):
+    report = machine.stat(f"--max-overhead 1 -e task-clock -f hot {frequent} 40000000 20")
+    calls = report["hot"]["calls"]
+    assert calls["estimated"] is True and float(calls["pcnt-running"]) < 80
+    assert 20000000 < calls.value < 80000000
+    assert "counting alone was over the budget" in report.text
+
+
+@host_only
+@with_patches
+def test_a_process_without_patches_is_kept_within_the_budget(machine, frequent):
+    traced = f"strace -o /dev/null {frequent} 200000 5000"
+    report = machine.stat(
+        f"--max-overhead 5 -f {frequent}:hot {traced}", unpatched={"hot": "uprobe"}
+    )
+    assert_estimates(report["hot"]["calls"], 200000)
+    assert_within_budget(report["hot"]["task-clock"], 5)
+
+
+@host_only
+@with_patches
+def test_max_calls_is_for_patches_and_uprobes_together(machine, frequent):
+    script = f"{frequent} 60 1; strace -o /dev/null {frequent} 100 5000000"
+    report = machine.stat(
+        f"--max-calls 70 -f {frequent}:hot sh -c '{script}'", unpatched={"hot": "patch+uprobe"}
+    )
+    calls = report["hot"].calls
+    assert 70 <= calls < 130
+    assert ("at --max-calls 70," if calls == 70 else f"after {calls:.0f} calls") in report.text

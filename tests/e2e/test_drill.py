@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from harness import callgrind
+from harness.engines import with_patches, with_uprobes
 
 pytestmark = pytest.mark.on("host")
 
@@ -119,6 +120,7 @@ def test_a_rebuilt_binary_is_noticed(machine, hotspots):
     assert (refused.status, "build-id has changed" in refused.stderr) == (255, True)
 
 
+@with_uprobes
 def test_only_frequent_calls_go_under_the_budget(machine, hotspots):
     report = drill(machine, f"--children --symbols main,heavy,tiny {hotspots} tiny", timeout=60)
     assert report["tiny"]["calls"]["estimated"] is True
@@ -128,6 +130,7 @@ def test_only_frequent_calls_go_under_the_budget(machine, hotspots):
         assert not any(row.get("estimated") for row in report[name].rows)
 
 
+@with_uprobes
 def test_a_function_that_is_frequent_later_joins_the_budget(machine):
     text = """
         static volatile long sink;
@@ -141,6 +144,35 @@ def test_a_function_that_is_frequent_later_joins_the_budget(machine):
     report = drill(machine, f"--symbols first,second,repeat {program}", timeout=60)
     assert [report[name]["calls"].get("estimated") for name in ("first", "second")] == [True] * 2
     assert (report["repeat"].calls, report["repeat"]["calls"].get("estimated")) == (1, None)
+
+
+@with_patches
+def test_patched_calls_are_exact_however_frequent(machine):
+    text = """
+        static volatile long sink;
+        __attribute__((noinline)) void tiny(long turns) { while (turns--) sink++; }
+        int main(void) { for (long i = 0; i < 20000000; i++) tiny(8 + i % 2); }
+    """
+    report = drill(machine, f"--symbols tiny {machine.build('tiny.c', text=text)}", timeout=60)
+    tiny = report["tiny"]
+    assert (tiny.calls, tiny["calls"].get("estimated")) == (20000000, None)
+    assert tiny["task-clock"]["estimated"] is True
+    assert "so that calls are exact" in report.text
+
+
+@with_patches
+def test_a_function_that_takes_no_patch_does_not_cost_the_others_theirs(machine):
+    text = r"""
+        asm(".text; .globl stubborn; .type stubborn, @function; stubborn: .cfi_startproc\n"
+            "1: jrcxz 2f; loop 1b; 2: ret; .cfi_endproc; .size stubborn, . - stubborn");
+        void stubborn(long, long, long, long turns);
+        static volatile long sink;
+        __attribute__((noinline)) void plain(long turns) { while (turns--) sink++; }
+        int main(void) { for (int i = 0; i < 200000; i++) { plain(200); stubborn(0, 0, 0, 200); } }
+    """
+    report = drill(machine, f"--symbols plain,stubborn {machine.build('mixed.c', text=text)}")
+    assert calls(report) == {"plain": 200000}
+    assert "stubborn: it cannot be patched" in report.text
 
 
 def test_what_cannot_be_probed_is_listed_with_the_reason(machine):

@@ -245,28 +245,12 @@ static int start(struct fst_engine *base)
 	return fst_gates__inspect_all(engine->gates, &control->active);
 }
 
-static void drain(struct fst_engine *base, uint64_t contexts)
+/* Until each hook that may have read the control's old values has ended. Needs the lock. */
+static void wait_for_hooks(const struct patch_engine *engine)
 {
-	struct patch_engine *engine = engine_of(base);
-
-	engine->draining = contexts;
-	if (contexts == FST_ALL_CONTEXTS)
-		engine->memory.control->admitting = false;
-}
-
-/* The patches stay, and cost a few nanoseconds a call until the next start. */
-static int stop(struct fst_engine *base, uint64_t contexts)
-{
-	struct patch_engine *engine = engine_of(base);
 	uint64_t deadline = fst_clock__now() + LONGEST_BUSY_WAIT_NS;
 
-	engine->is_resting = false;
-	if (contexts != FST_ALL_CONTEXTS ||
-	    !__atomic_exchange_n(&engine->memory.control->active, false, __ATOMIC_SEQ_CST))
-		return 0;
-	lock(engine);
-	ring_buffer__consume(engine->ended);
-	/* A hook sets `busy` and then reads `active`, with no fence between. */
+	/* A hook sets `busy` and then reads the control, with no fence between. */
 	usleep(BUSY_WAIT_US);
 	fst_hook_results__for_each_slot(&engine->results, slot)
 	{
@@ -274,8 +258,37 @@ static int stop(struct fst_engine *base, uint64_t contexts)
 		       !engine->memory.published->threads[slot].ended_at &&
 		       fst_clock__now() < deadline)
 			usleep(BUSY_WAIT_US);
-		fst_hook_results__retire(&engine->results, slot);
 	}
+}
+
+static void drain(struct fst_engine *base, uint64_t contexts)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	engine->draining = contexts;
+	if (contexts != FST_ALL_CONTEXTS ||
+	    !__atomic_exchange_n(&engine->memory.control->admitting, false, __ATOMIC_SEQ_CST))
+		return;
+	/* Or a call that has been let in might not show as open yet. */
+	lock(engine);
+	wait_for_hooks(engine);
+	unlock(engine);
+}
+
+/* The patches stay, and cost a few nanoseconds a call until the next start. */
+static int stop(struct fst_engine *base, uint64_t contexts)
+{
+	struct patch_engine *engine = engine_of(base);
+
+	engine->is_resting = false;
+	if (contexts != FST_ALL_CONTEXTS ||
+	    !__atomic_exchange_n(&engine->memory.control->active, false, __ATOMIC_SEQ_CST))
+		return 0;
+	lock(engine);
+	ring_buffer__consume(engine->ended);
+	wait_for_hooks(engine);
+	fst_hook_results__for_each_slot(&engine->results, slot)
+		fst_hook_results__retire(&engine->results, slot);
 	unlock(engine);
 	return 0;
 }

@@ -237,6 +237,10 @@ static bool read_tallies(const struct fst_record *record, struct fst_accumulator
 {
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
 		into->tallies[i] = ((const volatile struct fst_record *)record)->tallies[i];
+	/* A hook may be between the counts of one entry. */
+	if (MAX(into->tallies[FST_CALLS_OUTERMOST], into->tallies[FST_CALLS_RETURNED]) ==
+	    into->tallies[FST_CALLS] + 1)
+		into->tallies[FST_CALLS]++;
 	for (int i = 0; i < FST_NR_TALLIES; i++) {
 		if (into->tallies[i] > into->tallies[FST_CALLS] || into->tallies[i] >> 56)
 			return false;
