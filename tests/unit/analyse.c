@@ -402,7 +402,7 @@ TEST(many_keys_take_memory_only_for_buckets_in_use)
 		struct fst_identity id = { .keys = { { FST_KEY_UNSIGNED, { i % nr_keys } } } };
 
 		shards[i] = (struct fst_shard){ id, &accumulators[i / nr_keys], sums[i / nr_keys],
-						pages };
+						.pages = pages };
 	}
 	totals->nr_events = NR_EVENTS;
 	assert_int_equal(fst_totals__fold(totals, shards, 2 * nr_keys), 0);

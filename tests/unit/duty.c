@@ -250,7 +250,7 @@ static void none_is_exempt_if_a_call_must_be_cut_or_the_busiest_is_the_kernels(v
 	}
 }
 
-static void assert_exact(const struct fst_run *run)
+static void assert_no_burst(const struct fst_run *run)
 {
 	assert_null(run->estimates);
 	assert_int_equal(sim.nr_starts, 1);
@@ -268,7 +268,7 @@ static void patches_within_the_budget_time_every_call(void **state)
 	struct fst_run run = simulate_patches(fifty_thousand_a_second, 20, 5);
 
 	(void)state;
-	assert_exact(&run);
+	assert_no_burst(&run);
 	assert_int_equal(sim.period, 0);
 }
 
@@ -277,7 +277,7 @@ static void patches_over_it_time_a_sample(void **state)
 	struct fst_run run = simulate_patches(million_a_second, 20, 5);
 
 	(void)state;
-	assert_exact(&run);
+	assert_no_burst(&run);
 	assert_in_range(sim.period, 8, 9);
 	assert_true(overhead_pct() < 5);
 	assert_int_equal(run.warnings->nr, 0);
@@ -288,7 +288,7 @@ static void a_close_call_keeps_calls_exact_and_says_so(void **state)
 	struct fst_run run = simulate_patches(million_a_second, 80, 5);
 
 	(void)state;
-	assert_exact(&run);
+	assert_no_burst(&run);
 	assert_true(overhead_pct() < 9);
 	assert_true(warns(&run, "about 8%, but went on"));
 }
@@ -303,7 +303,7 @@ static void a_rush_at_start_up_causes_no_burst(void **state)
 	struct fst_run run = simulate_patches(rush_at_first, 20, 5);
 
 	(void)state;
-	assert_exact(&run);
+	assert_no_burst(&run);
 }
 
 static void counting_far_over_the_budget_goes_in_bursts_unless_forbidden(void **state)
@@ -317,7 +317,7 @@ static void counting_far_over_the_budget_goes_in_bursts_unless_forbidden(void **
 	assert_true(warns(&run, "about 20%, so calls are estimated"));
 	target.keeps_calls_exact = true;
 	run = simulate(target, 3 * SECOND, 2, 1);
-	assert_exact(&run);
+	assert_no_burst(&run);
 	assert_true(warns(&run, "give --max-overhead"));
 }
 
