@@ -120,7 +120,11 @@ SAMPLED = """
     #include <time.h>
     static volatile char *page;
     static volatile unsigned long sink = 1;
-    __attribute__((noinline)) void rare(void) { madvise((void *)page, 1, MADV_DONTNEED); *page = 1; }
+    __attribute__((noinline)) void rare(void)
+    {
+        madvise((void *)page, 1, MADV_DONTNEED);
+        *page = 1;
+    }
     __attribute__((noinline)) unsigned long hot(unsigned long value, long call)
     {
         for (int i = 0; i < 200; i++)

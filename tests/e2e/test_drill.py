@@ -158,6 +158,7 @@ def test_patched_calls_are_exact_however_frequent(machine):
     assert (tiny.calls, tiny["calls"].get("estimated")) == (20000000, None)
     assert tiny["task-clock"]["estimated"] is True
     assert "so that calls are exact" in report.text
+    assert "no call was in the sample" not in report.text
 
 
 @with_patches

@@ -75,7 +75,7 @@ static int warn_about_event(const struct fst_analysis *analysis, const struct fs
 	bool multiplexed = measured->running < measured->enabled;
 	const char *cause = event->not_counted_cause;
 
-	if (measured->untimed && !measured->calls)
+	if (row->state == FST_ROW_NOT_COUNTED && measured->untimed && !measured->calls)
 		return fst_strings__add(
 			warnings,
 			"no call was in the sample that was timed; raise -I or --max-overhead");
