@@ -242,6 +242,17 @@ TEST(a_short_patched_call_is_a_latency_until_it_is_noise)
 	assert_int_equal(scene.results->blocks->notes.nr, 0);
 }
 
+TEST(a_kernel_function_has_the_probes_of_all_its_clones)
+{
+	struct fst_context_notes notes = { .kinds = 1 << FST_KIND_KPROBE | 1 << FST_KIND_FENTRY };
+
+	scene.now.totals.notes = (struct fst_attach_notes){ .contexts = &notes, .nr_contexts = 1 };
+	call(add_block(0), 100, 200000, 0);
+	analyse();
+	assert_has(print(&(struct fst_report){ .format = FST_FORMAT_JSON }),
+		   "\"probe\" : \"fentry+kprobe\"");
+}
+
 TEST(a_glob_shares_one_note)
 {
 	static char *names[] = { "b", "c", "d", "e" };
@@ -446,6 +457,7 @@ int main(void)
 		SCENE_TEST(says_why_nothing_was_called),
 		SCENE_TEST(warns_of_a_slowdown_over_a_tenth),
 		SCENE_TEST(a_short_patched_call_is_a_latency_until_it_is_noise),
+		SCENE_TEST(a_kernel_function_has_the_probes_of_all_its_clones),
 		SCENE_TEST(a_glob_shares_one_note),
 		SCENE_TEST(an_interval_holds_only_its_own_calls),
 		SCENE_TEST(runs_may_have_different_blocks),

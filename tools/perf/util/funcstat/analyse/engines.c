@@ -39,7 +39,7 @@ unsigned int fst_block_runs__kinds(const struct fst_analysis *analysis,
 		&analysis->subject.plan->contexts[block_runs->id.context];
 	uint64_t calls = block_runs->tallies[FST_CALLS], patched = block_runs->patched_calls;
 
-	if (context->pair)
+	if (!context->function)
 		return kinds_of_endpoint(analysis, &context->pair->start) |
 		       kinds_of_endpoint(analysis, &context->pair->stop);
 	if (calls ? patched >= calls : context->is_patched)
@@ -138,9 +138,10 @@ static int warn_about_causes(const struct fst_causes *causes, const char *kind,
 
 static int add_cause(struct fst_causes *causes, const char *reason, const char *name)
 {
-	fst_auto_text *cause = strndup(reason, length_of_cause(reason));
+	fst_auto_text *cause = NULL;
+	int err = fst_text__set(&cause, "%.*s", length_of_cause(reason), reason);
 
-	return cause ? fst_causes__add(causes, cause, name) : -ENOMEM;
+	return err ?: fst_causes__add(causes, cause, name);
 }
 
 static int warn_about_fallbacks(const struct fst_analysis *analysis, struct fst_strings *warnings)
@@ -153,7 +154,7 @@ static int warn_about_fallbacks(const struct fst_analysis *analysis, struct fst_
 			&analysis->subject.plan->contexts[block_runs->id.context];
 		const char *reason = context->why_unpatched;
 
-		if (context->pair &&
+		if (!context->function &&
 		    fst_block_runs__kinds(analysis, block_runs) & 1 << FST_KIND_UPROBE)
 			reason = "--start and --stop need them";
 		if (context->is_patched && other_calls(block_runs) && !analysis->notes.unpatched.nr)
