@@ -59,8 +59,13 @@ def check_programs(machine, expectations):
     return report
 
 
-def endings(optimised):
-    return {
+def endings_flags(machine, flags="-O2 -g"):
+    return f"{flags} -DONE_STACK" if machine.engine == "patch" else flags
+
+
+def endings(machine, optimised):
+    contexts = {"sets_context": Expected(10, unwound=10), "yields": Expected(20)}
+    return ({} if machine.engine == "patch" else contexts) | {
         "tail_caller": Expected(30),
         "sometimes_tail": Expected(10),
         "tail_to_library": Expected(10),
@@ -74,9 +79,7 @@ def endings(optimised):
         "is_jumped_into": Expected(30),
         "is_interrupted": Expected(10, unwound=10, slack=8),
         "is_reentered": Expected(40, calls=20, outermost=10),
-        "sets_context": Expected(10, unwound=10),
         "is_cancelled": Expected(10, unwound=10, slack=40),
-        "yields": Expected(20),
         "forks": Expected(calls=1),
         "exits": Expected(100, calls=1, unfinished=1, slack=8),
     }
@@ -90,8 +93,9 @@ EXCEPTIONS = {
 }
 
 
-def build(machine, source, cc, flags, **options):
-    name = f"{source.split('.')[0]}-{cc}{flags.replace(' ', '')}"
+def build(machine, source, cc, flags, name=None, **options):
+    name = name or f"{source.split('.')[0]}-{cc}{flags.replace(' ', '')}"
+    flags = endings_flags(machine, flags) if source == "endings.c" else flags
     return machine.build(source, name=name, cc=cc, flags=flags, **options)
 
 
@@ -99,7 +103,7 @@ def build(machine, source, cc, flags, **options):
 def test_every_way_in_which_a_call_ends(machine):
     programs = {}
     for cc, flags in BUILDS:
-        programs[build(machine, "endings.c", cc, flags)] = endings(flags != "-O0")
+        programs[build(machine, "endings.c", cc, flags)] = endings(machine, flags != "-O0")
         programs[build(machine, "exceptions.cc", cc, flags)] = EXCEPTIONS
     check_programs(machine, programs)
 
@@ -108,12 +112,11 @@ def test_every_way_in_which_a_call_ends(machine):
 def test_hardened_and_static_programs(machine):
     protection = "-fcf-protection" if machine.has("x86") else "-mbranch-protection=standard"
     hardened = f"-O2 {protection} -D_FORTIFY_SOURCE=2 -fstack-protector-all -fno-plt"
+    table = endings(machine, True)
     programs = {
-        machine.build("endings.c", name="hardened", flags=hardened): endings(True),
-        machine.build("endings.c", name="small", cc="clang", flags="-Os -no-pie -fno-pic"): endings(
-            True
-        ),
-        machine.build("endings.c", name="static", static=True): endings(True),
+        build(machine, "endings.c", "gcc", hardened, name="hardened"): table,
+        build(machine, "endings.c", "clang", "-Os -no-pie -fno-pic", name="small"): table,
+        build(machine, "endings.c", "gcc", "-O2 -g", name="static", static=True): table,
         machine.build("exceptions.cc", static=True): EXCEPTIONS,
     }
     check_programs(machine, programs)
@@ -124,10 +127,13 @@ def test_hardened_and_static_programs(machine):
 def test_unwinders_that_have_lost_their_symbols(machine, tmp_path):
     programs = {}
     for source, table in (
-        ("endings.c", {name: endings(True)[name] for name in ("jumps_out", "is_cancelled")}),
+        (
+            "endings.c",
+            {name: endings(machine, True)[name] for name in ("jumps_out", "is_cancelled")},
+        ),
         ("exceptions.cc", EXCEPTIONS),
     ):
-        full = machine.compile(source, static=True)
+        full = machine.compile(source, flags=endings_flags(machine), static=True)
         bare = tmp_path / full.name
         keep = [f"--keep-symbol={name}" for name in table]
         subprocess.run([machine.tool("strip"), *keep, "-o", bare, full], check=True)
@@ -218,7 +224,6 @@ def test_library_functions_that_return_twice_or_never(machine):
 
 
 @pytest.mark.on("host", "arm64-6.12")
-@with_both_engines
 def test_the_stack_switcher_and_the_unwinder_can_be_measured_themselves(machine):
     report = machine.stat(f"{EVENTS} -f swapcontext {machine.build('endings.c')}")
     assert not mismatches(report["swapcontext"], Expected(calls=22))
@@ -252,7 +257,7 @@ def test_code_that_is_reached_by_distances_between_labels(machine):
 @with_both_engines
 def test_return_thunks_are_returns(machine):
     programs = {
-        build(machine, "endings.c", "gcc", f"-O2 -mfunction-return={kind}"): endings(True)
+        build(machine, "endings.c", "gcc", f"-O2 -mfunction-return={kind}"): endings(machine, True)
         for kind in ("thunk", "thunk-inline")
     }
     check_programs(machine, programs)
@@ -268,7 +273,7 @@ def test_a_tail_call_of_the_large_model_is_no_switch(machine):
         "tail_caller": Expected(10, warns="tail call"),
         "switcher": Expected(10),
         "computed_goto": Expected(10),
-        "jumps_out": endings(True)["jumps_out"],
+        "jumps_out": endings(machine, True)["jumps_out"],
     }
     builds = ("-O2 -mcmodel=large -fPIC", "-O2 -mcmodel=large -fno-pic -no-pie")
     check_programs(machine, {build(machine, "endings.c", "gcc", f): table for f in builds})

@@ -131,7 +131,8 @@ def test_more_frames_than_fit(machine):
 @with_uprobes
 def test_more_suspended_stacks_than_fit(machine):
     count = 65536 + 100
-    report = machine.stat(f"-f pause_once {build(machine)} coroutines {count}", timeout=600)
+    program = machine.build("stress.c", flags="-O2 -DCOROUTINES", libs="-pthread")
+    report = machine.stat(f"-f pause_once {program} coroutines {count}", timeout=600)
     assert printed(report.result.stdout, "sum") == 3 * count
     assert report["pause_once"].calls == count
     assert ends(report["pause_once"]) == {"unwound": 0, "unfinished": 0, "lost": 100}

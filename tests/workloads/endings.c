@@ -2,6 +2,8 @@
 /*
  * Every way in which a C call can end. Each measured function is called ROUNDS times, and its
  * caller takes page faults right after it that must not be charged to it.
+ *
+ * ONE_STACK leaves out the contexts, since a program that can switch stacks is never patched.
  */
 #include <assert.h>
 #include <execinfo.h>
@@ -165,6 +167,7 @@ static void reenter(int signal)
 	BARRIER();
 }
 
+#ifndef ONE_STACK
 static ucontext_t scheduler, coroutines[2];
 
 NOINLINE void yields(int self)
@@ -215,6 +218,21 @@ NOINLINE void sets_context(ucontext_t *context)
 	take_page_faults(1);
 	setcontext(context);
 }
+
+static void run_context_jump(void)
+{
+	volatile int has_jumped = 0;
+	ucontext_t context;
+
+	getcontext(&context);
+	if (!has_jumped++)
+		sets_context(&context);
+	take_page_faults(50);
+}
+#else
+#define run_coroutines()
+#define run_context_jump()
+#endif
 
 NOINLINE void is_cancelled(void)
 {
@@ -277,9 +295,6 @@ static void run_plain_calls(int round)
 
 static void run_jumps(int round)
 {
-	volatile int has_jumped = 0;
-	ucontext_t context;
-
 	if (!setjmp(landing))
 		jumps_out(round);
 	take_page_faults(50);
@@ -287,10 +302,7 @@ static void run_jumps(int round)
 	if (!sigsetjmp(signal_landing, 1))
 		is_interrupted();
 	take_page_faults(50);
-	getcontext(&context);
-	if (!has_jumped++)
-		sets_context(&context);
-	take_page_faults(50);
+	run_context_jump();
 }
 
 int main(void)

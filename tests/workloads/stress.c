@@ -150,6 +150,8 @@ static void harassed(void *(*harass)(void *), long calls, long faults)
 	pthread_join(harasser, NULL);
 }
 
+/* A program that can switch stacks is never patched. */
+#ifdef COROUTINES
 static ucontext_t scheduler, *coroutine;
 
 NOINLINE void pause_once(void)
@@ -174,6 +176,7 @@ static void coroutines(long count)
 	for (coroutine = all; coroutine < all + count; coroutine++)
 		swapcontext(&scheduler, coroutine);
 }
+#endif
 
 static void on_stop_or_continue(int number)
 {
@@ -242,8 +245,10 @@ int main(int argc, char **argv)
 		harassed(send_signals, count, 0);
 	if (!strcmp(mode, "migration"))
 		harassed(move_about, count, 1);
+#ifdef COROUTINES
 	if (!strcmp(mode, "coroutines"))
 		coroutines(count);
+#endif
 	if (!strcmp(mode, "inspect"))
 		printf("first byte %d\n", *(volatile unsigned char *)hot);
 	if (!strcmp(mode, "serve"))
