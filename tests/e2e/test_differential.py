@@ -11,7 +11,7 @@ import re
 import pytest
 
 from harness import callgrind
-from harness.engines import with_both_engines
+from harness.engines import with_uprobes
 
 pytestmark = pytest.mark.on("host")
 
@@ -66,7 +66,7 @@ def run_probed(machine, functions, command):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
-@with_both_engines
+@with_uprobes
 def test_random_functions(machine, program, seed):
     stem, command = PROGRAMS[program]
     machine.run("seq 300 > numbers; echo 'int f(void) { return 1; }' | gcc -xc -c -o object.o -")

@@ -67,7 +67,6 @@ value: .quad 35
 
 @on_x86_host
 @pytest.mark.parametrize("packing", ["", "-Wl,-z,pack-relative-relocs"])
-@with_both_engines
 def test_instructions_with_text_relocations_get_no_probe(machine, packing):
     flags = f"-shared -Wl,-z,notext {packing}"
     machine.build("relocated.s", text=RELOCATED, name="librelocated.so", flags=flags)

@@ -27,7 +27,13 @@ SHARERS = """
 #include "workload.h"
 NOINLINE void hot(void) { take_page_faults(1); }
 static int call(void *count) { for (long i = 0; i < (long)count; i++) hot(); return 0; }
-NOINLINE void spawns(void) { if (!vfork()) _exit(call((void *)10)); wait(NULL); }
+NOINLINE void spawns(void)
+{
+    take_page_faults(1);
+    if (!vfork())
+        _exit(call((void *)10));
+    wait(NULL);
+}
 int main(void)
 {
     static char stack[1 << 16];
@@ -48,7 +54,7 @@ int main(void)
 def test_children_that_share_their_parents_memory_and_stack(machine):
     report = machine.stat(f"-f hot,spawns {machine.build('sharers.c', text=SHARERS)}")
     assert_counts(report["hot"], 2033, 2033, first_touches=6)
-    assert_counts(report["spawns"], 3, 0, first_touches=6)
+    assert_counts(report["spawns"], 3, 3, first_touches=6)
 
 
 @host_only

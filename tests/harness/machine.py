@@ -225,7 +225,8 @@ class Machine:
     def stat(self, arguments, check=True, timeout=None, command="perf stat", unpatched=None):
         """Runs `COMMAND -j -o FILE ARGUMENTS`. COMMAND can be "env A=1 perf stat", for one.
 
-        Under the patch engine, `unpatched` gives the `probe` of each function that falls back.
+        Under the patch engine, `unpatched` gives the `probe` of each function that falls back;
+        unittest.mock.ANY allows either.
         """
         process = self.start_stat(arguments, command, unpatched)
         process.close_stdin()
