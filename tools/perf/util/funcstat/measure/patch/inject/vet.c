@@ -103,15 +103,16 @@ bool fst_vet__limits_memory(pid_t pid)
 int fst_processes__visit(int (*visit)(pid_t pid, void *data), void *data)
 {
 	DIR *proc = opendir("/proc");
-	int err = proc ? 0 : -errno;
+	int err = 0;
 
+	if (!proc)
+		return -errno;
 	for (struct dirent *entry; !err && (entry = readdir(proc));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
 		err = pid > 0 ? visit(pid, data) : 0;
 	}
-	if (proc)
-		closedir(proc);
+	closedir(proc);
 	return err;
 }
 
