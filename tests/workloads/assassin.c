@@ -15,6 +15,7 @@
 
 static long after_step(long result)
 {
+	const char *step = getenv("KILL_AT"), *victims = getenv("KILL");
 	static int steps;
 	int error = errno;
 	char name[16];
@@ -22,15 +23,15 @@ static long after_step(long result)
 	prctl(PR_GET_NAME, name);
 	if (strcmp(name, "perf-patcher"))
 		return result;
-	if (!getenv("KILL_AT")) {
+	if (!step || !victims) {
 		FILE *file = fopen("steps", "w");
 
 		fprintf(file, "%d\n", ++steps);
 		fclose(file);
-	} else if (++steps == atoi(getenv("KILL_AT"))) {
-		if (strstr(getenv("KILL"), "perf"))
+	} else if (++steps == atoi(step)) {
+		if (strstr(victims, "perf"))
 			kill(getppid(), SIGKILL);
-		if (strstr(getenv("KILL"), "helper"))
+		if (strstr(victims, "helper"))
 			kill(getpid(), SIGKILL);
 	}
 	errno = error;

@@ -72,6 +72,12 @@ static void start(void *(*run)(void *), long argument)
 	check(!pthread_create(&thread, NULL, run, (void *)argument), "pthread_create");
 }
 
+static void handle(int number, void (*handler)(int))
+{
+	sigaction(number, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_RESTART },
+		  NULL);
+}
+
 static void call(void)
 {
 	for (long i = 0; i < CALLS; i++)
@@ -104,7 +110,7 @@ static void workers(void)
 {
 	sigset_t alarm;
 
-	signal(SIGALRM, on_alarm);
+	handle(SIGALRM, on_alarm);
 	for (int i = 0; i < 3; i++)
 		start(work, 0);
 	sigemptyset(&alarm);
@@ -149,7 +155,7 @@ static void *start_and_end_tasks(void *unused)
 
 static void churn(void)
 {
-	signal(SIGRTMIN, on_queued);
+	handle(SIGRTMIN, on_queued);
 	start(start_and_end_tasks, 0);
 }
 
@@ -357,7 +363,7 @@ static void on_sample(int number)
 static void profile(void)
 {
 	on_sample(SIGALRM);
-	signal(SIGALRM, on_sample);
+	handle(SIGALRM, on_sample);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
 	for (int i = 0; i < 2000; i++)
 		call();
