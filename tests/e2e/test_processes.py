@@ -127,7 +127,7 @@ def many_functions(machine, calls_first=()):
         text += f'void f{n}(void); asm(".text; {code}");\n' if n in calls_first else usual
     calls = "".join(f"f{n}();" * (1 + n % 7) for n in range(1000))
     text += f"int main(void) {{ {calls} }}"
-    return machine.build("many.c", text=text, flags="-O0")
+    return machine.build("many.c", text=text, flags="-O1 -falign-functions=32")
 
 
 def assert_many_counts(report):
