@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Tests. T selects some of them by name.
 
-UNIT_NAMES := $(or $(T),$(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*.c)))
+# $(call tests_in,FOLDER). Those named patch-* need the patch engine, which is for x86-64.
+tests_in = $(filter-out $(if $(filter x86_64,$(ARCH)),,patch-%),$(basename $(notdir $(wildcard $(1)/*.c))))
+
+UNIT_NAMES := $(or $(T),$(call tests_in,tests/unit))
 UNIT_TESTS := $(UNIT_NAMES:%=$(OUT)/unit/%)
 
 $(OBJ)/tests/%.o: tests/%.c $(OBJ)/flags | $(GENERATED)
@@ -66,7 +69,7 @@ bench:
 	@$(MAKE) $(PARALLEL) all
 	@$(SUDO) env "PATH=$(CURDIR)/build:$$PATH" bench/run $(BENCH_FLAGS)
 
-FUZZ_NAMES := $(or $(T),$(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c)))
+FUZZ_NAMES := $(or $(T),$(call tests_in,tests/fuzz))
 FUZZ_FLAGS ?= -max_total_time=60
 
 $(OUT)/targets/%: $(OBJ)/tests/fuzz/%.o $(ARCHIVE)

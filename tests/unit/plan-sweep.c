@@ -3,33 +3,9 @@
  * Plans every function of some large libraries, and checks each exit and site against objdump. Given paths,
  * it sweeps those files instead, and lists what it refuses.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "sweep.h"
 
-#include <cmocka.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "funcstat/base/array.h"
-#include "funcstat/elf/object.h"
-#include "funcstat/plan/plan.h"
 #include "funcstat/plan/shape.h"
-
-#define MAX_LISTINGS 32
-
-struct line {
-	uint64_t address;
-	char text[24];
-};
-
-struct listing {
-	char *path;
-	struct line *lines;
-	size_t nr_lines;
-};
 
 struct sweep {
 	struct fst_selection selection;
@@ -40,69 +16,13 @@ struct sweep {
 
 static const struct fst_plan_options options = { .exit_probe = FST_EXIT_SITES };
 static const char *const returns[] = { "ret", "repz ret", "bnd ret", NULL };
-static struct listing listings[MAX_LISTINGS];
 static bool verbose;
 
-static const char *triplet(enum fst_arch arch)
-{
-	return arch == FST_ARCH_ARM64 ? "aarch64-linux-gnu" : "x86_64-linux-gnu";
-}
-
-static int compare_lines(const void *left, const void *right)
-{
-	const struct line *a = left, *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
-}
-
-static void read_listing(struct listing *listing, const struct fst_object *object)
-{
-	char *command, *text = NULL, *end;
-	size_t size = 0;
-	FILE *pipe;
-
-	listing->path = strdup(object->path);
-	assert_true(asprintf(&command, "%s-objdump -dz --no-show-raw-insn '%s'",
-			     triplet(object->arch), object->path) > 0);
-	pipe = popen(command, "r");
-	while (getline(&text, &size, pipe) > 0) {
-		uint64_t address = strtoull(text, &end, 16);
-		struct line *line;
-
-		if (strncmp(end, ":\t", 2))
-			continue;
-		line = fst_array__push(listing->lines, listing->nr_lines);
-		line->address = address;
-		snprintf(line->text, sizeof(line->text), "%.*s", (int)strcspn(end + 2, "\n"),
-			 end + 2);
-	}
-	assert_int_equal(pclose(pipe), 0);
-	qsort(listing->lines, listing->nr_lines, sizeof(struct line), compare_lines);
-	free(command);
-	free(text);
-}
-
-/* What objdump reads at an address, or NULL if no instruction begins there. */
 static const char *disassemble(const struct fst_object *object, uint64_t address)
 {
-	struct line key = { .address = address }, *line;
-	struct listing *listing = listings;
+	const struct line *line = line_at(listing_of(object), address);
 
-	while (listing->path && strcmp(listing->path, object->path))
-		assert_true(++listing < listings + MAX_LISTINGS);
-	if (!listing->path)
-		read_listing(listing, object);
-	line = bsearch(&key, listing->lines, listing->nr_lines, sizeof(key), compare_lines);
 	return line ? line->text : NULL;
-}
-
-static bool begins_with_one_of(const char *text, const char *const *words)
-{
-	if (!text)
-		return false;
-	while (*words && strncmp(text, *words, strlen(*words)))
-		words++;
-	return *words;
 }
 
 static void check_site(const struct fst_user_site *site)
@@ -206,56 +126,6 @@ static void check_first_answers(struct fst_resolver *resolver, const struct swee
 	}
 }
 
-static void select_function(struct sweep *sweep, struct fst_range range, const char *symbol)
-{
-	struct fst_selection *selection = &sweep->selection;
-	struct fst_function *function = calloc(1, sizeof(*function));
-
-	assert_true(asprintf(&function->name, "0x%" PRIx64 " %s", range.start, symbol ?: "") > 0);
-	function->object_name = sweep->object->name;
-	function->object = sweep->object;
-	function->from_glob = true;
-	fst_array__push(function->bodies, function->nr_bodies)->range = range;
-	assert_int_equal(fst_array__add(selection->functions, selection->nr_functions, function),
-			 0);
-}
-
-static void free_selection(struct fst_selection *selection)
-{
-	for (size_t i = 0; i < selection->nr_functions; i++) {
-		free(selection->functions[i]->name);
-		free(selection->functions[i]->bodies);
-		free(selection->functions[i]);
-	}
-	free(selection->functions);
-}
-
-static void select_all_functions(struct sweep *sweep)
-{
-	const struct fst_symbols *symbols = fst_object__symbols(sweep->object);
-	uint64_t address = 0;
-
-	for (;;) {
-		const struct fst_range *frame = fst_object__frame_from(sweep->object, address);
-		size_t next = fst_symbols__lower_bound(symbols, address);
-		uint64_t start = frame && frame->start >= address ? frame->start : UINT64_MAX;
-		struct fst_range range;
-		const char *symbol;
-
-		if (next < symbols->nr && symbols->items[next].address < start)
-			start = symbols->items[next].address;
-		if (frame && frame->start < address && frame->end < start)
-			start = frame->end;
-		if (start == UINT64_MAX)
-			return;
-		address = start + 1;
-		if (!fst_object__is_plt(sweep->object, start) &&
-		    !fst_object__function_at(sweep->object, start, &range, &symbol) &&
-		    range.start == start)
-			select_function(sweep, range, symbol);
-	}
-}
-
 static void sweep_file(const char *path, size_t least_functions)
 {
 	struct fst_search_scope scope = { .file = path, .inspect_only = true };
@@ -265,7 +135,7 @@ static void sweep_file(const char *path, size_t least_functions)
 
 	assert_int_equal(fst_resolver__new(&scope, &resolver), 0);
 	sweep.object = fst_resolver__object(resolver, 0);
-	select_all_functions(&sweep);
+	select_all_functions(&sweep.selection, sweep.object);
 	assert_int_equal(fst_plan__of_selection(resolver, &sweep.selection, &options, &plan), 0);
 	for (size_t i = 0; i < plan->nr_contexts; i++)
 		check_context(&sweep, &plan->contexts[i]);
@@ -295,14 +165,9 @@ static void sweep_file(const char *path, size_t least_functions)
 
 static void sweep_library(enum fst_arch arch, const char *name)
 {
-	char command[128], path[4096];
-	FILE *pipe;
+	char path[PATH_MAX];
 
-	snprintf(command, sizeof(command), "%s-gcc -print-file-name=%s", triplet(arch), name);
-	pipe = popen(command, "r");
-	assert_non_null(fgets(path, sizeof(path), pipe));
-	assert_int_equal(pclose(pipe), 0);
-	path[strcspn(path, "\n")] = '\0';
+	find_library(arch, name, path);
 	sweep_file(path, 1000);
 }
 
@@ -314,15 +179,6 @@ static void test_native(void **name)
 static void test_arm64(void **name)
 {
 	sweep_library(FST_ARCH_ARM64, *name);
-}
-
-static int free_listings(void **state __attribute__((unused)))
-{
-	for (size_t i = 0; i < MAX_LISTINGS; i++) {
-		free(listings[i].path);
-		free(listings[i].lines);
-	}
-	return 0;
 }
 
 int main(int argc, char **argv)
