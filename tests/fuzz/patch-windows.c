@@ -23,14 +23,18 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* An address is an offset in this. The text crosses into a second page. */
+/*
+ * A static program, so that no library is planned. An address is an offset in it, and the text
+ * crosses into a second page.
+ */
 struct file {
 	Elf64_Ehdr header;
 	Elf64_Phdr segment;
 	Elf64_Shdr sections[4];
 	Elf64_Sym symbols[1 + MAX_FUNCTIONS];
 	char names[2 * (1 + MAX_FUNCTIONS)];
-	uint8_t gap[2978];
+	char section_names[26];
+	uint8_t gap[2944];
 	uint8_t text[TEXT_SIZE];
 };
 
@@ -76,11 +80,12 @@ static size_t lay_out_text(const uint8_t *data, size_t size)
 
 static void make_file(const uint8_t *data, size_t size)
 {
+	const size_t name = sizeof(file.names); /* the first section's */
 	size_t nr;
 
 	file = (struct file){
 		.header = { { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
-			    ET_DYN,
+			    ET_EXEC,
 			    EM_X86_64,
 			    EV_CURRENT,
 			    0,
@@ -93,21 +98,27 @@ static void make_file(const uint8_t *data, size_t size)
 			    sizeof(Elf64_Shdr),
 			    4,
 			    3 },
+		.section_names = ".text\0.symtab\0.strtab",
 		.segment = { PT_LOAD, PF_R | PF_X, TEXT, TEXT, TEXT, TEXT_SIZE, TEXT_SIZE, 1 },
 	};
 	nr = lay_out_text(data, size);
-	file.sections[1] = (Elf64_Shdr){ 0,    SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR,
-					 TEXT, TEXT,	     .sh_size = TEXT_SIZE };
-	file.sections[2] = (Elf64_Shdr){ 0,
-					 SHT_SYMTAB,
+	file.sections[1] = (Elf64_Shdr){ .sh_name = name,
+					 .sh_type = SHT_PROGBITS,
+					 .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+					 .sh_addr = TEXT,
+					 .sh_offset = TEXT,
+					 .sh_size = TEXT_SIZE };
+	file.sections[2] = (Elf64_Shdr){ .sh_name = name + sizeof(".text"),
+					 .sh_type = SHT_SYMTAB,
 					 .sh_offset = offsetof(struct file, symbols),
-					 (nr + 1) * sizeof(Elf64_Sym),
-					 3,
-					 1,
-					 8,
-					 sizeof(Elf64_Sym) };
-	file.sections[3] = (Elf64_Shdr){ 0, SHT_STRTAB, .sh_offset = offsetof(struct file, names),
-					 sizeof(file.names) };
+					 .sh_size = (nr + 1) * sizeof(Elf64_Sym),
+					 .sh_link = 3,
+					 .sh_info = 1,
+					 .sh_entsize = sizeof(Elf64_Sym) };
+	file.sections[3] = (Elf64_Shdr){ .sh_name = name + sizeof(".text\0.symtab"),
+					 .sh_type = SHT_STRTAB,
+					 .sh_offset = offsetof(struct file, names),
+					 .sh_size = name + sizeof(file.section_names) };
 }
 
 static void learn_function(const Elf64_Sym *symbol)
@@ -120,7 +131,7 @@ static void learn_function(const Elf64_Sym *symbol)
 	facts[symbol->st_value] |= IS_TARGET;
 	for (uint64_t at = symbol->st_value;
 	     at < end && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-				 &decoder, NULL, file.text + at - TEXT, end - at, &raw));
+				 &decoder, NULL, file.text + (at - TEXT), end - at, &raw));
 	     at += raw.length) {
 		uint64_t target = at + raw.length + raw.raw.imm[0].value.s;
 		ZydisInstructionCategory category = raw.meta.category;
@@ -167,7 +178,7 @@ static void check_edits(const struct fst_window *window)
 		assert(edit->address / FST_PAGE_SIZE == window->start / FST_PAGE_SIZE);
 		assert((edit->address + edit->size - 1) / FST_PAGE_SIZE ==
 		       window->start / FST_PAGE_SIZE);
-		assert(!memcmp(edit->original, file.text + edit->address - TEXT, edit->size));
+		assert(!memcmp(edit->original, file.text + (edit->address - TEXT), edit->size));
 		for (size_t i = 0; i < edit->size; i++)
 			check_byte(edit->address + i);
 	}
@@ -230,8 +241,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	snprintf(all, sizeof(all), "%s:*", path);
 	assert(!fst_resolver__new(&scope, &resolver));
-	if (!fst_resolver__add_functions(resolver, all))
+	if (file.symbols[1].st_size) {
+		assert(!fst_resolver__add_functions(resolver, all));
 		plan_file(resolver, data[0]);
+	}
 	fst_resolver__delete(resolver);
 	close(fd);
 	return 0;

@@ -120,8 +120,7 @@ static void reserve_uprobes(const struct patcher *patcher, const struct fst_imag
 	const struct fst_gate_sites *gates = patcher->options->gates;
 	const struct fst_plan *plan = patcher->plan;
 
-	for (const struct fst_gate_site *gate = gates->items; gate < gates->items + gates->nr;
-	     gate++) {
+	fst_array__for_each(gate, gates->items, gates->nr) {
 		uint64_t address = gate->at.insn->address,
 			 page = address & -(uint64_t)FST_PAGE_SIZE;
 
@@ -133,8 +132,7 @@ static void reserve_uprobes(const struct patcher *patcher, const struct fst_imag
 		    (gate->flags & (FST_SITE_AFTER_MMAP | FST_SITE_SWITCHES)))
 			fst_targets__reserve(targets, page, page + FST_PAGE_SIZE);
 	}
-	for (const struct fst_user_site *site = plan->sites; site < plan->sites + plan->nr_sites;
-	     site++) {
+	fst_array__for_each(site, plan->sites, plan->nr_sites) {
 		if (site->object == image->object &&
 		    fst_patch_plan__needs_site(patcher->patches, site))
 			fst_targets__reserve(targets, site->address, site->address + 1);
