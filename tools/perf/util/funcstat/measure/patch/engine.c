@@ -48,6 +48,7 @@ struct patch_engine {
 	bool is_resting; /* stopped, but with the gates in */
 	uint64_t nr_missed; /* processes */
 	uint64_t held_in_calls_ns;
+	uint64_t gate_time_ns;
 	struct fst_strings warnings;
 	struct fst_attach_notes notes;
 };
@@ -218,6 +219,7 @@ static bool inspect(void *data, const struct fst_gate *gate)
 	engine->notes.walks_from_signals |= message.hazards & FST_HAZARD_SAMPLES_ITSELF &&
 					    message.hazards & FST_HAZARD_HANDLES_SIGNALS &&
 					    !message.reason[0];
+	engine->gate_time_ns += message.cpu_ns;
 	engine->held_in_calls_ns += was_in_call ? fst_clock__now() - since : 0;
 	unlock(engine);
 	return message.has_changed;
@@ -332,7 +334,7 @@ static void reset(struct fst_engine *base)
 	engine->memory.control->period = 0;
 	engine->memory.arena->admitted = 0;
 	engine->memory.arena->no_memory = engine->memory.arena->no_thread = 0;
-	engine->nr_missed = engine->held_in_calls_ns = 0;
+	engine->nr_missed = engine->held_in_calls_ns = engine->gate_time_ns = 0;
 	fst_strings__exit(&engine->warnings);
 	fst_publisher__reset(&engine->publisher);
 	unlock(engine);
@@ -592,6 +594,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	lock(engine);
 	ring_buffer__consume(engine->ended);
 	nr_damaged = fst_hook_results__read(&engine->results, totals);
+	totals->gate_time_ns = engine->gate_time_ns;
 	totals->probe_hits = fst_hook_results__usage(&engine->results).hits;
 	err = nr_damaged < 0 ? (int)nr_damaged : add_misses(totals, engine, nr_damaged);
 	err = err ?: add_doubts(totals, engine);

@@ -47,6 +47,7 @@ struct job {
 	struct fst_patched_process process;
 	struct fst_helper_message message;
 	uint64_t stopped_at;
+	uint64_t cpu_ns_at_stop; /* of the thread that a gate holds */
 	int err;
 };
 
@@ -83,6 +84,22 @@ static bool is_passing(int err)
 	return err == -EAGAIN || err == -ETIMEDOUT || err == -EBUSY;
 }
 
+/* Exact for a thread that is stopped. 0 if the kernel does not say. */
+static uint64_t cpu_time_of(pid_t tid)
+{
+	char path[64], text[32] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", tid, tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	if (read(fd, text, sizeof(text) - 1) < 0)
+		text[0] = 0;
+	close(fd);
+	return strtoull(text, NULL, 10);
+}
+
 static int stop_process(struct job *job, bool tells)
 {
 	struct fst_patched_process *process = &job->process;
@@ -97,6 +114,7 @@ static int stop_process(struct job *job, bool tells)
 	if (!err && tells)
 		tell(job, FST_HELPER_SEIZED);
 	err = err ?: fst_tracee__stop(&process->tracee);
+	job->cpu_ns_at_stop = !err && job->request.is_held ? cpu_time_of(job->request.tid) : 0;
 	if (!err && fst_vet__shares_memory(&process->tracee, checked)) {
 		process->reason = "shares its memory with another process";
 		err = -EBUSY;
@@ -200,6 +218,7 @@ static void *run_job(void *data)
 	const struct itimerval ticks = { { 0, TICK_US }, { 0, TICK_US } }, none = {};
 	struct job *job = data;
 	struct fst_patched_process *process = &job->process;
+	uint64_t cpu_ns;
 	sigset_t alarm;
 
 	sigemptyset(&alarm);
@@ -218,9 +237,11 @@ static void *run_job(void *data)
 	} else {
 		job->err = job->run(job);
 	}
+	cpu_ns = job->cpu_ns_at_stop ? cpu_time_of(job->request.tid) : 0;
+	job->message.cpu_ns += cpu_ns ? cpu_ns - job->cpu_ns_at_stop : 0;
 	fst_patched_process__exit(process);
 	job->message.stopped_ns += job->stopped_at ? fst_clock__now() - job->stopped_at : 0;
-	job->stopped_at = 0;
+	job->stopped_at = job->cpu_ns_at_stop = 0;
 	setitimer(ITIMER_REAL, &none, NULL);
 	return NULL;
 }

@@ -32,6 +32,7 @@ struct fst_helper_message {
 	bool has_changed; /* it has got patches, or been refused them */
 	pid_t pid;
 	uint64_t stopped_ns;
+	uint64_t cpu_ns; /* that the held thread took for the helper's system calls */
 	unsigned int hazards; /* of its files, if they were looked at */
 	char comm[16];
 	int err; /* behind the reason, or 0 */
