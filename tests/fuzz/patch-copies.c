@@ -33,16 +33,27 @@ static bool is_relative(const ZydisDecodedOperand *operand)
 	return operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand->imm.is_relative;
 }
 
+static bool is_same_place(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
+{
+	if (a->type == ZYDIS_OPERAND_TYPE_REGISTER)
+		return a->reg.value == b->reg.value;
+	if (a->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return a->imm.value.u == b->imm.value.u;
+	return a->mem.segment == b->mem.segment && a->mem.base == b->mem.base &&
+	       a->mem.index == b->mem.index && a->mem.scale == b->mem.scale &&
+	       a->mem.disp.value == b->mem.disp.value;
+}
+
 static void compare_operand(const struct decoded *old, const struct decoded *new, int i)
 {
 	const ZydisDecodedOperand *a = &old->operands[i], *b = &new->operands[i];
 	ZyanU64 from_home, from_elsewhere;
 
+	assert(a->type == b->type && a->actions == b->actions);
 	if (!is_relative(a)) {
-		assert(!memcmp(a, b, sizeof(*a)));
+		assert(a->size == b->size && is_same_place(a, b));
 		return;
 	}
-	assert(a->type == b->type && a->actions == b->actions);
 	assert(ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&old->raw, a, HOME, &from_home)));
 	assert(ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&new->raw, b, ELSEWHERE, &from_elsewhere)));
 	assert(from_home == from_elsewhere);
