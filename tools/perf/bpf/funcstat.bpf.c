@@ -8,10 +8,10 @@
  *	threads	targets and hits	guard	alerts and holds
  */
 #include "control.bpf.h"
-#include "kernel.bpf.h"
+#include "kernel/functions.bpf.h"
 #include "sampling.bpf.h"
 #include "tasks.bpf.h"
-#include "tracepoint.bpf.h"
+#include "kernel/tracepoint.bpf.h"
 #include "user.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";

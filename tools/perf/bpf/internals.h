@@ -102,6 +102,10 @@ struct uprobe_task {
 	unsigned long vaddr;
 };
 
+struct rq {
+	__u64 clock;
+};
+
 struct cfs_rq {
 	struct rq *rq;
 };
@@ -132,6 +136,9 @@ struct task_struct {
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct {
+		__u64 last_arrival; /* on rq.clock */
+	} sched_info;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_time;

@@ -6,7 +6,7 @@
 #include "config.h"
 #include "control.h"
 #include "guard.h"
-#include "probe.h"
+#include "kernel/probe.h"
 #include "single.h"
 
 /* One event at one moment. Only the difference between two readings means anything. */

@@ -156,6 +156,32 @@ static __always_inline void switch_in(struct fst_thread_totals *thread, struct t
 	thread->cpu = cpu;
 }
 
+static __always_inline __u64 scheduler_clock(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(task->sched_info.last_arrival) ||
+	    !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	return task->se.cfs_rq->rq->clock;
+}
+
+/* For a thread that we saw leave but not come back. The scheduler has noted when it did. */
+static __always_inline void recover_arrival(struct fst_thread_totals *thread,
+					    struct task_struct *task)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	__s64 away = -1;
+
+	if (bpf_core_field_exists(task->sched_info.last_arrival) && thread->left_at)
+		away = task->sched_info.last_arrival - thread->left_at;
+	if (away < 0)
+		thread->totals[FST_TOTAL_UNSEEN]++;
+	else
+		thread->totals[FST_TOTAL_OFF_CPU] += away;
+	thread->totals[FST_TOTAL_MIGRATIONS] += cpu != thread->cpu;
+	thread->off_since = 0;
+	thread->cpu = cpu;
+}
+
 /* For a thread that is found running. */
 static __always_inline void catch_up(struct fst_thread_totals *thread, struct task_struct *task)
 {
@@ -165,7 +191,8 @@ static __always_inline void catch_up(struct fst_thread_totals *thread, struct ta
 
 	if (!thread->off_since && (now == seen || *(volatile __u64 *)&thread->nr_switches != seen))
 		return;
-	thread->totals[FST_TOTAL_UNSEEN]++;
+	if (thread->off_since)
+		recover_arrival(thread, task);
 	switch_in(thread, task);
 }
 
@@ -213,9 +240,11 @@ int on_switch(__u64 *args)
 	thread = find_thread(all, prev);
 	withdraw(all, thread);
 	if (thread) {
-		thread->totals[FST_TOTAL_UNSEEN] += !!thread->off_since;
+		if (thread->off_since)
+			recover_arrival(thread, prev);
 		count_switches(thread, nr_switches(prev), 1);
 		thread->off_since = bpf_ktime_get_ns();
+		thread->left_at = scheduler_clock(prev);
 	}
 	thread = find_thread(all, next);
 	if (thread) {

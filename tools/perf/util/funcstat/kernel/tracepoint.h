@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "filter.h"
+#include "kernel/filter.h"
 
 struct fst_tracepoint {
 	char *text; /* SYSTEM:NAME */

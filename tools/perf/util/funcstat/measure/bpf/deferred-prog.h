@@ -14,7 +14,7 @@
 #include <pthread.h>
 #include <stdint.h>
 
-#include "probe.h"
+#include "kernel/probe.h"
 
 struct fst_deferred_prog {
 	struct bpf_program *program;

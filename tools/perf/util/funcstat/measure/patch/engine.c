@@ -7,6 +7,7 @@
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,6 +85,8 @@ static void *reap(void *data)
 	struct pollfd fds[] = { { .fd = engine->reaper_fd, .events = POLLIN },
 				{ .fd = ring_buffer__epoll_fd(engine->ended), .events = POLLIN } };
 
+	/* As for the guard. */
+	unshare(CLONE_FS);
 	while (!fds[0].revents) {
 		lock(engine);
 		ring_buffer__consume(engine->ended);

@@ -8,7 +8,7 @@
 #define FST_TRACEPOINT_BPF_H
 
 #include "filter.h"
-#include "kernel.bpf.h"
+#include "functions.bpf.h"
 
 /* Anything else would hide the hit from every perf event on the tracepoint, in any process. */
 #define LET_OTHERS_SEE 1

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* The programs on kernel functions. All are deferred: see measure/bpf/deferred-prog.h. */
-#ifndef FST_KERNEL_BPF_H
-#define FST_KERNEL_BPF_H
+#ifndef FST_KERNEL_FUNCTIONS_BPF_H
+#define FST_KERNEL_FUNCTIONS_BPF_H
 
 #include "probe.h"
 #include "threads.bpf.h"
