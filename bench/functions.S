@@ -42,7 +42,7 @@
 	.macro chain name
 	begin \name
 	save %rbx
-	mov $3, %eax
+	nopl 0(%rax, %rax) /* room for a patch */
 1:	imul %rax, %rax
 	imul %rax, %rax
 	dec %rdi

@@ -60,7 +60,7 @@ def chains(bench: Bench, rounds: int) -> Iterator[Row]:
 def drills(bench: Bench, rounds: int) -> Iterator[Row]:
     words = random.Random(1)
     text = bench.directory / "words.txt"
-    text.write_text(" ".join(f"w{int(words.paretovariate(0.5)):x}" for _ in range(1_500_000)))
+    text.write_text(" ".join(f"w{int(words.paretovariate(0.5)):x}" for _ in range(300_000)))
     sink = ["-k", "-f", str(text)]
 
     def drill(command: list[str]) -> tuple[float, float, float, bool]:
@@ -77,7 +77,7 @@ def drills(bench: Bench, rounds: int) -> Iterator[Row]:
             all(row["probe"] == "patch" and not row.get("estimated") for row in calls),
         )
 
-    for command in (["xz", "-1", *sink], ["gzip", "-9", *sink], ["sqlite3", ":memory:", QUERIES]):
+    for command in (["xz", *sink], ["gzip", "-9", *sink], ["sqlite3", ":memory:", QUERIES]):
         runs = [drill(command) for _ in range(min(rounds, 5))]
         slower, least, most = (median(run[i] for run in runs) for i in range(3))
         exact = all(run[3] for run in runs)
@@ -91,12 +91,17 @@ def drills(bench: Bench, rounds: int) -> Iterator[Row]:
 
 
 def calls(bench: Bench, rounds: int) -> Iterator[Row]:
+    def sampled() -> float:
+        """drill's budget is far exceeded, so it times as few calls as it ever does."""
+        drill = ["perf-funcstat", "drill", "--symbols=leaf_push", "-e", SOFTWARE_EVENTS, "--"]
+        return result_in(output_of([*drill, *bench.alone("long")]).splitlines()[-1])
+
     leaf = partial(checked, bench, function="leaf_push", mode="long")
     times = interleave(
         rounds,
         alone=timed(bench.alone("long")),
         ours=partial(leaf, f"-f leaf_push -e {SOFTWARE_EVENTS}"),
-        sampled=partial(leaf, f"-f leaf_push -e {SOFTWARE_EVENTS} --max-overhead 100"),
+        sampled=sampled,
         counted=partial(leaf, "-n -f leaf_push"),
         bpftrace=timed(bench.bpftrace("leaf_push", "leaf_push")),
         uftrace=timed(bench.uftrace("leaf_push", "leaf_push")),

@@ -321,6 +321,23 @@ HOOK(fst_hook_exit)
 	leave(&fst_runtime.sites[number], sp);
 }
 
+/* An interpreter may do this for each of its instructions, so the cost must come off. */
+hot void stay_local(__u64 sp)
+{
+	struct fst_hook_state *state;
+	struct hit hit;
+
+	if (!live.active)
+		return;
+	state = quick_begin(hinted_word(sp), sp);
+	if (!state && hit_begin(&hit, sp))
+		state = hit.state;
+	if (!state)
+		return;
+	charge(state, FST_HOOK_COST_UNTIMED);
+	quick_end(state, true);
+}
+
 /* An indirect jump, which is an exit only when it leaves the function. */
 HOOK(fst_hook_jump)
 {
@@ -328,7 +345,7 @@ HOOK(fst_hook_jump)
 
 	for (int i = 0; i < 2; i++) {
 		if (distance >= site->local[i][0] && distance < site->local[i][1])
-			return;
+			return stay_local(sp);
 	}
 	fst_hook_exit(number, 0, sp + sizeof(distance));
 }

@@ -90,7 +90,8 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	return true;
 }
 
-hot bool quick_exit(struct fst_hook_state *state, __u64 word, __u64 address)
+hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
+		    __u64 address)
 {
 	const struct fst_hook_frame *frame = top_frame(state);
 	struct fst_record *record = at(frame->record);
@@ -117,6 +118,8 @@ hot bool quick_exit(struct fst_hook_state *state, __u64 word, __u64 address)
 			   state->now.overhead - record->start.overhead, record->weight);
 		record->timed++;
 	}
+	if (unlikely(site->flags & FST_HOOK_CUTS_TAIL))
+		record->tallies[FST_CALLS_CUT]++;
 	record->tallies[FST_CALLS_RETURNED]++;
 	record->depth--;
 	state->top = below;
@@ -142,12 +145,12 @@ QUICK_HOOK(fst_quick_exit)
 	__u64 address = sp + site->frame_offset, word;
 	struct fst_hook_state *state;
 
-	if (unlikely(!live.active || config.self || (site->flags & FST_HOOK_CUTS_TAIL)))
+	if (unlikely(!live.active || config.self))
 		return !live.active;
 	fence_before_exit(site);
 	word = hinted_word(address);
 	state = quick_begin(word, address);
-	return state && quick_end(state, quick_exit(state, word, address));
+	return state && quick_end(state, quick_exit(state, site, word, address));
 }
 
 #endif

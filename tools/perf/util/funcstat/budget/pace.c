@@ -11,7 +11,7 @@
 #define MEMORY_NS (20.0 * FST_NS_PER_MS)
 /* Of what is earned, for timing, however little the counting leaves. */
 #define LEAST_SHARE 0.1
-#define LONGEST_PERIOD 256
+#define LONGEST_PERIOD 128
 
 void fst_pace__init(struct fst_pace *pace, bool keeps_calls_exact)
 {

@@ -128,8 +128,7 @@ static uint64_t open_calls(const struct patch_engine *engine, __u32 slot, uint64
 
 static bool is_in_call(struct patch_engine *engine, pid_t tid)
 {
-	fst_hook_results__for_each_slot(&engine->results, slot)
-	{
+	fst_hook_results__for_each_slot(&engine->results, slot) {
 		const volatile struct fst_thread_totals *thread =
 			&engine->memory.published->threads[slot];
 
@@ -257,8 +256,7 @@ static void wait_for_hooks(const struct patch_engine *engine)
 
 	/* A hook sets `busy` and then reads the control, with no fence between. */
 	usleep(BUSY_WAIT_US);
-	fst_hook_results__for_each_slot(&engine->results, slot)
-	{
+	fst_hook_results__for_each_slot(&engine->results, slot) {
 		while (fst_hook_results__is_busy(&engine->results, slot) &&
 		       !engine->memory.published->threads[slot].ended_at &&
 		       fst_clock__now() < deadline)
@@ -435,8 +433,8 @@ static uint64_t count_calls(struct fst_engine *base, size_t context)
 
 	lock(engine);
 	calls = engine->results.calls[context];
-	fst_hook_results__for_each_slot(&engine->results, slot) calls +=
-		fst_hook_results__calls(&engine->results, slot, context, false);
+	fst_hook_results__for_each_slot(&engine->results, slot)
+		calls += fst_hook_results__calls(&engine->results, slot, context, false);
 	unlock(engine);
 	return calls;
 }
@@ -502,8 +500,7 @@ static struct fst_progress read_progress(struct fst_engine *base)
 
 	lock(engine);
 	progress.hooks = sampling_costs(engine);
-	fst_hook_results__for_each_slot(&engine->results, slot)
-	{
+	fst_hook_results__for_each_slot(&engine->results, slot) {
 		if (!engine->memory.published->threads[slot].ended_at)
 			progress.open_calls +=
 				open_calls(engine, slot, engine->draining ?: FST_ALL_CONTEXTS);

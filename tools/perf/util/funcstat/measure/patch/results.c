@@ -383,8 +383,7 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 	struct fst_hook_state *state;
 	__u32 dropped;
 
-	for_each_state(state, results, slot)
-	{
+	for_each_state(state, results, slot) {
 		last.overhead = state->now.overhead;
 		drop_frames(results, state, thread->ended_at ? thread->last_sp : 0);
 		for (size_t context = 0; context < nr_contexts(results); context++) {
@@ -415,8 +414,7 @@ static int add_live_slot(struct fst_hook_results *results, struct fst_hook_book 
 	const struct fst_hook_state *state;
 	int err = 0;
 
-	for_each_state(state, results, slot)
-	{
+	for_each_state(state, results, slot) {
 		for (size_t context = 0; !err && context < nr_contexts(results); context++) {
 			const struct fst_record *record = record_of(results, state, context);
 
@@ -458,8 +456,8 @@ int64_t fst_hook_results__read(struct fst_hook_results *results, struct fst_tota
 	const struct fst_hook_book *books[] = { &results->book, &live };
 	int64_t result = results->err;
 
-	fst_hook_results__for_each_slot(results, slot) result =
-		result ?: add_live_slot(results, &live, slot);
+	fst_hook_results__for_each_slot(results, slot)
+		result = result ?: add_live_slot(results, &live, slot);
 	result = result ?: fold_books(totals, books);
 	result = result ?: (int64_t)(results->book.nr_damaged + live.nr_damaged);
 	exit_book(&live);
@@ -471,7 +469,8 @@ bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slo
 	const volatile struct fst_hook_state *state;
 	bool is_busy = false;
 
-	for_each_state(state, results, slot) is_busy |= state->busy;
+	for_each_state(state, results, slot)
+		is_busy |= state->busy;
 	return is_busy;
 }
 
@@ -482,8 +481,7 @@ struct fst_hook_usage fst_hook_results__lane(const struct fst_hook_results *resu
 
 	for (__u32 slot = lane ?: results->nr_lanes; slot <= fst_hook_results__last_slot(results);
 	     slot += results->nr_lanes) {
-		for_each_state(state, results, slot)
-		{
+		for_each_state(state, results, slot) {
 			usage.hits += state->hits;
 			usage.overhead += state->now.overhead;
 			for (size_t context = 0; context < nr_contexts(results); context++)
@@ -514,8 +512,7 @@ uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 s
 	const struct fst_hook_state *state;
 	uint64_t calls = 0;
 
-	for_each_state(state, results, slot)
-	{
+	for_each_state(state, results, slot) {
 		const struct fst_record *record = record_of(results, state, context);
 
 		if (record)

@@ -13,6 +13,7 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/proc.h"
 
+#define LONE_THREAD_WAITS 8
 #define USER_CS 0x33
 #define USER_SS 0x2b
 #define MOST_STACK_BYTES (64 << 20)
@@ -88,7 +89,10 @@ static int seize_thread(struct fst_tracee *tracee, pid_t tid)
 int fst_tracee__wait(struct fst_tracee *tracee, pid_t *tid, int resume_request)
 {
 	const int options = WEXITED | WSTOPPED | __WALL | __WNOTHREAD;
-	uint64_t deadline = fst_clock__now() + tracee->longest_wait_ns;
+	/* Waiting for a process's only thread keeps no other stopped. */
+	uint64_t deadline =
+		fst_clock__now() +
+		tracee->longest_wait_ns * (tracee->nr_threads == 1 ? LONE_THREAD_WAITS : 1);
 
 	while (fst_clock__now() < deadline) {
 		siginfo_t info;
