@@ -411,6 +411,37 @@ def test_asynchronous_cancellation_keeps_patches_out(machine):
     assert report.result.stdout == "20\n"
 
 
+TIMES_OUT = """#include <csignal>
+#include <unistd.h>
+#include "workload.h"
+extern "C" NOINLINE int counted(volatile int *pointer) { return *pointer * 3 + 1; }
+static volatile int word, is_inside;
+static NOINLINE void spin() { for (is_inside = 1;;) counted(&word); }
+static void (*volatile work)() = spin;
+int main()
+{
+	struct sigaction action = {};
+	int caught = 0;
+	action.sa_handler = [](int) {
+		if (is_inside)
+			throw is_inside--;
+		ualarm(1000, 0);
+	};
+	action.sa_flags = SA_NODEFER;
+	sigaction(SIGALRM, &action, nullptr);
+	for (int i = 0; i < 20; i++)
+		try { ualarm(1000, 0); work(); } catch (int) { caught++; }
+	printf("%d\\n", caught);
+}"""
+
+
+def test_a_timer_that_throws_keeps_patches_out(machine):
+    program = machine.build("times-out.cc", text=TIMES_OUT, flags="-O2 -fnon-call-exceptions")
+    report = machine.stat(f"{PATCH} -v -f counted {program}")
+    assert "may throw from a timer's signal" in report.result.stderr
+    assert report.result.stdout == "20\n"
+
+
 THROWS = """#include <csignal>
 #include "workload.h"
 extern "C" NOINLINE int counted(volatile int *pointer) { return *pointer + 1; }

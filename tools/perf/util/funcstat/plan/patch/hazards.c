@@ -25,6 +25,8 @@ static const struct sign {
 	{ "backtrace", FST_HAZARD_WALKS_STACKS },
 	{ "setitimer", FST_HAZARD_SETS_TIMERS },
 	{ "timer_create", FST_HAZARD_SETS_TIMERS },
+	{ "alarm", FST_HAZARD_SETS_ALARMS },
+	{ "ualarm", FST_HAZARD_SETS_ALARMS },
 	{ "prctl", FST_HAZARD_MAY_DROP_TSC },
 	{ "syscall", FST_HAZARD_MAY_DROP_TSC },
 	{ "dlsym", FST_HAZARD_MAY_DROP_TSC },
@@ -73,6 +75,14 @@ static bool has_soname(const struct fst_dynamic *dynamic, const char *soname)
 	return dynamic->soname && !strcmp(dynamic->soname, soname);
 }
 
+static bool has_throw(struct fst_object *object)
+{
+	struct fst_range range;
+
+	return fst_dynamic__find(object, "__cxa_throw", false) ||
+	       !fst_object__find_symbol(object, "__cxa_throw", &range);
+}
+
 unsigned int fst_object__hazards(struct fst_object *object)
 {
 	const struct fst_dynamic *dynamic = &object->index->dynamic;
@@ -102,6 +112,9 @@ unsigned int fst_object__hazards(struct fst_object *object)
 		hazards |= FST_HAZARD_MAY_DROP_TSC;
 	if ((hazards & FST_HAZARD_WALKS_STACKS) && (hazards & FST_HAZARD_SETS_TIMERS))
 		hazards |= FST_HAZARD_SAMPLES_ITSELF;
+	if (fst_hazards__mind_faults(hazards) &&
+	    (hazards & (FST_HAZARD_SETS_TIMERS | FST_HAZARD_SETS_ALARMS)) && has_throw(object))
+		hazards |= FST_HAZARD_THROWS_ANYWHERE;
 	/* One that has OpenSSL linked in, as node does, has them for its sake. */
 	if ((hazards & FST_HAZARD_HAS_CONTEXTS) && fst_object__is_executable(object) &&
 	    !fst_dynamic__find(object, "ASYNC_start_job", true))
@@ -122,6 +135,8 @@ const char *fst_hazards__obstacle(unsigned int hazards, bool moves_faults)
 		return "switches stacks";
 	if (hazards & FST_HAZARD_CANCELS_ANYWHERE)
 		return "may cancel a thread at any instruction, which would skip destructors in a hook";
+	if (hazards & FST_HAZARD_THROWS_ANYWHERE)
+		return "may throw from a timer's signal, and no exception can leave a hook";
 	if (hazards & FST_HAZARD_LOCKS_MEMORY)
 		return "may lock all of its memory, which would take in the hooks' too";
 	if (hazards & FST_HAZARD_UNREADABLE)

@@ -23,6 +23,9 @@ enum fst_hazard {
 	/* A file with both of these is taken for a profiler. */
 	FST_HAZARD_WALKS_STACKS = 1 << 10,
 	FST_HAZARD_SETS_TIMERS = 1 << 11,
+	FST_HAZARD_SETS_ALARMS = 1 << 12,
+	/* One file has timers, handlers and throws: the old way to give up on slow work. */
+	FST_HAZARD_THROWS_ANYWHERE = 1 << 13,
 };
 
 /* A set of enum fst_hazard. A process has those of all its files. */
