@@ -57,6 +57,65 @@ def test_children_that_share_their_parents_memory_and_stack(machine):
     assert_counts(report["spawns"], 3, 3, first_touches=6)
 
 
+EXECUTES = """
+#include <sys/wait.h>
+#include "workload.h"
+NOINLINE void hot(void) { take_page_faults(1); }
+NOINLINE void spawns(void)
+{
+    if (!vfork()) {
+        hot();
+        execl("/bin/true", "true", NULL);
+        _exit(1);
+    }
+}
+int main(void)
+{
+    for (int i = 0; i < 100; i++) {
+        spawns();
+        wait(NULL);
+    }
+}
+"""
+
+
+@host_only
+def test_a_parent_that_returns_while_its_vforked_child_executes(machine):
+    report = machine.stat(f"-f hot,spawns {machine.build('executes.c', text=EXECUTES)}")
+    assert_counts(report["hot"], 100, 100)
+    assert_counts(report["spawns"], 100, 0, first_touches=6)
+
+
+JUMPS_OUT = """
+#include <setjmp.h>
+#include <signal.h>
+#include "workload.h"
+static sigjmp_buf loop;
+static void jump_out(int signal) { siglongjmp(loop, signal); }
+NOINLINE void hot(long faults) { take_page_faults(faults); }
+int main(void)
+{
+    static volatile int jumps;
+
+    signal(SIGALRM, jump_out);
+    sigsetjmp(loop, 1);
+    if (jumps++ < 3000)
+        for (ualarm(100, 0);;)
+            hot(0);
+    for (int i = 0; i < 1000; i++)
+        hot(1);
+}
+"""
+
+
+@host_only
+def test_calls_are_measured_after_handlers_have_jumped_out_of_the_probes(machine):
+    report = machine.stat(f"-f hot {machine.build('jumps-out.c', text=JUMPS_OUT)}")
+    # A jump out of a hook can leave that one call half recorded.
+    assert 0 <= report["hot"].calls - report["hot"].value("calls-outermost") <= 3000
+    assert 1000 <= report["hot"].value("page-faults") <= 1004
+
+
 @host_only
 def test_a_script_and_a_cleared_environment(machine):
     program = machine.build("faults.c")

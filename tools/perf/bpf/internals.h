@@ -139,6 +139,7 @@ struct task_struct {
 	struct {
 		__u64 last_arrival; /* on rq.clock */
 	} sched_info;
+	struct completion *vfork_done;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	__u64 start_time;

@@ -236,9 +236,10 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site)
 		record->tallies[FST_LOST_NO_MEMORY]++;
 		return false;
 	}
-	record->depth++;
 	*(struct fst_hook_frame *)at(frame) =
 		(struct fst_hook_frame){ hit->address, offset, site->flags, 0 };
+	barrier();
+	record->depth++;
 	caller = state->top;
 	state->top = frame;
 	if (unlikely(config.self)) {
@@ -330,12 +331,13 @@ hot void stay_local(__u64 sp)
 	if (!live.active)
 		return;
 	state = quick_begin(hinted_word(sp), sp);
-	if (!state && hit_begin(&hit, sp))
-		state = hit.state;
-	if (!state)
-		return;
-	charge(state, FST_HOOK_COST_UNTIMED);
-	quick_end(state, true);
+	if (state) {
+		charge(state, FST_HOOK_COST_UNTIMED);
+		quick_end(state, true);
+	} else if (hit_begin(&hit, sp)) {
+		charge(hit.state, FST_HOOK_COST_UNTIMED);
+		hit_end(&hit);
+	}
 }
 
 /* An indirect jump, which is an exit only when it leaves the function. */
@@ -350,14 +352,45 @@ HOOK(fst_hook_jump)
 	fst_hook_exit(number, 0, sp + sizeof(distance));
 }
 
+/*
+ * A hook that was left halfway may have moved the top and not the depth, or the reverse. Either way
+ * its frame, which is written first, is the top or lies just above it.
+ */
+cold void recount_depth(struct fst_hook_state *state)
+{
+	__u32 frames[] = { frame_above(state->top), state->top };
+
+	for (int i = 0; i < 2; i++) {
+		__u32 record = frames[i] ? ((struct fst_hook_frame *)at(frames[i]))->record : 0;
+		__u32 depth = 0, frame = state->top;
+
+		for (__u32 j = 0; record && j < FST_MAX_FRAMES; j++, frame = frame_below(frame)) {
+			const struct fst_hook_frame *open = at(frame);
+
+			if (open->address == FST_BASE_FRAME)
+				break;
+			depth += open->record == record ? open->repeats + 1 : 0;
+		}
+		if (record)
+			((struct fst_record *)at(record))->depth = depth;
+	}
+}
+
 /* A handler that jumps out of an interrupted hook leaves that level busy, and its own calls open. */
 cold void land_in_levels(__u64 word, __u64 address)
 {
 	struct fst_hook_state *state = at(arena->states[slot_of(word)]);
+	const volatile struct fst_thread_totals *thread = &published->threads[slot_of(word)];
+	__u64 busy = state->busy, signal_stack = thread->signal_stack;
 
-	if (state == at(0) || !state->busy || state->busy > address)
+	/* As in hit_begin(). */
+	busy -= busy - signal_stack < thread->signal_stack_size ? signal_stack : 0;
+	address -= address - signal_stack < thread->signal_stack_size ? signal_stack : 0;
+	if (state == at(0) || !state->busy || busy > address)
 		return;
 	for (int level = 0; level < FST_HOOK_LEVELS && state != at(0); level++) {
+		if (state->busy)
+			recount_depth(state);
 		if (level && top_frame(state)->address != FST_BASE_FRAME)
 			leave_frames(state, FST_BASE_FRAME - 1, FST_CALLS_UNWOUND,
 				     FST_CALLS_UNWOUND, false);

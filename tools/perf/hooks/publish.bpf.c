@@ -332,6 +332,7 @@ int on_doorbell(struct user_registers *regs)
 	if (lacks_tsc(task))
 		all->refusals[FST_NO_TSC] = true;
 	thread->tls = regs->di;
+	thread->borrows_stack = task->vfork_done != NULL;
 	thread->hooks = regs->ip & -4096ULL;
 	note_signal_stack(thread, task);
 	catch_up(thread, task);
@@ -398,6 +399,7 @@ int on_signal(void *hook)
 
 	if (thread) {
 		note_signal_stack(thread, task);
+		catch_up(thread, task);
 		publish(all, thread, task);
 	}
 	return 0;
@@ -411,8 +413,10 @@ int on_new_task(void *hook)
 	struct fst_published *all = get_published();
 	struct fst_thread_totals *thread = all ? find_thread(all, task) : NULL;
 
-	if (thread)
+	if (thread) {
+		catch_up(thread, task);
 		publish(all, thread, task);
+	}
 	return 0;
 }
 

@@ -41,6 +41,7 @@ struct fst_thread_totals {
 	__u64 totals[FST_NR_TOTALS];
 	__u64 signal_stack;
 	__u64 signal_stack_size;
+	__u64 borrows_stack; /* from its parent, after vfork */
 	__u64 word; /* also changes when it leaves a CPU, starts a task or ends */
 	/* The hooks read none of the rest. */
 	__u64 tls;

@@ -77,6 +77,7 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 		state->until_gauge--;
 		record->tallies[FST_CALLS]++;
 		record->tallies[FST_CALLS_OUTERMOST]++;
+		barrier();
 		record->depth = 1;
 		state->top = frame;
 		/* Or the function would start before the clock was read. */
@@ -85,6 +86,8 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	}
 	record->tallies[FST_CALLS]++;
 	record->tallies[FST_CALLS_OUTERMOST] += is_outermost;
+	/* In case a signal handler jumps out of here; see recount_depth(). */
+	barrier();
 	record->depth++;
 	state->top = frame;
 	return true;
@@ -120,9 +123,10 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 	}
 	if (unlikely(site->flags & FST_HOOK_CUTS_TAIL))
 		record->tallies[FST_CALLS_CUT]++;
-	record->tallies[FST_CALLS_RETURNED]++;
 	record->depth--;
 	state->top = below;
+	barrier();
+	record->tallies[FST_CALLS_RETURNED]++;
 	return true;
 }
 

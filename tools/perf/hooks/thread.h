@@ -168,7 +168,8 @@ hot bool is_current(__u64 word)
 /*
  * Finds the thread without the CPU's number, which is slow to read. If is_current() holds for the
  * answer, then the thread that last had this fs base and this page of stack has been running ever
- * since. No other can have both meanwhile.
+ * since. No other can have both meanwhile. A child of vfork leaves no hint, as it runs on after
+ * giving them back.
  */
 hot __u64 hinted_word(__u64 address)
 {
@@ -260,7 +261,8 @@ hot bool hit_begin(struct hit *hit, __u64 address)
 	/* Wherever the signal stack is, its frames are inside those of the thread's own. */
 	if (unlikely(address - state->signal_stack < state->signal_stack_size))
 		address -= state->signal_stack;
-	else if (hinted_word(address) != hit->place.word)
+	else if (hinted_word(address) != hit->place.word &&
+		 !published->threads[slot_of(hit->place.word)].borrows_stack)
 		*hint_for(address) = hit->place.word ^ hint_key(address);
 	state->hits++;
 	hit->state = state;

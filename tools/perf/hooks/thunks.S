@@ -166,13 +166,13 @@ untimed_enter:
 	jz 7f
 	mov %rsi, (%rcx, %r8)
 	mov %rax, 8(%rcx, %r8)
-	mov %r8d, TOP(%rdx)
 	mov %eax, %eax
 	add %rax, %rcx
 	decl COUNTDOWN(%rcx)
-	movq $1, DEPTH(%rcx) /* and a weight of 0 */
 	incq CALLS(%rcx)
 	incq OUTERMOST(%rcx)
+	movq $1, DEPTH(%rcx) /* and a weight of 0 */
+	mov %r8d, TOP(%rdx)
 	charge UNTIMED
 	end fst_quick_enter
 

@@ -282,16 +282,20 @@ static void drain(struct fst_engine *base, uint64_t contexts)
 static int stop(struct fst_engine *base, uint64_t contexts)
 {
 	struct patch_engine *engine = engine_of(base);
+	struct fst_tsc_time stopped;
 
 	engine->is_resting = false;
 	if (contexts != FST_ALL_CONTEXTS ||
 	    !__atomic_exchange_n(&engine->memory.control->active, false, __ATOMIC_SEQ_CST))
 		return 0;
+	stopped = fst_tsc_time__now();
 	lock(engine);
+	engine->results.stopped = stopped;
 	ring_buffer__consume(engine->ended);
 	wait_for_hooks(engine);
 	fst_hook_results__for_each_slot(&engine->results, slot)
 		fst_hook_results__retire(&engine->results, slot);
+	engine->results.stopped = (struct fst_tsc_time){};
 	unlock(engine);
 	return 0;
 }

@@ -93,7 +93,7 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 		.arena_size = arena + FST_ARENA_SLACK,
 	};
 	config.arena_offset = payload->runtime_size;
-	config.arena_mask = arena - 1;
+	config.arena_mask = arena - sizeof(struct fst_hook_frame);
 	config.has_rdpid = has_rdpid();
 	config.has_fsbase = !!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE);
 	if (!config.has_fsbase)

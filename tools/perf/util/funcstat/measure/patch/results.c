@@ -177,13 +177,13 @@ static int add_ended_calls(const struct fst_hook_results *results, struct fst_ho
 	return err;
 }
 
-/* A thread's clocks at its end, or now. */
+/* A thread's clocks at its end, or when the hooks were stopped. */
 static struct fst_stamp last_stamp(const struct fst_hook_results *results, __u32 slot)
 {
 	const volatile struct fst_published *published = results->memory->published;
 	const volatile struct fst_thread_totals *thread = &published->threads[slot];
 	uint64_t ended_at = thread->ended_at, off_since = thread->off_since;
-	struct fst_tsc_time now = fst_tsc_time__now();
+	struct fst_tsc_time now = results->stopped.ns ? results->stopped : fst_tsc_time__now();
 	struct fst_stamp stamp = { .ticks = now.ticks };
 
 	for (size_t i = 0; i < FST_NR_TOTALS; i++)
@@ -299,12 +299,13 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 	struct book_entry *entry;
 	uint64_t nr_open, open_weight = 0;
 
+	/* A hook that outlasted a stop may have left an end here, for a call that is in the book. */
+	if (!record->tallies[FST_CALLS])
+		return 0;
 	if (!read_tallies(record, &tallies)) {
 		book->nr_damaged++;
 		return 0;
 	}
-	if (!tallies.tallies[FST_CALLS])
-		return 0;
 	entry = find_entry(results, book, id);
 	if (!entry)
 		return -ENOMEM;
@@ -332,9 +333,10 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 /* What has been allocated stays, for the slot's next thread. */
 static void clear_record(const struct fst_hook_results *results, struct fst_record *record)
 {
-	__u32 offset = record->series;
+	__u32 offset = record ? record->series : 0;
 
-	if (!record->tallies[FST_CALLS])
+	if (!record ||
+	    (!record->tallies[FST_CALLS] && !record->tallies[FST_CALLS_RETURNED] && !record->depth))
 		return;
 	for (size_t i = 0; offset && i < results->memory->runtime->config.nr_totals; i++)
 		clear_series(results, (struct fst_series *)at(results, offset) + i);
@@ -398,6 +400,8 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 			add_usage(usage, record);
 			clear_record(results, record);
 		}
+		for (size_t i = 0; i < FST_EXTRA_CONTEXTS; i++)
+			clear_record(results, record_of(results, state, nr_contexts(results) + i));
 		dropped = state->dropped;
 		if (dropped)
 			memset(at(results, dropped), 0, FST_DROPPED_SIZE);

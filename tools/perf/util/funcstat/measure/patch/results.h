@@ -4,7 +4,7 @@
 #define FST_MEASURE_PATCH_RESULTS_H
 
 #include "funcstat/measure/fold.h"
-#include "funcstat/measure/patch/memory.h"
+#include "funcstat/measure/patch/calibrate.h"
 #include "funcstat/measure/session.h"
 
 /* Accumulators, by identity. All zeros is none. */
@@ -33,6 +33,7 @@ struct fst_hook_results {
 	uint64_t *calls; /* for each context */
 	int nr_lanes;
 	uint32_t longest_period; /* of this run */
+	struct fst_tsc_time stopped; /* when the hooks were; all zeros while they run */
 	int err;
 };
 
