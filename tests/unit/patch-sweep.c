@@ -210,10 +210,11 @@ static void sweep_selection(struct fst_resolver *resolver, const struct fst_sele
 			    bool also_alone)
 {
 	const struct fst_plan_options options = { .exit_probe = FST_EXIT_AUTO };
-	const char *name = selection->functions[0]->object_name;
+	const char *name = selection->nr_functions ? selection->functions[0]->object_name : NULL;
 	struct fst_placer placer = { .options = &options };
 	struct sweep sweep = {};
 
+	assert_non_null(name);
 	assert_int_equal(fst_plan__of_selection(resolver, selection, &options, &sweep.plan), 0);
 	placer.plan = sweep.plan;
 	assert_int_equal(fst_gate_sites__find(&sweep.gates, &placer), 0);

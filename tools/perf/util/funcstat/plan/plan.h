@@ -49,10 +49,10 @@ struct fst_context {
 	const struct fst_function *function; /* exactly one of these two */
 	const struct fst_pair *pair;
 	bool hidden; /* a function that is followed only to start or stop pairs */
-	struct fst_shape *shape; /* of a user function; else NULL */
-	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
-	const char *exit_reason;
 	bool is_patched;
+	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
+	struct fst_shape *shape; /* of a user function; else NULL */
+	const char *exit_reason;
 	char *why_unpatched; /* of a user function; may be NULL */
 	struct fst_pair_trigger *triggers;
 	size_t nr_triggers;
