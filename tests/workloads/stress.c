@@ -103,9 +103,12 @@ static pid_t run_child(pid_t pid)
 	return pid;
 }
 
+static volatile sig_atomic_t signals_awaited;
+
 static void on_signal(int number)
 {
 	(void)number;
+	signals_awaited--;
 	call_hot(0);
 }
 
@@ -143,8 +146,10 @@ static void harassed(void *(*harass)(void *), long calls, long faults)
 
 	sigaltstack(&stack, NULL);
 	sigaction(SIGUSR1, &action, NULL);
+	/* Patched calls could all be over before the first. */
+	signals_awaited = harass == send_signals ? 100 : 0;
 	harasser = start_thread(harass, &self, 0);
-	for (long i = 0; i < calls; i++)
+	for (long i = 0; i < calls || signals_awaited > 0; i++)
 		call_hot(faults);
 	done = 1;
 	pthread_join(harasser, NULL);

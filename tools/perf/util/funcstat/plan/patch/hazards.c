@@ -5,7 +5,7 @@
 
 static const struct sign {
 	const char *symbol;
-	enum fst_hazard hazard;
+	unsigned int hazard;
 } signs[] = {
 	{ "swapcontext", FST_HAZARD_HAS_CONTEXTS },
 	{ "setcontext", FST_HAZARD_HAS_CONTEXTS },
@@ -24,7 +24,7 @@ static const struct sign {
 	{ "ProfilerStart", FST_HAZARD_SAMPLES_ITSELF },
 	{ "backtrace", FST_HAZARD_WALKS_STACKS },
 	{ "setitimer", FST_HAZARD_SETS_TIMERS },
-	{ "timer_create", FST_HAZARD_SETS_TIMERS },
+	{ "timer_create", FST_HAZARD_SETS_TIMERS | FST_HAZARD_SETS_ALARMS },
 	{ "alarm", FST_HAZARD_SETS_ALARMS },
 	{ "ualarm", FST_HAZARD_SETS_ALARMS },
 	{ "prctl", FST_HAZARD_MAY_DROP_TSC },
@@ -53,8 +53,8 @@ static unsigned int hazards_of_static(struct fst_object *object)
 		if (!fst_object__find_symbol(object, signs[i].symbol, &range))
 			hazards |= signs[i].hazard;
 	}
-	/* glibc brings backtrace() for its own use. */
-	return hazards & ~FST_HAZARD_WALKS_STACKS;
+	/* glibc brings backtrace() and setitimer() for its own use. */
+	return hazards & ~(FST_HAZARD_WALKS_STACKS | FST_HAZARD_SETS_TIMERS);
 }
 
 /* By the bytes of syscall and int $0x80, wherever they are, which errs on the safe side. */
