@@ -190,10 +190,10 @@ def test_intervals_of_a_sample_have_exact_calls(machine, sampled):
 @host_only
 @with_patches
 def test_counting_far_over_the_budget_goes_in_bursts(machine, frequent):
-    report = machine.stat(f"--max-overhead 1 -e task-clock -f hot {frequent} 40000000 20")
+    report = machine.stat(f"--max-overhead 0.2 -e task-clock -f hot {frequent} 12000000 200")
     calls = report["hot"]["calls"]
     assert calls["estimated"] is True and float(calls["pcnt-running"]) < 80
-    assert 20000000 < calls.value < 80000000
+    assert 6000000 < calls.value < 24000000
     assert "counting alone was over the budget" in report.text
 
 

@@ -97,7 +97,8 @@ def parts_removed(report):
 @pytest.mark.parametrize("exit_probe", [PATCHED, "sites", "return"])
 def test_the_probes_cost_is_removed_from_times(machine, exit_probe):
     """A busy machine can put one run's calibration far out, so the middle run is judged."""
-    arguments = f"--exit-probe {exit_probe} -f outer,inner {machine.build('timed.c')}"
+    program = machine.build("timed-chain.c" if exit_probe == "auto" else "timed.c")
+    arguments = f"--exit-probe {exit_probe} -f outer,inner {program}"
     runs = [parts_removed(machine.stat(arguments)) for _ in range(5)]
     parts = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
     assert all(0.6 < part < 1.8 for part in parts.values()), parts

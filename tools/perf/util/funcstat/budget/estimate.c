@@ -445,7 +445,7 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 	if (!err && bursts->saturated_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,
-			"the estimated totals may be many times too low, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
+			"the estimated totals may be many times too low or too high, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
 	else if (!err && bursts->gap_error_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
 		err = fst_strings__add(
 			warnings,

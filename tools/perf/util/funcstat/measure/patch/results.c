@@ -15,7 +15,8 @@ struct book_entry {
 	struct fst_accumulator_sums sums[];
 };
 
-#define at(results, offset) fst_hook_memory__at((results)->memory, offset)
+/* All but frames begin a unit. */
+#define at(results, offset) fst_hook_memory__at((results)->memory, (offset) & -FST_ARENA_UNIT)
 
 /* Each offset is read once, since a target may change it. */
 #define for_each_state(state, results, slot)                                             \
@@ -352,7 +353,8 @@ static void drop_frames(const struct fst_hook_results *results, struct fst_hook_
 	if (sp - state->signal_stack < state->signal_stack_size)
 		sp -= state->signal_stack;
 	for (size_t i = 0; i < FST_MAX_FRAMES; i++) {
-		const struct fst_hook_frame *frame = at(results, state->top);
+		const struct fst_hook_frame *frame =
+			fst_hook_memory__at(results->memory, state->top);
 		struct fst_record *record = at(results, frame->record);
 		__u32 calls = frame->repeats + 1;
 
