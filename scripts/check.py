@@ -15,7 +15,7 @@ from buildlib.cache import ROOT
 
 LOGS = ROOT / "build/logs"
 SUITES = "SUITES=" + " ".join(s for s in ("tests/e2e", "tests/stress") if (ROOT / s).is_dir())
-# The longest first. To keep within 40 minutes, the others get a subset.
+# The longest first. To save time, the others get a subset.
 WHOLE = ["arm64-newest", "x86-newest"]
 GUESTS = [*WHOLE, "x86-6.12", "arm64-6.12", "arm64-rt", "x86-6.1", "arm64-6.1"]
 
