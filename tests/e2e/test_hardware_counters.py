@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+from harness.engines import with_patches, with_uprobes
+
 PINNED = "env PERF_FUNCSTAT_PINNED=1 perf stat"
 CALLED = [
     *("leaf_10", "leaf_1000", "leaf_100000", "leaf_10000000", "branch_first_10", "framed_10"),
@@ -181,6 +183,7 @@ def set_online(machine, cpu, *states):
 @pytest.mark.needs("x86", "guest")
 @pytest.mark.boot("maxcpus=3 possible_cpus=70")
 @pytest.mark.parametrize("command", ["perf stat", PINNED], ids=["default", "pinned"])
+@with_uprobes
 def test_gaps_and_hotplug(machine, command):
     set_online(machine, 1, 0)
     assert machine.read("/sys/devices/system/cpu/online") == "0,2\n"
@@ -200,6 +203,20 @@ def test_gaps_and_hotplug(machine, command):
 
 @pytest.mark.needs("x86", "guest")
 @pytest.mark.boot("maxcpus=3 possible_cpus=70")
+@with_patches
+def test_patches_count_on_a_cpu_that_has_come_back_and_tell_of_the_gap(machine):
+    run = Hopper(machine)
+    set_online(machine, 1, 0, 1)
+    run.await_counters()
+    run.hop(0, 1)
+    block = run.finish()
+    assert (block.calls, block.value("page-faults")) == (10, 80)
+    assert any("a CPU came online" in warning for warning in block.warnings)
+
+
+@pytest.mark.needs("x86", "guest")
+@pytest.mark.boot("maxcpus=3 possible_cpus=70")
+@with_uprobes
 def test_calls_on_a_cpu_whose_counters_have_stopped_are_not_zeros(machine):
     run = Hopper(machine)
     run.hop(0, 1)

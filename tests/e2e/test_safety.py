@@ -44,11 +44,13 @@ def mismatches(block, expected):
     return [f"{block.object} {block.function}: {text}" for text in wrong]
 
 
-def check_programs(machine, expectations, cramped=""):
+def check_programs(machine, expectations, cramped="", faulting=""):
     """Measures all the programs in one run, since a run is slow in a guest.
 
-    The functions that `cramped` names may have no room for a patch, in some builds.
+    The functions that `cramped` names may have no room for a patch, in some builds. Those of
+    `faulting` have room only if a load may move, which the guests' static shell rules out.
     """
+    cramped += f" {faulting}" if machine.has("guest") else ""
     unpatched = dict.fromkeys(cramped.split(), ANY)
     names = ",".join(f"{path}:{name}" for path, table in expectations.items() for name in table)
     script = " && ".join(expectations)
@@ -183,7 +185,7 @@ def test_code_that_kernels_refuse_or_mistake(machine):
     programs = {build_awkward(machine): awkward(machine)}
     cramped = """lone_return loops_behind_entry falls_through has_side_door jumps_into_another
         may_jump_out exchange_first repeat_first"""
-    report = check_programs(machine, programs, cramped)
+    report = check_programs(machine, programs, cramped, faulting="unprobeable_first vector_first")
     assert any(warning.startswith("5 ") for warning in report["may_jump_out"].warnings)
 
 
@@ -216,7 +218,7 @@ def test_functions_that_would_notice_a_return_probe(machine):
         build(machine, "onlookers.c", cc, f"{flags} -fno-omit-frame-pointer"): table
         for cc, flags in BUILDS
     }
-    check_programs(machine, programs)
+    check_programs(machine, programs, faulting="reads_through_frame")
 
 
 @with_both_engines

@@ -32,6 +32,7 @@ struct cpu {
 	struct perf_cpu_map *map;
 	struct slot *slots; /* one for each event */
 	bool type_known;
+	unsigned int nr_reopens;
 	/*
 	 * A disabled group of two. Going offline breaks it up, which a read shows without
 	 * interrupting the CPU, as reading a live counter would.
@@ -505,8 +506,14 @@ int bpf_pmu__reopen(struct bpf_pmu *pmu, int cpu)
 	if (!is_possible(pmu, cpu))
 		return -EINVAL;
 	fst_verbose("opening the counters of CPU %d, which has come online", cpu);
+	pmu->cpus[cpu].nr_reopens++;
 	close_cpu(pmu, &pmu->cpus[cpu]);
 	return open_cpu(pmu, &pmu->cpus[cpu]) ?: fill_cpu(pmu, cpu);
+}
+
+unsigned int bpf_pmu__nr_reopens(const struct bpf_pmu *pmu, int cpu)
+{
+	return is_possible(pmu, cpu) ? pmu->cpus[cpu].nr_reopens : 0;
 }
 
 int bpf_pmu__read(const struct bpf_pmu *pmu, unsigned int counter, int cpu,

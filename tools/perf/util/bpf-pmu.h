@@ -54,6 +54,7 @@ int bpf_pmu__fill(struct bpf_pmu *pmu, int map_fd);
 bool bpf_pmu__is_stale(struct bpf_pmu *pmu, int cpu);
 /* The new counts and times start from zero. */
 int bpf_pmu__reopen(struct bpf_pmu *pmu, int cpu);
+unsigned int bpf_pmu__nr_reopens(const struct bpf_pmu *pmu, int cpu);
 
 struct bpf_pmu_reading {
 	uint64_t count;

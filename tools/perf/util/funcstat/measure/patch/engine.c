@@ -306,6 +306,13 @@ static void rest(struct fst_engine *base)
 	engine_of(base)->is_resting = true;
 }
 
+/* The BPF engine has reopened the counters by now. */
+static int maintain(struct fst_engine *base)
+{
+	fst_publisher__follow_cpus(&engine_of(base)->publisher);
+	return 0;
+}
+
 static void close_engine(struct fst_engine *base)
 {
 	struct patch_engine *engine = engine_of(base);
@@ -579,7 +586,13 @@ static int add_doubts(struct fst_totals *totals, const struct patch_engine *engi
 				fst_publisher__skipped_events(&engine->publisher, event->counter) :
 				0;
 
-		if (skipped)
+		if (event->source == FST_SOURCE_COUNTER &&
+		    fst_publisher__has_had_gap(&engine->publisher, event->counter))
+			err = fst_strings__add(
+				&totals->warnings,
+				"%s may be too low: a CPU came online, and for a moment the hooks did not count there; --user-probe=uprobe estimates such calls",
+				event->name);
+		else if (skipped)
 			err = fst_strings__add(
 				&totals->warnings,
 				"%s may be too low: the kernel kept %" PRIu64
@@ -626,6 +639,7 @@ const struct fst_engine_ops fst_patch_engine_ops = {
 	.progress = read_progress,
 	.calls = count_calls,
 	.probe_time = probe_time,
+	.maintain = maintain,
 	.set_period = set_period,
 	.rest = rest,
 };

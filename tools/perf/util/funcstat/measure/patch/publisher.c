@@ -23,8 +23,12 @@
 
 static int keep_fd(struct fst_publisher *publisher, int fd)
 {
-	int err = fd < 0 ? fd : fst_array__add(publisher->fds, publisher->nr_fds, fd);
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* the guard adds some too */
+	int err;
 
+	pthread_mutex_lock(&lock);
+	err = fd < 0 ? fd : fst_array__add(publisher->fds, publisher->nr_fds, fd);
+	pthread_mutex_unlock(&lock);
 	if (err && fd >= 0)
 		close(fd);
 	return err;
@@ -84,7 +88,8 @@ static int attach_doorbell(struct fst_publisher *publisher, int runtime_fd)
 	return publisher->skeleton->links.on_doorbell ? 0 : -errno;
 }
 
-static int attach_counter(struct fst_publisher *publisher, unsigned int counter)
+/* On the CPUs from `first` up to `end`. */
+static int attach_counter(struct fst_publisher *publisher, unsigned int counter, int first, int end)
 {
 	const struct perf_event_attr *asked = bpf_pmu__attr(publisher->pmu, counter);
 	struct perf_event_attr attr = { .type = asked->type,
@@ -95,7 +100,7 @@ static int attach_counter(struct fst_publisher *publisher, unsigned int counter)
 	bool is_tracepoint = attr.type == PERF_TYPE_TRACEPOINT;
 	struct publish_bpf *skeleton = publisher->skeleton;
 
-	for (int cpu = 0; cpu < fst_cpus__nr_ids(); cpu++) {
+	for (int cpu = first; cpu < end; cpu++) {
 		int fd, err;
 
 		/* A tracepoint runs its program on every CPU, whether the event counts or not. */
@@ -180,7 +185,8 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 	if (has_uprobe_multi())
 		bpf_program__set_expected_attach_type(skeleton->progs.on_doorbell,
 						      BPF_TRACE_UPROBE_MULTI);
-	err = publish_bpf__load(skeleton);
+	publisher->nr_reopens = calloc(fst_cpus__nr_ids(), sizeof(*publisher->nr_reopens));
+	err = publisher->nr_reopens ? publish_bpf__load(skeleton) : -ENOMEM;
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_new_task, "task_newtask");
@@ -190,7 +196,7 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 		attach_hook(publisher, skeleton->progs.on_resume, "sched_exit_tp");
 	err = err ?: find_tsc_flag(publisher, options);
 	for (unsigned int i = 0; !err && i < nr_counters(publisher); i++)
-		err = attach_counter(publisher, i);
+		err = attach_counter(publisher, i, 0, fst_cpus__nr_ids());
 	err = err ?: attach_doorbell(publisher, runtime_fd);
 	if (err)
 		return err;
@@ -208,6 +214,7 @@ static void *detach(void *data)
 	while (publisher->nr_fds)
 		close(publisher->fds[--publisher->nr_fds]);
 	free(publisher->fds);
+	free(publisher->nr_reopens);
 	publish_bpf__destroy(publisher->skeleton);
 	return NULL;
 }
@@ -234,6 +241,36 @@ void fst_publisher__exit(struct fst_publisher *publisher)
 		detach(publisher);
 	}
 	*publisher = (struct fst_publisher){};
+}
+
+static bool is_per_cpu(const struct fst_publisher *publisher, unsigned int counter)
+{
+	return bpf_pmu__attr(publisher->pmu, counter)->type != PERF_TYPE_TRACEPOINT;
+}
+
+void fst_publisher__follow_cpus(struct fst_publisher *publisher)
+{
+	for (int cpu = 0; publisher->pmu && cpu < fst_cpus__nr_ids(); cpu++) {
+		unsigned int nr_reopens = bpf_pmu__nr_reopens(publisher->pmu, cpu);
+
+		if (nr_reopens == publisher->nr_reopens[cpu])
+			continue;
+		publisher->nr_reopens[cpu] = nr_reopens;
+		publisher->has_had_gap = true;
+		for (unsigned int i = 0; i < nr_counters(publisher); i++) {
+			if (is_per_cpu(publisher, i))
+				attach_counter(publisher, i, cpu, cpu + 1);
+		}
+	}
+}
+
+bool fst_publisher__has_had_gap(const struct fst_publisher *publisher, unsigned int counter)
+{
+	bool has_gap = publisher->has_had_gap;
+
+	for (int cpu = 0; !has_gap && cpu < fst_cpus__nr_ids(); cpu++)
+		has_gap = bpf_pmu__is_stale(publisher->pmu, cpu);
+	return has_gap && is_per_cpu(publisher, counter);
 }
 
 void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot)
@@ -272,6 +309,7 @@ static int64_t count_runs(const struct fst_publisher *publisher, unsigned int co
 /* Events go on meanwhile, so both ends are read in the order that can only hide a skip. */
 void fst_publisher__reset(struct fst_publisher *publisher)
 {
+	publisher->has_had_gap = false;
 	for (unsigned int i = 0; i < nr_counters(publisher); i++) {
 		int64_t runs = count_runs(publisher, i);
 

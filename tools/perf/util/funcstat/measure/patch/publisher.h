@@ -9,7 +9,9 @@
 /* All zeros is none. */
 struct fst_publisher {
 	struct publish_bpf *skeleton;
-	const struct bpf_pmu *pmu;
+	struct bpf_pmu *pmu;
+	unsigned int *nr_reopens; /* of each CPU's counters, when we last followed them */
+	bool has_had_gap;
 	int *fds; /* links and events */
 	size_t nr_fds;
 	int64_t skipped_before[FST_HOOK_MAX_COUNTERS];
@@ -25,6 +27,10 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 void fst_publisher__exit(struct fst_publisher *publisher);
 /* Before a process has FST_HAZARD_MAY_DROP_TSC. It slows every system call on the machine. */
 void fst_publisher__watch_tsc(struct fst_publisher *publisher);
+/* Counts again on the CPUs whose counters have been reopened. */
+void fst_publisher__follow_cpus(struct fst_publisher *publisher);
+/* Whether, since the last reset, a CPU has been online without the counter. */
+bool fst_publisher__has_had_gap(const struct fst_publisher *publisher, unsigned int counter);
 void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot);
 /* How many of a counter's events, in any task, the kernel has kept from us since the last reset. */
 uint64_t fst_publisher__skipped_events(const struct fst_publisher *publisher, unsigned int counter);
