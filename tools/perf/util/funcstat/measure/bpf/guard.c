@@ -10,6 +10,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "funcstat/base/thread.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
@@ -202,15 +203,10 @@ static void *run(void *data)
 
 static int start_thread(struct fst_guard *guard)
 {
-	sigset_t all, usual;
-	int err;
+	int err = fst_thread__start(&guard->thread, run, guard);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &usual);
-	err = pthread_create(&guard->thread, NULL, run, guard);
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	if (err)
-		return fst_error(-err, "cannot start a thread: %s.", strerror(err));
+		return fst_error(err, "cannot start a thread: %s.", strerror(-err));
 	guard->has_thread = true;
 	TEMP_FAILURE_RETRY(sem_wait(&guard->ready));
 	return guard->start_error;

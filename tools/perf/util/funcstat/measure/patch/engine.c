@@ -8,13 +8,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "funcstat/base/thread.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/engine.h"
@@ -99,20 +99,16 @@ static void *reap(void *data)
 static int start_reaper(struct patch_engine *engine)
 {
 	int fd = eventfd(0, EFD_CLOEXEC), err;
-	sigset_t all, usual;
 
 	if (fd < 0)
 		return -errno;
 	engine->reaper_fd = fd;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &usual);
-	err = pthread_create(&engine->reaper, NULL, reap, engine);
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	err = fst_thread__start(&engine->reaper, reap, engine);
 	if (err) {
 		close(fd);
 		engine->reaper_fd = 0;
 	}
-	return -err;
+	return err;
 }
 
 static uint64_t open_calls(const struct patch_engine *engine, __u32 slot, uint64_t contexts)

@@ -192,23 +192,20 @@ int fst_patch_points__add_landings(struct fst_patch_points *points, const struct
 	return err;
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare_points(const void *left, const void *right)
 {
 	const struct fst_patch_point *a = left, *b = right;
 	const struct fst_object *x = a->at.code->image->object, *y = b->at.code->image->object;
 
-	return strcmp(x->path, y->path)					 ?:
-		       COMPARE((uintptr_t)x, (uintptr_t)y)		 ?:
-		       COMPARE(a->at.insn->address, b->at.insn->address) ?:
-		       COMPARE(a->is_after, b->is_after)		 ?:
-		       COMPARE(a->role, b->role)			 ?:
-		       COMPARE(a->context, b->context);
+	return strcmp(x->path, y->path)					     ?:
+		       fst_compare((uintptr_t)x, (uintptr_t)y)		     ?:
+		       fst_compare(a->at.insn->address, b->at.insn->address) ?:
+		       fst_compare(a->is_after, b->is_after)		     ?:
+		       fst_compare(a->role, b->role)			     ?:
+		       fst_compare(a->context, b->context);
 }
 
 void fst_patch_points__sort(struct fst_patch_points *points)
 {
-	if (points->nr)
-		qsort(points->items, points->nr, sizeof(*points->items), compare_points);
+	fst_array__sort(points->items, points->nr, compare_points);
 }

@@ -245,7 +245,7 @@ static int compare_labels(const void *left, const void *right)
 {
 	const struct label *a = left, *b = right;
 
-	return (a->entry > b->entry) - (a->entry < b->entry);
+	return fst_compare(a->entry, b->entry);
 }
 
 static void link_loops(struct assembler *as)

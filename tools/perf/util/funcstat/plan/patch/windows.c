@@ -312,7 +312,7 @@ static int compare_windows(const void *left, const void *right)
 {
 	const struct fst_window *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return fst_compare(a->start, b->start);
 }
 
 static int keep_windows(struct fst_patched_file *file, const struct search *search,
@@ -329,8 +329,7 @@ static int keep_windows(struct fst_patched_file *file, const struct search *sear
 		*moves_faults |= run->nr_faults;
 		err = fst_array__add(file->windows, file->nr_windows, window);
 	}
-	if (file->nr_windows)
-		qsort(file->windows, file->nr_windows, sizeof(*file->windows), compare_windows);
+	fst_array__sort(file->windows, file->nr_windows, compare_windows);
 	return err;
 }
 

@@ -142,15 +142,13 @@ static int compare_with_moved(const void *key, const void *item)
 	uint64_t address = *(const uint64_t *)key;
 	const struct fst_moved_insn *moved = item;
 
-	return (address > moved->address) - (address < moved->address);
+	return fst_compare(address, moved->address);
 }
 
 static const struct fst_moved_insn *find_moved(const struct fst_patched_file *file,
 					       uint64_t address)
 {
-	return file->nr_moved ? bsearch(&address, file->moved, file->nr_moved, sizeof(*file->moved),
-					compare_with_moved) :
-				NULL;
+	return fst_array__search(&address, file->moved, file->nr_moved, compare_with_moved);
 }
 
 /* See FST_BREAKPOINT. */

@@ -58,9 +58,7 @@ static int compare_with_mapping(const void *key, const void *item)
 
 const struct fst_mapping *fst_maps__find(const struct fst_maps *maps, uint64_t address)
 {
-	return maps->nr ? bsearch(&address, maps->items, maps->nr, sizeof(*maps->items),
-				  compare_with_mapping) :
-			  NULL;
+	return fst_array__search(&address, maps->items, maps->nr, compare_with_mapping);
 }
 
 uint64_t fst_maps__room_below(const struct fst_maps *maps, uint64_t address, uint64_t size)

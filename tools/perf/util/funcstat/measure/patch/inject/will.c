@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "funcstat/base/thread.h"
+
 /* The kernel clears the "tid address" of every thread that ends, except a process's last. */
 #define NR_THREADS 2
 
@@ -45,7 +47,6 @@ static void *await_death(void *data)
 int fst_will__new(volatile __u32 *word, struct fst_will **result)
 {
 	struct fst_will *will = calloc(1, sizeof(*will));
-	sigset_t all, usual;
 	int err = 0;
 
 	*result = will;
@@ -54,12 +55,9 @@ int fst_will__new(volatile __u32 *word, struct fst_will **result)
 	will->word = word;
 	sem_init(&will->ready, 0, 0);
 	sem_init(&will->revoked, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &usual);
 	while (will->nr_threads < NR_THREADS &&
-	       !(err = -pthread_create(&will->threads[will->nr_threads], NULL, await_death, will)))
+	       !(err = fst_thread__start(&will->threads[will->nr_threads], await_death, will)))
 		will->nr_threads++;
-	pthread_sigmask(SIG_SETMASK, &usual, NULL);
 	for (int i = 0; i < will->nr_threads; i++)
 		TEMP_FAILURE_RETRY(sem_wait(&will->ready));
 	return err ?: will->err;
