@@ -3,7 +3,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <poll.h>
 #include <pthread.h>
@@ -18,41 +17,12 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/engine.h"
-#include "funcstat/measure/bpf/gates.h"
-#include "funcstat/measure/patch/calibrate.h"
-#include "funcstat/measure/patch/inject/helper.h"
-#include "funcstat/measure/patch/publisher.h"
-#include "funcstat/measure/patch/results.h"
-#include "funcstat/plan/patch/hazards.h"
+#include "funcstat/measure/patch/state.h"
 
 #define REAP_PERIOD_MS 100
 /* For a thread that was preempted in a hook. */
 #define LONGEST_BUSY_WAIT_NS (100 * FST_NS_PER_MS)
 #define BUSY_WAIT_US 50
-
-struct patch_engine {
-	struct fst_engine base; /* first */
-	const struct fst_session_options *options;
-	struct fst_gates *gates;
-	struct fst_hook_memory memory;
-	struct fst_publisher publisher;
-	struct fst_hook_costs costs;
-	struct fst_helper helper;
-	struct ring_buffer *ended;
-	pthread_t reaper;
-	int reaper_fd; /* ends that thread; 0 if there is none */
-
-	/* The rest is under the lock, as is `ended`. */
-	pthread_mutex_t lock;
-	struct fst_hook_results results;
-	uint64_t draining;
-	bool is_resting; /* stopped, but with the gates in */
-	uint64_t nr_missed; /* processes */
-	uint64_t held_in_calls_ns;
-	uint64_t gate_time_ns;
-	struct fst_strings warnings;
-	struct fst_attach_notes notes;
-};
 
 static struct patch_engine *engine_of(struct fst_engine *base)
 {
@@ -67,16 +37,6 @@ static int reap_slot(void *data, void *record, size_t size __attribute__((unused
 	fst_hook_results__retire(&engine->results, slot);
 	fst_publisher__free_slot(&engine->publisher, slot);
 	return 0;
-}
-
-static void lock(struct patch_engine *engine)
-{
-	pthread_mutex_lock(&engine->lock);
-}
-
-static void unlock(struct patch_engine *engine)
-{
-	pthread_mutex_unlock(&engine->lock);
 }
 
 static void *reap(void *data)
@@ -109,118 +69,6 @@ static int start_reaper(struct patch_engine *engine)
 		engine->reaper_fd = 0;
 	}
 	return err;
-}
-
-static uint64_t open_calls(const struct patch_engine *engine, __u32 slot, uint64_t contexts)
-{
-	uint64_t calls = 0;
-
-	for (size_t i = 0; i < engine->options->plan->nr_contexts; i++) {
-		if (contexts == FST_ALL_CONTEXTS || (i < 64 && contexts >> i & 1))
-			calls += fst_hook_results__calls(&engine->results, slot, i, true);
-	}
-	return calls;
-}
-
-static bool is_in_call(struct patch_engine *engine, pid_t tid)
-{
-	fst_hook_results__for_each_slot(&engine->results, slot) {
-		const volatile struct fst_thread_totals *thread =
-			&engine->memory.published->threads[slot];
-
-		if ((pid_t)thread->tid == tid && !thread->ended_at)
-			return open_calls(engine, slot, FST_ALL_CONTEXTS);
-	}
-	return false;
-}
-
-static void note_miss(struct patch_engine *engine, const char *comm, const char *cause,
-		      const char *reason)
-{
-	lock(engine);
-	engine->nr_missed++;
-	fst_strings__add(&engine->warnings, "some calls in %s may be missing: %s%s; %s", comm,
-			 cause, reason, "use --user-probe=uprobe");
-	unlock(engine);
-}
-
-static void note_refusal(struct patch_engine *engine, const struct fst_helper_message *message)
-{
-	char reason[sizeof("it ") + sizeof(message->reason)];
-
-	snprintf(reason, sizeof(reason), "it %s", message->reason);
-	lock(engine);
-	fst_causes__add(&engine->notes.unpatched, reason, message->comm);
-	unlock(engine);
-}
-
-/* Returns the helper's last message. */
-static int follow_helper(struct patch_engine *engine, const struct fst_gate *gate,
-			 struct fst_helper_message *message)
-{
-	struct fst_helper_request request = {
-		gate->tid,
-		.is_held = gate->ticket,
-		.is_tsc_watched = engine->publisher.is_tsc_watched,
-		.hazards = gate->site_flags & FST_SITE_SWITCHES ? FST_HAZARD_SWITCHES_STACKS : 0,
-	};
-	int err = fst_helper__ask(&engine->helper, &request);
-
-	while (!err && !(err = fst_helper__next(&engine->helper, message))) {
-		if (message->news >= FST_HELPER_DONE)
-			break;
-		if (message->news == FST_HELPER_SEIZED) {
-			fst_gate__open(gate);
-			continue;
-		}
-		if (message->news == FST_HELPER_MAY_DROP_TSC) {
-			fst_publisher__watch_tsc(&engine->publisher);
-			request.is_tsc_watched = engine->publisher.is_tsc_watched;
-			err = fst_helper__ask(&engine->helper, &request);
-			continue;
-		}
-		fst_verbose("Process %d (%s) gets uprobes, because it %s.", message->pid,
-			    message->comm, message->reason);
-		if (message->err)
-			fst_debug("the last error there: %s", strerror(-message->err));
-		note_refusal(engine, message);
-		fst_gate__fall_back(gate);
-		err = fst_helper__ask(&engine->helper, &request);
-	}
-	return err;
-}
-
-static bool inspect(void *data, const struct fst_gate *gate)
-{
-	struct patch_engine *engine = data;
-	struct fst_helper_message message = {};
-	bool was_in_call = is_in_call(engine, gate->tid);
-	uint64_t since = fst_clock__now();
-	int err = follow_helper(engine, gate, &message);
-
-	fst_debug("process %d was looked at for %.2f ms, and stopped for %.2f", message.pid,
-		  (double)(fst_clock__now() - since) / FST_NS_PER_MS,
-		  (double)message.stopped_ns / FST_NS_PER_MS);
-	if (err)
-		note_miss(engine, "a process", "perf's helper has been killed", "");
-	else if (message.news == FST_HELPER_STUCK)
-		note_miss(engine, message.comm,
-			  "its patches could not be brought up to date, because it ",
-			  message.reason);
-	else if (message.has_changed && (gate->site_flags & FST_SITE_LATE))
-		note_miss(
-			engine, message.comm,
-			"its loader is unknown, so nothing was measured before a file's own start",
-			"");
-	lock(engine);
-	/* Without a refusal, the process has patches. */
-	engine->notes.walks_from_signals |= message.hazards & FST_HAZARD_SAMPLES_ITSELF &&
-					    message.hazards & FST_HAZARD_HANDLES_SIGNALS &&
-					    !message.reason[0];
-	engine->gate_time_ns += message.cpu_ns;
-	engine->held_in_calls_ns += was_in_call ? fst_clock__now() - since : 0;
-	unlock(engine);
-	return message.has_changed;
 }
 
 static int follow(struct fst_engine *base __attribute__((unused)),
@@ -428,7 +276,7 @@ static int open_engine(struct fst_session *session, const struct fst_session_opt
 		close_engine(&engine->base);
 		return 0;
 	}
-	fst_gates__set_inspector(engine->gates, inspect, engine);
+	fst_gates__set_inspector(engine->gates, fst_patch_engine__inspect, engine);
 	*result = &engine->base;
 	return 0;
 }
@@ -527,77 +375,6 @@ static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 	return time;
 }
 
-static int add_misses(struct fst_totals *totals, const struct patch_engine *engine,
-		      uint64_t nr_damaged)
-{
-	const volatile __u64 *refusals = engine->memory.published->refusals;
-	uint64_t no_memory = engine->memory.arena->no_memory,
-		 no_thread = engine->memory.arena->no_thread;
-	struct fst_strings *warnings = &totals->warnings;
-	int err = fst_strings__add_all(warnings, &engine->warnings);
-
-	totals->probes_missed = engine->nr_missed + no_memory + no_thread + nr_damaged;
-	totals->probes_missed += *engine->helper.nr_debugged;
-	if (!err && *engine->helper.nr_debugged)
-		err = fst_strings__add(
-			warnings,
-			"partial: a debugger stopped a target, so its patches were removed, and later calls in it are missing; use --user-probe=uprobe");
-	if (!err && no_memory)
-		err = fst_strings__add(
-			warnings,
-			"%" PRIu64
-			" calls were missed because the hooks' memory was full; measure fewer functions",
-			no_memory);
-	if (!err && no_thread)
-		err = fst_strings__add(
-			warnings,
-			"%" PRIu64 " calls were missed because %s; use --user-probe=uprobe",
-			no_thread,
-			refusals[FST_NO_TSC] ?
-				"the thread had given up the right to read the clock" :
-			refusals[FST_NO_FREE_SLOT] ?
-				"more threads were calling than the hooks can hold" :
-				"the hooks could not tell the thread, as when a debugger steps through them");
-	if (!err && nr_damaged)
-		err = fst_strings__add(
-			warnings,
-			"partial: a target wrote over the hooks' results, so any figure may be wrong; use --user-probe=uprobe");
-	return err;
-}
-
-static int add_doubts(struct fst_totals *totals, const struct patch_engine *engine)
-{
-	const struct fst_session_options *options = engine->options;
-	int err = 0;
-
-	if (engine->held_in_calls_ns && options->nr_events)
-		err = fst_strings__add(
-			&totals->warnings,
-			"calls that loaded a library include about %.1f ms in all, and some context switches, while perf looked at it; --user-probe=uprobe adds none",
-			(double)engine->held_in_calls_ns / FST_NS_PER_MS);
-	for (size_t e = 0; !err && e < options->nr_events; e++) {
-		const struct fst_event *event = &options->events[e];
-		uint64_t skipped =
-			event->source == FST_SOURCE_COUNTER ?
-				fst_publisher__skipped_events(&engine->publisher, event->counter) :
-				0;
-
-		if (event->source == FST_SOURCE_COUNTER &&
-		    fst_publisher__has_had_gap(&engine->publisher, event->counter))
-			err = fst_strings__add(
-				&totals->warnings,
-				"%s may be too low: a CPU came online, and for a moment the hooks did not count there; --user-probe=uprobe estimates such calls",
-				event->name);
-		else if (skipped)
-			err = fst_strings__add(
-				&totals->warnings,
-				"%s may be too low: the kernel kept %" PRIu64
-				" of them, in any process, from the hooks; --user-probe=uprobe sees all",
-				event->name, skipped);
-	}
-	return err;
-}
-
 static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 {
 	struct patch_engine *engine = engine_of(base);
@@ -609,8 +386,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 	nr_damaged = fst_hook_results__read(&engine->results, totals);
 	totals->gate_time_ns = engine->gate_time_ns;
 	totals->probe_hits = fst_hook_results__usage(&engine->results).hits;
-	err = nr_damaged < 0 ? (int)nr_damaged : add_misses(totals, engine, nr_damaged);
-	err = err ?: add_doubts(totals, engine);
+	err = nr_damaged < 0 ? (int)nr_damaged : fst_patch_engine__warn(engine, nr_damaged, totals);
 	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->notes);
 	unlock(engine);
 	for (size_t i = 0; !err && i < totals->nr_blocks; i++) {
