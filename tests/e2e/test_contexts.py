@@ -94,10 +94,45 @@ def test_strings(machine, steps):
     assert calls_by_key(report) == {
         "/no1": 2,
         "/no2": 1,
-        long[:31]: 1,
+        long: 1,
         "fifteen-letters": 1,
         "./steps": 1,
     }
+
+
+@host
+def test_long_strings_are_told_apart(steps):
+    lengths = (30, 31, 32, 62, 63, 300, 4095)
+    paths = ["/".ljust(length - 1, "x") + last for length in lengths for last in "ab"]
+    calls = {path: 1 + index % 3 for index, path in enumerate(paths)}
+    report = steps(f"{CHDIR} --by filename", " ".join(f"{path} " * calls[path] for path in paths))
+    assert calls_by_key(report) == calls
+    assert "are cut" not in report.text
+
+
+@host
+def test_strings_longer_than_a_path_are_marked(steps):
+    longest = "/".ljust(4095, "x")
+    report = steps(f"{CHDIR} --by filename", f"{longest} {longest}a {longest}{'b' * 900}")
+    assert calls_by_key(report) == {longest: 1, f"{longest}...": 2}
+    assert "longer than 4095 bytes are cut" in report.text
+
+
+@host
+def test_strings_that_find_no_room_share_the_overflow_block(machine):
+    source = """
+    #include <stdio.h>
+    #include <unistd.h>
+    int main(void)
+    {
+        char path[4000];
+        for (int i = 0; i < 600; i++)
+            snprintf(path, sizeof(path), "/%-3900d", i), (void)!chdir(path);
+    }"""
+    program = machine.build("many-paths.c", text=source)
+    calls = calls_by_key(machine.stat(f"-e page-faults {CHDIR} --by filename {program}"))
+    kept = 65536 // (3901 // 31)
+    assert calls == {f"/{i:<3900}": 1 for i in range(kept)} | {"(others)": 600 - kept}
 
 
 @host

@@ -6,21 +6,26 @@
 #include "tally.h"
 
 #define FST_CACHE_LINE 64
-#define FST_KEY_TEXT_SIZE 32
+#define FST_KEY_PIECE_SIZE 32
 
 enum fst_key_kind {
 	FST_KEY_NONE,
 	FST_KEY_UNSIGNED,
 	FST_KEY_SIGNED,
 	FST_KEY_TEXT,
+	FST_KEY_NO_ROOM, /* a text that could not be kept: its calls go to the overflow block */
 };
 
-/* A value of --by. Every unused byte must be zero. */
-struct fst_key {
-	__u64 kind;
+/*
+ * A value of --by. Every unused byte must be zero. A long text has only its last piece here. All
+ * that comes before is a key too, which is kept once in the prefixes map and known by its number.
+ */
+struct fst_block_key {
+	__u32 kind;
+	__u32 prefix; /* or 0 */
 	union {
 		__u64 number;
-		char text[FST_KEY_TEXT_SIZE];
+		char text[FST_KEY_PIECE_SIZE];
 	};
 };
 
@@ -30,7 +35,7 @@ struct fst_block_id {
 	__u32 cpu;
 	__u32 tid;
 	__u32 reserved;
-	struct fst_key key;
+	struct fst_block_key key;
 };
 
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */

@@ -58,6 +58,8 @@ static __always_inline __u32 choose_block(struct thread *thread, __u32 context)
 
 	if (thread->calibrates || !(config.by_thread || id->cgroup || id->key.kind))
 		return plain_block(context);
+	if (id->key.kind == FST_KEY_NO_ROOM)
+		return plain_block(context);
 
 	id->context = context;
 	id->cpu = config.by_cpu ? bpf_get_smp_processor_id() : 0;

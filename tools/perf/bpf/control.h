@@ -41,6 +41,7 @@ struct fst_counts {
 	__u64 misses[FST_NR_MISSES];
 	__u32 keyed_blocks;
 	__u32 last_page;
+	__u32 last_prefix;
 	__u32 pid_level; /* of our own pid namespace */
 	__u32 seeded;
 } __attribute__((aligned(FST_CACHE_LINE)));

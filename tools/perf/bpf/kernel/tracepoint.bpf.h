@@ -7,24 +7,15 @@
 #ifndef FST_TRACEPOINT_BPF_H
 #define FST_TRACEPOINT_BPF_H
 
+#include "../keys.bpf.h"
 #include "filter.h"
 #include "functions.bpf.h"
 
 /* Anything else would hide the hit from every perf event on the tracepoint, in any process. */
 #define LET_OTHERS_SEE 1
 
-#define MAX_STRING 4096
-#define PIECE 32
-#define UNREADABLE_KEY "(unreadable)"
-
 DEFINE_SHARED_ARRAY(filters, struct fst_filter); /* by pair */
 DEFINE_SHARED_ARRAY(patterns, struct fst_pattern);
-
-struct string {
-	__u64 address;
-	__u32 size; /* at most, without the NUL */
-	__u32 in_user_memory;
-};
 
 VERIFIED_ONCE find_string(const struct fst_field *field, __u64 record, struct string *string)
 {
@@ -55,31 +46,6 @@ VERIFIED_ONCE find_string(const struct fst_field *field, __u64 record, struct st
 	return 0;
 }
 
-/* Reads up to PIECE - 1 characters and a NUL. Returns how many characters, or a negative errno. */
-static __always_inline long read_piece(struct string *string, char *piece)
-{
-	__u64 size = string->size + 1ULL;
-	long length;
-
-	/* A NULL pointer is an empty string, as many system calls take it. */
-	if (!string->address)
-		return 0;
-	barrier_var(size);
-	if (size > PIECE)
-		size = PIECE;
-	if (string->in_user_memory)
-		length = bpf_probe_read_user_str(piece, size, (void *)string->address);
-	else
-		length = bpf_probe_read_kernel_str(piece, size, (void *)string->address);
-	if (length <= 0) {
-		atomic_add(kernel_state.unreadable_strings, 1);
-		return -1;
-	}
-	string->address += length - 1;
-	string->size -= length - 1;
-	return length - 1;
-}
-
 struct matching {
 	struct string string;
 	struct fst_positions positions;
@@ -103,8 +69,10 @@ VERIFIED_ONCE match_piece(struct matching *matching)
 	if (!matching)
 		return 0;
 	length = read_piece(&matching->string, matching->piece);
-	if (length < 0)
+	if (length < 0) {
+		atomic_add(kernel_state.unreadable_strings, 1);
 		matching->positions = (struct fst_positions){};
+	}
 	for (long i = 0; i < PIECE - 1; i++) {
 		if (i >= length || !match_character(matching, i))
 			return 0;
@@ -126,7 +94,7 @@ VERIFIED_ONCE string_matches(const struct fst_test *test, __u64 record)
 		return 0;
 	matching.pattern = test->value;
 	find_string(&test->field, record, &matching.string);
-	bpf_loop(MAX_STRING / (PIECE - 1) + 1, match_next_piece, &matching, 0);
+	bpf_loop(MAX_PIECES, match_next_piece, &matching, 0);
 	pattern = array_entry(patterns, test->value);
 	return pattern && fst_pattern__is_final(pattern, &matching.positions);
 }
@@ -163,7 +131,7 @@ VERIFIED_ONCE run_test(__u32 pair, __u64 index, __u64 record)
 }
 
 /* Returns 0 if the pair's --where rejects the record. Otherwise fills in its --by, if it has one. */
-VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_key *key)
+VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_block_key *key)
 {
 	struct fst_filter *filter = array_entry(filters, pair);
 	struct string string = {};
@@ -179,18 +147,15 @@ VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_key *key)
 	}
 
 	if (filter->key.kind >= FST_FIELD_FIRST_STRING) {
-		key->kind = FST_KEY_TEXT;
 		find_string(&filter->key, record, &string);
-		if (read_piece(&string, key->text) < 0)
-			__builtin_memcpy(key->text, UNREADABLE_KEY, sizeof(UNREADABLE_KEY));
+		if (!read_text_key(&string, key))
+			atomic_add(kernel_state.unreadable_strings, 1);
 	} else if (filter->key.kind) {
 		key->kind = filter->key.is_signed ? FST_KEY_SIGNED : FST_KEY_UNSIGNED;
 		key->number = read_number(&filter->key, record);
 	}
 	return 1;
 }
-
-_Static_assert(PIECE == FST_KEY_TEXT_SIZE, "a key is one piece");
 
 static __always_inline void stub_hit(__u32 context, bool starts, __u32 cost)
 {
@@ -256,7 +221,7 @@ VERIFIED_ONCE trigger_with_record(struct thread *thread, __u32 pair, __u64 recor
 	ignored = (thread->triggers.starts >> pair & 1) &&
 		  !examine_record(pair, record, &thread->block_id.key);
 	pair_trigger(thread, pair, ignored);
-	thread->block_id.key = (struct fst_key){};
+	thread->block_id.key = (struct fst_block_key){};
 	return 0;
 }
 

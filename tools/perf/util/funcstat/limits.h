@@ -14,5 +14,7 @@
 #define FST_MAX_SUSPENDED 65536 /* coroutines and goroutines that are suspended in a call */
 #define FST_MAX_FRAMES (1 << 20) /* open calls, beyond the 32 that each stack holds itself */
 #define FST_MAX_KEYED_BLOCKS 16384 /* for threads, cgroups and values of --by */
+#define FST_MAX_KEY_PREFIXES 65536 /* distinct pieces of strings of --by, less the last of each */
+#define FST_MAX_KEY_LENGTH 4095 /* the longest path; a longer string is cut */
 
 #endif

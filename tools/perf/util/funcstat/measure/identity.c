@@ -1,21 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdio.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/measure/identity.h"
 
-struct fst_key_text fst_key__text(const struct fst_key *key)
+static int compare_texts(const void *a, const void *b)
 {
-	struct fst_key_text value = {};
+	return strcmp(a, b);
+}
 
+/* Identities are copied freely, and outlive the session that made them. */
+static const char *intern(const char *text)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static void *texts;
+	char **found, *copy;
+
+	pthread_mutex_lock(&lock);
+	found = tfind(text, &texts, compare_texts);
+	copy = found ? *found : strdup(text);
+	/* If this fails, the copy is merely not shared. */
+	if (!found && copy)
+		tsearch(copy, &texts, compare_texts);
+	pthread_mutex_unlock(&lock);
+	return copy ?: "(out of memory)";
+}
+
+struct fst_key fst_key__of_text(const char *text, size_t length)
+{
+	bool is_cut = length > FST_MAX_KEY_LENGTH;
+	char shown[FST_KEY_TEXT_SIZE];
+
+	snprintf(shown, sizeof(shown), "%.*s%s", is_cut ? FST_MAX_KEY_LENGTH : (int)length, text,
+		 is_cut ? FST_KEY_CUT_MARK : "");
+	return (struct fst_key){ .kind = FST_KEY_TEXT, .text = intern(shown) };
+}
+
+bool fst_key__is_cut(const struct fst_key *key)
+{
+	return key->kind == FST_KEY_TEXT && strlen(key->text) > FST_MAX_KEY_LENGTH;
+}
+
+const char *fst_key__text(const struct fst_key *key, struct fst_key_buffer *buffer)
+{
 	if (key->kind == FST_KEY_TEXT)
-		memcpy(value.text, key->text, sizeof(key->text));
-	else if (key->kind == FST_KEY_SIGNED)
-		snprintf(value.text, sizeof(value.text), "%" PRId64, (int64_t)key->number);
-	else if (key->kind == FST_KEY_UNSIGNED)
-		snprintf(value.text, sizeof(value.text), "%" PRIu64, (uint64_t)key->number);
-	return value;
+		return key->text;
+	if (key->kind == FST_KEY_SIGNED)
+		snprintf(buffer->text, sizeof(buffer->text), "%" PRId64, (int64_t)key->number);
+	else
+		snprintf(buffer->text, sizeof(buffer->text), "%" PRIu64, key->number);
+	return buffer->text;
 }
 
 static bool is_negative(const struct fst_key *key)
@@ -29,7 +66,7 @@ static int compare_keys(const struct fst_key *a, const struct fst_key *b)
 	if (a->kind != b->kind)
 		return fst_compare(a->kind, b->kind);
 	if (a->kind == FST_KEY_TEXT)
-		return strverscmp(fst_key__text(a).text, fst_key__text(b).text);
+		return strverscmp(a->text, b->text);
 	if (is_negative(a) != is_negative(b))
 		return is_negative(a) ? -1 : 1;
 	return is_negative(a) ? fst_compare(b->number, a->number) :

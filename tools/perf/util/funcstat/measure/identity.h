@@ -5,10 +5,27 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "accumulators.h"
+#include "funcstat/limits.h"
 
 #define FST_MAX_KEYS 4
+#define FST_KEY_CUT_MARK "..."
+#define FST_KEY_TEXT_SIZE (FST_MAX_KEY_LENGTH + sizeof(FST_KEY_CUT_MARK))
+
+/* A value of --by. */
+struct fst_key {
+	enum fst_key_kind kind;
+	union {
+		uint64_t number;
+		const char *text; /* lasts as long as perf does */
+	};
+};
+
+/* Keeps one copy of each text. One past FST_MAX_KEY_LENGTH is cut, and marked. */
+struct fst_key fst_key__of_text(const char *text, size_t length);
+bool fst_key__is_cut(const struct fst_key *key);
 
 /* Copy it by assignment: it owns nothing. */
 struct fst_identity {
@@ -39,11 +56,11 @@ static inline bool fst_identity__is_whole(const struct fst_identity *id)
 	       !id->overflow;
 }
 
-/* Returned by value, so that `.text` can go straight into a printf. */
-struct fst_key_text {
-	char text[FST_KEY_TEXT_SIZE + 1];
+struct fst_key_buffer {
+	char text[64];
 };
 
-struct fst_key_text fst_key__text(const struct fst_key *key);
+/* A number is written in the buffer. */
+const char *fst_key__text(const struct fst_key *key, struct fst_key_buffer *buffer);
 
 #endif

@@ -114,6 +114,7 @@ const char *fst_identity__key(const struct fst_identity *id, const char *functio
 			      const char *cgroup, struct fst_name_buffer *buffer)
 {
 	const char *separator = function_key ? " " : "";
+	struct fst_key_buffer number;
 
 	if (!cgroup && !fst_identity__has_keys(id))
 		return function_key;
@@ -121,7 +122,7 @@ const char *fst_identity__key(const struct fst_identity *id, const char *functio
 	if (!fst_identity__has_keys(id))
 		append(buffer, separator, cgroup);
 	for (size_t i = 0; i < FST_MAX_KEYS && id->keys[i].kind != FST_KEY_NONE; i++)
-		append(buffer, i ? " " : separator, fst_key__text(&id->keys[i]).text);
+		append(buffer, i ? " " : separator, fst_key__text(&id->keys[i], &number));
 	return buffer->text;
 }
 

@@ -45,7 +45,7 @@ bool fst_block__is_active(const struct fst_results *results, const struct fst_bl
 
 /* Room for a source file, a cgroup and the values of --by. */
 struct fst_name_buffer {
-	char text[2 * PATH_MAX + 256];
+	char text[2 * (size_t)PATH_MAX + FST_MAX_KEYS * FST_KEY_TEXT_SIZE + 256];
 };
 
 /*

@@ -6,6 +6,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/measure/bpf/call-reader.h"
+#include "funcstat/measure/bpf/keys.h"
 #include "funcstat/measure/bpf/engine.h"
 #include "funcstat/measure/bpf/object.h"
 
@@ -26,7 +27,7 @@ static struct fst_identity identify(const struct fst_bpf *bpf, const struct fst_
 
 	if (call->block >= bpf->config.first_keyed_block) {
 		id.cgroup = block->cgroup ? bpf->options->cgroups[block->cgroup - 1].name : NULL;
-		id.keys[0] = block->key;
+		id.keys[0] = fst_bpf__key(bpf, &block->key);
 	}
 	return id;
 }

@@ -7,6 +7,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/measure/bpf/collect.h"
 #include "funcstat/measure/bpf/config.h"
+#include "funcstat/measure/bpf/keys.h"
 #include "funcstat/measure/fold.h"
 
 struct shards {
@@ -41,7 +42,7 @@ static struct fst_identity identify_keyed(const struct fst_accumulator *block,
 	struct fst_identity id = {
 		.context = block->id.context,
 		.cgroup = cgroup_of(&block->id, bpf),
-		.keys = { block->id.key },
+		.keys = { fst_bpf__key(bpf, &block->id.key) },
 		.cpu = bpf->config.by_cpu ? (int)block->id.cpu : -1,
 		.tid = bpf->config.by_thread ? (int)block->id.tid : -1,
 	};
@@ -126,6 +127,18 @@ static void add_drifts(struct fst_totals *totals, const struct fst_bpf *bpf)
 	}
 }
 
+static int warn_of_cut_keys(struct fst_totals *totals)
+{
+	if (!fst_array__find(block, totals->blocks, totals->nr_blocks,
+			     fst_array__find_in(key, block->id.keys, fst_key__is_cut(key))))
+		return 0;
+	return fst_strings__add(&totals->warnings,
+				"values of --by that are longer than %d bytes are cut there and "
+				"end in '" FST_KEY_CUT_MARK
+				"', so those that begin alike share a block",
+				FST_MAX_KEY_LENGTH);
+}
+
 int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
 			const struct fst_costs *costs)
 {
@@ -142,5 +155,5 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
 		finish_block(&totals->blocks[i], totals, bpf->options, costs);
 	/* Overflow blocks move to the end of their context. */
 	qsort(totals->blocks, totals->nr_blocks, sizeof(*totals->blocks), fst_identity__compare);
-	return 0;
+	return warn_of_cut_keys(totals);
 }

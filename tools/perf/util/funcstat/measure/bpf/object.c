@@ -10,6 +10,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/cpus.h"
 #include "funcstat/base/log.h"
+#include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
 #include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/calibrate/stubs.h"
@@ -62,11 +63,20 @@ static void preallocate(struct bpf_map *map, __u32 entries)
 	bpf_map__set_max_entries(map, entries);
 }
 
+static bool has_text_keys(const struct fst_plan *plan)
+{
+	return fst_array__find(it, plan->contexts, plan->nr_pairs,
+			       it->pair->start.tracepoint &&
+				       it->pair->start.tracepoint->filter.key.kind >=
+					       FST_FIELD_FIRST_STRING);
+}
+
 static void size_maps(struct fst_bpf *bpf)
 {
 	const struct fst_config *config = &bpf->config;
 	const struct fst_plan *plan = bpf->options->plan;
 	struct funcstat_bpf *skeleton = bpf->skeleton;
+	size_t nr_prefixes = has_text_keys(plan) ? FST_MAX_KEY_PREFIXES : 0;
 	const struct {
 		struct bpf_map *map;
 		size_t entries;
@@ -79,6 +89,8 @@ static void size_maps(struct fst_bpf *bpf)
 		{ skeleton->maps.pages, config->nr_pages },
 		{ skeleton->maps.tail_groups, plan->nr_tail_groups },
 		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
+		{ skeleton->maps.prefixes, nr_prefixes + 1 },
+		{ skeleton->maps.prefix_ids, nr_prefixes },
 		{ skeleton->maps.counters, (size_t)bpf->nr_cpus * config->nr_counters },
 		{ skeleton->maps.slow_calls, config->nr_slots },
 		{ skeleton->maps.call_ring,
@@ -97,6 +109,7 @@ static void size_maps(struct fst_bpf *bpf)
 	 */
 	if (config->in_kernel || is_preempt_rt()) {
 		bpf_map__set_map_flags(skeleton->maps.block_ids, 0);
+		bpf_map__set_map_flags(skeleton->maps.prefix_ids, 0);
 		preallocate(skeleton->maps.records, PREALLOCATED_RECORDS);
 	}
 	if (is_preempt_rt()) {
@@ -209,13 +222,14 @@ static int map_memory(struct fst_bpf *bpf)
 	bpf->blocks = map_array(bpf, skeleton->maps.blocks);
 	bpf->sums = map_array(bpf, skeleton->maps.sums);
 	bpf->pages = map_array(bpf, skeleton->maps.pages);
+	bpf->prefixes = map_array(bpf, skeleton->maps.prefixes);
 	bpf->tail_groups = map_array(bpf, skeleton->maps.tail_groups);
 	bpf->kernel = &skeleton->bss->kernel_state;
 	bpf->guard = &skeleton->bss->guard;
 	bpf->single = &skeleton->bss->single_state;
 	bpf->slow_calls = map_array(bpf, skeleton->maps.slow_calls);
 	if (!bpf->cpus || !bpf->sites || !bpf->contexts || !bpf->blocks || !bpf->sums ||
-	    !bpf->pages || !bpf->tail_groups || !bpf->slow_calls)
+	    !bpf->pages || !bpf->prefixes || !bpf->tail_groups || !bpf->slow_calls)
 		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
 	return 0;
 }
@@ -332,15 +346,22 @@ int fst_bpf__request(const struct fst_bpf *bpf, enum fst_request request, int cp
 	return err ?: (int)run.retval;
 }
 
+static void clear_hash(const struct bpf_map *map)
+{
+	int fd = bpf_map__fd(map);
+	char key[bpf_map__key_size(map)];
+
+	while (!bpf_map_get_next_key(fd, NULL, key) && !bpf_map_delete_elem(fd, key))
+		;
+}
+
 void fst_bpf__clear_results(struct fst_bpf *bpf)
 {
 	size_t nr_events = bpf->config.nr_events, in_use = fst_bpf__blocks_in_use(bpf);
 	size_t nr_pages = bpf->counts->last_page + 1;
-	int ids = bpf_map__fd(bpf->skeleton->maps.block_ids);
-	struct fst_block_id id;
 
-	while (!bpf_map_get_next_key(ids, NULL, &id) && !bpf_map_delete_elem(ids, &id))
-		;
+	clear_hash(bpf->skeleton->maps.block_ids);
+	clear_hash(bpf->skeleton->maps.prefix_ids);
 	for (size_t index = 0; index < in_use; index++) {
 		if (fst_accumulator__is_empty(&bpf->blocks[index]))
 			continue;
@@ -361,5 +382,6 @@ void fst_bpf__clear_results(struct fst_bpf *bpf)
 	bpf->kernel->unreadable_strings = 0;
 	bpf->counts->admitted = 0;
 	bpf->counts->last_page = 0;
+	bpf->counts->last_prefix = 0;
 	bpf->counts->keyed_blocks = 0;
 }

@@ -59,6 +59,7 @@ struct fst_bpf {
 	struct fst_accumulator *blocks;
 	struct fst_accumulator_sums *sums;
 	struct fst_bucket_page *pages;
+	struct fst_block_key *prefixes;
 	struct fst_tail_group *tail_groups;
 	struct fst_guard_state *guard;
 	struct fst_single_state *single;
