@@ -30,10 +30,12 @@ hot void count_entry(struct fst_record *record, __u64 address, __u32 flags)
 }
 
 /* Or the lookup would run beside the function's last instructions, and cost less or more. */
-hot void fence_before_exit(const struct fst_hook_site *site)
+hot bool fence_before_exit(const struct fst_hook_site *site)
 {
-	if (config.reads_clock && live.period <= 1 && !(site->flags & FST_HOOK_SHARED_EXIT))
-		fence();
+	if (!config.reads_clock || live.period > 1 || (site->flags & FST_HOOK_SHARED_EXIT))
+		return false;
+	fence();
+	return true;
 }
 
 /* As fst_bucket__of(), which avoids branches for the sake of BPF's verifier. */

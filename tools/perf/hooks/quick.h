@@ -94,7 +94,7 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 }
 
 hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
-		    __u64 address)
+		    __u64 address, bool is_fenced)
 {
 	const struct fst_hook_frame *frame = top_frame(state);
 	struct fst_record *record = at(frame->record);
@@ -114,7 +114,7 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 
 		if (unlikely(record->start.word != word))
 			return false;
-		ticks = read_ticks();
+		ticks = is_fenced ? glimpse_ticks() : read_ticks();
 		if (unlikely(!is_current(word)))
 			return false;
 		series_add(&record->quiet, ticks_to_ns(ticks - record->start.ticks),
@@ -148,13 +148,14 @@ QUICK_HOOK(fst_quick_exit)
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
 	__u64 address = sp + site->frame_offset, word;
 	struct fst_hook_state *state;
+	bool is_fenced;
 
 	if (unlikely(!live.active || config.self))
 		return !live.active;
-	fence_before_exit(site);
+	is_fenced = fence_before_exit(site);
 	word = hinted_word(address);
 	state = quick_begin(word, address);
-	return state && quick_end(state, quick_exit(state, site, word, address));
+	return state && quick_end(state, quick_exit(state, site, word, address, is_fenced));
 }
 
 #endif

@@ -83,12 +83,19 @@ hot void fence(void)
 	asm volatile("lfence" ::: "memory");
 }
 
-hot __u64 read_ticks(void)
+/* It may overtake any instruction since the last fence. */
+hot __u64 glimpse_ticks(void)
 {
 	__u32 low, high;
 
-	asm volatile("lfence; rdtsc" : "=a"(low), "=d"(high)::"memory");
+	asm volatile("rdtsc" : "=a"(low), "=d"(high)::"memory");
 	return (__u64)high << 32 | low;
+}
+
+hot __u64 read_ticks(void)
+{
+	fence();
+	return glimpse_ticks();
 }
 
 /* Where the thread runs, for as long as the line holds the word. */

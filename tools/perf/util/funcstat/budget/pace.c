@@ -4,8 +4,11 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/budget/pace.h"
 
-/* Exact calls are worth this many budgets: bursts cost something too, and can be far off. */
-#define CLOSE_CALL 2.5
+/*
+ * Exact calls are worth this many budgets: bursts cost something too, and can be far off, and a
+ * function that waits on its own results hides much of the counting.
+ */
+#define CLOSE_CALL 4
 /* A phase of dense calls that costs less than this, as at start-up, is let pass. */
 #define TRANSIENT_NS (50.0 * FST_NS_PER_MS)
 #define MEMORY_NS (20.0 * FST_NS_PER_MS)

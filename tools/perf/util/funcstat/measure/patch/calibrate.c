@@ -5,12 +5,12 @@
  *	plain	the time of a call without hooks
  *	timed	the time of a call with them, as its caller sees it
  *	seen	the time between that call's own two readings of the clock
- *	untimed	as `timed`, for a call that reads no clock
  *
- * the costs are: inside = seen - plain, outside = timed - seen, and untimed - plain. A call that is
- * timed among others that are not takes another way, so seen - plain is found again for it. Each is the
- * median of some batches. Their error is the spread between the batches' quartiles, plus a tenth
- * for what the code around a real function does to them.
+ * the costs are: inside = seen - plain, and outside = timed - seen. A call that is timed among others
+ * that are not takes another way, so seen - plain is found again for it. A hook that reads no clock has
+ * no fence, and would hide behind the chain as it does not in real code, so its cost is what it adds
+ * to independent calls of a short stub. Each is the median of some batches. Their error is the spread
+ * between the batches' quartiles, plus a tenth for what the code around a real function does to them.
  */
 #include "funcstat/measure/patch/calibrate.h"
 
@@ -37,9 +37,12 @@ uint64_t fst_stub_plain(uint64_t x), fst_stub_patched(uint64_t x), fst_stub_idle
 asm(".pushsection .text\n"
     ".macro fst_chain\n"
     "	mov %rdi, %rax\n"
+    "	test %rax, %rax\n"
+    "	jz 9f\n"
     "	.rept 32\n"
     "	imul %rax, %rax\n"
     "	.endr\n"
+    "9:\n"
     ".endm\n"
     ".macro fst_hook which\n"
     "	lea -128(%rsp), %rsp\n"
@@ -95,13 +98,24 @@ struct trial {
 	uint64_t nr_calls;
 };
 
-static double time_calls(uint64_t (*stub)(uint64_t), int nr)
+/* A stub skips its chain for 0, and never makes that of an odd number. */
+static double time_from(uint64_t x, uint64_t (*stub)(uint64_t), int nr)
 {
-	uint64_t start = fst_clock__now(), x = start;
+	uint64_t start = fst_clock__now();
 
 	for (int i = 0; i < nr; i++)
 		x = stub(x);
 	return (double)(fst_clock__now() - start) / nr;
+}
+
+static double time_calls(uint64_t (*stub)(uint64_t), int nr)
+{
+	return time_from(1, stub, nr);
+}
+
+static double added_to_short_calls(uint64_t (*stub)(uint64_t))
+{
+	return time_from(0, stub, CALLS_PER_BATCH) - time_from(0, fst_stub_plain, CALLS_PER_BATCH);
 }
 
 /* *seen is set if any call was timed. */
@@ -147,9 +161,9 @@ static void run_batch(struct trial *trial, int batch)
 	read_gauge(trial, batch, true);
 	trial->samples[FST_HOOK_COST_SAMPLED][batch] = seen - plain;
 	record->countdown = CALLS_PER_BATCH;
-	trial->samples[FST_HOOK_COST_UNTIMED][batch] = time_patched(trial, &seen) - plain;
-	trial->samples[FST_HOOK_COST_IDLE][batch] =
-		time_calls(fst_stub_idle, CALLS_PER_BATCH) - plain;
+	trial->samples[FST_HOOK_COST_UNTIMED][batch] = added_to_short_calls(fst_stub_patched);
+	trial->nr_calls += CALLS_PER_BATCH;
+	trial->samples[FST_HOOK_COST_IDLE][batch] = added_to_short_calls(fst_stub_idle);
 	control->period = record->next_weight = record->countdown = 0;
 	trial->samples[FST_HOOK_COST_DOORBELL][batch] = time_calls(doorbell, RINGS_PER_BATCH);
 	/* That published a wrong fs base, which this puts right. */
