@@ -18,6 +18,7 @@
 
 #include "funcstat/base/clock.h"
 #include "funcstat/budget/duty.h"
+#include "funcstat/measure/bystanders.h"
 #include "funcstat/measure/task-clock.h"
 #include "funcstat/resolve/resolve.h"
 
@@ -165,6 +166,20 @@ int fst_task_clock__read(const struct fst_task_clock *clock, uint64_t *ns)
 }
 
 void fst_task_clock__exit(struct fst_task_clock *clock)
+{
+}
+
+int fst_bystanders__look(struct fst_bystanders *bystanders, struct fst_session *session)
+{
+	return 0;
+}
+
+uint64_t fst_bystanders__read(struct fst_bystanders *bystanders, bool others_call)
+{
+	return 0;
+}
+
+void fst_bystanders__exit(struct fst_bystanders *bystanders)
 {
 }
 

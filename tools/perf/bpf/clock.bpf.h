@@ -232,8 +232,9 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
 		struct reading *offset = &thread->offset[e];
 		__u8 source = config.events[e].source;
 
-		if (source == FST_SOURCE_SWITCHES ||
-		    (source == FST_SOURCE_MIGRATIONS && thread->cpu != bpf_get_smp_processor_id()))
+		if (source == FST_SOURCE_SWITCHES)
+			offset->count += 1 - thread->made_way;
+		if (source == FST_SOURCE_MIGRATIONS && thread->cpu != bpf_get_smp_processor_id())
 			offset->count++;
 		if (add_cpu_count(thread, e, time, offset, -1))
 			offset->failures += ONE_FAILURE;

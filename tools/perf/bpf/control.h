@@ -44,6 +44,10 @@ struct fst_counts {
 	__u32 last_prefix;
 	__u32 pid_level; /* of our own pid namespace */
 	__u32 seeded;
+	__u32 own_process; /* perf's, in the first pid namespace */
+	__u32 live_threads; /* of the targets */
+	__u32 most_threads; /* the peak of that, since user space last lowered it */
+	__u32 has_suspended; /* a stack with calls, ever */
 } __attribute__((aligned(FST_CACHE_LINE)));
 
 /* What perf record's filter makes of a sample. */
@@ -61,6 +65,7 @@ struct fst_cpu {
 	__u32 chosen; /* by -C */
 	__u64 held_ns; /* that threads spent waiting at tail calls */
 	__u64 gate_ns; /* of CPU time that they spent waiting at gates */
+	__u64 stray_hits; /* of uprobes while they were going in or coming out */
 	__u64 kprobe_runs; /* of the programs of FST_BY_KPROBE */
 	__u64 drift_locked;
 	struct fst_drift drift;

@@ -291,5 +291,13 @@ static __always_inline int peek_event(void *map, __u32 slot, __u64 *count)
 	return event->state != PERF_EVENT_STATE_ACTIVE;
 }
 
+/* For the arguments of sched_switch, which has had the old task's state since Linux 5.18. */
+static __always_inline bool is_preempted_by(__u64 *args, __u32 process)
+{
+	const struct task_struct *next = (void *)args[2];
+
+	return next->tgid == process && ((bool)args[0] || !(__u32)args[3]);
+}
+
 #endif /* __bpf__ */
 #endif

@@ -53,6 +53,8 @@ VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)
 	if (!thread || !stack_is_in_use(&thread->stack))
 		return 0;
 	clock_pause(thread);
+	if (!counts.has_suspended)
+		counts.has_suspended = true;
 
 	/* A stack that already has this name was abandoned; it stays, to end as unfinished. */
 	if (insert_copy(&suspended, &place, &thread->stack, sizeof(thread->stack), BPF_NOEXIST))

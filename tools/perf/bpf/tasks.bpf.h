@@ -16,6 +16,7 @@ int seed_thread(struct bpf_iter__task *iterator)
 	if (!task)
 		return 0;
 	counts.pid_level = bpf_get_current_task_btf()->thread_pid->level;
+	counts.own_process = bpf_get_current_pid_tgid() >> 32;
 	thread = add_thread((__u64)task, task);
 	if (thread && switches.seed_unpatched) {
 		thread->unpatched = true;
@@ -106,6 +107,8 @@ int on_switch(__u64 *args)
 	use_task_stack(args);
 	if (prev && switches.active)
 		clock_check_running(prev);
+	if (prev)
+		prev->made_way = is_preempted_by(args, counts.own_process);
 	freeze_if_in_call(prev);
 	next = find_unlikely_thread(args[2]);
 	if (!next || !switches.active)
@@ -185,6 +188,8 @@ int on_task_end(struct bpf_raw_tracepoint_args *hook)
 		note_crash(thread, bpf_get_current_task_btf());
 	if (!thread)
 		return 0;
+	if (!thread->to_delete && !thread->calibrates && (!is_current || !config.in_kernel))
+		atomic_add(counts.live_threads, -1);
 	thread->exited = true;
 	thread->to_delete = !is_current || !config.in_kernel;
 	if (!claim_thread(thread))

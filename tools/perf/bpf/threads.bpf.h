@@ -30,13 +30,23 @@ static __always_inline struct thread *find_unlikely_thread(__u64 key)
 	return READ_ONCE(*target_mark(key)) ? find_thread(key) : NULL;
 }
 
+static __always_inline void count_birth(void)
+{
+	__u32 live = __sync_fetch_and_add(&counts.live_threads, 1) + 1;
+
+	if (live > READ_ONCE(counts.most_threads))
+		WRITE_ONCE(counts.most_threads, live);
+}
+
 /* task is NULL for an interrupt level. */
 static __always_inline struct thread *add_thread(__u64 key, struct task_struct *task)
 {
 	struct thread *thread;
 
 	WRITE_ONCE(*target_mark(key), true);
-	bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
+	if (!bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST) &&
+	    !switches.calibrating)
+		count_birth();
 	thread = find_thread(key);
 	if (thread && task) {
 		thread->tid = tid_of(task);
@@ -132,6 +142,7 @@ static __always_inline struct thread *hit_begin(enum fst_level level)
 		stack_renew(&thread->stack);
 	if (!thread->stack.open)
 		thread->frozen = false;
+	thread->has_hit = true;
 	clock_check_running(thread);
 	hit_reset(thread);
 	return thread;

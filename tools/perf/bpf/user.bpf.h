@@ -166,6 +166,15 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 		charge_first_step(thread, bpf_get_current_task_btf(), site);
 }
 
+static __always_inline void note_stray_hit(void)
+{
+	struct fst_cpu *cpu = this_cpu();
+
+	if (cpu && !switches.active &&
+	    (switches.everyone || find_unlikely_thread(bpf_get_current_task())))
+		atomic_add(cpu->stray_hits, 1);
+}
+
 /* Returns 0 always, so that the kernel does not go on to make a perf sample of the hit. */
 SEC("?fst_deferred_prog")
 int on_uprobe(struct user_registers *regs)
@@ -178,6 +187,7 @@ int on_uprobe(struct user_registers *regs)
 
 	use_task_stack(regs);
 	if (!thread) {
+		note_stray_hit();
 		/* A thread that is no target pays for an armed group all the same. */
 		site = config.has_tail_groups ? array_entry(sites, site_number(task) - 1) : NULL;
 		if (site && site->group)

@@ -25,6 +25,7 @@ __u64 no_tsc_flag;
 __u32 trying;
 __u64 flags_without_tsc = ~0ULL, flags_with_tsc;
 __u32 pid_level; /* of perf's pid namespace */
+__u32 own_process; /* perf's, in the first pid namespace */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -243,6 +244,8 @@ int on_switch(__u64 *args)
 		if (thread->off_since)
 			recover_arrival(thread, prev);
 		count_switches(thread, nr_switches(prev), 1);
+		/* perf's own wake-ups are not the call's doing. */
+		thread->totals[FST_TOTAL_SWITCHES] -= is_preempted_by(args, own_process);
 		thread->off_since = bpf_ktime_get_ns();
 		thread->left_at = scheduler_clock(prev);
 	}
@@ -428,6 +431,7 @@ static __always_inline void try_tsc_flag(struct task_struct *task, struct user_r
 	    call.di != PR_SET_TSC || call.dx != trying || call.ax)
 		return;
 	pid_level = task->thread_pid->level;
+	own_process = task->tgid;
 	if (call.si == PR_TSC_SIGSEGV)
 		flags_without_tsc &= task->thread_info.flags;
 	else

@@ -45,8 +45,11 @@
 struct fst_usage {
 	uint64_t now_ns;
 	uint64_t cpu_ns; /* the targets', the probes' time included */
+	uint64_t
+		bystander_ns; /* of that, the threads' that make no calls; see measure/bystanders.h */
 	uint64_t probe_ns;
-	uint64_t held_ns; /* of that, waiting at tail calls: a one-off cost, unlike hits */
+	uint64_t stray_ns; /* of that, while the probes were going in or coming out */
+	uint64_t held_ns; /* of that too, waiting at tail calls: a one-off cost, unlike hits */
 	struct fst_sampling_costs hooks; /* the patches' part of probe_ns */
 	uint64_t open_calls;
 	double calling_cpus; /* in the latest slice */

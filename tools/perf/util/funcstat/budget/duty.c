@@ -167,7 +167,10 @@ static int add_slice(struct fst_duty *duty, const struct fst_usage *cut)
 
 static void add_gap(struct fst_duty *duty, const struct fst_usage *now)
 {
-	fst_bursts__add_gap(duty->bursts, fst_meter__take_own_time(&duty->meter, now));
+	double ns = fst_meter__take_own_time(&duty->meter, now);
+
+	fst_debug("gap: %.0f ns on CPU, %" PRIu64 " in stray hits so far", ns, now->stray_ns);
+	fst_bursts__add_gap(duty->bursts, ns);
 }
 
 /* Tells the estimator which functions are exempt, and what they have counted so far. */
@@ -189,10 +192,7 @@ static int switch_probes(struct fst_duty *duty, int (*change)(struct fst_session
 {
 	int err = read_usage(duty, before);
 
-	err = change(duty->session) ?: err ?: read_usage(duty, after);
-	if (!err)
-		fst_meter__add_unbooked(&duty->meter, before, after);
-	return err;
+	return change(duty->session) ?: err ?: read_usage(duty, after);
 }
 
 static int start(struct fst_duty *duty)
@@ -372,6 +372,8 @@ static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 	err = stop(duty, STATE_PAUSED);
 	duty->rest_mark = *now;
 	mark_exempt(duty, &duty->meter.mark);
+	if (!err && duty->meter.has_task_clock)
+		err = fst_bystanders__look(&duty->meter.bystanders, duty->session);
 	return err ?: ends_exemptions ? publish_exempt(duty) : 0;
 }
 

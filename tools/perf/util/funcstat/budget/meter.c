@@ -34,10 +34,12 @@ int fst_meter__init(struct fst_meter *meter, struct fst_session *session,
 void fst_meter__exit(struct fst_meter *meter)
 {
 	fst_task_clock__exit(&meter->task_clock);
+	fst_bystanders__exit(&meter->bystanders);
 	free(meter->cpu_probe_ns);
 }
 
-static void read_cpus(struct fst_meter *meter)
+/* Returns whether any had hits since the last reading. */
+static bool read_cpus(struct fst_meter *meter)
 {
 	double sum = 0, squares = 0, most = 0;
 
@@ -57,6 +59,7 @@ static void read_cpus(struct fst_meter *meter)
 	/* With n equal parts this is one of them; if one CPU has it all, the sum. */
 	meter->serial_ns += sum > 0 ? squares / sum : 0;
 	meter->total_ns += sum;
+	return sum > 0;
 }
 
 static double calling_cpus(const struct fst_meter *meter)
@@ -72,11 +75,13 @@ int fst_meter__read(struct fst_meter *meter, bool in_slice, struct fst_usage *us
 		return fst_error(-EIO, "cannot read the targets' task-clock");
 	fst_session__progress(meter->session, &progress);
 	usage->now_ns = fst_clock__now();
-	usage->probe_ns = progress.probe_time_ns + meter->unbooked_probe_ns;
+	usage->probe_ns = progress.probe_time_ns + progress.stray_ns;
+	usage->stray_ns = progress.stray_ns;
 	usage->held_ns = progress.held_ns;
 	usage->hooks = progress.hooks;
 	usage->open_calls = progress.open_calls;
-	read_cpus(meter);
+	usage->bystander_ns =
+		fst_bystanders__read(&meter->bystanders, read_cpus(meter) && in_slice);
 	/* A drain and a gap are taken to have the callers of the slice before them. */
 	usage->calling_cpus = in_slice ? calling_cpus(meter) : fmax(meter->slice.busy_cpus, 1);
 	if (!meter->has_task_clock) {
@@ -87,16 +92,11 @@ int fst_meter__read(struct fst_meter *meter, bool in_slice, struct fst_usage *us
 	return 0;
 }
 
-/* The probes are taken to be in for half of the time, at the last slice's share of it. */
-void fst_meter__add_unbooked(struct fst_meter *meter, const struct fst_usage *before,
-			     struct fst_usage *after)
+static double callers_time(const struct fst_usage *from, const struct fst_usage *to)
 {
-	double share = fmin(meter->slice.probe_ns / fmax(meter->slice.cpu_ns, 1), 1);
-	double ns = share * (after->cpu_ns - before->cpu_ns) - (after->probe_ns - before->probe_ns);
-
-	ns = fmax(ns, 0) / 2;
-	meter->unbooked_probe_ns += ns;
-	after->probe_ns += ns;
+	return fmax((double)(to->cpu_ns - from->cpu_ns) -
+			    (double)(to->bystander_ns - from->bystander_ns),
+		    0);
 }
 
 void fst_meter__begin_slice(struct fst_meter *meter, const struct fst_usage *now, uint64_t probe_ns)
@@ -112,7 +112,8 @@ void fst_meter__begin_slice(struct fst_meter *meter, const struct fst_usage *now
  */
 void fst_meter__end_slice(struct fst_meter *meter, const struct fst_usage *now, uint64_t probe_ns)
 {
-	double timed_ns = now->probe_ns - meter->mark.probe_ns;
+	double timed_ns = (double)(now->probe_ns - now->stray_ns) -
+			  (double)(meter->mark.probe_ns - meter->mark.stray_ns);
 	double true_ns = probe_ns - meter->slice_probe_ns;
 	double stretch = timed_ns > true_ns / GREATEST_STRETCH ? true_ns / timed_ns : 1;
 	struct fst_progress progress;
@@ -120,7 +121,7 @@ void fst_meter__end_slice(struct fst_meter *meter, const struct fst_usage *now, 
 	fst_session__progress(meter->session, &progress);
 	meter->slice = (struct fst_slice){
 		.wall_ns = stretch * (now->now_ns - meter->mark.now_ns),
-		.cpu_ns = stretch * (now->cpu_ns - meter->mark.cpu_ns),
+		.cpu_ns = stretch * callers_time(&meter->mark, now),
 		.probe_ns = stretch * timed_ns,
 		.probe_error = progress.probe_time_error,
 		.busy_cpus = calling_cpus(meter),
@@ -130,8 +131,8 @@ void fst_meter__end_slice(struct fst_meter *meter, const struct fst_usage *now, 
 
 double fst_meter__take_own_time(struct fst_meter *meter, const struct fst_usage *now)
 {
-	double cpu_ns = now->cpu_ns - meter->mark.cpu_ns;
-	double probe_ns = now->probe_ns - meter->mark.probe_ns;
+	double cpu_ns = callers_time(&meter->mark, now);
+	double probe_ns = (double)now->probe_ns - (double)meter->mark.probe_ns;
 
 	meter->mark = *now;
 	return fmax(cpu_ns - probe_ns, 0);

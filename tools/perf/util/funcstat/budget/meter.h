@@ -5,6 +5,7 @@
 
 #include "funcstat/budget/credit.h"
 #include "funcstat/budget/estimate.h"
+#include "funcstat/measure/bystanders.h"
 #include "funcstat/measure/task-clock.h"
 #include "funcstat/measure/session.h"
 
@@ -13,7 +14,7 @@ struct fst_meter {
 	bool has_task_clock; /* else the targets are taken to keep every CPU busy */
 	struct fst_task_clock task_clock;
 	int nr_online_cpus;
-	uint64_t unbooked_probe_ns; /* of hits while probes were going in or coming out */
+	struct fst_bystanders bystanders;
 
 	struct fst_usage mark; /* where the slice, drain or gap began */
 	struct fst_slice slice; /* the last that ended */
@@ -34,16 +35,13 @@ void fst_meter__exit(struct fst_meter *meter);
  * moves between CPUs will pass for several.
  */
 int fst_meter__read(struct fst_meter *meter, bool in_slice, struct fst_usage *usage);
-/* The probes went in or came out between the two. Adds the hits that were not booked meanwhile. */
-void fst_meter__add_unbooked(struct fst_meter *meter, const struct fst_usage *before,
-			     struct fst_usage *after);
 
 /* These move the mark. `probe_ns` is the session's probe time as calls were let in, or kept out. */
 void fst_meter__begin_slice(struct fst_meter *meter, const struct fst_usage *now,
 			    uint64_t probe_ns);
 /* Begins the next one too. */
 void fst_meter__end_slice(struct fst_meter *meter, const struct fst_usage *now, uint64_t probe_ns);
-/* The targets' CPU time since the mark, less the probes'. */
+/* The targets' CPU time since the mark, less the probes' and the bystanders'. */
 double fst_meter__take_own_time(struct fst_meter *meter, const struct fst_usage *now);
 
 #endif

@@ -218,6 +218,7 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 		struct fst_progress part = engine->ops->progress(engine);
 
 		progress->open_calls += part.open_calls;
+		progress->stray_ns += part.stray_ns;
 		progress->probe_time_error =
 			fmax(progress->probe_time_error, part.probe_time_error);
 		progress->hooks.spent_ns += part.hooks.spent_ns;

@@ -129,6 +129,7 @@ struct fst_progress {
 	uint64_t probe_time_ns;
 	double probe_time_error; /* its half-width, as a part of it */
 	uint64_t held_ns; /* the part of it that was spent waiting at tail calls */
+	uint64_t stray_ns; /* besides it: of uprobes while they were going in or coming out */
 	struct fst_sampling_costs hooks;
 	uint64_t admitted; /* the calls that have begun, under max_calls */
 	bool limit_reached; /* max_calls have begun, and no more will */
@@ -139,6 +140,13 @@ void fst_session__progress(struct fst_session *session, struct fst_progress *pro
 int fst_session__nr_cpus(const struct fst_session *session);
 /* One CPU's part of probe_time_ns. Makes no system call. */
 uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
+/*
+ * The most target threads that have lived at once since the last call. Each has room for one call of
+ * a function at a time, unless calls have been suspended with their stacks; then this gives 0.
+ */
+unsigned int fst_session__take_most_threads(struct fst_session *session);
+/* Appends the target threads that have never hit a probe; none where that cannot be told. */
+int fst_session__list_unhit(struct fst_session *session, pid_t **tids, size_t *nr);
 #define FST_RECHECK_NS 150000
 /*
  * How many times its calibrated cost a probe has on a CPU just now, or 0 if that is not known. It

@@ -40,6 +40,29 @@ struct fst_gates *fst_session__gates(struct fst_session *session)
 		engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->guard);
 }
 
+unsigned int fst_session__take_most_threads(struct fst_session *session)
+{
+	volatile struct fst_counts *counts = fst_session__bpf(session)->counts;
+	unsigned int most = __atomic_exchange_n(&counts->most_threads, 0, __ATOMIC_SEQ_CST);
+	unsigned int live = counts->live_threads;
+
+	if (live > counts->most_threads)
+		counts->most_threads = live;
+	return counts->has_suspended ? 0 : live > most ? live : most;
+}
+
+int fst_session__list_unhit(struct fst_session *session, pid_t **tids, size_t *nr)
+{
+	struct fst_bpf *bpf = fst_session__bpf(session);
+	struct fst_pids unhit = { *tids, *nr };
+	/* BPF does not see the calls of a patched function. */
+	int err = bpf->options->plan->patches ? 0 : fst_bpf_tasks__list_unhit(bpf, &unhit);
+
+	*tids = unhit.items;
+	*nr = unhit.nr;
+	return err;
+}
+
 static int follow(struct fst_engine *base, pid_t pid, enum fst_follow how)
 {
 	return fst_bpf_tasks__add(&engine_of(base)->bpf, pid, how);
@@ -197,6 +220,24 @@ static uint64_t count_calls(struct fst_engine *base, size_t context)
 	return calls;
 }
 
+/* At the mean cost of the hits that were counted. */
+static uint64_t stray_time(const struct bpf_engine *engine)
+{
+	const int64_t *costs = engine->calibration.costs[FST_PROBE_TIME].parts;
+	double strays = 0, hits = 0, ns = 0;
+
+	for (int cpu = 0; cpu < engine->bpf.nr_cpus; cpu++) {
+		const struct fst_cpu *state = &engine->bpf.cpus[cpu];
+
+		strays += (double)state->stray_hits;
+		for (int part = 0; part < FST_NR_HIT_COSTS; part++) {
+			hits += (double)state->charges[part];
+			ns += (double)state->charges[part] * (double)costs[part];
+		}
+	}
+	return ns > 0 ? llround(strays * ns / hits) : 0;
+}
+
 static struct fst_progress read_progress(struct fst_engine *base)
 {
 	struct bpf_engine *engine = engine_of(base);
@@ -205,6 +246,7 @@ static struct fst_progress read_progress(struct fst_engine *base)
 	uint64_t draining = bpf->switches->draining;
 	struct fst_progress progress = {
 		.probe_time_error = engine->calibration.costs[FST_PROBE_TIME].error,
+		.stray_ns = stray_time(engine),
 		.admitted = bpf->counts->admitted,
 	};
 

@@ -373,7 +373,7 @@ void fst_bpf__clear_results(struct fst_bpf *bpf)
 	memset(bpf->pages, 0, nr_pages * sizeof(*bpf->pages));
 	for (struct fst_cpu *cpu = bpf->cpus; cpu < bpf->cpus + bpf->nr_cpus; cpu++) {
 		memset(cpu->charges, 0, sizeof(cpu->charges));
-		cpu->held_ns = cpu->gate_ns = 0;
+		cpu->held_ns = cpu->gate_ns = cpu->stray_hits = 0;
 		cpu->drift = (struct fst_drift){ .recent = cpu->drift.recent };
 	}
 	memset(bpf->counts->misses, 0, sizeof(bpf->counts->misses));

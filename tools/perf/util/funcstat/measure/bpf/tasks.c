@@ -185,6 +185,21 @@ int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *tr
 			      &(struct listing){ translators, tids });
 }
 
+static int list_if_unhit(const void *key __attribute__((unused)), const void *value, void *data)
+{
+	const struct thread *thread = value;
+	struct fst_pids *tids = data;
+
+	if (!thread->tid || thread->exited || thread->calibrates || thread->has_hit)
+		return 0;
+	return fst_array__add(tids->items, tids->nr, (pid_t)thread->tid);
+}
+
+int fst_bpf_tasks__list_unhit(struct fst_bpf *bpf, struct fst_pids *tids)
+{
+	return for_each_entry(bpf->parts.threads, list_if_unhit, tids);
+}
+
 struct arming {
 	struct fst_uprobes *uprobes;
 	struct tid_set armed;
