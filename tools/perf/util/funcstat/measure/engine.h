@@ -20,6 +20,8 @@ struct fst_probe_time {
 	uint64_t held_ns; /* the part of that which they spent waiting at tail calls */
 };
 
+#define FST_ENGINE_WITHDRAWS 1
+
 /* Where no comment says otherwise, each does what the session's function of its name does. */
 struct fst_engine_ops {
 	/*
@@ -28,6 +30,11 @@ struct fst_engine_ops {
 	 */
 	int (*open)(struct fst_session *session, const struct fst_session_options *options,
 		    struct fst_engine **engine);
+	/*
+	 * May be NULL. It comes once all engines are open, so that the kernel can verify one's programs
+	 * while the next opens. Returns FST_ENGINE_WITHDRAWS if the others are to do its work.
+	 */
+	int (*attach)(struct fst_engine *engine, struct fst_session *session);
 	/* Stops if need be, removes every probe, and frees the engine. */
 	void (*close)(struct fst_engine *engine);
 	int (*follow)(struct fst_engine *engine, pid_t pid, enum fst_follow how);

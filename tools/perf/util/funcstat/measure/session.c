@@ -25,6 +25,25 @@ struct fst_session {
 	for (struct fst_engine * engine, **at = (session)->engines; \
 	     at < (session)->engines + (session)->nr_engines && (engine = *at); at++)
 
+static int attach_engines(struct fst_session *session)
+{
+	size_t nr_kept = 0;
+	int err = 0;
+
+	for_each_engine(engine, session) {
+		if (!err && engine->ops->attach)
+			err = engine->ops->attach(engine, session);
+		if (err != FST_ENGINE_WITHDRAWS) {
+			session->engines[nr_kept++] = engine;
+			continue;
+		}
+		engine->ops->close(engine);
+		err = 0;
+	}
+	session->nr_engines = nr_kept;
+	return err;
+}
+
 int fst_session__open(const struct fst_session_options *options,
 		      const struct fst_engine_ops *const *engines, size_t nr,
 		      struct fst_session **result)
@@ -49,6 +68,7 @@ int fst_session__open(const struct fst_session_options *options,
 		engine->ops = engines[i];
 		session->engines[session->nr_engines++] = engine;
 	}
+	err = err ?: attach_engines(session);
 	if (err)
 		fst_session__delete(session);
 	else

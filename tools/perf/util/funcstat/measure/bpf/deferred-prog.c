@@ -143,18 +143,25 @@ static void *load_job(void *data)
 	return NULL;
 }
 
-int fst_deferred_prog_jobs__load(struct fst_deferred_prog_job *jobs, size_t nr)
+void fst_deferred_prog_jobs__start(struct fst_deferred_prog_job *jobs, size_t nr)
+{
+	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++) {
+		if (!job->deferred.program)
+			continue;
+		job->has_loader = !pthread_create(&job->loader, NULL, load_job, job);
+		if (!job->has_loader)
+			load_job(job);
+	}
+}
+
+int fst_deferred_prog_jobs__finish(struct fst_deferred_prog_job *jobs, size_t nr)
 {
 	int err = 0;
 
-	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++)
-		job->has_loader =
-			job->deferred.program && !pthread_create(&job->loader, NULL, load_job, job);
 	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++) {
 		if (job->has_loader)
 			pthread_join(job->loader, NULL);
-		else if (job->deferred.program)
-			load_job(job);
+		job->has_loader = false;
 		err = job->fd < 0 ? job->fd : err;
 	}
 	return err;
@@ -162,6 +169,7 @@ int fst_deferred_prog_jobs__load(struct fst_deferred_prog_job *jobs, size_t nr)
 
 void fst_deferred_prog_jobs__exit(struct fst_deferred_prog_job *jobs, size_t nr)
 {
+	fst_deferred_prog_jobs__finish(jobs, nr);
 	for (struct fst_deferred_prog_job *job = jobs; job < jobs + nr; job++) {
 		if (job->fd > 0)
 			close(job->fd);

@@ -53,7 +53,8 @@ int fst_deferred_prog__load(const struct fst_deferred_prog *deferred,
 void fst_deferred_prog__exit(struct fst_deferred_prog *deferred);
 
 /* Loads those that were requested, each in a thread. */
-int fst_deferred_prog_jobs__load(struct fst_deferred_prog_job *jobs, size_t nr);
+void fst_deferred_prog_jobs__start(struct fst_deferred_prog_job *jobs, size_t nr);
+int fst_deferred_prog_jobs__finish(struct fst_deferred_prog_job *jobs, size_t nr);
 void fst_deferred_prog_jobs__exit(struct fst_deferred_prog_job *jobs, size_t nr);
 
 #endif

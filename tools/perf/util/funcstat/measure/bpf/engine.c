@@ -186,20 +186,28 @@ static int open_engine(struct fst_session *session __attribute__((unused)),
 	engine->calibration.bpf = &engine->bpf;
 	err = fst_bpf__open(&engine->bpf, options, can_be_scoped(options));
 	err = err ?: fst_kernel_side__prepare(&engine->kernel, &engine->bpf);
-	err = err ?: fst_bpf__load(&engine->bpf);
-	if (!err && options->plan->nr_sites)
+	err = err ?: fst_bpf__begin_load(&engine->bpf);
+	if (err)
+		close_engine(&engine->base);
+	else
+		*result = &engine->base;
+	return err;
+}
+
+static int attach(struct fst_engine *base, struct fst_session *session __attribute__((unused)))
+{
+	struct bpf_engine *engine = engine_of(base);
+	int err = fst_bpf__end_load(&engine->bpf);
+
+	if (!err && engine->bpf.options->plan->nr_sites)
 		err = define_uprobes(engine);
 	err = err ?: fst_kernel_side__attach(&engine->kernel, &engine->calibration.stubs);
 	err = err ?: attach_and_calibrate(engine);
 	err = err ?: fst_kernel_side__end_calibration(&engine->kernel);
 	err = err ?: fst_guard__new(&engine->bpf, &engine->user, &engine->guard);
-	if (err) {
-		close_engine(&engine->base);
-		return err;
-	}
-	engine->skipped_hooks = fst_bpf__skipped_hooks(&engine->bpf);
-	*result = &engine->base;
-	return 0;
+	if (!err)
+		engine->skipped_hooks = fst_bpf__skipped_hooks(&engine->bpf);
+	return err;
 }
 
 static size_t context_of(const struct fst_bpf *bpf, size_t block)
@@ -421,6 +429,7 @@ static void reset(struct fst_engine *base)
 
 const struct fst_engine_ops fst_bpf_engine_ops = {
 	.open = open_engine,
+	.attach = attach,
 	.close = close_engine,
 	.follow = follow,
 	.start = start,

@@ -259,10 +259,19 @@ static void fill_tables(struct fst_bpf *bpf)
 	}
 }
 
-int fst_bpf__load(struct fst_bpf *bpf)
+int fst_bpf__begin_load(struct fst_bpf *bpf)
 {
-	int err = funcstat_bpf__load(bpf->skeleton) ?:
-			  fst_deferred_prog_jobs__load(bpf->programs, FST_NR_LARGE_PROGRAMS);
+	int err = funcstat_bpf__load(bpf->skeleton);
+
+	if (err)
+		return explain(err, "load the BPF programs");
+	fst_deferred_prog_jobs__start(bpf->programs, FST_NR_LARGE_PROGRAMS);
+	return 0;
+}
+
+int fst_bpf__end_load(struct fst_bpf *bpf)
+{
+	int err = fst_deferred_prog_jobs__finish(bpf->programs, FST_NR_LARGE_PROGRAMS);
 
 	if (err)
 		return explain(err, "load the BPF programs");

@@ -74,7 +74,9 @@ struct fst_bpf {
 
 /* Opens the object and fits it to the options. Programs may be added before it is loaded. */
 int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options, bool scoped);
-int fst_bpf__load(struct fst_bpf *bpf);
+/* Between these two, the kernel verifies the large programs. */
+int fst_bpf__begin_load(struct fst_bpf *bpf);
+int fst_bpf__end_load(struct fst_bpf *bpf);
 /*
  * Hooks the life of tasks. A tracepoint's programs run in the order in which they were attached, so
  * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.

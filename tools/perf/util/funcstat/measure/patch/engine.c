@@ -161,7 +161,8 @@ static void close_engine(struct fst_engine *base)
 {
 	struct patch_engine *engine = engine_of(base);
 
-	fst_gates__set_inspector(engine->gates, NULL, NULL);
+	if (engine->gates)
+		fst_gates__set_inspector(engine->gates, NULL, NULL);
 	if (engine->reaper_fd) {
 		eventfd_write(engine->reaper_fd, 1);
 		pthread_join(engine->reaper, NULL);
@@ -196,14 +197,14 @@ static void reset(struct fst_engine *base)
 	unlock(engine);
 }
 
-static int calibrate(struct patch_engine *engine, struct fst_tsc_time since)
+static int calibrate(struct patch_engine *engine)
 {
 	volatile struct fst_hook_control *control = engine->memory.control;
 	int err;
 
 	/* A limit costs each call something. */
 	control->max_calls = engine->options->max_calls ? UINT64_MAX : 0;
-	err = fst_hook_costs__measure(&engine->costs, &engine->memory, since);
+	err = fst_hook_costs__measure(&engine->costs, &engine->memory, engine->opened);
 	if (err)
 		return err;
 	fst_debug("hooks add %.1f ns inside a timed call, %.1f outside it, and %.1f to another",
@@ -223,7 +224,6 @@ static int calibrate(struct patch_engine *engine, struct fst_tsc_time since)
 static int set_up(struct patch_engine *engine)
 {
 	const struct fst_session_options *options = engine->options;
-	struct fst_tsc_time since = fst_tsc_time__now();
 	struct fst_hook_config config = {
 		.nr_contexts = options->plan->nr_contexts + FST_EXTRA_CONTEXTS,
 		.gauge_site = options->nr_events && !options->self && !options->max_calls ?
@@ -241,24 +241,31 @@ static int set_up(struct patch_engine *engine)
 
 	engine->memory.payload.trusts_own_filters = options->is_command;
 	err = err   ?:
-		      fst_publisher__init(&engine->publisher, options,
-					  engine->memory.payload.runtime_fd);
+		      fst_publisher__attach(&engine->publisher, options,
+					    engine->memory.payload.runtime_fd);
 	engine->memory.payload.traced_fd = engine->publisher.traced_fd;
 	err = err ?: fst_hook_memory__map(&engine->memory, engine->publisher.published_fd);
 	err = err ?: fst_hook_results__init(&engine->results, options, &engine->memory);
 	if (err)
 		return err;
 	engine->ended = ring_buffer__new(engine->publisher.ended_fd, reap_slot, engine, NULL);
-	err = engine->ended ? calibrate(engine, since) : -errno;
+	err = engine->ended ? calibrate(engine) : -errno;
 	err = err   ?:
 		      fst_helper__start(&engine->helper, &engine->memory.payload,
 					&engine->memory.control->active);
 	return err ?: start_reaper(engine);
 }
 
-/* Whatever goes wrong here, the BPF engine can do the work. */
-static int open_engine(struct fst_session *session, const struct fst_session_options *options,
-		       struct fst_engine **result)
+/* Whatever goes wrong, the BPF engine can do the work. */
+static int withdraw(int err)
+{
+	fst_notice("Note: using uprobes, since the patches' hooks cannot be set up here: %s.",
+		   err == -EDOM ? "they miscount known calls" : strerror(-err));
+	return FST_ENGINE_WITHDRAWS;
+}
+
+static int open_engine(struct fst_session *session __attribute__((unused)),
+		       const struct fst_session_options *options, struct fst_engine **result)
 {
 	struct patch_engine *engine = options->plan->patches ? calloc(1, sizeof(*engine)) : NULL;
 	int err;
@@ -266,18 +273,27 @@ static int open_engine(struct fst_session *session, const struct fst_session_opt
 	if (!engine)
 		return options->plan->patches ? fst_error(-ENOMEM, "out of memory.") : 0;
 	engine->options = options;
-	engine->gates = fst_session__gates(session);
+	engine->opened = fst_tsc_time__now();
 	pthread_mutex_init(&engine->lock, NULL);
-	err = set_up(engine);
+	err = fst_publisher__load(&engine->publisher, options);
 	if (err) {
-		fst_notice(
-			"Note: using uprobes, since the patches' hooks cannot be set up here: %s.",
-			err == -EDOM ? "they miscount known calls" : strerror(-err));
+		withdraw(err);
 		close_engine(&engine->base);
 		return 0;
 	}
-	fst_gates__set_inspector(engine->gates, fst_patch_engine__inspect, engine);
 	*result = &engine->base;
+	return 0;
+}
+
+static int attach(struct fst_engine *base, struct fst_session *session)
+{
+	struct patch_engine *engine = engine_of(base);
+	int err = set_up(engine);
+
+	if (err)
+		return withdraw(err);
+	engine->gates = fst_session__gates(session);
+	fst_gates__set_inspector(engine->gates, fst_patch_engine__inspect, engine);
 	return 0;
 }
 
@@ -401,6 +417,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 
 const struct fst_engine_ops fst_patch_engine_ops = {
 	.open = open_engine,
+	.attach = attach,
 	.close = close_engine,
 	.follow = follow,
 	.start = start,

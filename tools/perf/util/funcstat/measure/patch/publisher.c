@@ -173,8 +173,7 @@ static unsigned int nr_counters(const struct fst_publisher *publisher)
 	return publisher->pmu ? bpf_pmu__nr_counters(publisher->pmu) : 0;
 }
 
-int fst_publisher__init(struct fst_publisher *publisher, const struct fst_session_options *options,
-			int runtime_fd)
+int fst_publisher__load(struct fst_publisher *publisher, const struct fst_session_options *options)
 {
 	struct publish_bpf *skeleton = publish_bpf__open();
 	int err = skeleton ? 0 : -errno;
@@ -186,8 +185,15 @@ int fst_publisher__init(struct fst_publisher *publisher, const struct fst_sessio
 		bpf_program__set_expected_attach_type(skeleton->progs.on_doorbell,
 						      BPF_TRACE_UPROBE_MULTI);
 	publisher->nr_reopens = calloc(fst_cpus__nr_ids(), sizeof(*publisher->nr_reopens));
-	err = publisher->nr_reopens ? publish_bpf__load(skeleton) : -ENOMEM;
-	err = err ?: attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
+	return publisher->nr_reopens ? publish_bpf__load(skeleton) : -ENOMEM;
+}
+
+int fst_publisher__attach(struct fst_publisher *publisher,
+			  const struct fst_session_options *options, int runtime_fd)
+{
+	struct publish_bpf *skeleton = publisher->skeleton;
+	int err = attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
+
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_new_task, "task_newtask");
 	err = err ?: attach_hook(publisher, skeleton->progs.on_switch, NULL);

@@ -21,9 +21,10 @@ struct fst_publisher {
 	int ended_fd; /* a ring buffer of the slots whose threads have ended */
 };
 
+int fst_publisher__load(struct fst_publisher *publisher, const struct fst_session_options *options);
 /* The doorbell is in the runtime's file. */
-int fst_publisher__init(struct fst_publisher *publisher, const struct fst_session_options *options,
-			int runtime_fd);
+int fst_publisher__attach(struct fst_publisher *publisher,
+			  const struct fst_session_options *options, int runtime_fd);
 void fst_publisher__exit(struct fst_publisher *publisher);
 /* Before a process has FST_HAZARD_MAY_DROP_TSC. It slows every system call on the machine. */
 void fst_publisher__watch_tsc(struct fst_publisher *publisher);
