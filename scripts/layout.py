@@ -2,6 +2,7 @@
 """Checks that calls go down through the layers, folders stay small and type names are unique."""
 
 import argparse
+import platform
 import re
 import sys
 from collections import defaultdict, deque
@@ -27,6 +28,7 @@ LAYERS = [
 ]
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 PARTS_FOLDER = Path("util/funcstat")
+FOREIGN = "arm64" if platform.machine() == "x86_64" else "x86_64"
 MAX_FOLDER_LINES = 4500
 TYPE_DEFINITION = re.compile(r"\b(?:struct|union|enum)\s+(fst_\w+)\s*\{")
 
@@ -120,6 +122,8 @@ def repeated_types(texts: dict[Path, str]) -> Iterator[str]:
 
 def faults(tree: Path, objects: Path) -> Iterator[str]:
     texts = {path.relative_to(tree): path.read_text() for path in sorted(tree.rglob("*.[ch]"))}
+    # The other architecture's folders are not built, and define the same names as this one's.
+    texts = {path: text for path, text in texts.items() if FOREIGN not in path.parts}
     # BPF programs and the hooks are linked apart, and perf's tests may call anything.
     sources = [p for p in texts if p.suffix == ".c" and p.parts[0] not in ("bpf", "hooks", "tests")]
     if not sources:

@@ -35,13 +35,14 @@ lint-mypy:
 		$(filter-out tests/%,$(PYTHON_FILES))
 
 # A file is checked again only when it changes, or when its object is rebuilt.
-TIDIED := $(patsubst %,$(OUT)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+NATIVE_C_FILES = $(foreach path,$(C_FILES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
+TIDIED := $(patsubst %,$(OUT)/tidy/%.ok,$(filter %.c,$(NATIVE_C_FILES)))
 TIDY = clang-tidy
 TIDY_FLAGS = $(STAGE_FLAGS) -Itests/workloads -idirafter $(LINUX)/tools/include
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(filter-out @%,$(GLUE_FLAGS))
 $(GLUE_SOURCES:%=$(OUT)/tidy/%.ok): TIDY = xargs -a $(PERF_FLAGS_FILE) clang-tidy
 $(BPF_SOURCES:%=$(OUT)/tidy/%.ok): TIDY_FLAGS = $(BPF_FLAGS)
-$(patsubst %,$(OUT)/tidy/$(SRC)/hooks/%.c.ok,hooks offsets): TIDY_FLAGS = $(HOOK_FLAGS)
+$(patsubst %,$(OUT)/tidy/$(SRC)/hooks/%.c.ok,hooks x86_64/offsets): TIDY_FLAGS = $(HOOK_FLAGS)
 $(OUT)/tidy/$(SRC)/util/bpf-pmu.c.ok: TIDY_FLAGS = $(LIBPERF_FLAGS)
 
 $(TIDIED): $(OUT)/tidy/%.ok: % .clang-tidy | $(GENERATED)

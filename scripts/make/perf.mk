@@ -12,7 +12,9 @@ STAGE_SOURCES := $(filter-out $(SRC)/util/funcstat/glue/%,$(call find,$(SRC)/uti
 GLUE_SOURCES := $(SRC)/builtin-funcstat.c \
 	$(call find,$(SRC)/util/funcstat/glue $(SRC)/tests,-name '*.c')
 BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
-# The patch engine is for x86-64.
+# A folder that is named after an architecture is built only for that one.
+FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
+STAGE_SOURCES := $(foreach path,$(STAGE_SOURCES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
 ifeq ($(ARCH),x86_64)
 BPF_SOURCES += $(SRC)/hooks/publish.bpf.c
 HOOKS := $(GEN)/hooks.bin
@@ -28,7 +30,8 @@ SKELETONS := $(patsubst %.bpf.c,$(GEN)/%.skel.h,$(notdir $(BPF_SOURCES)))
 KEPT_OBJECTS := $(addprefix $(UPSTREAM)/out/,$(filter-out $(HOOKED:=.o),$(PERF_OBJECTS)))
 ARCHIVE := $(OUT)/libfuncstat.a
 
-OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf -I$(SRC)/hooks -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
+HOOK_INCLUDES := -iquote $(SRC)/hooks -iquote $(SRC)/hooks/$(ARCH)
+OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf $(HOOK_INCLUDES) -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
 	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS -DHAVE_PATCHES) $(CPPFLAGS)
 OUR_CFLAGS := $(CFLAGS) $(VARIANT_FLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(SRC)/util,-I$(GEN)
 WERROR ?= -Werror
@@ -41,7 +44,7 @@ PERF_FLAGS_FILE := $(UPSTREAM)/flags/builtin-stat.rsp
 GLUE_FLAGS := @$(PERF_FLAGS_FILE) $(WERROR) $(OUR_CPPFLAGS)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(WERROR) -D__TARGET_ARCH_$(ARCH:x86_64=x86) \
 	-fdebug-prefix-map=$(CURDIR)=. -I$(SRC)/bpf -I$(SRC)/util -isystem $(LINUX)/tools/include/uapi \
-	-isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))
+	$(HOOK_INCLUDES) -isystem $(UPSTREAM)/out/libbpf/include $(addprefix -idirafter ,$(SYSTEM_INCLUDES))
 
 LIBS := -Wl,--start-group $(PERF_ARCHIVES) $(PERF_LIBS) -ldw -lelf -ltraceevent -llzma -liberty \
 	-ljansson $(if $(filter x86_64,$(ARCH)),$(or $(ZYDIS),-lZydis)) \
@@ -72,10 +75,13 @@ $(GEN)/%.skel.h: $(OBJ)/%.bpf.o scripts/skeleton
 # The hooks run inside targets, so no variant and no CFLAGS may change them.
 HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgeneral-regs-only \
 	-fno-stack-protector -fno-asynchronous-unwind-tables -fno-jump-tables -fcf-protection=none \
-	-I$(SRC)/bpf -I$(SRC)/util
-$(GEN)/hooks.bin: $(wildcard $(SRC)/hooks/* $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h)
+	-I$(SRC)/bpf -I$(SRC)/util $(HOOK_INCLUDES)
+HOOK_FLAGS_x86_64 := -mpreferred-stack-boundary=3
+HOOK_FLAGS_arm64 := -mcmodel=tiny -mno-outline-atomics -mbranch-protection=none -ffixed-x18
+HOOK_SOURCES := $(wildcard $(SRC)/hooks/$(ARCH)/*.[cS]) $(SRC)/hooks/hooks.c
+$(GEN)/hooks.bin: $(call find,$(SRC)/hooks) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
 	$(call step,HOOKS) $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns \
-		-mpreferred-stack-boundary=3 -nostdlib -static $(addprefix $(SRC)/hooks/,thunks.S hooks.c offsets.c) \
+		$(HOOK_FLAGS_$(ARCH)) -nostdlib -static $(HOOK_SOURCES) \
 		-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
 		$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
 

@@ -19,6 +19,7 @@ struct fst_arena {
 	__u64 admitted; /* under --max-calls */
 	__u64 no_memory; /* entries that were missed for that reason */
 	__u64 no_thread;
+	__u64 questions; /* to the doorbell, on arm64 */
 	__u32 states[FST_HOOK_MAX_SLOTS] __attribute__((aligned(64)));
 } __attribute__((aligned(FST_ARENA_UNIT)));
 

@@ -16,18 +16,6 @@
 #define LEAST_GAUGE_GAP 64
 #define MOST_GAUGE_GAP 1024
 
-/* As a trampoline does. The frame address is in our own frame, and so below the caller's. */
-hot void call_nothing(void)
-{
-	asm volatile(".irp hook, %c1, %c2\n"
-		     "lea -128(%%rsp), %%rsp; push %%rdi; mov %0, %%edi\n"
-		     "call fst_doorbell + \\hook\n"
-		     "pop %%rdi; lea 128(%%rsp), %%rsp\n"
-		     ".endr" ::"b"(config.gauge_site),
-		     "i"(FST_HOOK_ENTER), "i"(FST_HOOK_EXIT)
-		     : "memory");
-}
-
 hot __u32 median_of(__u32 values[GAUGE_CALLS])
 {
 	for (int i = 0; i <= GAUGE_CALLS / 2; i++) {

@@ -349,7 +349,7 @@ HOOK(fst_hook_jump)
 		if (distance >= site->local[i][0] && distance < site->local[i][1])
 			return stay_local(sp);
 	}
-	fst_hook_exit(number, 0, sp + sizeof(distance));
+	fst_hook_exit(number, 0, sp + FST_HOOK_JUMP_GAP);
 }
 
 /*

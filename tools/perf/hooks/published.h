@@ -5,8 +5,9 @@
 
 #include <linux/types.h>
 
-/* Powers of two, so that an index can be masked. */
-#define FST_HOOK_MAX_CPUS 4096
+#include "layout.h"
+
+/* A power of two, so that an index can be masked. */
 #define FST_HOOK_MAX_SLOTS 8192
 
 /* The hooks' code is within this many bytes, aligned to a page, that hold the doorbell. */
@@ -34,7 +35,10 @@ enum fst_total {
 
 struct fst_cpu_line {
 	__u64 word;
-	__u64 tls; /* the thread's fs base, against a switch that BPF did not see */
+	union {
+		__u64 tls; /* the thread's fs base, against a switch that BPF did not see */
+		__u64 owner; /* on arm64, where each thread has a line; see arm64/lookup.h */
+	};
 } __attribute__((aligned(64)));
 
 struct fst_thread_totals {
@@ -66,6 +70,7 @@ enum fst_slot_refusal {
 struct fst_published {
 	__u32 last_slot; /* the highest that was ever handed out */
 	__u64 refusals[FST_NR_SLOT_REFUSALS];
+	__u64 answers[FST_DOORBELL_ANSWERS];
 	struct fst_cpu_line cpus[FST_HOOK_MAX_CPUS];
 	struct fst_thread_totals threads[FST_HOOK_MAX_SLOTS];
 } __attribute__((aligned(4096)));

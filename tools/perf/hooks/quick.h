@@ -9,9 +9,9 @@
 
 #include "calls.h"
 
-#define QUICK_HOOK(name)                                                              \
-	__attribute__((no_caller_saved_registers)) bool name(__u32 number, __u64 sp); \
-	__attribute__((no_caller_saved_registers)) bool name(__u32 number, __u64 sp)
+#define QUICK_HOOK(name)                                    \
+	QUICK_CONVENTION bool name(__u32 number, __u64 sp); \
+	QUICK_CONVENTION bool name(__u32 number, __u64 sp)
 
 /* The thread's state, now busy; or NULL. */
 hot struct fst_hook_state *quick_begin(__u64 word, __u64 address)

@@ -13,9 +13,9 @@
 #include "published.h"
 
 /*
- * A trampoline calls the code at one of these offsets, with a site's number in edi, having moved
- * the stack pointer down by FST_HOOK_STACK_GAP. For FST_HOOK_JUMP it also passes, in rsi, the
- * jump's target less the jump's own address, and takes 8 bytes more.
+ * A trampoline calls the code at one of these offsets, with a site's number as the first argument,
+ * having moved the stack pointer down by FST_HOOK_STACK_GAP. For FST_HOOK_JUMP the second is the
+ * jump's target less the jump's own address, and it takes FST_HOOK_JUMP_GAP more.
  */
 enum fst_hook {
 	FST_HOOK_ENTER = 0x40,
@@ -24,9 +24,7 @@ enum fst_hook {
 	FST_HOOK_LAND = 0x1c0,
 };
 
-/* The red zone, and the trampoline's copy of rdi. */
-#define FST_HOOK_STACK_GAP 136
-/* A one-byte nop, on which perf puts a uprobe. */
+/* An instruction that does nothing, on which perf puts a uprobe. */
 #define FST_DOORBELL_OFFSET 0
 
 enum fst_hook_flag {
@@ -98,9 +96,11 @@ struct fst_hook_control {
 
 /* Which thread last ran a hook on each page of a stack; see hinted_word(). */
 #define FST_HINT_BITS 12
+#define FST_OWNER_WAYS 4
 
 struct fst_hints {
 	__u64 hints[1 << FST_HINT_BITS];
+	__u64 owners[FST_OWNER_SETS][FST_OWNER_WAYS]; /* see arm64/lookup.h */
 };
 
 #define FST_RUNTIME_OFFSET (sizeof(struct fst_hints) + sizeof(struct fst_published))

@@ -18,9 +18,9 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <x86intrin.h>
 
 #include "funcstat/base/clock.h"
+#include "funcstat/measure/patch/native.h"
 
 #define BATCHES 15
 #define CALLS_PER_BATCH 400
@@ -28,51 +28,8 @@
 #define PERIOD 4
 #define LEAST_ERROR 0.1
 #define CLOCK_TRIES 8
-
-__attribute__((visibility("hidden"))) uint64_t fst_stub_hooks[2];
-__attribute__((visibility("hidden"))) uint32_t fst_stub_site;
-uint64_t fst_stub_plain(uint64_t x), fst_stub_patched(uint64_t x), fst_stub_idle(uint64_t x);
-
-/* The same instructions as plan/patch/trampolines.c writes. */
-asm(".pushsection .text\n"
-    ".macro fst_chain\n"
-    "	mov %rdi, %rax\n"
-    "	test %rax, %rax\n"
-    "	jz 9f\n"
-    "	.rept 32\n"
-    "	imul %rax, %rax\n"
-    "	.endr\n"
-    "9:\n"
-    ".endm\n"
-    ".macro fst_hook which\n"
-    "	lea -128(%rsp), %rsp\n"
-    "	push %rdi\n"
-    "	mov fst_stub_site(%rip), %edi\n"
-    "	call *fst_stub_hooks + 8 * \\which(%rip)\n"
-    "	pop %rdi\n"
-    "	lea 128(%rsp), %rsp\n"
-    ".endm\n"
-    "	.p2align 6\n"
-    "fst_stub_plain: endbr64\n"
-    "	fst_chain\n"
-    "	ret\n"
-    "	.p2align 6\n"
-    "fst_stub_patched: endbr64\n"
-    "	jmp 1f\n"
-    "	.p2align 4\n"
-    "2:	fst_chain\n"
-    "	jmp 3f\n"
-    "	.p2align 6\n"
-    "1:	fst_hook 0\n"
-    "	jmp 2b\n"
-    "	.p2align 4\n"
-    "3:	fst_hook 1\n"
-    "	ret\n"
-    "	.p2align 6\n"
-    "fst_stub_idle: endbr64\n"
-    "	fst_chain\n"
-    "	jmp 3b\n"
-    ".popsection");
+/* With longer ticks, a gauge of a few calls would show only how they were rounded. */
+#define LONGEST_GAUGED_TICK_NS 2ULL
 
 struct fst_tsc_time fst_tsc_time__now(void)
 {
@@ -80,7 +37,8 @@ struct fst_tsc_time fst_tsc_time__now(void)
 	uint64_t narrowest = UINT64_MAX;
 
 	for (int i = 0; i < CLOCK_TRIES; i++) {
-		uint64_t before = __rdtsc(), ns = fst_clock__now(), width = __rdtsc() - before;
+		uint64_t before = fst_native__ticks(), ns = fst_clock__now(),
+			 width = fst_native__ticks() - before;
 
 		if (width < narrowest)
 			best = (struct fst_tsc_time){ before + width / 2, ns };
@@ -211,7 +169,8 @@ static void solve(struct fst_hook_costs *costs, struct trial *trial)
 
 	for (int i = 0; i < FST_NR_HOOK_COSTS; i++)
 		costs->costs[i] = lround(ldexp(median_of(trial->samples[i]), FST_HOOK_COST_SHIFT));
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 2 && trial->memory->control->ns_per_tick >> 32 < LONGEST_GAUGED_TICK_NS;
+	     i++)
 		costs->gauges[i] = (struct fst_gauge){ lround(median_of(trial->gauges[i][0])),
 						       lround(median_of(trial->gauges[i][1])) };
 	costs->error = LEAST_ERROR + (inside[BATCHES * 3 / 4] - inside[BATCHES / 4]) /

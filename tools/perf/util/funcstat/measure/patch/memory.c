@@ -2,23 +2,21 @@
 #include "funcstat/measure/patch/memory.h"
 
 #include <bpf/bpf.h>
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "funcstat/measure/patch/native.h"
 
 #define MIB (1UL << 20)
 /* Only the pages that are used take memory. The least holds a million open calls. */
 #define LEAST_ARENA (32 * MIB)
 #define MOST_ARENA (512 * MIB)
 #define ARENA_PER_CONTEXT (MIB / 4)
-#define HWCAP2_FSGSBASE (1 << 1)
-#define RETURN_ADDRESS_SIZE 8
 
 asm(".pushsection .rodata\n"
     "fst_hook_code: .incbin \"hooks.bin\"\n"
@@ -36,20 +34,13 @@ static int make_file(const char *name, size_t size, int *fd)
 		       0;
 }
 
-static bool has_rdpid(void)
-{
-	unsigned int eax, ebx, ecx, edx;
-
-	return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && (ecx & bit_RDPID);
-}
-
 /* Once it is sealed, only our own mapping can change it. */
 static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config config)
 {
 	struct fst_payload *payload = &memory->payload;
 	const struct fst_patch_plan *plan = payload->plan;
 	struct fst_hook_site stub = { config.nr_contexts - FST_EXTRA_CONTEXTS,
-				      .frame_offset = RETURN_ADDRESS_SIZE };
+				      .frame_offset = FST_RETURN_ADDRESS_SIZE };
 	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
 	struct fst_runtime *runtime;
 	struct stat status;
@@ -94,10 +85,7 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 	};
 	config.arena_offset = payload->runtime_size;
 	config.arena_mask = arena - sizeof(struct fst_hook_frame);
-	config.has_rdpid = has_rdpid();
-	config.has_fsbase = !!(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE);
-	if (!config.has_fsbase)
-		config.untimed_above = INT32_MAX;
+	fst_native__configure(&config);
 	return make_file("perf-funcstat-results", payload->arena_size, &payload->arena_fd) ?:
 		       make_runtime(memory, config);
 }

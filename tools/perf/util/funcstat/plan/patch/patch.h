@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Places patches on a plan's shapes and nonlocal exits, for x86-64.
+ * Places patches on a plan's shapes and nonlocal exits.
  *
- * A window is a few adjacent instructions, which a jump replaces. It leads to a trampoline, which
- * calls the hooks, runs a copy of those instructions and jumps back. No call is ever moved, so
- * return addresses stay the program's own.
+ * A window is a few adjacent instructions, or on arm64 just one, which a jump replaces. It leads to a
+ * trampoline, which calls the hooks, runs a copy of those instructions and jumps back. No call is ever
+ * moved, so return addresses stay the program's own.
  */
 #ifndef FST_PLAN_PATCH_H
 #define FST_PLAN_PATCH_H
@@ -16,7 +16,7 @@
 #include "runtime.h"
 
 #define FST_PAGE_SIZE 4096
-#define FST_JUMP_SIZE 5
+#define FST_JUMP_SIZE (FST_ARCH_NATIVE == FST_ARCH_ARM64 ? 4 : 5)
 #define FST_SHORT_JUMP_SIZE 2
 /*
  * No jump may have this byte where an instruction began. The kernel would take it for the breakpoint
@@ -40,10 +40,10 @@ struct fst_moved_insn {
 	uint32_t copy;
 };
 
-/* A 32-bit displacement in the block that leads to the file. */
+/* A displacement in the block that leads to the file. */
 struct fst_fixup {
 	uint32_t offset;
-	int64_t value; /* with the block and the file both at address 0 */
+	int64_t value; /* with the block and the file both at address 0; on arm64, the target */
 };
 
 /* A block begins with the hooks' addresses, in this order. */

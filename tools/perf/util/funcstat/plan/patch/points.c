@@ -9,27 +9,21 @@
 #include "funcstat/plan/refusal.h"
 #include "funcstat/plan/shape.h"
 
-#define RETURN_ADDRESS_SIZE 8
-
-static bool is_endbr64(struct fst_cursor at)
-{
-	const uint8_t *bytes = fst_object__bytes(at.code->image->object, at.insn->address, 4);
-
-	return bytes && !memcmp(bytes, "\xf3\x0f\x1e\xfa", 4);
-}
-
 static int add_loops(struct fst_patch_points *points, const struct fst_entry *entry,
 		     struct fst_patch_point hook)
 {
+	const struct fst_insn *first = hook.at.insn;
 	int err = 0;
 
+	/* A jump may skip a landing pad, unless that signs the return address. */
+	while (first > entry->at.insn && !(first[-1].traits & FST_SIGNS_LINK))
+		first--;
 	fst_routine__for_each(entry->routine, at) {
 		struct fst_patch_point loop = { at, entry->routine, FST_PATCH_LOOP, hook.context,
 						.loop_entry = hook.at.insn->address };
 
 		if (!err && fst_insn__is_direct_jump(at.insn) &&
-		    at.insn->target >= entry->at.insn->address &&
-		    at.insn->target <= loop.loop_entry)
+		    at.insn->target >= first->address && at.insn->target <= loop.loop_entry)
 			err = fst_array__add(points->items, points->nr, loop);
 	}
 	return err;
@@ -40,11 +34,12 @@ static int add_entry(struct fst_patch_points *points, const struct fst_body_shap
 {
 	const struct fst_entry *entry = &body->entry;
 	struct fst_patch_point point = { entry->at, entry->routine, FST_PATCH_ENTER, context,
-					 .site = { context, .frame_offset = RETURN_ADDRESS_SIZE } };
+					 .site = { context,
+						   .frame_offset = FST_RETURN_ADDRESS_SIZE } };
 	bool loops = entry->loops;
 
 	/* An indirect call must still land on it. */
-	if (is_endbr64(point.at)) {
+	while (fst_cursor__is_landing_pad(point.at)) {
 		point.at.insn = fst_code__next(point.at.code, point.at.insn);
 		if (!point.at.insn || point.at.insn->address >= entry->side_door)
 			return fst_refuse(refusal, "other code jumps in right after its entry");
@@ -116,7 +111,8 @@ static int add_exit(struct fst_patch_points *points, const struct fst_body_shape
 {
 	const struct fst_insn *insn = exit->at.insn;
 	struct fst_patch_point point = { exit->at, exit->routine, FST_PATCH_EXIT, context,
-					 .site = { context, .frame_offset = RETURN_ADDRESS_SIZE } };
+					 .site = { context,
+						   .frame_offset = FST_RETURN_ADDRESS_SIZE } };
 
 	if (exit->kind == FST_BY_TAIL_CALL)
 		return 0;
@@ -185,7 +181,7 @@ int fst_patch_points__add_landings(struct fst_patch_points *points, const struct
 						 .context = FST_ANY_CONTEXT };
 
 		if (exit->at.insn->flow == FST_FLOW_RETURN)
-			point.site.frame_offset = RETURN_ADDRESS_SIZE;
+			point.site.frame_offset = FST_RETURN_ADDRESS_SIZE;
 		if (exit->kind == FST_NONLOCAL_UNWIND)
 			err = fst_array__add(points->items, points->nr, point);
 	}

@@ -49,7 +49,7 @@ int fst_patch_points__note_crowded(struct fst_patch_points *points,
 /* By file, address and role. */
 void fst_patch_points__sort(struct fst_patch_points *points);
 
-/* move.c */
+/* Each architecture's move.c */
 
 /* From best to worst. */
 enum fst_mobility {
@@ -59,13 +59,14 @@ enum fst_mobility {
 	FST_CANNOT_MOVE,
 };
 
-#define FST_MAX_COPY_SIZE 16
+#define FST_MAX_COPY_SIZE 20
 
 /* An instruction that does the same at another address. */
 struct fst_insn_copy {
 	uint8_t bytes[FST_MAX_COPY_SIZE];
 	uint8_t size;
-	uint8_t displacement; /* the offset of the 32 bits that must lead to `target`, or 0 */
+	/* Where the 32 bits that must lead to `target` begin, or on arm64 end; or 0. */
+	uint8_t displacement;
 	uint64_t target;
 };
 
@@ -73,27 +74,20 @@ struct fst_insn_copy {
 enum fst_mobility fst_insn__copy(const uint8_t *bytes, size_t size, uint64_t address,
 				 struct fst_insn_copy *copy);
 
-/* targets.c */
+/* Whether an indirect branch may have to find this instruction where it is. */
+bool fst_cursor__is_landing_pad(struct fst_cursor at);
 
-/* Every address in a file's code at which control may arrive other than from the one before. */
+/* Each architecture's windows.c, and x86-64's targets.c */
+
+/* What the search for windows knows of a file's code. */
 struct fst_targets;
 
 /* NULL without memory. */
 struct fst_targets *fst_targets__new(struct fst_image *image);
 void fst_targets__delete(struct fst_targets *targets);
-/* Adds what only decoding shows, around some code. Comes before any question about that code. */
-void fst_targets__look_around(struct fst_targets *targets, struct fst_routine *routine,
-			      const struct fst_code *code);
 /* Keeps the instructions that begin in the range out of every window. */
 void fst_targets__reserve(struct fst_targets *targets, uint64_t start, uint64_t end);
 bool fst_targets__is_reserved(const struct fst_targets *targets, uint64_t address);
-bool fst_targets__has(const struct fst_targets *targets, uint64_t address);
-/* As fst_insn__copy() says, which is slow, and so is asked only once. */
-enum fst_mobility fst_targets__mobility(struct fst_targets *targets, const struct fst_insn *insn);
-/* How many bytes that nothing can reach follow a jump or a return. */
-size_t fst_targets__padding_after(const struct fst_targets *targets, const struct fst_insn *insn);
-
-/* windows.c */
 
 /* Gives the file windows over sorted points, and sets is_placed on those that are in one. */
 int fst_patched_file__find_windows(struct fst_patched_file *file, struct fst_targets *targets,

@@ -159,3 +159,11 @@ enum fst_mobility fst_insn__copy(const uint8_t *bytes, size_t size, uint64_t add
 	}
 	return mobility;
 }
+
+/* endbr64 */
+bool fst_cursor__is_landing_pad(struct fst_cursor at)
+{
+	const uint8_t *bytes = fst_object__bytes(at.code->image->object, at.insn->address, 4);
+
+	return bytes && !memcmp(bytes, "\xf3\x0f\x1e\xfa", 4);
+}

@@ -10,7 +10,7 @@
  * A window stays within one page with its hop, so that dropping a page cannot leave half a patch.
  */
 #include "funcstat/base/array.h"
-#include "funcstat/plan/patch/points.h"
+#include "funcstat/plan/patch/x86_64/targets.h"
 
 #define MAX_INSNS_AROUND 4
 #define COST_OF_A_FAULT 100

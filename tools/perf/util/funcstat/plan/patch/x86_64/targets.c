@@ -7,7 +7,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/code/off-limits.h"
-#include "funcstat/plan/patch/points.h"
+#include "funcstat/plan/patch/x86_64/targets.h"
 
 /* A short jump, and the farthest that a hop's own padding can lie. */
 #define NEIGHBOURHOOD (2 * (INT8_MAX + 1) + FST_JUMP_SIZE)

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the hooks ask of the compiler and the linker. */
+#ifndef FST_HOOKS_COMPILER_H
+#define FST_HOOKS_COMPILER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime.h"
+
+#define hot static inline __attribute__((always_inline))
+#define cold static __attribute__((noinline, cold))
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define barrier() asm volatile("" ::: "memory")
+#define ONCE(x) (*(volatile __typeof__(x) *)&(x))
+
+extern const struct fst_runtime fst_runtime __attribute__((visibility("hidden")));
+void fst_doorbell(__u64 argument) __attribute__((visibility("hidden")));
+
+#define config (fst_runtime.config)
+
+#endif
