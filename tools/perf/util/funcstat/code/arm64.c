@@ -321,6 +321,9 @@ static void decode_access(uint32_t word, struct fst_insn *insn)
 
 	insn->base = field(word, 9, 5);
 	reads(insn, insn->base);
+	/* Of the signed loads, some have bit 23 in place of bit 22. */
+	if (!field(word, 22, 22) && !matches(word, 0x3c800000, 0x38800000))
+		insn->traits |= FST_STORES;
 	if (matches(word, 0x3a000000, 0x28000000))
 		decode_pair(word, insn);
 	else if (matches(word, 0x3b000000, 0x39000000) || matches(word, 0x3b200000, 0x38000000) ||

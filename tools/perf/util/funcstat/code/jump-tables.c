@@ -39,6 +39,18 @@ static struct fst_cursor own_insn_at(struct fst_routine *routine, uint64_t addre
 	return (struct fst_cursor){};
 }
 
+static void add_case(struct search *search, struct fst_cursor to, uint32_t table)
+{
+	struct fst_routine *routine = search->walk->routine;
+	struct fst_visit *visit;
+
+	fst_walk__add_target(search->walk, to, search->stack);
+	if (!fst_routine__piece(routine, to.code))
+		return;
+	visit = fst_routine__visit(routine, to);
+	visit->table = !visit->table || visit->table == table ? table : FST_ANY_TABLE;
+}
+
 /* A stripped cold part shows itself by beginning inside a frame. */
 static struct fst_cursor cold_insn_at(struct fst_image *image, uint64_t address)
 {
@@ -101,7 +113,7 @@ static bool scan_table(struct search *search, const struct table *table, uint64_
 		if (!to.insn)
 			to = cold_insn_at(image, target);
 		if (to.insn && follow)
-			fst_walk__add_target(search->walk, to, search->stack);
+			add_case(search, to, table->address);
 		/* Tables of labels have holes, and frameless cold parts cannot be told apart. */
 		if (!to.insn && target &&
 		    !(follow && fst_object__is_code(image->object, target) &&
@@ -367,7 +379,7 @@ static void follow_labels(struct search *search, bool has_computed_jump)
 			fst_walk__add_target(search->walk, to,
 					     fst_routine__visit(routine, at)->stack);
 		else if (has_computed_jump)
-			fst_walk__add_target(search->walk, to, search->stack);
+			add_case(search, to, FST_ANY_TABLE);
 	}
 }
 
@@ -384,7 +396,7 @@ static void follow_gaps(struct search *search)
 			in_gap = false;
 		} else if (in_gap || !(to.insn->traits & FST_PADDING)) {
 			if (!in_gap)
-				fst_walk__add_target(search->walk, to, search->stack);
+				add_case(search, to, FST_ANY_TABLE);
 			in_gap = fst_insn__falls_through(to.insn);
 		}
 	}

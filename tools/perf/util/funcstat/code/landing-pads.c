@@ -66,6 +66,26 @@ static void follow_call_sites(struct fst_walk *walk, const struct fst_piece *pie
 	}
 }
 
+uint64_t fst_code__landing_pad(const struct fst_code *code, const struct fst_insn *insn)
+{
+	uint64_t offset = fst_insn__end(insn) - 1 - code->range.start;
+	struct fst_eh_reader reader;
+	uint8_t encoding;
+
+	if (!open_call_sites(code, &reader, &encoding))
+		return 0;
+	while (reader.at < reader.end && !reader.failed) {
+		uint64_t start = fst_eh_reader__value(&reader, encoding);
+		uint64_t size = fst_eh_reader__value(&reader, encoding);
+		uint64_t pad = fst_eh_reader__value(&reader, encoding);
+
+		fst_eh_reader__value(&reader, DW_EH_PE_uleb128);
+		if (!reader.failed && offset - start < size)
+			return pad ? code->range.start + pad : 0;
+	}
+	return 0;
+}
+
 /* Go resumes a function that has recovered from a panic at a call that nothing branches to. */
 static void follow_recovery(struct fst_walk *walk, const struct fst_piece *piece)
 {

@@ -19,9 +19,13 @@ struct fst_stack {
 	int32_t frame_pointer; /* the depth that it points at */
 };
 
+/* In place of a table: several lead here, or any computed jump may. */
+#define FST_ANY_TABLE UINT32_MAX
+
 /* What is known as an instruction is about to run. */
 struct fst_visit {
 	struct fst_stack stack;
+	uint32_t table; /* the low bits of the address of the jump table that leads here, or 0 */
 	bool reached;
 	bool jumped_to;
 	bool stays_local; /* an indirect jump that is proven to be no exit */
@@ -66,6 +70,9 @@ struct fst_visit *fst_routine__visit(struct fst_routine *routine, struct fst_cur
 void fst_routine__set_flaw(struct fst_routine *routine, const char *reason, uint64_t address);
 /* Whether direct calls and jumps can be seen to lead from the routine back to it. */
 bool fst_routine__is_recursive(struct fst_routine *routine);
+
+/* Where an exception from this instruction lands in the same code, or 0. */
+uint64_t fst_code__landing_pad(const struct fst_code *code, const struct fst_insn *insn);
 
 /* Why a probe could not tell which goroutine runs the routine, or NULL. */
 const char *fst_routine__go_hazard(struct fst_routine *routine);

@@ -76,6 +76,7 @@ static void read_memory_operand(const struct decoded *d, const ZydisDecodedOpera
 
 	if (mem->type != ZYDIS_MEMOP_TYPE_AGEN) {
 		insn->traits |= FST_ACCESSES;
+		insn->traits |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? FST_STORES : 0;
 	} else if (insn->base != FST_NO_REGISTER) {
 		insn->traits |= FST_SUMS;
 		insn->addends[0] = insn->base;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <dwarf.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/progress.h"
 #include "funcstat/elf/dwarf-index.h"
 
 /* Bytes of .debug_info that a run reads, or unpacks, before the command starts. */
@@ -10,6 +12,8 @@
 #define UNPACK_BUDGET (2 << 20)
 #define MAX_DEPTH 128
 #define MAX_REFERENCES 8
+#define NR_KNOWN_ORIGINS 4093
+#define PROGRESS_STEP (8 << 20)
 
 /* A function that has code of its own. */
 struct outlined {
@@ -21,6 +25,7 @@ struct unit {
 	Dwarf_Die die;
 	uint64_t size;
 	bool scanned;
+	bool is_rust;
 	struct outlined *functions;
 	size_t nr_functions;
 };
@@ -28,6 +33,12 @@ struct unit {
 struct unit_range {
 	struct fst_range range;
 	size_t unit;
+};
+
+struct known_origin {
+	const void *key; /* the DIE that copies refer to */
+	struct fst_origin origin;
+	uint32_t name_hash;
 };
 
 struct fst_dwarf {
@@ -42,6 +53,7 @@ struct fst_dwarf {
 	struct fst_inlined *inlined;
 	size_t nr_inlined;
 	size_t nr_sorted;
+	struct known_origin known[NR_KNOWN_ORIGINS];
 };
 
 static Elf *find_debug_info(struct fst_object *object, GElf_Shdr *header)
@@ -185,67 +197,148 @@ static void add_outlined(struct unit *unit, Dwarf_Die *die)
 	}
 }
 
-/* GCC shows a .part that it put back as a call of the function from its own first line, or none. */
-static bool is_own_part(Dwarf_Die *die, struct fst_origin *origin, Dwarf_Die *parent)
+/* The innermost function around a DIE. */
+struct scope {
+	Dwarf_Die origin;
+	const void *holder_die;
+	uint64_t holder; /* 0 if it has no code */
+	uint32_t depth;
+};
+
+static uint32_t hash_name(const char *name)
+{
+	return crc32_z(0, (const void *)name, strlen(name));
+}
+
+/* Reading a name takes several lookups, and most functions are inlined many times. */
+static const struct known_origin *find_known_origin(struct fst_dwarf *dwarf, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	struct fst_origin outer;
+	struct known_origin *known;
+	Dwarf_Die next;
+
+	if (!dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &next))
+		return NULL;
+	known = &dwarf->known[(uintptr_t)next.addr % NR_KNOWN_ORIGINS];
+	if (known->key != next.addr) {
+		known->key = find_origin(&next, &known->origin) ? next.addr : NULL;
+		known->name_hash = known->key ? hash_name(known->origin.name) : 0;
+	}
+	return known->key ? known : NULL;
+}
+
+/* GCC shows a .part that it put back as a call of the function from its own first line, or none. */
+static bool is_own_part(struct fst_inlined *copy, const struct scope *scope)
+{
+	Dwarf_Attribute attribute;
 	Dwarf_Word line = 0;
 	int declared = 0;
 
-	if (!parent || !find_origin(parent, &outer) || outer.die.addr != origin->die.addr)
+	if (scope->origin.addr != copy->origin.die.addr)
 		return false;
-	dwarf_formudata(dwarf_attr(die, DW_AT_call_line, &attribute), &line);
-	dwarf_decl_line(&origin->die, &declared);
+	dwarf_formudata(dwarf_attr(&copy->die, DW_AT_call_line, &attribute), &line);
+	dwarf_decl_line(&copy->origin.die, &declared);
 	return !line || line == (Dwarf_Word)declared;
 }
 
-static void add_inlined(struct fst_dwarf *dwarf, Dwarf_Die *die, Dwarf_Die *parent)
+/* Compilers list the range with the entry first. Returns 0 unless the DIE has code in the file. */
+static uint64_t first_address(struct fst_dwarf *dwarf, Dwarf_Die *die)
 {
-	struct fst_inlined copy;
-	Dwarf_Addr base, end;
+	Dwarf_Addr address, base, end;
 
-	if ((dwarf_lowpc(die, &copy.address) &&
-	     dwarf_ranges(die, 0, &base, &copy.address, &end) <= 0) ||
-	    !fst_object__is_code(dwarf->object, copy.address) || !find_origin(die, &copy.origin) ||
-	    is_own_part(die, &copy.origin, parent))
-		return;
-	(void)fst_array__add(dwarf->inlined, dwarf->nr_inlined, copy);
+	if (dwarf_lowpc(die, &address) && dwarf_ranges(die, 0, &base, &address, &end) <= 0 &&
+	    dwarf_entrypc(die, &address))
+		return 0;
+	return fst_object__is_code(dwarf->object, address) ? address : 0;
 }
 
-/* function is the innermost one around scope, or NULL. */
-static void scan_scope(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *scope,
-		       Dwarf_Die *function, int depth)
-{
-	Dwarf_Die die;
+static void *scan_scope(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *parent,
+			const struct scope *scope, int depth);
 
-	if (depth > MAX_DEPTH || dwarf_child(scope, &die))
-		return;
-	do {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_subprogram:
-			if (dwarf_hasattr(&die, DW_AT_declaration))
-				break;
-			add_outlined(unit, &die);
-			scan_scope(dwarf, unit, &die, &die, depth + 1);
-			break;
-		case DW_TAG_inlined_subroutine:
-			add_inlined(dwarf, &die, function);
-			scan_scope(dwarf, unit, &die, &die, depth + 1);
-			break;
-		case DW_TAG_class_type:
-		case DW_TAG_structure_type:
-			/* Code is inside a type only if that is local, as a lambda's is, or Rust's. */
-			if (function || dwarf_srclang(&unit->die) == DW_LANG_Rust)
-				scan_scope(dwarf, unit, &die, function, depth + 1);
-			break;
-		case DW_TAG_lexical_block:
-		case DW_TAG_namespace:
-		case DW_TAG_module:
-			scan_scope(dwarf, unit, &die, function, depth + 1);
-			break;
+static void *scan_outlined(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *die, int depth)
+{
+	struct scope scope = { .holder_die = die->addr };
+	struct fst_origin origin;
+
+	if (dwarf_hasattr(die, DW_AT_declaration))
+		return NULL;
+	add_outlined(unit, die);
+	scope.holder = first_address(dwarf, die);
+	if (scope.holder && find_origin(die, &origin))
+		scope.origin = origin.die;
+	return scan_scope(dwarf, unit, die, &scope, depth);
+}
+
+static void *scan_inlined(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *die,
+			  struct scope scope, int depth)
+{
+	const struct known_origin *known = scope.holder ? find_known_origin(dwarf, die) : NULL;
+	struct fst_inlined copy = { .die = *die,
+				    .unit = &unit->die,
+				    .holder_die = scope.holder_die,
+				    .holder = scope.holder,
+				    .depth = scope.depth++ };
+	size_t index = dwarf->nr_inlined;
+	bool is_added = false;
+	void *end;
+
+	if (known) {
+		copy.origin = known->origin;
+		copy.name_hash = known->name_hash;
+		copy.address = first_address(dwarf, die);
+		is_added = copy.address && !is_own_part(&copy, &scope) &&
+			   !fst_array__add(dwarf->inlined, dwarf->nr_inlined, copy);
+		scope.origin = copy.origin.die;
+	}
+	end = scan_scope(dwarf, unit, die, &scope, depth);
+	if (is_added)
+		dwarf->inlined[index].die_end = end ?: die->addr;
+	return end;
+}
+
+static void *scan_die(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *die,
+		      const struct scope *scope, int depth)
+{
+	switch (dwarf_tag(die)) {
+	case DW_TAG_subprogram:
+		return scan_outlined(dwarf, unit, die, depth);
+	case DW_TAG_inlined_subroutine:
+		return scope ? scan_inlined(dwarf, unit, die, *scope, depth) : NULL;
+	case DW_TAG_class_type:
+	case DW_TAG_structure_type:
+		/* Code is inside a type only if that is local, as a lambda's is, or Rust's. */
+		return scope || unit->is_rust ? scan_scope(dwarf, unit, die, scope, depth) : NULL;
+	case DW_TAG_lexical_block:
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+		return scan_scope(dwarf, unit, die, scope, depth);
+	default:
+		return NULL;
+	}
+}
+
+/* Returns the null entry that ends the children, or NULL. `scope` is NULL outside functions. */
+static void *scan_scope(struct fst_dwarf *dwarf, struct unit *unit, Dwarf_Die *parent,
+			const struct scope *scope, int depth)
+{
+	Dwarf_Die die, next;
+
+	if (depth > MAX_DEPTH || dwarf_child(parent, &die))
+		return NULL;
+	for (;; die = next) {
+		char *end = scan_die(dwarf, unit, &die, scope, depth + 1);
+
+		/* dwarf_siblingof() would read the children again, once for each level above. */
+		if (end && dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), end + 1, &next) &&
+		    next.cu == die.cu) {
+			if (!end[1])
+				return end + 1;
+			continue;
 		}
-	} while (!dwarf_siblingof(&die, &die));
+		next.addr = NULL;
+		if (dwarf_siblingof(&die, &next))
+			return next.addr;
+	}
 }
 
 Dwarf_Die fst_dwarf__root(Dwarf_Die *unit)
@@ -266,6 +359,7 @@ static void scan_unit(struct fst_dwarf *dwarf, struct unit *unit)
 	unit->scanned = true;
 	dwarf->scanned_size += unit->size;
 	root = fst_dwarf__root(&unit->die);
+	unit->is_rust = dwarf_srclang(&root) == DW_LANG_Rust;
 	scan_scope(dwarf, unit, &root, NULL, 0);
 }
 
@@ -285,23 +379,50 @@ int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_o
 	return -ENOENT;
 }
 
+static void show_progress(const struct fst_dwarf *dwarf)
+{
+	char step[128];
+
+	snprintf(step, sizeof(step), "Reading the DWARF of %.64s, %d%%", dwarf->object->name,
+		 (int)(100 * dwarf->scanned_size / dwarf->size));
+	fst_progress__show(step);
+}
+
 int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole)
 {
-	for (size_t i = 0; i < dwarf->nr_units && (whole || dwarf->scanned_size < SCAN_BUDGET); i++)
+	uint64_t shown = dwarf->scanned_size, before = shown;
+
+	for (size_t i = 0; i < dwarf->nr_units && (whole || dwarf->scanned_size < SCAN_BUDGET);
+	     i++) {
 		scan_unit(dwarf, &dwarf->units[i]);
+		if (dwarf->scanned_size >= shown + PROGRESS_STEP) {
+			shown = dwarf->scanned_size;
+			show_progress(dwarf);
+		}
+	}
+	if (shown != before)
+		fst_progress__clear();
 	return 100 * dwarf->scanned_size / dwarf->size;
+}
+
+/* C++ and Rust names share long beginnings, so a hash goes first. */
+static int compare_name(const struct fst_inlined *copy, uint32_t hash, const char *name)
+{
+	return fst_compare(copy->name_hash, hash) ?:
+	       copy->origin.name == name	  ? 0 :
+						    strcmp(copy->origin.name, name);
 }
 
 static int compare_inlined(const void *left, const void *right)
 {
 	const struct fst_inlined *a = left, *b = right;
-	int order = a->origin.name == b->origin.name ? 0 : strcmp(a->origin.name, b->origin.name);
 
-	return order ?: fst_compare(a->address, b->address);
+	return compare_name(a, b->name_hash, b->origin.name) ?: fst_compare(a->address, b->address);
 }
 
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr)
 {
+	uint32_t hash = name ? hash_name(name) : 0;
 	size_t low, high;
 
 	if (dwarf->nr_sorted != dwarf->nr_inlined)
@@ -310,8 +431,8 @@ const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char
 	if (!name || !*nr)
 		return dwarf->inlined;
 	low = high =
-		fst_array__bisect(copy, dwarf->inlined, *nr, strcmp(copy->origin.name, name) < 0);
-	while (high < dwarf->nr_inlined && !strcmp(dwarf->inlined[high].origin.name, name))
+		fst_array__bisect(copy, dwarf->inlined, *nr, compare_name(copy, hash, name) < 0);
+	while (high < dwarf->nr_inlined && !compare_name(&dwarf->inlined[high], hash, name))
 		high++;
 	*nr = high - low;
 	return dwarf->inlined + low;

@@ -17,7 +17,14 @@ struct fst_origin {
 /* One place where a function was inlined. */
 struct fst_inlined {
 	struct fst_origin origin;
+	Dwarf_Die die;
+	const void *die_end; /* the copies inside it have their DIEs before this */
+	Dwarf_Die *unit; /* with the line table */
+	const void *holder_die; /* several units may describe one function that the linker merged */
+	uint64_t holder; /* the entry of the function whose code it is part of */
 	uint64_t address;
+	uint32_t name_hash;
+	uint32_t depth; /* of copies around it */
 };
 
 struct fst_dwarf;
@@ -34,7 +41,7 @@ Dwarf_Die *fst_dwarf__unit(struct fst_dwarf *dwarf, size_t index);
 int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin);
 /* Reads more units, up to a budget unless `whole`. Returns the percentage read so far. */
 int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole);
-/* The inlined copies in the units read so far, by name: all of them, or those of one name. */
+/* The inlined copies in the units read so far, namesakes together: all of them, or those of one name. */
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr);
 
 /* The root of a unit's DIEs, which -gsplit-dwarf puts in another file. */

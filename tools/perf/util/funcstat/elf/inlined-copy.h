@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What DWARF says of one inlined copy's code. Compilers keep all of it only roughly right. */
+#ifndef FST_ELF_INLINED_COPY_H
+#define FST_ELF_INLINED_COPY_H
+
+#include "funcstat/elf/dwarf-index.h"
+
+/* A line and a column, in the order of the source. 0 for code that belongs to no line. */
+typedef uint32_t fst_position;
+
+struct fst_span {
+	struct fst_range range;
+	fst_position position;
+};
+
+struct fst_spans {
+	struct fst_span *items; /* by address */
+	size_t nr;
+};
+
+struct fst_copy_facts {
+	struct fst_spans own; /* all its code */
+	struct fst_spans callees; /* the copies directly in it, each at the position of its call */
+	struct fst_spans loops; /* blocks of its source, or its callees', that may be whole loops */
+	/* GCC marks the address at which a call begins, and copies the mark with the code. */
+	uint64_t *marks;
+	size_t nr_marks;
+	uint64_t entry; /* the one mark that is surely this copy's, or 0 */
+};
+
+/* `code` has the holder's ranges. Always needs __exit(). */
+int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined *copy,
+			 const struct fst_range *code, size_t nr_ranges);
+void fst_copy_facts__exit(struct fst_copy_facts *facts);
+
+/* The span that holds the address, or NULL. */
+const struct fst_span *fst_spans__at(const struct fst_spans *spans, uint64_t address);
+/* By the line table of the copy's unit. */
+fst_position fst_inlined__position_at(const struct fst_inlined *copy, uint64_t address);
+/* The mark of fst_copy_facts.entry, or 0. */
+uint64_t fst_inlined__entry(const struct fst_inlined *copy);
+/* Returns the line of the call, or 0. *file may be set to NULL. */
+int fst_inlined__call_line(const struct fst_inlined *copy, const char **file);
+
+static inline bool fst_inlined__holds(const struct fst_inlined *outer,
+				      const struct fst_inlined *inner)
+{
+	return inner->die.addr > outer->die.addr && inner->die.addr < outer->die_end;
+}
+
+#endif
