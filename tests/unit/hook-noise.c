@@ -104,7 +104,7 @@ static void publish_noise(struct fst_published *published, bool is_known)
 	fill(published, sizeof(*published), 4);
 	for (size_t i = 0; is_known && i < FST_HOOK_MAX_CPUS; i++)
 		published->cpus[i] =
-			(struct fst_cpu_line){ word, (uintptr_t)__builtin_thread_pointer() };
+			(struct fst_cpu_line){ word, .tls = (uintptr_t)__builtin_thread_pointer() };
 	published->threads[word % FST_HOOK_MAX_SLOTS].word = word;
 	assert_int_equal(mprotect(published, sizeof(*published), PROT_READ), 0);
 }

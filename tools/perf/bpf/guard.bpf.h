@@ -133,7 +133,7 @@ static __always_inline bool has_mapped_code(const struct user_registers *regs)
 #if defined(__TARGET_ARCH_x86)
 	return (regs->dx & PROT_EXEC) && !(regs->r10 & MAP_ANONYMOUS);
 #else
-	return false;
+	return (regs->x[2] & PROT_EXEC) && !(regs->x[3] & MAP_ANONYMOUS);
 #endif
 }
 

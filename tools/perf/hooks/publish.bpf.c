@@ -7,11 +7,10 @@
  */
 #include "guard.h"
 #include "internals.h"
-#include "published.h"
+#include "lines.bpf.h"
 
-#define PR_SET_TSC 26
 #define PR_TSC_SIGSEGV 2
-#define NR_PRCTL 157
+#define CLONE_SETTLS 0x80000
 #define TASK_TRACED 0x8
 /* A debugger may let a thread go a few times before it has stopped them all. */
 #define TRACED_STOPS_TOLD 8
@@ -20,7 +19,7 @@
 
 const volatile __u32 never;
 
-/* The bit for a thread that may not use rdtsc moves between kernels, so perf finds it by trying. */
+/* The bit for a thread that may not read the clock moves between kernels, so perf finds it by trying. */
 __u64 no_tsc_flag;
 __u32 trying;
 __u64 flags_without_tsc = ~0ULL, flags_with_tsc;
@@ -84,14 +83,6 @@ static __always_inline struct fst_published *get_published(void)
 	return bpf_map_lookup_elem(&published, &zero);
 }
 
-static __always_inline struct fst_cpu_line *this_line(struct fst_published *all)
-{
-	__u64 cpu = bpf_get_smp_processor_id();
-
-	barrier_var(cpu);
-	return &all->cpus[cpu % FST_HOOK_MAX_CPUS];
-}
-
 static __always_inline struct fst_thread_totals *thread_at(struct fst_published *all, __u64 slot)
 {
 	barrier_var(slot);
@@ -115,17 +106,15 @@ static __always_inline bool lacks_tsc(struct task_struct *task)
 static __always_inline void publish(struct fst_published *all, struct fst_thread_totals *thread,
 				    struct task_struct *task)
 {
-	struct fst_cpu_line *line = this_line(all);
 	__u64 word = __sync_add_and_fetch(&thread->word, FST_WORD_STEP);
 
-	line->tls = thread->tls;
-	line->word = lacks_tsc(task) ? FST_WORD_STEP : word;
+	fill_line(line_of(all, thread), thread, lacks_tsc(task) ? FST_WORD_STEP : word);
 }
 
 /* The hooks must look the thread up afresh. */
 static __always_inline void withdraw(struct fst_published *all, struct fst_thread_totals *thread)
 {
-	this_line(all)->word = 0;
+	empty_line(all, thread);
 	if (thread)
 		__sync_fetch_and_add(&thread->word, FST_WORD_STEP);
 }
@@ -266,7 +255,7 @@ int on_resume(void *hook)
 	struct fst_thread_totals *thread = all ? find_thread(all, task) : NULL;
 
 	if (all && !thread)
-		this_line(all)->word = 0;
+		empty_line(all, NULL);
 	if (thread && (thread->off_since || thread->nr_switches != nr_switches(task))) {
 		switch_in(thread, task);
 		publish(all, thread, task);
@@ -312,7 +301,7 @@ static __always_inline void note_signal_stack(struct fst_thread_totals *thread,
 	thread->signal_stack_size = task->sas_ss_size;
 }
 
-/* A hook could not tell which thread runs it. It passes its fs base. */
+/* A hook could not tell which thread runs it. */
 SEC("uprobe")
 int on_doorbell(struct user_registers *regs)
 {
@@ -328,17 +317,16 @@ int on_doorbell(struct user_registers *regs)
 	thread = find_thread(all, task) ?: add_thread(all, task);
 	if (!thread) {
 		all->refusals[FST_NO_FREE_SLOT] = true;
-		this_line(all)->tls = regs->di;
-		this_line(all)->word = FST_WORD_STEP;
+		refuse_doorbell(all, regs);
 		return 0;
 	}
 	if (lacks_tsc(task))
 		all->refusals[FST_NO_TSC] = true;
-	thread->tls = regs->di;
 	thread->borrows_stack = task->vfork_done != NULL;
 	thread->hooks = regs->ip & -4096ULL;
 	note_signal_stack(thread, task);
 	catch_up(thread, task);
+	answer_doorbell(all, thread, regs);
 	publish(all, thread, task);
 	return 0;
 }
@@ -372,7 +360,7 @@ static __always_inline void count_event(__u32 counter)
 	__sync_fetch_and_add(&thread->totals[total % FST_NR_TOTALS], 1);
 	word = __sync_add_and_fetch(&thread->word, FST_WORD_STEP);
 	/* In the middle of a switch, the line may be the next thread's already. */
-	line = this_line(all);
+	line = line_of(all, thread);
 	if (!((line->word ^ word) % FST_HOOK_MAX_SLOTS))
 		line->word = word;
 }
@@ -408,15 +396,17 @@ int on_signal(void *hook)
 	return 0;
 }
 
-/* A child of vfork has its parent's fs base and stack, and may run before the parent has slept. */
+/* A child of vfork has its parent's thread pointer and stack, and may run before the parent has slept. */
 SEC("raw_tp/task_newtask")
-int on_new_task(void *hook)
+int on_new_task(struct bpf_raw_tracepoint_args *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct fst_published *all = get_published();
 	struct fst_thread_totals *thread = all ? find_thread(all, task) : NULL;
 
 	if (thread) {
+		if (!(hook->args[1] & CLONE_SETTLS))
+			disown_line(all, thread);
 		catch_up(thread, task);
 		publish(all, thread, task);
 	}
@@ -427,29 +417,30 @@ static __always_inline void try_tsc_flag(struct task_struct *task, struct user_r
 {
 	struct user_registers call;
 
-	if (bpf_probe_read_kernel(&call, sizeof(call), regs) || call.orig_ax != NR_PRCTL ||
-	    call.di != PR_SET_TSC || call.dx != trying || call.ax)
+	if (bpf_probe_read_kernel(&call, sizeof(call), regs) || !is_tsc_trial(&call, trying))
 		return;
 	pid_level = task->thread_pid->level;
 	own_process = task->tgid;
-	if (call.si == PR_TSC_SIGSEGV)
+	if (tsc_mode_of(&call) == PR_TSC_SIGSEGV)
 		flags_without_tsc &= task->thread_info.flags;
 	else
 		flags_with_tsc |= task->thread_info.flags;
 }
 
-/* PR_SET_TSC and strict seccomp make rdtsc fault, and only a system call can ask for either. */
+/* PR_SET_TSC and strict seccomp make the clock's reading fault, and only a system call can ask for either. */
 SEC("raw_tp/sys_exit")
 int on_syscall_exit(struct bpf_raw_tracepoint_args *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct fst_thread_totals *thread;
 	struct fst_published *all;
 
 	if (trying)
 		try_tsc_flag(task, (void *)hook->args[0]);
 	all = lacks_tsc(task) ? get_published() : NULL;
-	if (all && this_line(all)->word != FST_WORD_STEP)
-		withdraw(all, find_thread(all, task));
+	thread = all ? find_thread(all, task) : NULL;
+	if (all && line_of(all, thread)->word != FST_WORD_STEP)
+		withdraw(all, thread);
 	return 0;
 }
 
@@ -469,6 +460,7 @@ static __always_inline int end_thread(bool is_exit)
 	catch_up(thread, task);
 	bpf_map_delete_elem(&slots, &key);
 	withdraw(all, thread);
+	disown_line(all, thread);
 	thread->ended_at = bpf_ktime_get_ns();
 	slot = thread->word % FST_HOOK_MAX_SLOTS;
 	bpf_ringbuf_output(&ended, &slot, sizeof(slot),

@@ -128,8 +128,8 @@ static void *try_tsc_flag(void *data)
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
 	skeleton->bss->trying = gettid();
 	for (int i = 0; i < TSC_TRIALS; i++) {
-		prctl(PR_SET_TSC, PR_TSC_SIGSEGV, skeleton->bss->trying);
-		prctl(PR_SET_TSC, PR_TSC_ENABLE, skeleton->bss->trying);
+		prctl(PR_SET_TSC, PR_TSC_SIGSEGV, skeleton->bss->trying, PR_SET_TSC);
+		prctl(PR_SET_TSC, PR_TSC_ENABLE, skeleton->bss->trying, PR_SET_TSC);
 	}
 	skeleton->bss->trying = 0;
 	return NULL;
@@ -149,6 +149,7 @@ static int find_tsc_flag(struct fst_publisher *publisher, const struct fst_sessi
 	pthread_t thread;
 	bool is_needed;
 	uint64_t flag;
+	int mode;
 
 	err = err   ?:
 		      -(pthread_create(&thread, NULL, try_tsc_flag, skeleton) ?:
@@ -156,15 +157,18 @@ static int find_tsc_flag(struct fst_publisher *publisher, const struct fst_sessi
 	if (err)
 		return err;
 	flag = skeleton->data->flags_without_tsc & ~skeleton->bss->flags_with_tsc;
-	if (__builtin_popcountll(flag) != 1)
+	/* arm64 has had a way to give up the clock only since Linux 6.12. */
+	if (prctl(PR_GET_TSC, &mode) && errno == EINVAL && FST_ARCH_NATIVE == FST_ARCH_ARM64)
+		flag = 0;
+	else if (__builtin_popcountll(flag) != 1)
 		return -ENOTSUP;
 	skeleton->bss->no_tsc_flag = options->nr_events ? flag : 0;
 	/* To attach it again would take a grace period, so it stays if it is sure to be needed. */
-	is_needed =
-		options->nr_events && (options->plan->patches->hazards & FST_HAZARD_MAY_DROP_TSC);
+	is_needed = skeleton->bss->no_tsc_flag &&
+		    (options->plan->patches->hazards & FST_HAZARD_MAY_DROP_TSC);
 	if (!is_needed)
 		close(publisher->fds[--publisher->nr_fds]);
-	publisher->is_tsc_watched = is_needed || !options->nr_events;
+	publisher->is_tsc_watched = is_needed || !skeleton->bss->no_tsc_flag;
 	return 0;
 }
 
