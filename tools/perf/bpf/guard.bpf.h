@@ -70,14 +70,14 @@ static __always_inline void note_tracer(struct thread *thread, struct task_struc
  * Under -a a target has no state until its first hit. Where other processes have the probes too, a
  * stray breakpoint can kill one of those.
  */
-static __always_inline void note_crash(struct thread *thread, struct task_struct *task)
+static __always_inline void note_crash(bool is_target, struct task_struct *task)
 {
 	__u64 signal = task->exit_code & 0x7f;
 
 	if (!config.in_user_code || !switches.run || signal >= FST_NR_CRASH_SIGNALS ||
 	    !(FST_CRASH_SIGNALS >> signal & 1))
 		return;
-	if (thread || switches.everyone || (!config.scoped && signal == FST_SIGTRAP))
+	if (is_target || switches.everyone || (!config.scoped && signal == FST_SIGTRAP))
 		BPF_CORE_READ_STR_INTO(&guard.crashed[signal], task, group_leader, comm);
 }
 

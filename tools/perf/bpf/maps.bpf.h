@@ -90,6 +90,8 @@ DEFINE_SHARED_ARRAY(tail_groups, struct fst_tail_group);
  * would look like a task that is no target.
  */
 DEFINE_HASH(threads, __u64, sizeof(struct thread), FST_MAX_THREADS);
+/* A thread that finds this full gets its whole state at once. */
+DEFINE_HASH(dormant, __u64, sizeof(struct dormant_thread), FST_MAX_THREADS / 4);
 DEFINE_HASH(suspended, struct fst_place, sizeof(struct stack), FST_MAX_SUSPENDED);
 DEFINE_HASH(records, __u64, sizeof(struct record), 2 * FST_MAX_THREADS);
 DEFINE_HASH(chunks, struct chunk_key, CHUNK_FRAMES * sizeof(struct frame),

@@ -147,6 +147,14 @@ struct thread {
 	struct fst_call call;
 };
 
+/* All that a target has until it meets a probe. Most threads of a patched process never do. */
+struct dormant_thread {
+	__u64 start_time;
+	__u32 tid;
+	__u32 translator;
+	__u16 arm_seq;
+};
+
 /* The outermost call of one context on one stack. The map's values end after nr_events. */
 struct record {
 	__u32 depth; /* calls of the context that are open; 0 between calls */

@@ -5,6 +5,8 @@
 
 #include "user.bpf.h"
 
+#define CLONE_THREAD 0x10000
+
 /* Run by user space on one task at a time, to make it a target. */
 SEC("iter/task")
 int seed_thread(struct bpf_iter__task *iterator)
@@ -41,8 +43,7 @@ static __always_inline int nr_perf_events(struct task_struct *task)
  * A fork copies the parent's perf events early and comes here late. Probes that were placed in
  * between have reached the child neither way, nor its own children until the guard has seen to it.
  */
-static __always_inline void inherit_probes(struct thread *parent, struct thread *child,
-					   struct task_struct *task)
+static __always_inline bool may_lack_probes(struct thread *parent, struct task_struct *task)
 {
 	__u16 arm_seq = READ_ONCE(guard.arm_seq);
 	bool awaits_guard =
@@ -52,12 +53,14 @@ static __always_inline void inherit_probes(struct thread *parent, struct thread 
 	if (!lacks_probes && (parent->birth || arm_seq != parent->arm_seq))
 		lacks_probes = nr_perf_events(task) != nr_perf_events(bpf_get_current_task_btf()) ||
 			       arm_seq != (__u16)READ_ONCE(guard.arm_seq);
-	child->translator = parent->translator;
-	child->arm_seq = parent->arm_seq = arm_seq;
+	parent->arm_seq = arm_seq;
 	if (!awaits_guard)
 		parent->birth = 0;
-	if (!lacks_probes)
-		return;
+	return lacks_probes;
+}
+
+static __always_inline void ask_for_probes(struct thread *child)
+{
 	atomic_add(guard.births_sent, FST_BIRTH_STEP);
 	if (!send_alert((struct fst_alert){ FST_ALERT_BORN, child->tid })) {
 		atomic_add(guard.births_seen, FST_BIRTH_STEP);
@@ -67,28 +70,59 @@ static __always_inline void inherit_probes(struct thread *parent, struct thread 
 	child->birth = READ_ONCE(guard.births_sent) - 1;
 }
 
+static __always_inline bool add_dormant(struct thread *parent, struct task_struct *task)
+{
+	__u64 key = (__u64)task;
+	struct dormant_thread child = {};
+
+	child.start_time = BPF_CORE_READ(task, start_time);
+	child.tid = tid_of(task);
+	child.translator = parent->translator;
+	child.arm_seq = parent->arm_seq;
+	if (bpf_map_update_elem(&dormant, &key, &child, BPF_NOEXIST))
+		return false;
+	count_birth();
+	return true;
+}
+
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *args)
 {
 	__u64 key = args[0];
 	struct task_struct *task = (void *)key;
-	struct thread *stale = find_unlikely_thread(key), *parent, *child;
+	struct thread *stale = find_unlikely_thread(key), *parent, *child = NULL;
+	struct dormant_thread *stale_dormant = find_dormant(key);
+	bool is_dormant, lacks_probes;
 
 	use_task_stack(args);
 	/* If the kernel skipped on_task_end(), a dead task's state would pass to this one. */
 	if (stale && stale->start_time != task->start_time)
 		bpf_map_delete_elem(&threads, &key);
-	parent = config.inherit ? find_thread(bpf_get_current_task()) : NULL;
+	if (stale_dormant && stale_dormant->start_time != task->start_time)
+		end_dormant(key);
+	parent = config.inherit ? wake_current() : NULL;
 	if (!parent || parent->awaits_exec)
 		return 0;
-	child = add_thread(key, task);
+	/* The child must be in a map before may_lack_probes() looks, or the guard could pass it by. */
+	is_dormant = config.has_gates && !parent->unpatched && (args[1] & CLONE_THREAD) &&
+		     add_dormant(parent, task);
+	if (!is_dormant)
+		child = add_thread(key, task);
+	lacks_probes = config.scoped && may_lack_probes(parent, task);
+	if (is_dormant && !lacks_probes)
+		return 0;
+	child = child ?: add_thread(key, task);
 	if (!child) {
 		miss(FST_MISS_CHILD);
 		return 0;
 	}
 	child->unpatched = parent->unpatched;
-	if (config.scoped)
-		inherit_probes(parent, child, task);
+	if (!config.scoped)
+		return 0;
+	child->translator = parent->translator;
+	child->arm_seq = parent->arm_seq;
+	if (lacks_probes)
+		ask_for_probes(child);
 	return 0;
 }
 
@@ -149,7 +183,7 @@ SEC("?fst_deferred_prog")
 int on_exec(void *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = find_thread(bpf_get_current_task());
+	struct thread *thread = wake_current();
 
 	use_task_stack(hook);
 	note_exec(thread, task);
@@ -185,7 +219,8 @@ int on_task_end(struct bpf_raw_tracepoint_args *hook)
 
 	use_task_stack(hook);
 	if (is_current)
-		note_crash(thread, bpf_get_current_task_btf());
+		note_crash(thread || find_dormant(key), bpf_get_current_task_btf());
+	end_dormant(key);
 	if (!thread)
 		return 0;
 	if (!thread->to_delete && !thread->calibrates && (!is_current || !config.in_kernel))

@@ -38,20 +38,52 @@ static __always_inline void count_birth(void)
 		WRITE_ONCE(counts.most_threads, live);
 }
 
+static __always_inline struct dormant_thread *find_dormant(__u64 key)
+{
+	return config.has_gates ? bpf_map_lookup_elem(&dormant, &key) : NULL;
+}
+
+static __always_inline void end_dormant(__u64 key)
+{
+	if (config.has_gates && !bpf_map_delete_elem(&dormant, &key))
+		atomic_add(counts.live_threads, -1);
+}
+
 /* task is NULL for an interrupt level. */
 static __always_inline struct thread *add_thread(__u64 key, struct task_struct *task)
 {
+	struct dormant_thread *before = find_dormant(key);
 	struct thread *thread;
 
 	WRITE_ONCE(*target_mark(key), true);
 	if (!bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST) &&
-	    !switches.calibrating)
+	    !switches.calibrating && !before)
 		count_birth();
 	thread = find_thread(key);
 	if (thread && task) {
 		thread->tid = tid_of(task);
 		thread->start_time = BPF_CORE_READ(task, start_time);
 	}
+	/* User space lists the dormant threads first, and so cannot miss this one. */
+	if (thread && before) {
+		thread->translator = before->translator;
+		thread->arm_seq = before->arm_seq;
+		bpf_map_delete_elem(&dormant, &key);
+	}
+	return thread;
+}
+
+/* The running task's state, if it is a target. */
+static __always_inline struct thread *wake_current(void)
+{
+	__u64 key = bpf_get_current_task();
+	struct thread *thread = find_thread(key);
+
+	if (thread || !find_dormant(key))
+		return thread;
+	thread = add_thread(key, (void *)key);
+	if (!thread)
+		miss(FST_MISS_NO_THREAD);
 	return thread;
 }
 
@@ -82,7 +114,7 @@ static __always_inline struct thread *target_at(enum fst_level level)
 	__u64 key = bpf_get_current_task();
 	struct thread *thread = find_thread(key);
 
-	if (thread ? is_before_exec(thread) : !switches.everyone)
+	if (thread ? is_before_exec(thread) : !switches.everyone && !find_dormant(key))
 		return NULL;
 	if (level != FST_LEVEL_TASK) {
 		key = fst_interrupt_key(bpf_get_smp_processor_id(), level);

@@ -114,9 +114,12 @@ static void size_maps(struct fst_bpf *bpf)
 	}
 	if (is_preempt_rt()) {
 		preallocate(skeleton->maps.threads, PREALLOCATED_STATES);
+		preallocate(skeleton->maps.dormant, PREALLOCATED_STATES);
 		preallocate(skeleton->maps.suspended, PREALLOCATED_STATES);
 		preallocate(skeleton->maps.chunks, PREALLOCATED_STATES);
 	}
+	if (!config->has_gates)
+		bpf_map__set_max_entries(skeleton->maps.dormant, 1);
 	if (config->sole_record)
 		bpf_map__set_max_entries(skeleton->maps.records, 1);
 }
@@ -144,6 +147,7 @@ static struct fst_bpf_parts parts_of(const struct funcstat_bpf *skeleton)
 {
 	return (struct fst_bpf_parts){
 		.threads = skeleton->maps.threads,
+		.dormant = skeleton->maps.dormant,
 		.suspended = skeleton->maps.suspended,
 		.alerts = skeleton->maps.alerts,
 		.call_ring = skeleton->maps.call_ring,

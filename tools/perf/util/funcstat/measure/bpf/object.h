@@ -34,7 +34,7 @@ enum fst_end {
 
 /* The skeleton's maps and programs that other files use. */
 struct fst_bpf_parts {
-	struct bpf_map *threads, *suspended, *alerts, *call_ring;
+	struct bpf_map *threads, *dormant, *suspended, *alerts, *call_ring;
 	struct bpf_map *kernel_addresses, *filters, *patterns;
 	struct bpf_program *seed_thread, *on_interrupt_sample, *on_software_sample;
 	struct bpf_program *on_fentry[FST_NR_ENDS], *on_kprobe[FST_NR_ENDS];

@@ -156,6 +156,27 @@ static int for_each_entry(const struct bpf_map *map, entry_visitor visit, void *
 	return fst_error(err, "cannot list the targets: %s.", strerror(-err));
 }
 
+struct visit {
+	entry_visitor visit;
+	void *data;
+};
+
+static int visit_dormant(const void *key, const void *value, void *data)
+{
+	const struct dormant_thread *dormant = value;
+	const struct thread thread = { .tid = dormant->tid, .translator = dormant->translator };
+	const struct visit *visit = data;
+
+	return visit->visit(key, &thread, visit->data);
+}
+
+/* Each value is a struct thread. One that wakes meanwhile may come twice. */
+static int for_each_target(const struct fst_bpf *bpf, entry_visitor visit, void *data)
+{
+	return for_each_entry(bpf->parts.dormant, visit_dormant, &(struct visit){ visit, data }) ?:
+		       for_each_entry(bpf->parts.threads, visit, data);
+}
+
 static bool may_have_probes(const struct thread *thread, const struct fst_pids *translators)
 {
 	return thread->tid && !thread->exited && !thread->calibrates &&
@@ -181,8 +202,7 @@ static int list_thread(const void *key __attribute__((unused)), const void *valu
 int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,
 				  struct fst_pids *tids)
 {
-	return for_each_entry(bpf->parts.threads, list_thread,
-			      &(struct listing){ translators, tids });
+	return for_each_target(bpf, list_thread, &(struct listing){ translators, tids });
 }
 
 static int list_if_unhit(const void *key __attribute__((unused)), const void *value, void *data)
@@ -236,7 +256,7 @@ int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t t
 	int err = 0;
 
 	for (int pass = 0; !err && pass < PASSES; pass++) {
-		err = for_each_entry(bpf->parts.threads, arm_thread, &arming);
+		err = for_each_target(bpf, arm_thread, &arming);
 		if (!tid_set__end_pass(&arming.armed) || tid)
 			break;
 	}
