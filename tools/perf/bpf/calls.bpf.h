@@ -125,6 +125,7 @@ static __always_inline bool admit(struct thread *thread, __u32 context)
 {
 	if (thread->calibrates)
 		return true;
+	thread->has_called = true;
 	if (!is_admitting(context) || !is_in_scope(thread))
 		return false;
 	if (!config.max_calls)

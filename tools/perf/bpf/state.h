@@ -94,7 +94,7 @@ struct thread {
 	__u8 busy; /* in a hit */
 	__u8 frozen; /* off the CPU in a call */
 	__u8 made_way; /* that was for perf, so the switch is not the call's */
-	__u8 has_hit;
+	__u8 has_called;
 	__u8 awaits_exec;
 	__u8 has_step_page;
 	__u8 unpatched; /* it and its descendants have uprobes in place of patches */

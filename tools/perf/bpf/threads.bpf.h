@@ -174,7 +174,6 @@ static __always_inline struct thread *hit_begin(enum fst_level level)
 		stack_renew(&thread->stack);
 	if (!thread->stack.open)
 		thread->frozen = false;
-	thread->has_hit = true;
 	clock_check_running(thread);
 	hit_reset(thread);
 	return thread;

@@ -35,22 +35,22 @@ static void watch(struct fst_bystanders *bystanders, pid_t tid)
 
 int fst_bystanders__look(struct fst_bystanders *bystanders, struct fst_session *session)
 {
-	pid_t *unhit = NULL;
+	pid_t *idle = NULL;
 	size_t nr = 0;
-	int err = fst_session__list_unhit(session, &unhit, &nr);
+	int err = fst_session__list_idle(session, &idle, &nr);
 
 	for (size_t i = bystanders->nr; !err && i--;) {
 		struct fst_bystander *bystander = &bystanders->items[i];
 
 		bystander->is_proven = bystander->idle_ns >= PROOF_NS;
-		if (fst_array__contains(unhit, nr, bystander->tid))
+		if (fst_array__contains(idle, nr, bystander->tid))
 			continue;
 		close(bystander->fd);
 		*bystander = bystanders->items[--bystanders->nr];
 	}
 	for (size_t i = 0; !err && i < nr; i++)
-		watch(bystanders, unhit[i]);
-	free(unhit);
+		watch(bystanders, idle[i]);
+	free(idle);
 	return err;
 }
 

@@ -15,7 +15,7 @@ struct fst_bystander {
 	pid_t tid;
 	int fd; /* its task-clock */
 	uint64_t last_ns;
-	uint64_t idle_ns; /* that it has run without a hit while others had hits */
+	uint64_t idle_ns; /* that it has run while others made calls */
 	bool is_proven;
 };
 

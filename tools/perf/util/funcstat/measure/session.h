@@ -145,8 +145,8 @@ uint64_t fst_session__cpu_probe_time(struct fst_session *session, int cpu);
  * a function at a time, unless calls have been suspended with their stacks; then this gives 0.
  */
 unsigned int fst_session__take_most_threads(struct fst_session *session);
-/* Appends the target threads that have never hit a probe; none where that cannot be told. */
-int fst_session__list_unhit(struct fst_session *session, pid_t **tids, size_t *nr);
+/* Appends the target threads that have never begun a call; none where that cannot be told. */
+int fst_session__list_idle(struct fst_session *session, pid_t **tids, size_t *nr);
 #define FST_RECHECK_NS 150000
 /*
  * How many times its calibrated cost a probe has on a CPU just now, or 0 if that is not known. It

@@ -51,15 +51,15 @@ unsigned int fst_session__take_most_threads(struct fst_session *session)
 	return counts->has_suspended ? 0 : live > most ? live : most;
 }
 
-int fst_session__list_unhit(struct fst_session *session, pid_t **tids, size_t *nr)
+int fst_session__list_idle(struct fst_session *session, pid_t **tids, size_t *nr)
 {
 	struct fst_bpf *bpf = fst_session__bpf(session);
-	struct fst_pids unhit = { *tids, *nr };
+	struct fst_pids idle = { *tids, *nr };
 	/* BPF does not see the calls of a patched function. */
-	int err = bpf->options->plan->patches ? 0 : fst_bpf_tasks__list_unhit(bpf, &unhit);
+	int err = bpf->options->plan->patches ? 0 : fst_bpf_tasks__list_idle(bpf, &idle);
 
-	*tids = unhit.items;
-	*nr = unhit.nr;
+	*tids = idle.items;
+	*nr = idle.nr;
 	return err;
 }
 

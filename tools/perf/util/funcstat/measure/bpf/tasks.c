@@ -205,19 +205,19 @@ int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *tr
 	return for_each_target(bpf, list_thread, &(struct listing){ translators, tids });
 }
 
-static int list_if_unhit(const void *key __attribute__((unused)), const void *value, void *data)
+static int list_if_idle(const void *key __attribute__((unused)), const void *value, void *data)
 {
 	const struct thread *thread = value;
 	struct fst_pids *tids = data;
 
-	if (!thread->tid || thread->exited || thread->calibrates || thread->has_hit)
+	if (!thread->tid || thread->exited || thread->calibrates || thread->has_called)
 		return 0;
 	return fst_array__add(tids->items, tids->nr, (pid_t)thread->tid);
 }
 
-int fst_bpf_tasks__list_unhit(struct fst_bpf *bpf, struct fst_pids *tids)
+int fst_bpf_tasks__list_idle(struct fst_bpf *bpf, struct fst_pids *tids)
 {
-	return for_each_entry(bpf->parts.threads, list_if_unhit, tids);
+	return for_each_entry(bpf->parts.threads, list_if_idle, tids);
 }
 
 struct arming {

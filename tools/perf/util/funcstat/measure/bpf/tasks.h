@@ -25,8 +25,8 @@ int fst_bpf_tasks__mark_unpatched(struct fst_bpf *bpf, pid_t pid);
 /* Appends the threads that are running a target's code, and may have patches. */
 int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,
 				  struct fst_pids *tids);
-/* Appends the threads that have never hit a probe. */
-int fst_bpf_tasks__list_unhit(struct fst_bpf *bpf, struct fst_pids *tids);
+/* Appends the threads that have never begun a call. */
+int fst_bpf_tasks__list_idle(struct fst_bpf *bpf, struct fst_pids *tids);
 /* Ends all open calls as unfinished. The programs must no longer be active. */
 int fst_bpf_tasks__finish_calls(struct fst_bpf *bpf);
 
