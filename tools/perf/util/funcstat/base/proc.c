@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "funcstat/base/array.h"
 
@@ -94,4 +95,38 @@ int fst_proc__parse_pids(const char *text, pid_t **pids, size_t *nr)
 			return err;
 		text = end + 1;
 	}
+}
+
+static int add_children(pid_t pid, pid_t tid, pid_t **pids, size_t *nr)
+{
+	char path[64], *word = NULL;
+	FILE *file;
+	size_t room;
+	int err = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", pid, tid);
+	file = fopen(path, "re");
+	if (!file)
+		return access("/proc/thread-self/children", F_OK) ? -EOPNOTSUPP : 0;
+	while (!err && getdelim(&word, &room, ' ', file) > 0) {
+		pid_t child = (pid_t)strtol(word, NULL, 10);
+
+		if (child > 0 && child != getpid())
+			err = fst_array__add_once(*pids, *nr, child);
+	}
+	free(word);
+	fclose(file);
+	return err;
+}
+
+int fst_proc__children(pid_t pid, pid_t **pids, size_t *nr)
+{
+	pid_t *tids = NULL;
+	size_t nr_tids = 0;
+	int err = fst_proc__threads(pid, &tids, &nr_tids);
+
+	for (size_t i = 0; !err && i < nr_tids; i++)
+		err = add_children(pid, tids[i], pids, nr);
+	free(tids);
+	return err;
 }

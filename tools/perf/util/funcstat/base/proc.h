@@ -24,10 +24,12 @@ struct fst_task_status {
 /* Returns -ESRCH if there is no such task. */
 int fst_proc__task_status(pid_t tid, struct fst_task_status *status);
 
-/* These two append to an array of base/array.h, which the caller frees, after a failure too. */
+/* These three append to an array of base/array.h, which the caller frees, after a failure too. */
 
 /* The threads that a process has now. One that has gone has none, which is no error. */
 int fst_proc__threads(pid_t pid, pid_t **tids, size_t *nr);
+/* Its children, but for perf and those in the array. -EOPNOTSUPP without CONFIG_PROC_CHILDREN. */
+int fst_proc__children(pid_t pid, pid_t **pids, size_t *nr);
 /* Parses ID[,ID...]. Returns -EINVAL, and logs nothing, for anything else. */
 int fst_proc__parse_pids(const char *text, pid_t **pids, size_t *nr);
 

@@ -227,15 +227,61 @@ static int follow_shebang(const char *path, struct fst_strings *words)
 	return err ?: insert_word(words, 0, interpreter, length) ?: 1;
 }
 
-static int load_executable(struct fst_target *target, struct fst_program *program, const char *path)
+/* --preload adds to the variable, and --library-path takes its place. */
+static int apply_loader_option(struct fst_program *program, const char *option, const char *value)
+{
+	const char *preloaded = fst_program__getenv(program, "LD_PRELOAD");
+	fst_auto_text *entry = NULL;
+	int err = 0;
+
+	if (!strcmp(option, "--library-path"))
+		err = fst_text__set(&entry, "LD_LIBRARY_PATH=%s", value);
+	else if (!strcmp(option, "--preload"))
+		err = fst_text__set(&entry, "LD_PRELOAD=%s %s", preloaded ?: "", value);
+	if (!entry)
+		return err;
+	unset_variable(&program->environment, entry);
+	return fst_strings__add(&program->environment, "%s", entry);
+}
+
+/* ld.so [OPTIONS] PROG. Leaves the loader as the executable if there is no such program. */
+static int look_behind_loader(struct fst_target *target, struct fst_program *program,
+			      struct fst_strings *words)
+{
+	struct fst_object *loader = program->executable, *loaded;
+	size_t at = 1;
+	int err = 0;
+
+	while (!err && at + 1 < words->nr && fst_text__starts(words->items[at], "--")) {
+		char *option = words->items[at++], *value = strchr(option, '=');
+
+		if (value)
+			*value++ = '\0';
+		else if (strcmp(option, "--") && strcmp(option, "--inhibit-cache"))
+			value = words->items[at++];
+		err = value ? apply_loader_option(program, option, value) : 0;
+	}
+	if (err || at >= words->nr || fst_target__open(target, program, words->items[at], &loaded))
+		return err;
+	/* This loader stands in for the one that the program asks for. */
+	if (loaded->index->dynamic.interpreter)
+		loaded->index->dynamic.interpreter = loader->path;
+	program->executable = loaded;
+	return 0;
+}
+
+static int load_executable(struct fst_target *target, struct fst_program *program, const char *path,
+			   struct fst_strings *words)
 {
 	int err = fst_target__open(target, program, path, &program->executable);
 
 	if (err)
 		return fst_target__fail(target, err, "cannot look for functions in %s: %s", path,
 					fst_object__strerror(err));
+	if (fst_object__is_loader(program->executable))
+		err = look_behind_loader(target, program, words);
 	program->searched = true;
-	return fst_loader__link(target, program, program->executable);
+	return err ?: fst_loader__link(target, program, program->executable);
 }
 
 /* Returns 1 while there is another step to take. */
@@ -253,7 +299,7 @@ static int take_step(struct fst_target *target, struct fst_program *program,
 			exists ? "it is not an executable file" : "command not found");
 	}
 	more = follow_shebang(path, words) ?: unwrap(program, words);
-	return more ?: load_executable(target, program, path);
+	return more ?: load_executable(target, program, path, words);
 }
 
 int fst_command__load(struct fst_target *target, const char *const *argv)

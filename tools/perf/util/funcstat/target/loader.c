@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds libraries by the rules of ld.so(8), without running the loader. */
+/* Finds libraries by the rules of ld.so(8), or of musl's loader, without running the loader. */
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
@@ -37,6 +37,23 @@ struct search {
 	const char *name;
 	enum fst_arch arch;
 };
+
+bool fst_object__is_loader(struct fst_object *object)
+{
+	return !object->index->dynamic.interpreter && !fst_object__is_executable(object) &&
+	       fst_dynamic__find(object, "_dl_debug_state", true);
+}
+
+/* The path of the program's loader, if that is musl's; else NULL. */
+static const char *musl_loader(const struct fst_program *program)
+{
+	const struct fst_object *executable = program->executable;
+	const char *path = executable ? executable->index->dynamic.interpreter : NULL;
+
+	if (!executable && program->host)
+		return musl_loader(program->host);
+	return path && fst_text__starts(basename(path), "ld-musl-") ? path : NULL;
+}
 
 /* The subfolders that the loader prefers on this CPU, best first, and last of all "". */
 static const char *const *subfolders(void)
@@ -136,13 +153,16 @@ static struct fst_object *try_folders(const struct search *search, const struct 
 				      const char *list)
 {
 	struct fst_object *object = NULL;
+	bool is_musl = musl_loader(search->program);
 	char path[PATH_MAX];
 
 	for (const char *at = list && *list ? list : NULL; at && !object;) {
-		size_t length = strcspn(at, ":;");
+		size_t length = strcspn(at, is_musl ? ":\n" : ":;");
 		fst_auto_text *folder = expand(search, owner, at, length);
 
 		for (const char *const *sub = subfolders(); folder && *sub && !object; sub++) {
+			if (is_musl && (**sub || !length))
+				continue;
 			if (snprintf(path, sizeof(path), "%s/%s%s", length ? folder : ".", *sub,
 				     search->name) < PATH_MAX)
 				object = try_file(search, path);
@@ -251,6 +271,55 @@ static const char *default_folders(enum fst_arch arch)
 	       "/usr/lib:/usr/aarch64-linux-gnu/lib";
 }
 
+/* PREFIX/lib/ld-musl-ARCH.so.1 reads its folders from PREFIX/etc/ld-musl-ARCH.path. */
+static struct fst_object *try_musl_folders(const struct search *search, const char *loader)
+{
+	const char *name = basename(loader);
+	const char *folder = name > loader ? memrchr(loader, '/', name - loader - 1) : NULL;
+	char path[PATH_MAX], list[PATH_MAX] = "";
+	ssize_t size;
+	int fd;
+
+	snprintf(path, sizeof(path), "%.*s/etc/%.*s.path",
+		 *loader == '/' && folder ? (int)(folder - loader) : 0, loader,
+		 (int)strcspn(name, "."), name);
+	fd = fst_open_regular(search->program->root_fd, path);
+	if (fd < 0)
+		return try_folders(search, NULL, "/lib:/usr/local/lib:/usr/lib");
+	size = read(fd, list, sizeof(list) - 1);
+	close(fd);
+	return size > 0 ? try_folders(search, NULL, list) : NULL;
+}
+
+static struct fst_object *try_musl_path(const struct search *search, const struct fst_object *owner)
+{
+	const struct fst_dynamic *dynamic = owner ? &owner->index->dynamic : NULL;
+
+	return dynamic ? try_folders(search, owner, dynamic->runpath ?: dynamic->rpath) : NULL;
+}
+
+/* The variable always comes first, RUNPATH is inherited as RPATH is, and there is no cache. */
+static struct fst_object *search_as_musl(const struct search *search, size_t link,
+					 const char *loader)
+{
+	static const char *const built_in[] = { "libc.",  "libpthread.", "librt.",  "libm.",
+						"libdl.", "libutil.",	 "libxnet." };
+	const struct fst_program *program = search->program;
+	struct fst_object *object;
+
+	if (fst_array__find_in(it, built_in, fst_text__starts(search->name, *it)))
+		return try_file(search, loader);
+	object = try_folders(search, NULL, fst_program__getenv(program, "LD_LIBRARY_PATH"));
+	for (; !object && program->nr_links; link = program->links[link].loader) {
+		object = try_musl_path(search, program->links[link].object);
+		if (!link)
+			break;
+	}
+	if (!object && program->host)
+		object = try_musl_path(search, program->host->executable);
+	return object ?: try_musl_folders(search, loader);
+}
+
 static struct fst_object *search_disk(const struct search *search, size_t link)
 {
 	const struct fst_program *program = search->program;
@@ -263,6 +332,8 @@ static struct fst_object *search_disk(const struct search *search, size_t link)
 
 		return path ? try_file(search, path) : NULL;
 	}
+	if (musl_loader(program))
+		return search_as_musl(search, link, musl_loader(program));
 	if (owner && !runpath)
 		object = try_rpaths(search, link);
 	if (!object)
@@ -354,7 +425,7 @@ static int link_library(struct fst_target *target, struct fst_program *program, 
 	/* musl's loader is its C library too. */
 	if (!object && interpreter &&
 	    (answers_to(interpreter, name) ||
-	     (strstr(interpreter->path, "/ld-musl-") && fst_loader__has_stem(name, "libc"))))
+	     (musl_loader(program) && fst_loader__has_stem(name, "libc"))))
 		object = interpreter;
 	if (!object && program->pid)
 		return 0;
@@ -381,7 +452,8 @@ static int link_preloaded(struct fst_target *target, struct fst_program *program
 static int link_all_preloaded(struct fst_target *target, struct fst_program *program)
 {
 	int err = link_preloaded(target, program, fst_program__getenv(program, "LD_PRELOAD"));
-	int fd = fst_open_regular(program->root_fd, "/etc/ld.so.preload");
+	int fd = musl_loader(program) ? -1 :
+					fst_open_regular(program->root_fd, "/etc/ld.so.preload");
 	char list[PATH_MAX] = "";
 
 	if (fd < 0)

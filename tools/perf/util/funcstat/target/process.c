@@ -20,6 +20,7 @@ struct process_reader {
 	struct fst_program *program;
 	char executable[PATH_MAX];
 	bool has_writable_code;
+	bool is_optional;
 };
 
 static const char *proc_path(char buffer[static 64], pid_t pid, const char *entry)
@@ -123,7 +124,7 @@ static int open_mapped(const struct process_reader *reader, const struct fst_map
 }
 
 /* The mapping has libz.so.1.2.13, but a command's report, and the user, say libz.so.1. */
-static void name_by_soname(struct fst_object *object)
+void fst_object__name_by_soname(struct fst_object *object)
 {
 	const char *soname = object->index->dynamic.soname;
 
@@ -142,7 +143,7 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 	if (fd >= 0)
 		err = fst_target__adopt(reader->target, fd, mapping->path, program->root_fd,
 					&mapped.object);
-	if (err && is_executable)
+	if (err && is_executable && !reader->is_optional)
 		fst_target__fail(reader->target, err, "cannot look for functions in %s: %s",
 				 mapping->path, fst_object__strerror(err));
 	else if (err && err != -ENOEXEC)
@@ -152,7 +153,7 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 		return 0;
 	if (is_executable)
 		program->executable = mapped.object;
-	name_by_soname(mapped.object);
+	fst_object__name_by_soname(mapped.object);
 	if (mapping->is_writable && !reader->has_writable_code)
 		fst_notice(
 			"Warning: process %d has writable code in %s, as while another perf has patched it. No probe goes there, so calls may be missing; run this again when that perf has ended.",
@@ -161,16 +162,16 @@ static int add_mapping(const struct fst_mapping *mapping, void *context)
 	return fst_array__add(program->mapped, program->nr_mapped, mapped);
 }
 
-static int read_environment(struct fst_program *program)
+static int read_environment(struct fst_program *program, pid_t pid)
 {
 	char path[64], *entry = NULL;
-	FILE *file = fopen(proc_path(path, program->pid, "environ"), "re");
+	FILE *file = fopen(proc_path(path, pid, "environ"), "re");
 	size_t room;
 	int err = 0;
 
-	fst_strings__exit(&program->environment);
 	if (!file)
 		return 0;
+	fst_strings__exit(&program->environment);
 	while (!err && getdelim(&entry, &room, '\0', file) > 0)
 		err = fst_strings__add(&program->environment, "%s", entry);
 	free(entry);
@@ -205,15 +206,15 @@ static bool is_same_as_ours(pid_t pid, const char *entry)
 	return !stat(path, &ours) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
-static int read_root_and_environment(struct fst_program *program)
+int fst_process__read_surroundings(struct fst_program *program, pid_t pid)
 {
 	char path[64], directory[PATH_MAX];
 
-	if (!is_same_as_ours(program->pid, "ns/mnt") || !is_same_as_ours(program->pid, "root"))
-		program->root_fd = open(proc_path(path, program->pid, "root"), O_PATH | O_CLOEXEC);
-	if (read_link(program->pid, "cwd", directory))
+	if (!is_same_as_ours(pid, "ns/mnt") || !is_same_as_ours(pid, "root"))
+		program->root_fd = open(proc_path(path, pid, "root"), O_PATH | O_CLOEXEC);
+	if (read_link(pid, "cwd", directory))
 		program->directory = strdup(directory);
-	return read_environment(program);
+	return read_environment(program, pid);
 }
 
 /* After the main thread's exit, only the other threads show the process's memory. */
@@ -259,10 +260,48 @@ static bool has_exited(pid_t pid)
 	return live == -ESRCH || (!live && !is_kernel_thread(pid));
 }
 
-static int link_mapped(struct fst_target *target, struct fst_program *program)
+/* The program that the process runs, where that is not the file that has its code mapped. */
+static void find_true_executable(struct process_reader *reader)
 {
-	int err = program->executable ? fst_loader__link(target, program, program->executable) : 0;
+	struct fst_program *program = reader->program;
+	struct fst_mapped *loaded;
+	char path[64];
+	int fd;
 
+	/* ld.so PROG */
+	if (program->executable && fst_object__is_loader(program->executable)) {
+		loaded = fst_array__find(it, program->mapped, program->nr_mapped,
+					 fst_object__is_executable(it->object));
+		program->executable = loaded ? loaded->object : program->executable;
+	}
+	if (program->executable)
+		return;
+	/* Its code has been moved to anonymous memory, which the check of the probes will say. */
+	fd = fst_open_regular(FST_OUR_ROOT, proc_path(path, program->pid, "exe"));
+	if (fd >= 0)
+		fst_target__adopt(reader->target, fd, reader->executable, program->root_fd,
+				  &program->executable);
+}
+
+static bool maps_the_same(const struct fst_program *a, const struct fst_program *b)
+{
+	return a != b && a->nr_mapped == b->nr_mapped &&
+	       !fst_array__find(it, a->mapped, a->nr_mapped,
+				it->object != b->mapped[it - a->mapped].object);
+}
+
+static int link_mapped(struct process_reader *reader)
+{
+	struct fst_target *target = reader->target;
+	struct fst_program *program = reader->program;
+	int err;
+
+	/* A server's workers would each be searched for the same answer. */
+	if (reader->is_optional &&
+	    fst_array__find(it, target->programs, target->nr_programs, maps_the_same(*it, program)))
+		return 0;
+	find_true_executable(reader);
+	err = program->executable ? fst_loader__link(target, program, program->executable) : 0;
 	/* What dlopen() loaded. Later mappings get lower addresses. */
 	for (size_t i = program->nr_mapped; !err && i > 0; i--)
 		err = fst_program__link(target, program, program->mapped[i - 1].object, 0);
@@ -270,9 +309,9 @@ static int link_mapped(struct fst_target *target, struct fst_program *program)
 	return err;
 }
 
-int fst_process__load(struct fst_target *target, pid_t pid)
+int fst_process__load(struct fst_target *target, pid_t pid, bool is_optional)
 {
-	struct process_reader reader = { .target = target };
+	struct process_reader reader = { .target = target, .is_optional = is_optional };
 	pid_t process = fst_proc__status_number(pid, "Tgid");
 	int err;
 
@@ -286,15 +325,17 @@ int fst_process__load(struct fst_target *target, pid_t pid)
 			return -ENOMEM;
 		reader.program->pid = err;
 		reader.program->process = process;
-		err = read_root_and_environment(reader.program) ?:
+		err = fst_process__read_surroundings(reader.program, reader.program->pid) ?:
 			      fst_process__visit_code(reader.program->pid, add_mapping, &reader);
 	}
 	/* Otherwise names would be looked up in the kernel, or in only some of its files. */
 	if (has_exited(process ?: pid))
-		return fst_error(-ESRCH, "process %d has already exited", pid);
+		return is_optional ? 0 : fst_error(-ESRCH, "process %d has already exited", pid);
 	/* A kernel thread has no user code. */
 	if (!err)
-		return reader.program ? link_mapped(target, reader.program) : 0;
+		return reader.program ? link_mapped(&reader) : 0;
+	if (is_optional)
+		return err == -ENOMEM ? err : 0;
 	fst_target__fail(target, err, "cannot read the mappings of process %d: %s%s", pid,
 			 strerror(-err), err == -EACCES ? " (it takes its owner, or sudo)" : "");
 	return err == -ENOMEM ? err : 0;

@@ -5,11 +5,20 @@
 
 #include "funcstat/elf/object.h"
 
+/* A file that a target has mapped during the run, or is about to execute. */
+struct fst_late_file {
+	int fd;
+	const char *path;
+	pid_t tid; /* gives the root, the environment and a library's program; it may have exited */
+};
+
 /* Where names are looked up. With nothing set, a name needs a WHERE or is the kernel's. */
 struct fst_search_scope {
 	const char *const *argv; /* a command that is yet to be run, NULL-terminated */
 	const pid_t *pids; /* running processes or threads */
 	size_t nr_pids;
+	size_t nr_descendants; /* the last of those, which nobody named, and which may have exited */
+	const struct fst_late_file *late_file;
 	const char *file; /* one ELF file and the libraries it needs */
 	bool inspect_only; /* nothing will be measured: take any architecture, read all DWARF */
 	bool run_nothing; /* not even an IFUNC's resolver in its sandbox */
@@ -52,6 +61,7 @@ struct fst_target {
 	struct fst_object **objects; /* those that some program links */
 	size_t nr_objects;
 	bool any_arch;
+	struct fst_object *late_file; /* the scope's */
 	bool withheld_ifuncs; /* an answer needed a resolver to be run, and it was not */
 	char *failure; /* why the executable cannot be searched, or NULL */
 	int error; /* goes with failure */
@@ -97,6 +107,8 @@ struct fst_object *fst_loader__find(struct fst_target *target, struct fst_progra
 struct fst_object *fst_loader__find_by_stem(struct fst_target *target, struct fst_program *program,
 					    const char *stem);
 bool fst_loader__has_stem(const char *file_name, const char *stem);
+/* Whether the file is itself a dynamic loader, such as ld.so. */
+bool fst_object__is_loader(struct fst_object *object);
 
 /* command.c */
 
@@ -134,7 +146,12 @@ int fst_mapping__check_inode(const struct fst_mapping *mapping, int fd);
 int fst_mapping__bias(const struct fst_mapping *mapping, struct fst_object *object, uint64_t *bias);
 /* Reads a link of /proc into PATH_MAX bytes, without " (deleted)". */
 bool fst_process__read_link(const char *link, char *target);
-int fst_process__load(struct fst_target *target, pid_t pid);
+/* An optional process is passed over if it has exited, or cannot be read. */
+int fst_process__load(struct fst_target *target, pid_t pid, bool is_optional);
+/* Gives a program the root, directory and environment of a process, or leaves it ours. */
+int fst_process__read_surroundings(struct fst_program *program, pid_t pid);
+/* Shortens a library's name to its soname, where it has that stem. */
+void fst_object__name_by_soname(struct fst_object *object);
 /* Whether the process's JIT compiler lists such a name in its perf map. */
 bool fst_process__has_jit_symbol(const struct fst_program *program, const char *name);
 
