@@ -62,6 +62,8 @@ enum fst_site_flag {
 	FST_SITE_LATE = 1 << 12,
 	/* GATE: the thread is about to switch stacks, which the hooks cannot follow. */
 	FST_SITE_SWITCHES = 1 << 13,
+	/* GATE: execve(), whose program is looked at before it starts. */
+	FST_SITE_BEFORE_EXEC = 1 << 14,
 };
 
 /* How the kernel runs the probed instruction, which decides what the probe costs. */

@@ -85,14 +85,11 @@ static void mark_sites(struct fst_plan *plan)
 static int adopt(struct fst_placer *placer, const struct fst_gate_sites *gates)
 {
 	struct fst_plan *plan = placer->plan;
-	int err = 0;
+	int err;
 
 	for (size_t i = 0; i < plan->nr_contexts; i++)
 		plan->contexts[i].is_patched = !plan->patches->refusals[i];
-	for (size_t i = 0; !err && i < gates->nr; i++)
-		err = fst_placer__add_action(placer, gates->items[i].at,
-					     (struct fst_action){ FST_ACTION_GATE, FST_ANY_CONTEXT,
-								  .flags = gates->items[i].flags });
+	err = fst_gate_sites__place(gates, placer);
 	mark_sites(plan);
 	return err;
 }

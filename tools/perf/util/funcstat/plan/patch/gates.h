@@ -3,17 +3,7 @@
 #ifndef FST_PLAN_PATCH_GATES_H
 #define FST_PLAN_PATCH_GATES_H
 
-#include "funcstat/plan/uprobe/placer.h"
-
-struct fst_gate_site {
-	struct fst_cursor at;
-	uint16_t flags; /* enum fst_site_flag */
-};
-
-struct fst_gate_sites {
-	struct fst_gate_site *items;
-	size_t nr;
-};
+#include "funcstat/plan/gates.h"
 
 /* -ENOEXEC, with the placer's refusal, if new code could appear unseen. */
 int fst_gate_sites__find(struct fst_gate_sites *gates, struct fst_placer *placer);
