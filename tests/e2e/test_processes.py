@@ -175,6 +175,50 @@ def test_a_library_that_is_loaded_and_unloaded_in_turn_with_its_copy(machine):
     assert_counts(report["uses"], 6, 60, first_touches=6)
 
 
+LATE_THREADS = """
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include "workload.h"
+static char **args;
+static void *loads(void *unused)
+{
+    void (*hot)(void) = dlsym(dlopen(args[1], RTLD_NOW), "hot");
+
+    hot();
+    return unused;
+}
+static void *executes(void *unused) { execl(args[0], args[0], args[1], "again", NULL); abort(); }
+static void *forks(void *unused) { if (!fork()) executes(unused); wait(NULL); return unused; }
+static void in_new_thread(void *(*run)(void *))
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, run, NULL);
+    pthread_join(thread, NULL);
+}
+int main(int argc, char **argv)
+{
+    args = argv;
+    in_new_thread(loads);
+    if (argc > 2)
+        return 0;
+    in_new_thread(forks);
+    in_new_thread(executes);
+}
+"""
+
+
+@on_x86
+def test_threads_whose_first_act_is_to_load_fork_or_execute(machine):
+    """Three processes load the plugin and call it once, and two of them unload it."""
+    plugin = build_library(machine, "plugin", PLUGIN)
+    program = machine.build("late-threads.c", text=LATE_THREADS, libs="-pthread")
+    report = machine.stat(f"-f {plugin}:hot {program} {plugin}")
+    assert_counts(report["hot"], 8, 8, first_touches=8)
+    assert report.total("probes-missed") == 0
+
+
 def many_functions(machine, calls_first=()):
     """f0 to f999. Each is called 1 + N % 7 times, and takes N % 3 faults in a callee."""
     text = '#include "workload.h"\n'
