@@ -16,8 +16,8 @@ BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
 FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
 STAGE_SOURCES := $(foreach path,$(STAGE_SOURCES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
 ifeq ($(ARCH),x86_64)
-BPF_SOURCES += $(SRC)/hooks/publish.bpf.c
-HOOKS := $(GEN)/hooks.bin
+BPF_SOURCES += $(SRC)/hooks/publish.bpf.c $(SRC)/hooks/counters.bpf.c
+HOOKS := $(GEN)/hooks.bin $(GEN)/counting-hooks.bin
 else
 STAGE_SOURCES := $(filter-out $(addsuffix /patch/%,$(wildcard $(SRC)/util/funcstat/*)),$(STAGE_SOURCES))
 endif
@@ -78,12 +78,23 @@ HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgene
 	-I$(SRC)/bpf -I$(SRC)/util $(HOOK_INCLUDES)
 HOOK_FLAGS_x86_64 := -mpreferred-stack-boundary=3
 HOOK_FLAGS_arm64 := -mcmodel=tiny -mno-outline-atomics -mbranch-protection=none -ffixed-x18
-HOOK_SOURCES := $(wildcard $(SRC)/hooks/$(ARCH)/*.[cS]) $(SRC)/hooks/hooks.c
-$(GEN)/hooks.bin: $(call find,$(SRC)/hooks) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
-	$(call step,HOOKS) $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns \
-		$(HOOK_FLAGS_$(ARCH)) -nostdlib -static $(HOOK_SOURCES) \
-		-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
-		$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
+HOOK_CC = $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns $(HOOK_FLAGS_$(ARCH))
+HOOK_INPUTS := $(call find,$(SRC)/hooks) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
+link_hooks = $(HOOK_CC) $(1) -nostdlib -static $(wildcard $(SRC)/hooks/$(ARCH)/*.[cS]) $(2) \
+	-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
+	$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
+$(GEN)/hooks.bin: $(HOOK_INPUTS)
+	$(call step,HOOKS) $(call link_hooks,,$(SRC)/hooks/hooks.c)
+
+# The hooks that read counters count their own instructions; see hooks/own-work.h.
+COUNTING_FLAGS := -DREADS_COUNTERS $(foreach what,functions jumps labels loops,-fno-align-$(what))
+COUNTING_FLAGS_x86_64 := -ffixed-r14 -ffixed-r15 -mstringop-strategy=unrolled_loop
+COUNTING_FLAGS_arm64 := -ffixed-x26 -ffixed-x27 -ffixed-x28
+$(GEN)/counting-hooks.bin: $(HOOK_INPUTS) scripts/count-instructions.awk
+	$(call step,HOOKS) $(HOOK_CC) $(COUNTING_FLAGS) $(COUNTING_FLAGS_$(ARCH)) \
+		-S $(SRC)/hooks/hooks.c -o $(@:.bin=.plain.s) && \
+		awk -v arch=$(ARCH) -f scripts/count-instructions.awk $(@:.bin=.plain.s) > $(@:.bin=.s) && \
+		$(call link_hooks,-DREADS_COUNTERS,$(@:.bin=.s))
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@

@@ -59,8 +59,29 @@ struct fst_record {
 	__u64 tallies[FST_NR_TALLIES];
 	struct fst_stamp start;
 	struct fst_stamp spent; /* before `start`, under --self */
+	__u32 counts; /* a struct fst_call_counts for each counter of counters.h */
+	__u32 is_counting; /* they have a start */
+	__u64 uncounted; /* the weights of calls that found no memory for them */
 	/* Calls that met no event: their CPU time is their wall time, and every count is 0. */
 	struct fst_series quiet;
+};
+
+struct fst_reading {
+	struct fst_count count;
+	__u64 cost; /* how much of the count was the hooks' doing; see FST_HOOK_COST_SHIFT */
+};
+
+/* One counter of counters.h, in one record. The sums are of weighted calls. */
+struct fst_call_counts {
+	struct fst_series values; /* scaled and corrected, for the histogram */
+	struct fst_reading start;
+	struct fst_reading spent;
+	__u64 raw;
+	__u64 cost;
+	__u64 enabled;
+	__u64 running;
+	__u64 never_ran;
+	__u64 failed;
 };
 
 struct fst_hook_frame {
@@ -106,6 +127,7 @@ struct fst_hook_state {
 	struct fst_gauge gauge; /* its latest readings, smoothed */
 	__s32 drift[FST_NR_HOOK_COSTS]; /* to add to the control's costs */
 	struct fst_stamp now; /* `overhead` is all that this thread's hooks have cost */
+	__u64 ledger[FST_NR_WORKS]; /* see own-work.h */
 	__u32 records[]; /* one for each context */
 };
 
@@ -135,6 +157,51 @@ static inline __u64 fst_hook_cost__take_off(__u64 raw, __u64 cost)
 	__u64 whole = (cost + (1 << (FST_HOOK_COST_SHIFT - 1))) >> FST_HOOK_COST_SHIFT;
 
 	return raw > whole ? raw - whole : 0;
+}
+
+/* `inside` is as in struct fst_counter_costs. */
+static inline void fst_call_counts__spend(struct fst_call_counts *counts,
+					  const struct fst_reading *now, __s64 inside)
+{
+	struct fst_count *spent = &counts->spent.count;
+	const struct fst_count *start = &counts->start.count;
+
+	spent->count += now->count.count - start->count;
+	spent->enabled += now->count.enabled - start->enabled;
+	spent->stopped += now->count.stopped - start->stopped;
+	spent->failures |= now->count.failures - start->failures;
+	counts->spent.cost += now->cost - counts->start.cost + inside;
+}
+
+struct fst_counted_call {
+	__u64 raw;
+	__u64 cost;
+	__u64 enabled;
+	__u64 running;
+	__u64 value;
+	__u8 has_failed;
+	__u8 has_value; /* the counter ran */
+};
+
+/* As value_of() in bpf/blocks.bpf.h. */
+static inline struct fst_counted_call fst_reading__as_call(struct fst_reading spent)
+{
+	const int scale_bits = 16;
+	__u64 enabled = (__s64)spent.count.enabled > 0 ? spent.count.enabled : 0;
+	struct fst_counted_call call = {
+		.raw = spent.count.count,
+		.cost = (__s64)spent.cost > 0 ? spent.cost : 0,
+		.enabled = enabled,
+		.running = enabled > spent.count.stopped ? enabled - spent.count.stopped : 0,
+		.has_failed = !!spent.count.failures,
+	};
+	__u64 scaled = call.raw;
+
+	call.has_value = !spent.count.stopped || call.running;
+	if (spent.count.stopped && call.running)
+		scaled = call.raw * ((enabled << scale_bits) / call.running) >> scale_bits;
+	call.value = fst_hook_cost__take_off(scaled, call.cost);
+	return call;
 }
 
 _Static_assert(sizeof(struct fst_series) == FST_ARENA_UNIT, "a series is one unit");

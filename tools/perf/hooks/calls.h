@@ -3,7 +3,7 @@
 #ifndef FST_HOOKS_CALLS_H
 #define FST_HOOKS_CALLS_H
 
-#include "thread.h"
+#include "counting.h"
 
 #define FRAME_SIZE ((__u32)sizeof(struct fst_hook_frame))
 
@@ -139,14 +139,17 @@ cold void clear_spent(struct fst_record *record)
 }
 
 /* Ends a number of the record's open calls. For the outermost, the clocks must have been read. */
-hot void end_calls(struct fst_record *record, const struct fst_stamp *now, __u32 calls, __u32 end)
+hot void end_calls(struct fst_hook_state *state, struct fst_record *record, __u32 calls, __u32 end)
 {
+	const struct fst_stamp *now = &state->now;
+
 	if (unlikely(record->depth < calls))
 		return;
 	record->depth -= calls;
 	if (!record->depth && record->weight) {
 		__u32 outermost_end = end;
 
+		stop_counts(state, record);
 		if (likely(end < FST_FIRST_LOSS && now->word == record->start.word && now->word &&
 			   !config.self)) {
 			series_add(&record->quiet, ticks_to_ns(now->ticks - record->start.ticks),
@@ -156,6 +159,7 @@ hot void end_calls(struct fst_record *record, const struct fst_stamp *now, __u32
 				outermost_end = add_spent(record, now, end);
 			clear_spent(record);
 		}
+		end_counts(record, outermost_end >= FST_FIRST_LOSS);
 		record->timed += outermost_end < FST_FIRST_LOSS;
 		record->tallies[outermost_end]++;
 		calls--;
@@ -201,6 +205,7 @@ hot void start_clocks(struct hit *hit, struct fst_record *record)
 {
 	struct fst_hook_state *state = hit->state;
 
+	start_counts(state, record);
 	if (unlikely(record->start.word != state->now.word))
 		copy_start(record, &state->now);
 	state->until_gauge -= !!state->until_gauge;

@@ -3,10 +3,16 @@
 #ifndef FST_HOOKS_COMPILER_H
 #define FST_HOOKS_COMPILER_H
 
+#include <linux/perf_event.h> /* before the macros, whose names it uses */
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "runtime.h"
+
+/* 1 in the build for runs with counters.h. The other pays nothing for them. */
+#ifndef READS_COUNTERS
+#define READS_COUNTERS 0
+#endif
 
 #define hot static inline __attribute__((always_inline))
 #define cold static __attribute__((noinline, cold))

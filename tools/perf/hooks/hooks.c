@@ -53,11 +53,13 @@ hot void pop_frame(struct fst_hook_state *state, __u32 end, bool is_cut)
 	__u32 calls = frame->repeats + 1;
 
 	state->top = frame_below(state->top);
-	if (unlikely(config.self))
+	if (unlikely(config.self)) {
 		switch_charge(state, frame->record);
+		move_counts(state, frame->record, top_frame(state)->record);
+	}
 	if (unlikely(is_cut))
 		record->tallies[FST_CALLS_CUT] += calls;
-	end_calls(record, &state->now, calls, end);
+	end_calls(state, record, calls, end);
 }
 
 hot struct fst_dropped_call *dropped_at(const struct fst_hook_state *state, __u64 address)
@@ -182,6 +184,7 @@ hot bool is_admitted(void)
 /* --self reads the clocks at every entry, since the charge moves there. */
 cold void enter_self(struct fst_hook_state *state, __u32 caller)
 {
+	move_counts(state, caller, top_frame(state)->record);
 	charge(state, FST_HOOK_COST_OUTSIDE);
 	read_clocks_again(state);
 	switch_charge(state, caller);
@@ -284,23 +287,42 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 }
 
 /* Each hook takes a site's number, a jump's distance, and the stack pointer at the site. */
-#define HOOK(name)                                                                 \
-	void name(__u32 number, __s64 distance __attribute__((unused)), __u64 sp); \
-	void name(__u32 number, __s64 distance __attribute__((unused)), __u64 sp)
+#define HOOK_ARGUMENTS __u32 number, __s64 distance __attribute__((unused)), __u64 sp
+#if READS_COUNTERS
+#define BODY(name) body_of_##name
+#define HOOK(name, hook)                                            \
+	static void BODY(name)(HOOK_ARGUMENTS);                     \
+	static void counted_##name(HOOK_ARGUMENTS)                  \
+	{                                                           \
+		note_site(hook, fst_runtime.sites[number].flags);   \
+		BODY(name)(number, distance, sp);                   \
+	}                                                           \
+	hook_body name;                                             \
+	void name(HOOK_ARGUMENTS)                                   \
+	{                                                           \
+		fst_hook_run(number, distance, sp, counted_##name); \
+	}                                                           \
+	static void BODY(name)(HOOK_ARGUMENTS)
+#else
+#define BODY(name) name
+#define HOOK(name, hook)           \
+	void name(HOOK_ARGUMENTS); \
+	void name(HOOK_ARGUMENTS)
+#endif
 
-HOOK(fst_hook_enter)
+HOOK(fst_hook_enter, FST_HOOK_ENTER)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
 	__u64 address = sp + site->frame_offset;
 	bool has_begun, is_timed;
 	struct hit hit;
 
-	if (unlikely(!live.active))
+	if (unlikely(!live.active) || (READS_COUNTERS && fst_quick_enter(number, sp)))
 		return;
 	has_begun = hit_begin(&hit, address);
 	/* Not on a signal stack, which may be small. */
-	if (has_begun && unlikely(!hit.state->until_gauge) && config.gauge_site &&
-	    number != config.gauge_site && hit.address == address) {
+	if (!READS_COUNTERS && has_begun && unlikely(!hit.state->until_gauge) &&
+	    config.gauge_site && number != config.gauge_site && hit.address == address) {
 		hit_end(&hit);
 		read_gauge(hit.state, hit.place.word);
 		has_begun = hit_begin(&hit, address);
@@ -317,8 +339,10 @@ HOOK(fst_hook_enter)
 		fence();
 }
 
-HOOK(fst_hook_exit)
+HOOK(fst_hook_exit, FST_HOOK_EXIT)
 {
+	if (READS_COUNTERS && fst_quick_exit(number, sp))
+		return;
 	leave(&fst_runtime.sites[number], sp);
 }
 
@@ -341,7 +365,7 @@ hot void stay_local(__u64 sp)
 }
 
 /* An indirect jump, which is an exit only when it leaves the function. */
-HOOK(fst_hook_jump)
+HOOK(fst_hook_jump, FST_HOOK_JUMP)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
 
@@ -349,7 +373,7 @@ HOOK(fst_hook_jump)
 		if (distance >= site->local[i][0] && distance < site->local[i][1])
 			return stay_local(sp);
 	}
-	fst_hook_exit(number, 0, sp + FST_HOOK_JUMP_GAP);
+	BODY(fst_hook_exit)(number, 0, sp + FST_HOOK_JUMP_GAP);
 }
 
 /*
@@ -400,7 +424,7 @@ cold void land_in_levels(__u64 word, __u64 address)
 }
 
 /* A non-local jump lands: calls at or below this frame address were unwound. */
-HOOK(fst_hook_land)
+HOOK(fst_hook_land, FST_HOOK_LAND)
 {
 	__u64 address = sp + fst_runtime.sites[number].frame_offset;
 	struct hit hit;

@@ -7,5 +7,5 @@ SECTIONS
 	.writable : { *(.data*) *(.bss*) *(.got*) *(.rela*) }
 	/DISCARD/ : { *(*) }
 	ASSERT(SIZEOF(.writable) == 0, "the hooks have data or relocations")
-	ASSERT(SIZEOF(.text) <= 16K, "the hooks exceed FST_HOOK_CODE_SIZE")
+	ASSERT(SIZEOF(.text) <= 64K, "the hooks exceed FST_HOOK_CODE_SIZE")
 }

@@ -5,6 +5,7 @@
 
 #include "arena.h"
 #include "cpu.h"
+#include "own-work.h"
 
 /* A debugger's single steps change the word each time, so no retry may go on for ever. */
 #define MAX_TRIES 4
@@ -66,6 +67,7 @@ hot void charge_doorbell(__u64 word)
 {
 	struct fst_hook_state *state = at(arena->states[slot_of(word)]);
 
+	note_ring();
 	if (state != at(0))
 		state->now.overhead += live.costs[FST_HOOK_COST_DOORBELL];
 }

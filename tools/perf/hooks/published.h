@@ -11,7 +11,7 @@
 #define FST_HOOK_MAX_SLOTS 8192
 
 /* The hooks' code is within this many bytes, aligned to a page, that hold the doorbell. */
-#define FST_HOOK_CODE_SIZE (16 << 10)
+#define FST_HOOK_CODE_SIZE (64 << 10)
 
 /* What BPF counts for each thread. */
 enum fst_total {

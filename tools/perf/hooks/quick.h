@@ -9,9 +9,14 @@
 
 #include "calls.h"
 
+#if READS_COUNTERS
+/* Here hooks.c tries them, and they leave it every timed call. */
+#define QUICK_HOOK(name) hot bool name(__u32 number, __u64 sp)
+#else
 #define QUICK_HOOK(name)                                    \
 	QUICK_CONVENTION bool name(__u32 number, __u64 sp); \
 	QUICK_CONVENTION bool name(__u32 number, __u64 sp)
+#endif
 
 /* The thread's state, now busy; or NULL. */
 hot struct fst_hook_state *quick_begin(__u64 word, __u64 address)
@@ -21,6 +26,7 @@ hot struct fst_hook_state *quick_begin(__u64 word, __u64 address)
 
 	if (unlikely(!is_current(word) || !offset || state->busy))
 		return NULL;
+	note_thread(slot_of(word), state);
 	ONCE(state->busy) = address;
 	barrier();
 	return state;
@@ -64,6 +70,8 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	} else {
 		__u64 overhead = state->now.overhead + cost_of(state, FST_HOOK_COST_OUTSIDE);
 
+		if (READS_COUNTERS)
+			return false;
 		if (unlikely(!state->until_gauge || record->start.word != word || live.period > 1 ||
 			     record->next_weight > 1))
 			return false;
@@ -112,7 +120,7 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 	if (record->weight && record->depth == 1) {
 		__u64 ticks;
 
-		if (unlikely(record->start.word != word))
+		if (READS_COUNTERS || unlikely(record->start.word != word))
 			return false;
 		ticks = is_fenced ? glimpse_ticks() : read_ticks();
 		if (unlikely(!is_current(word)))

@@ -6,11 +6,13 @@
  *	struct fst_published	shared, read-only
  *	struct fst_runtime	private, read-only and executable; the hooks trust this alone
  *	struct fst_arena	shared, writable
+ *
+ * and then what counters.h adds.
  */
 #ifndef FST_HOOKS_RUNTIME_H
 #define FST_HOOKS_RUNTIME_H
 
-#include "published.h"
+#include "counters.h"
 
 /*
  * A trampoline calls the code at one of these offsets, with a site's number as the first argument,
@@ -35,7 +37,20 @@ enum fst_hook_flag {
 	FST_HOOK_CUTS_TAIL = 1 << 4,
 	FST_HOOK_SHARED_EXIT = 1 << 5, /* of a tail callee, so most hits end no call */
 	FST_HOOK_COUNTS = 1 << 6, /* an entry whose exits have no hooks */
+	/* The rest tell own-work.h what runs around the hook. */
+	FST_HOOK_JUMPS_BEFORE = 3 << 11, /* of the patch's, that no hook has counted; 3 is -1 */
+	FST_HOOK_JUMP_AFTER = 1 << 13, /* one more, which this hook counts in advance */
+	FST_HOOK_AHEAD =
+		3 << 14, /* the call's instructions before an entry's hook or after an exit's */
 };
+
+#define FST_HOOK_JUMPS_SHIFT 11
+#define FST_HOOK_AHEAD_SHIFT 14
+
+static inline int fst_hook_flags__jumps_before(__u32 flags)
+{
+	return (int)(((flags >> FST_HOOK_JUMPS_SHIFT) + 1) & 3) - 1;
+}
 
 struct fst_hook_site {
 	__u16 context;
@@ -55,6 +70,7 @@ struct fst_hook_config {
 	__u8 has_fsbase; /* rdfsbase is allowed */
 	__u8 reads_clock;
 	__u8 self;
+	struct fst_counter_config counters;
 };
 
 /* What a hook adds to the time of the calls around it. */
@@ -92,6 +108,8 @@ struct fst_hook_control {
 	__u32 costs[FST_NR_HOOK_COSTS];
 	struct fst_gauge gauges[2]; /* as they read with those costs; the second with a period */
 	__u32 period; /* at most, one outermost call in this many is timed */
+	__u32 ring_cost; /* what a reading by the counters' bell takes more than the costs allow for */
+	struct fst_counter_costs counter_costs[FST_HOOK_MAX_COUNTERS];
 } __attribute__((aligned(4096)));
 
 /* Which thread last ran a hook on each page of a stack; see hinted_word(). */

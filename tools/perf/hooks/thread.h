@@ -110,6 +110,7 @@ hot bool hit_begin(struct hit *hit, __u64 address)
 		if (!state)
 			return false;
 	}
+	note_thread(slot_of(hit->place.word), at(arena->states[slot_of(hit->place.word)]));
 	/* perf clears `active`, and then waits for `busy` to clear. */
 	ONCE(state->busy) = address;
 	barrier();

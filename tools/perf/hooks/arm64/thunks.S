@@ -15,6 +15,15 @@ fst_doorbell:
 	b 1f
 1:	ret
 
+#if READS_COUNTERS
+	.org 0x20
+	.globl fst_counter_bell
+	.hidden fst_counter_bell
+fst_counter_bell:
+	b 1f
+1:	ret
+#endif
+
 #define FRAME 160
 /* From the stack pointer after the frame is made to that at the site. */
 #define SAVED (FRAME + 16)
@@ -47,8 +56,14 @@ fst_doorbell:
 	b restore_and_return
 .endm
 
+#if READS_COUNTERS
+	/* All of one length; see own-work.h. */
+	thunk 0x40, fst_hook_enter
+	thunk 0xc0, fst_hook_exit
+#else
 	thunk 0x40, fst_hook_enter, fst_quick_enter
 	thunk 0xc0, fst_hook_exit, fst_quick_exit
+#endif
 	thunk 0x140, fst_hook_jump
 	thunk 0x1c0, fst_hook_land
 

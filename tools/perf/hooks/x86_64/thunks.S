@@ -15,6 +15,15 @@ fst_doorbell:
 	nop
 	ret
 
+#if READS_COUNTERS
+	.org 0x20, 0xcc
+	.globl fst_counter_bell
+	.hidden fst_counter_bell
+fst_counter_bell:
+	nop
+	ret
+#endif
+
 .macro save
 	endbr64
 	push %rax
@@ -68,11 +77,18 @@ try_\quick:
 	restore_and_return
 .endm
 
+#if READS_COUNTERS
+	/* All of one length; see own-work.h. */
+	thunk 0x40, fst_hook_enter
+	thunk 0xc0, fst_hook_exit
+#else
 	thunk 0x40, fst_hook_enter, fst_quick_enter, untimed_enter
 	thunk 0xc0, fst_hook_exit, fst_quick_exit, untimed_exit
+#endif
 	thunk 0x140, fst_hook_jump
 	thunk 0x1c0, fst_hook_land
 
+#if !READS_COUNTERS
 /* An offset in the arena, made harmless. Sets the zero flag for none. */
 .macro mask register
 	and ARENA_MASK(%rip), \register
@@ -224,5 +240,6 @@ untimed_exit:
 	jne 7b
 	charge IDLE
 	jmp 6b
+#endif
 
 	.section .note.GNU-stack, "", @progbits
