@@ -172,12 +172,22 @@ hot void allocate_counts(struct fst_record *record)
 		record->counts = allocate(config.counters.nr * sizeof(struct fst_call_counts));
 }
 
+/* An assignment could become a call of memcpy(). */
+hot void copy_reading(volatile struct fst_reading *to, const struct fst_reading *from)
+{
+	to->count.count = from->count.count;
+	to->count.enabled = from->count.enabled;
+	to->count.stopped = from->count.stopped;
+	to->count.failures = from->count.failures;
+	to->cost = from->cost;
+}
+
 hot void resume_counts(struct fst_record *record, const struct readings *now)
 {
 	struct fst_call_counts *counts = counts_of(record);
 
 	for (__u32 c = 0; counts && c < config.counters.nr; c++)
-		counts[c].start = now->of[c];
+		copy_reading(&counts[c].start, &now->of[c]);
 	record->is_counting = true;
 }
 
@@ -217,7 +227,8 @@ static __attribute__((noinline)) void stop_counts(struct fst_hook_state *state,
 }
 
 /* --self: from one record to another, each of which may be 0. */
-cold void move_counts(struct fst_hook_state *state, __u32 before, __u32 after)
+static __attribute__((noinline)) void move_counts(struct fst_hook_state *state, __u32 before,
+						  __u32 after)
 {
 	struct readings now;
 
@@ -258,7 +269,7 @@ static __attribute__((noinline)) void end_counts(struct fst_record *record, bool
 	for (__u32 c = 0; counts && c < config.counters.nr; c++) {
 		if (!is_lost)
 			add_count(&counts[c], record->weight);
-		counts[c].spent = (struct fst_reading){};
+		copy_reading(&counts[c].spent, &(struct fst_reading){});
 	}
 	record->uncounted += !counts && !is_lost ? record->weight : 0;
 }

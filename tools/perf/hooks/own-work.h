@@ -34,10 +34,12 @@ static __attribute__((noipa)) void fst_hook_run(__u32 number, __s64 distance, __
 						hook_body *body)
 {
 	__u64 no_thread[FST_NR_WORKS];
-	struct run run = { .ledger = no_thread };
-	struct reserved program = swap_reserved((struct reserved){ .run = &run });
+	struct reserved program;
 	struct executed executed;
+	struct run run;
 
+	run.ledger = no_thread;
+	program = swap_reserved((struct reserved){ .run = &run });
 	body(number, distance, sp);
 	executed = executed_in(swap_reserved(program));
 	run.ledger[FST_WORK_INSTRUCTIONS] += executed.instructions + run.around.instructions;
@@ -55,6 +57,7 @@ hot void note_site(enum fst_hook hook, __u32 flags)
 	bool is_entry = hook == FST_HOOK_ENTER, is_jump = hook == FST_HOOK_JUMP;
 	struct run *run = this_run();
 
+	run->slot = run->rings = run->rdpmcs = 0;
 	run->around =
 		(struct executed){ jumps + is_jump * (BEFORE_JUMP_HOOK + AFTER_JUMP_HOOK), jumps };
 	run->to_reading = (struct executed){
