@@ -97,7 +97,7 @@ def test_privilege_levels(machine, program, option, faults):
         ("-e sched:sched_stat_runtime", "sched_stat_runtime cannot be charged"),
         (f"-e {CLOSE} --filter 'nosuchfield == 1'", "refuses the filter 'nosuchfield == 1'"),
         ("-e page-faults --filter 'period > 1'", "--filter cannot apply to page-faults"),
-        ("-e " + ",".join(["faults"] * 49), "49 events.*can hold 48"),
+        ("-e " + ",".join(["faults"] * 129), "129 events.*can hold 128"),
         ("-M nosuchmetric", "cannot measure the metrics 'nosuchmetric'"),
     ],
     ids=["user_time", "cgroups", "sched_stat", "field", "filter", "many", "metric"],
@@ -119,13 +119,13 @@ def test_uncore_events_are_refused(machine):
 
 
 def test_the_most_events_under_a_low_descriptor_limit(machine, program):
-    events = ",".join(f"faults/name=f{i}/" for i in range(48))
+    events = ",".join(f"faults/name=f{i}/" for i in range(128))
     report = machine.stat(
         f"-f {program}:work -e {events} sh -c 'ulimit -n; ls /proc/$$/fd; exec {program}'",
         command="prlimit --nofile=24: perf stat",
     )
     assert report.result.stdout.split() == ["24", "0", "1", "2"]
-    assert [report["work"].value(f"f{i}") for i in range(48)] == [150] * 48
+    assert [report["work"].value(f"f{i}") for i in range(128)] == [150] * 128
 
 
 @with_both_engines

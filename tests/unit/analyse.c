@@ -84,7 +84,7 @@ TEST(never_goes_negative)
 	assert_near(row->per_call.mean, 0, 0);
 }
 
-TEST(scales_before_it_corrects)
+TEST(scales_what_is_left_of_a_multiplexed_count)
 {
 	struct fst_block_totals *totals = add_block(0);
 	const struct fst_row *row;
@@ -92,7 +92,7 @@ TEST(scales_before_it_corrects)
 	call(totals, 50, 20, 0);
 	call(totals, 50, 60, 0);
 	totals->sums[CYCLES].raw = 750;
-	totals->sums[CYCLES].cost = 1000;
+	totals->sums[CYCLES].cost = 250;
 	totals->sums[CYCLES].enabled = 4000;
 	totals->sums[CYCLES].running = 1000;
 	row = &analyse()->rows[CYCLES];
@@ -103,6 +103,42 @@ TEST(scales_before_it_corrects)
 	assert_int_equal(row->running_ns, 1000);
 	/* t(99) * 100 calls * a deviation of 10.05 * sqrt(0.75 / 100) */
 	assert_near(row->error, 172.7, 0.1);
+}
+
+/* 1,000 calls of 100 instructions, with a cost of 2,000. Half were counted, in this much time. */
+static const struct fst_row *count_half_the_calls(uint64_t percent_of_time, double cost_error)
+{
+	struct fst_block_totals *totals;
+	struct fst_sums *sums;
+
+	clear_totals();
+	totals = add_block(0);
+	call(totals, 1000, 200000, 0);
+	sums = &totals->sums[CYCLES];
+	*sums = (struct fst_sums){};
+	charge(totals, CYCLES, 500, 100, 2000);
+	sums->calls = 1000;
+	sums->enabled = 100000;
+	sums->running = 1000 * percent_of_time;
+	sums->cost_error = 500 * cost_error;
+	return &analyse()->rows[CYCLES];
+}
+
+TEST(the_cost_comes_off_before_scaling_and_the_bar_holds_the_truth)
+{
+	const struct fst_row *row;
+
+	for (uint64_t percent = 49; percent <= 51; percent++) {
+		row = count_half_the_calls(percent, 0);
+		assert_near(row->value, 100000, 2100);
+		assert_near(row->per_call.mean, 100, 2.1);
+		assert_near(row->value, 100000, row->error + 1e-6);
+	}
+	row = count_half_the_calls(70, 0);
+	assert_near(row->value, 100000, row->error + 1e-6);
+	row = count_half_the_calls(50, 30);
+	assert_near(row->error, 30000, 1e-6);
+	assert_near(row->per_call.probe_cost_error, 30, 1e-9);
 }
 
 TEST(a_counter_that_never_ran_is_not_zero)
@@ -448,7 +484,8 @@ int main(void)
 		SCENE_TEST(adds_back_hidden_instructions),
 		SCENE_TEST(clamps_only_the_mean_of_the_runs),
 		SCENE_TEST(never_goes_negative),
-		SCENE_TEST(scales_before_it_corrects),
+		SCENE_TEST(scales_what_is_left_of_a_multiplexed_count),
+		SCENE_TEST(the_cost_comes_off_before_scaling_and_the_bar_holds_the_truth),
 		SCENE_TEST(a_counter_that_never_ran_is_not_zero),
 		SCENE_TEST(failed_reads_are_not_zero),
 		SCENE_TEST(percentiles_are_within_a_bucket_of_exact),

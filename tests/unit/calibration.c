@@ -71,7 +71,20 @@ static void make_samples(struct noise noise)
 
 static struct fst_costs solve(void)
 {
-	return fst_costs__solve(&samples, &stubs, 0);
+	return fst_costs__solve(&samples, &stubs, 0, NULL);
+}
+
+/* As an event of a run in which each probed call takes 2,230 ns. */
+static struct fst_costs solve_event(unsigned int traits)
+{
+	const struct fst_costs time = { .parts[FST_COST_ARMED_SITE] = 2230 * FST_COST_ONE };
+
+	return fst_costs__solve(&samples, &stubs, traits, &time);
+}
+
+static double part_of(struct fst_costs costs, int part)
+{
+	return (double)costs.parts[part] / FST_COST_ONE;
 }
 
 static void exact_samples_give_exact_costs_despite_outliers(void **state)
@@ -82,7 +95,7 @@ static void exact_samples_give_exact_costs_despite_outliers(void **state)
 	make_samples((struct noise){ .outliers = 0.15 });
 	costs = solve();
 	for (int part = 0; part < FST_NR_COSTS; part++) {
-		assert_int_equal(costs.parts[part], truth[part]);
+		assert_true(part_of(costs, part) == truth[part]);
 		assert_int_equal(costs.known[part], truth[part] || part == FST_COST_FIRST_STEP);
 	}
 	assert_int_equal(costs.gauge_ns, 400);
@@ -108,7 +121,7 @@ static void noisy_samples_give_unbiased_costs_within_the_error(void **state)
 			assert_true(fabs(fst_costs__whole(&costs, &stubs.items[i]) - wholes[i]) <
 				    costs.error * wholes[i]);
 		for (int part = 0; part < FST_NR_COSTS; part++)
-			means[part] += costs.parts[part] / 100.0;
+			means[part] += part_of(costs, part) / 100;
 	}
 	for (int part = 0; part < FST_NR_COSTS; part++)
 		assert_true(fabs(means[part] - truth[part]) <= 0.02 * truth[part]);
@@ -131,7 +144,7 @@ static void a_shared_exit_is_taken_from_the_first_stub(void **state)
 	(void)state;
 	make_samples((struct noise){});
 	fill(&samples.whole[2], 9000, &(struct noise){});
-	assert_int_equal(solve().parts[FST_COST_RET], 2500);
+	assert_int_equal(part_of(solve(), FST_COST_RET), 2500);
 }
 
 static void without_inside_the_wholes_still_add_up(void **state)
@@ -142,8 +155,8 @@ static void without_inside_the_wholes_still_add_up(void **state)
 	make_samples((struct noise){});
 	memset(samples.inside, 0, sizeof(samples.inside));
 	costs = solve();
-	assert_int_equal(costs.parts[FST_COST_SITE], (900 + 2500) / 2);
-	assert_int_equal(costs.parts[FST_COST_RET], (900 + 2500) / 2);
+	assert_true(part_of(costs, FST_COST_SITE) == (900 + 2500) / 2);
+	assert_true(part_of(costs, FST_COST_RET) == (900 + 2500) / 2);
 	assert_int_equal(fst_costs__whole(&costs, &stubs.items[2]), 6030);
 }
 
@@ -167,18 +180,92 @@ static void only_a_hits_cost_can_be_negative(void **state)
 	fill(&samples.streaming, -5, &none);
 	fill(&samples.inside[0], -1, &none);
 	costs = solve();
-	assert_int_equal(costs.parts[FST_COST_BEGIN], 0);
-	assert_int_equal(costs.parts[FST_COST_END], 0);
-	assert_int_equal(costs.parts[FST_COST_STREAM], 0);
-	assert_int_equal(costs.parts[FST_COST_ARMED_SITE], -1);
+	assert_true(part_of(costs, FST_COST_BEGIN) == 0);
+	assert_true(part_of(costs, FST_COST_END) == 0);
+	assert_true(part_of(costs, FST_COST_STREAM) == 0);
+	assert_true(part_of(costs, FST_COST_ARMED_SITE) == -1);
 }
 
 static void the_first_step_costs_a_page_fault(void **state)
 {
-	struct fst_costs costs = fst_costs__solve(&samples, &stubs, FST_TRAIT_USER_FAULTS);
+	struct fst_costs costs = fst_costs__solve(&samples, &stubs, FST_TRAIT_USER_FAULTS, NULL);
 
 	(void)state;
-	assert_int_equal(costs.parts[FST_COST_FIRST_STEP], 1);
+	assert_true(part_of(costs, FST_COST_FIRST_STEP) == 1);
+}
+
+#define MISSES (FST_TRAIT_MULTIPLEXED | FST_TRAIT_MISSES)
+
+/* One round in two has one miss in its eight calls. */
+static void make_rare_misses(void)
+{
+	const struct fst_samples rare = { 8, { 0, 0.125, 0, 0.125, 0, 0.125, 0, 0.125 } };
+
+	memset(&samples, 0, sizeof(samples));
+	samples.accounting.nr = samples.reading.nr = 8;
+	for (size_t i = 0; i < stubs.nr; i++)
+		samples.inside[i] = samples.whole[i] = rare;
+	samples.cold = (struct fst_samples){ 5, { 180, 200, 9000, 190, 170 } };
+}
+
+static void a_fraction_of_a_miss_is_kept(void **state)
+{
+	(void)state;
+	make_rare_misses();
+	assert_true(part_of(solve_event(MISSES), FST_COST_ARMED_SITE) == 0.0625);
+	assert_true(part_of(solve_event(0), FST_COST_ARMED_SITE) == 0);
+}
+
+static void cold_samples_bound_the_error_of_misses(void **state)
+{
+	struct fst_sums sums = { .calls = 10 };
+	/* Each of the ten has two calls inside it. */
+	const struct fst_doubt doubt = { .hits = 10 * (1 + 2 * 2) };
+	struct fst_costs costs;
+
+	(void)state;
+	make_rare_misses();
+	costs = solve_event(MISSES);
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) == 30 * (200 - 0.0625));
+	sums.enabled = 4;
+	sums.running = 1;
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) == 7.5 * (200 - 0.0625));
+	samples.cold.nr = 0;
+	assert_true(solve_event(MISSES).slack > 2230);
+}
+
+static void empty_samples_are_no_cost_of_zero(void **state)
+{
+	struct fst_costs costs;
+
+	(void)state;
+	make_samples((struct noise){});
+	samples.reading.nr = samples.keeping.nr = samples.inside[0].nr = 0;
+	costs = solve_event(FST_TRAIT_MULTIPLEXED);
+	assert_false(costs.known[FST_COST_SWITCH] || costs.known[FST_COST_BEGIN] ||
+		     costs.known[FST_COST_KEEP] || costs.known[FST_COST_ARMED_SITE]);
+	assert_true(costs.known[FST_COST_SITE] && costs.known[FST_COST_STREAM]);
+	assert_true(costs.slack > 2230);
+}
+
+static void doubts_leave_user_instructions_exact(void **state)
+{
+	const struct fst_doubt doubt = { .cold_ns = 1000, .tasks = 500, .hits = 1 };
+	const unsigned int traits = FST_TRAIT_MULTIPLEXED | FST_TRAIT_USER_INSTRUCTIONS;
+	const struct fst_sums sums = { .calls = 1, .cost = -1 };
+	struct fst_costs costs;
+
+	(void)state;
+	make_samples((struct noise){});
+	samples.took_turns = true;
+	costs = solve_event(traits);
+	assert_true(costs.error == 0.05 && costs.per_ns == 1);
+	for (size_t i = 0; i < stubs.nr; i++) {
+		fill(&samples.inside[i], -1, &(struct noise){});
+		fill(&samples.whole[i], -1, &(struct noise){});
+	}
+	costs = solve_event(traits);
+	assert_true(fst_costs__error(&costs, traits, &sums, &doubt) == 0);
 }
 
 int main(void)
@@ -192,6 +279,10 @@ int main(void)
 		cmocka_unit_test(a_stub_without_samples_stays_unknown),
 		cmocka_unit_test(only_a_hits_cost_can_be_negative),
 		cmocka_unit_test(the_first_step_costs_a_page_fault),
+		cmocka_unit_test(a_fraction_of_a_miss_is_kept),
+		cmocka_unit_test(cold_samples_bound_the_error_of_misses),
+		cmocka_unit_test(empty_samples_are_no_cost_of_zero),
+		cmocka_unit_test(doubts_leave_user_instructions_exact),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,9 +38,17 @@ struct fst_block_id {
 	struct fst_block_key key;
 };
 
+/* What can make the probes in some calls cost more than they did in calibration. */
+struct fst_doubt {
+	__u64 cold_ns; /* by which the timed part of hits was slower; see doubt.bpf.h */
+	__u64 tasks; /* that the kernel may have searched through, to find that a hit is a target's */
+	__u64 hits; /* counted only with hardware events */
+};
+
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */
 struct fst_accumulator {
 	__u64 tallies[FST_NR_TALLIES];
+	struct fst_doubt doubt;
 	struct fst_block_id id; /* of a keyed block */
 	char comm[16];
 } __attribute__((aligned(FST_CACHE_LINE)));
@@ -48,7 +56,7 @@ struct fst_accumulator {
 /* Event e of block b is at b * nr_events + e. */
 struct fst_accumulator_sums {
 	__u64 raw;
-	__s64 cost;
+	__s64 cost; /* in the engine's own unit; only what was counted, as for `raw` */
 	__u64 zeros; /* the first bucket, kept here because most events are mostly 0 */
 	__u64 inverted_min; /* of values above 0 */
 	__u64 max;

@@ -132,9 +132,18 @@ static __always_inline bool value_of(const struct reading *delta, __u64 *value)
 		count = count * ((delta->enabled << SCALE_BITS) / delta->running) >> SCALE_BITS;
 	}
 	if (switches.correcting)
-		count -= delta->cost;
+		count -= fst_cost__round(delta->cost);
 	*value = count > 0 ? count : 0;
 	return true;
+}
+
+/* The probes add nothing to an event while it waits for its turn. */
+static __always_inline __s64 counted_cost(const struct reading *delta)
+{
+	if (delta->running >= delta->enabled)
+		return delta->cost;
+	return (__s64)(delta->cost * ((delta->running << SCALE_BITS) / delta->enabled)) >>
+	       SCALE_BITS;
 }
 
 /*
@@ -157,7 +166,7 @@ VERIFIED_ONCE add_delta(struct thread *thread, __u32 index)
 	if (delta->count)
 		atomic_add(to->raw, delta->count);
 	if (delta->cost)
-		atomic_add(to->cost, delta->cost);
+		atomic_add(to->cost, counted_cost(delta));
 	if (delta->enabled) {
 		atomic_add(to->enabled, delta->enabled);
 		atomic_add(to->running, delta->running);

@@ -5,6 +5,7 @@
 
 #include "blocks.bpf.h"
 #include "clock.bpf.h"
+#include "doubt.bpf.h"
 #include "single.bpf.h"
 
 static __always_inline __u64 record_key(const struct stack *stack, __u32 context)
@@ -14,7 +15,7 @@ static __always_inline __u64 record_key(const struct stack *stack, __u32 context
 
 static __always_inline struct record *sole_record(struct stack *stack)
 {
-	return (struct record *)&stack->shift[SOLE_RECORD_SHIFT];
+	return (void *)stack + config.sole_record_offset;
 }
 
 static __always_inline struct record *find_record(struct stack *stack, __u32 context)
@@ -171,6 +172,10 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	record->missed_switches = thread->stack.missed_switches;
 	record->cpu = bpf_get_smp_processor_id();
 
+	record->doubt = (struct fst_doubt){};
+	if (!config.self || !paused)
+		doubt_add(&record->doubt, &thread->stack.doubt, -1);
+
 	thread->stack.open++;
 	thread->began++;
 	clock_read(thread);
@@ -219,6 +224,9 @@ static __always_inline int call_end_inline(struct thread *thread, __u32 context,
 			if (wants_single_calls())
 				note_value(thread, e);
 		}
+		if (!config.self || !paused)
+			doubt_add(&record->doubt, &thread->stack.doubt, 1);
+		add_doubt(record->block, &record->doubt);
 		if (wants_single_calls())
 			offer_call(thread, record, context, end);
 		thread->ended++;
@@ -248,6 +256,7 @@ static __always_inline void add_now_to_record(struct thread *thread, __u32 conte
 	record = context == FST_NO_CONTEXT ? NULL : find_record(&thread->stack, context);
 	if (!record)
 		return;
+	doubt_add(&record->doubt, &thread->stack.doubt, sign);
 	for_each_event(e)
 		add_now(thread, e, &record->spent[e], sign);
 }

@@ -36,7 +36,13 @@ static __always_inline void reading_add(__u64 e, struct reading *to, const struc
 static __always_inline bool is_on_cpu(const struct fst_cpu *cpu, __u64 e)
 {
 	return !config.hybrid || config.events[e].source != FST_SOURCE_COUNTER ||
-	       (cpu->counters >> config.events[e].counter & 1);
+	       fst_cpu__has_counter(cpu, config.events[e].counter);
+}
+
+/* One for each event. */
+static __always_inline const __s64 *costs_of(const struct fst_cpu *cpu, __u32 part)
+{
+	return array_entry(costs, cpu->core_type * FST_NR_COSTS + part);
 }
 
 static __always_inline __u32 counter_slot(__u64 e)
@@ -55,10 +61,11 @@ static __always_inline bool can_peek_counter(__u64 e)
 VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event_value *value)
 {
 	struct fst_cpu *cpu = this_cpu();
-	__u64 slot, last_enabled;
+	__u64 slot, *last_enabled;
 
-	if (!thread || !value || !cpu || e >= FST_MAX_EVENTS)
+	if (!thread || !value || !cpu || e >= config.nr_events)
 		return -1;
+	last_enabled = &clock_of(thread, e)->last_enabled;
 	if (!is_on_cpu(cpu, e))
 		return 0;
 
@@ -71,9 +78,10 @@ VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event
 		return -1;
 
 	/* After hotplug, or in a pinned group that lost the PMU, reads succeed but time stands. */
-	last_enabled = thread->last_enabled[e];
-	thread->last_enabled[e] = value->enabled;
-	return value->enabled == last_enabled;
+	if (value->enabled == *last_enabled)
+		return 1;
+	*last_enabled = value->enabled;
+	return 0;
 }
 
 /* Adds the CPU's counter for an event, times sign, to a reading. Returns 0 if the read was good. */
@@ -125,6 +133,21 @@ static __always_inline __u64 note_generation(struct thread *thread)
 	return ((0 - (__u64)changed) >> 63) * ONE_FAILURE;
 }
 
+/*
+ * Keeps the reads of hardware counters out of a call's time: they are slow, and slower for an event
+ * whose turn it is. So the time is taken before them at its end, and after them at its beginning.
+ */
+static __always_inline void take_time_again(struct thread *thread)
+{
+	__u64 passed = bpf_ktime_get_ns() - thread->read_at;
+
+	thread->read_at += passed;
+	for_each_event(e) {
+		if (fst_source__is_time(config.events[e].source))
+			clock_of(thread, e)->now.count += passed;
+	}
+}
+
 VERIFIED_ONCE clock_read_once(struct thread *thread)
 {
 	__u64 time = bpf_ktime_get_ns();
@@ -133,6 +156,8 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 	if (!thread)
 		return 0;
 	replaced = READ_ONCE(thread->frozen) ? 0 : note_generation(thread);
+	thread->read_gap = time - thread->read_at;
+	thread->read_at = time;
 
 	for_each_event_unrolled(e) {
 		struct reading *shift = &thread->stack.shift[e];
@@ -141,19 +166,21 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 		if (config.events[e].source == FST_SOURCE_COUNTER)
 			shift->failures += replaced;
 		reading_add(e, &now, shift, 1);
-		reading_add(e, &now, &thread->offset[e], 1);
+		reading_add(e, &now, &clock_of(thread, e)->offset, 1);
 		if (config.events[e].source == FST_SOURCE_WALL_TIME) {
 			now.count = time;
 		} else if (!READ_ONCE(thread->frozen) && add_cpu_count(thread, e, time, &now, 1)) {
 			now.failures += ONE_FAILURE / 2;
 			shift->failures += ONE_FAILURE;
 		}
-		thread->now[e] = now;
+		clock_of(thread, e)->now = now;
 	}
+	if (config.reads_hardware && thread->began)
+		take_time_again(thread);
 	return 0;
 }
 
-/* Fills thread->now, at most once in a hit. */
+/* Fills each event's `now`, at most once in a hit. */
 static __always_inline void clock_read(struct thread *thread)
 {
 	if (thread->has_now)
@@ -176,7 +203,7 @@ static __always_inline void clock_pause(struct thread *thread)
 {
 	clock_read(thread);
 	for_each_event(e)
-		thread->stack.shift[e] = thread->now[e];
+		thread->stack.shift[e] = clock_of(thread, e)->now;
 	thread->has_now = false;
 }
 
@@ -186,7 +213,7 @@ static __always_inline void clock_resume(struct thread *thread)
 	clock_read(thread);
 	for_each_event(e) {
 		struct reading *shift = &thread->stack.shift[e];
-		struct reading excess = thread->now[e];
+		struct reading excess = clock_of(thread, e)->now;
 
 		reading_add(e, &excess, shift, -1);
 		reading_add(e, shift, &excess, -1);
@@ -204,7 +231,7 @@ VERIFIED_ONCE clock_freeze(struct thread *thread)
 	replaced = note_generation(thread);
 
 	for_each_event(e) {
-		struct reading *offset = &thread->offset[e];
+		struct reading *offset = &clock_of(thread, e)->offset;
 
 		if (config.events[e].source == FST_SOURCE_COUNTER)
 			offset->failures += replaced;
@@ -222,14 +249,15 @@ VERIFIED_ONCE clock_freeze(struct thread *thread)
 VERIFIED_ONCE clock_thaw(struct thread *thread)
 {
 	struct fst_cpu *cpu = this_cpu();
+	const __s64 *cost = cpu ? costs_of(cpu, FST_COST_SWITCH) : NULL;
 	__u64 time = bpf_ktime_get_ns();
 
-	if (!thread || !cpu)
+	if (!thread || !cost)
 		return 0;
 	thread->generation = cpu->generation;
 
 	for_each_event(e) {
-		struct reading *offset = &thread->offset[e];
+		struct reading *offset = &clock_of(thread, e)->offset;
 		__u8 source = config.events[e].source;
 
 		if (source == FST_SOURCE_SWITCHES)
@@ -239,7 +267,7 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
 		if (add_cpu_count(thread, e, time, offset, -1))
 			offset->failures += ONE_FAILURE;
 		if (is_on_cpu(cpu, e))
-			offset->cost += costs[FST_COST_SWITCH][e];
+			offset->cost += cost[e];
 	}
 	atomic_add(cpu->charges[FST_COST_SWITCH], 1);
 	thread->frozen = false;
@@ -270,15 +298,17 @@ VERIFIED_ONCE clock_shift_cost(struct thread *thread, __u64 part, __u64 times, _
 			       __u64 ended)
 {
 	struct fst_cpu *cpu = this_cpu();
+	const __s64 *each, *begin, *end;
 
-	barrier_var(part);
-	if (!thread || !cpu || part >= FST_NR_COSTS)
+	if (!thread || !cpu)
 		return 0;
-	/* Linux 6.1 does not know the bound of a copy that was spilled before the check. */
-	barrier_var(part);
+	each = costs_of(cpu, part);
+	begin = costs_of(cpu, FST_COST_BEGIN);
+	end = costs_of(cpu, FST_COST_END);
+	if (!each || !begin || !end)
+		return 0;
 	for_each_event_unrolled(e) {
-		__s64 cost = times * costs[part][e] + began * costs[FST_COST_BEGIN][e] +
-			     ended * costs[FST_COST_END][e];
+		__s64 cost = times * each[e] + began * begin[e] + ended * end[e];
 
 		if (is_on_cpu(cpu, e))
 			thread->stack.shift[e].cost += present_cost(cpu, e, cost);
@@ -328,8 +358,8 @@ static __always_inline __s64 ahead_of_probe(const struct thread *thread, __u64 e
 /* Adds the reading at the true entry or exit. */
 static __always_inline void add_now(struct thread *thread, __u64 e, struct reading *to, __s64 sign)
 {
-	reading_add(e, to, &thread->now[e], sign);
-	to->cost -= sign * ahead_of_probe(thread, e);
+	reading_add(e, to, &clock_of(thread, e)->now, sign);
+	to->cost -= sign * FST_COST_ONE * ahead_of_probe(thread, e);
 	if (config.has_tail_groups && config.events[e].source == FST_SOURCE_WALL_TIME)
 		to->count -= sign * thread->stack.held_ns;
 }

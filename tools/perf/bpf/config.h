@@ -36,10 +36,16 @@ struct fst_config {
 	__u32 nr_blocks;
 	__u32 nr_pages;
 	__u32 nr_slots; /* for the slowest calls */
+	/* These depend on the number of events; see state.h. */
+	__u32 stack_size;
+	__u32 sole_record_offset; /* in a stack */
+	__u32 clocks_offset; /* in a thread */
 	struct fst_event_config events[FST_MAX_EVENTS];
 	__u8 watches_drift;
 	__u8 pinned_counters; /* read with bpf_perf_event_read */
 	__u8 hybrid; /* some counters are on some CPUs only */
+	__u8 nr_core_types;
+	__u8 reads_hardware; /* some event has FST_TRAIT_MULTIPLEXED */
 	__u8 some_cpus;
 	__u8 unified_cgroups;
 	__u8 by_cpu;
@@ -66,6 +72,6 @@ struct fst_context_config {
 };
 
 _Static_assert(sizeof(struct fst_context_config) % 8 == 0, "array maps round values up to 8");
-_Static_assert(FST_MAX_PAIRS <= 16 && FST_MAX_EVENTS <= 64, "the bit masks are too narrow");
+_Static_assert(FST_MAX_PAIRS <= 16, "the bit masks are too narrow");
 
 #endif

@@ -7,9 +7,6 @@
 
 #define MAX_REPETITIONS 64
 
-/* Stands in for the thread of a suspended stack. */
-struct thread spare_thread;
-
 /* Runs on the CPU in question, since no other can read its counters. */
 static __always_inline int freeze_cpu(void)
 {
@@ -36,10 +33,14 @@ static __always_inline int finish_thread(__u64 key)
 
 static __always_inline int finish_suspended(struct fst_place place)
 {
-	spare_thread.frozen = true;
-	hit_reset(&spare_thread);
-	stack_resume(&spare_thread, &place);
-	stack_finish(&spare_thread, FST_CALLS_UNFINISHED);
+	struct thread *thread = array_entry(spare_thread, 0);
+
+	if (!thread)
+		return 0;
+	thread->frozen = true;
+	hit_reset(thread);
+	stack_resume(thread, &place);
+	stack_finish(thread, FST_CALLS_UNFINISHED);
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "accumulators.h"
 #include "costs.h"
 #include "drift.h"
+#include "funcstat/limits.h"
 
 /* What the BPF code knows that it missed. */
 enum fst_miss {
@@ -24,7 +25,6 @@ enum fst_miss {
 struct fst_switches {
 	__u64 draining; /* a bit for each context whose outermost calls may not begin */
 	__u32 run; /* counts the starts */
-	__u32 gauge_ns; /* in calibration; see drift.bpf.h */
 	__u8 active;
 	__u8 admitting; /* outermost calls may begin */
 	__u8 everyone; /* any task is a target */
@@ -60,7 +60,12 @@ enum fst_verdict {
 
 /* A program can be preempted by another on its CPU, so even these need atomic updates. */
 struct fst_cpu {
-	__u64 counters; /* the bits of those that belong on this CPU */
+	__u64 counters[FST_MAX_EVENTS / 64]; /* the bits of those that belong on this CPU */
+	__u32 core_type;
+	/* From calibration, or 0. See drift.bpf.h and doubt.bpf.h. */
+	__u32 gauge_ns;
+	__u32 warm_ns;
+	__u32 cold_gap_ns;
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
 	__u64 held_ns; /* that threads spent waiting at tail calls */
@@ -72,6 +77,11 @@ struct fst_cpu {
 	__u64 charges[FST_NR_COSTS];
 	__u64 samples[FST_NR_VERDICTS];
 } __attribute__((aligned(FST_CACHE_LINE)));
+
+static inline int fst_cpu__has_counter(const struct fst_cpu *cpu, __u64 counter)
+{
+	return cpu->counters[counter % FST_MAX_EVENTS / 64] >> counter % 64 & 1;
+}
 
 /* Names a suspended stack, or a frame, within a process. */
 struct fst_place {

@@ -5,7 +5,16 @@
 
 #include "site.h"
 
-/* Calibration gives each a value for every event. */
+/* Costs are in units of 2^-FST_COST_SHIFT counts: a probe can cost a fraction of a miss. */
+#define FST_COST_SHIFT 8
+#define FST_COST_ONE (1 << FST_COST_SHIFT)
+
+static inline __s64 fst_cost__round(__s64 cost)
+{
+	return (cost + FST_COST_ONE / 2) >> FST_COST_SHIFT;
+}
+
+/* Calibration gives each a value for every event, on every core type. */
 enum fst_cost {
 	FST_COST_SITE, /* plus an enum fst_insn_kind */
 	FST_COST_ARMED_SITE = FST_COST_SITE + FST_NR_INSN_KINDS, /* likewise; has a return probe */

@@ -17,7 +17,7 @@
 VERIFIED_ONCE measure_drift(void)
 {
 	struct fst_cpu *cpu = this_cpu();
-	__u32 usual_ns = switches.gauge_ns;
+	__u32 usual_ns = cpu ? cpu->gauge_ns : 0;
 	__u64 start, end, hits = 0;
 
 	for (int i = 0; i < WARM_UP_READS; i++)
@@ -52,7 +52,7 @@ static __always_inline void watch_drift(struct thread *thread, __u64 part)
 	if (cpu->drift.tick == tick)
 		return;
 	cpu->drift.tick = tick;
-	if (!switches.gauge_ns)
+	if (!cpu->gauge_ns)
 		return;
 	measure_drift();
 	clock_charge(thread, FST_COST_GAUGE, 1);

@@ -121,6 +121,10 @@ struct perf_event_context {
 	int nr_events;
 };
 
+struct signal_struct {
+	int nr_threads;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct {
@@ -136,6 +140,7 @@ struct task_struct {
 	struct task_struct *parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct signal_struct *signal;
 	struct {
 		__u64 last_arrival; /* on rq.clock */
 	} sched_info;

@@ -43,8 +43,7 @@
 const volatile struct fst_config config;
 volatile struct fst_switches switches;
 struct fst_counts counts;
-__s64 costs[FST_NR_COSTS][FST_MAX_EVENTS];
-struct thread blank_thread;
+__u64 blank_thread[LARGEST_THREAD / sizeof(__u64)];
 struct fst_guard_state guard;
 
 /*
@@ -84,6 +83,21 @@ DEFINE_SHARED_ARRAY(blocks, struct fst_accumulator);
 DEFINE_SHARED_ARRAY(sums, struct fst_accumulator_sums);
 DEFINE_SHARED_ARRAY(pages, struct fst_bucket_page);
 DEFINE_SHARED_ARRAY(tail_groups, struct fst_tail_group);
+
+/* An array whose values are as long as the run's events need. */
+#define DEFINE_FITTED_ARRAY(name)                  \
+	struct {                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);  \
+		__uint(map_flags, BPF_F_MMAPABLE); \
+		__uint(max_entries, 1);            \
+		__uint(key_size, sizeof(__u32));   \
+		__uint(value_size, sizeof(__u64)); \
+	} name SEC(".maps")
+
+/* For each core type and each enum fst_cost, the cost in each event. */
+DEFINE_FITTED_ARRAY(costs);
+/* Stands in for the thread of a suspended stack. */
+DEFINE_FITTED_ARRAY(spare_thread);
 
 /*
  * Not task storage: before Linux 6.2 its lookups fail while another is preempted on that CPU, which
@@ -140,6 +154,11 @@ static __always_inline int insert_copy(void *map, const void *key, const void *v
 static __always_inline struct fst_cpu *this_cpu(void)
 {
 	return array_entry(cpus, bpf_get_smp_processor_id());
+}
+
+static __always_inline struct event_clock *clock_of(struct thread *thread, __u64 e)
+{
+	return (struct event_clock *)((void *)thread + config.clocks_offset) + e;
 }
 
 static __always_inline void miss(enum fst_miss reason)

@@ -33,7 +33,7 @@ VERIFIED_ONCE note_start(struct thread *thread, struct fst_call_start *start)
 		return 0;
 	if (!thread->pid || !thread->tid)
 		thread->pid = tid_of(BPF_CORE_READ(task, group_leader));
-	start->time = thread->now[config.duration_event].count;
+	start->time = clock_of(thread, config.duration_event)->now.count;
 	start->pid = thread->pid;
 	start->tid = thread->tid ?: tid_of(task);
 	bpf_get_current_comm(start->comm, sizeof(start->comm));
@@ -48,9 +48,9 @@ VERIFIED_ONCE note_value(struct thread *thread, __u64 e)
 	if (!wants_single_calls() || !thread || e >= FST_MAX_EVENTS)
 		return 0;
 	thread->call.values[e] = value_of(&thread->delta, &value) ? value : FST_VALUE_UNKNOWN;
-	thread->call.scaled &= ~(1ULL << e);
+	thread->call.scaled[e / 64] &= ~(1ULL << e % 64);
 	if (thread->delta.enabled != thread->delta.running)
-		thread->call.scaled |= 1ULL << e;
+		thread->call.scaled[e / 64] |= 1ULL << e % 64;
 	return 0;
 }
 
@@ -155,7 +155,7 @@ static __always_inline void offer_call(struct thread *thread, const struct recor
 	if (thread->calibrates || duration < config.min_duration)
 		return;
 	call->start = record->start;
-	call->end_time = thread->now[config.duration_event].count;
+	call->end_time = clock_of(thread, config.duration_event)->now.count;
 	call->block = record->block;
 	call->context = context;
 	call->end = end;

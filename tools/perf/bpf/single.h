@@ -22,7 +22,8 @@ struct fst_call_start {
 struct fst_call {
 	struct fst_call_start start;
 	__u64 end_time;
-	__u64 scaled; /* the bits of the events that were counted for part of the call only */
+	/* The bits of the events that were counted for part of the call only. */
+	__u64 scaled[FST_MAX_EVENTS / 64];
 	__u32 block;
 	__u16 context;
 	__u16 end; /* enum fst_tally */

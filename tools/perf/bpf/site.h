@@ -111,7 +111,8 @@ struct fst_site {
 	__u16 group;
 	__u16 callee_group; /* TAIL; 0 if the callee's sites are always in after all */
 	__u16 condition; /* TAIL: of the jump, or 0 if it is taken to be always met */
-	__u16 branches_after; /* EXIT: as instructions_after */
+	__u8 branches_before; /* the branches among instructions_before */
+	__u8 branches_after; /* and among instructions_after */
 	__s32 frame_offset;
 	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
 	struct fst_jump jump;

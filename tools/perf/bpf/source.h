@@ -25,6 +25,10 @@ enum fst_trait {
 	FST_TRAIT_USER_BRANCHES = 1 << 2, /* the same for branches */
 	FST_TRAIT_USER_FAULTS = 1 << 3, /* counts minor faults, those of user mode included */
 	FST_TRAIT_MULTIPLEXED = 1 << 4, /* needs a hardware counter, so may not always run */
+	/* The probes add more of these when they run cold. */
+	FST_TRAIT_CYCLES = 1 << 5, /* in step with their time */
+	FST_TRAIT_MISSES = 1 << 6, /* by an amount that only cold calibration shows */
+	FST_TRAIT_CACHES = 1 << 7, /* with that: the data caches matter, not just the predictors */
 };
 
 #endif

@@ -57,7 +57,7 @@ VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)
 		counts.has_suspended = true;
 
 	/* A stack that already has this name was abandoned; it stays, to end as unfinished. */
-	if (insert_copy(&suspended, &place, &thread->stack, sizeof(thread->stack), BPF_NOEXIST))
+	if (insert_copy(&suspended, &place, &thread->stack, config.stack_size, BPF_NOEXIST))
 		stack_finish(thread, FST_LOST_NO_MEMORY);
 	stack_renew(&thread->stack);
 	return 0;
@@ -77,7 +77,7 @@ VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *name)
 		return 0;
 	/* Calls that are still open here were left without being suspended, as by setcontext. */
 	stack_finish(thread, FST_CALLS_UNWOUND);
-	bpf_probe_read_kernel(&thread->stack, sizeof(*stack), stack);
+	bpf_probe_read_kernel(&thread->stack, config.stack_size, stack);
 	bpf_map_delete_elem(&suspended, &place);
 	clock_resume(thread);
 	return 1;

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The state of threads and their open calls. User space needs little but its sizes. */
+/*
+ * The state of threads and their open calls. User space needs little but its sizes. A thread ends in
+ * three parts that are as long as the run's events need; struct fst_config has their offsets:
+ *
+ *	its stack's shifts, its stack's sole record if there is one, and an event_clock for each event
+ */
 #ifndef FST_STATE_H
 #define FST_STATE_H
 
@@ -12,7 +17,7 @@
 /* One event at one moment. Only the difference between two readings means anything. */
 struct reading {
 	__u64 count;
-	__u64 cost; /* the probes' part of the count */
+	__u64 cost; /* the probes' part of the count, times FST_COST_ONE */
 	__u64 enabled;
 	__u64 running;
 	__u64 failures;
@@ -67,9 +72,17 @@ struct stack {
 	__u16 charged; /* --self: the innermost measured function */
 	__u32 ignored_starts[FST_MAX_PAIRS]; /* a bit for each start that awaits its stop */
 	__u16 kept[KEPT_RECORDS]; /* contexts, plus 1, whose records stay allocated between calls */
+	struct fst_doubt doubt; /* only grows, like the clock */
 	struct lane lanes[NR_LANES];
 	/* Added to the thread's clock. While the stack is suspended, its clock's last reading. */
-	struct reading shift[FST_MAX_EVENTS];
+	struct reading shift[];
+};
+
+struct event_clock {
+	/* Added to the CPU's counter. While the thread is frozen, its last reading. */
+	struct reading offset;
+	struct reading now;
+	__u64 last_enabled;
 };
 
 /* A thread that waits at a tail call; see guard.bpf.h. */
@@ -130,21 +143,17 @@ struct thread {
 	__u64 frozen_exec_start; /* see current_exec_start() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
-	struct stack stack;
-	/* Added to the CPU's counters. While frozen, the thread's last reading. */
-	struct reading offset[FST_MAX_EVENTS];
-	struct reading now[FST_MAX_EVENTS];
-	union {
-		__u64 last_enabled[FST_MAX_EVENTS];
-		/* In a run without events: frame addresses at FST_ROLE_COUNT, by context. */
-		__u64 highest_entry[ENTRY_SLOTS];
-	};
+	__u64 read_at; /* when the clock was last read */
+	__u64 read_gap; /* since the reading before that */
+	__u64 highest_entry[ENTRY_SLOTS]; /* frame addresses at FST_ROLE_COUNT, by context */
 
 	/* Room to work on a single call, which the BPF stack lacks. */
 	__u64 lowest_rank;
 	__u64 lowest_slot;
 	__u64 hidden_caller; /* see struct fst_stack_copy */
 	struct fst_call call;
+
+	struct stack stack; /* last */
 };
 
 /* All that a target has until it meets a probe. Most threads of a patched process never do. */
@@ -162,18 +171,16 @@ struct record {
 	__u32 missed_switches;
 	__u32 cpu;
 	struct fst_call_start start;
-	struct reading spent[FST_MAX_EVENTS];
+	struct fst_doubt doubt;
+	struct reading spent[];
 };
 
-/*
- * A run with one context and few events keeps its record in the unused half of the stack's shifts,
- * which saves two lookups in each call.
- */
-#define SOLE_RECORD_SHIFT (FST_MAX_EVENTS / 2)
-#define SOLE_RECORD_EVENTS (SOLE_RECORD_SHIFT - 2)
+/* A run with one context and few events keeps its record in the stack, which saves two lookups. */
+#define SOLE_RECORD_EVENTS 22
 
-_Static_assert(__builtin_offsetof(struct record, spent) <= 2 * sizeof(struct reading), "no room");
-_Static_assert(sizeof(struct thread) + 64 <= 8192, "the kernel would round each up to 16 KiB");
+#define LARGEST_THREAD           \
+	(sizeof(struct thread) + \
+	 FST_MAX_EVENTS * (sizeof(struct reading) + sizeof(struct event_clock)))
 
 struct chunk_key {
 	__u64 stack;

@@ -188,6 +188,8 @@ static __always_inline void hit_charge(struct thread *thread, __u32 cost)
 		clock_charge(thread, FST_COST_STREAM, thread->streamed);
 	if (config.nr_slots && thread->kept)
 		clock_charge(thread, FST_COST_KEEP, thread->kept);
+	if (thread->stack.open)
+		note_doubt(thread, cost);
 	watch_drift(thread, cost);
 }
 

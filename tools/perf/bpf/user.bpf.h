@@ -74,6 +74,7 @@ static __always_inline bool jumps_out(struct user_registers *regs, const struct 
 static __always_inline void site_enter(struct thread *thread, struct fst_site *site, __u64 address)
 {
 	thread->instructions_ahead = -site->instructions_before;
+	thread->branches_ahead = -site->branches_before;
 	/* The exit of a call that is not counted must not revive an older one at its address. */
 	if (!frames_enter(thread, USER_LANE, site->context, address, site->flags))
 		recall_dropped(FST_NO_CONTEXT, address);

@@ -19,6 +19,7 @@
 #define MISSING_EVENT .name = "missing", .attr = { .type = PERF_TYPE_SOFTWARE, .config = 0xdead }
 
 #define NR_FAULTS 1000
+#define MOST_EVENTS 3
 
 /* Runs a check on one CPU, with the events open. */
 static int with_counters(const struct bpf_pmu_event *events, size_t nr, int cpu,
@@ -26,7 +27,7 @@ static int with_counters(const struct bpf_pmu_event *events, size_t nr, int cpu,
 {
 	size_t size = CPU_ALLOC_SIZE(fst_cpus__nr_ids());
 	cpu_set_t *before = calloc(1, size), *pinned = calloc(1, size);
-	int counters[BPF_PMU_MAX_COUNTERS], result = TEST_FAIL;
+	int counters[MOST_EVENTS], result = TEST_FAIL;
 	struct bpf_pmu *pmu;
 
 	if (!fst_feature__works(FST_FEATURE_PRIVILEGE)) {
@@ -84,7 +85,7 @@ static int check_core_types(struct bpf_pmu *pmu, const int *counters, int cpu)
 
 	TEST_ASSERT_EQUAL("parts of a sum share a counter", counters[0], counters[1]);
 	TEST_ASSERT_EQUAL("another type's event has none", counters[2], -1);
-	TEST_ASSERT_VAL("this CPU's counters", bpf_pmu__counters_of(pmu, cpu) == 1);
+	TEST_ASSERT_VAL("the counter is this CPU's", bpf_pmu__belongs(pmu, 0, cpu));
 	TEST_ASSERT_EQUAL("a CPU past the last",
 			  bpf_pmu__read(pmu, 0, fst_cpus__nr_ids(), &reading), -ENOENT);
 	return check_counts_faults(pmu, 0, cpu);

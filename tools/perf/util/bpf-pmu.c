@@ -14,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/base/bpf-read-helper.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
@@ -204,15 +205,18 @@ static int open_members(const struct bpf_pmu *pmu, struct cpu *cpu, size_t first
 	struct perf_evsel *leader = NULL;
 
 	for (size_t i = first; i < pmu->nr_events; i++) {
+		const struct slot *slot = &cpu->slots[i];
 		int err;
 
-		if (!is_in_group(pmu, i, first) || !cpu->slots[i].belongs)
+		if (!is_in_group(pmu, i, first) || !slot->belongs)
 			continue;
-		err = open_slot(pmu, cpu, i, leader);
+		err = open_slot(pmu, cpu, i, together ? leader : NULL);
+		/* Intel's topdown-* events open only under slots, so they outlast a weak group. */
+		if (!err && !slot->evsel && slot->belongs && leader && !together && !pmu->fallback)
+			err = open_slot(pmu, cpu, i, leader);
 		if (err)
 			return err;
-		if (together && !leader)
-			leader = cpu->slots[i].evsel;
+		leader = leader ?: slot->evsel;
 	}
 	return 0;
 }
@@ -350,15 +354,13 @@ static bool is_open_anywhere(const struct bpf_pmu *pmu, size_t index)
 }
 
 /* A sum gets a counter if any part of it is open. Reads then fail where a part is lacking. */
-static int number_counters(struct bpf_pmu *pmu, int *counters)
+static void number_counters(struct bpf_pmu *pmu, int *counters)
 {
 	for (size_t i = 0; i < pmu->nr_events; i++)
 		counters[i] = -1;
 	for (size_t i = 0; i < pmu->nr_events; i++) {
 		if (counters[i] >= 0 || !is_open_anywhere(pmu, i))
 			continue;
-		if (pmu->nr_counters == BPF_PMU_MAX_COUNTERS)
-			return fst_error(-E2BIG, "more than %d counters", BPF_PMU_MAX_COUNTERS);
 		for (size_t j = 0; j < pmu->nr_events; j++) {
 			if (pmu->events[j].spec.sum == pmu->events[i].spec.sum)
 				counters[j] = pmu->nr_counters;
@@ -367,7 +369,6 @@ static int number_counters(struct bpf_pmu *pmu, int *counters)
 	}
 	for (size_t i = 0; i < pmu->nr_events; i++)
 		pmu->events[i].counter = counters[i];
-	return 0;
 }
 
 int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *counters,
@@ -389,7 +390,7 @@ int bpf_pmu__new(const struct bpf_pmu_event *events, size_t nr_events, int *coun
 	if (!err)
 		err = open_cpus(pmu);
 	if (!err)
-		err = number_counters(pmu, counters);
+		number_counters(pmu, counters);
 	if (err)
 		bpf_pmu__delete(pmu);
 	else
@@ -440,15 +441,19 @@ static bool is_possible(const struct bpf_pmu *pmu, int cpu)
 	return cpu >= 0 && cpu < pmu->nr_cpus;
 }
 
-uint64_t bpf_pmu__counters_of(const struct bpf_pmu *pmu, int cpu)
+bool bpf_pmu__is_hybrid(const struct bpf_pmu *pmu)
 {
-	uint64_t counters = 0;
+	return fst_array__find(event, pmu->events, pmu->nr_events,
+			       event->counter >= 0 && event->spec.cpus);
+}
 
+bool bpf_pmu__belongs(const struct bpf_pmu *pmu, unsigned int counter, int cpu)
+{
 	for (size_t i = 0; is_possible(pmu, cpu) && i < pmu->nr_events; i++) {
-		if (pmu->events[i].counter >= 0 && pmu->cpus[cpu].slots[i].belongs)
-			counters |= 1ULL << pmu->events[i].counter;
+		if (pmu->events[i].counter == (int)counter && pmu->cpus[cpu].slots[i].belongs)
+			return true;
 	}
-	return counters;
+	return false;
 }
 
 static struct perf_evsel *find_evsel(const struct bpf_pmu *pmu, unsigned int counter, int cpu)

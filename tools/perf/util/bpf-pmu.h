@@ -13,8 +13,6 @@
 
 #include "funcstat/base/cpus.h"
 
-#define BPF_PMU_MAX_COUNTERS 64
-
 struct bpf_pmu;
 struct perf_cpu_map;
 
@@ -43,11 +41,13 @@ bool bpf_pmu__uses_fallback(const struct bpf_pmu *pmu);
 unsigned int bpf_pmu__nr_counters(const struct bpf_pmu *pmu);
 /* Of the counter's first event. */
 const struct perf_event_attr *bpf_pmu__attr(const struct bpf_pmu *pmu, unsigned int counter);
+/* Whether some event is for one core type only. */
+bool bpf_pmu__is_hybrid(const struct bpf_pmu *pmu);
 /*
- * Bit c is set if counter c belongs on the CPU, online or not. Hybrid CPUs differ in this. One that
- * has never been online has no known type and claims every counter, so ask again after a reopen.
+ * Whether the counter belongs on the CPU, online or not. Hybrid CPUs differ in this. One that has
+ * never been online has no known type and claims every counter, so ask again after a reopen.
  */
-uint64_t bpf_pmu__counters_of(const struct bpf_pmu *pmu, int cpu);
+bool bpf_pmu__belongs(const struct bpf_pmu *pmu, unsigned int counter, int cpu);
 /* Puts the open counters in the map, and remembers it for bpf_pmu__reopen(). */
 int bpf_pmu__fill(struct bpf_pmu *pmu, int map_fd);
 /* Whether the CPU is online with counters that hotplug has stopped, or that were never opened. */

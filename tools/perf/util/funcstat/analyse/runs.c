@@ -10,6 +10,7 @@
 
 /* How long the kernel leaves a multiplexed event on the PMU, at the usual HZ of 250. */
 #define MULTIPLEX_SLICE_NS 4e6
+#define MANY_CALLS 30
 
 /* Probes follow the measured drift only roughly: at 52%, they slowed by 30 to 69%. */
 #define DRIFT_ERROR 0.5
@@ -33,11 +34,10 @@ static bool is_counted(const struct fst_sums *sums)
 	return sums->calls && (sums->running || !sums->enabled);
 }
 
-static double scaled_raw(const struct fst_sums *sums)
+/* The sums hold only what was counted, of the probes' cost too. */
+static double scaled(const struct fst_sums *sums, double count)
 {
-	if (sums->running >= sums->enabled)
-		return sums->raw;
-	return (double)sums->raw * sums->enabled / sums->running;
+	return sums->running < sums->enabled ? count * sums->enabled / sums->running : count;
 }
 
 /* Calls whose reads failed are taken to be like the others. */
@@ -50,7 +50,8 @@ double fst_sums__total(const struct fst_sums *sums)
 {
 	if (!is_counted(sums))
 		return 0;
-	return with_failed_calls(sums, scaled_raw(sums) - sums->cost) * fst_sampled__factor(sums);
+	return with_failed_calls(sums, scaled(sums, (double)sums->raw - sums->cost)) *
+	       fst_sampled__factor(sums);
 }
 
 /*
@@ -68,6 +69,20 @@ static double sampling_error(const struct fst_sums *sums, const struct fst_histo
 		       sqrt((1 - coverage) / fmax(sums->running / MULTIPLEX_SLICE_NS, 1));
 	return fst_student_95(seen->calls - 1) * calls * fst_histogram__deviation(seen) *
 	       sqrt((1 - coverage) / seen->calls);
+}
+
+/*
+ * Scaling by time is off if calls take longer while the event has its turn, as they do when reading
+ * it is slow. Where many calls are alike, scaling by their number shows by how much.
+ */
+static double scaling_error(const struct fst_sums *sums, const struct fst_histogram *seen)
+{
+	double mean = fst_histogram__mean(seen);
+
+	if (sums->running >= sums->enabled || seen->calls < MANY_CALLS ||
+	    fst_histogram__deviation(seen) > mean)
+		return 0;
+	return fabs(with_failed_calls(sums, mean * sums->calls) - fst_sums__total(sums));
 }
 
 static uint64_t growth(uint64_t now, uint64_t before)
@@ -108,6 +123,7 @@ static int add_sums(struct fst_measured *measured, struct fst_run_value *run_val
 {
 	struct fst_sums sums = sums_since(now, before);
 	struct fst_histogram seen = {};
+	double cost_error;
 	int err = 0;
 
 	measured->calls += sums.calls;
@@ -119,15 +135,18 @@ static int add_sums(struct fst_measured *measured, struct fst_run_value *run_val
 		return 0;
 	}
 	measured->counted_calls += sums.calls;
-	measured->scaled += scaled_raw(&sums);
-	measured->cost += sums.cost;
-	measured->cost_error += hypot(sums.cost_error, added_error * sums.cost);
+	measured->scaled += scaled(&sums, sums.raw);
+	measured->cost += scaled(&sums, sums.cost);
+	cost_error = scaled(&sums, hypot(sums.cost_error, added_error * sums.cost));
+	measured->cost_error += cost_error;
 
 	run_value->value = fst_sums__total(&sums);
-	run_value->raw = with_failed_calls(&sums, scaled_raw(&sums));
+	run_value->raw = with_failed_calls(&sums, scaled(&sums, sums.raw));
 	if (sums.failed || sums.running < sums.enabled) {
 		err = fst_histogram__add(&seen, now, before);
-		run_value->error = sampling_error(&sums, &seen);
+		run_value->error =
+			hypot(sampling_error(&sums, &seen), with_failed_calls(&sums, cost_error)) +
+			scaling_error(&sums, &seen);
 		fst_histogram__exit(&seen);
 	}
 	return err ?: fst_histogram__add(&measured->histogram, now, before);
@@ -152,7 +171,7 @@ static int add_event(struct fst_measured *measured, struct fst_run_value *run_va
 	error = fst_sampled__error(&sums, &seen);
 	err = err ?: fst_sampled__normalise(&sums, &seen);
 	err = err ?: add_sums(measured, run_value, &sums, NULL, added_error);
-	run_value->error = hypot(error, sums.cost_error);
+	run_value->error = hypot(error, fmax(run_value->error, sums.cost_error));
 	free(sums.buckets);
 	fst_histogram__exit(&seen);
 	return err;

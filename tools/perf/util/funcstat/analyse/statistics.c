@@ -142,15 +142,23 @@ double fst_histogram__percentile(const struct fst_histogram *histogram, double p
 	return histogram->max;
 }
 
+double fst_histogram__mean(const struct fst_histogram *histogram)
+{
+	const struct fst_bucket *buckets = histogram->buckets;
+	double mean = 0;
+
+	for (size_t i = 0; i < histogram->nr_buckets; i++)
+		mean += middle(histogram, &buckets[i]) * buckets[i].calls / histogram->calls;
+	return mean;
+}
+
 double fst_histogram__deviation(const struct fst_histogram *histogram)
 {
 	const struct fst_bucket *buckets = histogram->buckets;
-	double mean = 0, squares = 0;
+	double mean = fst_histogram__mean(histogram), squares = 0;
 
 	if (histogram->calls < 2)
 		return 0;
-	for (size_t i = 0; i < histogram->nr_buckets; i++)
-		mean += middle(histogram, &buckets[i]) * buckets[i].calls / histogram->calls;
 	for (size_t i = 0; i < histogram->nr_buckets; i++)
 		squares += pow(middle(histogram, &buckets[i]) - mean, 2) * buckets[i].calls;
 	return sqrt(squares / (histogram->calls - 1));

@@ -44,6 +44,8 @@ void fst_histogram__exit(struct fst_histogram *histogram);
 
 /* The value that `percent` of the calls do not exceed, to within 1.6%. */
 double fst_histogram__percentile(const struct fst_histogram *histogram, double percent);
+/* Likewise to within 1.6%; 0 without calls. */
+double fst_histogram__mean(const struct fst_histogram *histogram);
 /* The standard deviation of the calls; 0 for fewer than two. */
 double fst_histogram__deviation(const struct fst_histogram *histogram);
 

@@ -130,7 +130,7 @@ static int warn_about_cost(const struct fst_analysis *analysis, const struct fst
 	if (on_cpu && row->per_call.p99 < row->per_call.probe_cost &&
 	    row->per_call.mean >= row->per_call.probe_cost)
 		row = on_cpu;
-	if (row->per_call.probe_cost < row->per_call.mean)
+	if (row->per_call.probe_cost < row->per_call.mean && !row->per_call.within_noise)
 		return 0;
 	/* A hook's cost is steady enough to be taken from a call that is shorter. */
 	if (block->kinds == 1 << FST_KIND_PATCH && !row->per_call.within_noise)

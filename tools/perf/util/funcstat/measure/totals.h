@@ -38,7 +38,7 @@ struct fst_sums {
 	uint64_t calls; /* those that are in the sums */
 	uint64_t failed; /* those that are not, because a read failed or the counter had stopped */
 	uint64_t raw; /* before scaling by enabled / running, and before correction */
-	int64_t cost; /* the probes', to subtract after scaling; negative where they hid instructions */
+	int64_t cost; /* the probes' part of `raw`; negative where they hid instructions */
 	uint64_t enabled; /* FST_TRAIT_MULTIPLEXED only, else both are 0 */
 	uint64_t running;
 	/*

@@ -107,7 +107,8 @@ struct fst_action {
 	uint16_t flags;
 	uint8_t instructions_before;
 	uint8_t instructions_after;
-	uint16_t branches_after;
+	uint8_t branches_before;
+	uint8_t branches_after;
 	uint16_t condition;
 	uint16_t group; /* before the groups that share a site are joined */
 	uint16_t callee_group;

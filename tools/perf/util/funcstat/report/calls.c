@@ -48,7 +48,7 @@ static const char *key_of(const struct fst_named_call *named, struct fst_name_bu
 
 static bool is_scaled(const struct fst_call *call, size_t e)
 {
-	return call->values[e] != FST_VALUE_UNKNOWN && (call->scaled >> e & 1);
+	return call->values[e] != FST_VALUE_UNKNOWN && (call->scaled[e / 64] >> e % 64 & 1);
 }
 
 /* In the unit of the event's row of the report. */

@@ -74,6 +74,9 @@ static bool counts_whole_core(struct evsel *evsel)
 {
 	struct perf_pmu *pmu = evsel->pmu;
 
+	/* With SMT, the top-down formulas up to Cascade Lake take a thread's share of such counts. */
+	if (evsel->collect_stat)
+		return false;
 	return evsel->percore || (pmu && pmu->is_core && evsel->core.attr.type == pmu->type &&
 				  (evsel->core.attr.config & perf_pmu__format_bits(pmu, "any")));
 }
@@ -153,19 +156,48 @@ static bool counts_instructions(struct evsel *evsel)
 	       (is_raw_core_event(evsel) && evsel->core.attr.config == RAW_INSTRUCTIONS);
 }
 
-/* The number differs between makers, so this goes by their names for it. */
-static bool counts_branches(struct evsel *evsel)
+/* The numbers differ between makers, so this goes by their names, of which the last is NULL. */
+static bool has_vendor_name(struct evsel *evsel, const char *const *names)
 {
-	static const char *const names[] = { "br_inst_retired.all_branches", "ex_ret_brn",
-					     "br_retired" };
+	for (; is_raw_core_event(evsel) && *names; names++) {
+		const char *name = evsel__name(evsel), *found = strcasestr(name, *names);
 
-	for (size_t i = 0; is_raw_core_event(evsel) && i < FST_ARRAY_SIZE(names); i++) {
-		const char *found = strcasestr(evsel__name(evsel), names[i]);
-
-		if (found && strchr(":/", found[strlen(names[i])]))
+		if (found && (found == name || found[-1] == '/') &&
+		    strchr(":/", found[strlen(*names)]))
 			return true;
 	}
-	return evsel__match(evsel, HARDWARE, HW_BRANCH_INSTRUCTIONS);
+	return false;
+}
+
+#define IS_NAMED(evsel, ...) has_vendor_name(evsel, (const char *const[]){ __VA_ARGS__, NULL })
+
+static bool counts_branches(struct evsel *evsel)
+{
+	return evsel__match(evsel, HARDWARE, HW_BRANCH_INSTRUCTIONS) ||
+	       IS_NAMED(evsel, "branches", "branch-instructions", "br_inst_retired.all_branches",
+			"ex_ret_brn", "br_retired");
+}
+
+static bool counts_cycles(struct evsel *evsel)
+{
+	return evsel__match(evsel, HARDWARE, HW_CPU_CYCLES) ||
+	       evsel__match(evsel, HARDWARE, HW_REF_CPU_CYCLES) ||
+	       evsel__match(evsel, HARDWARE, HW_BUS_CYCLES) ||
+	       IS_NAMED(evsel, "cycles", "cpu-cycles", "ref-cycles", "bus-cycles", "cpu_cycles",
+			"cpu_clk_unhalted.thread", "cpu_clk_unhalted.ref_tsc", "ls_not_halted_cyc",
+			"slots", "topdown.slots");
+}
+
+/* What running cold does to the probes' part. An event that is not known may be anything. */
+static unsigned int cold_traits(struct evsel *evsel)
+{
+	if (counts_instructions(evsel) || counts_branches(evsel))
+		return 0;
+	if (counts_cycles(evsel))
+		return FST_TRAIT_CYCLES;
+	if (evsel__match(evsel, HARDWARE, HW_BRANCH_MISSES) || IS_NAMED(evsel, "branch-misses"))
+		return FST_TRAIT_MISSES;
+	return FST_TRAIT_MISSES | FST_TRAIT_CACHES;
 }
 
 static bool counts_minor_faults(struct evsel *evsel)
@@ -184,7 +216,7 @@ unsigned int fst_evsel__traits(struct evsel *evsel)
 		return FST_TRAIT_TIME;
 	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
 	    attr->type != PERF_TYPE_BREAKPOINT)
-		traits |= FST_TRAIT_MULTIPLEXED;
+		traits |= FST_TRAIT_MULTIPLEXED | cold_traits(evsel);
 	if (attr->exclude_user)
 		return traits;
 	if (counts_instructions(evsel) && !attr->exclude_host)

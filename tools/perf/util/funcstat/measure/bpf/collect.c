@@ -10,6 +10,9 @@
 #include "funcstat/measure/bpf/keys.h"
 #include "funcstat/measure/fold.h"
 
+#define MANY_TASKS 32
+#define ERROR_WORTH_A_WARNING 0.1
+
 struct shards {
 	struct fst_shard *items;
 	size_t nr;
@@ -99,18 +102,56 @@ static int list_shards(struct shards *shards, const struct fst_bpf *bpf)
 	return err;
 }
 
-static void finish_block(struct fst_block_totals *block, const struct fst_totals *totals,
-			 const struct fst_session_options *options, const struct fst_costs *costs)
+/* Moves *shard past the block's, which are in the order of the blocks. */
+static struct fst_doubt doubt_of(const struct fst_block_totals *block, const struct shards *shards,
+				 size_t *shard)
+{
+	struct fst_doubt sum = {};
+
+	for (; *shard < shards->nr && !fst_identity__compare(&block->id, &shards->items[*shard].id);
+	     ++*shard) {
+		const volatile struct fst_doubt *doubt = &shards->items[*shard].accumulator->doubt;
+
+		sum.cold_ns += doubt->cold_ns;
+		sum.tasks += doubt->tasks;
+		sum.hits += doubt->hits;
+	}
+	return sum;
+}
+
+static int warn_about_tasks(struct fst_totals *totals, const struct fst_sums *time)
+{
+	if (time->cost_error < (double)time->raw * ERROR_WORTH_A_WARNING)
+		return 0;
+	return fst_strings__add(
+		&totals->warnings,
+		"the kernel searches the list of all the targets at each uprobe, so with this many processes the probes' cost is uncertain; measure one process with -p, or use --user-probe=patch");
+}
+
+static int finish_costs(struct fst_block_totals *block, struct fst_totals *totals,
+			const struct fst_doubt *doubt, const struct fst_calibration *calibration)
+{
+	bool is_crowded = doubt->tasks > MANY_TASKS * block->tallies[FST_CALLS];
+	int err = 0;
+
+	for (size_t e = 0; !err && e < totals->nr_events; e++) {
+		unsigned int traits = calibration->bpf->config.events[e].traits;
+		struct fst_sums *sums = &block->sums[e];
+
+		sums->cost = totals->corrected ? fst_cost__round(sums->cost) : 0;
+		if (!totals->corrected || !sums->calls)
+			continue;
+		sums->cost_error = fst_calibration__error(calibration, e, sums, doubt);
+		if (is_crowded && (traits & FST_TRAIT_TIME))
+			err = warn_about_tasks(totals, sums);
+	}
+	return err;
+}
+
+static void mark_overflow(struct fst_block_totals *block, const struct fst_session_options *options)
 {
 	struct fst_identity *id = &block->id;
 
-	for (size_t e = 0; e < totals->nr_events; e++) {
-		struct fst_sums *sums = &block->sums[e];
-
-		if (!totals->corrected)
-			sums->cost = 0;
-		sums->cost_error = fabs((double)sums->cost) * costs[e].error;
-	}
 	/* Calls of a keyed context go to its plain block only when no keyed block is free. */
 	id->overflow = !id->cgroup && !fst_identity__has_keys(id) && id->tid < 0 &&
 		       block->tallies[FST_CALLS] &&
@@ -139,20 +180,27 @@ static int warn_of_cut_keys(struct fst_totals *totals)
 				FST_MAX_KEY_LENGTH);
 }
 
-int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
-			const struct fst_costs *costs)
+int fst_totals__collect(struct fst_totals *totals, const struct fst_calibration *calibration)
 {
+	const struct fst_bpf *bpf = calibration->bpf;
 	struct shards shards = {};
 	int err = list_shards(&shards, bpf);
 
 	add_drifts(totals, bpf);
 	totals->nr_events = bpf->config.nr_events;
 	err = err ?: fst_totals__fold(totals, shards.items, shards.nr);
+	for (size_t i = 0, shard = 0; !err && i < totals->nr_blocks; i++) {
+		struct fst_doubt doubt = doubt_of(&totals->blocks[i], &shards, &shard);
+
+		err = finish_costs(&totals->blocks[i], totals, &doubt, calibration);
+	}
 	free(shards.items);
+	if (!err && totals->corrected)
+		err = fst_calibration__warn(calibration, &totals->warnings);
 	if (err || !totals->nr_blocks)
 		return err;
 	for (size_t i = 0; i < totals->nr_blocks; i++)
-		finish_block(&totals->blocks[i], totals, bpf->options, costs);
+		mark_overflow(&totals->blocks[i], bpf->options);
 	/* Overflow blocks move to the end of their context. */
 	qsort(totals->blocks, totals->nr_blocks, sizeof(*totals->blocks), fst_identity__compare);
 	return warn_of_cut_keys(totals);

@@ -4,10 +4,9 @@
 #define FST_MEASURE_BPF_COLLECT_H
 
 #include "funcstat/measure/bpf/object.h"
-#include "funcstat/measure/calibrate/costs.h"
+#include "funcstat/measure/calibrate/calibration.h"
 
 /* Fills the blocks. costs has one element for each event. */
-int fst_totals__collect(struct fst_totals *totals, const struct fst_bpf *bpf,
-			const struct fst_costs *costs);
+int fst_totals__collect(struct fst_totals *totals, const struct fst_calibration *calibration);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "funcstat/base/cpus.h"
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
@@ -146,6 +147,7 @@ static void describe_events(struct fst_config *config, const struct fst_session_
 		config->events[i] = (struct fst_event_config){ .source = event->source,
 							       .traits = event->traits,
 							       .counter = event->counter };
+		config->reads_hardware |= !!(event->traits & FST_TRAIT_MULTIPLEXED);
 		if (event->source == FST_SOURCE_WALL_TIME)
 			config->duration_event = i;
 		/* A budget has the probes themselves timed again, and needs totals that only grow. */
@@ -155,7 +157,18 @@ static void describe_events(struct fst_config *config, const struct fst_session_
 	if (options->pmu) {
 		config->nr_counters = bpf_pmu__nr_counters(options->pmu);
 		config->pinned_counters = bpf_pmu__uses_fallback(options->pmu);
+		config->hybrid = bpf_pmu__is_hybrid(options->pmu);
 	}
+}
+
+static void lay_out_thread(struct fst_config *config)
+{
+	size_t readings = config->nr_events * sizeof(struct reading);
+
+	config->stack_size = config->sole_record_offset = sizeof(struct stack) + readings;
+	if (config->sole_record)
+		config->stack_size += sizeof(struct record) + readings;
+	config->clocks_offset = offsetof(struct thread, stack) + config->stack_size;
 }
 
 int fst_config__init(struct fst_config *config, const struct fst_session_options *options,
@@ -189,14 +202,10 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		config->nr_slots =
 			MIN(options->single.nr_slowest + nr_cpus + PREEMPTED_SLOTS, FST_MAX_SLOTS);
 	describe_events(config, options);
+	lay_out_thread(config);
+	config->nr_core_types = fst_cpus__core_types(NULL, 0);
 	for (size_t i = 0; i < options->nr_cgroups; i++)
 		config->cgroup_ids[i] = options->cgroups[i].id;
-	for (int cpu = 0; config->nr_counters && cpu < nr_cpus; cpu++) {
-		uint64_t counters = bpf_pmu__counters_of(options->pmu, cpu);
-
-		config->hybrid |=
-			(unsigned int)__builtin_popcountll(counters) != config->nr_counters;
-	}
 	for (size_t i = 0; i < plan->nr_contexts; i++) {
 		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
 		config->counts_entries |= plan->contexts[i].exit_probe == FST_EXIT_NONE;

@@ -231,16 +231,17 @@ static uint64_t count_calls(struct fst_engine *base, size_t context)
 /* At the mean cost of the hits that were counted. */
 static uint64_t stray_time(const struct bpf_engine *engine)
 {
-	const int64_t *costs = engine->calibration.costs[FST_PROBE_TIME].parts;
 	double strays = 0, hits = 0, ns = 0;
 
 	for (int cpu = 0; cpu < engine->bpf.nr_cpus; cpu++) {
 		const struct fst_cpu *state = &engine->bpf.cpus[cpu];
+		const int64_t *costs =
+			fst_calibration__costs(&engine->calibration, cpu)[FST_PROBE_TIME].parts;
 
 		strays += (double)state->stray_hits;
 		for (int part = 0; part < FST_NR_HIT_COSTS; part++) {
 			hits += (double)state->charges[part];
-			ns += (double)state->charges[part] * (double)costs[part];
+			ns += (double)state->charges[part] * (double)costs[part] / FST_COST_ONE;
 		}
 	}
 	return ns > 0 ? llround(strays * ns / hits) : 0;
@@ -253,7 +254,7 @@ static struct fst_progress read_progress(struct fst_engine *base)
 	size_t in_use = fst_bpf__blocks_in_use(bpf);
 	uint64_t draining = bpf->switches->draining;
 	struct fst_progress progress = {
-		.probe_time_error = engine->calibration.costs[FST_PROBE_TIME].error,
+		.probe_time_error = fst_calibration__time_error(&engine->calibration),
 		.stray_ns = stray_time(engine),
 		.admitted = bpf->counts->admitted,
 	};
@@ -273,13 +274,14 @@ static double mean_drift(const struct fst_drift *drift)
 static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 {
 	struct bpf_engine *engine = engine_of(base);
-	const int64_t *costs = engine->calibration.costs[FST_PROBE_TIME].parts;
+	const int64_t *costs =
+		fst_calibration__costs(&engine->calibration, cpu)[FST_PROBE_TIME].parts;
 	const struct fst_cpu *state = &engine->bpf.cpus[cpu];
 	struct fst_probe_time time = { .held_ns = state->held_ns };
 	int64_t hits_ns = 0;
 
 	for (int part = 0; part < FST_NR_COSTS; part++)
-		hits_ns += (int64_t)state->charges[part] * costs[part];
+		hits_ns += (int64_t)state->charges[part] * fst_cost__round(costs[part]);
 	time.ns = time.held_ns;
 	if (hits_ns > 0)
 		time.ns += llround(hits_ns * (1 + mean_drift(&state->drift)));
@@ -309,6 +311,9 @@ static int maintain(struct fst_engine *base)
 		/* Before and after, so that no call can span old and new counters unnoticed. */
 		__atomic_add_fetch(&bpf->cpus[cpu].generation, 1, __ATOMIC_SEQ_CST);
 		err = bpf_pmu__reopen(bpf->options->pmu, cpu);
+		/* Only now may its core type be known. */
+		fst_bpf__describe_cpus(bpf);
+		fst_calibration__publish(&engine_of(base)->calibration);
 		__atomic_add_fetch(&bpf->cpus[cpu].generation, 1, __ATOMIC_SEQ_CST);
 	}
 	return err;
@@ -363,31 +368,12 @@ static int add_skipped_hooks(struct fst_totals *totals, const struct bpf_engine 
 		skipped);
 }
 
-/* Also warns of any event whose cost is unknown for a kind of probe that was hit. */
-static int add_hits(struct fst_totals *totals, const struct bpf_engine *engine)
+static void add_hits(struct fst_totals *totals, const struct fst_bpf *bpf)
 {
-	const struct fst_bpf *bpf = &engine->bpf;
-	int err = 0;
-
-	for (int part = 0; part < FST_NR_HIT_COSTS; part++) {
-		uint64_t hits = 0;
-
-		for (int cpu = 0; cpu < bpf->nr_cpus; cpu++)
-			hits += bpf->cpus[cpu].charges[part];
-		totals->probe_hits += hits;
-		for (size_t e = 0; !err && hits && totals->corrected && e < totals->nr_events;
-		     e++) {
-			const struct fst_event *event = &bpf->options->events[e];
-
-			if (event->source != FST_SOURCE_NONE &&
-			    !engine->calibration.costs[e].known[part])
-				err = fst_strings__add(
-					&totals->warnings,
-					"%s could not be calibrated for every probe, so it includes their cost",
-					event->name);
-		}
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
+		for (int part = 0; part < FST_NR_HIT_COSTS; part++)
+			totals->probe_hits += bpf->cpus[cpu].charges[part];
 	}
-	return err;
 }
 
 static void describe_cpus(const struct fst_bpf *bpf)
@@ -404,17 +390,17 @@ static void describe_cpus(const struct fst_bpf *bpf)
 static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 {
 	struct bpf_engine *engine = engine_of(base);
-	int err = fst_totals__collect(totals, &engine->bpf, engine->calibration.costs);
+	int err = fst_totals__collect(totals, &engine->calibration);
 
 	describe_cpus(&engine->bpf);
+	add_hits(totals, &engine->bpf);
 	for (int cpu = 0; cpu < engine->bpf.nr_cpus; cpu++)
 		totals->gate_time_ns += engine->bpf.cpus[cpu].gate_ns;
 	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->bpf.notes);
 	err = err ?: add_misses(totals, &engine->bpf);
 	err = err ?: fst_kernel_side__add_misses(&engine->kernel, totals);
 	err = err ?: add_skipped_hooks(totals, engine);
-	err = err ?: fst_guard__add_warnings(engine->guard, totals);
-	return err ?: add_hits(totals, engine);
+	return err ?: fst_guard__add_warnings(engine->guard, totals);
 }
 
 static void reset(struct fst_engine *base)

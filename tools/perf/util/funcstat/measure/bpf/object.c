@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
@@ -20,7 +21,7 @@
 
 /* Enough for every CPU to be deep in measured functions, with thousands of tasks asleep in some. */
 #define PREALLOCATED_RECORDS 32768
-/* Threads, suspended stacks and chunks of frames, each. A thread takes 8 KiB. */
+/* Threads, suspended stacks and chunks of frames, each. A thread takes 4 KiB or more. */
 #define PREALLOCATED_STATES 4096
 
 /* Turns a failure into its true cause, if a missing feature is that. */
@@ -71,6 +72,23 @@ static bool has_text_keys(const struct fst_plan *plan)
 					       FST_FIELD_FIRST_STRING);
 }
 
+/* The verifier takes the size of a global function's `struct thread *` from the object's BTF. */
+static void fit_to_events(struct funcstat_bpf *skeleton, const struct fst_config *config)
+{
+	size_t thread_size = config->clocks_offset + config->nr_events * sizeof(struct event_clock);
+	struct btf *btf = bpf_object__btf(skeleton->obj);
+	int id = btf__find_by_name_kind(btf, "thread", BTF_KIND_STRUCT);
+
+	if (id > 0)
+		((struct btf_type *)btf__type_by_id(btf, id))->size = thread_size;
+	bpf_map__set_value_size(skeleton->maps.threads, thread_size);
+	bpf_map__set_value_size(skeleton->maps.spare_thread, thread_size);
+	bpf_map__set_value_size(skeleton->maps.suspended, config->stack_size);
+	bpf_map__set_value_size(skeleton->maps.records,
+				sizeof(struct record) + config->nr_events * sizeof(struct reading));
+	bpf_map__set_value_size(skeleton->maps.costs, (config->nr_events ?: 1) * sizeof(__s64));
+}
+
 static void size_maps(struct fst_bpf *bpf)
 {
 	const struct fst_config *config = &bpf->config;
@@ -82,6 +100,7 @@ static void size_maps(struct fst_bpf *bpf)
 		size_t entries;
 	} sizes[] = {
 		{ skeleton->maps.cpus, bpf->nr_cpus },
+		{ skeleton->maps.costs, (size_t)config->nr_core_types * FST_NR_COSTS },
 		{ skeleton->maps.sites, plan->nr_sites + FST_MAX_CALIBRATION_SITES },
 		{ skeleton->maps.contexts, plan->nr_contexts + 1 },
 		{ skeleton->maps.blocks, config->nr_blocks },
@@ -99,9 +118,7 @@ static void size_maps(struct fst_bpf *bpf)
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(sizes); i++)
 		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries ?: 1);
-	bpf_map__set_value_size(skeleton->maps.records,
-				offsetof(struct record, spent) +
-					config->nr_events * sizeof(struct reading));
+	fit_to_events(skeleton, config);
 
 	/*
 	 * Maps allocate from small caches, which the kernel cannot refill with interrupts off. Under
@@ -219,7 +236,7 @@ static int map_memory(struct fst_bpf *bpf)
 
 	bpf->switches = &skeleton->bss->switches;
 	bpf->counts = &skeleton->bss->counts;
-	bpf->costs = skeleton->bss->costs;
+	bpf->costs = map_array(bpf, skeleton->maps.costs);
 	bpf->cpus = map_array(bpf, skeleton->maps.cpus);
 	bpf->sites = map_array(bpf, skeleton->maps.sites);
 	bpf->contexts = map_array(bpf, skeleton->maps.contexts);
@@ -232,10 +249,28 @@ static int map_memory(struct fst_bpf *bpf)
 	bpf->guard = &skeleton->bss->guard;
 	bpf->single = &skeleton->bss->single_state;
 	bpf->slow_calls = map_array(bpf, skeleton->maps.slow_calls);
-	if (!bpf->cpus || !bpf->sites || !bpf->contexts || !bpf->blocks || !bpf->sums ||
-	    !bpf->pages || !bpf->prefixes || !bpf->tail_groups || !bpf->slow_calls)
+	if (!bpf->costs || !bpf->cpus || !bpf->sites || !bpf->contexts || !bpf->blocks ||
+	    !bpf->sums || !bpf->pages || !bpf->prefixes || !bpf->tail_groups || !bpf->slow_calls)
 		return fst_error(-ENOMEM, "cannot map the BPF results: %m.");
 	return 0;
+}
+
+void fst_bpf__describe_cpus(struct fst_bpf *bpf)
+{
+	unsigned char types[bpf->nr_cpus];
+
+	memset(types, 0, sizeof(types));
+	if (bpf->config.nr_core_types > 1)
+		fst_cpus__core_types(types, bpf->nr_cpus);
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
+		__u64 counters[FST_MAX_EVENTS / 64] = {};
+
+		for (unsigned int i = 0; i < bpf->config.nr_counters; i++)
+			counters[i / 64] |= (__u64)bpf_pmu__belongs(bpf->options->pmu, i, cpu)
+					    << i % 64;
+		memcpy(bpf->cpus[cpu].counters, counters, sizeof(counters));
+		bpf->cpus[cpu].core_type = types[cpu] % bpf->config.nr_core_types;
+	}
 }
 
 static void fill_tables(struct fst_bpf *bpf)
@@ -252,11 +287,9 @@ static void fill_tables(struct fst_bpf *bpf)
 			.hidden = plan->contexts[i].hidden,
 		};
 	}
-	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++) {
-		bpf->cpus[cpu].counters =
-			options->pmu ? bpf_pmu__counters_of(options->pmu, cpu) : 0;
+	fst_bpf__describe_cpus(bpf);
+	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++)
 		bpf->cpus[cpu].chosen = !options->cpus;
-	}
 	for (size_t i = 0; options->cpus && i < options->nr_cpus; i++) {
 		if (options->cpus[i] >= 0 && options->cpus[i] < bpf->nr_cpus)
 			bpf->cpus[options->cpus[i]].chosen = true;

@@ -52,7 +52,7 @@ struct fst_bpf {
 	/* The BPF maps themselves, mapped. */
 	volatile struct fst_switches *switches;
 	struct fst_counts *counts;
-	__s64 (*costs)[FST_MAX_EVENTS];
+	__s64 *costs; /* by core type, then part, then event */
 	struct fst_cpu *cpus;
 	struct fst_site *sites; /* the plan's, then calibration's */
 	struct fst_context_config *contexts;
@@ -87,6 +87,8 @@ size_t fst_bpf__uprobe_programs(const struct fst_bpf *bpf,
 				int programs[static FST_MAX_UPROBE_PROGRAMS]);
 /* How often the kernel has skipped the hooks on forks, execs and exits. */
 uint64_t fst_bpf__skipped_hooks(const struct fst_bpf *bpf);
+/* Tells the programs each CPU's core type and counters. Repeat it when a CPU has come online. */
+void fst_bpf__describe_cpus(struct fst_bpf *bpf);
 /* Sets all results to zero. The programs must not be active. */
 void fst_bpf__clear_results(struct fst_bpf *bpf);
 void fst_bpf__exit(struct fst_bpf *bpf);

@@ -17,7 +17,6 @@
 #include "funcstat/measure/calibrate/calibration.h"
 #include "funcstat/measure/session.h"
 
-#define SAMPLES_SIZE ((FST_PROBE_TIME + 1) * sizeof(struct fst_event_samples))
 /* For the answer to a recheck. The probes stay in while we wait. */
 #define PATIENCE_MS 2
 #define WARM_UP_CALLS 3
@@ -87,13 +86,13 @@ enum outcome {
 };
 
 static enum outcome run_child(const struct fst_bpf *bpf, const struct fst_stubs *stubs,
-			      struct fst_event_samples *events, int socket)
+			      struct fst_core_samples *types, int socket)
 {
 	char go;
 
 	if (read(socket, &go, 1) != 1)
 		return CANCELLED;
-	if (!fst_rounds__run(bpf, stubs, events))
+	if (!fst_rounds__run(bpf, stubs, types))
 		return MISCOUNTED;
 	if (fst_bpf__rechecks(bpf))
 		serve_rechecks(socket, stubs);
@@ -103,14 +102,16 @@ static enum outcome run_child(const struct fst_bpf *bpf, const struct fst_stubs 
 int fst_calibration_child__start(struct fst_calibration_child *child, const struct fst_bpf *bpf,
 				 const struct fst_stubs *stubs)
 {
-	void *shared =
-		mmap(NULL, SAMPLES_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	size_t nr_types = bpf->config.nr_core_types;
+	void *shared = mmap(NULL, nr_types * sizeof(*child->types), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int go[2], err = 0;
 	sigset_t all;
 
 	*child = (struct fst_calibration_child){ .socket = -1,
-						 .events = shared == MAP_FAILED ? NULL : shared };
-	if (!child->events || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, go))
+						 .types = shared == MAP_FAILED ? NULL : shared,
+						 .nr_types = nr_types };
+	if (!child->types || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, go))
 		return fst_error(-errno, "cannot prepare to calibrate: %m.");
 
 	/* No exit signal: perf would take a SIGCHLD for the end of the command. */
@@ -187,7 +188,7 @@ double fst_calibration_child__recheck(struct fst_calibration_child *child, size_
 
 void fst_calibration_child__exit(struct fst_calibration_child *child)
 {
-	if (!child->events)
+	if (!child->types)
 		return;
 	if (child->socket >= 0)
 		close(child->socket);
@@ -197,6 +198,6 @@ void fst_calibration_child__exit(struct fst_calibration_child *child)
 		fst_affinity__pin(child->pid, sched_getcpu());
 		reap(child);
 	}
-	munmap(child->events, SAMPLES_SIZE);
-	child->events = NULL;
+	munmap(child->types, child->nr_types * sizeof(*child->types));
+	child->types = NULL;
 }

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Solves calibration's samples for the cost of each part of a hit. The formulas are all here. Each
- * event is solved apart; capitals are parts (FST_COST_*), and the rest are medians of samples,
- * since some rounds are interrupted. A stub has an ENTRY part and an EXIT part:
+ * event is solved apart, on each core type. Capitals are parts (FST_COST_*), and the rest are medians
+ * of samples, since some rounds are interrupted. A probe adds whole instructions and faults, but can
+ * add a fraction of a miss, so for FST_TRAIT_MISSES it is the mean of the middle half. A part that
+ * lacks samples is not known. A stub has an ENTRY part and an EXIT part:
  *
  *	accounting = BEGIN + END
  *	inside     = ENTRY + BEGIN
@@ -23,6 +25,18 @@
  *
  *	max((upper quartile - lower quartile) / 2 / |median|, LEAST_ERROR)
  *
+ * It is at least LEAST_ERROR for an event that took turns and counts the kernel's work, since a read
+ * costs more for each other event whose turn it is.
+ *
+ * That error is a part of the cost. Three more come on top, from a block's struct fst_doubt:
+ *
+ *	for each call, nested ones too	slack = the upper quartile of `cold`, less `whole`
+ *	for times and cycles		COLD_FACTOR * cold_ns
+ *	for all the kernel's work	NS_PER_TASK * tasks
+ *
+ * The last two are times, which each event's `whole` converts. Slack is for FST_TRAIT_MISSES, and is at
+ * least the spread of the warm samples. Without samples it is the most that a CPU can count in the time.
+ *
  * A recheck (child.c) gives drift = its time of a call / whole. Costs in time are multiplied by a
  * mean that begins at 1, and moves DRIFT_WEIGHT of the way to each drift. Without
  * --max-overhead there are no rechecks, and bpf/drift.bpf.h follows the drift.
@@ -35,6 +49,7 @@
 #include <stdint.h>
 
 #include "funcstat/limits.h"
+#include "funcstat/measure/totals.h"
 #include "control.h"
 
 #define FST_MAX_STUBS FST_NR_HIT_COSTS
@@ -76,21 +91,33 @@ struct fst_event_samples {
 	struct fst_samples streaming; /* of a single call */
 	struct fst_samples keeping; /* of a slow one */
 	struct fst_samples gauging; /* the gauge of bpf/drift.bpf.h */
-	struct fst_samples gauge_ns; /* as the gauge times itself; only for FST_PROBE_TIME */
+	struct fst_samples cold; /* `whole`, of any stub, after the caches have been swept */
+	/* These two are only for FST_PROBE_TIME. */
+	struct fst_samples gauge_ns; /* as the gauge times itself */
+	struct fst_samples warm_ns; /* the part of a hit that bpf/doubt.bpf.h times */
+	bool took_turns;
 };
 
 /* For one event. */
 struct fst_costs {
-	int64_t parts[FST_NR_COSTS];
+	int64_t parts[FST_NR_COSTS]; /* times FST_COST_ONE */
 	bool known[FST_NR_COSTS];
 	double error; /* the half-width of any sum of parts, as a fraction of it */
-	int64_t gauge_ns; /* only for FST_PROBE_TIME */
+	double slack;
+	double per_ns; /* what it counts in a nanosecond of the kernel's work */
+	/* These two are only for FST_PROBE_TIME. */
+	int64_t gauge_ns;
+	int64_t warm_ns;
 };
 
-/* The traits are the event's FST_TRAIT_*. */
+/* The traits are the event's FST_TRAIT_*. `time` is NULL for FST_PROBE_TIME, and else its solution. */
 struct fst_costs fst_costs__solve(const struct fst_event_samples *samples,
-				  const struct fst_stubs *stubs, unsigned int traits);
-/* `whole`, from the parts. */
-int64_t fst_costs__whole(const struct fst_costs *costs, const struct fst_stub *stub);
+				  const struct fst_stubs *stubs, unsigned int traits,
+				  const struct fst_costs *time);
+/* `whole`, from the parts, in counts. */
+double fst_costs__whole(const struct fst_costs *costs, const struct fst_stub *stub);
+/* The half-width of the cost of some calls. */
+double fst_costs__error(const struct fst_costs *costs, unsigned int traits,
+			const struct fst_sums *sums, const struct fst_doubt *doubt);
 
 #endif

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sched.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "funcstat/base/affinity.h"
 #include "funcstat/base/clock.h"
 #include "funcstat/measure/calibrate/calibration.h"
+#include "funcstat/measure/calibrate/sweep.h"
 
 #define CALLS_PER_ROUND 8
 #define PARTS_PER_ROUND 8
@@ -12,26 +14,28 @@
 #define USUAL_NS 12000000
 /* Long enough for every multiplexed event to have had its turn on the PMU. */
 #define LONGEST_NS 400000000
+#define LONGEST_NS_PER_COUNTER 20000000
+#define COLD_ROUNDS 5
 
 struct rounds {
 	const struct fst_bpf *bpf;
 	const struct fst_stubs *stubs;
 	struct fst_event_samples *events;
 	int cpu;
-	uint64_t wanted; /* the events that are being calibrated on this CPU */
+	bool wanted[FST_PROBE_TIME + 1]; /* the events that are being calibrated on this CPU */
 	uint64_t calls;
 };
 
-/* Counts, or differences between them. Bit e of `invalid` says that event e did not count throughout. */
+/* Counts, or differences between them. An event is invalid if it did not count throughout. */
 struct counts {
 	int64_t values[FST_PROBE_TIME + 1];
 	uint64_t stopped_ns[FST_MAX_EVENTS];
-	uint64_t invalid;
+	bool invalid[FST_PROBE_TIME + 1];
 };
 
 #define for_each_wanted(rounds, e)                \
 	for (int e = 0; e <= FST_PROBE_TIME; e++) \
-		if ((rounds)->wanted >> e & 1)
+		if ((rounds)->wanted[e])
 
 /* Without branches that depend on the values, which would change the instruction counts. */
 static void read_counters(const struct rounds *rounds, struct counts *counts)
@@ -46,7 +50,7 @@ static void read_counters(const struct rounds *rounds, struct counts *counts)
 			continue;
 		err = bpf_pmu__read(rounds->bpf->options->pmu, config->events[e].counter,
 				    rounds->cpu, &reading);
-		counts->invalid |= (uint64_t) !!err << e;
+		counts->invalid[e] = err;
 		counts->values[e] = (int64_t)reading.count;
 		counts->stopped_ns[e] = reading.enabled - reading.running;
 	}
@@ -68,17 +72,24 @@ static __attribute__((noinline)) struct counts observe(const struct rounds *roun
 	time = (int64_t)fst_clock__now() - time;
 	read_counters(rounds, &after);
 
-	after.invalid |= before.invalid;
 	after.values[FST_PROBE_TIME] = time;
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		uint8_t source = config->events[e].source;
 
 		after.values[e] -= before.values[e];
-		after.invalid |= (uint64_t)(after.stopped_ns[e] != before.stopped_ns[e]) << e;
+		after.invalid[e] |=
+			before.invalid[e] || after.stopped_ns[e] != before.stopped_ns[e];
 		if (fst_source__is_time(source))
 			after.values[e] = time;
 	}
 	return after;
+}
+
+static size_t own_block(const struct rounds *rounds)
+{
+	const struct fst_config *config = &rounds->bpf->config;
+
+	return config->calibration_context * config->nr_shards + rounds->cpu % config->nr_shards;
 }
 
 /* What the BPF code has charged the calibration context on this CPU so far. */
@@ -86,15 +97,14 @@ static struct counts read_charged(const struct rounds *rounds)
 {
 	const struct fst_bpf *bpf = rounds->bpf;
 	const struct fst_config *config = &bpf->config;
-	size_t block =
-		config->calibration_context * config->nr_shards + rounds->cpu % config->nr_shards;
+	size_t block = own_block(rounds);
 	struct counts counts = {};
 
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		const volatile struct fst_accumulator_sums *sums =
 			&bpf->sums[block * config->nr_events + e];
 
-		counts.values[e] = (int64_t)sums->raw - sums->cost;
+		counts.values[e] = (int64_t)sums->raw - fst_cost__round(sums->cost);
 		counts.stopped_ns[e] = sums->enabled - sums->running + sums->failed;
 	}
 	return counts;
@@ -108,7 +118,7 @@ static void add_sample(struct fst_samples *samples, bool invalid, double value)
 
 static bool is_invalid(const struct counts *a, const struct counts *b, int e)
 {
-	return (a->invalid | b->invalid) >> e & 1;
+	return a->invalid[e] || b->invalid[e];
 }
 
 static struct counts call_probed(struct rounds *rounds, const struct fst_stub *stub)
@@ -143,12 +153,11 @@ static struct seen watch_calls(struct rounds *rounds, const struct fst_stub *stu
 
 	seen.whole = call_probed(rounds, stub);
 	seen.inside = read_charged(rounds);
-	seen.inside.invalid = seen.whole.invalid;
 	for (unsigned int e = 0; e < rounds->bpf->config.nr_events; e++) {
 		bool stopped = seen.inside.stopped_ns[e] != before.stopped_ns[e];
 
 		seen.inside.values[e] -= before.values[e];
-		seen.inside.invalid |= (uint64_t)stopped << e;
+		seen.inside.invalid[e] = stopped || seen.whole.invalid[e];
 	}
 	seen.inside.values[FST_PROBE_TIME] = seen.whole.values[FST_PROBE_TIME];
 	return seen;
@@ -186,6 +195,7 @@ static void sample_calls(struct rounds *rounds, size_t index)
 					   (double)probed.inside.values[time] / CALLS_PER_ROUND);
 			continue;
 		}
+		rounds->events[e].took_turns |= probed.whole.invalid[e];
 		traits = rounds->bpf->config.events[e].traits;
 		if (traits & FST_TRAIT_USER_INSTRUCTIONS)
 			truth = stub->instructions;
@@ -234,15 +244,16 @@ static struct counts observe_part(const struct rounds *rounds, enum fst_request 
 	repeat(&once);
 	few = observe(rounds, repeat, &once, 1);
 	many = observe(rounds, repeat, &more, 1);
-	many.invalid |= few.invalid;
-	for_each_wanted(rounds, e)
+	for_each_wanted(rounds, e) {
 		many.values[e] -= few.values[e];
+		many.invalid[e] |= few.invalid[e];
+	}
 	return many;
 }
 
 static void add_part(struct fst_samples *samples, const struct counts *counts, int e, int times)
 {
-	add_sample(samples, counts->invalid >> e & 1, (double)counts->values[e] / times);
+	add_sample(samples, counts->invalid[e], (double)counts->values[e] / times);
 }
 
 static void sample_parts(struct rounds *rounds)
@@ -270,9 +281,24 @@ static void sample_gauge(struct rounds *rounds)
 
 	for_each_wanted(rounds, e)
 		add_part(&rounds->events[e].gauging, &gauged, e, PARTS_PER_ROUND);
-	if (rounds->wanted >> FST_PROBE_TIME & 1)
+	if (rounds->wanted[FST_PROBE_TIME])
 		add_sample(&rounds->events[FST_PROBE_TIME].gauge_ns, ns <= 0,
 			   (double)ns / PARTS_PER_ROUND);
+}
+
+/* Makes every call time the part of its hit that a cold one would. */
+static void sample_warm_hit(struct rounds *rounds)
+{
+	const volatile __u64 *cold_ns = &rounds->bpf->blocks[own_block(rounds)].doubt.cold_ns;
+	volatile struct fst_cpu *cpu = &rounds->bpf->cpus[rounds->cpu];
+	uint64_t before;
+
+	cpu->cold_gap_ns = 1;
+	warm_up(rounds, &rounds->stubs->items[0]);
+	before = *cold_ns;
+	warm_up(rounds, &rounds->stubs->items[0]);
+	cpu->cold_gap_ns = 0;
+	add_sample(&rounds->events[FST_PROBE_TIME].warm_ns, false, (double)(*cold_ns - before));
 }
 
 static unsigned int fewest_samples(const struct rounds *rounds)
@@ -280,14 +306,23 @@ static unsigned int fewest_samples(const struct rounds *rounds)
 	unsigned int fewest = FST_MAX_ROUNDS;
 
 	for_each_wanted(rounds, e) {
+		const struct fst_event_samples *samples = &rounds->events[e];
+
+		fewest = MIN(fewest, MIN(samples->accounting.nr, samples->reading.nr));
 		for (size_t i = 0; i < rounds->stubs->nr; i++)
-			fewest = MIN(fewest, rounds->events[e].whole[i].nr);
+			fewest = MIN(fewest, samples->whole[i].nr);
 	}
 	return fewest;
 }
 
-static void run_on_this_cpu(struct rounds *rounds)
+static int64_t longest_ns(const struct rounds *rounds)
 {
+	return MAX(LONGEST_NS, (int64_t)rounds->bpf->config.nr_counters * LONGEST_NS_PER_COUNTER);
+}
+
+static void run_warm(struct rounds *rounds)
+{
+	const struct fst_config *config = &rounds->bpf->config;
 	int64_t start = (int64_t)fst_clock__now();
 
 	for (unsigned int round = 1;; round++) {
@@ -297,32 +332,84 @@ static void run_on_this_cpu(struct rounds *rounds)
 		for (size_t i = 0; i < rounds->stubs->nr; i++)
 			sample_calls(rounds, i);
 		sample_recursion(rounds);
+		if (rounds->wanted[FST_PROBE_TIME])
+			sample_warm_hit(rounds);
 		sample_parts(rounds);
-		if (rounds->bpf->config.watches_drift)
+		if (config->watches_drift)
 			sample_gauge(rounds);
 
 		samples = fewest_samples(rounds);
 		spent = (int64_t)fst_clock__now() - start;
-		if (samples == FST_MAX_ROUNDS || (samples >= MIN_ROUNDS && spent > USUAL_NS) ||
-		    (round >= MIN_ROUNDS && spent > LONGEST_NS))
+		if (samples == FST_MAX_ROUNDS ||
+		    (samples >= MIN_ROUNDS && spent > USUAL_NS / config->nr_core_types) ||
+		    (round >= MIN_ROUNDS && spent > longest_ns(rounds)))
 			return;
 	}
 }
 
-/* The events that can be calibrated on a CPU: on a hybrid machine, each core type has its own. */
-static uint64_t events_of(const struct fst_bpf *bpf, int cpu)
+/* The traits of the events that count misses and need more cold samples, together. */
+static unsigned int lacking_cold_samples(const struct rounds *rounds)
 {
-	uint64_t events = 1ULL << FST_PROBE_TIME;
+	const struct fst_config *config = &rounds->bpf->config;
+	unsigned int traits = 0;
 
-	for (unsigned int e = 0; e < bpf->config.nr_events; e++) {
-		const struct fst_event_config *event = &bpf->config.events[e];
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		const struct fst_event_samples *samples = &rounds->events[e];
 
-		if (event->source == FST_SOURCE_COUNTER ?
-			    bpf->cpus[cpu].counters >> event->counter & 1 :
-			    event->source != FST_SOURCE_NONE)
-			events |= 1ULL << e;
+		if (rounds->wanted[e] && (config->events[e].traits & FST_TRAIT_MISSES) &&
+		    samples->whole[0].nr && samples->cold.nr < COLD_ROUNDS)
+			traits |= config->events[e].traits;
 	}
-	return events;
+	return traits;
+}
+
+/* One call, after a sweep. The first observation warms only what observing itself needs. */
+static void sample_cold(struct rounds *rounds, const struct fst_stub *stub)
+{
+	struct counts plain, probed;
+
+	observe(rounds, stub->plain, stub->plain_argument, 1);
+	plain = observe(rounds, stub->plain, stub->plain_argument, 1);
+	probed = observe(rounds, stub->probed, stub->probed_argument, 1);
+	rounds->calls++;
+	for_each_wanted(rounds, e)
+		add_sample(&rounds->events[e].cold, is_invalid(&probed, &plain, e),
+			   (double)(probed.values[e] - plain.values[e]));
+}
+
+static void run_cold(struct rounds *rounds)
+{
+	unsigned int traits = lacking_cold_samples(rounds);
+	int64_t start = (int64_t)fst_clock__now();
+	struct fst_sweep sweep;
+
+	if (!traits || !fst_sweep__init(&sweep, traits & FST_TRAIT_CACHES))
+		return;
+	for (size_t round = 0; lacking_cold_samples(rounds); round++) {
+		if (round >= COLD_ROUNDS && (int64_t)fst_clock__now() - start > longest_ns(rounds))
+			break;
+		fst_sweep__run(&sweep);
+		sample_cold(rounds, &rounds->stubs->items[round % rounds->stubs->nr]);
+	}
+	fst_sweep__exit(&sweep);
+}
+
+/* Chooses the events that this CPU has, and its core type has not yet been calibrated for. */
+static bool choose_events(struct rounds *rounds, const bool *done)
+{
+	const struct fst_config *config = &rounds->bpf->config;
+	bool any = rounds->wanted[FST_PROBE_TIME] = !done[FST_PROBE_TIME];
+
+	for (unsigned int e = 0; e < config->nr_events; e++) {
+		const struct fst_event_config *event = &config->events[e];
+
+		rounds->wanted[e] = !done[e] && event->source != FST_SOURCE_NONE;
+		if (event->source == FST_SOURCE_COUNTER)
+			rounds->wanted[e] &= fst_cpu__has_counter(&rounds->bpf->cpus[rounds->cpu],
+								  event->counter);
+		any |= rounds->wanted[e];
+	}
+	return any;
 }
 
 static uint64_t calls_returned(const struct fst_bpf *bpf)
@@ -337,19 +424,25 @@ static uint64_t calls_returned(const struct fst_bpf *bpf)
 }
 
 bool fst_rounds__run(const struct fst_bpf *bpf, const struct fst_stubs *stubs,
-		     struct fst_event_samples *events)
+		     struct fst_core_samples *types)
 {
-	struct rounds rounds = { .bpf = bpf, .stubs = stubs, .events = events };
+	struct rounds rounds = { .bpf = bpf, .stubs = stubs };
+	bool done[bpf->config.nr_core_types][FST_PROBE_TIME + 1];
 	int first_cpu = sched_getcpu();
-	uint64_t done = 0;
 
+	memset(done, 0, sizeof(done));
 	for (int i = 0; stubs->nr && i < bpf->nr_cpus; i++) {
+		size_t type;
+
 		rounds.cpu = (first_cpu + i) % bpf->nr_cpus;
-		rounds.wanted = events_of(bpf, rounds.cpu) & ~done;
-		if (rounds.wanted && fst_affinity__pin(0, rounds.cpu)) {
-			run_on_this_cpu(&rounds);
-			done |= rounds.wanted;
-		}
+		type = bpf->cpus[rounds.cpu].core_type;
+		rounds.events = types[type].events;
+		if (!choose_events(&rounds, done[type]) || !fst_affinity__pin(0, rounds.cpu))
+			continue;
+		run_warm(&rounds);
+		run_cold(&rounds);
+		for_each_wanted(&rounds, e)
+			done[type][e] = true;
 	}
 	/* A kernel probe can miss now and then, but a kernel that we misread gets nothing right. */
 	return 10 * calls_returned(bpf) >= 9 * rounds.calls;

@@ -70,6 +70,9 @@ int fst_placer__choose_entry(struct fst_placer *placer, const struct fst_entry *
 		.loops = entry->loops,
 		.keeps_return_address = true,
 	};
+	/* Go's stack check comes before the entry. */
+	for (const struct fst_insn *insn = code->insns; insn < entry->at.insn; insn++)
+		probe->branches_before += insn->flow == FST_FLOW_BRANCH;
 	while (!fst_insn__is_probeable(probe->at.insn)) {
 		if (probe->instructions_before >= MAX_FORCED_MOVE || !advance(probe, entry))
 			return fst_refuse(

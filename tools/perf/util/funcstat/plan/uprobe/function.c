@@ -160,6 +160,7 @@ static int place_entry(struct fst_placer *placer, size_t index, const struct fst
 		.context = index,
 		.flags = fst_body_shape__tail_flags(body),
 		.instructions_before = probe->instructions_before,
+		.branches_before = probe->branches_before,
 		.frame_offset = probe->frame_offset,
 	};
 

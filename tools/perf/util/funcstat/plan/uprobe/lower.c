@@ -47,6 +47,7 @@ static void lower_action(struct fst_site *site, const struct fst_action *action)
 	case FST_ACTION_COUNT:
 		site->context = action->context;
 		site->instructions_before = action->instructions_before;
+		site->branches_before = action->branches_before;
 		break;
 	case FST_ACTION_EXIT:
 		lower_exit(site, action);

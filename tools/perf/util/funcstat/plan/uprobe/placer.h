@@ -49,6 +49,7 @@ void fst_context__lower(struct fst_context *context);
 struct fst_entry_probe {
 	struct fst_cursor at;
 	uint8_t instructions_before;
+	uint8_t branches_before;
 	int32_t frame_offset;
 	bool loops; /* the function jumps back to it, or to one of those instructions */
 	bool skips_work; /* one of them may take long */
