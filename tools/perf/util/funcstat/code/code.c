@@ -5,6 +5,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/code/off-limits.h"
+#include "funcstat/names/name.h"
 
 #define MAX_CODE_SIZE (16 << 20)
 #define MAX_EXCLUSIVE_INSNS 32
@@ -263,14 +264,11 @@ bool fst_code__is_go(const struct fst_code *code)
 
 bool fst_code__is_cold(const struct fst_code *code)
 {
-	const char *suffix = code->symbol ? strstr(code->symbol, ".cold") : NULL;
-
-	/* In Go, main.cold is a function of its own. */
-	if (!suffix ||
-	    (fst_object__is_go(code->image->object) &&
-	     fst_object__cfa_at(code->image->object, code->range.start) == FST_CFA_UNKNOWN))
+	if (!code->symbol || !fst_name__parse(code->symbol, false).is_cold)
 		return false;
-	return !suffix[strlen(".cold")] || suffix[strlen(".cold")] == '.';
+	/* In Go, main.cold is a function of its own. */
+	return !fst_object__is_go(code->image->object) ||
+	       fst_object__cfa_at(code->image->object, code->range.start) != FST_CFA_UNKNOWN;
 }
 
 const char *fst_code__callee_name(const struct fst_code *code, const struct fst_insn *insn)

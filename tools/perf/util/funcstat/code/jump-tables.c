@@ -2,6 +2,7 @@
 /* Tells jump tables and computed gotos from indirect tail calls, and finds where they lead. */
 #include "funcstat/base/array.h"
 #include "funcstat/code/walk.h"
+#include "funcstat/names/name.h"
 
 #define MAX_ENTRIES 65536
 /* A table may begin with this many cases that were moved to a cold part. */
@@ -59,7 +60,7 @@ static struct fst_cursor cold_insn_at(struct fst_image *image, uint64_t address)
 	const char *symbol;
 
 	if (fst_object__function_at(image->object, address, &range, &symbol) ||
-	    (symbol ? !strstr(symbol, ".cold") :
+	    (symbol ? !fst_name__parse(symbol, false).is_cold :
 		      fst_object__cfa_at(image->object, range.start) != FST_CFA_IN_FRAME))
 		return (struct fst_cursor){};
 	code = fst_code__around(image, address);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The function table that Go's runtime keeps for tracebacks, as of Go 1.16. */
+#include <sys/param.h>
+
 #include "funcstat/base/array.h"
 #include "funcstat/elf/object.h"
 
@@ -8,6 +10,9 @@
 #define MAGIC_1_20 0xfffffff1
 #define HEADER_SIZE 72
 #define TEXT_START_FIELD 24
+#define MODULE_TEXT_FIELD 176 /* in runtime.moduledata */
+/* In a function's record, from the end of its entry. Go 1.20 put a line number before it. */
+#define KIND_FIELD 32
 
 struct go_table {
 	struct fst_object *object;
@@ -15,6 +20,7 @@ struct go_table {
 	uint64_t text_start; /* what entries are relative to */
 	uint64_t functions; /* pairs of an entry and the offset of its record */
 	size_t field_size;
+	size_t kind_offset;
 	struct fst_string_table names;
 };
 
@@ -37,17 +43,28 @@ static int take_addend(struct fst_object *object, const Elf64_Rela *relocation, 
 	return 1;
 }
 
-/* In a PIE the field may be left to a relocation; with Go's own linker it is where .text starts. */
-static uint64_t find_text_start(const struct go_table *table, uint64_t field)
+/* In a PIE it may be left to a relocation. */
+static uint64_t read_pointer(const struct go_table *table, uint64_t field)
 {
-	uint64_t start = read_field(table, field, 8);
-	GElf_Shdr text;
+	uint64_t pointer = read_field(table, field, 8);
 
+	if (pointer)
+		return pointer;
+	return fst_dynamic__visit_relocations(table->object, take_addend, &field) ? field : 0;
+}
+
+static uint64_t find_text_start(const struct go_table *table, uint64_t header)
+{
+	uint64_t start = read_pointer(table, header + TEXT_START_FIELD);
+	GElf_Shdr text, module;
+
+	/* Since Go 1.26 only the module's data has it, which begins with the table's address. */
+	if (!start && fst_elf__section(table->object->elf, ".go.module", &module) &&
+	    read_pointer(table, module.sh_addr) == header)
+		start = read_pointer(table, module.sh_addr + MODULE_TEXT_FIELD);
 	if (start)
 		return start;
-	if (fst_dynamic__visit_relocations(table->object, take_addend, &field))
-		return field;
-	/* C start-up code, which comes with .init, would lie before Go's. */
+	/* Go's own linker puts it first in .text. C start-up code, which comes with .init, would be. */
 	if (fst_elf__section(table->object->elf, ".init", NULL))
 		return 0;
 	return fst_elf__section(table->object->elf, ".text", &text) ? text.sh_addr : 0;
@@ -64,9 +81,10 @@ static bool read_header(struct go_table *table, uint64_t address)
 		return false;
 	table->nr_functions = read_field(table, address + 8, 8);
 	table->field_size = magic == MAGIC_1_16 ? 8 : 4;
+	table->kind_offset = table->field_size + KIND_FIELD + (magic == MAGIC_1_20 ? 4 : 0);
 	table->text_start = 0;
 	if (magic != MAGIC_1_16) {
-		table->text_start = find_text_start(table, offsets);
+		table->text_start = find_text_start(table, address);
 		if (!table->text_start)
 			return false;
 		offsets += 8;
@@ -99,17 +117,37 @@ static bool find_table(struct go_table *table)
 	return false;
 }
 
+static uint64_t record_of(const struct go_table *table, uint64_t index)
+{
+	size_t size = table->field_size;
+
+	return table->functions +
+	       read_field(table, table->functions + (2 * index + 1) * size, size);
+}
+
+/* The kinds of special function are numbered anew in each release, but a wrapper's is the last. */
+static uint64_t find_wrapper_kind(const struct go_table *table)
+{
+	uint64_t last = 0;
+
+	for (uint64_t i = 0; i < table->nr_functions; i++)
+		last = MAX(last, read_field(table, record_of(table, i) + table->kind_offset, 1));
+	return last;
+}
+
 int fst_go_table__read(struct fst_object *object, struct fst_symbols *symbols)
 {
 	struct go_table table = { .object = object };
+	uint64_t wrapper_kind;
 
 	if (!find_table(&table))
 		return -ENOENT;
+	wrapper_kind = find_wrapper_kind(&table);
 	for (uint64_t i = 0; i < table.nr_functions; i++) {
 		size_t size = table.field_size;
 		uint64_t pair = table.functions + 2 * i * size;
 		uint64_t entry = read_field(&table, pair, size);
-		uint64_t record = table.functions + read_field(&table, pair + size, size);
+		uint64_t record = record_of(&table, i);
 		uint64_t next = read_field(&table, pair + 2 * size, size);
 		const char *name =
 			fst_string_table__at(&table.names, read_field(&table, record + size, 4));
@@ -121,6 +159,8 @@ int fst_go_table__read(struct fst_object *object, struct fst_symbols *symbols)
 		if (!name || !*name || next <= entry || read_field(&table, record, size) != entry ||
 		    !fst_object__is_code(object, symbol.address))
 			continue;
+		symbol.go_wrapper =
+			read_field(&table, record + table.kind_offset, 1) == wrapper_kind;
 		if (fst_array__add(symbols->items, symbols->nr, symbol))
 			return -ENOMEM;
 	}

@@ -69,6 +69,7 @@ struct fst_symbol {
 	bool old_version : 1;
 	bool ifunc : 1;
 	bool untyped : 1; /* an assembly label */
+	bool go_wrapper : 1; /* known only in a stripped program */
 	bool data : 1; /* among the code; it only bounds its neighbours */
 };
 

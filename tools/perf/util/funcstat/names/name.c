@@ -16,8 +16,8 @@ static bool is_word(const char *word, size_t length, const char *expected)
 static bool is_suffix_word(const char *word, size_t length)
 {
 	static const char *const words[] = {
-		"constprop",   "isra",	     "part",  "llvm",  "lto_priv", "cold",
-		"specialized", "localalias", "clone", "ifunc", "__uniq",   "__part",
+		"constprop",  "isra",  "part",	"llvm",	  "lto_priv", "cold", "specialized",
+		"localalias", "clone", "ifunc", "__uniq", "__part",   "warm",
 	};
 
 	return fst_array__find_in(known, words, is_word(word, length, *known));
@@ -45,7 +45,8 @@ static bool strip_suffix(const char *symbol, bool is_go, struct fst_name *name)
 		return false;
 
 	name->length = dot - symbol;
-	if (is_word(dot + 1, end - dot - 1, "cold") || is_word(dot + 1, end - dot - 1, "__part")) {
+	if (is_word(dot + 1, end - dot - 1, "cold") || is_word(dot + 1, end - dot - 1, "warm") ||
+	    is_word(dot + 1, end - dot - 1, "__part")) {
 		name->is_cold = true;
 		name->warm_length = name->length;
 	} else {
@@ -63,6 +64,18 @@ struct fst_name fst_name__parse(const char *symbol, bool is_go)
 	while (strip_suffix(symbol, is_go, &name))
 		;
 	return name;
+}
+
+size_t fst_name__closure_parent(const char *demangled)
+{
+	const char *last = strrchr(demangled, ':');
+
+	if (!last || last == demangled || last[-1] != ':' || strchr(last, '>'))
+		return 0;
+	/* The older mangling, and v0. */
+	if (strcmp(last, ":{{closure}}") && strncmp(last, ":{closure#", strlen(":{closure#")))
+		return 0;
+	return last - 1 - demangled;
 }
 
 bool fst_name__is_mangled(const char *symbol)

@@ -8,13 +8,15 @@
 
 struct fst_name {
 	size_t length; /* without suffixes */
-	size_t warm_length; /* without .cold */
+	size_t warm_length; /* without .cold, or the .warm that BOLT also splits off */
 	bool is_clone;
 	bool is_part;
 	bool is_cold;
 };
 
 struct fst_name fst_name__parse(const char *symbol, bool is_go);
+/* The length of the name of the function that has this Rust closure directly in it, or 0. */
+size_t fst_name__closure_parent(const char *demangled);
 bool fst_name__is_mangled(const char *symbol);
 /* A C++ or Rust function is the same in every file, unless its name says that it is static. */
 bool fst_name__is_one_everywhere(const char *symbol);

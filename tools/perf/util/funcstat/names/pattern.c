@@ -233,3 +233,24 @@ enum fst_match fst_name_pattern__match(const struct fst_name_pattern *pattern, c
 			pattern, fst_name__demangle(symbol, name.length, FST_NAME_FULL), false);
 	return match;
 }
+
+enum fst_match fst_name_pattern__match_closure(const struct fst_name_pattern *pattern,
+					       const char *symbol)
+{
+	struct fst_name parsed;
+	size_t length;
+	char *name;
+
+	if (!fst_name__is_mangled(symbol) || !strstr(symbol, pattern->needle) ||
+	    (strncmp(symbol, "_RNC", 4) && !strstr(symbol, "$closure$")))
+		return FST_MATCH_NONE;
+	parsed = fst_name__parse(symbol, false);
+	name = parsed.is_cold ? NULL : fst_name__demangle(symbol, parsed.length, FST_NAME_SHORT);
+	length = name ? fst_name__closure_parent(name) : 0;
+	if (!length) {
+		free(name);
+		return FST_MATCH_NONE;
+	}
+	name[length] = '\0';
+	return match_source_name(pattern, name, false);
+}

@@ -5,6 +5,10 @@
 
 #include <stdbool.h>
 
+/* How Go's symbols begin a generic's type argument, and what its tracebacks put for them all. */
+#define FST_GO_SHAPE "go.shape."
+#define FST_GO_ANY_TYPES "[...]"
+
 /* Of the symbols in a file, only those that match best are taken. */
 enum fst_match {
 	FST_MATCH_NONE,
@@ -27,6 +31,9 @@ int fst_name_pattern__init(struct fst_name_pattern *pattern, const char *name);
 void fst_name_pattern__exit(struct fst_name_pattern *pattern);
 enum fst_match fst_name_pattern__match(const struct fst_name_pattern *pattern, const char *symbol,
 				       bool is_go);
+/* For a Rust closure, how well the function that it is in matches. */
+enum fst_match fst_name_pattern__match_closure(const struct fst_name_pattern *pattern,
+					       const char *symbol);
 
 /* spelling.c */
 

@@ -90,6 +90,19 @@ static bool is_operator_sign(const char *name, const char *at)
 	return (size_t)(at - name) >= length && fst_text__starts(at - length, "operator");
 }
 
+/* go.shape.int is the code for int. Go 1.18 and 1.19 end it with its place in the list: int_0. */
+static size_t shape_length(const char *given, const char *name, const char *at)
+{
+	size_t digits = *at == '_' ? strspn(at + 1, "0123456789") : 0;
+
+	if (fst_text__starts(at, FST_GO_SHAPE) && !fst_text__starts(given, FST_GO_SHAPE))
+		return strlen(FST_GO_SHAPE);
+	if (digits && *given != '_' && (at[1 + digits] == ',' || at[1 + digits] == ']') &&
+	    strstr(name, FST_GO_SHAPE))
+		return 1 + digits;
+	return 0;
+}
+
 /* The length of what may be left out at this point of a name, unless `given` has it too; or 0. */
 static size_t optional_length(const char *given, const char *name, const char *at, bool is_go)
 {
@@ -100,6 +113,8 @@ static size_t optional_length(const char *given, const char *name, const char *a
 		if (fst_text__starts(at, scopes[i]) && !fst_text__starts(given, scopes[i]))
 			return strlen(scopes[i]);
 	}
+	if (is_go && shape_length(given, name, at))
+		return shape_length(given, name, at);
 	if (fst_text__starts(at, "::<") && !fst_text__starts(given, "::<"))
 		return *given == '<' ? 2 : fst_name__skip_token(name, at + 2) - at;
 	if ((*at == '[' && *given != '[' && (is_go || fst_text__starts(at, "[abi:"))) ||
@@ -124,6 +139,8 @@ enum fst_match fst_spelling__compare(const char *given, const char *name, bool i
 
 		given = skip_spaces(given);
 		at = skip_spaces(at);
+		if (is_go && *at == '[' && fst_text__starts(given, FST_GO_ANY_TYPES))
+			given += strlen(FST_GO_ANY_TYPES);
 		optional = optional_length(given, name, at, is_go);
 		if (optional) {
 			at += optional;

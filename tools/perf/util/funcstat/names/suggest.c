@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
+#include <strings.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/text.h"
@@ -8,7 +9,7 @@
 
 #define MAX_LENGTH 128
 #define MAX_EDITS 3
-#define CONTAINS (MAX_EDITS + 1)
+#define MIN_CONTAINED 3
 #define FAR 100
 
 static int least(int a, int b)
@@ -108,9 +109,6 @@ static int measure_distance(const struct fst_suggestions *suggestions, const cha
 				 (suggestions->last_word != suggestions->wanted) +
 					 count_edits(suggestions->last_word,
 						     suggestions->last_length, last, last_length));
-	if (distance >= FAR && suggestions->length >= 4 &&
-	    memmem(name, length, suggestions->wanted, suggestions->length))
-		return CONTAINS;
 	return distance;
 }
 
@@ -136,17 +134,37 @@ static void keep(struct fst_suggestions *suggestions, char *name, int distance)
 	suggestions->best[at].distance = distance;
 }
 
+/* As other languages' manglings do: __grid_MOD_relax, relax_, grid__relax. */
+static bool contains(const struct fst_suggestions *suggestions, const char *text, size_t length)
+{
+	size_t word = suggestions->last_length;
+
+	if (word < MIN_CONTAINED || suggestions->containing.nr == FST_MAX_SUGGESTIONS)
+		return false;
+	for (size_t i = 0; i + word <= length; i++) {
+		if (same_letter(text[i], *suggestions->last_word) &&
+		    !strncasecmp(text + i, suggestions->last_word, word))
+			return true;
+	}
+	return false;
+}
+
 void fst_suggestions__offer(struct fst_suggestions *suggestions, const char *symbol, bool is_go)
 {
 	bool demangle = fst_name__is_mangled(symbol) && !fst_name__is_mangled(suggestions->wanted);
 	char *name;
 
-	if (demangle && !has_near_word(suggestions, symbol))
+	if (demangle && !contains(suggestions, symbol, strlen(symbol)) &&
+	    !has_near_word(suggestions, symbol))
 		return;
 	name = demangle ? fst_name__display(symbol, is_go, FST_NAME_SIGNATURE) :
 			  strndup(symbol, fst_name__parse(symbol, is_go).length);
-	if (name)
-		keep(suggestions, name, measure_distance(suggestions, name, demangle || is_go));
+	if (!name)
+		return;
+	/* Not among the parameters. */
+	if (contains(suggestions, name, demangle ? strcspn(name, "(") : strlen(name)))
+		fst_strings__add(&suggestions->containing, "%s", name);
+	keep(suggestions, name, measure_distance(suggestions, name, demangle || is_go));
 }
 
 void fst_suggestions__visit(const char *name, void *suggestions)
@@ -164,5 +182,7 @@ char *fst_suggestions__finish(struct fst_suggestions *suggestions)
 		free(suggestions->best[i].name);
 	}
 	suggestions->nr = 0;
+	fst_strings__add_all(&names, &suggestions->containing);
+	fst_strings__exit(&suggestions->containing);
 	return names.nr ? fst_strings__join(&names, ", ") : NULL;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "funcstat/base/text.h"
+
 #define FST_MAX_SUGGESTIONS 5
 
 struct fst_suggestions {
@@ -18,6 +20,7 @@ struct fst_suggestions {
 		int distance;
 	} best[FST_MAX_SUGGESTIONS];
 	size_t nr;
+	struct fst_strings containing; /* the first names that have the last word within them */
 };
 
 void fst_suggestions__init(struct fst_suggestions *suggestions, const char *wanted);
@@ -25,7 +28,7 @@ void fst_suggestions__init(struct fst_suggestions *suggestions, const char *want
 void fst_suggestions__offer(struct fst_suggestions *suggestions, const char *symbol, bool is_go);
 /* The same, as a visitor of plain names. */
 void fst_suggestions__visit(const char *name, void *suggestions);
-/* Returns "a, b, c", or NULL if nothing is near. Frees the rest. */
+/* Returns "a, b, c", the nearest and then those that contain it; or NULL. Frees the rest. */
 char *fst_suggestions__finish(struct fst_suggestions *suggestions);
 
 #endif

@@ -3,9 +3,12 @@
 #include <fnmatch.h>
 
 #include "funcstat/elf/dwarf-index.h"
+#include "funcstat/resolve/languages/languages.h"
 #include "funcstat/resolve/lookup.h"
 
 struct candidates {
+	struct fst_image *image;
+	const struct fst_addresses *wanted; /* in place of the pattern; or NULL */
 	struct fst_candidate *items;
 	size_t nr;
 	enum fst_match match;
@@ -47,6 +50,22 @@ static int refuse_too_many(const struct fst_lookup *lookup, const struct fst_obj
 			  lookup->spec->text, FST_MAX_FUNCTIONS, object->name);
 }
 
+static enum fst_match match_candidate(const struct fst_lookup *lookup,
+				      const struct candidates *candidates,
+				      const struct fst_symbol *symbol)
+{
+	const struct fst_addresses *wanted = candidates->wanted;
+	struct fst_image *image = candidates->image;
+
+	if (!wanted)
+		return match_symbol(lookup, image->object, symbol) ?:
+			       fst_rust__match_async_body(&lookup->pattern, image, symbol);
+	if (symbol->data || symbol->untyped ||
+	    !fst_array__contains(wanted->items, wanted->nr, symbol->address))
+		return FST_MATCH_NONE;
+	return fst_name__parse(symbol->name, false).is_cold ? FST_MATCH_NONE : FST_MATCH_FULLY;
+}
+
 static int collect(const struct fst_lookup *lookup, struct fst_object *object,
 		   struct candidates *candidates)
 {
@@ -55,7 +74,7 @@ static int collect(const struct fst_lookup *lookup, struct fst_object *object,
 	uint64_t last_address = 0;
 
 	fst_array__for_each(symbol, symbols->items, symbols->nr) {
-		enum fst_match match = match_symbol(lookup, object, symbol);
+		enum fst_match match = match_candidate(lookup, candidates, symbol);
 		struct fst_candidate *candidate;
 
 		if (match < candidates->match || is_inner_label(object, symbol))
@@ -66,8 +85,8 @@ static int collect(const struct fst_lookup *lookup, struct fst_object *object,
 		candidate = fst_array__push(candidates->items, candidates->nr);
 		if (!candidate)
 			return -ENOMEM;
-		candidate->symbol = symbol;
-		candidate->name = fst_name__parse(symbol->name, object->index->is_go);
+		candidate->symbol = fst_go__unwrap(candidates->image, symbol);
+		candidate->name = fst_name__parse(candidate->symbol->name, object->index->is_go);
 		if (!candidate->name.is_clone && symbol->address != last_address) {
 			last_address = symbol->address;
 			nr_functions++;
@@ -235,10 +254,25 @@ static int take_namesakes(struct fst_lookup *lookup, struct fst_object *object,
 	return err;
 }
 
-int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least)
+/* Says where the work of the functions just taken is not quite what their names suggest. */
+static int describe(const struct fst_lookup *lookup, struct fst_image *image, size_t first)
 {
-	struct candidates candidates = { .match = least };
-	int err = collect(lookup, object, &candidates);
+	struct fst_function **functions = lookup->functions + first;
+	size_t nr = lookup->nr_functions - first;
+	int err = fst_rust__describe_async(image, functions, nr) ?:
+			  fst_openmp__warn_of_regions(image, functions, nr);
+
+	for (size_t i = 0; !err && i < nr; i++)
+		err = fst_go__warn_of_shape(&lookup->pattern, functions[i]);
+	return err;
+}
+
+static int take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least,
+		const struct fst_addresses *wanted)
+{
+	struct candidates candidates = { fst_image__new(object), wanted, .match = least };
+	int err = candidates.image ? collect(lookup, object, &candidates) : -ENOMEM;
+	size_t nr_before = lookup->nr_functions;
 
 	if (!err && candidates.nr) {
 		lookup->match = candidates.match;
@@ -251,8 +285,30 @@ int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum 
 			end++;
 		err = take_namesakes(lookup, object, candidates.items + first, end - first);
 	}
+	if (!err && lookup->nr_functions > nr_before)
+		err = describe(lookup, candidates.image, nr_before);
 	for (size_t i = 0; i < candidates.nr; i++)
 		free(candidates.items[i].source);
 	free(candidates.items);
+	fst_image__delete(candidates.image);
+	return err;
+}
+
+int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least)
+{
+	return take(lookup, object, least, NULL);
+}
+
+int fst_lookup__take_source_name(struct fst_lookup *lookup, struct fst_object *object,
+				 bool everywhere)
+{
+	struct fst_addresses found = {};
+	int err = 0;
+
+	if (!lookup->pattern.as_glob && !lookup->pattern.version)
+		err = fst_source_name__find(object, lookup->pattern.name, everywhere, &found);
+	if (!err && found.nr)
+		err = take(lookup, object, FST_MATCH_FULLY, &found);
+	free(found.items);
 	return err;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The order in which a name is looked for. */
 #include "funcstat/base/log.h"
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/resolve/lookup.h"
 
 #define LOWEST_KERNEL_ADDRESS 0xff00000000000000ULL
@@ -77,8 +78,12 @@ static int mention_other_libraries(struct fst_lookup *lookup, const struct fst_p
 static int search_visible(struct fst_lookup *lookup, const struct fst_program *program)
 {
 	size_t nr_before = nr_matched(lookup);
-	int err = fst_lookup__take(lookup, program->links[0].object, FST_MATCH_NEARLY);
+	struct fst_object *executable = program->links[0].object;
+	int err = fst_lookup__take(lookup, executable, FST_MATCH_NEARLY);
 
+	/* A Fortran program's step is not the C library's. */
+	if (!err && nr_matched(lookup) == nr_before && !fst_object__dwarf_is_slow(executable))
+		err = fst_lookup__take_source_name(lookup, executable, false);
 	if (!err && nr_matched(lookup) == nr_before)
 		err = take_first(lookup, program, 1, FST_MATCH_NEARLY, true);
 	if (!err && nr_matched(lookup) > nr_before)
@@ -164,7 +169,11 @@ static int search_further(struct fst_lookup *lookup, const struct fst_objects *o
 		if (fst_object__download_debug_file(objects->items[i]))
 			err = fst_lookup__take(lookup, objects->items[i], FST_MATCH_UNQUALIFIED);
 	}
-	/* The run fails anyway, so there is time to read all the DWARF of the likeliest file. */
+	/* The run fails otherwise, so there is time to read all the DWARF of the likeliest file. */
+	for (size_t i = 0; i < objects->nr && not_found_yet(lookup, err); i++) {
+		if (!i || !fst_object__dwarf_is_slow(objects->items[i]))
+			err = fst_lookup__take_source_name(lookup, objects->items[i], !i);
+	}
 	for (size_t i = 0; i < objects->nr && not_found_yet(lookup, err); i++)
 		err = fst_lookup__refuse_inlined(lookup, objects->items[i], !i);
 	return err;

@@ -97,6 +97,9 @@ int fst_lookup__objects(struct fst_resolver *resolver, const char *where,
 bool fst_lookup__is_exported(const struct fst_lookup *lookup, struct fst_object *object);
 /* Takes the object's best matches, if they are at least this good. */
 int fst_lookup__take(struct fst_lookup *lookup, struct fst_object *object, enum fst_match least);
+/* Takes the functions that DWARF gives the name; see fst_source_name__find(). */
+int fst_lookup__take_source_name(struct fst_lookup *lookup, struct fst_object *object,
+				 bool everywhere);
 /* Whether a file of this unit is the source file that was given. */
 bool fst_source__matches(const char *given, Dwarf_Die *unit, const char *file);
 /* Whether a function is declared in that file, or compiled as part of it. */

@@ -26,6 +26,7 @@
 #include "funcstat/base/progress.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/drill/hotspots.h"
+#include "funcstat/names/name.h"
 
 #define MAX_FRAMES 1024
 
@@ -182,7 +183,7 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 	hotspot->obstacle = found->obstacle;
 	hotspot->in_kernel = found->in_kernel;
 	hotspot->where = strndup(where, found->in_kernel ? strcspn(where, "]") : strlen(where));
-	hotspot->name = strndup(name, (strstr(name, ".cold") ?: strchr(name, '\0')) - name);
+	hotspot->name = strndup(name, fst_name__parse(name, false).warm_length);
 	fst_text__set(&hotspot->label, "%s (%s)", shown_name(found), found->object);
 	if (hotspot->where && hotspot->name && hotspot->label)
 		return hotspot;

@@ -1,0 +1,148 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Names whose work a compiler or a runtime puts somewhere else, each against a known count."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from harness import workloads
+from harness.engines import with_both_engines
+from harness.names import FAULTS, calls_by_name, refusal, stripped
+
+pytestmark = pytest.mark.on("host")
+
+NEW_GO = workloads.ROOT / "scripts/conda-go"
+
+
+def notes(block):
+    return " ".join(block["calls"].get("notes", []))
+
+
+def build_go(machine, tmp_path, source, go="go", flags=()):
+    environment = os.environ | {"CGO_ENABLED": "1", "GOCACHE": str(workloads.CACHE / "go")}
+    output = tmp_path / source.removesuffix(".go")
+    source = workloads.WORKLOADS / "names" / source
+    subprocess.check_call([go, "build", *flags, "-o", output, source], env=environment)
+    return machine.put(output)
+
+
+def check_async(machine, flags):
+    program = machine.build("names/polls.rs", flags=flags)
+    report = machine.stat(f"{FAULTS} -f polls::download,Cache::refill,polls::ordinary {program}")
+    download, refill = (block for block in report.blocks if "closure" in block.function)
+    assert "the async body of polls::download" in notes(download)
+    assert (download.calls, refill.calls, report["polls::ordinary"].calls) == (60, 60, 20)
+    assert 140 <= download.value("page-faults") <= 143
+    assert 60 <= refill.value("page-faults") <= 63
+    assert 240 <= report.total("page-faults") <= 248
+
+
+@with_both_engines
+def test_an_async_fn_includes_its_body(machine):
+    check_async(machine, "-g")
+
+
+@pytest.mark.parametrize("flags", ["-O", "-O -g -Csymbol-mangling-version=v0"])
+def test_an_optimised_async_fn_is_only_its_body(machine, flags):
+    check_async(machine, flags)
+
+
+@pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s"]], ids=["symbols", "stripped"])
+def test_a_generics_wrapper_and_shape_are_one_call(machine, tmp_path, go, flags):
+    program = build_go(machine, tmp_path, "queues.go", go, flags)
+    names = "main.(*Queue[...]).Put,main.Queue.Len,main.Depth[...]"
+    totals = dict.fromkeys(("Put", "Len", "Depth"), 0)
+    for name, calls in calls_by_name(machine.stat(f"{FAULTS} -f '{names}' {program}")).items():
+        totals[re.search("Put|Len|Depth", name)[0]] += calls
+    assert totals == {"Put": 30, "Len": 20, "Depth": 30}
+
+
+def test_a_generics_instance_has_its_direct_calls_too(machine, tmp_path):
+    program = build_go(machine, tmp_path, "queues.go")
+    (block,) = machine.stat(f"{FAULTS} -f 'main.(*Queue[main.Ticket]).Put' {program}").blocks
+    assert block.calls == 20
+    assert any("same shape" in warning for warning in block.warnings)
+
+
+def test_a_stripped_cgo_program_of_go_1_26(machine, tmp_path):
+    program = build_go(machine, tmp_path, "callbacks.go", NEW_GO, ["-ldflags=-s"])
+    report = machine.stat(f"{FAULTS} -f main.walk,main.handle {program} call")
+    assert calls_by_name(report) == {"main.walk": 20, "main.handle": 60}
+
+
+@with_both_engines
+@pytest.mark.parametrize("has_symbols", [True, False])
+def test_a_function_names_its_openmp_regions(machine, tmp_path, has_symbols):
+    built = machine.compile("names/regions.c", flags="-O2 -fopenmp -rdynamic")
+    program = machine.put(built) if has_symbols else stripped(machine, built, tmp_path)
+    report = machine.stat(f"{FAULTS} -f smooth,serial {program}")
+    assert not any("OpenMP" in warning for warning in report["serial"].warnings)
+    (region,) = re.findall(r"OpenMP.* measure (\S+)$", "\n".join(report.warnings), re.MULTILINE)
+    assert region == "smooth._omp_fn.0" or not has_symbols
+    (block,) = machine.stat(f"{FAULTS} -f {region} {program}").blocks
+    assert block.calls == 20
+    assert 600 <= block.value("page-faults") <= 612
+
+
+@with_both_engines
+@pytest.mark.needs("x86")
+def test_bolts_warm_part_is_no_function(machine):
+    program = machine.build("names/split.c")
+    for name in ("route", "route.warm", "rout*"):
+        (block,) = machine.stat(f"{FAULTS} -f '{name}' {program}").blocks
+        assert (block.function, block.calls, block.value("calls-lost")) == ("route", 30, 0)
+        assert 40 <= block.value("page-faults") <= 42
+
+
+def build_fortran(machine, tmp_path, *flags):
+    source = workloads.WORKLOADS / "names/mesh.f90"
+    subprocess.check_call(["gfortran", *flags, "-o", "mesh", source], cwd=tmp_path)
+    return machine.put(tmp_path / "mesh")
+
+
+@with_both_engines
+def test_fortran_names(machine, tmp_path):
+    program = build_fortran(machine, tmp_path, "-g")
+    report = machine.stat(f"{FAULTS} -f MESH::Relax,step,model::tidy {program}")
+    assert calls_by_name(report) == {"__mesh_MOD_relax": 10, "step_": 10, "tidy": 7}
+    report = machine.stat(f"{FAULTS} -f relax {program}")
+    assert calls_by_name(report) == {"__mesh_MOD_relax": 10, "__fluid_MOD_relax": 20}
+
+
+def test_suggestions_have_the_symbols_that_contain_the_name(machine, tmp_path):
+    error = refusal(machine, f"-f mesh::RELAX {build_fortran(machine, tmp_path)}")
+    (suggested,) = re.findall("Nearest names: (.*)", error)
+    assert {"__mesh_MOD_relax", "__fluid_MOD_relax"} <= set(suggested.split(", "))
+
+
+# What GNAT and GDC emit, less their language's number, which the test puts in.
+FOREIGN = """
+void first(void) __asm__("%s");
+void second(void) __asm__("%s");
+void first(void) {}
+void second(void) {}
+int main(void) { for (int i = 0; i < 4; i++) first(), second(), second(); }
+"""
+DW_LANG_C11, DW_LANG_ADA95, DW_LANG_D = 0x1D, 0x0D, 0x13
+
+
+@pytest.mark.parametrize(
+    ("language", "source_names", "symbols", "name", "calls"),
+    [
+        (DW_LANG_ADA95, "bank__pay bank__pay__2", "bank__pay bank__pay__2", "Bank.Pay", [4, 8]),
+        (DW_LANG_ADA95, "bank__pay bank__repay", "bank__pay bank__repay", "Pay", [4]),
+        (DW_LANG_D, "pay repay", "_D4bank3payFZv _D4bank5repayFZv", "repay", [8]),
+        (DW_LANG_C11, "pay repay", "pay_v2 repay_v2", "pay", [4]),
+    ],
+)
+def test_source_names_of_other_manglings(machine, language, source_names, symbols, name, calls):
+    first, second = source_names.split()
+    text = (FOREIGN % tuple(symbols.split())).replace("first", first).replace("second", second)
+    assembly = machine.compile("foreign.c", text=text, flags="-std=gnu11 -g -dA -S").read_text()
+    assembly, count = re.subn(r"0x1d(?=\s+\S+ DW_AT_language)", hex(language), assembly)
+    assert count == 1
+    program = machine.build("foreign.s", text=assembly, flags="")
+    assert [block.calls for block in machine.stat(f"{FAULTS} -f {name} {program}").blocks] == calls
