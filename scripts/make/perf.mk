@@ -15,12 +15,8 @@ BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
 # A folder that is named after an architecture is built only for that one.
 FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
 STAGE_SOURCES := $(foreach path,$(STAGE_SOURCES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
-ifeq ($(ARCH),x86_64)
 BPF_SOURCES += $(SRC)/hooks/publish.bpf.c $(SRC)/hooks/counters.bpf.c
 HOOKS := $(GEN)/hooks.bin $(GEN)/counting-hooks.bin
-else
-STAGE_SOURCES := $(filter-out $(addsuffix /patch/%,$(wildcard $(SRC)/util/funcstat/*)),$(STAGE_SOURCES))
-endif
 HOOKED := $(patsubst patches/%.patch,%,$(call find,patches,-name '*.patch'))
 
 STAGE_OBJECTS := $(STAGE_SOURCES:%.c=$(OBJ)/%.o)
@@ -32,7 +28,7 @@ ARCHIVE := $(OUT)/libfuncstat.a
 
 HOOK_INCLUDES := -iquote $(SRC)/hooks -iquote $(SRC)/hooks/$(ARCH)
 OUR_CPPFLAGS := -I$(SRC)/util -I$(SRC)/bpf $(HOOK_INCLUDES) -isystem $(GEN) $(SYSROOT_CPPFLAGS) \
-	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS -DHAVE_PATCHES) $(CPPFLAGS)
+	$(if $(filter x86_64,$(ARCH)),-DHAVE_ZYDIS) $(CPPFLAGS)
 OUR_CFLAGS := $(CFLAGS) $(VARIANT_FLAGS) -ffile-prefix-map=$(CURDIR)=. -Wa,-I$(SRC)/util,-I$(GEN)
 WERROR ?= -Werror
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Tests. T selects some of them by name.
 
-# $(call tests_in,FOLDER). Those named patch-* need the patch engine, which is for x86-64.
+# $(call tests_in,FOLDER). Those named patch-* check x86-64's windows.
 tests_in = $(filter-out $(if $(filter x86_64,$(ARCH)),,patch-%),$(basename $(notdir $(wildcard $(1)/*.c))))
 
 UNIT_NAMES := $(or $(T),$(call tests_in,tests/unit))

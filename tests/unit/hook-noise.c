@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#ifdef HAVE_PATCHES
+#ifdef __x86_64__
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

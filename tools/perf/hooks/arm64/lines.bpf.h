@@ -84,4 +84,27 @@ static __always_inline __u64 tsc_mode_of(const struct user_registers *call)
 	return call->x[1];
 }
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+} __attribute__((preserve_access_index));
+
+struct bpf_iter__task___whole {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+} __attribute__((preserve_access_index));
+
+/* For the helper. The kernel keeps a system call's x0 just after the registers that ptrace shows. */
+SEC("iter/task")
+int show_first_argument(struct bpf_iter__task___whole *iterator)
+{
+	struct seq_file *seq = iterator->meta->seq;
+	struct task_struct *task = iterator->task;
+	__u64 argument;
+
+	if (task && !bpf_probe_read_kernel(&argument, sizeof(argument),
+					   (struct user_registers *)bpf_task_pt_regs(task) + 1))
+		bpf_seq_write(seq, &argument, sizeof(argument));
+	return 0;
+}
+
 #endif

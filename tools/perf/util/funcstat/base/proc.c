@@ -2,6 +2,7 @@
 #include "funcstat/base/proc.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -38,6 +39,27 @@ long fst_proc__status_number(pid_t pid, const char *name)
 	char value[FST_PROC_VALUE_SIZE];
 
 	return fst_proc__status(pid, name, value) ? atol(strrchr(value, '\t') ?: value) : 0;
+}
+
+int fst_proc__syscall(pid_t tid, uint64_t words[static FST_PROC_SYSCALL_WORDS])
+{
+	char text[256], *at = text, *end;
+	ssize_t length;
+	int fd, nr = 0;
+
+	snprintf(text, sizeof(text), "/proc/%d/syscall", tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	for (; nr < FST_PROC_SYSCALL_WORDS; nr++, at = end) {
+		words[nr] = strtoull(at, &end, 0);
+		if (end == at)
+			break;
+	}
+	return nr;
 }
 
 int fst_proc__task_status(pid_t tid, struct fst_task_status *status)

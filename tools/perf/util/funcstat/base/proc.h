@@ -4,6 +4,7 @@
 #define FST_PROC_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #define FST_PROC_VALUE_SIZE 4096
@@ -14,6 +15,11 @@ bool fst_proc__field(const char *path, const char *name, char value[static FST_P
 bool fst_proc__status(pid_t pid, const char *name, char value[static FST_PROC_VALUE_SIZE]);
 /* The last number in such a value, or 0. */
 long fst_proc__status_number(pid_t pid, const char *name);
+
+/* A sleeping thread's call and six arguments, or just -1; then its stack and instruction pointers. */
+#define FST_PROC_SYSCALL_WORDS 9
+/* Returns how many there are: none if it is running. */
+int fst_proc__syscall(pid_t tid, uint64_t words[static FST_PROC_SYSCALL_WORDS]);
 
 struct fst_task_status {
 	pid_t process;

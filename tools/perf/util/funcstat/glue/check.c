@@ -154,7 +154,8 @@ static struct fst_feature_status find_patches(enum fst_support uprobes, bool tri
 		.name = "patches",
 		.support = FST_SUPPORT_NO,
 		.cost = "user functions get uprobes, which add microseconds to each call",
-		.remedy = "use x86-64, with tsc as the kernel's clock source",
+		.remedy =
+			"use pages of 4 KB, and tsc or arch_sys_counter as the kernel's clock source",
 	};
 
 	if (!obstacle && uprobes != FST_SUPPORT_YES) {

@@ -293,9 +293,7 @@ static int print_plan(struct fst_resolver *resolver, const struct list_request *
 {
 	const struct fst_selection *selection = fst_resolver__selection(resolver);
 	const struct fst_plan_options options = {
-		.patches = FST_ARCH_NATIVE == FST_ARCH_X86_64,
-		.why_no_patches =
-			FST_ARCH_NATIVE == FST_ARCH_X86_64 ? NULL : "patches are for x86-64",
+		.patches = true,
 		.is_continuous = true,
 		.holds_translators = verbose > 0,
 		.shadow_stacks = fst_shadow_stacks__find(request->pids, request->nr_pids),

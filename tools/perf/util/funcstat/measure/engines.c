@@ -8,9 +8,7 @@ int fst_session__new(const struct fst_session_options *options, struct fst_sessi
 {
 	static const struct fst_engine_ops *const engines[] = {
 		&fst_bpf_engine_ops,
-#ifdef HAVE_PATCHES
 		&fst_patch_engine_ops,
-#endif
 	};
 
 	return fst_session__open(options, engines, FST_ARRAY_SIZE(engines), session);

@@ -3,6 +3,7 @@
 #include <api/fs/fs.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "util/evsel.h"
 #include "util/stat.h"
@@ -11,6 +12,7 @@
 #include "funcstat/glue/events/kind.h"
 #include "funcstat/glue/stat/state.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/plan/patch/patch.h"
 #include "published.h"
 
 static const char *obstacle_in_options(const struct fst_stat *stat)
@@ -52,26 +54,28 @@ static const char *obstacle_in_events(const struct fst_stat *stat)
 	return NULL;
 }
 
-static bool is_clock_tsc(void)
+static bool is_clock_source(const char *wanted)
 {
 	char *name = NULL;
 	size_t size;
-	bool is_tsc =
-		!sysfs__read_str("devices/system/clocksource/clocksource0/current_clocksource",
-				 &name, &size) &&
-		size == strlen("tsc\n") && !memcmp(name, "tsc", strlen("tsc"));
+	bool is_it = !sysfs__read_str("devices/system/clocksource/clocksource0/current_clocksource",
+				      &name, &size) &&
+		     size == strlen(wanted) + 1 && !memcmp(name, wanted, size - 1);
 
 	free(name);
-	return is_tsc;
+	return is_it;
 }
 
 const char *fst_patches__obstacle_in_machine(bool reads_clock)
 {
-	if (FST_ARCH_NATIVE != FST_ARCH_X86_64)
-		return "patches are for x86-64";
-	if (reads_clock && !is_clock_tsc())
-		return "the kernel's clock is not the TSC, which patches read";
-	return NULL;
+	bool is_x86 = FST_ARCH_NATIVE == FST_ARCH_X86_64;
+
+	if (getpagesize() != FST_PAGE_SIZE)
+		return "the kernel's pages are not of 4 KB, which patches need";
+	if (!reads_clock || is_clock_source(is_x86 ? "tsc" : "arch_sys_counter"))
+		return NULL;
+	return is_x86 ? "the kernel's clock is not the TSC, which patches read" :
+			"the kernel's clock is not the generic timer, which patches read";
 }
 
 /* Asked last, since each names --user-probe=patch as the remedy. */
@@ -79,6 +83,8 @@ static const char *obstacle_by_default(const struct fst_stat *stat)
 {
 	if (stat->request->user_probe != FST_USER_PROBE_AUTO)
 		return NULL;
+	if (FST_ARCH_NATIVE == FST_ARCH_ARM64)
+		return "arm64 gets patches only under --user-probe=patch";
 	if (stat->scope.nr_pids)
 		return "a running process is stopped for patches only under --user-probe=patch";
 	if (!fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))

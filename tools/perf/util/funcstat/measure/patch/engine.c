@@ -244,6 +244,7 @@ static int set_up(struct patch_engine *engine)
 		      fst_publisher__attach(&engine->publisher, options,
 					    engine->memory.payload.runtime_fd);
 	engine->memory.payload.traced_fd = engine->publisher.traced_fd;
+	engine->memory.payload.argument_fd = engine->publisher.argument_fd;
 	err = err ?: fst_hook_memory__map(&engine->memory, engine->publisher.published_fd);
 	err = err ?: fst_hook_results__init(&engine->results, options, &engine->memory);
 	if (err)

@@ -22,7 +22,8 @@ asm(".pushsection .rodata\n"
     "fst_hook_code: .incbin \"hooks.bin\"\n"
     "fst_hook_code_end:\n"
     ".popsection");
-extern const char fst_hook_code[], fst_hook_code_end[];
+/* Or arm64 would look them up in the GOT, where local labels of one section share an entry. */
+extern __attribute__((visibility("hidden"))) const char fst_hook_code[], fst_hook_code_end[];
 
 /* No process can cut it short, and so make another fault. */
 static int make_file(const char *name, size_t size, int *fd)

@@ -196,6 +196,8 @@ int fst_publisher__attach(struct fst_publisher *publisher,
 			  const struct fst_session_options *options, int runtime_fd)
 {
 	struct publish_bpf *skeleton = publisher->skeleton;
+	const struct bpf_program *iterator =
+		bpf_object__find_program_by_name(skeleton->obj, "show_first_argument");
 	int err = attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
 
 	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
@@ -212,6 +214,7 @@ int fst_publisher__attach(struct fst_publisher *publisher,
 		return err;
 	publisher->published_fd = bpf_map__fd(skeleton->maps.published);
 	publisher->traced_fd = bpf_map__fd(skeleton->maps.traced);
+	publisher->argument_fd = iterator ? bpf_program__fd(iterator) : -1;
 	publisher->ended_fd = bpf_map__fd(skeleton->maps.ended);
 	fst_publisher__reset(publisher);
 	return 0;

@@ -17,7 +17,8 @@ struct fst_publisher {
 	int64_t skipped_before[FST_HOOK_MAX_COUNTERS];
 	bool is_tsc_watched; /* or it need not be */
 	int published_fd;
-	int traced_fd; /* as in struct fst_payload */
+	int traced_fd; /* these two are as in struct fst_payload */
+	int argument_fd;
 	int ended_fd; /* a ring buffer of the slots whose threads have ended */
 };
 

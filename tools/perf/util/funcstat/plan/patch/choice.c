@@ -47,8 +47,8 @@ static int check_run(struct fst_placer *placer, unsigned int hazards)
 		/* They would count the system calls with which perf has a process map the hooks. */
 		if (!context->shape)
 			return fst_refuse(&placer->refusal, "kernel code is measured beside it");
-		if (context->function->object->arch != FST_ARCH_X86_64)
-			return fst_refuse(&placer->refusal, "patches are for x86-64");
+		if (context->function->object->arch != FST_ARCH_NATIVE)
+			return fst_refuse(&placer->refusal, "it is for another architecture");
 	}
 	return obstacle ? fst_refuse(&placer->refusal, "the program %s", obstacle) : 0;
 }

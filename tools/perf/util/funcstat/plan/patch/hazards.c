@@ -57,14 +57,20 @@ static unsigned int hazards_of_static(struct fst_object *object)
 	return hazards & ~(FST_HAZARD_WALKS_STACKS | FST_HAZARD_SETS_TIMERS);
 }
 
-/* By the bytes of syscall and int $0x80, wherever they are, which errs on the safe side. */
+/* By the bytes of syscall and int $0x80, or of svc, wherever they are, which errs on the safe side. */
+static bool has_syscall(const struct fst_object *object, const uint8_t *bytes, size_t size)
+{
+	if (object->arch == FST_ARCH_ARM64)
+		return memmem(bytes, size, "\x01\x00\x00\xd4", 4);
+	return memmem(bytes, size, "\x0f\x05", 2) || memmem(bytes, size, "\xcd\x80", 2);
+}
+
 static bool may_enter_kernel(struct fst_object *object)
 {
 	fst_array__for_each(segment, object->index->segments, object->index->nr_segments) {
 		const uint8_t *bytes = fst_object__bytes(object, segment->address, segment->size);
 
-		if (segment->executable && (!bytes || memmem(bytes, segment->size, "\x0f\x05", 2) ||
-					    memmem(bytes, segment->size, "\xcd\x80", 2)))
+		if (segment->executable && (!bytes || has_syscall(object, bytes, segment->size)))
 			return true;
 	}
 	return false;
@@ -108,7 +114,8 @@ unsigned int fst_object__hazards(struct fst_object *object)
 		hazards |= hazards_of_static(object);
 	}
 	/* glibc gives up the TSC only for a file that imports the means. */
-	if (!is_libc && !has_soname(dynamic, "ld-linux-x86-64.so.2") && may_enter_kernel(object))
+	if (!is_libc && !has_soname(dynamic, "ld-linux-x86-64.so.2") &&
+	    !has_soname(dynamic, "ld-linux-aarch64.so.1") && may_enter_kernel(object))
 		hazards |= FST_HAZARD_MAY_DROP_TSC;
 	if ((hazards & FST_HAZARD_WALKS_STACKS) && (hazards & FST_HAZARD_SETS_TIMERS))
 		hazards |= FST_HAZARD_SAMPLES_ITSELF;

@@ -227,6 +227,7 @@ static void *run_job(void *data)
 	setitimer(ITIMER_REAL, &ticks, NULL);
 	*process = (struct fst_patched_process){ .payload = job->service->payload };
 	job->err = fst_tracee__open(&process->tracee, job->request.tid, LONGEST_WAIT_NS);
+	process->tracee.argument_fd = process->payload->argument_fd;
 	job->message.pid = process->tracee.pid;
 	job->err = job->err ?: fst_patched_process__survey(process);
 	if (job->err == -ESRCH || job->err == -ENOENT) {
@@ -353,7 +354,7 @@ static int reopen_as_path(int fd)
 static void close_other_fds(const struct service *service)
 {
 	const struct fst_payload *payload = service->payload;
-	int kept[5 + payload->plan->nr_files], highest = 0;
+	int kept[6 + payload->plan->nr_files], highest = 0;
 	size_t nr = 0;
 
 	kept[nr++] = service->socket;
@@ -361,6 +362,7 @@ static void close_other_fds(const struct service *service)
 	kept[nr++] = payload->runtime_fd;
 	kept[nr++] = payload->arena_fd;
 	kept[nr++] = payload->traced_fd;
+	kept[nr++] = payload->argument_fd;
 	for (size_t i = 0; i < payload->plan->nr_files; i++)
 		kept[nr++] = reopen_as_path(payload->plan->files[i].object->fd);
 	for (size_t i = 0; i < nr; i++)

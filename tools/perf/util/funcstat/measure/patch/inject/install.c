@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/measure/patch/inject/code.h"
 
 #define BLOCK_SHIFT_STEP (64 << 10)
 #define MOST_BLOCK_SHIFT (16 << 20)
@@ -87,7 +88,11 @@ static int protect_pages(struct fst_patched_process *process, const struct fst_i
 			 bool writable)
 {
 	const struct fst_patched_file *file = instance->file;
-	int64_t err = 0;
+	int guards = file->may_be_guarded ?
+			     fst_tracee__code_guards(&process->tracee,
+						     instance->bias + file->windows->start) :
+			     0;
+	int64_t err = guards < 0 ? guards : 0;
 
 	for (size_t i = 0; !err && i < file->nr_windows;) {
 		uint64_t start = (instance->bias + file->windows[i].start) & -FST_PAGE_SIZE;
@@ -105,7 +110,7 @@ static int protect_pages(struct fst_patched_process *process, const struct fst_i
 			end = fst_page__round_up(instance->bias + file->windows[i].start + 1);
 		}
 		err = fst_syscall(&process->calls, SYS_mprotect, start, end - start,
-				  PROT_READ | PROT_EXEC | (writable ? PROT_WRITE : 0));
+				  PROT_READ | PROT_EXEC | guards | (writable ? PROT_WRITE : 0));
 	}
 	return (int)err;
 }

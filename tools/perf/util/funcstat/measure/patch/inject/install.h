@@ -15,6 +15,7 @@ struct fst_payload {
 	int runtime_fd;
 	int arena_fd;
 	int traced_fd; /* not mapped: a ring buffer of threads that another tracer has stopped */
+	int argument_fd; /* nor this: on arm64, an iterator that shows a thread's last system call; else -1 */
 	size_t runtime_size;
 	size_t arena_size;
 	ino_t runtime_inode;

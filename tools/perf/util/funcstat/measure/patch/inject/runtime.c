@@ -142,17 +142,30 @@ static void close_all(struct fst_syscalls *calls, const int opened[static NR_OPE
 		fst_syscall(calls, SYS_close, opened[nr]);
 }
 
+/* The runtime goes just below the libraries, and can be wider than an arm64 branch reaches. */
+static size_t room_for_blocks(const struct fst_patch_plan *plan)
+{
+	size_t room = 0;
+
+	for (size_t i = 0; FST_ARCH_NATIVE == FST_ARCH_ARM64 && i < plan->nr_files; i++)
+		room += fst_page__round_up(plan->files[i].block_size);
+	return room;
+}
+
 int fst_patched_process__map_runtime(struct fst_patched_process *process)
 {
 	size_t size =
 		FST_RUNTIME_OFFSET + process->payload->runtime_size + process->payload->arena_size;
-	int64_t base = fst_syscall(&process->calls, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-				   ANONYMOUS, -1);
+	size_t room = room_for_blocks(process->payload->plan);
+	int64_t base = fst_syscall(&process->calls, SYS_mmap, 0, size + room,
+				   PROT_READ | PROT_WRITE, ANONYMOUS, -1);
 	int opened[NR_OPENED] = { -1, -1, -1, -1, -1 }, err;
 
 	if (base < 0)
 		return (int)base;
-	err = pass_fds(process, base, opened) ?: map_all(process, base, opened + 2);
+	err = room ? status_of(fst_syscall(&process->calls, SYS_munmap, base + size, room)) : 0;
+	err = err ?: pass_fds(process, base, opened);
+	err = err ?: map_all(process, base, opened + 2);
 	close_all(&process->calls, opened);
 	err = err ?: fst_maps__add(&process->maps, base, size);
 	if (err)

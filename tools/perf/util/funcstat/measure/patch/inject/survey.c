@@ -191,8 +191,10 @@ static uint64_t room_in_file(const struct fst_patched_process *process,
 
 uint64_t fst_patched_process__find_stub(const struct fst_patched_process *process)
 {
-	if (process->runtime)
-		return process->runtime + offsetof(struct fst_runtime, stub);
+	uint64_t own = process->runtime + offsetof(struct fst_runtime, stub);
+
+	if (process->runtime && fst_syscalls__can_use(&process->tracee, own))
+		return own;
 	for (size_t i = 0; i < process->maps.nr; i++) {
 		const struct fst_mapping *first = &process->maps.items[i], *text;
 		uint64_t room;
@@ -201,7 +203,8 @@ uint64_t fst_patched_process__find_stub(const struct fst_patched_process *proces
 			continue;
 		room = room_in_file(process, first);
 		text = room ? fst_maps__find(&process->maps, room) : NULL;
-		if (text && text->is_executable && !text->is_shared && text->inode == first->inode)
+		if (text && text->is_executable && !text->is_shared &&
+		    text->inode == first->inode && fst_syscalls__can_use(&process->tracee, room))
 			return room;
 	}
 	return 0;

@@ -2,70 +2,12 @@
 #include "funcstat/measure/patch/inject/syscalls.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#define SYSCALL_SIZE 2
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define GET_RSEQ_CONFIGURATION 0x420f
 #define GET_SYSCALL_USER_DISPATCH_CONFIG 0x4211
-
-/* Where the stub's second system call ends, and where its data is. */
-#define STUB_MASK_CALL_END 32
-#define STUB_HOME 128
-#define STUB_MASK 136
-
-static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
-{
-	return (uint8_t *)memcpy(at, bytes, size) + size;
-}
-
-/* The registers with which the kernel would let the thread go on. */
-static struct user_regs_struct resumed(struct user_regs_struct regs)
-{
-	long long error = -(long long)regs.rax;
-
-	if ((long long)regs.orig_rax < 0)
-		return regs;
-	if (error == FST_ERESTARTSYS || error == FST_ERESTARTNOINTR || error == FST_ERESTARTNOHAND)
-		regs.rax = regs.orig_rax;
-	else if (error == FST_ERESTART_RESTARTBLOCK)
-		regs.rax = SYS_restart_syscall;
-	else
-		return regs;
-	regs.rip -= SYSCALL_SIZE;
-	return regs;
-}
-
-static void assemble_stub(uint8_t stub[static FST_STUB_SIZE], struct user_regs_struct home,
-			  uint64_t signal_mask)
-{
-	static const char calls[] = "\x0f\x05" /* syscall */
-				    "\xb8\x0e\0\0\0" /* mov $SYS_rt_sigprocmask, %eax */
-				    "\xbf\x02\0\0\0" /* mov $SIG_SETMASK, %edi */
-				    "\x48\x8d\x35\x75\0\0\0" /* lea STUB_MASK(%rip), %rsi */
-				    "\xba\0\0\0\0" /* mov $0, %edx */
-				    "\x41\xba\x08\0\0\0" /* mov $8, %r10d */
-				    "\x0f\x05"; /* syscall */
-	const struct {
-		const char *movabs;
-		uint64_t value;
-	} loads[] = {
-		{ "\x48\xb8", home.rax }, { "\x48\xb9", home.rcx }, { "\x48\xba", home.rdx },
-		{ "\x48\xbe", home.rsi }, { "\x48\xbf", home.rdi }, { "\x49\xb8", home.r8 },
-		{ "\x49\xb9", home.r9 },  { "\x49\xba", home.r10 }, { "\x49\xbb", home.r11 },
-	};
-	uint8_t *at = put(stub, calls, STUB_MASK_CALL_END);
-
-	_Static_assert(sizeof(calls) - 1 == STUB_MASK_CALL_END, "the offsets must follow the code");
-	for (size_t i = 0; i < sizeof(loads) / sizeof(*loads); i++)
-		at = put(put(at, loads[i].movabs, 2), &loads[i].value, sizeof(uint64_t));
-	put(at, "\xff\x25\0\0\0\0", 6); /* jmp *STUB_HOME(%rip) */
-	put(stub + STUB_HOME, &home.rip, sizeof(uint64_t));
-	put(stub + STUB_MASK, &signal_mask, sizeof(signal_mask));
-}
 
 /* The kernel must see the thread resume inside such a sequence, to abort it. */
 static bool is_in_restartable_sequence(const struct fst_tracee *tracee,
@@ -78,7 +20,7 @@ static bool is_in_restartable_sequence(const struct fst_tracee *tracee,
 		fst_tracee__read(tracee, configuration[0] + sizeof(uint64_t), &current,
 				 sizeof(current));
 	return current && !fst_tracee__read(tracee, current, sequence, sizeof(sequence)) &&
-	       thread->regs.rip - sequence[1] < sequence[2];
+	       thread->regs.FST_IP - sequence[1] < sequence[2];
 }
 
 /* Wine has system calls from unknown addresses turned into signals. */
@@ -90,13 +32,15 @@ static bool dispatches_syscalls(pid_t tid)
 	return configuration[0];
 }
 
-static struct fst_tracee_thread *choose_thread(struct fst_tracee *tracee)
+static struct fst_tracee_thread *choose_thread(struct fst_tracee *tracee, uint64_t stub)
 {
 	for (size_t i = tracee->nr_threads; i--;) {
 		struct fst_tracee_thread *thread = &tracee->threads[i];
 
 		/* io_uring's workers have no instruction pointer, and never leave the kernel. */
-		if (thread->tid && thread->regs.rip && !is_in_restartable_sequence(tracee, thread))
+		if (thread->tid && thread->regs.FST_IP && fst_stub__reaches(stub, thread) &&
+		    !is_in_restartable_sequence(tracee, thread) &&
+		    fst_tracee_thread__can_make_calls(thread))
 			return thread;
 	}
 	return NULL;
@@ -105,7 +49,8 @@ static struct fst_tracee_thread *choose_thread(struct fst_tracee *tracee)
 static bool is_allowed(const struct fst_syscalls *calls, long number, uint64_t end,
 		       const uint64_t args[static 6])
 {
-	struct seccomp_data data = { number, AUDIT_ARCH_X86_64, .instruction_pointer = end };
+	struct seccomp_data data = { number, fst_stub_calls.audit_arch,
+				     .instruction_pointer = end };
 
 	memcpy(data.args, args, sizeof(data.args));
 	return fst_filters__allow(&calls->filters, &data);
@@ -114,25 +59,18 @@ static bool is_allowed(const struct fst_syscalls *calls, long number, uint64_t e
 static int point_at_stub(struct fst_syscalls *calls, long number, const uint64_t args[static 6])
 {
 	struct user_regs_struct regs = calls->thread->regs;
-	const uint64_t mask_args[6] = { SIG_SETMASK, calls->stub + STUB_MASK,
+	const uint64_t mask_args[6] = { SIG_SETMASK, calls->stub + FST_STUB_MASK,
 					0,	     sizeof(uint64_t),
 					args[4],     args[5] };
 
-	if (!is_allowed(calls, number, calls->stub + SYSCALL_SIZE, args) ||
-	    !is_allowed(calls, SYS_rt_sigprocmask, calls->stub + STUB_MASK_CALL_END, mask_args)) {
+	if (!is_allowed(calls, number, calls->stub + fst_stub_calls.first_end, args) ||
+	    !is_allowed(calls, SYS_rt_sigprocmask, calls->stub + fst_stub_calls.second_end,
+			mask_args)) {
 		calls->was_filtered = true;
 		return -EACCES;
 	}
-	regs.rip = calls->stub;
-	regs.orig_rax = -1;
-	regs.rax = number;
-	regs.rdi = args[0];
-	regs.rsi = args[1];
-	regs.rdx = args[2];
-	regs.r10 = args[3];
-	regs.r8 = args[4];
-	regs.r9 = args[5];
-	return ptrace(PTRACE_SETREGS, calls->thread->tid, 0, &regs) ? -errno : 0;
+	fst_regs__set_call(&regs, calls->stub, number, args);
+	return fst_regs__write(calls->thread->tid, &regs);
 }
 
 static int set_signal_mask(pid_t tid, uint64_t mask)
@@ -143,8 +81,9 @@ static int set_signal_mask(pid_t tid, uint64_t mask)
 int fst_syscalls__begin(struct fst_syscalls *calls, struct fst_tracee *tracee, uint64_t stub,
 			bool trusts_own_filters)
 {
-	struct fst_tracee_thread *thread = choose_thread(tracee);
-	uint8_t code[FST_STUB_SIZE];
+	struct fst_tracee_thread *thread = choose_thread(tracee, stub);
+	uint8_t code[FST_STUB_SIZE] = {};
+	struct user_regs_struct home;
 	int err;
 
 	*calls = (struct fst_syscalls){ .tracee = tracee, .stub = stub };
@@ -153,9 +92,15 @@ int fst_syscalls__begin(struct fst_syscalls *calls, struct fst_tracee *tracee, u
 		return -EAGAIN;
 	if (dispatches_syscalls(thread->tid))
 		return -EACCES;
+	err = fst_tracee_thread__reveal_call(thread, tracee);
+	/* That may have taken it into a signal handler. */
+	if (err || !fst_stub__reaches(stub, thread))
+		return err ?: -EAGAIN;
 	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(calls->signal_mask), &calls->signal_mask))
 		return -errno;
-	assemble_stub(code, resumed(thread->regs), calls->signal_mask);
+	home = fst_tracee_thread__resumed(thread);
+	fst_stub__assemble(code, stub, &home);
+	memcpy(code + FST_STUB_MASK, &calls->signal_mask, sizeof(calls->signal_mask));
 	err = fst_filters__read(&calls->filters, thread->tid, trusts_own_filters);
 	calls->was_filtered = err == -EACCES;
 	err = err ?: fst_tracee__read(tracee, stub, calls->replaced, sizeof(code));
@@ -183,7 +128,7 @@ static int run_until(struct fst_syscalls *calls, int request, bool (*is_wanted)(
 
 static bool is_syscall_stop(int status)
 {
-	return status == SYSCALL_STOP;
+	return status == FST_SYSCALL_STOP;
 }
 
 static bool is_event_stop(int status)
@@ -202,10 +147,42 @@ int64_t fst_syscalls__make(struct fst_syscalls *calls, long number, const uint64
 	err = set_signal_mask(calls->thread->tid, ~0ULL);
 	err = err ?: run_until(calls, PTRACE_SYSCALL, is_syscall_stop);
 	err = err ?: run_until(calls, PTRACE_SYSCALL, is_syscall_stop);
-	if (!err && ptrace(PTRACE_GETREGS, calls->thread->tid, 0, &regs))
-		err = -errno;
+	err = err ?: fst_regs__read(calls->thread->tid, &regs);
 	calls->is_lost = err;
-	return err ?: (int64_t)regs.rax;
+	return err ?: (int64_t)regs.FST_RESULT;
+}
+
+/*
+ * arm64 restarts a call only from its exit, and with the first argument of the last call that was
+ * made. With no set of signals, this one ignores that.
+ */
+static bool replay_first_argument(struct fst_syscalls *calls)
+{
+	uint64_t argument = calls->thread->first_argument;
+
+	/* The kernel would take it for a code of its own, in the register that has the result. */
+	if ((int)argument <= -FST_ERESTARTSYS && (int)argument >= -FST_ERESTART_RESTARTBLOCK)
+		return false;
+	return !fst_syscall(calls, SYS_rt_sigprocmask, argument, 0, 0, sizeof(uint64_t));
+}
+
+/* Back to the kind of stop after which the kernel restarts a system call. */
+static int bring_home(struct fst_syscalls *calls)
+{
+	struct fst_tracee_thread *thread = calls->thread;
+	bool stays = thread->is_restarting && replay_first_argument(calls);
+	int err = calls->is_lost			      ? -ESRCH :
+		  ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) ? -errno :
+								0;
+
+	if (!err && !stays) {
+		err = run_until(calls, PTRACE_CONT, is_event_stop);
+		if (thread->is_restarting)
+			thread->regs = fst_tracee_thread__resumed(thread);
+		thread->is_restarting = false;
+	}
+	err = err ?: set_signal_mask(thread->tid, calls->signal_mask);
+	return err ?: fst_regs__write(thread->tid, &thread->regs);
 }
 
 int fst_syscalls__end(struct fst_syscalls *calls)
@@ -214,19 +191,22 @@ int fst_syscalls__end(struct fst_syscalls *calls)
 	struct user_regs_struct regs;
 	int err = calls->is_lost ? -ESRCH : 0;
 
+	if (thread && !err)
+		err = fst_regs__read(thread->tid, &regs);
+	if (thread && !err && regs.FST_IP != thread->regs.FST_IP)
+		err = bring_home(calls);
 	fst_filters__exit(&calls->filters);
 	if (!thread)
 		return 0;
-	if (!err && ptrace(PTRACE_GETREGS, thread->tid, 0, &regs))
-		err = -errno;
-	if (!err && regs.rip != thread->regs.rip) {
-		/* Back to the kind of stop after which the kernel restarts a system call. */
-		err = ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) ? -errno : 0;
-		err = err ?: run_until(calls, PTRACE_CONT, is_event_stop);
-		err = err ?: set_signal_mask(thread->tid, calls->signal_mask);
-		if (!err && ptrace(PTRACE_SETREGS, thread->tid, 0, &thread->regs))
-			err = -errno;
-	}
 	calls->thread = NULL;
 	return err ?: fst_tracee__write(calls->tracee, calls->stub, calls->replaced, FST_STUB_SIZE);
+}
+
+bool fst_syscalls__can_use(const struct fst_tracee *tracee, uint64_t stub)
+{
+	for (size_t i = 0; i < tracee->nr_threads; i++) {
+		if (fst_stub__reaches(stub, &tracee->threads[i]))
+			return true;
+	}
+	return false;
 }

@@ -8,8 +8,8 @@
 #define FST_MEASURE_PATCH_SYSCALLS_H
 
 #include "funcstat/measure/patch/inject/filters.h"
+#include "funcstat/measure/patch/inject/stub.h"
 #include "funcstat/measure/patch/inject/tracee.h"
-#include "runtime.h"
 
 struct fst_syscalls {
 	struct fst_tracee *tracee;
@@ -22,6 +22,8 @@ struct fst_syscalls {
 	bool is_lost; /* the thread is somewhere in the stub, which must stay */
 };
 
+/* Whether some thread could find its way home from a stub there. */
+bool fst_syscalls__can_use(const struct fst_tracee *tracee, uint64_t stub);
 /*
  * `stub` is executable memory that the process does not use. With `trusts_own_filters`, seccomp
  * filters are taken to be perf's own if there are as many. -EACCES if the calls could harm it.

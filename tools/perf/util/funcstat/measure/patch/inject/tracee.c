@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/ucontext.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,10 +12,6 @@
 #include "funcstat/base/proc.h"
 
 #define LONE_THREAD_WAITS 8
-#define USER_CS 0x33
-#define USER_SS 0x2b
-#define MOST_STACK_BYTES (64 << 20)
-#define MOST_STACKS 4
 
 /* The descriptor stays with the address space, which an exec replaces. */
 static int open_memory(struct fst_tracee *tracee)
@@ -35,9 +29,9 @@ int fst_tracee__open(struct fst_tracee *tracee, pid_t tid, uint64_t longest_wait
 {
 	struct fst_task_status status;
 
-	*tracee = (struct fst_tracee){ .tid = tid,
-				       .memory_fd = -1,
-				       .longest_wait_ns = longest_wait_ns };
+	*tracee = (struct fst_tracee){
+		.tid = tid, .memory_fd = -1, .argument_fd = -1, .longest_wait_ns = longest_wait_ns
+	};
 	if (fst_proc__task_status(tid, &status))
 		return -ESRCH;
 	tracee->pid = status.process;
@@ -61,7 +55,7 @@ bool fst_tracee__has_thread(const struct fst_tracee *tracee, pid_t tid)
 bool fst_tracee__is_at(const struct fst_tracee *tracee, uint64_t start, uint64_t end)
 {
 	for (size_t i = 0; i < tracee->nr_threads; i++) {
-		if (tracee->threads[i].regs.rip >= start && tracee->threads[i].regs.rip < end)
+		if (tracee->threads[i].regs.FST_IP >= start && tracee->threads[i].regs.FST_IP < end)
 			return true;
 	}
 	return false;
@@ -77,8 +71,9 @@ static int seize_thread(struct fst_tracee *tracee, pid_t tid)
 		return -ENOMEM;
 	/* Without this option, a stop at a system call would outlive its tracer as a SIGTRAP. */
 	if (!ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD)) {
+		*thread = (struct fst_tracee_thread){ .tid = tid };
+		fst_tracee_thread__note_wait(thread);
 		ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-		thread->tid = tid;
 		return 0;
 	}
 	err = -errno;
@@ -116,34 +111,11 @@ int fst_tracee__wait(struct fst_tracee *tracee, pid_t *tid, int resume_request)
 	return -ETIMEDOUT;
 }
 
-/* These fail with EINTR at any stop, though they have done nothing and could be made again. */
-static bool is_interrupted_needlessly(const struct user_regs_struct *regs)
-{
-	static const unsigned long long calls[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_io_uring_enter,
-		SYS_read,	SYS_readv,	 SYS_recvfrom,	   SYS_recvmsg,
-		SYS_recvmmsg,	SYS_write,	 SYS_writev,	   SYS_sendto,
-		SYS_sendmsg,	SYS_sendmmsg,	 SYS_accept,	   SYS_accept4,
-		SYS_connect,	SYS_sendfile,	 SYS_splice,
-	};
-
-	return (long long)regs->rax == -EINTR &&
-	       fst_array__contains(calls, FST_ARRAY_SIZE(calls), regs->orig_rax);
-}
-
-static int take_stop(struct fst_tracee_thread *thread)
+static int take_stop(const struct fst_tracee *tracee, struct fst_tracee_thread *thread)
 {
 	thread->is_stopped = true;
-	if (ptrace(PTRACE_GETREGS, thread->tid, 0, &thread->regs))
-		return -errno;
-	if (thread->regs.cs != USER_CS)
-		return -ENOEXEC;
-	if (!is_interrupted_needlessly(&thread->regs))
-		return 0;
-	/* With this code, a signal handler that runs first still brings the EINTR. */
-	thread->regs.rax = -FST_ERESTARTNOHAND;
-	return ptrace(PTRACE_SETREGS, thread->tid, 0, &thread->regs) ? -errno : 0;
+	return fst_regs__read(thread->tid, &thread->regs) ?:
+		       fst_tracee_thread__mend_wait(thread, tracee);
 }
 
 static int wait_for_all(struct fst_tracee *tracee)
@@ -166,7 +138,7 @@ static int wait_for_all(struct fst_tracee *tracee)
 		if (status < 0)
 			*thread = (struct fst_tracee_thread){};
 		else
-			err = take_stop(thread) ?: err;
+			err = take_stop(tracee, thread) ?: err;
 	}
 	return err;
 }
@@ -210,28 +182,19 @@ int fst_tracee__stop(struct fst_tracee *tracee)
 static int observe_thread(struct fst_tracee *tracee, pid_t tid)
 {
 	struct fst_tracee_thread thread = { .tid = tid };
-	char text[FST_PROC_VALUE_SIZE], state = 'X', *last;
-	ssize_t length;
-	int fd;
+	char text[FST_PROC_VALUE_SIZE], state = 'X';
+	uint64_t words[FST_PROC_SYSCALL_WORDS];
+	int nr;
 
 	if (fst_proc__status(tid, "State", text))
 		state = text[strspn(text, " \t")];
 	if (state != 't')
 		return state == 'Z' || state == 'X' ? 0 : -EAGAIN;
-	snprintf(text, sizeof(text), "/proc/%d/syscall", tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	length = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	text[length > 0 ? length : 0] = '\0';
-	/* "running", or numbers that end with these two. */
-	last = strrchr(text, ' ');
-	if (!last)
-		return -EAGAIN;
-	thread.regs.rip = strtoull(last, NULL, 0);
-	*last = '\0';
-	thread.regs.rsp = strtoull(strrchr(text, ' ') ?: last, NULL, 0);
+	nr = fst_proc__syscall(tid, words);
+	if (nr < 2)
+		return nr < 0 ? nr : -EAGAIN;
+	thread.regs.FST_SP = words[nr - 2];
+	thread.regs.FST_IP = words[nr - 1];
 	return fst_array__add(tracee->threads, tracee->nr_threads, thread);
 }
 
@@ -269,74 +232,4 @@ int fst_tracee__write(const struct fst_tracee *tracee, uint64_t address, const v
 		      size_t size)
 {
 	return pwrite(tracee->memory_fd, bytes, size, (off_t)address) == (ssize_t)size ? 0 : -EIO;
-}
-
-struct mover {
-	const struct fst_tracee *tracee;
-	const struct fst_maps *maps;
-	uint64_t (*move)(uint64_t ip, const void *data);
-	const void *data;
-};
-
-/* The kernel saves cs, gs, fs and ss in one word of a signal frame. */
-static bool is_saved_segments(uint64_t word)
-{
-	return word == (USER_CS | (uint64_t)USER_SS << 48);
-}
-
-/* Looks from the stack pointer to the end of its mapping. *sp becomes that of another stack, or 0. */
-static int move_signal_frames(const struct mover *mover, uint64_t *sp)
-{
-	const struct fst_mapping *map = fst_maps__find(mover->maps, *sp);
-	uint64_t start = *sp & -sizeof(uint64_t), size = map ? map->end - start : 0, *words;
-	ssize_t length;
-	int err = 0;
-
-	*sp = 0;
-	/* A stack that was allocated from a large heap cannot be that deep. */
-	size = size < MOST_STACK_BYTES ? size : MOST_STACK_BYTES;
-	words = malloc(size ?: 1);
-	if (!words)
-		return -ENOMEM;
-	/* A guard page within the mapping ends the stack too. */
-	length = pread(mover->tracee->memory_fd, words, size, (off_t)start);
-	size = length > 0 ? length : 0;
-	for (size_t i = REG_CSGSFS; !err && i < size / sizeof(*words); i++) {
-		const uint64_t *saved = &words[i - REG_CSGSFS];
-		uint64_t ip;
-
-		if (!is_saved_segments(words[i]))
-			continue;
-		ip = mover->move(saved[REG_RIP], mover->data);
-		if (ip != saved[REG_RIP])
-			err = fst_tracee__write(mover->tracee,
-						start + (&saved[REG_RIP] - words) * sizeof(ip), &ip,
-						sizeof(ip));
-		if (!*sp && saved[REG_RSP] - start >= size)
-			*sp = saved[REG_RSP];
-	}
-	free(words);
-	return err;
-}
-
-int fst_tracee__move_threads(struct fst_tracee *tracee, const struct fst_maps *maps,
-			     uint64_t (*move)(uint64_t ip, const void *data), const void *data)
-{
-	struct mover mover = { tracee, maps, move, data };
-	int err = 0;
-
-	for (size_t i = 0; !err && i < tracee->nr_threads; i++) {
-		struct fst_tracee_thread *thread = &tracee->threads[i];
-		uint64_t ip = move(thread->regs.rip, data), sp = thread->regs.rsp;
-
-		if (!thread->tid)
-			continue;
-		if (ip != thread->regs.rip && thread->is_stopped) {
-			thread->regs.rip = ip;
-			err = ptrace(PTRACE_SETREGS, thread->tid, 0, &thread->regs) ? -errno : 0;
-		}
-		for (int stack = 0; !err && sp && stack < MOST_STACKS; stack++)
-			err = move_signal_frames(&mover, &sp);
-	}
-	return err;
 }

@@ -6,23 +6,14 @@
 #ifndef FST_MEASURE_PATCH_TRACEE_H
 #define FST_MEASURE_PATCH_TRACEE_H
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/user.h>
-
 #include "funcstat/measure/patch/inject/maps.h"
-
-struct fst_tracee_thread {
-	pid_t tid; /* 0 once it has ended */
-	bool is_stopped; /* by us */
-	struct user_regs_struct regs; /* only rip and rsp, if it is observed */
-};
+#include "funcstat/measure/patch/inject/thread.h"
 
 struct fst_tracee {
 	pid_t tid; /* a thread that is alive, for /proc */
 	pid_t pid;
 	int memory_fd;
+	int argument_fd; /* as in struct fst_payload; borrowed */
 	struct fst_tracee_thread *threads;
 	size_t nr_threads;
 	uint64_t longest_wait_ns; /* a signal must interrupt a wait now and then */
@@ -47,15 +38,5 @@ int fst_tracee__write(const struct fst_tracee *tracee, uint64_t address, const v
 		      size_t size);
 /* Waits for a thread's next stop of our own making, passing its signals on. Returns si_status. */
 int fst_tracee__wait(struct fst_tracee *tracee, pid_t *tid, int resume_request);
-
-/* Replaces each instruction pointer, in signal frames and in threads that we stopped, by move()'s answer. */
-int fst_tracee__move_threads(struct fst_tracee *tracee, const struct fst_maps *maps,
-			     uint64_t (*move)(uint64_t ip, const void *data), const void *data);
-
-/* The kernel's own codes for a system call that it will make again. */
-#define FST_ERESTARTSYS 512
-#define FST_ERESTARTNOINTR 513
-#define FST_ERESTARTNOHAND 514
-#define FST_ERESTART_RESTARTBLOCK 516
 
 #endif
