@@ -73,6 +73,92 @@ def test_a_stripped_cgo_program_of_go_1_26(machine, tmp_path):
     assert calls_by_name(report) == {"main.walk": 20, "main.handle": 60}
 
 
+@pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])
+def test_the_system_stack_works_for_its_goroutine(machine, tmp_path, go):
+    program = build_go(machine, tmp_path, "systems.go", go)
+    report = machine.stat(f"{FAULTS} -f main.survey,runtime.readmemstats_m {program}")
+    assert calls_by_name(report) == {"main.survey": 40, "runtime.readmemstats_m": 40}
+    assert (report.total("calls-lost"), report.total("calls-unwound")) == (0, 0)
+    assert 200 <= report["main.survey"].value("page-faults") < 300
+
+
+@pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])
+def test_c_that_calls_back_into_go(machine, tmp_path, go):
+    program = build_go(machine, tmp_path, "callbacks.go", go)
+    # Calls, those of them that are unwound, and page faults.
+    expected = {
+        "call": {"main.walk": (20, 0, 180), "visit": (20, 0, 160), "main.handle": (60, 0, 120)},
+        "panic": {"main.walk": (20, 0, 40), "visit": (20, 20, 40), "main.handle": (20, 20, 20)},
+        "thread": {"visit": (20, 0, 160), "main.handle": (60, 0, 120)},
+    }
+    for mode, functions in expected.items():
+        report = machine.stat(f"{FAULTS} -f main.walk,visit,main.handle,leaf {program} {mode}")
+        assert (report.total("calls-lost"), report.total("calls-unfinished")) == (0, 0)
+        for name, (calls, unwound, faults) in functions.items():
+            block = report[name]
+            assert (block.calls, block.value("calls-unwound")) == (calls, unwound), mode
+            assert block["page-faults"]["p50"] == faults / calls, mode
+
+
+def build_fibers(machine, way):
+    libs = "-l:libboost_context.so.1.74.0" if way == "BOOST" else ""
+    return machine.build("fibers.c", flags=f"-O2 -U_FORTIFY_SOURCE -D{way}", libs=libs)
+
+
+def test_boost_context_is_followed(machine):
+    report = machine.stat(f"{FAULTS} -f in_fiber,in_main {build_fibers(machine, 'BOOST')}")
+    for name, faults in (("in_fiber", 90), ("in_main", 300)):
+        block = report[name]
+        assert (block.calls, block.value("calls-unwound"), block.value("calls-lost")) == (30, 0, 0)
+        assert faults <= block.value("page-faults") <= faults + 4
+    assert not re.search("too high|too low", report.text)
+
+
+@pytest.mark.parametrize("function", ["in_fiber", "in_main"])
+def test_coroutines_on_siglongjmp_get_a_true_warning(machine, function):
+    (block,) = machine.stat(f"{FAULTS} -f {function} {build_fibers(machine, 'SIGJMP')}").blocks
+    assert block.calls == 30
+    assert any(re.match("30 calls spanned a stack switch.*too low", w) for w in block.warnings)
+
+
+@with_both_engines
+@pytest.mark.needs("x86")
+def test_a_programs_own_stack_switch_is_named(machine):
+    (block,) = machine.stat(f"{FAULTS} -f in_main {build_fibers(machine, 'OWN')}").blocks
+    assert block.calls == 30
+    assert any("may be too high: switch_stacks jumps" in warning for warning in block.warnings)
+
+
+ESCAPE = """
+#include "workload.h"
+static void *way_out[5];
+NOINLINE void escape(void) { __builtin_longjmp(way_out, 1); }
+void (*volatile hidden_escape)(void) = escape;
+NOINLINE void direct(void) { take_page_faults(1); escape(); BARRIER(); }
+NOINLINE void indirect(void) { take_page_faults(1); hidden_escape(); BARRIER(); }
+NOINLINE void innocent(int n) { volatile char room[n]; room[0] = 1; take_page_faults(room[0]); }
+int main(int argc, char **argv)
+{
+	innocent(argc);
+	if (!__builtin_setjmp(way_out))
+		argc > 1 ? direct() : indirect();
+	take_page_faults(50);
+	exit(0);
+}
+"""
+
+
+@with_both_engines
+def test_a_call_left_by_an_unseen_jump_may_be_too_high(machine):
+    program = machine.build("escape.c", text=ESCAPE)
+    report = machine.stat(f"{FAULTS} -f direct,innocent {program} direct")
+    assert any("may be too high: escape jumps" in text for text in report["direct"].warnings)
+    assert (report["innocent"].calls, report["innocent"].warnings) == (1, [])
+    (block,) = machine.stat(f"{FAULTS} -f indirect {program}").blocks
+    assert (block.calls, block.value("calls-unfinished")) == (1, 1)
+    assert "may be too high" in notes(block)
+
+
 @with_both_engines
 @pytest.mark.parametrize("has_symbols", [True, False])
 def test_a_function_names_its_openmp_regions(machine, tmp_path, has_symbols):

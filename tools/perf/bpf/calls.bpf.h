@@ -171,6 +171,7 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	record->block = block;
 	record->missed_switches = thread->stack.missed_switches;
 	record->cpu = bpf_get_smp_processor_id();
+	record->is_mixed = false;
 
 	record->doubt = (struct fst_doubt){};
 	if (!config.self || !paused)

@@ -59,6 +59,8 @@ struct fst_config {
 	__u8 in_user_code; /* there are user probes */
 	__u8 has_tail_groups;
 	__u8 has_gates;
+	__u8 has_go; /* there are sites with FST_SITE_GO */
+	__u8 has_leaps; /* and others with FST_SITE_LEAVES */
 	__u8 counts_entries; /* there are sites with FST_ROLE_COUNT */
 	__u8 inherit; /* new threads and children of targets are targets */
 	__u8 never; /* always 0; see use_task_stack() */

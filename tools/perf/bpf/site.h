@@ -54,6 +54,8 @@ enum fst_site_flag {
 	FST_SITE_TAIL_CYCLE = 1 << 8,
 	/* LAND: the stack is done with, so all its calls were unwound. */
 	FST_SITE_ENDS_STACK = 1 << 9,
+	/* Otherwise: in Go, the scheduler takes the thread; elsewhere, a longjmp sets out. */
+	FST_SITE_LEAVES = FST_SITE_ENDS_STACK,
 	/* ENTER, COUNT: the function's calls are the hooks' to count, unless the thread is unpatched. */
 	FST_SITE_PATCHED = 1 << 10,
 	/* GATE: it follows the loader's mmap, and matters only if that mapped a file's code. */

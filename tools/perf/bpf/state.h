@@ -143,6 +143,7 @@ struct thread {
 	__u64 frozen_exec_start; /* see current_exec_start() */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
+	__u64 leap_from; /* the frame address of a longjmp that has yet to land, or 0 */
 	__u64 read_at; /* when the clock was last read */
 	__u64 read_gap; /* since the reading before that */
 	__u64 highest_entry[ENTRY_SLOTS]; /* frame addresses at FST_ROLE_COUNT, by context */
@@ -169,7 +170,8 @@ struct record {
 	__u32 depth; /* calls of the context that are open; 0 between calls */
 	__u32 block;
 	__u32 missed_switches;
-	__u32 cpu;
+	__u16 cpu;
+	__u16 is_mixed; /* it is in FST_CALLS_MIXED */
 	struct fst_call_start start;
 	struct fst_doubt doubt;
 	struct reading spent[];

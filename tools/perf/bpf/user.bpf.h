@@ -3,45 +3,8 @@
 #ifndef FST_USER_BPF_H
 #define FST_USER_BPF_H
 
+#include "goroutines.bpf.h"
 #include "guard.bpf.h"
-
-/* Of stack.hi in Go's runtime.g, which compiled code relies on too. */
-#define GO_STACK_TOP_OFFSET 8
-
-/* Places a signal stack below all others, since a handler runs inside what it interrupted. */
-static __always_inline __u64 frame_address(struct thread *thread, struct task_struct *task,
-					   __u64 address)
-{
-	/* Remembered, because SS_AUTODISARM clears it while a handler runs. */
-	if (task->sas_ss_size) {
-		thread->signal_stack = task->sas_ss_sp;
-		thread->signal_stack_size = task->sas_ss_size;
-	}
-	if (address - thread->signal_stack - 1 < thread->signal_stack_size)
-		return address - thread->signal_stack;
-	return address;
-}
-
-/* Takes up the goroutine's stack, and makes the address relative to its top, since Go moves it. */
-VERIFIED_ONCE follow_goroutine(struct thread *thread, __u64 goroutine, __u64 *address)
-{
-	struct fst_place place = { .process = current_process(), .address = goroutine };
-	__u64 top;
-
-	if (!thread || !address)
-		return -1;
-	if (bpf_probe_read_user(&top, sizeof(top), (void *)goroutine + GO_STACK_TOP_OFFSET))
-		return -1;
-	*address -= top + 1;
-
-	if (thread->stack.goroutine != goroutine) {
-		if (thread->stack.goroutine)
-			stack_suspend(thread, thread->stack.goroutine);
-		stack_resume(thread, &place);
-		thread->stack.goroutine = goroutine;
-	}
-	return 0;
-}
 
 static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)
 {
@@ -120,6 +83,37 @@ VERIFIED_ONCE site_exit(struct thread *thread, struct fst_site *site, __u64 addr
 	return 0;
 }
 
+static long mark_mixed(__u32 nth, struct thread **thread)
+{
+	struct lane *lane = lane_of(*thread, USER_LANE);
+	struct frame *frame = &lane->ring[(lane->depth - 1 - nth) % RING_FRAMES];
+	struct record *record;
+
+	if (nth >= lane->depth - lane->spilled)
+		return 1;
+	record =
+		frame->flags & FRAME_HIDDEN ? NULL : find_record(&(*thread)->stack, frame->context);
+	if (record && !record->is_mixed) {
+		record->is_mixed = true;
+		tally(record->block, FST_CALLS_MIXED, 1);
+	}
+	return 0;
+}
+
+/*
+ * A longjmp to a lower address is to another stack, whose work the open calls are now charged. One
+ * to a higher stack looks like any other, and shows itself when the calls that it ended return.
+ */
+VERIFIED_ONCE check_leap(struct thread *thread, __u64 address)
+{
+	if (!thread)
+		return 0;
+	if (address < thread->leap_from)
+		bpf_loop(RING_FRAMES, mark_mixed, &thread, 0);
+	thread->leap_from = 0;
+	return 0;
+}
+
 VERIFIED_ONCE site_land(struct thread *thread, __u32 roles, __u64 address)
 {
 	struct fst_place place = { .process = current_process(), .address = address };
@@ -150,6 +144,12 @@ static __always_inline void charge_first_step(struct thread *thread, struct task
 static __always_inline void site_hit(struct thread *thread, struct fst_site *site, __u32 roles,
 				     __u64 address)
 {
+	if (config.has_leaps && !(site->flags & FST_SITE_GO)) {
+		if (roles & FST_ROLE_LAND)
+			check_leap(thread, address);
+		else if (site->flags & FST_SITE_LEAVES)
+			thread->leap_from = address;
+	}
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
 		site_land(thread, roles, site->flags & FST_SITE_ENDS_STACK ? ALL_FRAMES : address);
 	add_triggers(thread, site->triggers);
@@ -227,8 +227,8 @@ int on_uprobe(struct user_registers *regs)
 	address = regs->sp + site->frame_offset;
 	if (!(site->flags & FST_SITE_GO))
 		address = frame_address(thread, task, address);
-	if ((site->flags & FST_SITE_GO) &&
-	    follow_goroutine(thread, regs->GOROUTINE_REGISTER, &address))
+	if (config.has_go && (site->flags & FST_SITE_GO) &&
+	    follow_goroutine(thread, site, regs->GOROUTINE_REGISTER, &address))
 		miss(FST_MISS_UNREADABLE);
 	else
 		site_hit(thread, site, roles, address);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "funcstat/analyse/runs.h"
 
@@ -23,8 +24,8 @@ static const char *const tally_warnings[FST_NR_TALLIES] = {
 		"counts could not be kept out",
 	[FST_CALLS_CUT] = "ended at a tail call that could not be followed, so the cost of its "
 			  "callee is missing; measure that callee, or a caller",
-	[FST_CALLS_MIXED] = "spanned a stack switch of an unknown kind, so the costs are mixed "
-			    "with those of other coroutines; the call counts are right",
+	[FST_CALLS_MIXED] =
+		"spanned a stack switch that is not followed, so the costs are mixed with other coroutines' and too high, or are cut short and too low; the call counts are right",
 };
 
 static const char *plural(uint64_t count)
@@ -39,12 +40,20 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 	int err = 0;
 
 	for (size_t i = 0; !err && i < FST_NR_TALLIES; i++) {
-		if (tallies[i] && tally_warnings[i])
-			err = fst_strings__add(&block->warnings, "%" PRIu64 " call%s%s %s",
-					       tallies[i], plural(tallies[i]),
-					       analysis->nr_runs > 1 ? " in all runs" : "",
-					       tally_warnings[i]);
+		/* A call that switches both up and down is tallied twice. */
+		uint64_t calls =
+			i == FST_CALLS_MIXED ? MIN(tallies[i], tallies[FST_CALLS]) : tallies[i];
+
+		if (calls && tally_warnings[i])
+			err = fst_strings__add(
+				&block->warnings, "%" PRIu64 " call%s%s %s", calls, plural(calls),
+				analysis->nr_runs > 1 ? " in all runs" : "", tally_warnings[i]);
 	}
+	if (!err && tallies[FST_CALLS_UNFINISHED] && !block->is_pair &&
+	    (block->kinds & (1 << FST_KIND_PATCH | 1 << FST_KIND_UPROBE)))
+		err = fst_strings__add(
+			&block->notes,
+			"an unfinished call is charged to the end; its cost may be too high if a jump that is not seen had left it");
 	if (!err && block_runs->id.overflow)
 		err = fst_strings__add(&block->warnings,
 				       "there were too many keys or threads for a block each, so "

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finds longjmp, the unwinder, swapcontext and Go's switches of goroutine in the target's files. */
+/* Finds longjmp, the unwinder, and the switches of coroutine and goroutine in the target's files. */
 #include "funcstat/plan/nonlocal-exits.h"
 
 #include "funcstat/base/array.h"
@@ -7,27 +7,31 @@
 #include "funcstat/plan/shape.h"
 
 #define MAX_CALL_NESTING 2
+#define FIBER_SWITCH "jump_fcontext" /* boost.context's */
 
 static const struct known_function {
 	const char *name;
 	enum fst_nonlocal_kind landing;
 	bool delegates; /* the landing is in a function that it calls, which may have no symbol */
+	bool suspends; /* it saves the stack that it leaves */
 } known_functions[] = {
-	{ "longjmp", FST_NONLOCAL_UNWIND, true },
-	{ "_longjmp", FST_NONLOCAL_UNWIND, true },
-	{ "siglongjmp", FST_NONLOCAL_UNWIND, true },
-	{ "__longjmp_chk", FST_NONLOCAL_UNWIND, true },
-	{ "__longjmp", FST_NONLOCAL_UNWIND, false },
-	{ "__longjmp_cancel", FST_NONLOCAL_UNWIND, false },
-	{ "_Unwind_RaiseException", FST_NONLOCAL_UNWIND, false },
-	{ "_Unwind_Resume", FST_NONLOCAL_UNWIND, false },
-	{ "_Unwind_Resume_or_Rethrow", FST_NONLOCAL_UNWIND, false },
-	{ "_Unwind_ForcedUnwind", FST_NONLOCAL_UNWIND, false },
-	{ "__libunwind_Registers_x86_64_jumpto", FST_NONLOCAL_UNWIND, false },
-	{ "__libunwind_Registers_arm64_jumpto", FST_NONLOCAL_UNWIND, false },
-	{ "_Ux86_64_setcontext", FST_NONLOCAL_UNWIND, false },
-	{ "swapcontext", FST_NONLOCAL_RESUME, false },
-	{ "setcontext", FST_NONLOCAL_RESUME_AND_RETURN, false },
+	{ "longjmp", FST_NONLOCAL_UNWIND, .delegates = true },
+	{ "_longjmp", FST_NONLOCAL_UNWIND, .delegates = true },
+	{ "siglongjmp", FST_NONLOCAL_UNWIND, .delegates = true },
+	{ "__longjmp_chk", FST_NONLOCAL_UNWIND, .delegates = true },
+	{ "__longjmp", .landing = FST_NONLOCAL_UNWIND },
+	{ "__longjmp_cancel", .landing = FST_NONLOCAL_UNWIND },
+	{ "_Unwind_RaiseException", .landing = FST_NONLOCAL_UNWIND },
+	{ "_Unwind_Resume", .landing = FST_NONLOCAL_UNWIND },
+	{ "_Unwind_Resume_or_Rethrow", .landing = FST_NONLOCAL_UNWIND },
+	{ "_Unwind_ForcedUnwind", .landing = FST_NONLOCAL_UNWIND },
+	{ "__libunwind_Registers_x86_64_jumpto", .landing = FST_NONLOCAL_UNWIND },
+	{ "__libunwind_Registers_arm64_jumpto", .landing = FST_NONLOCAL_UNWIND },
+	{ "_Ux86_64_setcontext", .landing = FST_NONLOCAL_UNWIND },
+	{ "swapcontext", FST_NONLOCAL_RESUME, .suspends = true },
+	{ "setcontext", .landing = FST_NONLOCAL_RESUME_AND_RETURN },
+	{ FIBER_SWITCH, FST_NONLOCAL_RESUME_AND_RETURN, .suspends = true },
+	{ "ontop_fcontext", FST_NONLOCAL_RESUME_IN_CALL, .suspends = true },
 };
 
 /*
@@ -100,10 +104,42 @@ static int add_landings(struct fst_plan *plan, enum fst_nonlocal_kind kind,
 	return nr;
 }
 
+static bool has_symbol(struct fst_object *object, const char *name)
+{
+	struct fst_range range;
+
+	return object->index->symbols.loaded && !fst_object__find_symbol(object, name, &range);
+}
+
+/* The two ways in which coroutines that switch by longjmp get their stacks. */
+static bool makes_stacks(struct fst_object *object)
+{
+	static const char *const names[] = { "makecontext", "sigaltstack" };
+	bool is_static = !object->index->dynamic.nr_needed && fst_object__is_executable(object);
+
+	return fst_array__find_in(name, names,
+				  is_static ? has_symbol(object, *name) :
+					      fst_dynamic__find(object, *name, false) != 0);
+}
+
+static bool may_have_coroutines(const struct fst_images *images)
+{
+	struct fst_object *object;
+
+	for (size_t i = 0; (object = fst_resolver__object(images->resolver, i)); i++) {
+		if (makes_stacks(object))
+			return true;
+	}
+	return fst_array__find(it, images->with_native_calls.items, images->with_native_calls.nr,
+			       makes_stacks((*it)->object));
+}
+
 static int search_callees(struct fst_plan *plan, struct fst_routine *routine, int nesting)
 {
 	int found = add_landings(plan, FST_NONLOCAL_UNWIND, routine);
 
+	if (found > 0 && may_have_coroutines(plan->images))
+		return add_entry(plan, FST_NONLOCAL_LEAP, routine) ?: found;
 	if (found || nesting == MAX_CALL_NESTING)
 		return found;
 	fst_routine__for_each(routine, at) {
@@ -137,7 +173,8 @@ static int search_by_name(struct fst_plan *plan, struct fst_image *image,
 	if (found < 0)
 		return found;
 	fst_debug("%s in %s: %d landing probes", known->name, image->object->name, found);
-	if (known->landing == FST_NONLOCAL_RESUME)
+	plan->has_fibers |= found && !strcmp(known->name, FIBER_SWITCH);
+	if (found && known->suspends)
 		return add_entry(plan, FST_NONLOCAL_SUSPEND, routine) ?: found;
 	return found;
 }
@@ -180,6 +217,8 @@ static bool may_have_landings(struct fst_image *image)
 	struct fst_object *object = image->object;
 
 	if (image->is_static || fst_array__find_in(it, known_functions, exports(object, it->name)))
+		return true;
+	if (has_symbol(object, FIBER_SWITCH))
 		return true;
 	return fst_elf__section(object->elf, ".gcc_except_table", NULL) &&
 	       !fst_dynamic__find(object, "_Unwind_Resume", false);

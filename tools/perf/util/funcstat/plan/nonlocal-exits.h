@@ -10,10 +10,12 @@ enum fst_nonlocal_kind {
 	/* A landing: the last jump of a routine that has loaded another stack pointer. */
 	FST_NONLOCAL_UNWIND, /* of longjmp or the unwinder: the calls below it have ended */
 	FST_NONLOCAL_RESUME, /* of swapcontext */
-	FST_NONLOCAL_RESUME_AND_RETURN, /* of setcontext: the swapcontext that saved it returns */
+	FST_NONLOCAL_RESUME_IN_CALL, /* of ontop_fcontext: to a function that returns in its place */
+	FST_NONLOCAL_RESUME_AND_RETURN, /* of setcontext and jump_fcontext: what saved it returns */
 	FST_NONLOCAL_GO_RESUME, /* of gogo */
 	/* The entry of a routine. */
-	FST_NONLOCAL_SUSPEND, /* swapcontext */
+	FST_NONLOCAL_SUSPEND, /* swapcontext and its like */
+	FST_NONLOCAL_LEAP, /* the part of longjmp that lands, if the program may have coroutines */
 	FST_NONLOCAL_GO_PREEMPT, /* the scheduler, where morestack enters it */
 	/* Others. */
 	FST_NONLOCAL_GO_YIELD, /* mcall's first instruction on the scheduler's stack */
@@ -28,5 +30,7 @@ struct fst_nonlocal_exit {
 
 /* Finds all that calls can meet in the images that fst_images__note_calls() was told of. */
 int fst_plan__find_nonlocal_exits(struct fst_plan *plan);
+/* Then warns each function that can be seen to reach a jump that is not among them. */
+int fst_plan__warn_of_unseen_jumps(struct fst_plan *plan);
 
 #endif

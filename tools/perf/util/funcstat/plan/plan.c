@@ -57,6 +57,7 @@ static int place_uprobes(struct fst_placer *placer)
 			err = fst_placer__place_function(placer, i);
 	}
 	err = err ?: fst_plan__find_nonlocal_exits(plan);
+	err = err ?: fst_plan__warn_of_unseen_jumps(plan);
 	err = err ?: fst_placer__place_nonlocal_exits(placer);
 	if (!err && plan->nr_sites && placer->options->holds_translators)
 		err = fst_placer__place_translators(placer);
@@ -81,13 +82,16 @@ static int explain_uprobes(struct fst_plan *plan, const char *reason)
 
 static int place_probes(struct fst_placer *placer)
 {
+	const char *why_no_patches = placer->options->why_no_patches;
 	int err = place_uprobes(placer);
 
-	if (!err && placer->options->patches)
+	if (placer->options->patches && placer->plan->has_fibers)
+		why_no_patches = "the program switches stacks";
+	else if (!err && placer->options->patches)
 		err = fst_placer__place_patches(placer);
 	if (!err)
 		fst_placer__close(placer);
-	return err ?: explain_uprobes(placer->plan, placer->options->why_no_patches);
+	return err ?: explain_uprobes(placer->plan, why_no_patches);
 }
 
 /* Gives the placer an empty plan, which the caller deletes, after a failure too. */

@@ -90,7 +90,7 @@ enum fst_action_role {
 	FST_ACTION_COUNT,
 	FST_ACTION_START_PAIR,
 	FST_ACTION_STOP_PAIR,
-	FST_ACTION_LEAVE_GOROUTINE,
+	FST_ACTION_LEAVE,
 	FST_ACTION_HOLD_TRANSLATOR,
 	FST_ACTION_GATE,
 	FST_NR_ACTION_ROLES,
@@ -144,6 +144,7 @@ struct fst_plan {
 	struct fst_images *images; /* the decoded code, which shapes point into */
 	struct fst_nonlocal_exit *nonlocal_exits;
 	size_t nr_nonlocal_exits;
+	bool has_fibers; /* some are boost.context's, which only uprobes follow */
 	struct fst_user_site *sites;
 	size_t nr_sites;
 	size_t nr_actions; /* of all sites */

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "funcstat/base/cpus.h"
+#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
@@ -209,6 +210,12 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 	for (size_t i = 0; i < plan->nr_contexts; i++) {
 		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
 		config->counts_entries |= plan->contexts[i].exit_probe == FST_EXIT_NONE;
+	}
+	fst_array__for_each(user, plan->sites, plan->nr_sites) {
+		if (user->site.flags & FST_SITE_GO)
+			config->has_go = true;
+		else if (user->site.flags & FST_SITE_LEAVES)
+			config->has_leaps = true;
 	}
 	if (config->in_kernel)
 		find_preempt_count(config);

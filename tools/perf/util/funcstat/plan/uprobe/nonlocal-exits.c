@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Places the uprobes of longjmp, the unwinder, swapcontext and Go's scheduler. */
+/* Places the uprobes of longjmp, the unwinder, coroutines and Go's scheduler. */
 #include "funcstat/plan/nonlocal-exits.h"
 
 #include <errno.h>
@@ -10,10 +10,14 @@ static const struct fst_action actions[] = {
 	[FST_NONLOCAL_UNWIND] = { .role = FST_ACTION_LAND },
 	[FST_NONLOCAL_RESUME] = { .role = FST_ACTION_RESUME },
 	[FST_NONLOCAL_RESUME_AND_RETURN] = { .role = FST_ACTION_RESUME },
+	[FST_NONLOCAL_RESUME_IN_CALL] = { .role = FST_ACTION_RESUME },
+	[FST_NONLOCAL_LEAP] = { .role = FST_ACTION_LEAVE, .flags = FST_SITE_LEAVES },
 	[FST_NONLOCAL_SUSPEND] = { .role = FST_ACTION_SUSPEND },
 	[FST_NONLOCAL_GO_RESUME] = { .role = FST_ACTION_LAND, .flags = FST_SITE_GO },
-	[FST_NONLOCAL_GO_PREEMPT] = { .role = FST_ACTION_LEAVE_GOROUTINE, .flags = FST_SITE_GO },
-	[FST_NONLOCAL_GO_YIELD] = { .role = FST_ACTION_LEAVE_GOROUTINE, .flags = FST_SITE_GO },
+	[FST_NONLOCAL_GO_PREEMPT] = { .role = FST_ACTION_LEAVE,
+				      .flags = FST_SITE_GO | FST_SITE_LEAVES },
+	[FST_NONLOCAL_GO_YIELD] = { .role = FST_ACTION_LEAVE,
+				    .flags = FST_SITE_GO | FST_SITE_LEAVES },
 	[FST_NONLOCAL_GO_EXIT] = { .role = FST_ACTION_LAND,
 				   .flags = FST_SITE_GO | FST_SITE_ENDS_STACK },
 };
@@ -24,7 +28,9 @@ static int place_landing(struct fst_placer *placer, const struct fst_nonlocal_ex
 {
 	struct fst_cursor jump = exit->at;
 	struct fst_cursor best = fst_insn__is_probeable(jump.insn) ? jump : (struct fst_cursor){};
-	int32_t offset = jump.insn->flow == FST_FLOW_RETURN ? jump.code->image->isa->call_push : 0;
+	bool has_return_address =
+		jump.insn->flow == FST_FLOW_RETURN || exit->kind == FST_NONLOCAL_RESUME_IN_CALL;
+	int32_t offset = has_return_address ? jump.code->image->isa->call_push : 0;
 	int err;
 
 	action.frame_offset = offset;
@@ -45,7 +51,8 @@ static int place_landing(struct fst_placer *placer, const struct fst_nonlocal_ex
 	if (!best.code)
 		return 0;
 	err = fst_placer__add_action(placer, best, action);
-	if (err || exit->kind != FST_NONLOCAL_RESUME_AND_RETURN)
+	if (err || (exit->kind != FST_NONLOCAL_RESUME_AND_RETURN &&
+		    exit->kind != FST_NONLOCAL_RESUME_IN_CALL))
 		return err;
 	action.role = FST_ACTION_EXIT;
 	return fst_placer__add_action(placer, best, action);
@@ -91,6 +98,7 @@ static int place(struct fst_placer *placer, const struct fst_nonlocal_exit *exit
 	action.context = FST_ANY_CONTEXT;
 	switch (exit->kind) {
 	case FST_NONLOCAL_SUSPEND:
+	case FST_NONLOCAL_LEAP:
 	case FST_NONLOCAL_GO_PREEMPT:
 		return place_entry(placer, exit, action);
 	case FST_NONLOCAL_GO_YIELD:
