@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import workloads
-from harness.engines import with_both_engines
+from harness.engines import with_both_engines, with_uprobes
 from harness.names import FAULTS, calls_by_name, refusal, stripped
 
 pytestmark = pytest.mark.on("host")
@@ -47,6 +47,12 @@ def test_an_async_fn_includes_its_body(machine):
 @pytest.mark.parametrize("flags", ["-O", "-O -g -Csymbol-mangling-version=v0"])
 def test_an_optimised_async_fn_is_only_its_body(machine, flags):
     check_async(machine, flags)
+
+
+def test_an_inlined_async_body_is_not_passed_over(machine):
+    program = machine.build("names/polls.rs", flags="-O -g")
+    result = machine.run(f"perf funcstat list polls::awaited {program}", check=False)
+    assert re.search(r"inlined.*polls::download::\{\{closure", result.stdout + result.stderr, re.DOTALL)
 
 
 @pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])
@@ -181,6 +187,27 @@ def test_bolts_warm_part_is_no_function(machine):
         (block,) = machine.stat(f"{FAULTS} -f '{name}' {program}").blocks
         assert (block.function, block.calls, block.value("calls-lost")) == ("route", 30, 0)
         assert 40 <= block.value("page-faults") <= 42
+
+
+UNREAD_TABLE = r"""
+long count_down(long n);
+__asm__(".text; .globl count_down; .type count_down,@function\n"
+	"count_down: xor %eax,%eax\n"
+	"1: jmp 2f\n"
+	"2: inc %eax; dec %rdi; jz 3f\n"
+	"lea 4f+64(%rip),%rdx; movslq -64(%rdx),%rcx; lea -64(%rdx,%rcx),%rcx; jmp *%rcx\n"
+	"3: ret; .size count_down,.-count_down\n"
+	".section .rodata; 4: .long 1b-4b; .zero 128; .text");
+int main(void) { long sum = 0; for (int i = 0; i < 50; i++) sum += count_down(4); return sum != 200; }
+"""
+
+
+@with_uprobes
+@pytest.mark.needs("x86")
+@pytest.mark.parametrize("options", [FAULTS, "-n"])
+def test_a_jump_to_just_after_the_entry_is_no_call(machine, options):
+    program = machine.build("unread-table.c", text=UNREAD_TABLE)
+    assert machine.stat(f"{options} -f count_down {program}")["count_down"].calls == 50
 
 
 def build_fortran(machine, tmp_path, *flags):

@@ -37,13 +37,18 @@ impl Future for YieldOnce {
     }
 }
 
+/// The optimiser inlines its body, and keeps the code that makes its future.
+async fn awaited() {
+    take_page_faults(4);
+}
+
 /// 7 faults.
 async fn download() {
     take_page_faults(1);
     YieldOnce(false).await;
     take_page_faults(2);
     YieldOnce(false).await;
-    take_page_faults(4);
+    opaque(awaited as fn() -> _)().await;
 }
 
 struct Cache;

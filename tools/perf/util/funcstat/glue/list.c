@@ -184,6 +184,8 @@ static const char *shared_purpose(const struct fst_site *site)
 		return "a coroutine is switched";
 	if (site->roles & (FST_ROLE_ENTER | FST_ROLE_EXIT | FST_ROLE_TAIL))
 		return NULL;
+	if ((site->flags & (FST_SITE_GO | FST_SITE_LEAVES)) == FST_SITE_LEAVES)
+		return "a long jump sets out, perhaps for another stack";
 	return site->flags & FST_SITE_GO ? "a goroutine is switched" :
 					   "a translator starts, and loses its probes";
 }

@@ -5,6 +5,7 @@
 
 #include "funcstat/base/log.h"
 #include "funcstat/elf/dwarf-index.h"
+#include "funcstat/resolve/languages/languages.h"
 #include "funcstat/resolve/lookup.h"
 
 #define MAX_LISTED 5
@@ -97,15 +98,17 @@ static int warn_own_copies(struct survey *survey, struct fst_function *function)
 	return warn(survey, function, &tally, NULL);
 }
 
-static bool name_matches(const struct survey *survey, const char *name)
+static bool name_matches(const struct survey *survey, const struct fst_origin *origin)
 {
+	const char *name = origin->name;
 	const struct fst_lookup *lookup = survey->lookup;
 	const char *scope = strrchr(lookup->pattern.name, ':');
 
 	/* GCC gives a static C++ function only its last name. */
 	if (scope && !lookup->nr_functions && !strcmp(scope + 1, name))
 		return true;
-	return fst_name_pattern__match(&lookup->pattern, name, survey->object->index->is_go) >=
+	return (fst_name_pattern__match(&lookup->pattern, name, survey->object->index->is_go) ?:
+			fst_rust__match_async_origin(&lookup->pattern, origin)) >=
 	       (lookup->nr_functions && lookup->match ? lookup->match : FST_MATCH_UNQUALIFIED);
 }
 
@@ -125,7 +128,7 @@ static bool is_wanted(const struct survey *survey, const struct fst_inlined *cop
 static size_t count_name(const struct survey *survey, size_t first, struct tally *tally)
 {
 	const char *name = survey->copies[first].origin.name;
-	bool matches = name_matches(survey, name);
+	bool matches = name_matches(survey, &survey->copies[first].origin);
 	size_t end;
 
 	for (end = first; end < survey->nr_copies && !strcmp(survey->copies[end].origin.name, name);

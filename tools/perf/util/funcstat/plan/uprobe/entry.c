@@ -2,11 +2,21 @@
 /* Chooses the instruction whose uprobe stands for a function's entry. */
 #include <inttypes.h>
 
+#include "funcstat/base/array.h"
 #include "funcstat/plan/uprobe/placer.h"
 
 /* What a moved probe skips is missing from the call's time, so it has to be next to nothing. */
 #define MAX_CHEAP_MOVE 12
 #define MAX_FORCED_MOVE 200
+
+/* A jump that is not known to leave may go through a table that was not read, to any instruction. */
+static bool has_unknown_targets(const struct fst_routine *routine)
+{
+	return routine->has_unlisted_targets ||
+	       fst_array__find(it, routine->departures, routine->nr_departures,
+			       it->at.insn->flow == FST_FLOW_INDIRECT_JUMP &&
+				       !fst_insn__has_slot(it->at.insn));
+}
 
 /* Steps to the next instruction, if every call gets there, and from nowhere outside. */
 static bool advance(struct fst_entry_probe *probe, const struct fst_entry *entry)
@@ -41,7 +51,7 @@ static void move_to_cheap(const struct fst_placer *placer, const struct fst_entr
 {
 	struct fst_entry_probe moved = *probe;
 
-	if (entry->routine->flaw.reason || entry->routine->has_unlisted_targets)
+	if (entry->routine->flaw.reason || has_unknown_targets(entry->routine))
 		return;
 	for (int i = 0; i < MAX_CHEAP_MOVE && !is_cheap(placer, moved.at); i++) {
 		if (!(moved.at.insn->traits & FST_SKIPPABLE) || !advance(&moved, entry) ||
@@ -82,6 +92,7 @@ int fst_placer__choose_entry(struct fst_placer *placer, const struct fst_entry *
 				probe->at.insn->address,
 				fst_code__why_unsafe((struct fst_cursor){ code, code->insns }));
 	}
+	probe->loops |= probe->at.insn != entry->at.insn && has_unknown_targets(entry->routine);
 	if (goal != FST_ENTRY_EARLIEST)
 		move_to_cheap(placer, entry, goal, probe);
 	return 0;

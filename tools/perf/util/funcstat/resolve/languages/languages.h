@@ -4,6 +4,7 @@
 #define FST_RESOLVE_LANGUAGES_H
 
 #include "funcstat/code/code.h"
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/names/pattern.h"
 #include "funcstat/resolve/resolve.h"
 
@@ -12,6 +13,9 @@
 /* How well the pattern names the function whose async body the symbol is, if it is one. */
 enum fst_match fst_rust__match_async_body(const struct fst_name_pattern *pattern,
 					  struct fst_image *image, const struct fst_symbol *symbol);
+/* The same for a function in DWARF, which may have no symbol. */
+enum fst_match fst_rust__match_async_origin(const struct fst_name_pattern *pattern,
+					    const struct fst_origin *origin);
 /* Tells each of these bodies, and the function that makes its future, of the other. */
 int fst_rust__describe_async(struct fst_image *image, struct fst_function **functions, size_t nr);
 

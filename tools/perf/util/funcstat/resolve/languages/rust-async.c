@@ -30,6 +30,13 @@ static bool is_resumed_panic(struct fst_image *image, const struct fst_insn *ins
 	return name && strstr(name, RESUMED_PANIC);
 }
 
+static bool is_async(const struct fst_origin *origin)
+{
+	Dwarf_Die die = origin->die;
+
+	return fst_text__starts(fst_dwarf__string(&die, DW_AT_name) ?: "", "{async_");
+}
+
 /* Without DWARF, a poll shows itself by the panic for a future that has already finished. */
 static bool is_poll(struct fst_image *image, uint64_t address)
 {
@@ -40,8 +47,7 @@ static bool is_poll(struct fst_image *image, uint64_t address)
 	struct fst_origin origin;
 
 	if (dwarf && !fst_dwarf__origin_at(dwarf, address, &origin))
-		return fst_text__starts(fst_dwarf__string(&origin.die, DW_AT_name) ?: "",
-					"{async_");
+		return is_async(&origin);
 	code = fst_code__around(image, address);
 	return code && fst_array__find(insn, code->insns, code->nr_insns,
 				       insn->target && is_resumed_panic(image, insn));
@@ -53,6 +59,14 @@ enum fst_match fst_rust__match_async_body(const struct fst_name_pattern *pattern
 	enum fst_match match = fst_name_pattern__match_closure(pattern, symbol->name);
 
 	return match && is_poll(image, symbol->address) ? match : FST_MATCH_NONE;
+}
+
+enum fst_match fst_rust__match_async_origin(const struct fst_name_pattern *pattern,
+					    const struct fst_origin *origin)
+{
+	enum fst_match match = fst_name_pattern__match_closure(pattern, origin->name);
+
+	return match && is_async(origin) ? match : FST_MATCH_NONE;
 }
 
 static int describe_body(struct fst_function *body, size_t length, struct fst_function **functions,
