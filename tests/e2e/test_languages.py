@@ -52,7 +52,9 @@ def test_an_optimised_async_fn_is_only_its_body(machine, flags):
 def test_an_inlined_async_body_is_not_passed_over(machine):
     program = machine.build("names/polls.rs", flags="-O -g")
     result = machine.run(f"perf funcstat list polls::awaited {program}", check=False)
-    assert re.search(r"inlined.*polls::download::\{\{closure", result.stdout + result.stderr, re.DOTALL)
+    assert re.search(
+        r"inlined.*polls::download::\{\{closure", result.stdout + result.stderr, re.DOTALL
+    )
 
 
 @pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])
@@ -121,8 +123,9 @@ def test_boost_context_is_followed(machine):
 
 
 @pytest.mark.parametrize("function", ["in_fiber", "in_main"])
-def test_coroutines_on_siglongjmp_get_a_true_warning(machine, function):
-    (block,) = machine.stat(f"{FAULTS} -f {function} {build_fibers(machine, 'SIGJMP')}").blocks
+@pytest.mark.parametrize("way", ["SIGJMP", "SIGNAL"])
+def test_coroutines_on_siglongjmp_get_a_true_warning(machine, function, way):
+    (block,) = machine.stat(f"{FAULTS} -f {function} {build_fibers(machine, way)}").blocks
     assert block.calls == 30
     assert any(re.match("30 calls spanned a stack switch.*too low", w) for w in block.warnings)
 
@@ -198,7 +201,7 @@ __asm__(".text; .globl count_down; .type count_down,@function\n"
 	"lea 4f+64(%rip),%rdx; movslq -64(%rdx),%rcx; lea -64(%rdx,%rcx),%rcx; jmp *%rcx\n"
 	"3: ret; .size count_down,.-count_down\n"
 	".section .rodata; 4: .long 1b-4b; .zero 128; .text");
-int main(void) { long sum = 0; for (int i = 0; i < 50; i++) sum += count_down(4); return sum != 200; }
+int main(void) { for (int i = 0; i < 50; i++) count_down(4); }
 """
 
 

@@ -5,9 +5,11 @@
  *
  *	BOOST	by boost.context, with and without a function on top
  *	SIGJMP	by siglongjmp, once makecontext has begun the fiber
+ *	SIGNAL	the same, once a signal on an alternate stack has begun it
  *	OWN	by a few instructions of x86-64 that have no size or unwind table
  */
 #include <setjmp.h>
+#include <signal.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -56,7 +58,7 @@ static void start_fiber(void)
 	other = make_fcontext(stack + sizeof(stack), sizeof(stack), begin);
 	take_turns();
 }
-#elif defined(SIGJMP)
+#elif defined(SIGJMP) || defined(SIGNAL)
 static sigjmp_buf places[2];
 static int current;
 
@@ -66,6 +68,29 @@ static void take_turns(void)
 		siglongjmp(places[current ^= 1], 1);
 }
 
+#ifdef SIGNAL
+static void on_signal(int number)
+{
+	if (sigsetjmp(places[1], 0))
+		run_fiber();
+}
+
+static void start_fiber(void)
+{
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_ONSTACK };
+	sigset_t signals;
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGUSR1, &action, NULL);
+	sigfillset(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	raise(SIGUSR1);
+	sigemptyset(&signals);
+	sigsuspend(&signals);
+	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+	take_turns();
+}
+#else
 static void start_fiber(void)
 {
 	static ucontext_t context;
@@ -78,6 +103,7 @@ static void start_fiber(void)
 		setcontext(&context);
 	}
 }
+#endif
 #else
 void switch_stacks(void **other);
 

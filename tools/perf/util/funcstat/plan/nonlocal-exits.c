@@ -111,34 +111,43 @@ static bool has_symbol(struct fst_object *object, const char *name)
 	return object->index->symbols.loaded && !fst_object__find_symbol(object, name, &range);
 }
 
+static bool uses(struct fst_object *object, const char *name)
+{
+	if (!object->index->dynamic.nr_needed && fst_object__is_executable(object))
+		return has_symbol(object, name);
+	return fst_dynamic__find(object, name, false);
+}
+
 /* The two ways in which coroutines that switch by longjmp get their stacks. */
 static bool makes_stacks(struct fst_object *object)
 {
-	static const char *const names[] = { "makecontext", "sigaltstack" };
-	bool is_static = !object->index->dynamic.nr_needed && fst_object__is_executable(object);
-
-	return fst_array__find_in(name, names,
-				  is_static ? has_symbol(object, *name) :
-					      fst_dynamic__find(object, *name, false) != 0);
+	return uses(object, "makecontext") || uses(object, "sigaltstack");
 }
 
-static bool may_have_coroutines(const struct fst_images *images)
+/* As GNU Pth and QEMU do. No gate sees that, as one sees makecontext. */
+static bool waits_for_signal_stack(struct fst_object *object)
+{
+	return uses(object, "sigaltstack") && uses(object, "sigsuspend") &&
+	       fst_array__find_in(it, known_functions, it->delegates && uses(object, it->name));
+}
+
+static bool any_file(const struct fst_images *images, bool (*test)(struct fst_object *object))
 {
 	struct fst_object *object;
 
 	for (size_t i = 0; (object = fst_resolver__object(images->resolver, i)); i++) {
-		if (makes_stacks(object))
+		if (test(object))
 			return true;
 	}
 	return fst_array__find(it, images->with_native_calls.items, images->with_native_calls.nr,
-			       makes_stacks((*it)->object));
+			       test((*it)->object));
 }
 
 static int search_callees(struct fst_plan *plan, struct fst_routine *routine, int nesting)
 {
 	int found = add_landings(plan, FST_NONLOCAL_UNWIND, routine);
 
-	if (found > 0 && may_have_coroutines(plan->images))
+	if (found > 0 && any_file(plan->images, makes_stacks))
 		return add_entry(plan, FST_NONLOCAL_LEAP, routine) ?: found;
 	if (found || nesting == MAX_CALL_NESTING)
 		return found;
@@ -364,6 +373,7 @@ int fst_plan__find_nonlocal_exits(struct fst_plan *plan)
 		if (!err && !image->is_static)
 			err = search_libraries(plan, &searched, image->object);
 	}
+	plan->has_fibers |= searched.nr && any_file(images, waits_for_signal_stack);
 	free(searched.items);
 	return err;
 }

@@ -144,7 +144,7 @@ struct fst_plan {
 	struct fst_images *images; /* the decoded code, which shapes point into */
 	struct fst_nonlocal_exit *nonlocal_exits;
 	size_t nr_nonlocal_exits;
-	bool has_fibers; /* some are boost.context's, which only uprobes follow */
+	bool has_fibers; /* some switch stacks, which the hooks would not notice */
 	struct fst_user_site *sites;
 	size_t nr_sites;
 	size_t nr_actions; /* of all sites */
