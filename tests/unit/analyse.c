@@ -303,7 +303,7 @@ TEST(a_glob_shares_one_note)
 	}
 	analyse();
 	text = print(&(struct fst_report){ .format = FST_FORMAT_TEXT });
-	assert_has(text, "and 3 more: the time of so short a call");
+	assert_has(text, "and 1 more: the time of so short a call");
 	assert_lacks(strstr(text, "so short") + 1, "so short");
 }
 

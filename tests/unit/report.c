@@ -203,9 +203,9 @@ TEST(globs_make_a_table_by_cost)
 		print(&(struct fst_report){}),
 		" Performance counter stats for 3 functions in './app input':\n"
 		"\n"
-		"   share  calls  task-clock  per call     p99  duration     cycles  function\n"
-		"   40.0%      2      400 ms    200 ms  200 ms    800 ms  400000000  dear (app)\n"
-		"    1.0%    100     10.0 ms    100 us  100 us   20.0 ms   10000000  hot (app)\n"
+		"   function    share  calls  task-clock  task-clock/call  task-clock p99  duration     cycles\n"
+		"   dear (app)  40.0%      2      400 ms           200 ms          200 ms    800 ms  400000000\n"
+		"   hot (app)    1.0%    100     10.0 ms           100 us          100 us   20.0 ms   10000000\n"
 		"\n"
 		"   1 never called");
 	assert_has(scene.text, "left out: odd: undecodable\n");
@@ -320,7 +320,8 @@ TEST(a_page_replaces_the_old_one_only_when_written)
 	scene.functions[0].name = HOSTILE;
 	usual_block();
 	assert_int_equal(fst_page__open(&page, path), 0);
-	assert_int_equal(fst_page__write_results(&page, scene.results), 0);
+	assert_int_equal(
+		fst_page__write_results(&page, &(struct fst_report){}, scene.results, NULL), 0);
 	fst_output__close(&page);
 	assert_int_equal(fst_page__open(&page, path), 0);
 	fst_output__close(&page);

@@ -6,6 +6,7 @@
 #include "funcstat/analyse/statistics.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/kernel/tracepoint.h"
 
 #define ENTRIES_ONLY_NOTE \
 	"only the entry was probed; --exit-probe=sites also tells how calls end and nest"
@@ -220,6 +221,14 @@ static double share_pct(const struct fst_results *results, const struct fst_bloc
 	return fmin(100 * row->value / whole, 100);
 }
 
+static bool is_by_syscall(const struct fst_pair *pair)
+{
+	return pair->by && pair->start.tracepoint &&
+	       (!strcmp(pair->by, "__syscall_nr") ||
+		(!strcmp(pair->by, "id") &&
+		 fst_text__starts(pair->start.tracepoint->text, "raw_syscalls:")));
+}
+
 static int name_block(const struct fst_analysis *analysis, const struct fst_identity *id,
 		      struct fst_block *block)
 {
@@ -235,6 +244,8 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 	block->function = fst_context__name(context);
 	block->object = fst_context__object_name(context);
 	block->function_key = function ? function->key : NULL;
+	block->key_name = function ? NULL : pair->by;
+	block->syscall_keys = !function && is_by_syscall(pair);
 	if ((function && fst_strings__add_all(&block->notes, &function->notes)) ||
 	    fst_strings__add_all(&block->warnings,
 				 function ? &function->warnings : &pair->warnings) ||

@@ -85,8 +85,11 @@ struct fst_block {
 	const char *object;
 	const char *
 		function_key; /* the source file or address that tells it from a namesake, or NULL */
+	const char *key_name; /* the text of --by, or NULL */
+	unsigned int syscall_keys; /* a bit for each of the keys that is a system call's number */
 	bool is_pair;
 	bool from_glob;
+	bool is_sum; /* of several keys, in a view */
 	unsigned int kinds; /* the probes that counted its calls; without calls, those planned */
 	double share_pct; /* of the targets' task-clock; NAN if unknown */
 	double samples_pct; /* of a recording; NAN unless drill sets it */

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "funcstat/analyse/runs.h"
+#include "funcstat/base/array.h"
 
 #define SLOWDOWN_WORTH_A_WARNING 0.10
 
@@ -169,7 +170,9 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 			       warn_about_cost(analysis, results, block) ?:
 			       fst_note_about_patches(analysis, time_row(results, block), block);
 	/* An idle interval, key, CPU or thread says nothing about the function as a whole. */
-	if (analysis->is_interval || !fst_identity__is_whole(&block->id))
+	if (analysis->is_interval || !fst_identity__is_whole(&block->id) ||
+	    fst_array__find(other, analysis->blocks, analysis->nr_blocks,
+			    other->id.context == block->id.context && other->tallies[FST_CALLS]))
 		return 0;
 	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
 }

@@ -17,10 +17,13 @@
 #include "util/parse-events.h"
 #include "util/session.h"
 #include "util/stat.h"
+#include "util/syscalltbl.h"
 
 #if __has_include("util/tool_pmu.h")
 
 #include "util/tool_pmu.h"
+
+#include "funcstat/elf/object.h"
 
 /* It prints a ratio only if a metric names it, so metrics.c works out the usual ones. */
 #define FST_PERF_KNOWS_RATIOS false
@@ -42,6 +45,12 @@ typedef enum metric_threshold_classify fst_metric_color;
 	callchain_param_setup(sample_type, perf_session__e_machine(session, NULL))
 #define fst_compat__resolve_callchain(thread, cursor, evsel, sample, depth) \
 	((void)(evsel), thread__resolve_callchain(thread, cursor, sample, NULL, NULL, depth))
+
+static inline const char *fst_compat__syscall_name(int number)
+{
+	return syscalltbl__name(FST_ARCH_NATIVE == FST_ARCH_X86_64 ? EM_X86_64 : EM_AARCH64,
+				number);
+}
 
 #else
 
@@ -72,6 +81,14 @@ typedef const char *fst_metric_color;
 	callchain_param_setup(sample_type, perf_env__arch(&(session)->header.env))
 #define fst_compat__resolve_callchain(thread, cursor, evsel, sample, depth) \
 	thread__resolve_callchain(thread, cursor, evsel, sample, NULL, NULL, depth)
+
+static inline const char *fst_compat__syscall_name(int number)
+{
+	static struct syscalltbl *table;
+
+	table = table ?: syscalltbl__new();
+	return table ? syscalltbl__name(table, number) : NULL;
+}
 
 #endif
 #endif

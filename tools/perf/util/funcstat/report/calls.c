@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/report/abridge.h"
 #include "funcstat/report/calls.h"
 #include "funcstat/report/printers.h"
 #include "tally.h"
@@ -64,6 +65,14 @@ static int value_width(const struct fst_quantity *event)
 	return MAX(fst_text__width(fst_quantity__short_name(event)), VALUE_WIDTH);
 }
 
+static void put_name(FILE *out, const struct fst_call_format *format, const char *name)
+{
+	bool is_whole = format->has_whole_names || format->format != FST_FORMAT_TEXT;
+	fst_auto_text *brief = is_whole ? NULL : fst_name__abridge(name, FST_NAME_WIDTH);
+
+	fst_put__text(out, brief ?: name);
+}
+
 static void put_text_titles(FILE *out, const struct fst_call_format *format)
 {
 	fprintf(out, "#%*s  %-*s %*s", TIME_WIDTH - 1, "time", THREAD_WIDTH, "thread", CPU_WIDTH,
@@ -99,7 +108,8 @@ static void put_text(FILE *out, const struct fst_call_format *format,
 		fprintf(out, "  %*s", value_width(event),
 			call->values[e] == FST_VALUE_UNKNOWN ? "<not counted>" : text);
 	}
-	fst_put__textf(out, "  %s", named->function);
+	fputs("  ", out);
+	put_name(out, format, named->function);
 	if (key && named->id->cgroup && fst_identity__has_keys(named->id))
 		fst_put__textf(out, " [%s" FST_BEFORE_CGROUP "%s]", key, named->id->cgroup);
 	else if (key)
@@ -110,10 +120,11 @@ static void put_text(FILE *out, const struct fst_call_format *format,
 }
 
 /* "function (object) file:line", with the address for a function that has no name. */
-static void put_caller(FILE *out, const struct fst_caller *caller)
+static void put_caller(FILE *out, const struct fst_call_format *format,
+		       const struct fst_caller *caller)
 {
 	if (caller->function)
-		fst_put__text(out, caller->function);
+		put_name(out, format, caller->function);
 	else
 		fprintf(out, "0x%" PRIx64, caller->address);
 	fst_put__textf(out, " (%s)%s%s", caller->object ?: "unknown", caller->line ? " " : "",
@@ -127,11 +138,12 @@ static const char *stack_remark(const struct fst_callers *callers)
 	return callers->nr ? NULL : NO_STACK;
 }
 
-static void put_text_callers(FILE *out, const struct fst_callers *callers)
+static void put_text_callers(FILE *out, const struct fst_call_format *format,
+			     const struct fst_callers *callers)
 {
 	for (size_t i = 0; i < callers->nr; i++) {
 		fprintf(out, "%*s", TIME_WIDTH + 4, "");
-		put_caller(out, &callers->items[i]);
+		put_caller(out, format, &callers->items[i]);
 		fputc('\n', out);
 	}
 	if (stack_remark(callers))
@@ -177,7 +189,7 @@ static void put_csv_callers(FILE *out, const struct fst_call_format *format,
 
 	for (size_t i = 0; list && i < callers->nr; i++) {
 		fputs(i ? "; " : "", list);
-		put_caller(list, &callers->items[i]);
+		put_caller(list, format, &callers->items[i]);
 	}
 	if (list && stack_remark(callers))
 		fprintf(list, "%s(%s)", callers->nr ? "; " : "", stack_remark(callers));
@@ -311,9 +323,13 @@ void fst_calls__put_dropped(FILE *out, const struct fst_call_format *format, uin
 		fprintf(out, "# %" PRIu64 " records were dropped\n", dropped);
 }
 
-void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
-			    const struct fst_named_call *calls, size_t nr, bool is_certain)
+void fst_calls__put_slowest(FILE *out, const struct fst_slowest_calls *slowest)
 {
+	const struct fst_call_format *format = slowest->format;
+	const struct fst_named_call *calls = slowest->items;
+	bool is_certain = slowest->is_certain;
+	size_t nr = slowest->nr;
+
 	if (format->format == FST_FORMAT_TEXT && !nr) {
 		fputs(" No call to list as the slowest.\n\n", out);
 	} else if (format->format == FST_FORMAT_TEXT) {
@@ -327,7 +343,7 @@ void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
 		if (format->format != FST_FORMAT_JSON) {
 			fst_calls__put(out, format, &calls[i]);
 			if (format->format == FST_FORMAT_TEXT)
-				put_text_callers(out, calls[i].callers);
+				put_text_callers(out, format, calls[i].callers);
 			continue;
 		}
 		put_json(out, format, &calls[i]);
@@ -337,6 +353,28 @@ void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
 	}
 	if (!is_certain && format->format != FST_FORMAT_JSON)
 		fputs("# Warning: " UNCERTAIN "\n", out);
+}
+
+int fst_calls__put_slowest_html(FILE *out, const struct fst_slowest_calls *slowest)
+{
+	struct fst_call_format format = *slowest->format;
+	struct fst_slowest_calls as_text = *slowest;
+	struct fst_buffer buffer;
+	int err = fst_buffer__open(&buffer);
+	fst_auto_text *text = NULL;
+
+	if (err)
+		return err;
+	format.format = FST_FORMAT_TEXT;
+	as_text.format = &format;
+	fst_calls__put_slowest(buffer.out, &as_text);
+	fclose(buffer.out);
+	text = buffer.text;
+	fputs("<details open><summary>Slowest calls</summary><pre>", out);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		fst_put__htmlf(out, "%s\n", line);
+	fputs("</pre></details>\n", out);
+	return 0;
 }
 
 static void put_microseconds(FILE *out, const char *key, uint64_t ns)

@@ -22,6 +22,7 @@ struct fst_call_format {
 	const char *separator;
 	bool big_num;
 	bool by_cgroup;
+	bool has_whole_names; /* in text too */
 	const struct fst_quantity *events;
 	size_t nr_events;
 };
@@ -30,9 +31,17 @@ void fst_calls__put_titles(FILE *out, const struct fst_call_format *format);
 void fst_calls__put(FILE *out, const struct fst_call_format *format,
 		    const struct fst_named_call *call);
 void fst_calls__put_dropped(FILE *out, const struct fst_call_format *format, uint64_t dropped);
-/* The calls are in order. Unless `is_certain`, slower ones may be missing. */
-void fst_calls__put_slowest(FILE *out, const struct fst_call_format *format,
-			    const struct fst_named_call *calls, size_t nr, bool is_certain);
+
+struct fst_slowest_calls {
+	const struct fst_call_format *format;
+	struct fst_named_call *items; /* in order */
+	size_t nr;
+	bool is_certain; /* or slower ones may be missing */
+};
+
+void fst_calls__put_slowest(FILE *out, const struct fst_slowest_calls *slowest);
+/* A section of a page. */
+int fst_calls__put_slowest_html(FILE *out, const struct fst_slowest_calls *slowest);
 
 /* Chrome's trace events. All zeros is a trace that has not begun. */
 struct fst_trace {

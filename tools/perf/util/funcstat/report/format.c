@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <locale.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
@@ -135,12 +137,28 @@ void fst_put__plain(FILE *out, const char *text)
 	fst_put__text(out, text);
 }
 
+int fst_terminal__width(FILE *file)
+{
+	long columns = strtol(getenv("COLUMNS") ?: "", NULL, 10);
+	struct winsize size = {};
+
+	if (columns > 0 && columns <= USHRT_MAX)
+		return (int)columns;
+	return ioctl(fileno(file), TIOCGWINSZ, &size) ? 0 : size.ws_col;
+}
+
 void fst_put__paragraph(FILE *out, const char *label, const char *text)
 {
+	fst_put__wrapped(out, 0, label, text);
+}
+
+void fst_put__wrapped(FILE *out, int terminal, const char *label, const char *text)
+{
+	size_t most = terminal && terminal < PARAGRAPH_WIDTH ? terminal : PARAGRAPH_WIDTH;
 	int indent = fst_put__text(out, label), width = indent;
 
 	while (*text) {
-		if (*text == ' ' && width + 1 + strcspn(text + 1, " ") > PARAGRAPH_WIDTH) {
+		if (*text == ' ' && width + 1 + strcspn(text + 1, " ") > most) {
 			/* The lines of a comment stay comments. */
 			fprintf(out, "\n%-*s", indent, *label == '#' ? "#" : "");
 			width = indent;

@@ -30,6 +30,10 @@ struct fst_number_text fst_format__error(const struct fst_quantity *quantity, do
 
 /* Text, broken at spaces to fit a terminal, with a label before it and a newline after. */
 void fst_put__paragraph(FILE *out, const char *label, const char *text);
+/* The same for a terminal of this width, or of an unknown one with 0. */
+void fst_put__wrapped(FILE *out, int width, const char *label, const char *text);
+/* The width of the terminal that a file is, or that COLUMNS gives; else 0. */
+int fst_terminal__width(FILE *file);
 /* One field: as text, quoted where needed, and never a spreadsheet's formula. NULL is empty. */
 void fst_put__csv(FILE *out, const char *text, const char *separator);
 /* A string with its quotes. */

@@ -122,7 +122,8 @@ static int put_text(const struct fst_printer *printer, const struct fst_strings 
 	else
 		fst_print__text_title(printer, "the functions");
 	for (size_t i = 0; i < names->nr; i++)
-		fst_table__column(&table, names->items[i], FST_ALIGN_RIGHT, 12);
+		fst_table__column(&table, fst_metric__unit(results, names->items[i]),
+				  FST_ALIGN_RIGHT, 12);
 	fst_table__column(&table, "function", FST_ALIGN_LEFT, 0);
 	fst_results__for_each_block(results, block) {
 		if (!block->from_glob || fst_block__is_active(results, block))

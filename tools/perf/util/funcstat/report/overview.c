@@ -42,12 +42,6 @@ static int compare_costs(const void *left, const void *right, void *event_pointe
 	return (more > 0) - (more < 0);
 }
 
-/* That a function with samples had no call is worth a line. */
-static bool is_listed(const struct fst_results *results, const struct fst_block *block)
-{
-	return fst_block__is_active(results, block) || !isnan(block->samples_pct);
-}
-
 const struct fst_block **fst_results__by_cost(const struct fst_results *results, bool globs_only)
 {
 	const struct fst_block **blocks = calloc(results->nr_blocks + 1, sizeof(*blocks));
@@ -56,7 +50,7 @@ const struct fst_block **fst_results__by_cost(const struct fst_results *results,
 	if (!blocks)
 		return NULL;
 	fst_results__for_each_block(results, block) {
-		if (block->from_glob ? is_listed(results, block) : !globs_only)
+		if (fst_block__is_listed(results, block) && (block->from_glob || !globs_only))
 			blocks[nr++] = block;
 	}
 	qsort_r(blocks, nr, sizeof(*blocks), compare_costs,
@@ -92,25 +86,20 @@ static bool has_estimates(const struct fst_results *results)
 	return false;
 }
 
-static int note_unsupported(const struct fst_results *results, struct fst_strings *notes)
+char *fst_results__unsupported(const struct fst_results *results)
 {
 	fst_auto_strings names = {};
-	fst_auto_text *list = NULL;
-	int err = 0;
 
-	for (size_t i = 0; !err && i < results->nr_events; i++) {
+	for (size_t i = 0; i < results->nr_events; i++) {
 		if (results->events[i].source == FST_SOURCE_NONE)
-			err = fst_strings__add(&names, "%s", results->events[i].name);
+			fst_strings__add(&names, "%s", results->events[i].name);
 	}
-	if (!err && names.nr) {
-		list = fst_strings__join(&names, ", ");
-		err = list ? fst_strings__add(notes, "<not supported>: %s", list) : -ENOMEM;
-	}
-	return err;
+	return names.nr ? fst_strings__join(&names, ", ") : NULL;
 }
 
 int fst_results__overview_notes(const struct fst_results *results, struct fst_strings *notes)
 {
+	fst_auto_text *unsupported = fst_results__unsupported(results);
 	size_t matched, called;
 	int err = 0;
 
@@ -121,14 +110,15 @@ int fst_results__overview_notes(const struct fst_results *results, struct fst_st
 	if (!err && has_estimates(results))
 		err = fst_strings__add(notes,
 				       "~ marks an estimate; -j gives its error and coverage");
-	return err ?: note_unsupported(results, notes);
+	return err || !unsupported ? err :
+				     fst_strings__add(notes, "<not supported>: %s", unsupported);
 }
 
 struct overview {
 	struct fst_table *table;
 	const struct fst_results *results;
 	bool big_num;
-	bool name_first;
+	bool by_key;
 	size_t cost_event;
 	bool has_samples;
 	bool has_share;
@@ -197,37 +187,50 @@ static void add_cost(const struct overview *overview, const struct fst_block *bl
 		     const struct fst_row *row)
 {
 	const struct fst_per_call *per_call = &row->per_call;
+	char mean[256], p99[256];
 
+	snprintf(mean, sizeof(mean), "%s/call", fst_quantity__short_name(row->quantity));
+	snprintf(p99, sizeof(p99), "%s p99", fst_quantity__short_name(row->quantity));
 	add_total(overview, block, row);
 	add_number(
-		overview, block, "per call", per_call->calls ? per_call->mean : NAN, "",
+		overview, block, mean, per_call->calls ? per_call->mean : NAN, "",
 		per_call->within_noise ?
 			"noise" :
 			fst_format__amount(row->quantity, per_call->mean, overview->big_num).text);
-	add_number(overview, block, "p99", per_call->histogram.calls ? per_call->p99 : NAN, "",
+	add_number(overview, block, p99, per_call->histogram.calls ? per_call->p99 : NAN, "",
 		   fst_format__amount(row->quantity, per_call->p99, overview->big_num).text);
 }
 
-static void add_name(const struct overview *overview, const struct fst_block *block)
+static void add_name(const struct overview *overview, const struct fst_block *block,
+		     const struct fst_block *model)
 {
 	const struct fst_results *results = overview->results;
 	struct fst_table *table = overview->table;
 	bool is_split = results->by_cpu || results->by_thread;
 	struct fst_name_buffer buffer;
+	struct fst_block keys = *model;
 	const char *detail;
 
 	if (!block) {
+		fst_table__column(table, overview->by_key ? model->key_name : "function",
+				  FST_ALIGN_LEFT, 0);
 		if (is_split)
 			fst_table__column(table, results->by_cpu ? "cpu" : "thread", FST_ALIGN_LEFT,
 					  0);
-		fst_table__column(table, "function", FST_ALIGN_LEFT, 0);
+		table->nr_naming_columns = table->nr_columns;
 		return;
 	}
+	keys.function_key = overview->by_key ? NULL : keys.function_key;
+	detail = fst_block__detail(results, &keys, &buffer);
+	if (!overview->by_key)
+		fst_table__cell(table, NAN, "%s (%s%s%s)", block->function, block->object,
+				detail ? ", " : "", detail ?: "");
+	else if (detail && !*detail)
+		fst_table__text(table, "\"\"");
+	else
+		fst_table__text(table, detail ?: "");
 	if (is_split)
 		fst_table__text(table, fst_block__place(results, block).text);
-	detail = fst_block__detail(results, block, &buffer);
-	fst_table__cell(table, NAN, "%s (%s%s%s)", block->function, block->object,
-			detail ? ", " : "", detail ?: "");
 }
 
 /* The titles come from `model`'s rows. */
@@ -236,8 +239,7 @@ static void add_line(const struct overview *overview, const struct fst_block *bl
 {
 	const struct fst_results *results = overview->results;
 
-	if (overview->name_first)
-		add_name(overview, block);
+	add_name(overview, block, model);
 	if (overview->has_samples)
 		add_percent(overview, block, "samples", model->samples_pct);
 	if (overview->has_share)
@@ -260,18 +262,16 @@ static void add_line(const struct overview *overview, const struct fst_block *bl
 		add_number(overview, block, name, metric.value, "",
 			   fst_format__count(metric.value, metric.decimals, false).text);
 	}
-	if (!overview->name_first)
-		add_name(overview, block);
 }
 
 void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
-			     const struct fst_block **blocks, bool big_num, bool name_first)
+			     const struct fst_block **blocks, bool big_num, bool by_key)
 {
 	struct overview overview = {
 		.table = table,
 		.results = results,
 		.big_num = big_num,
-		.name_first = name_first,
+		.by_key = by_key,
 		.cost_event = cost_event(results),
 		.has_event = calloc(results->nr_events + 1, sizeof(bool)),
 	};

@@ -96,6 +96,28 @@ bool fst_block__is_active(const struct fst_results *results, const struct fst_bl
 	return false;
 }
 
+bool fst_block__is_listed(const struct fst_results *results, const struct fst_block *block)
+{
+	/* That a function with samples had no call is worth a line. */
+	return !block->from_glob || fst_block__is_active(results, block) ||
+	       !isnan(block->samples_pct);
+}
+
+size_t fst_results__nr_siblings(const struct fst_results *results, const struct fst_block *first)
+{
+	const struct fst_block *end = first;
+
+	while (end < results->blocks + results->nr_blocks && end->id.context == first->id.context)
+		end++;
+	return end - first;
+}
+
+bool fst_block__is_keyed(const struct fst_block *blocks, size_t nr)
+{
+	return blocks->key_name &&
+	       fst_array__find(block, blocks, nr, fst_identity__has_keys(&block->id));
+}
+
 static void append(struct fst_name_buffer *buffer, const char *separator, const char *text)
 {
 	size_t length = strlen(buffer->text);
@@ -220,6 +242,13 @@ struct fst_number_text fst_format__timestamp(uint64_t ns)
 	snprintf(number.text, sizeof(number.text), "%" PRIu64 ".%09" PRIu64, ns / 1000000000,
 		 ns % 1000000000);
 	return number;
+}
+
+const char *fst_metric__unit(const struct fst_results *results, const char *unit)
+{
+	if (strcmp(unit, FST_SHARE_UNIT) || results->watched == FST_WATCHED_COMMAND)
+		return unit;
+	return results->watched == FST_WATCHED_THREADS ? "% of the thread" : "% of the process";
 }
 
 const char *fst_watched__words(enum fst_watched watched)

@@ -20,6 +20,7 @@ struct fst_printer {
 	FILE *out;
 	struct fst_report *report;
 	const struct fst_results *results;
+	int width; /* of the terminal, or 0 */
 };
 
 #define fst_results__for_each_block(results, block)                             \
@@ -42,6 +43,12 @@ bool fst_block__named_metric(const struct fst_results *results, const struct fst
 			     const char *name, struct fst_metric *metric);
 /* Whether a block has anything but zeros. */
 bool fst_block__is_active(const struct fst_results *results, const struct fst_block *block);
+/* Whether the report has a line for it: of a glob's functions, only those that were called do. */
+bool fst_block__is_listed(const struct fst_results *results, const struct fst_block *block);
+/* How many blocks, from this one on, are its function's. */
+size_t fst_results__nr_siblings(const struct fst_results *results, const struct fst_block *first);
+/* Whether --by has split these blocks of one function. */
+bool fst_block__is_keyed(const struct fst_block *blocks, size_t nr);
 
 /* Room for a source file, a cgroup and the values of --by. */
 struct fst_name_buffer {
@@ -78,6 +85,8 @@ double fst_row__coverage_pct(const struct fst_row *row);
 int fst_row__decimals(const struct fst_row *row);
 /* Seconds, with nine decimals. */
 struct fst_number_text fst_format__timestamp(uint64_t ns);
+/* For people, the share is of "the process" where there is no command. */
+const char *fst_metric__unit(const struct fst_results *results, const char *unit);
 /* What goes before the target's text, as in "process id ". */
 const char *fst_watched__words(enum fst_watched watched);
 
@@ -101,6 +110,8 @@ void fst_print__json_remarks(const struct fst_printer *printer, const struct fst
 /* Parts of a function's text. Without a block, the rows are those of the whole run. */
 void fst_print__text_rows(const struct fst_printer *printer, const struct fst_block *block,
 			  const char *prefix);
+/* One row for all such events. */
+void fst_print__unsupported(const struct fst_printer *printer, int indent);
 int fst_print__per_call(const struct fst_printer *printer, const struct fst_block *blocks,
 			size_t nr);
 int fst_print__runs(const struct fst_printer *printer, const struct fst_block *block);
@@ -115,9 +126,33 @@ const struct fst_block **fst_results__by_cost(const struct fst_results *results,
 void fst_results__count_globbed(const struct fst_results *results, size_t *matched, size_t *called);
 /* What the table of those blocks leaves out or abbreviates. */
 int fst_results__overview_notes(const struct fst_results *results, struct fst_strings *notes);
-/* A row for each of those blocks. */
+/* A row for each of those blocks, named by its function or, with `by_key`, by its key. */
 void fst_table__add_overview(struct fst_table *table, const struct fst_results *results,
-			     const struct fst_block **blocks, bool big_num, bool name_first);
+			     const struct fst_block **blocks, bool big_num, bool by_key);
+/* "cycles, instructions": those that this machine lacks. NULL for none, or without memory. */
+char *fst_results__unsupported(const struct fst_results *results);
+
+/* A group of remarks in text, which has a blank line before it. */
+struct fst_remarks {
+	const struct fst_printer *printer;
+	bool started;
+	int err;
+};
+
+/* `about` may be empty. NULL stands for a lack of memory. */
+void fst_remarks__put(struct fst_remarks *remarks, const char *kind, const char *about,
+		      const char *text);
+void fst_remarks__put_all(struct fst_remarks *remarks, const char *kind,
+			  const struct fst_strings *texts);
+/*
+ * Under a function's title, the remarks that no other function has. Otherwise the rest, with the
+ * names of those that have them. The array ends in NULL.
+ */
+void fst_remarks__put_blocks(struct fst_remarks *remarks, const struct fst_block *const *blocks,
+			     bool is_under_title);
+/* All of them if they are few, or else their number and some examples. */
+int fst_results__left_out(const struct fst_results *results, bool shows_all,
+			  struct fst_strings *lines);
 
 /* Each bar joins the same number of buckets, so the axis is logarithmic above 64. */
 struct fst_axis {

@@ -6,6 +6,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/base/progress.h"
 #include "funcstat/report/printers.h"
+#include "funcstat/report/view.h"
 
 static int check_hist_event(const char *wanted, const struct fst_event *events, size_t nr_events)
 {
@@ -48,6 +49,23 @@ int fst_report__check(const struct fst_report *report, const struct fst_event *e
 	return report->hist_event ? check_hist_event(report->hist_event, events, nr_events) : 0;
 }
 
+static int print_for_people(struct fst_printer printer)
+{
+	/* Intervals and metrics have no row for the keys that would be folded. */
+	bool folds = !printer.results->is_interval && !printer.report->metric_only;
+	struct fst_view view;
+	int err = fst_view__init(&view, printer.report, printer.results,
+				 folds ? FST_MOST_KEYS_SHOWN : printer.results->nr_blocks);
+
+	printer.results = &view.results;
+	printer.width = fst_terminal__width(printer.report->out);
+	if (!err)
+		err = printer.report->metric_only ? fst_print__metrics_only(&printer) :
+						    fst_print__text(&printer);
+	fst_view__exit(&view);
+	return err;
+}
+
 int fst_report__print(struct fst_report *report, const struct fst_results *results)
 {
 	struct fst_printer printer = { .report = report, .results = results };
@@ -63,14 +81,14 @@ int fst_report__print(struct fst_report *report, const struct fst_results *resul
 		fputs("\033[H\033[2J", printer.out);
 		memset(report->said, 0, sizeof(report->said));
 	}
-	if (report->metric_only)
+	if (report->format == FST_FORMAT_TEXT)
+		err = print_for_people(printer);
+	else if (report->metric_only)
 		err = fst_print__metrics_only(&printer);
 	else if (report->format == FST_FORMAT_JSON)
 		err = fst_print__json(&printer);
-	else if (report->format == FST_FORMAT_CSV)
-		err = fst_print__csv(&printer);
 	else
-		err = fst_print__text(&printer);
+		err = fst_print__csv(&printer);
 	report->nr_printed++;
 	report->nr_intervals += results->is_interval;
 	return fst_buffer__send(&buffer, report->out, err);
@@ -84,6 +102,6 @@ int fst_report__print_header(struct fst_report *report, const struct fst_results
 	if (err)
 		return err;
 	if (report->format == FST_FORMAT_JSON)
-		fst_print__json_header(&(struct fst_printer){ buffer.out, report, results });
+		fst_print__json_header(&(struct fst_printer){ buffer.out, report, results, 0 });
 	return fst_buffer__send(&buffer, report->out, 0);
 }

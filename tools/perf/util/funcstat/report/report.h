@@ -12,6 +12,8 @@
 /* Of JSON reports. It rises only when a reader of the last format would be misled. */
 #define FST_REPORT_FORMAT 1
 
+struct fst_slowest_calls;
+
 enum fst_format {
 	FST_FORMAT_TEXT,
 	FST_FORMAT_CSV,
@@ -28,6 +30,8 @@ struct fst_report {
 	bool run_table; /* --table */
 	bool interval_clear;
 	bool no_csv_summary;
+	bool shows_all; /* -v: whole names, every key and all that was left out */
+	const char *(*syscall_name)(int number); /* may be NULL, or return that */
 	bool hist;
 	const char *hist_event; /* NULL for duration_time, or else the first event */
 
@@ -58,6 +62,9 @@ int fst_report__print_header(struct fst_report *report, const struct fst_results
  * can be done once. The path must last until fst_output__close().
  */
 int fst_page__open(struct fst_output *page, const char *path);
-int fst_page__write_results(struct fst_output *page, const struct fst_results *results);
+/* `slowest` may be NULL. */
+int fst_page__write_results(struct fst_output *page, const struct fst_report *report,
+			    const struct fst_results *results,
+			    const struct fst_slowest_calls *slowest);
 
 #endif

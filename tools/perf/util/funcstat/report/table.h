@@ -27,6 +27,9 @@ struct fst_table {
 	size_t nr_columns;
 	struct fst_cell *cells; /* the titles first */
 	size_t nr_cells;
+	int width; /* of the terminal, or 0. What does not fit goes on in a table below. */
+	size_t nr_naming_columns; /* the first ones, which that repeats */
+	bool abridges; /* the first column has names that may be shortened */
 	bool without_titles; /* in text, to continue an earlier table */
 	bool failed; /* memory ran out, which printing reports */
 };

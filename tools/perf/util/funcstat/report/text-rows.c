@@ -92,6 +92,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 			put_at(&line, MAX(unit_column + unit_width, line.column) + 1,
 			       row->quantity->name);
 		}
+		metric.unit = metric.unit ? (char *)fst_metric__unit(results, metric.unit) : NULL;
 		if (metric.unit)
 			put_metric(&line, MAX(metric_column, line.column + 1), &metric);
 		if (with_count)
@@ -127,9 +128,18 @@ void fst_print__text_rows(const struct fst_printer *printer, const struct fst_bl
 		return;
 	}
 	fst_block__for_each_row(results, block, row) {
-		if (is_worth_showing(block, row))
+		if (is_worth_showing(block, row) && row->state != FST_ROW_NOT_SUPPORTED)
 			put_row(printer, block, row, prefix);
 	}
+}
+
+void fst_print__unsupported(const struct fst_printer *printer, int indent)
+{
+	fst_auto_text *events = fst_results__unsupported(printer->results);
+	fst_auto_text *label = NULL;
+
+	if (events && !fst_text__set(&label, "%*s      ", indent + COUNT_WIDTH, "<not supported>"))
+		fst_put__wrapped(printer->out, printer->width, label, events);
 }
 
 static void add_per_call_columns(struct fst_table *table, const struct fst_results *results)
@@ -139,6 +149,7 @@ static void add_per_call_columns(struct fst_table *table, const struct fst_resul
 	if (results->by_cpu || results->by_thread)
 		fst_table__column(table, "", FST_ALIGN_LEFT, 0);
 	fst_table__column(table, "per call", FST_ALIGN_LEFT, 12);
+	table->nr_naming_columns = table->nr_columns;
 	for (const char *const *title = titles; *title; title++)
 		fst_table__column(table, *title, FST_ALIGN_RIGHT, PER_CALL_WIDTH);
 	fst_table__column(table, results->corrected ? "  probe cost removed" : "", FST_ALIGN_LEFT,
@@ -189,7 +200,7 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 int fst_print__per_call(const struct fst_printer *printer, const struct fst_block *blocks,
 			size_t nr)
 {
-	struct fst_table table = {};
+	struct fst_table table = { .width = printer->width };
 
 	for (size_t i = 0; i < nr; i++)
 		fst_table__add_per_call(&table, printer->results, &blocks[i],
@@ -208,7 +219,7 @@ static bool has_runs_to_show(const struct fst_block *block, const struct fst_row
 int fst_print__runs(const struct fst_printer *printer, const struct fst_block *block)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_table table = {};
+	struct fst_table table = { .width = printer->width, .nr_naming_columns = 1 };
 
 	if (!printer->report->run_table || results->nr_runs < 2 ||
 	    !fst_block__is_active(results, block))

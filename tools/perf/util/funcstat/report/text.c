@@ -11,7 +11,6 @@
 
 #define NS_PER_SECOND 1e9
 #define INTERVALS_PER_HEADING 25
-#define FEWEST_TO_SUM_UP 4
 #define TIME_WIDTH 16
 #define LONGEST_PADDED_LABEL 48
 
@@ -62,51 +61,25 @@ static int padded(const char *text, int width)
 	return MAX(width - fst_text__width(text), 0) + strlen(text);
 }
 
-struct remarks {
-	const struct fst_printer *printer;
-	bool started;
-	int err;
-};
-
-/* Leaves out those that are in `said`, which may be NULL. */
-static void put_remarks(struct remarks *remarks, const char *kind, const char *about,
-			const struct fst_strings *texts, const struct fst_strings *said)
+static int put_own_remarks(const struct fst_printer *printer, const struct fst_block *blocks,
+			   size_t nr)
 {
-	for (size_t i = 0; i < texts->nr; i++) {
-		fst_auto_text *text = NULL;
+	const struct fst_block **list = calloc(nr + 1, sizeof(*list));
+	struct fst_remarks remarks = { .printer = printer };
 
-		if (said && fst_strings__has(said, texts->items[i]))
-			continue;
-		if (fst_text__set(&text, "%s%s%s", about, *about ? ": " : "", texts->items[i])) {
-			remarks->err = -ENOMEM;
-			return;
-		}
-		if (!remarks->started)
-			fputc('\n', remarks->printer->out);
-		remarks->started = true;
-		fst_put__paragraph(remarks->printer->out, kind, text);
-	}
+	if (!list)
+		return -ENOMEM;
+	for (size_t i = 0; i < nr; i++)
+		list[i] = &blocks[i];
+	fst_remarks__put_blocks(&remarks, list, true);
+	free(list);
+	return remarks.err;
 }
 
-/* The blocks of one function repeat what is said of the function itself. */
-static void put_block_remarks(struct remarks *remarks, const struct fst_block *block,
-			      const char *about)
-{
-	const struct fst_results *results = remarks->printer->results;
-	bool follows = block > results->blocks && block[-1].id.context == block->id.context;
-	struct fst_name_buffer buffer;
-
-	put_remarks(remarks, "   note: ", about, &block->notes, follows ? &block[-1].notes : NULL);
-	put_remarks(remarks, "   warning: ", about, &block->warnings,
-		    follows && !fst_block__key(results, block, &buffer) ? &block[-1].warnings :
-									  NULL);
-}
-
-/* The blocks are one function's, or one key's: its CPUs or threads. */
+/* The blocks are one function's in one cgroup: its CPUs or threads. */
 static int put_function(const struct fst_printer *printer, const struct fst_block *blocks,
-			size_t nr)
+			size_t nr, bool names_unsupported)
 {
-	struct remarks remarks = { .printer = printer };
 	int width = place_width(printer->results), err;
 
 	put_block_title(printer, blocks);
@@ -118,13 +91,58 @@ static int put_function(const struct fst_printer *printer, const struct fst_bloc
 		fputs(i ? "\n" : "", printer->out);
 		fst_print__text_rows(printer, &blocks[i], prefix);
 	}
+	if (names_unsupported)
+		fst_print__unsupported(printer, width);
 	err = fst_print__per_call(printer, blocks, nr);
 	for (size_t i = 0; !err && i < nr; i++)
 		err = fst_print__runs(printer, &blocks[i]) ?:
 			      fst_print__histogram(printer, &blocks[i]);
-	for (size_t i = 0; i < nr; i++)
-		put_block_remarks(&remarks, &blocks[i], "");
-	return err ?: remarks.err;
+	return err ?: put_own_remarks(printer, blocks, nr);
+}
+
+static int put_table(const struct fst_printer *printer, const struct fst_block **blocks,
+		     bool by_key)
+{
+	struct fst_table table = { .width = printer->width,
+				   .abridges = !printer->report->shows_all };
+	int err;
+
+	fst_table__add_overview(&table, printer->results, blocks, printer->report->big_num, by_key);
+	err = fst_table__print(&table, printer->out, 3);
+	for (size_t i = 0; !err && blocks[i]; i++)
+		err = fst_print__histogram(printer, blocks[i]);
+	return err;
+}
+
+/* The view has put the blocks in order. */
+static int put_keys(const struct fst_printer *printer, const struct fst_block *blocks, size_t nr)
+{
+	const struct fst_block **rows = calloc(nr + 1, sizeof(*rows));
+	struct fst_block whole = { .function = blocks->function,
+				   .object = blocks->object,
+				   .function_key = blocks->function_key };
+	struct fst_remarks remarks = { .printer = printer };
+	double unmatched = 0;
+	size_t nr_rows = 0;
+	char text[128];
+	int err;
+
+	if (!rows)
+		return -ENOMEM;
+	for (const struct fst_block *block = blocks; block < blocks + nr; block++) {
+		if (block->calls[FST_ROW_CALLS].value)
+			rows[nr_rows++] = block;
+		else
+			unmatched += block->calls[FST_ROW_UNMATCHED].value;
+	}
+	put_block_title(printer, &whole);
+	err = put_table(printer, rows, true);
+	free(rows);
+	snprintf(text, sizeof(text), "%s stops-unmatched have no key",
+		 fst_format__count(unmatched, 0, printer->report->big_num).text);
+	if (unmatched)
+		fst_remarks__put(&remarks, "   ", "", text);
+	return err ?: remarks.err ?: put_own_remarks(printer, blocks, nr);
 }
 
 static bool share_a_title(const struct fst_results *results, const struct fst_block *a,
@@ -137,105 +155,74 @@ static bool share_a_title(const struct fst_results *results, const struct fst_bl
 		       fst_block__detail(results, b, &buffers[1]) ?: "");
 }
 
+/* Globs and keys go in tables, under which there are notes on their columns. */
+static bool has_tables(const struct fst_results *results)
+{
+	return fst_array__find(block, results->blocks, results->nr_blocks,
+			       block->from_glob || fst_block__is_keyed(block, 1));
+}
+
 static int put_functions(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
+	bool names_unsupported = !has_tables(results);
 	int err = 0;
 
-	for (size_t first = 0, end; !err && first < results->nr_blocks; first = end) {
+	for (size_t first = 0, nr; !err && first < results->nr_blocks; first += nr) {
 		const struct fst_block *block = &results->blocks[first];
+		size_t nr_siblings = nr = fst_results__nr_siblings(results, block);
 
-		for (end = first + 1; end < results->nr_blocks; end++) {
-			if (!share_a_title(results, block, &results->blocks[end]))
-				break;
+		if (block->from_glob)
+			continue;
+		if (fst_block__is_keyed(block, nr)) {
+			err = put_keys(printer, block, nr);
+			continue;
 		}
-		if (!block->from_glob)
-			err = put_function(printer, block, end - first);
+		for (nr = 1; nr < nr_siblings && share_a_title(results, block, &block[nr]);)
+			nr++;
+		err = put_function(printer, block, nr, names_unsupported && !first);
 	}
 	return err;
 }
 
-static const struct fst_strings *texts_of(const struct fst_block *block, bool notes)
-{
-	return notes ? &block->notes : &block->warnings;
-}
-
-/*
- * The first block's notes or warnings. One that many functions have is printed once, with their
- * number and the costliest's name, and is added to `common`.
- */
-static void put_summed_remarks(struct remarks *remarks, const struct fst_block **blocks,
-			       const char *label, bool notes, struct fst_strings *common)
-{
-	const struct fst_strings *texts = texts_of(*blocks, notes);
-	const char *kind = notes ? "   note: " : "   warning: ";
-
-	for (size_t i = 0; !remarks->err && i < texts->nr; i++) {
-		const char *text = texts->items[i];
-		fst_auto_strings summed = {};
-		size_t count = 0;
-
-		if (fst_strings__has(common, text))
-			continue;
-		for (size_t j = 0; blocks[j]; j++)
-			count += fst_strings__has(texts_of(blocks[j], notes), text);
-		if (count < FEWEST_TO_SUM_UP)
-			continue;
-		remarks->err = fst_strings__add(common, "%s", text) ?:
-				       fst_strings__add(&summed, "%s and %zu more: %s", label,
-							count - 1, text);
-		put_remarks(remarks, kind, "", &summed, NULL);
-	}
-	put_remarks(remarks, kind, label, texts, common);
-}
-
-static int put_glob_remarks(const struct fst_printer *printer, const struct fst_block **blocks)
-{
-	struct remarks remarks = { .printer = printer };
-	fst_auto_strings common = {};
-
-	for (; *blocks && !remarks.err; blocks++) {
-		fst_auto_text *label = fst_block__label(printer->results, *blocks);
-
-		if (!label)
-			return -ENOMEM;
-		put_summed_remarks(&remarks, blocks, label, false, &common);
-		put_summed_remarks(&remarks, blocks, label, true, &common);
-	}
-	return remarks.err;
-}
-
+/* Returns whether it has printed a table, or -ENOMEM. */
 static int put_globs(const struct fst_printer *printer)
 {
-	struct remarks remarks = { .printer = printer };
 	const struct fst_block **blocks;
-	fst_auto_strings notes = {};
-	struct fst_table table = {};
 	size_t matched, called;
 	char what[64];
-	int err = 0;
+	int result;
 
 	fst_results__count_globbed(printer->results, &matched, &called);
 	if (!matched)
-		return 0;
+		return true;
 	blocks = fst_results__by_cost(printer->results, true);
 	if (!blocks)
 		return -ENOMEM;
 	snprintf(what, sizeof(what), "%zu function%s", matched, matched == 1 ? "" : "s");
 	fst_print__text_title(printer, what);
-	if (*blocks) {
-		fst_table__add_overview(&table, printer->results, blocks, printer->report->big_num,
-					false);
-		err = fst_table__print(&table, printer->out, 3);
-	}
-	remarks.started = !*blocks;
-	err = err ?: fst_results__overview_notes(printer->results, &notes);
-	put_remarks(&remarks, "   ", "", &notes, NULL);
-	for (size_t i = 0; !err && blocks[i]; i++)
-		err = fst_print__histogram(printer, blocks[i]);
-	err = err ?: remarks.err ?: put_glob_remarks(printer, blocks);
+	result = *blocks ? put_table(printer, blocks, false) ?: true : false;
 	free(blocks);
-	return err;
+	return result;
+}
+
+/* `needs_gap` is false straight after a title. */
+static int put_common_remarks(const struct fst_printer *printer, bool needs_gap)
+{
+	const struct fst_results *results = printer->results;
+	const struct fst_block **blocks = fst_results__by_cost(results, false);
+	struct fst_remarks remarks = { .printer = printer, .started = !needs_gap };
+	fst_auto_strings notes = {};
+	int err = blocks ? 0 : -ENOMEM;
+
+	if (!err && has_tables(results))
+		err = fst_results__overview_notes(results, &notes);
+	fst_remarks__put_all(&remarks, "   ", &notes);
+	remarks.started = false;
+	if (!err)
+		fst_remarks__put_blocks(&remarks, blocks, false);
+	free(blocks);
+	return err ?: remarks.err;
 }
 
 static void put_elapsed_runs(const struct fst_printer *printer)
@@ -326,6 +313,8 @@ static int put_interval(const struct fst_printer *printer)
 			err = put_interval_rows(printer, block, label_width, width);
 	}
 	err = err ?: put_interval_rows(printer, NULL, label_width, width);
+	if (!printer->report->nr_intervals || printer->report->interval_clear)
+		fst_print__unsupported(printer, TIME_WIDTH + label_width + width + 2);
 	fst_print__new_warnings(printer);
 	return err;
 }
@@ -333,17 +322,23 @@ static int put_interval(const struct fst_printer *printer)
 int fst_print__text(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
-	struct remarks remarks = { .printer = printer };
+	struct fst_remarks remarks = { .printer = printer };
+	fst_auto_strings left_out = {};
 	int err;
 
 	if (results->is_interval)
 		return put_interval(printer);
 	err = put_functions(printer) ?: put_globs(printer);
+	if (err >= 0)
+		err = put_common_remarks(printer, err);
 	if (results->probes_missed.value)
 		fputc('\n', printer->out);
 	fst_print__text_rows(printer, NULL, "");
-	put_remarks(&remarks, "   left out: ", "", &results->left_out, NULL);
-	put_remarks(&remarks, "   warning: ", "", &results->warnings, NULL);
+	err = err ?: fst_results__left_out(results, printer->report->shows_all, &left_out);
+	for (size_t i = 0; i < left_out.nr; i++)
+		fst_remarks__put(&remarks, i ? "             " : "   left out: ", "",
+				 left_out.items[i]);
+	fst_remarks__put_all(&remarks, "   warning: ", &results->warnings);
 	fst_print__text_footer(printer);
 	return err ?: remarks.err;
 }

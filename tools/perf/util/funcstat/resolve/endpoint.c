@@ -214,7 +214,7 @@ static int find_endpoint(struct fst_resolver *resolver, const char *given, const
 int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec)
 {
 	struct fst_selection *selection = &resolver->selection;
-	struct fst_pair pair = {};
+	struct fst_pair pair = { .by = spec->by };
 	int err;
 
 	if (selection->nr_pairs == FST_MAX_PAIRS)

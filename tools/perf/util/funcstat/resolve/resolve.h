@@ -65,6 +65,7 @@ struct fst_endpoint {
 
 struct fst_pair {
 	char *name; /* A..B */
+	const char *by; /* or NULL */
 	struct fst_endpoint start;
 	struct fst_endpoint stop;
 	struct fst_strings warnings;

@@ -8,6 +8,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/compat.h"
 #include "funcstat/glue/events/events.h"
 #include "funcstat/glue/stat/state.h"
 
@@ -32,6 +33,8 @@ static int open_report(struct fst_stat *stat)
 		.run_table = config->walltime_run_table,
 		.interval_clear = config->interval_clear,
 		.no_csv_summary = config->no_csv_summary,
+		.shows_all = verbose > 0,
+		.syscall_name = fst_compat__syscall_name,
 		.hist = stat->request->hist,
 		.hist_event = stat->request->hist_event,
 	};
@@ -121,12 +124,20 @@ int fst_stat__close_outputs(struct fst_stat *stat)
 	return fst_output__close(&stat->output) ?: err;
 }
 
+int fst_stat__write_page(struct fst_stat *stat, const struct fst_results *results)
+{
+	const struct fst_slowest_calls *slowest;
+
+	return fst_single_calls__slowest(stat->single_calls, &slowest) ?:
+		       fst_page__write_results(&stat->page, &stat->report, results, slowest);
+}
+
 int fst_stat__print(struct fst_stat *stat, struct fst_results *results)
 {
 	int err = quiet ? 0 : fst_report__print(&stat->report, results);
 
 	if (stat->page.file && !results->is_interval)
-		err = fst_page__write_results(&stat->page, results) ?: err;
+		err = fst_stat__write_page(stat, results) ?: err;
 	return err;
 }
 

@@ -24,6 +24,7 @@ struct fst_single_calls {
 	struct fst_results *blank; /* for the events' names and units, and the JSON header */
 	struct fst_call_reader *reader;
 	struct fst_slowest *slowest;
+	struct fst_slowest_calls ranked; /* once the runs are over */
 	struct fst_call_format format; /* the report's */
 	struct fst_call_format stream_format;
 	struct sink stream;
@@ -45,6 +46,7 @@ static void choose_formats(struct fst_single_calls *calls, const char *path)
 		.separator = report->separator ?: ",",
 		.big_num = report->big_num,
 		.by_cgroup = calls->blank->by_cgroup,
+		.has_whole_names = report->shows_all,
 		.events = calls->blank->events,
 		.nr_events = calls->blank->nr_events,
 	};
@@ -89,6 +91,7 @@ void fst_single_calls__delete(struct fst_single_calls *calls)
 {
 	if (!calls)
 		return;
+	free(calls->ranked.items);
 	fst_slowest__delete(calls->slowest);
 	fst_call_reader__delete(calls->reader);
 	fst_results__delete(calls->blank);
@@ -221,26 +224,44 @@ void fst_single_calls__end_run(struct fst_single_calls *calls)
 	}
 }
 
+int fst_single_calls__slowest(struct fst_single_calls *calls,
+			      const struct fst_slowest_calls **slowest)
+{
+	struct fst_slowest_calls *ranked = calls && calls->slowest ? &calls->ranked : NULL;
+	struct fst_slow_entry **entries;
+	int is_certain;
+	size_t nr;
+
+	*slowest = ranked;
+	if (!ranked || ranked->items)
+		return 0;
+	nr = calls->stat->request->nr_slowest;
+	*ranked = (struct fst_slowest_calls){ &calls->format,
+					      .items = calloc(nr, sizeof(*ranked->items)) };
+	if (!ranked->items)
+		return fst_error(-ENOMEM, "out of memory");
+	is_certain = fst_slowest__finish(calls->slowest, &entries, &nr);
+	if (is_certain < 0)
+		return is_certain;
+	for (size_t i = 0; i < nr; i++) {
+		ranked->items[i] = name_call(calls, &entries[i]->copy.call, &entries[i]->id);
+		ranked->items[i].callers = &entries[i]->callers;
+	}
+	ranked->nr = nr;
+	ranked->is_certain = is_certain;
+	return 0;
+}
+
 static int print_slowest(struct fst_single_calls *calls)
 {
-	size_t nr = calls->stat->request->nr_slowest;
-	struct fst_named_call *named = calloc(nr, sizeof(*named));
-	struct fst_slow_entry **entries;
+	const struct fst_slowest_calls *slowest;
 	struct fst_buffer buffer;
-	int is_certain = named ? fst_slowest__finish(calls->slowest, &entries, &nr) :
-				 fst_error(-ENOMEM, "out of memory");
-	int err = is_certain < 0 ? is_certain : fst_buffer__open(&buffer);
+	int err = fst_single_calls__slowest(calls, &slowest) ?: fst_buffer__open(&buffer);
 
-	for (size_t i = 0; !err && i < nr; i++) {
-		named[i] = name_call(calls, &entries[i]->copy.call, &entries[i]->id);
-		named[i].callers = &entries[i]->callers;
-	}
-	if (!err) {
-		fst_calls__put_slowest(buffer.out, &calls->format, named, nr, is_certain);
-		err = fst_buffer__send(&buffer, calls->stat->output.file, 0);
-	}
-	free(named);
-	return err;
+	if (err)
+		return err;
+	fst_calls__put_slowest(buffer.out, slowest);
+	return fst_buffer__send(&buffer, calls->stat->output.file, 0);
 }
 
 int fst_single_calls__finish(struct fst_single_calls *calls)

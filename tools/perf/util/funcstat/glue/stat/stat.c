@@ -140,7 +140,7 @@ static int report_runs(struct fst_stat *stat, struct fst_analysis *analysis, int
 	/* Intervals without a summary still get their page. */
 	if (!err && stat->page.file)
 		err = fst_metrics__add(&stat->events, results) ?:
-			      fst_page__write_results(&stat->page, results);
+								 fst_stat__write_page(stat, results);
 	fst_results__delete(results);
 	return err;
 }

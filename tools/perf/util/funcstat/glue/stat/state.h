@@ -74,6 +74,7 @@ int fst_stat__open_outputs(struct fst_stat *stat);
 int fst_stat__close_outputs(struct fst_stat *stat);
 
 /* Prints the report, and writes the page of --html. */
+int fst_stat__write_page(struct fst_stat *stat, const struct fst_results *results);
 int fst_stat__print(struct fst_stat *stat, struct fst_results *results);
 /* Adds the metrics, hands the results to the client or prints them, and deletes them. */
 int fst_stat__deliver(struct fst_stat *stat, struct fst_results *results);
@@ -94,6 +95,9 @@ int fst_single_calls__fd(const struct fst_single_calls *calls);
 void fst_single_calls__serve(struct fst_single_calls *calls);
 /* Once a run's probes are out. */
 void fst_single_calls__end_run(struct fst_single_calls *calls);
+/* After the last run. *slowest is NULL without --slowest. */
+int fst_single_calls__slowest(struct fst_single_calls *calls,
+			      const struct fst_slowest_calls **slowest);
 /* After the report: prints the slowest calls and ends the trace. Returns any write's error. */
 int fst_single_calls__finish(struct fst_single_calls *calls);
 

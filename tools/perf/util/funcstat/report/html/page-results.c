@@ -2,8 +2,12 @@
 /* --html for stat and drill. */
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/report/calls.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
+#include "funcstat/report/view.h"
+
+#define MOST_KEYS 100
 
 static void put_facts(FILE *out, const struct fst_results *results)
 {
@@ -42,7 +46,26 @@ static int put_estimates(FILE *out, const struct fst_results *results,
 	return err;
 }
 
-static int put_function(FILE *out, const struct fst_results *results, const struct fst_block *block,
+/* `keyed` has the same functions, split by their keys. */
+static int put_keys(FILE *out, const struct fst_results *keyed, size_t context)
+{
+	const struct fst_block **rows = calloc(keyed->nr_blocks + 1, sizeof(*rows));
+	struct fst_table table = {};
+	size_t nr = 0;
+
+	if (!rows)
+		return -ENOMEM;
+	fst_results__for_each_block(keyed, block) {
+		if (block->id.context == context && block->calls[FST_ROW_CALLS].value)
+			rows[nr++] = block;
+	}
+	fst_table__add_overview(&table, keyed, rows, true, true);
+	free(rows);
+	return fst_table__print_html(&table, out);
+}
+
+static int put_function(FILE *out, const struct fst_results *results,
+			const struct fst_results *keyed, const struct fst_block *block,
 			size_t index)
 {
 	struct fst_name_buffer buffer;
@@ -55,6 +78,8 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 	fst_html__list(out, "warnings", &block->warnings);
 	fst_html__list(out, "notes", &block->notes);
 	err = put_estimates(out, results, block);
+	if (!err && block->is_sum && !block->id.overflow)
+		err = put_keys(out, keyed, block->id.context);
 	fst_table__add_per_call(&table, results, block, true);
 	if (!err && fst_table__has_rows(&table))
 		err = fst_table__print_html(&table, out);
@@ -68,36 +93,58 @@ static int put_function(FILE *out, const struct fst_results *results, const stru
 	return err;
 }
 
-static int put_absences(FILE *out, const struct fst_results *results)
+static int put_absences(FILE *out, const struct fst_report *report,
+			const struct fst_results *results)
 {
 	fst_auto_strings notes = {};
-	int err = fst_results__overview_notes(results, &notes);
+	fst_auto_strings left_out = {};
+	int err = fst_results__overview_notes(results, &notes) ?:
+			  fst_results__left_out(results, report->shows_all, &left_out);
 
-	for (size_t i = 0; !err && i < results->left_out.nr; i++)
-		err = fst_strings__add(&notes, "left out: %s", results->left_out.items[i]);
+	for (size_t i = 0; !err && i < left_out.nr; i++)
+		err = fst_strings__add(&notes, "left out: %s", left_out.items[i]);
 	fst_html__list(out, "notes", &notes);
 	return err;
 }
 
-int fst_page__write_results(struct fst_output *page, const struct fst_results *results)
+static int put_body(FILE *out, const struct fst_report *report, const struct fst_results *results,
+		    const struct fst_results *keyed, const struct fst_slowest_calls *slowest)
 {
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
 	struct fst_table table = {};
-	struct fst_buffer buffer;
 	int err;
 
 	if (!blocks)
-		return fst_error(-ENOMEM, "out of memory for --html");
-	err = fst_page__begin(&buffer, "Performance counter stats", results->target);
-	if (!err) {
-		put_facts(buffer.out, results);
-		fst_table__add_overview(&table, results, blocks, true, true);
-		err = fst_table__print_html(&table, buffer.out) ?:
-								  put_absences(buffer.out, results);
-		for (size_t i = 0; !err && blocks[i]; i++)
-			err = put_function(buffer.out, results, blocks[i], i);
-		err = fst_page__end(page, &buffer, err);
-	}
+		return -ENOMEM;
+	put_facts(out, results);
+	fst_table__add_overview(&table, results, blocks, true, false);
+	err = fst_table__print_html(&table, out) ?: put_absences(out, report, results);
+	if (!err && slowest)
+		err = fst_calls__put_slowest_html(out, slowest);
+	for (size_t i = 0; !err && blocks[i]; i++)
+		err = put_function(out, results, keyed, blocks[i], i);
 	free(blocks);
+	return err;
+}
+
+int fst_page__write_results(struct fst_output *page, const struct fst_report *report,
+			    const struct fst_results *results,
+			    const struct fst_slowest_calls *slowest)
+{
+	/* A sum over a function's keys would also add up its CPUs, threads or cgroups. */
+	bool is_split = results->by_cpu || results->by_thread || results->by_cgroup;
+	struct fst_view functions, keyed = {};
+	struct fst_buffer buffer;
+	int err = fst_view__init(&functions, report, results, is_split ? MOST_KEYS : 0) ?:
+			  fst_view__init(&keyed, report, results, MOST_KEYS);
+
+	err = err ? fst_error(err, "out of memory for --html") :
+		    fst_page__begin(&buffer, "Performance counter stats", results->target);
+	if (!err)
+		err = fst_page__end(
+			page, &buffer,
+			put_body(buffer.out, report, &functions.results, &keyed.results, slowest));
+	fst_view__exit(&functions);
+	fst_view__exit(&keyed);
 	return err;
 }

@@ -7,12 +7,15 @@
 #include "funcstat/base/output-file.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
+#include "tally.h"
 
 #define UNFOLDED_FUNCTIONS 10
 
 /* The drawing's own units. */
 #define CHART_WIDTH 360
 #define CHART_HEIGHT 100
+#define LINE_HEIGHT 12
+#define MARKS_HEIGHT (3 * LINE_HEIGHT + 6)
 #define CHART_BARS 40
 #define FEWEST_BARS 9
 
@@ -148,6 +151,40 @@ static void put_ticks(FILE *out, const struct fst_quantity *quantity, const stru
 	fprintf(out, "<path d=\"M0 %dh%d\"/>", CHART_HEIGHT, CHART_WIDTH);
 }
 
+/* The share of the calls that the tallest bar and half of it stand for. */
+static void put_scale(FILE *out, double tallest)
+{
+	for (int half = 0; half < 2; half++) {
+		int y = half * CHART_HEIGHT / 2;
+
+		fprintf(out,
+			"<path class=\"grid\" d=\"M0 %dh%d\"/><text class=\"scale\" x=\"-4\" y=\"%d\">%s%%</text>",
+			y, CHART_WIDTH, y + 4,
+			fst_format__count(100 * tallest / (half + 1), 0, false).text);
+	}
+}
+
+/* Each label has a line of its own, since the marks may coincide. */
+static void put_percentiles(FILE *out, const struct fst_quantity *quantity,
+			    const struct fst_axis *axis, const struct fst_histogram *histogram)
+{
+	static const int percents[] = { 50, 90, 99 };
+
+	for (size_t i = 0; histogram->calls && i < FST_ARRAY_SIZE(percents); i++) {
+		double value = fst_histogram__percentile(histogram, percents[i]);
+		double bucket = fst_bucket__of((uint64_t)value) - axis->first_bucket + 0.5;
+		double x = bucket / axis->buckets_per_bar * CHART_WIDTH / axis->nr_bars;
+		int y = (int)i * LINE_HEIGHT - MARKS_HEIGHT + LINE_HEIGHT;
+		bool is_left = x < CHART_WIDTH * 0.75;
+
+		fprintf(out,
+			"<path class=\"mark\" d=\"M%.0f %dV%d\"/><text class=\"%s\" x=\"%.0f\" y=\"%d\">p%d ",
+			x, y - LINE_HEIGHT + 3, CHART_HEIGHT, is_left ? "right" : "left",
+			x + (is_left ? 3 : -3), y, percents[i]);
+		fst_put__htmlf(out, "%s</text>", fst_format__amount(quantity, value, true).text);
+	}
+}
+
 void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
 			 const struct fst_histogram *histogram, const struct fst_histogram *before)
 {
@@ -164,12 +201,14 @@ void fst_html__histogram(FILE *out, const struct fst_quantity *quantity,
 			fmax(tallest, fst_axis__count(&axis, series[i].histogram, series[i].calls) /
 					      fmax(series[i].histogram->calls, 1));
 	fst_put__htmlf(out, "<figure><figcaption>%s", quantity->name);
-	fprintf(out, " per call%s</figcaption>\n<svg role=\"img\" viewBox=\"-28 -2 %d %d\">",
+	fprintf(out, " per call%s</figcaption>\n<svg role=\"img\" viewBox=\"-36 -%d %d %d\">",
 		before ? " <span class=\"before\">before</span><span class=\"after\">after</span>" :
 			 "",
-		CHART_WIDTH + 56, CHART_HEIGHT + 24);
+		MARKS_HEIGHT, CHART_WIDTH + 64, MARKS_HEIGHT + CHART_HEIGHT + 22);
+	put_scale(out, tallest);
 	for (size_t i = !before; i < 2; i++)
 		put_bars(out, quantity, &axis, &series[i], tallest);
 	put_ticks(out, quantity, &axis);
+	put_percentiles(out, quantity, &axis, histogram);
 	fputs("</svg></figure>\n", out);
 }
