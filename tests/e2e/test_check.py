@@ -83,10 +83,12 @@ def test_perf_test_suites(machine):
             machine.put(script, f"tests/shell/{script.relative_to(SHELL_SUITES)}")
     output = machine.run("perf test funcstat 2>&1").stdout
     verdicts = dict(re.findall(r"^ *[\d.]+: (.*?) +: (Ok|Skip|FAILED)", output, re.MULTILINE))
-    assert len(verdicts) == 11
-    # The host may lack these two, and nothing else.
-    optional = ("funcstat: kernel functions", "funcstat: hardware counters")
-    allowed = {(name, "Skip") for name in optional if machine.has("host")}
+    assert len(verdicts) == 14
+    # The emulated PMU has only instructions and cycles, and the host may have none.
+    optional = ["hardware branches", "hardware cache misses"]
+    if machine.has("host"):
+        optional += ["kernel functions", "hardware counters", "hardware counts against perf stat"]
+    allowed = {(f"funcstat: {name}", "Skip") for name in optional}
     assert {item for item in verdicts.items() if item[1] != "Ok"} <= allowed
 
 

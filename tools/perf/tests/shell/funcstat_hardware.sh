@@ -2,16 +2,23 @@
 # funcstat: hardware counters
 # SPDX-License-Identifier: GPL-2.0
 
-# shellcheck source=lib/funcstat.sh
-. "$(dirname "$0")/lib/funcstat.sh"
-needs uprobes
-needs "hardware counters"
+# shellcheck source=lib/funcstat_pmu.sh
+. "$(dirname "$0")/lib/funcstat_pmu.sh"
+needs_events instructions:u cycles:u
 
-# 100 calls of 100,000 instructions. Some CPUs count one more for each interrupt.
-for pinned in 0 1; do
-	export PERF_FUNCSTAT_PINNED=$pinned
-	measure instructions -f fst_workload_counted --hybrid-merge -e instructions:u,cycles:u
-	expect fst_workload_counted calls 100
-	expect fst_workload_counted instructions:u 9990000 10010000
-	expect fst_workload_counted cycles:u 500000 1000000000
+# Some CPUs count one more instruction for each interrupt, so only the least call is exact.
+for engine in $engines; do
+	measure_with "$engine" nested -f fst_workload_nested,fst_workload_counted \
+		-e instructions:u,cycles:u
+	expect_field fst_workload_counted calls counter-value 1000
+	expect_field fst_workload_counted instructions:u min 100000
+	expect_field fst_workload_counted instructions:u mean 100000 100010
+	expect_field fst_workload_counted cycles:u mean 5000 10000000
+	expect_field fst_workload_nested instructions:u mean 1000014 1000114
 done
+
+export PERF_FUNCSTAT_PINNED=1
+measure_with uprobe instructions -f fst_workload_counted -e instructions:u,cycles:u
+expect_field fst_workload_counted calls counter-value 100
+expect_field fst_workload_counted instructions:u min 100000
+expect_field fst_workload_counted cycles:u mean 5000 10000000

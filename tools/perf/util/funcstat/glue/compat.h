@@ -31,6 +31,8 @@
 #define fst_compat__lend_duration(ns) ((void)(ns))
 #define fst_compat__print_metrics(config, evsel, printed, output) \
 	perf_stat__print_shadow_stats_metricgroup(config, evsel, 0, printed, NULL, output)
+#define fst_compat__metrics_of(config, evsel) \
+	((void)(config), metricgroup__lookup(&(evsel)->evlist->metric_events, evsel, false))
 typedef enum metric_threshold_classify fst_metric_color;
 
 #define fst_compat__parse_events(evlist, text, cputype, error) \
@@ -66,6 +68,8 @@ static inline const char *fst_compat__syscall_name(int number)
 #define fst_compat__print_metrics(config, evsel, printed, output)                          \
 	perf_stat__print_shadow_stats_metricgroup(config, evsel, 0, printed, NULL, output, \
 						  &(config)->metric_events)
+#define fst_compat__metrics_of(config, evsel) \
+	metricgroup__lookup(&(config)->metric_events, evsel, false)
 typedef const char *fst_metric_color;
 
 #define fst_compat__parse_events(evlist, text, cputype, error) \

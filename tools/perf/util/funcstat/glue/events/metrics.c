@@ -26,10 +26,31 @@ struct stand_in {
 struct capture {
 	struct fst_row *row;
 	bool per_core_type;
+	const struct metric_expr
+		*next; /* of those that were asked for, which come in their order */
+	struct fst_strings *missing; /* the names of inputs that a metric lacked */
 	int err;
 };
 
-/* perf passes no format for a metric whose inputs are missing. */
+/* perf makes a missing input a NAN, which min(), max() and d_ratio() can turn into a number. */
+static bool has_inputs(struct capture *capture)
+{
+	const struct metric_expr *metric = capture->next;
+	bool has_all = true;
+
+	capture->next = list_next_entry(metric, nd);
+	for (struct evsel **input = metric->metric_events; *input; input++) {
+		if ((*input)->supported)
+			continue;
+		has_all = false;
+		capture->err =
+			capture->err ?:
+				       fst_strings__add(capture->missing, "%s", evsel__name(*input));
+	}
+	return has_all;
+}
+
+/* perf passes no format for a formula that it cannot work out. */
 static void capture_metric(struct perf_stat_config *config __maybe_unused, void *context,
 			   fst_metric_color color __maybe_unused, const char *format,
 			   const char *unit, double value)
@@ -38,7 +59,7 @@ static void capture_metric(struct perf_stat_config *config __maybe_unused, void 
 	const char *precision = format ? strchr(format, '.') : NULL;
 	char text[256];
 
-	if (!precision || !unit || capture->err)
+	if ((capture->next && !has_inputs(capture)) || !precision || !unit || capture->err)
 		return;
 	/* One core type's cycles over the time on all types is no frequency. */
 	if (capture->per_core_type && !strcmp(unit, "GHz"))
@@ -138,11 +159,25 @@ static void add_usual_ratio(const struct fst_events *events, const struct fst_bl
 		add_rate(capture, value / cpu_ns * 1e9);
 }
 
-/* Adds either the metrics that were asked for by name, or perf's usual ratios. */
-static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
-			struct fst_block *block, bool asked_for)
+static void add_named_metrics(struct perf_stat_config *config, struct evsel *evsel,
+			      struct perf_stat_output_ctx *output)
 {
-	struct capture capture = {};
+	struct metric_event *metrics = fst_compat__metrics_of(config, evsel);
+	struct capture *capture = output->ctx;
+	int printed = 0;
+
+	if (!metrics)
+		return;
+	capture->next = list_first_entry(&metrics->head, struct metric_expr, nd);
+	fst_compat__print_metrics(config, evsel, &printed, output);
+}
+
+/* Adds perf's usual ratios; or with `missing`, the metrics that were asked for by name. */
+static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
+			struct fst_block *block, struct fst_strings *missing)
+{
+	struct capture capture = { .missing = missing };
+	bool asked_for = missing;
 	struct perf_stat_output_ctx output = {
 		.ctx = &capture,
 		.print_metric = capture_metric,
@@ -153,12 +188,11 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 	set_counts(events, block, asked_for);
 	for (size_t i = 0; !capture.err && i < events->nr_parts; i++) {
 		struct evsel *evsel = events->parts[i].evsel;
-		int printed = 0;
 
 		capture.row = &block->rows[events->parts[i].item];
 		capture.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
 		if (asked_for)
-			fst_compat__print_metrics(config, evsel, &printed, &output);
+			add_named_metrics(config, evsel, &output);
 		else if (wants_ratio(block, capture.row) && !FST_PERF_KNOWS_RATIOS)
 			add_usual_ratio(events, block, evsel, &capture);
 		else if (wants_ratio(block, capture.row))
@@ -168,11 +202,26 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 	return capture.err;
 }
 
+static int warn_about_inputs(const struct fst_strings *missing, struct fst_results *results)
+{
+	fst_auto_text *names = missing->nr ? fst_strings__join(missing, ", ") : NULL;
+
+	if (!missing->nr)
+		return 0;
+	if (!names)
+		return -ENOMEM;
+	return fst_strings__add(&results->warnings,
+				"some metrics are left out, for lack of a usable count of %s; "
+				"'perf list --details metric' shows what each needs",
+				names);
+}
+
 int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 {
 	struct stand_in *stand_ins = calloc(events->nr_parts + 1, sizeof(*stand_ins));
 	struct perf_stat_config config = *events->config;
 	struct cpu_aggr_map no_cpus = {};
+	struct fst_strings missing = {};
 	int err = 0;
 
 	if (!stand_ins)
@@ -189,8 +238,10 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 	}
 
 	for (size_t i = 0; !err && i < results->nr_blocks; i++)
-		err = add_to_block(events, &config, &results->blocks[i], false) ?:
-			      add_to_block(events, &config, &results->blocks[i], true);
+		err = add_to_block(events, &config, &results->blocks[i], NULL) ?:
+			      add_to_block(events, &config, &results->blocks[i], &missing);
+	err = err ?: warn_about_inputs(&missing, results);
+	fst_strings__exit(&missing);
 
 	for (size_t i = 0; i < events->nr_parts; i++)
 		events->parts[i].evsel->stats = stand_ins[i].original;
