@@ -22,7 +22,7 @@ LAYERS = [
     ["plan"],
     ["measure"],
     ["analyse"],
-    ["budget", "calls", "report"],
+    ["budget", "calls", "follow", "report"],
     ["diff"],
     ["glue", "builtin-funcstat.c"],
 ]

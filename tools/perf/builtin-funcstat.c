@@ -175,6 +175,8 @@ static struct option stat_options[] = {
 	OPT_BOOLEAN(0, "raw", &request.raw, "with -f: leave the probes' own cost in"),
 	OPT_BOOLEAN(0, "self", &request.self,
 		    "with -f: leave out measured functions that are called inside"),
+	OPT_BOOLEAN(0, "tree", &request.tree,
+		    "with -f: include the descendants of -p, and measure until the last has ended"),
 	OPT_STRING_OPTARG_SET(0, "hist", &request.hist_event, &request.hist, "event",
 			      "with -f: draw the histogram of single calls", NULL),
 	OPT_STRING(0, "html", &request.html, "file",

@@ -44,6 +44,7 @@ struct fst_counts {
 	__u32 last_prefix;
 	__u32 pid_level; /* of our own pid namespace */
 	__u32 seeded;
+	__u32 births; /* of targets, by fork or clone */
 	__u32 own_process; /* perf's, in the first pid namespace */
 	__u32 live_threads; /* of the targets */
 	__u32 most_threads; /* the peak of that, since user space last lowered it */

@@ -81,6 +81,40 @@ static __always_inline void note_crash(bool is_target, struct task_struct *task)
 		BPF_CORE_READ_STR_INTO(&guard.crashed[signal], task, group_leader, comm);
 }
 
+/*
+ * A process that has dropped or rewritten its code has lost the probes in it. Before Linux 6.16 its
+ * memory is gone by now. A page that cannot be read is swapped out, or has not been run since.
+ */
+VERIFIED_ONCE check_entries(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct *mm = task->mm;
+	__u64 inode, size, code;
+
+	if (!mm || task->exit_code & 0x7f || task->group_leader != task)
+		return 0;
+	inode = mm->exe_file->f_inode->i_ino;
+	size = mm->exe_file->f_inode->i_size;
+	code = mm->start_code;
+	for (__u32 i = 0; i < FST_NR_WATCHED_ENTRIES && i < guard.nr_watched; i++) {
+		struct fst_watched_entry *entry = &guard.watched[i];
+		struct fst_entry_code now;
+		__u32 state;
+
+		if (entry->inode != inode || entry->size != size ||
+		    bpf_probe_read_user(&now.site, 4, (void *)code + entry->site_offset) ||
+		    bpf_probe_read_user(&now.window, 4, (void *)code + entry->window_offset))
+			continue;
+		state = fst_entry_code__state(now, entry->in_file);
+		/* perf clears this before it takes the probes out. */
+		if (state != FST_ENTRY_PROBED && switches.active) {
+			entry->state = state;
+			break;
+		}
+	}
+	return 0;
+}
+
 static __always_inline bool is_taken(const struct user_registers *regs, __u32 condition)
 {
 #if defined(__TARGET_ARCH_x86)
@@ -137,28 +171,46 @@ static __always_inline bool has_mapped_code(const struct user_registers *regs)
 #endif
 }
 
-VERIFIED_ONCE site_gate(struct thread *thread, __u32 flags)
+static __always_inline __u64 gate_argument(const struct user_registers *regs, __u32 flags)
+{
+#if defined(__TARGET_ARCH_x86)
+	__u64 path = READ_ONCE(regs->di), descriptor = READ_ONCE(regs->r8);
+#else
+	__u64 path = READ_ONCE(regs->x[0]), descriptor = READ_ONCE(regs->x[4]);
+#endif
+
+	return flags & FST_SITE_BEFORE_EXEC ? path : descriptor;
+}
+
+VERIFIED_ONCE site_gate(struct thread *thread, __u32 flags, __u64 argument)
 {
 	struct fst_alert alert = { FST_ALERT_GATE, .site_flags = flags };
 
 	if (!thread || thread->unpatched || ((flags & FST_SITE_SWITCHES) && thread->has_switched))
 		return 0;
 	alert.number = thread->tid;
+	alert.argument = argument;
 	thread->has_switched |= !!(flags & FST_SITE_SWITCHES);
 	alert.ticket = __sync_add_and_fetch(&guard.last_ticket, 1);
 	if (send_alert(alert))
 		thread->ticket = alert.ticket;
-	else
+	else if (!config.follows_files)
 		miss(FST_MISS_GATE);
+	/* A group that does not exist, so that the wait is taken out of the open calls. */
+	if (config.follows_files && thread->ticket)
+		thread->awaited_group = FST_MAX_TAIL_GROUPS;
 	return 0;
+}
+
+static __always_inline __u64 gate_place(__u64 ticket)
+{
+	barrier_var(ticket);
+	return ticket % FST_GATE_ANSWERS;
 }
 
 static __always_inline bool is_gate_shut(__u32 ticket)
 {
-	__u64 place = ticket;
-
-	barrier_var(place);
-	return ticket && (__s32)(READ_ONCE(guard.answers[place % FST_GATE_ANSWERS]) - ticket) < 0;
+	return ticket && (__s32)(READ_ONCE(guard.answers[gate_place(ticket)]) - ticket) < 0;
 }
 
 /* Falls by the CPU time that passes while the clock is paused. 0 if no event counts that. */
@@ -196,6 +248,7 @@ struct wait {
 	__u64 cpu_ns; /* of the turns that had no switch */
 	__u32 group;
 	__u32 ticket;
+	__u32 heartbeat;
 	__u32 is_over;
 };
 
@@ -215,6 +268,10 @@ static long keep_waiting(__u32 nth, struct wait *wait)
 	wait->switches = nr_switches;
 	wait->is_over = !switches.active || (READ_ONCE(guard.execs_examined) >= wait->execs &&
 					     !awaits_group && !is_gate_shut(wait->ticket));
+	if (config.follows_files && wait->ticket && wait->heartbeat != READ_ONCE(guard.heartbeat)) {
+		wait->heartbeat = READ_ONCE(guard.heartbeat);
+		wait->deadline = now + LONGEST_HOLD_NS;
+	}
 	if (wait->is_over || now > wait->deadline)
 		return 1;
 	/*
@@ -271,7 +328,10 @@ int on_hold(struct user_registers *regs)
 	cpu = config.has_gates && wait.ticket ? this_cpu() : NULL;
 	if (cpu)
 		atomic_add(cpu->gate_ns, wait.cpu_ns);
-	if (switches.active && is_gate_shut(wait.ticket))
+	/* perf learns from the records of mappings whether that has cost any calls. */
+	if (config.follows_files && is_gate_shut(wait.ticket))
+		WRITE_ONCE(guard.given_up[gate_place(wait.ticket)], wait.ticket);
+	else if (switches.active && is_gate_shut(wait.ticket))
 		miss(FST_MISS_GATE);
 	return 0;
 }

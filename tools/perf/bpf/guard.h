@@ -5,6 +5,8 @@
 
 #include <linux/types.h>
 
+#include "entry-code.h"
+
 #define FST_ALERT_RING_SIZE (64 << 10)
 #define FST_COMM_SIZE 16
 /* The tracer that patches processes. */
@@ -22,7 +24,10 @@ enum fst_alert_kind {
 struct fst_alert {
 	__u32 kind;
 	__u32 number; /* the tail group, or the task */
-	char tracer[FST_COMM_SIZE];
+	union {
+		char tracer[FST_COMM_SIZE];
+		__u64 argument; /* at a gate: execve's path, or mmap's descriptor */
+	};
 	__u32 ticket; /* these two: of a gate */
 	__u32 site_flags;
 };
@@ -66,10 +71,15 @@ struct fst_guard_state {
 	__u64 births_seen;
 	__u32 last_ticket;
 	__u32 answers[FST_GATE_ANSWERS];
+	__u32 given_up
+		[FST_GATE_ANSWERS]; /* likewise, the tickets whose threads went on unanswered */
+	__u32 heartbeat; /* each change renews the waits at gates */
 	__u32 nr_held; /* threads, at tail calls */
 	__u32 unanswered; /* a hold timed out, so there are none until the guard clears this */
 	/* For each signal, the name of a process that died of it. */
 	char crashed[FST_NR_CRASH_SIGNALS][FST_COMM_SIZE];
+	__u32 nr_watched;
+	struct fst_watched_entry watched[FST_NR_WATCHED_ENTRIES];
 };
 
 #endif

@@ -79,7 +79,13 @@ struct dentry {
 	} d_name;
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
 struct file {
+	struct inode *f_inode;
 	struct {
 		struct dentry *dentry;
 	} f_path;
@@ -87,6 +93,7 @@ struct file {
 
 struct mm_struct {
 	struct file *exe_file;
+	unsigned long start_code; /* of the executable's first segment of code */
 	struct {
 		struct xol_area *xol_area;
 	} uprobes_state;

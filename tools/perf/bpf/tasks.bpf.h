@@ -108,6 +108,7 @@ int on_new_task(__u64 *args)
 		     add_dormant(parent, task);
 	if (!is_dormant)
 		child = add_thread(key, task);
+	atomic_add(counts.births, 1);
 	lacks_probes = config.scoped && may_lack_probes(parent, task);
 	if (is_dormant && !lacks_probes)
 		return 0;
@@ -223,6 +224,9 @@ int on_task_end(struct bpf_raw_tracepoint_args *hook)
 	end_dormant(key);
 	if (!thread)
 		return 0;
+	if (config.in_user_code && is_current && READ_ONCE(guard.nr_watched) && !thread->birth &&
+	    !thread->awaits_exec)
+		check_entries();
 	if (!thread->to_delete && !thread->calibrates && (!is_current || !config.in_kernel))
 		atomic_add(counts.live_threads, -1);
 	thread->exited = true;

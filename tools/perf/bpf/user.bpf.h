@@ -213,9 +213,9 @@ int on_uprobe(struct user_registers *regs)
 	}
 
 	roles = site->roles;
-	if (config.has_gates && (roles & FST_ROLE_GATE) &&
+	if ((config.has_gates || config.follows_files) && (roles & FST_ROLE_GATE) &&
 	    (!(site->flags & FST_SITE_AFTER_MMAP) || has_mapped_code(regs)))
-		site_gate(thread, site->flags);
+		site_gate(thread, site->flags, gate_argument(regs, site->flags));
 	if (config.has_gates && (site->flags & FST_SITE_PATCHED) && !thread->unpatched)
 		roles &= ~(FST_ROLE_ENTER | FST_ROLE_COUNT);
 	if ((site->flags & FST_SITE_MAYBE_LOCAL) && !jumps_out(regs, &site->jump))

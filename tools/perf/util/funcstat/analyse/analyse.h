@@ -54,6 +54,8 @@ struct fst_run {
 	bool is_interval;
 	uint64_t timestamp_ns;
 	const struct fst_strings *warnings; /* the caller's own about the run, or NULL */
+	const struct fst_strings *unseen; /* warnings of calls that no probe could count, or NULL */
+	uint64_t probes_missed; /* beyond the totals' */
 	bool has_budget;
 	bool explains_slowdown; /* one of those does */
 };

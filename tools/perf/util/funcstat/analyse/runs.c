@@ -302,7 +302,8 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	if (facts)
 		*facts = (struct fst_run_facts){
 			.times = run->times,
-			.probes_missed = growth(now->probes_missed, before->probes_missed),
+			.probes_missed = growth(now->probes_missed, before->probes_missed) +
+					 run->probes_missed,
 			.probe_time_ns = growth(now->probe_time_ns, before->probe_time_ns),
 			.gate_time_ns = growth(now->gate_time_ns, before->gate_time_ns),
 			.coverage = run->estimates ? run->estimates->coverage : 1,
@@ -311,11 +312,13 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->has_budget |= run->has_budget || run->estimates;
 	analysis->explains_slowdown |= run->explains_slowdown;
 	analysis->has_crash |= now->has_crash;
+	analysis->has_unseen |= run->unseen && run->unseen->nr;
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;
 	if (!facts || add_blocks(analysis, run) ||
 	    fst_strings__add_all(&analysis->warnings, &now->warnings) ||
 	    fst_attach_notes__add_all(&analysis->notes, &now->notes) ||
+	    (run->unseen && fst_strings__add_all(&analysis->warnings, run->unseen)) ||
 	    (run->warnings && fst_strings__add_all(&analysis->warnings, run->warnings)))
 		return fst_error(-ENOMEM, "out of memory while adding up the results");
 	return 0;

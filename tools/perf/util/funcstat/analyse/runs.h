@@ -55,6 +55,7 @@ struct fst_analysis {
 	bool has_budget;
 	bool explains_slowdown;
 	bool has_crash;
+	bool has_unseen;
 	bool is_interval;
 	uint64_t timestamp_ns;
 	struct fst_strings warnings;

@@ -67,6 +67,8 @@ static const char *why_never_called(const struct fst_analysis *analysis,
 {
 	if (analysis->has_crash)
 		return "no call was seen before a target died";
+	if (analysis->has_unseen && !block->is_pair)
+		return "no call was seen, but the warnings about the run say where calls may be missing";
 	if (block->calls[FST_ROW_CALLS].estimated)
 		return "never called during the measured bursts, though it may have been between "
 		       "them; measure without --max-overhead to be sure";

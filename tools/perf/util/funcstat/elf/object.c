@@ -2,9 +2,11 @@
 /* Bounds-checked access to an ELF file's segments and sections. */
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,6 +38,32 @@ int fst_open_regular(int root_fd, const char *path)
 	}
 	close(handle);
 	return fd;
+}
+
+bool fst_file__is_on_overlay(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
+bool fst_object__has_changed(const struct fst_object *object)
+{
+	struct stat now;
+
+	return fstat(object->fd, &now) || (size_t)now.st_size != object->index->size ||
+	       memcmp(&now.st_mtim, &object->index->modified, sizeof(now.st_mtim));
+}
+
+/* Each overlay gives the files of a layer a device of its own, but probes go to the layer. */
+bool fst_object__is_twin(const struct fst_object *a, const struct fst_object *b)
+{
+	const struct fst_object_index *x = a->index, *y = b->index;
+
+	return x->inode == y->inode && x->size == y->size &&
+	       !memcmp(&x->modified, &y->modified, sizeof(x->modified)) &&
+	       (x->device == y->device || fst_file__is_on_overlay(a->fd) ||
+		fst_file__is_on_overlay(b->fd));
 }
 
 static const struct fst_segment *segment_at(const struct fst_object *object, uint64_t address)

@@ -123,6 +123,7 @@ struct fst_object_index {
 	size_t size;
 	dev_t device;
 	ino_t inode;
+	struct timespec modified;
 	int root_fd; /* borrowed */
 	struct fst_segment *segments;
 	size_t nr_segments;
@@ -173,6 +174,11 @@ const char *fst_object__strerror(int err);
 
 /* Returns a descriptor. It never opens a device or waits for a FIFO. */
 int fst_open_regular(int root_fd, const char *path);
+bool fst_file__is_on_overlay(int fd);
+/* Whether the file has been written to since it was opened. */
+bool fst_object__has_changed(const struct fst_object *object);
+/* Whether two objects are one version of one inode, so that a uprobe in either is in both. */
+bool fst_object__is_twin(const struct fst_object *a, const struct fst_object *b);
 /* Returns the length of the build-id, which is 0 without one. */
 size_t fst_object__build_id(struct fst_object *object, const uint8_t **id);
 /* The inverse of fst_object__file_offset(). */

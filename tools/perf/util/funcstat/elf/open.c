@@ -110,6 +110,7 @@ static int read_object(struct fst_object *object)
 		return -errno;
 	index->device = status.st_dev;
 	index->inode = status.st_ino;
+	index->modified = status.st_mtim;
 	index->size = status.st_size;
 	err = check_header(object);
 	if (err)

@@ -31,6 +31,7 @@ struct fst_stat_request {
 	enum fst_user_probe user_probe;
 	bool raw;
 	bool self;
+	bool tree;
 	bool hist;
 	const char *hist_event;
 	const char *html;

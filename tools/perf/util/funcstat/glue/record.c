@@ -153,7 +153,7 @@ int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char
 	getrlimit(RLIMIT_NOFILE, &hook.descriptors);
 	err = check_request(perf);
 	err = err ?: fst_scope__init(&hook.scope, &perf->opts->target, argc, argv);
-	err = err ?: fst_setup__init(&hook.setup, &hook.ours->request->probe, &hook.scope);
+	err = err ?: fst_setup__init(&hook.setup, &hook.ours->request->probe, &hook.scope, false);
 	return fst_messages__conclude(err ?: load_session(perf));
 }
 

@@ -15,6 +15,7 @@ struct fst_scope {
 	int argc;
 	pid_t *pids; /* processes, or threads */
 	size_t nr_pids;
+	bool is_tree; /* all that descend from those or the command, until the last has ended */
 	int *cpus;
 	size_t nr_cpus;
 	struct fst_cgroup cgroups[FST_MAX_CGROUPS];

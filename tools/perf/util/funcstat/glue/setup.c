@@ -6,9 +6,13 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/fd-limit.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/proc.h"
 #include "funcstat/base/progress.h"
+#include "funcstat/follow/processes.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/plan/late.h"
+#include "funcstat/resolve/sought.h"
 #include "funcstat/target/translator.h"
 
 /* A probed file as it was when its code was decoded. */
@@ -18,24 +22,54 @@ struct fst_file_stamp {
 	struct stat at_path; /* all zeros if the path leads nowhere from here */
 };
 
+static int list_named(struct fst_setup *setup)
+{
+	setup->family.nr = 0;
+	for (size_t i = 0; i < setup->scope->nr_pids; i++) {
+		if (fst_array__add(setup->family.items, setup->family.nr, setup->scope->pids[i]))
+			return fst_error(-ENOMEM, "out of memory");
+	}
+	return 0;
+}
+
+/* As it is now, for the lookup and the plan. It is listed again once it can be followed. */
+static int list_family(struct fst_setup *setup)
+{
+	struct fst_pids *family = &setup->family;
+	int err = list_named(setup);
+
+	for (size_t i = 0; !err && setup->scope->is_tree && i < family->nr; i++)
+		err = fst_proc__children(family->items[i], &family->items, &family->nr);
+	if (err == -EOPNOTSUPP)
+		return fst_error(
+			err,
+			"--tree needs a kernel with CONFIG_PROC_CHILDREN; give the children to -p instead");
+	return err ? fst_error(err, "cannot list the processes: %s", strerror(-err)) : 0;
+}
+
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_scope *scope)
+		    const struct fst_scope *scope, bool has_follower)
 {
 	bool system_wide = fst_scope__is_system_wide(scope);
 	int err;
 
 	*setup = (struct fst_setup){ .request = request, .scope = scope };
+	err = list_family(setup);
+	if (err)
+		return err;
 	setup->search = (struct fst_search_scope){
 		.argv = scope->nr_pids ? NULL : scope->argv,
-		.pids = scope->pids,
-		.nr_pids = scope->nr_pids,
+		.pids = setup->family.items,
+		.nr_pids = setup->family.nr,
+		.nr_descendants = setup->family.nr - scope->nr_pids,
+		.follows_files = has_follower && !system_wide,
 	};
 	setup->plan_options = (struct fst_plan_options){
 		.exit_probe = request->exit_probe,
-		.pids = scope->pids,
-		.nr_pids = scope->nr_pids,
+		.pids = setup->family.items,
+		.nr_pids = setup->family.nr,
 		.holds_translators = true,
-		.shadow_stacks = fst_shadow_stacks__find(scope->pids, scope->nr_pids),
+		.shadow_stacks = fst_shadow_stacks__find(setup->family.items, setup->family.nr),
 	};
 	setup->session_options = (struct fst_session_options){
 		.system_wide = system_wide,
@@ -59,13 +93,12 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 
 static int refuse_translator(const struct fst_setup *setup)
 {
-	const struct fst_scope *scope = setup->scope;
 	const char *name = NULL;
 
 	if (setup->search.argv)
 		name = fst_resolver__translator(setup->resolver, setup->search.argv[0]);
-	for (size_t i = 0; !name && i < scope->nr_pids; i++)
-		name = fst_translator__of_process(scope->pids[i]);
+	for (size_t i = 0; !name && i < setup->family.nr; i++)
+		name = fst_translator__of_process(setup->family.items[i]);
 	if (!name)
 		return 0;
 	return fst_error(
@@ -86,6 +119,8 @@ int fst_setup__select(struct fst_setup *setup)
 	for (size_t i = 0; !err && i < request->nr_pairs; i++)
 		err = fst_resolver__add_pair(setup->resolver, &request->pairs[i]);
 	fst_progress__clear();
+	setup->plan_options.follows_files =
+		fst_sought__has(fst_resolver__sought(setup->resolver), FST_IN_ANY_FILE);
 	/* Under a translator the names were looked up in its files, which explains the failure. */
 	if (err)
 		refuse_translator(setup);
@@ -112,6 +147,16 @@ static int add_stamp(struct fst_setup *setup, const struct fst_object *object)
 	return fst_array__add(setup->stamps, setup->nr_stamps, stamp_of(object));
 }
 
+static int leave_room(struct fst_plan *plan)
+{
+	if (!plan->nr_sites)
+		return fst_error(
+			-ENOENT,
+			"*:NAME holds a target in its dynamic loader or C library, and there is none here; give the file's path in place of *");
+	fst_plan__leave_room(plan);
+	return 0;
+}
+
 int fst_setup__plan(struct fst_setup *setup)
 {
 	int err;
@@ -119,6 +164,8 @@ int fst_setup__plan(struct fst_setup *setup)
 	fst_progress__show("Planning the probes");
 	err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
 	fst_progress__clear();
+	if (!err && setup->plan_options.follows_files)
+		err = leave_room(setup->plan);
 	if (!err && setup->plan->nr_sites)
 		err = refuse_translator(setup);
 	for (size_t i = 0; !err && i < setup->plan->nr_sites; i++)
@@ -152,6 +199,13 @@ int fst_setup__follow(struct fst_setup *setup, pid_t child)
 	}
 	for (size_t i = 0; !err && i < tasks->nr; i++)
 		err = fst_session__follow(setup->session, tasks->pids[i], tasks->how);
+	if (err || !scope->is_tree || !scope->nr_pids)
+		return err;
+	/* The plan's options point to the old list, and a late plan needs no process. */
+	setup->plan_options.nr_pids = 0;
+	err = list_named(setup) ?: fst_targets__add_descendants(setup->session, &setup->family);
+	tasks->pids = setup->family.items;
+	tasks->nr = setup->family.nr;
 	return err;
 }
 
@@ -185,6 +239,7 @@ void fst_setup__exit(struct fst_setup *setup)
 	fst_session__delete(setup->session);
 	fst_plan__delete(setup->plan);
 	fst_resolver__delete(setup->resolver);
+	free(setup->family.items);
 	free(setup->stamps);
 	*setup = (struct fst_setup){};
 }

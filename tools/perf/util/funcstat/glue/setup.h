@@ -5,6 +5,7 @@
 
 #include "funcstat/glue/options.h"
 #include "funcstat/glue/scope.h"
+#include "funcstat/measure/bpf/tasks.h"
 
 /*
  * The steps go: init, select, plan, load, follow. Between them the caller may add to the resolver
@@ -23,11 +24,12 @@ struct fst_setup {
 	struct fst_session *session;
 	struct fst_tasks tasks; /* as last followed */
 	pid_t child;
+	struct fst_pids family; /* the scope's pids, and under --tree their descendants */
 };
 
 /* Checks the privilege, makes the resolver, and fills in the options that the scope decides. */
 int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *request,
-		    const struct fst_scope *scope);
+		    const struct fst_scope *scope, bool has_follower);
 /* Resolves the request's functions and pairs. */
 int fst_setup__select(struct fst_setup *setup);
 int fst_setup__plan(struct fst_setup *setup);

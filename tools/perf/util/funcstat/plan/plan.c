@@ -5,6 +5,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/plan/contexts.h"
 #include "funcstat/plan/nonlocal-exits.h"
+#include "funcstat/plan/gates.h"
 #include "funcstat/plan/patch/choice.h"
 
 static int add_measured_function(struct fst_placer *placer, const struct fst_function *function)
@@ -59,6 +60,8 @@ static int place_uprobes(struct fst_placer *placer)
 	err = err ?: fst_plan__find_nonlocal_exits(plan);
 	err = err ?: fst_plan__warn_of_unseen_jumps(plan);
 	err = err ?: fst_placer__place_nonlocal_exits(placer);
+	if (!err && placer->options->follows_files)
+		err = fst_placer__place_file_gates(placer);
 	if (!err && plan->nr_sites && placer->options->holds_translators)
 		err = fst_placer__place_translators(placer);
 	return err;

@@ -32,6 +32,7 @@ struct fst_plan_options {
 	enum fst_exit_probe exit_probe;
 	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */
 	bool holds_translators; /* see uprobe/translators.c */
+	bool follows_files; /* with gates, for *:NAME */
 	const pid_t *pids; /* running targets, whose seccomp filters matter */
 	size_t nr_pids;
 	enum fst_shadow_stacks shadow_stacks;
@@ -50,6 +51,7 @@ struct fst_context {
 	const struct fst_pair *pair;
 	bool hidden; /* a function that is followed only to start or stop pairs */
 	bool is_patched;
+	bool is_late; /* *:NAME has found it during the run */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
 	struct fst_shape *shape; /* of a user function; else NULL */
 	const char *exit_reason;
@@ -151,6 +153,10 @@ struct fst_plan {
 	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
 	struct fst_patch_plan *patches; /* NULL unless some context is patched */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
+	/* For late.h. The spare room shrinks as the plan grows. */
+	bool is_growing;
+	size_t spare_contexts;
+	size_t spare_sites;
 };
 
 /* The plan points into the resolver's data, and must not outlive it. */

@@ -201,6 +201,8 @@ int fst_lookup__objects(struct fst_resolver *resolver, const char *where,
 	struct fst_target *target = &resolver->target;
 	int err = 0;
 
+	if (resolver->any_file)
+		return fst_objects__add(objects, resolver->any_file);
 	if (where) {
 		err = fst_place__find(target, where, objects, &resolver->refusal);
 		if (err == -ENOENT)

@@ -15,6 +15,7 @@
 #include "funcstat/names/pattern.h"
 #include "funcstat/names/spec.h"
 #include "funcstat/resolve/resolve.h"
+#include "funcstat/resolve/sought.h"
 #include "funcstat/target/target.h"
 
 /* A function of user code, with what it takes to name it among the others. */
@@ -40,6 +41,9 @@ struct fst_resolver {
 	struct fst_user_function **user_functions;
 	size_t nr_user_functions;
 	char *refusal; /* why the last lookup failed */
+	struct fst_sought sought;
+	struct fst_object *any_file; /* what the WHERE of *:NAME stands for just now, or NULL */
+	bool follows_files;
 	bool inspect_only;
 	bool run_nothing;
 	bool user_only; /* a bare name is never the kernel's */

@@ -95,15 +95,18 @@ static void explain_program(const struct fst_lookup *lookup, const struct fst_pr
 				 program->process);
 	else if (fst_array__find_in(stem, compilers, fst_loader__has_stem(file, *stem)))
 		fst_strings__add(lines, JIT_CODE);
-	if (program->pid || !program->executable)
+	if (!program->executable)
 		return;
-	if (fst_array__find_in(stem, launchers, fst_loader__has_stem(file, *stem)))
-		fst_strings__add(lines, "For a program that %s starts, give its path: -f PATH:%s",
-				 file, name);
-	else if (fst_dynamic__find(program->executable, "dlopen", false))
-		fst_strings__add(lines,
-				 "For a library that is loaded later, give its path: -f PATH:%s",
-				 name);
+	if (!program->pid && fst_array__find_in(stem, launchers, fst_loader__has_stem(file, *stem)))
+		fst_strings__add(
+			lines,
+			"For a program that %s starts, use -f '*:%s', or give its path: -f PATH:%s",
+			file, name, name);
+	else
+		fst_strings__add(
+			lines,
+			"For a library or program that comes later, use -f '*:%s', or give its path: -f PATH:%s",
+			name, name);
 }
 
 static void explain_files(const struct fst_lookup *lookup, const struct fst_objects *searched,
@@ -181,6 +184,10 @@ int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
 	    fst_array__find_in(tag, jit_tags, !strcmp(where, *tag)))
 		return fst_refuse(&resolver->refusal, -EOPNOTSUPP,
 				  "cannot measure a function of '%s'. " JIT_CODE, where);
+	if (!strcmp(where, FST_ANY_FILE))
+		return fst_refuse(
+			&resolver->refusal, -EOPNOTSUPP,
+			"*:NAME is for the -f of perf stat, on a command, -p or -t; here, give the file's path in place of *");
 	if (!strcmp(where, "[vdso]"))
 		return fst_refuse(
 			&resolver->refusal, -EOPNOTSUPP,
@@ -191,6 +198,7 @@ int fst_lookup__fail_place(struct fst_resolver *resolver, const char *where)
 	if (target->failure)
 		fst_strings__add(&lines, "%s", target->failure);
 	fst_strings__add_all(&lines, &target->remarks);
-	fst_strings__add(&lines, "For a library that is loaded later, give its path.");
+	fst_strings__add(&lines,
+			 "For a library that is loaded later, give its path, or * for any file.");
 	return refuse(resolver, &lines);
 }

@@ -103,6 +103,18 @@ bool fst_resolver__withheld_ifuncs(const struct fst_resolver *resolver);
 int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 			      void (*visit)(const char *name, void *data), void *data);
 
+/* For files that turn up during the run. */
+
+/* The names of -f; see sought.h. Those of *:NAME are selected only by the next function. */
+const struct fst_sought *fst_resolver__sought(const struct fst_resolver *resolver);
+/*
+ * Makes a resolver for one file, with what *:NAME finds there selected, and what it must refuse left
+ * out. Delete it after a failure too.
+ */
+int fst_resolver__of_late_file(const struct fst_resolver *resolver,
+			       const struct fst_late_file *file, struct fst_resolver **late);
+struct fst_object *fst_resolver__late_file(const struct fst_resolver *resolver);
+
 /* For functions that a recording names. */
 
 /* Fails, with a message, if the command cannot be started. */

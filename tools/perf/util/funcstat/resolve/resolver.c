@@ -17,6 +17,7 @@ int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver 
 	resolver->kernel.ksyms.root = "";
 	resolver->inspect_only = scope->inspect_only;
 	resolver->run_nothing = scope->run_nothing;
+	resolver->follows_files = scope->follows_files;
 	resolver->user_only = scope->file && !resolver->target.programs[0]->executable;
 	*result = resolver;
 	return 0;
@@ -46,6 +47,7 @@ void fst_resolver__delete(struct fst_resolver *resolver)
 	for (size_t i = 0; i < resolver->nr_user_functions; i++)
 		fst_user_function__delete(resolver->user_functions[i]);
 	fst_strings__exit(&resolver->selection.left_out);
+	fst_sought__exit(&resolver->sought);
 	fst_kernel__exit(&resolver->kernel);
 	fst_target__exit(&resolver->target);
 	free(resolver->selection.functions);
@@ -101,8 +103,7 @@ int fst_resolver__select(struct fst_resolver *resolver, struct fst_function *fun
 	return fst_array__add(selection->functions, selection->nr_functions, function);
 }
 
-static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec,
-		    void *data __attribute__((unused)))
+static int select_spec(struct fst_resolver *resolver, const struct fst_spec *spec)
 {
 	fst_auto_lookup lookup = {};
 	int err = fst_lookup__run(&lookup, resolver, spec);
@@ -110,6 +111,72 @@ static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec,
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++)
 		err = fst_resolver__select(resolver, lookup.functions[i]);
 	return err;
+}
+
+static int select_in_file(struct fst_resolver *resolver, const struct fst_sought_name *name,
+			  struct fst_object *object)
+{
+	int err;
+
+	if (!fst_sought_name__is_in(name, object))
+		return 0;
+	resolver->any_file = object;
+	err = select_spec(resolver, &name->spec);
+	resolver->any_file = NULL;
+	return err;
+}
+
+static int add_spec(struct fst_resolver *resolver, const struct fst_spec *spec,
+		    void *data __attribute__((unused)))
+{
+	const struct fst_sought_name *name;
+	int err = fst_sought__add(&resolver->sought, spec);
+
+	if (err)
+		return err;
+	name = &resolver->sought.items[resolver->sought.nr - 1];
+	if (name->reach != FST_IN_ANY_FILE)
+		return select_spec(resolver, spec);
+	if (fst_spec__address(spec->name, &(uint64_t){ 0 }))
+		return fst_refuse(&resolver->refusal, -EINVAL,
+				  "an address is in one file only: -f FILE:%s", spec->name);
+	if (!resolver->inspect_only)
+		return resolver->follows_files ? 0 : fst_lookup__fail_place(resolver, spec->where);
+	fst_notice("'%s' also takes the files that are mapped later, which only a run can know.",
+		   spec->text);
+	for (size_t i = 0; !err && i < resolver->target.nr_objects; i++)
+		err = select_in_file(resolver, name, resolver->target.objects[i]);
+	return err;
+}
+
+int fst_resolver__of_late_file(const struct fst_resolver *resolver,
+			       const struct fst_late_file *file, struct fst_resolver **result)
+{
+	int err = fst_resolver__new(&(struct fst_search_scope){ .late_file = file }, result);
+	struct fst_resolver *late = *result;
+
+	fst_array__for_each(name, resolver->sought.items, resolver->sought.nr) {
+		if (err || name->reach != FST_IN_ANY_FILE)
+			continue;
+		err = select_in_file(late, name, late->target.late_file);
+		/* A name that is not in the source file that was given is no refusal. */
+		if (err == -ENOENT)
+			err = 0;
+		else if (err && late->refusal)
+			err = fst_strings__add(&late->selection.left_out, "%.*s",
+					       (int)strcspn(late->refusal, "\n"), late->refusal);
+	}
+	return err ?: fst_resolver__assign_keys(late);
+}
+
+struct fst_object *fst_resolver__late_file(const struct fst_resolver *resolver)
+{
+	return resolver->target.late_file;
+}
+
+const struct fst_sought *fst_resolver__sought(const struct fst_resolver *resolver)
+{
+	return &resolver->sought;
 }
 
 int fst_resolver__add_functions(struct fst_resolver *resolver, const char *text)

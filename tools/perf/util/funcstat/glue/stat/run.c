@@ -33,6 +33,7 @@ struct run {
 	struct fst_stat *stat;
 	struct fst_duty *duty;
 	enum ending ending;
+	bool is_outlived; /* under --tree, the command or processes have ended, and descendants run on */
 	uint64_t began_at; /* after any --delay, as in perf stat */
 	uint64_t ended_at;
 
@@ -54,16 +55,33 @@ static int print_interval(struct run *run, uint64_t now)
 		.times.elapsed_ns = now - run->interval_began_at,
 	};
 	struct fst_results *results;
-	int err = fst_duty__read(run->duty, &interval);
+	int err = fst_duty__read(run->duty, &interval) ?:
+			  fst_follower__report(run->stat->follower, &interval);
 
 	run->interval_began_at = now;
 	err = err ?: fst_analyse(&run->stat->subject, &interval, &results);
 	return err ?: fst_stat__deliver(run->stat, results);
 }
 
+static int enable(struct run *run)
+{
+	struct fst_follower *follower = run->stat->follower;
+
+	return fst_follower__serve(follower)	 ?:
+		       fst_duty__open(run->duty) ?:
+						   fst_follower__after_start(follower);
+}
+
+static int disable(struct run *run)
+{
+	int err = fst_follower__before_stop(run->stat->follower);
+
+	return fst_duty__close(run->duty) ?: err;
+}
+
 static int set_enabled(struct run *run, bool enabled)
 {
-	int err = enabled ? fst_duty__open(run->duty) : fst_duty__close(run->duty);
+	int err = enabled ? enable(run) : disable(run);
 
 	if (!err)
 		fst_notice("Events %s", enabled ? "enabled" : "disabled");
@@ -110,7 +128,8 @@ static int serve_timers(struct run *run)
 		err = fst_duty__step(run->duty);
 	if (!err && now >= run->maintain_at) {
 		run->maintain_at = now + MAINTAIN_NS;
-		err = fst_session__maintain(run->stat->setup.session);
+		err = fst_session__maintain(run->stat->setup.session) ?:
+			      fst_follower__serve(run->stat->follower);
 		fst_single_calls__serve(run->stat->single_calls);
 	}
 	if (!err && now >= run->interval_at)
@@ -184,7 +203,8 @@ static struct timespec time_to_sleep(const struct run *run)
 		run->interval_at,
 		run->maintain_at,
 		fst_duty__deadline(run->duty),
-		run->stat->scope.nr_pids ? fst_clock__now() + WATCH_TARGET_NS : FST_NEVER,
+		run->stat->scope.nr_pids || run->is_outlived ? fst_clock__now() + WATCH_TARGET_NS :
+							       FST_NEVER,
 	};
 	uint64_t first = FST_NEVER;
 
@@ -193,13 +213,26 @@ static struct timespec time_to_sleep(const struct run *run)
 	return fst_clock__until(first);
 }
 
+/* Beside -p, a command only says how long to measure. */
+static bool have_named_targets_ended(struct fst_stat *stat)
+{
+	if (stat->scope.kind == FST_WATCHED_COMMAND)
+		return fst_workload__has_ended(&stat->command);
+	return !stat->scope.argv && fst_scope__has_ended(&stat->scope);
+}
+
 static bool has_ended_by_itself(struct run *run)
 {
 	struct fst_stat *stat = run->stat;
 
-	if (stat->scope.argv)
-		return fst_workload__has_ended(&stat->command);
-	return fst_duty__is_spent(run->duty) || fst_scope__has_ended(&stat->scope);
+	if (stat->scope.argv ? !fst_workload__has_ended(&stat->command) :
+			       !fst_scope__has_ended(&stat->scope))
+		return !stat->scope.argv && fst_duty__is_spent(run->duty);
+	if (!stat->scope.is_tree || !have_named_targets_ended(stat) ||
+	    fst_duty__is_spent(run->duty) || fst_follower__has_targets(stat->follower) <= 0)
+		return true;
+	run->is_outlived = true;
+	return false;
 }
 
 static int wait_and_serve(struct run *run)
@@ -210,6 +243,8 @@ static int wait_and_serve(struct run *run)
 		{ .fd = stat->launcher.signal_fd, .events = POLLIN },
 		{ .fd = stat->control_fd, .events = POLLIN },
 		{ .fd = fst_single_calls__fd(stat->single_calls), .events = POLLIN },
+		{ .fd = fst_follower__records_fd(stat->follower), .events = POLLIN },
+		{ .fd = fst_follower__gates_fd(stat->follower), .events = POLLIN },
 	};
 	int err = 0;
 
@@ -225,6 +260,8 @@ static int wait_and_serve(struct run *run)
 		err = serve_control(run);
 	if (fds[2].revents)
 		fst_single_calls__serve(stat->single_calls);
+	if (!err && (fds[3].revents || fds[4].revents))
+		err = fst_follower__serve(stat->follower);
 	return err ?: serve_timers(run);
 }
 
@@ -236,9 +273,14 @@ static int attach(struct run *run)
 	stat->command = (struct fst_workload){};
 	if (stat->scope.argv)
 		err = fst_workload__prepare(&stat->command, &stat->launcher, stat->scope.argv);
+	if (!err && !stat->is_following && stat->scope.kind == FST_WATCHED_PROCESSES &&
+	    !stat->scope.is_tree && !stat->config->no_inherit)
+		err = fst_follower__note_children(stat->follower, stat->scope.pids,
+						  stat->scope.nr_pids);
 	if (!err && !stat->is_following)
 		err = fst_setup__follow(&stat->setup, stat->command.pid);
 	stat->is_following = stat->scope.nr_pids > 0;
+	err = err ?: fst_follower__begin_run(stat->follower);
 	err = err ?: fst_single_calls__follow(stat->single_calls);
 	if (!err)
 		err = fst_duty__new(stat->setup.session, &stat->setup.session_options,
@@ -246,7 +288,7 @@ static int attach(struct run *run)
 				    &run->duty);
 	if (err || stat->perf->target->initial_delay)
 		return err;
-	return fst_duty__open(run->duty);
+	return enable(run);
 }
 
 static int launch(struct run *run)
@@ -295,13 +337,17 @@ static int add_whole_run(struct run *run, struct fst_analysis *analysis)
 	struct fst_run whole = {
 		.times = {
 			.elapsed_ns = run->ended_at - run->began_at,
-			.has_usage = stat->scope.kind == FST_WATCHED_COMMAND && stat->command.ended,
+			.has_usage = stat->scope.kind == FST_WATCHED_COMMAND && stat->command.ended &&
+				     !run->is_outlived,
 			.user_ns = timeval_ns(stat->command.usage.ru_utime),
 			.system_ns = timeval_ns(stat->command.usage.ru_stime),
 		},
 	};
 
-	return fst_duty__read(run->duty, &whole) ?: fst_analysis__add(analysis, &whole) ?: 1;
+	return fst_duty__read(run->duty, &whole)		    ?:
+		       fst_follower__report(stat->follower, &whole) ?:
+		       fst_analysis__add(analysis, &whole)	    ?:
+								      1;
 }
 
 static int run_to_end(struct run *run)
@@ -311,7 +357,12 @@ static int run_to_end(struct run *run)
 	while (!err && !run->ending)
 		err = wait_and_serve(run);
 	run->ended_at = fst_clock__now();
-	err = fst_duty__close(run->duty) ?: err;
+	err = disable(run) ?: err;
+	err = err   ?:
+		      fst_follower__end_run(run->stat->follower,
+					    run->ending == ENDING_NATURAL &&
+						    !run->stat->scope.is_tree &&
+						    have_named_targets_ended(run->stat));
 	fst_single_calls__end_run(run->stat->single_calls);
 	if (!err && run->stat->config->interval)
 		err = print_interval(run, run->ended_at);

@@ -40,7 +40,14 @@ static int init_scope(struct fst_stat *stat, int argc, const char **argv)
 		err = fst_scope__add_cgroups(&stat->scope, stat->config->cgroup_list, true);
 	if (!err && stat->config->no_inherit && fst_scope__is_system_wide(&stat->scope))
 		return fst_error(-EINVAL, "--no-inherit needs a command, -p or -t as the target");
-	return err;
+	stat->scope.is_tree = stat->request->tree;
+	if (err || !stat->scope.is_tree)
+		return err;
+	if (stat->config->no_inherit)
+		return fst_error(-EINVAL, "--tree and --no-inherit cannot be used together");
+	if (stat->scope.kind != FST_WATCHED_COMMAND && stat->scope.kind != FST_WATCHED_PROCESSES)
+		return fst_error(-EINVAL, "--tree needs a command or -p as the target");
+	return 0;
 }
 
 static int check_control_fd(int fd)
@@ -48,6 +55,34 @@ static int check_control_fd(int fd)
 	if (fd >= 0 && fcntl(fd, F_GETFD) < 0)
 		return fst_error(-EBADF, "--control: descriptor %d is not open", fd);
 	return 0;
+}
+
+static int start_follower(struct fst_stat *stat)
+{
+	struct fst_setup *setup = &stat->setup;
+	const struct fst_follower_options options = { setup->resolver, setup->plan,
+						      &setup->plan_options, setup->session,
+						      &setup->tasks };
+
+	if (fst_scope__is_system_wide(&stat->scope))
+		return 0;
+	return fst_follower__new(&options, &stat->follower);
+}
+
+/* Each of these needs to know its functions before the run. */
+static int check_any_file(const struct fst_stat *stat)
+{
+	const char *option = NULL;
+
+	if (stat->request->max_overhead_pct > 0)
+		option = "--max-overhead";
+	if (stat->request->probe.exit_probe == FST_EXIT_RETURN)
+		option = "--exit-probe=return";
+	if (!option || !stat->setup.plan_options.follows_files)
+		return 0;
+	return fst_error(-EINVAL,
+			 "*:NAME does not work with %s; give the file's path in place of *",
+			 option);
 }
 
 static int load_session(struct fst_stat *stat)
@@ -91,7 +126,9 @@ static int load_session(struct fst_stat *stat)
 		.by_cgroup = stat->scope.nr_cgroups > 0,
 	};
 	fst_machine__read(&stat->subject.machine);
-	return fst_setup__load(&stat->setup) ?: fst_single_calls__new(stat, &stat->single_calls);
+	return fst_setup__load(&stat->setup) ?:
+		       start_follower(stat)  ?:
+					       fst_single_calls__new(stat, &stat->single_calls);
 }
 
 /* The first --pre may be what builds the program, so it runs before names are looked up. */
@@ -109,7 +146,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	err = err ?: run_shell(stat, "--pre", stat->perf->pre);
 	if (err || stat->launcher.stop_signal)
 		return err;
-	err = fst_setup__init(setup, &stat->request->probe, &stat->scope);
+	err = fst_setup__init(setup, &stat->request->probe, &stat->scope, true);
 	err = err ?: fst_events__init(&stat->events, &events);
 	/* Early, so that drill does not record a whole run and then fail on an event. */
 	err = err ?: fst_events__open_counters(&stat->events, &stat->counters);
@@ -120,7 +157,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	setup->plan_options.only_calls = !stat->events.nr && !stat->request->max_calls;
 	setup->plan_options.leaves_out_unpatched = stat->client->chooses_functions;
 	fst_stat__choose_user_probe(stat);
-	err = fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
+	err = check_any_file(stat) ?: fst_setup__plan(setup) ?: fst_stat__open_outputs(stat);
 	return err ?: load_session(stat);
 }
 
@@ -177,7 +214,9 @@ int fst_stat__between_runs(struct fst_stat *stat)
 
 static bool should_stop(struct fst_stat *stat)
 {
-	return stat->launcher.stop_signal || fst_scope__has_ended(&stat->scope);
+	return stat->launcher.stop_signal ||
+	       (fst_scope__has_ended(&stat->scope) &&
+		!(stat->scope.is_tree && fst_follower__has_targets(stat->follower) > 0));
 }
 
 /* Whatever goes wrong in a later run, the earlier ones are reported. */
@@ -243,6 +282,7 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 	fst_single_calls__delete(stat->single_calls);
 	err = fst_messages__conclude(fst_stat__close_outputs(stat) ?: err);
 	fst_setup__exit(&stat->setup);
+	fst_follower__delete(stat->follower);
 	bpf_pmu__delete(stat->counters);
 	fst_events__exit(&stat->events);
 

@@ -5,6 +5,7 @@
 
 #include "funcstat/analyse/analyse.h"
 #include "funcstat/base/output-file.h"
+#include "funcstat/follow/follower.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/glue/stat/hook.h"
 #include "funcstat/glue/stat/workload.h"
@@ -40,6 +41,7 @@ struct fst_stat {
 	struct fst_events events;
 	struct bpf_pmu *counters; /* NULL if no event needs one */
 	struct fst_subject subject;
+	struct fst_follower *follower; /* NULL if the whole system is measured */
 	bool has_default_budget; /* the client's, which exact calls come before */
 	int control_fd; /* -1 without --control, and after its end */
 	struct fst_single_calls *single_calls; /* or NULL */

@@ -27,6 +27,8 @@ static const char *obstacle_in_options(const struct fst_stat *stat)
 		return "-a, -C and -G measure processes that nobody has named";
 	if (stat->scope.kind == FST_WATCHED_THREADS || stat->config->no_inherit)
 		return "a patch cannot leave some threads out, as -t and --no-inherit do";
+	if (stat->setup.plan_options.follows_files)
+		return "*:NAME adds functions during the run, and patches are planned before it";
 	if (request->probe.nr_pairs)
 		return "--start and --stop need them";
 	if (fst_stat_request__has_single_calls(request))

@@ -45,7 +45,7 @@ static int size_results(struct fst_config *config, const struct fst_session_opti
 	const struct fst_plan *plan = options->plan;
 	size_t block_size = sizeof(struct fst_accumulator) +
 			    config->nr_events * sizeof(struct fst_accumulator_sums);
-	size_t nr_contexts = plan->nr_contexts + 1;
+	size_t nr_contexts = config->calibration_context + 1;
 	size_t shards = SHARDED_BLOCKS_BUDGET / (nr_contexts * block_size);
 	size_t keyed = 0, pages;
 
@@ -63,6 +63,8 @@ static int size_results(struct fst_config *config, const struct fst_session_opti
 		if (fst_context__is_keyed(&plan->contexts[i], options))
 			keyed = FST_MAX_KEYED_BLOCKS;
 	}
+	if (plan->is_growing && fst_context__is_keyed(&(struct fst_context){}, options))
+		keyed = FST_MAX_KEYED_BLOCKS;
 	config->first_keyed_block = nr_contexts * config->nr_shards;
 	config->nr_blocks = config->first_keyed_block + keyed;
 
@@ -186,16 +188,19 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.nr_cgroups = options->nr_cgroups,
 		.unified_cgroups = options->nr_cgroups && options->cgroups[0].is_unified,
 		.nr_pairs = plan->nr_pairs,
-		.calibration_context = plan->nr_contexts,
+		.calibration_context = plan->nr_contexts + plan->spare_contexts,
 		.some_cpus = options->cpus != NULL,
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
 		.self = options->self,
 		.in_user_code = plan->nr_sites > 0,
 		.has_gates = plan->patches != NULL,
-		.has_tail_groups = plan->nr_tail_groups > 0,
+		.has_tail_groups = plan->nr_tail_groups > 0 || plan->is_growing,
+		.follows_files = plan->is_growing,
+		.counts_entries = plan->is_growing && !options->nr_events,
 		.inherit = options->inherit && !options->system_wide,
-		.sole_record = plan->nr_contexts == 1 && options->nr_events <= SOLE_RECORD_EVENTS,
+		.sole_record = plan->nr_contexts + plan->spare_contexts == 1 &&
+			       options->nr_events <= SOLE_RECORD_EVENTS,
 		.streams_calls = options->single.stream,
 		.min_duration = options->single.min_duration_ns,
 	};

@@ -34,10 +34,14 @@ struct fst_bpf *fst_session__bpf(struct fst_session *session)
 	return &engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->bpf;
 }
 
+struct fst_guard *fst_session__guard(struct fst_session *session)
+{
+	return engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->guard;
+}
+
 struct fst_gates *fst_session__gates(struct fst_session *session)
 {
-	return fst_guard__gates(
-		engine_of(fst_session__engine(session, &fst_bpf_engine_ops))->guard);
+	return fst_guard__gates(fst_session__guard(session));
 }
 
 unsigned int fst_session__take_most_threads(struct fst_session *session)

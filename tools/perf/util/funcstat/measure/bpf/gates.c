@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/measure/bpf/gates.h"
 
+#include <unistd.h>
+
 #include "funcstat/base/array.h"
 #include "funcstat/base/proc.h"
 
@@ -43,14 +45,27 @@ static bool inspect(const struct fst_gate *gate)
 	return true;
 }
 
+static bool pass_to_main_thread(struct fst_gates *gates, const struct fst_alert *alert)
+{
+	__atomic_add_fetch(&gates->nr_waiting, 1, __ATOMIC_SEQ_CST);
+	if (write(gates->waiting[1], alert, sizeof(*alert)) == sizeof(*alert))
+		return true;
+	__atomic_sub_fetch(&gates->nr_waiting, 1, __ATOMIC_SEQ_CST);
+	return false;
+}
+
 void fst_gates__serve(struct fst_gates *gates, const struct fst_alert *alert)
 {
 	struct fst_gate gate = { gates, (pid_t)alert->number, alert->ticket, alert->site_flags };
 	const struct fst_pids *translators = &gates->probes->translators;
 
 	if (gates->probes->is_started &&
-	    !fst_array__contains(translators->items, translators->nr, gate.tid))
-		inspect(&gate);
+	    !fst_array__contains(translators->items, translators->nr, gate.tid)) {
+		if (!gates->waiting[1])
+			inspect(&gate);
+		else if (pass_to_main_thread(gates, alert))
+			return;
+	}
 	fst_gate__open(&gate);
 }
 

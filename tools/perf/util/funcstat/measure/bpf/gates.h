@@ -23,6 +23,10 @@ struct fst_gates {
 	fst_inspector inspect; /* without one, every process falls back */
 	void *data;
 	int err; /* the last failure to place uprobes */
+	/* For late.h, which uses them without the lock. */
+	int waiting[2]; /* a pipe of alerts; both are 0 without *:NAME */
+	uint32_t nr_waiting;
+	uint64_t busy_since; /* or 0 */
 };
 
 /* These two take the lock. */

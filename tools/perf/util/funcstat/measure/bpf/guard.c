@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -18,6 +19,10 @@
 #include "funcstat/measure/bpf/own-code.h"
 #include "funcstat/measure/overhead.h"
 #include "funcstat/target/translator.h"
+
+#define HEARTBEAT_MS 200
+/* For the main thread to plan one file. A held thread spins, and cannot be killed meanwhile. */
+#define LONGEST_BUSY_NS (10 * FST_NS_PER_S)
 
 struct fst_guard {
 	struct fst_bpf *bpf;
@@ -154,6 +159,18 @@ static int serve_timer(struct fst_guard *guard)
 	return (int)((guard->tick_at - now) / FST_NS_PER_MS) + 1;
 }
 
+/* Keeps threads at their gates while perf lives, and works on a file. Shortens the timeout. */
+static int beat(struct fst_guard *guard, int timeout_ms)
+{
+	uint64_t since = __atomic_load_n(&guard->gates.busy_since, __ATOMIC_SEQ_CST);
+
+	if (!guard->bpf->config.follows_files)
+		return timeout_ms;
+	if (since && fst_clock__now() - since < LONGEST_BUSY_NS)
+		__atomic_add_fetch(&guard->bpf->guard->heartbeat, 1, __ATOMIC_SEQ_CST);
+	return timeout_ms < 0 || timeout_ms > HEARTBEAT_MS ? HEARTBEAT_MS : timeout_ms;
+}
+
 static void serve(struct fst_guard *guard)
 {
 	for (;;) {
@@ -169,7 +186,9 @@ static void serve(struct fst_guard *guard)
 
 		eventfd_read(guard->wake_fd, &wakes);
 		ring_buffer__consume(guard->alerts);
-		__atomic_store_n(&guard->bpf->guard->unanswered, false, __ATOMIC_SEQ_CST);
+		/* A main thread that is stuck, as on a full pipe, must not cost each gate a second. */
+		if (!__atomic_load_n(&guard->gates.nr_waiting, __ATOMIC_SEQ_CST))
+			__atomic_store_n(&guard->bpf->guard->unanswered, false, __ATOMIC_SEQ_CST);
 		fst_guard__lock(guard);
 		serve_writers(guard);
 		timeout_ms = serve_timer(guard);
@@ -177,7 +196,7 @@ static void serve(struct fst_guard *guard)
 		fst_guard__unlock(guard);
 		if (is_ending)
 			return;
-		poll(fds, FST_ARRAY_SIZE(fds), timeout_ms);
+		poll(fds, FST_ARRAY_SIZE(fds), beat(guard, timeout_ms));
 	}
 }
 
@@ -248,6 +267,8 @@ int fst_guard__new(struct fst_bpf *bpf, struct fst_user_probes *probes, struct f
 			ring_buffer__new(bpf_map__fd(bpf->parts.alerts), take_alert, guard, NULL);
 	if (!guard->alerts)
 		return fst_error(-errno, "cannot map the ring buffer for alerts: %m.");
+	if (bpf->config.follows_files && pipe2(guard->gates.waiting, O_CLOEXEC | O_NONBLOCK))
+		return fst_error(-errno, "cannot make a pipe: %m.");
 	return check_for_translators(bpf) ?: start_thread(guard);
 }
 
@@ -265,6 +286,8 @@ void fst_guard__delete(struct fst_guard *guard)
 	ring_buffer__free(guard->alerts);
 	if (guard->wake_fd >= 0)
 		close(guard->wake_fd);
+	for (int end = 0; guard->gates.waiting[1] && end < 2; end++)
+		close(guard->gates.waiting[end]);
 	fst_strings__exit(&guard->warnings);
 	free(guard);
 }
@@ -272,6 +295,20 @@ void fst_guard__delete(struct fst_guard *guard)
 struct fst_gates *fst_guard__gates(struct fst_guard *guard)
 {
 	return &guard->gates;
+}
+
+int fst_guard__watch_files(struct fst_guard *guard, const struct fst_plan *plan)
+{
+	int err = fst_leases__add(&guard->leases, plan);
+
+	/* There may be a new descriptor to wait on. */
+	eventfd_write(guard->wake_fd, 1);
+	return err;
+}
+
+bool fst_guard__has_let_go(const struct fst_guard *guard, const struct fst_object *object)
+{
+	return !fst_array__find(it, guard->leases.items, guard->leases.nr, it->object == object);
 }
 
 void fst_guard__lock(struct fst_guard *guard)

@@ -18,6 +18,9 @@ struct fst_gates *fst_guard__gates(struct fst_guard *guard);
 /* For any use of the user probes, and any change to switches.active. */
 void fst_guard__lock(struct fst_guard *guard);
 void fst_guard__unlock(struct fst_guard *guard);
+/* These two need the lock. The first watches a late plan's files for writers too. */
+int fst_guard__watch_files(struct fst_guard *guard, const struct fst_plan *plan);
+bool fst_guard__has_let_go(const struct fst_guard *guard, const struct fst_object *object);
 
 /* Has the thread call a function, under the lock, every FST_OVERHEAD_PERIOD_MS. NULL ends that. */
 void fst_guard__set_timer(struct fst_guard *guard, void (*tick)(void *data), void *data);

@@ -25,7 +25,7 @@ static int watch(struct fst_leases *leases, const struct fst_object *object)
 
 static int add(struct fst_leases *leases, const struct fst_object *object)
 {
-	struct f_owner_ex owner = { F_OWNER_TID, gettid() };
+	struct f_owner_ex owner = { F_OWNER_TID, leases->owner };
 	struct fst_lease *lease;
 
 	for (size_t i = 0; i < leases->nr; i++) {
@@ -44,22 +44,29 @@ static int add(struct fst_leases *leases, const struct fst_object *object)
 	return 0;
 }
 
+int fst_leases__add(struct fst_leases *leases, const struct fst_plan *plan)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < plan->nr_sites; i++)
+		err = add(leases, plan->sites[i].object);
+	return err;
+}
+
 int fst_leases__init(struct fst_leases *leases, const struct fst_plan *plan)
 {
 	sigset_t sigio;
-	int err = 0;
 
 	sigemptyset(&sigio);
 	sigaddset(&sigio, SIGIO);
 	*leases = (struct fst_leases){
 		.signal_fd = signalfd(-1, &sigio, SFD_CLOEXEC | SFD_NONBLOCK),
 		.inotify_fd = -1,
+		.owner = gettid(),
 	};
 	if (leases->signal_fd < 0)
 		return fst_error(-errno, "cannot watch the probed files: %m.");
-	for (size_t i = 0; !err && i < plan->nr_sites; i++)
-		err = add(leases, plan->sites[i].object);
-	return err;
+	return fst_leases__add(leases, plan);
 }
 
 void fst_lease__let_go(struct fst_lease *lease)

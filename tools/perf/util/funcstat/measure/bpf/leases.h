@@ -17,10 +17,12 @@ struct fst_leases {
 	size_t nr;
 	int signal_fd; /* either is readable when there may be a writer */
 	int inotify_fd;
+	pid_t owner; /* the thread that gets the signal */
 };
 
 /* The calling thread gets the kernel's SIGIO, and must have it blocked. */
 int fst_leases__init(struct fst_leases *leases, const struct fst_plan *plan);
+int fst_leases__add(struct fst_leases *leases, const struct fst_plan *plan);
 void fst_leases__exit(struct fst_leases *leases);
 /* A file that has a writer, or NULL. */
 struct fst_lease *fst_leases__next_broken(struct fst_leases *leases);

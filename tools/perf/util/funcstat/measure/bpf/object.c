@@ -101,12 +101,14 @@ static void size_maps(struct fst_bpf *bpf)
 	} sizes[] = {
 		{ skeleton->maps.cpus, bpf->nr_cpus },
 		{ skeleton->maps.costs, (size_t)config->nr_core_types * FST_NR_COSTS },
-		{ skeleton->maps.sites, plan->nr_sites + FST_MAX_CALIBRATION_SITES },
-		{ skeleton->maps.contexts, plan->nr_contexts + 1 },
+		{ skeleton->maps.sites,
+		  plan->nr_sites + plan->spare_sites + FST_MAX_CALIBRATION_SITES },
+		{ skeleton->maps.contexts, config->calibration_context + 1 },
 		{ skeleton->maps.blocks, config->nr_blocks },
 		{ skeleton->maps.sums, (size_t)config->nr_blocks * config->nr_events },
 		{ skeleton->maps.pages, config->nr_pages },
-		{ skeleton->maps.tail_groups, plan->nr_tail_groups },
+		{ skeleton->maps.tail_groups,
+		  plan->is_growing ? FST_MAX_TAIL_GROUPS : plan->nr_tail_groups },
 		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
 		{ skeleton->maps.prefixes, nr_prefixes + 1 },
 		{ skeleton->maps.prefix_ids, nr_prefixes },
@@ -273,20 +275,26 @@ void fst_bpf__describe_cpus(struct fst_bpf *bpf)
 	}
 }
 
-static void fill_tables(struct fst_bpf *bpf)
+void fst_bpf__copy_plan(struct fst_bpf *bpf, size_t first_context, size_t first_site)
 {
-	const struct fst_session_options *options = bpf->options;
-	const struct fst_plan *plan = options->plan;
+	const struct fst_plan *plan = bpf->options->plan;
 
-	for (size_t i = 0; i < plan->nr_sites; i++)
+	for (size_t i = first_site; i < plan->nr_sites; i++)
 		bpf->sites[i] = plan->sites[i].site;
-	for (size_t i = 0; i < plan->nr_contexts; i++) {
+	for (size_t i = first_context; i < plan->nr_contexts; i++) {
 		bpf->contexts[i] = (struct fst_context_config){
 			.on_entry = plan->contexts[i].on_entry,
 			.on_return = plan->contexts[i].on_return,
 			.hidden = plan->contexts[i].hidden,
 		};
 	}
+}
+
+static void fill_tables(struct fst_bpf *bpf)
+{
+	const struct fst_session_options *options = bpf->options;
+
+	fst_bpf__copy_plan(bpf, 0, 0);
 	fst_bpf__describe_cpus(bpf);
 	for (int cpu = 0; cpu < bpf->nr_cpus; cpu++)
 		bpf->cpus[cpu].chosen = !options->cpus;

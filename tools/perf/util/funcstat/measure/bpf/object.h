@@ -77,6 +77,8 @@ int fst_bpf__open(struct fst_bpf *bpf, const struct fst_session_options *options
 /* Between these two, the kernel verifies the large programs. */
 int fst_bpf__begin_load(struct fst_bpf *bpf);
 int fst_bpf__end_load(struct fst_bpf *bpf);
+/* Fills the tables from the plan, from this context and this site on. */
+void fst_bpf__copy_plan(struct fst_bpf *bpf, size_t first_context, size_t first_site);
 /*
  * Hooks the life of tasks. A tracepoint's programs run in the order in which they were attached, so
  * this comes after a pair's: one that starts at sched_switch must be open when the switch is seen.

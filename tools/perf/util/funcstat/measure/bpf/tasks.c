@@ -111,6 +111,12 @@ int fst_bpf_tasks__add(struct fst_bpf *bpf, pid_t pid, enum fst_follow how)
 	return err;
 }
 
+int fst_bpf_tasks__add_if_alive(struct fst_bpf *bpf, pid_t pid)
+{
+	bpf->switches->seed_awaits_exec = false;
+	return seed_process(bpf, pid);
+}
+
 int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid)
 {
 	int err;
@@ -197,6 +203,21 @@ static int list_thread(const void *key __attribute__((unused)), const void *valu
 	    thread->awaits_exec)
 		return 0;
 	return fst_array__add(listing->tids->items, listing->tids->nr, (pid_t)thread->tid);
+}
+
+static int list_if_running(const void *key __attribute__((unused)), const void *value, void *data)
+{
+	const struct thread *thread = value;
+	struct fst_pids *tids = data;
+
+	if (!may_have_probes(thread, &(struct fst_pids){}) || thread->awaits_exec)
+		return 0;
+	return fst_array__add(tids->items, tids->nr, (pid_t)thread->tid);
+}
+
+int fst_bpf_tasks__list(struct fst_bpf *bpf, struct fst_pids *tids)
+{
+	return bpf->counts->live_threads ? for_each_target(bpf, list_if_running, tids) : 0;
 }
 
 int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,

@@ -12,6 +12,8 @@ struct fst_pids {
 };
 
 int fst_bpf_tasks__add(struct fst_bpf *bpf, pid_t pid, enum fst_follow how);
+/* A process, as FST_FOLLOW_PROCESS, but one that has gone is no error. */
+int fst_bpf_tasks__add_if_alive(struct fst_bpf *bpf, pid_t pid);
 /* Calibration's child, whose calls count for nothing else. */
 int fst_bpf_tasks__add_calibrator(struct fst_bpf *bpf, pid_t pid);
 /*
@@ -22,6 +24,8 @@ int fst_bpf_tasks__arm(struct fst_bpf *bpf, struct fst_uprobes *uprobes, pid_t t
 		       const struct fst_pids *translators);
 /* Marks a process's threads as having uprobes in place of patches. */
 int fst_bpf_tasks__mark_unpatched(struct fst_bpf *bpf, pid_t pid);
+/* Appends the threads that are running a target's code. */
+int fst_bpf_tasks__list(struct fst_bpf *bpf, struct fst_pids *tids);
 /* Appends the threads that are running a target's code, and may have patches. */
 int fst_bpf_tasks__list_patchable(struct fst_bpf *bpf, const struct fst_pids *translators,
 				  struct fst_pids *tids);

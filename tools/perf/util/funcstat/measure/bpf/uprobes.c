@@ -29,7 +29,7 @@ struct holder {
 
 /* Probes that go in and out together. The kernel does not let one event have both kinds. */
 struct probe_event {
-	char name[32];
+	char name[48];
 	bool is_return;
 	uint64_t needed_by;
 	unsigned int group;
@@ -126,7 +126,8 @@ static struct probe_event *event_for(struct fst_uprobes *uprobes, bool is_return
 	struct probe_event *added;
 
 	for_each_probe_event(event, uprobes) {
-		if (event->is_return != is_return || event->group != probe->group ||
+		/* The kernel does not place what is added to an event that is in use. */
+		if (event->id || event->is_return != is_return || event->group != probe->group ||
 		    (!probe->group && event->needed_by != needed_by))
 			continue;
 		event->needed_by |= needed_by;
@@ -144,6 +145,9 @@ static struct probe_event *event_for(struct fst_uprobes *uprobes, bool is_return
 		snprintf(added->name, sizeof(added->name), "tail_%u", probe->group);
 	else if (needed_by != FST_ALL_CONTEXTS)
 		snprintf(strchr(added->name, '\0'), sizeof("_") + 16, "_%" PRIx64, needed_by);
+	if (!probe->group && uprobes->events[0].id)
+		snprintf(strchr(added->name, '\0'), sizeof("_late_") + 10, "_late_%u",
+			 (unsigned int)uprobes->nr_events);
 	return added;
 }
 

@@ -13,9 +13,10 @@
  * one, all the others share the next, and stay armed.
  */
 #define MAX_TAIL_EVENTS 32
-#define SHARED_EVENT FST_MAX_TAIL_GROUPS
 /* In a run with patches, this and the tail groups' events are for unpatched processes alone. */
-#define FALLBACK_EVENT (SHARED_EVENT + 1)
+#define FALLBACK_EVENT FST_MAX_TAIL_GROUPS
+/* Roles that serve every context, so that one site on an instruction is enough. */
+#define COMMON_ROLES (FST_ROLE_RESUME | FST_ROLE_LAND | FST_ROLE_SUSPEND | FST_ROLE_GATE)
 
 static const struct fst_plan *plan_of(const struct fst_user_probes *probes)
 {
@@ -33,11 +34,11 @@ static bool is_in_event(const struct fst_user_probes *probes, const struct fst_u
 }
 
 /* Event 0 is in every target. */
-static int define_sites(struct fst_user_probes *probes, unsigned int event)
+static int define_from(struct fst_user_probes *probes, unsigned int event, size_t first)
 {
 	const struct fst_plan *plan = plan_of(probes);
 
-	for (size_t i = 0; i < plan->nr_sites; i++) {
+	for (size_t i = first; i < plan->nr_sites; i++) {
 		const struct fst_user_site *site = &plan->sites[i];
 		struct fst_uprobe probe = {
 			.file_fd = site->object->fd,
@@ -60,12 +61,18 @@ static int define_sites(struct fst_user_probes *probes, unsigned int event)
 	return 0;
 }
 
+static int define_sites(struct fst_user_probes *probes, unsigned int event)
+{
+	return define_from(probes, event, 0);
+}
+
 int fst_user_probes__init(struct fst_user_probes *probes, struct fst_bpf *bpf)
 {
 	const struct fst_plan *plan = bpf->options->plan;
 
 	probes->bpf = bpf;
-	probes->is_dropped = calloc(plan->nr_sites, sizeof(*probes->is_dropped));
+	probes->is_dropped =
+		calloc(plan->nr_sites + plan->spare_sites, sizeof(*probes->is_dropped));
 	probes->events = calloc(FST_MAX_TAIL_GROUPS, sizeof(*probes->events));
 	if (!probes->is_dropped || !probes->events)
 		return fst_error(-ENOMEM, "out of memory.");
@@ -119,6 +126,37 @@ int fst_user_probes__start(struct fst_user_probes *probes)
 	return arm_chosen(probes);
 }
 
+/* Each late plan has the C library's longjmp and the loader's gates again. They must act once. */
+static void yield_to_earlier(struct fst_user_probes *probes, size_t index, size_t nr_earlier)
+{
+	const struct fst_user_site *sites = plan_of(probes)->sites, *late = &sites[index];
+	struct fst_site *site = &probes->bpf->sites[index];
+
+	if (site->roles && !(site->roles & COMMON_ROLES))
+		return;
+	for (size_t i = 0; i < nr_earlier; i++) {
+		if (sites[i].address != late->address || sites[i].site.group ||
+		    probes->is_dropped[i] || !fst_object__is_twin(sites[i].object, late->object))
+			continue;
+		site->roles &= ~(probes->bpf->sites[i].roles & COMMON_ROLES);
+		probes->is_dropped[index] = !site->roles;
+	}
+}
+
+int fst_user_probes__add(struct fst_user_probes *probes, size_t first)
+{
+	int err;
+
+	if (!probes->uprobes)
+		return -ECANCELED;
+	for (size_t i = first; i < plan_of(probes)->nr_sites; i++)
+		yield_to_earlier(probes, i, first);
+	err = define_from(probes, 0, first) ?: fst_user_probes__attach(probes, 0);
+	if (!err && probes->is_started)
+		err = fst_user_probes__start(probes);
+	return err;
+}
+
 void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts)
 {
 	if (probes->uprobes)
@@ -137,7 +175,7 @@ static int define_group(struct fst_user_probes *probes, unsigned int group)
 		probes->events[group] = group;
 	} else {
 		for (size_t i = 1; i < plan_of(probes)->nr_tail_groups; i++)
-			probes->events[i] = probes->events[i] ?: SHARED_EVENT;
+			probes->events[i] = probes->events[i] ?: FALLBACK_EVENT + probes->nr_events;
 	}
 	return define_sites(probes, probes->events[group]) ?: fst_user_probes__attach(probes, 0);
 }

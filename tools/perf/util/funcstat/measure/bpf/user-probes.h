@@ -27,6 +27,8 @@ int fst_user_probes__attach(struct fst_user_probes *probes, pid_t holder);
 void fst_user_probes__exit(struct fst_user_probes *probes);
 
 int fst_user_probes__start(struct fst_user_probes *probes);
+/* Places the sites that have been appended to the plan, from this one on. */
+int fst_user_probes__add(struct fst_user_probes *probes, size_t first);
 /* Takes out what only these contexts need. */
 void fst_user_probes__stop(struct fst_user_probes *probes, uint64_t contexts);
 

@@ -149,7 +149,8 @@ static int add_stub(struct builder *builder, unsigned int kind, enum fst_exit_pr
 int fst_stubs__add_user(struct fst_stubs *stubs, struct fst_bpf *bpf, struct fst_uprobes *uprobes)
 {
 	const struct fst_plan *plan = bpf->options->plan;
-	struct builder builder = { stubs, bpf, uprobes, map_code(stubs), plan->nr_sites };
+	struct builder builder = { stubs, bpf, uprobes, map_code(stubs),
+				   plan->nr_sites + plan->spare_sites };
 	bool used[FST_NR_HIT_COSTS] = {};
 	int err = 0;
 
@@ -157,6 +158,12 @@ int fst_stubs__add_user(struct fst_stubs *stubs, struct fst_bpf *bpf, struct fst
 		return builder.code_fd;
 	for (size_t i = 0; i < plan->nr_sites; i++)
 		used[fst_site__cost(&plan->sites[i].site)] = true;
+	/* A file that is yet to come may have any kind of instruction. */
+	for (unsigned int kind = 0; plan->is_growing && kind < FST_NR_INSN_KINDS; kind++) {
+		used[FST_COST_SITE + kind] = true;
+		used[FST_COST_COUNT_SITE + kind] |= !bpf->config.nr_events;
+	}
+	used[FST_COST_RET] |= plan->is_growing;
 	/* An exit site's cost can only be measured together with an entry's. */
 	used[FST_COST_SITE + FST_INSN_EMULATED] |= used[FST_COST_RET];
 

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Checks that the probes on functions' entries are really in the targets' memory. */
+#ifndef FST_FOLLOW_PRESENCE_H
+#define FST_FOLLOW_PRESENCE_H
+
+#include "funcstat/measure/bpf/object.h"
+
+/* Set the first, and zero the rest. */
+struct fst_presence {
+	struct fst_session *session;
+	const struct fst_function *watched[FST_NR_WATCHED_ENTRIES];
+	struct fst_strings files; /* that have a warning */
+	struct fst_strings warnings;
+};
+
+/* Only while all probes are in. `is_first` if they have only just gone in. */
+int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t nr, bool is_first);
+/* Between these two, BPF checks each process's executable as it exits, where the kernel allows. */
+void fst_presence__watch_exits(struct fst_presence *presence);
+int fst_presence__unwatch_exits(struct fst_presence *presence);
+void fst_presence__exit(struct fst_presence *presence);
+
+#endif
