@@ -102,7 +102,7 @@ def test_cited_options_exist(machine):
 # What differs from one run to the next, and what stands for it in a line's shape.
 VARIABLE_PARTS = [
     # drill's table: which functions come top, and the columns that only some have.
-    (r"^ +[\d.]+% .*  \S+ \(\S+\)$", "N FUNCTION (FILE)"),
+    (r"^   \S+ \(\S+\)  +[\d.]+% .*", "FUNCTION (FILE) N"),
     (r"  (context-switches|cpu-migrations|calls-\w+)\b", ""),
     (r"(?<![\w.])~?[-+]?\d[\d.]*(%| (ns|us|ms|s)\b| [KMG]?(?=/sec))?", "N"),
     (r"  (noise|better|worse|same)$|  #+$", ""),
@@ -173,7 +173,7 @@ def test_the_tutorial(machine):
     def output_of(words):
         return next(output for command, output in outputs.items() if words in command)
 
-    assert re.search(r"% +802 .* sqlite3VdbeExec", output_of("drill"))
+    assert re.search(r"sqlite3VdbeExec .*% +802 ", output_of("drill"))
     assert re.search(r"^ +802 +calls", output_of("--hist"), re.MULTILINE)
     assert re.search(r"task-clock .* -9\d\.\d% .* better", output_of("diff before.json"))
     assert output_of("--fail-above") == "1\n"

@@ -54,10 +54,10 @@ def test_the_table_is_by_samples_and_its_closer_look_runs(machine, hotspots):
     argument = "it's $(touch x)\x1b"
     text = machine.run(["perf", "funcstat", "drill", "--top=2", hotspots, argument]).stderr
     lines = [line.split() for line in text.splitlines()]
-    titles = next(line for line in lines if line[:1] == ["samples"])
-    assert {"calls", "call", "p99", "function"} <= set(titles)
+    titles = next(line for line in lines if line[:1] == ["function"])
+    assert {"samples", "calls", "task-clock/call", "p99"} <= set(titles)
     rows = lines[lines.index(titles) + 1 :][:2]
-    assert [(row[2], row[-2]) for row in rows] == [("40", "heavy"), ("200", "light")]
+    assert [(row[4], row[0]) for row in rows] == [("40", "heavy"), ("200", "light")]
     assert "\x1b" not in text
     closer = text.split("For a closer look:")[1].strip()
     words = machine.run(["bash", "-c", f"printf '%s\\0' {closer}"]).stdout.split("\0")

@@ -103,6 +103,27 @@ static int add_copy(struct fst_view *view, const struct fst_report *report,
 	return copy_remarks(block, from, report);
 }
 
+/* A remark that only some of the parts have says so. */
+static int sum_remarks(struct fst_strings *to, const struct fst_block **parts, size_t nr,
+		       bool notes)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < to->nr; i++) {
+		fst_auto_text *text = to->items[i];
+		size_t count = 0;
+
+		for (size_t j = 0; j < nr; j++)
+			count += fst_strings__has(notes ? &parts[j]->notes : &parts[j]->warnings,
+						  text);
+		to->items[i] = NULL;
+		err = count && count < nr ? fst_text__set(&to->items[i], "for %zu of %zu keys, %s",
+							  count, nr, text) :
+					    fst_text__set(&to->items[i], "%s", text);
+	}
+	return err;
+}
+
 static int add_sum(struct fst_view *view, const struct fst_report *report,
 		   const struct fst_block **parts, size_t nr, bool is_whole)
 {
@@ -129,7 +150,9 @@ static int add_sum(struct fst_view *view, const struct fst_report *report,
 		for (size_t row = 0; !err && row < nr_events; row++)
 			err = add_row(&sum->rows[row], &parts[i]->rows[row]);
 	}
-	return err;
+	return err						 ?:
+		       sum_remarks(&sum->notes, parts, nr, true) ?:
+		       sum_remarks(&sum->warnings, parts, nr, false);
 }
 
 static int add_keyed(struct fst_view *view, const struct fst_report *report,
