@@ -62,24 +62,28 @@ static __always_inline __u64 frame_address(struct thread *thread, struct task_st
 	return config.has_go ? with_level(thread, address, false) : address;
 }
 
+/* A word at a time: on Linux 6.1, the deepest calls leave these functions 32 bytes of stack each. */
+#define read_word(to, from) bpf_probe_read_user(&(to), sizeof(__u64), from)
+
 /* While a goroutine runs, the system stack holds only the C that called back into it. */
-VERIFIED_ONCE leave_system_stack(struct thread *thread, __u64 machine)
+VERIFIED_ONCE leave_system_stack(struct thread *thread, __u64 goroutine)
 {
-	struct goroutine *system;
-	__u64 sp;
+	__u64 word;
 
 	if (!thread || !is_on_system_stack(thread) ||
-	    bpf_probe_read_user(&system, sizeof(system), (void *)machine) ||
-	    bpf_probe_read_user(&sp, sizeof(sp), &system->saved_sp))
+	    read_word(word, &((struct goroutine *)goroutine)->machine) ||
+	    read_word(word, (void *)word) || read_word(word, &((struct goroutine *)word)->saved_sp))
 		return 0;
-	return frames_leave(thread, USER_LANE, with_level(thread, sp, false), FST_CALLS_UNWOUND,
+	return frames_leave(thread, USER_LANE, with_level(thread, word, false), FST_CALLS_UNWOUND,
 			    FST_CALLS_UNWOUND);
 }
 
-static __always_inline void take_up_goroutine(struct thread *thread, __u64 goroutine)
+VERIFIED_ONCE take_up_goroutine(struct thread *thread, __u64 goroutine)
 {
 	struct fst_place place = { .process = current_process(), .address = goroutine };
 
+	if (!thread)
+		return 0;
 	/* During a callback the thread runs no other goroutine, and the C below it needs its frames. */
 	if (!is_on_system_stack(thread)) {
 		if (thread->stack.goroutine)
@@ -87,40 +91,55 @@ static __always_inline void take_up_goroutine(struct thread *thread, __u64 gorou
 		stack_resume(thread, &place);
 	}
 	thread->stack.goroutine = goroutine;
+	return 0;
+}
+
+/* Makes an address on the goroutine's own stack relative to its top, since Go moves it. */
+VERIFIED_ONCE place_in_goroutine(struct thread *thread, __u64 goroutine, __u32 lands,
+				 __u64 *address)
+{
+	__u64 top;
+
+	if (!thread || !address || read_word(top, &((struct goroutine *)goroutine)->stack_top))
+		return -1;
+	*address -= top + 1;
+	for (int i = 0; lands && i < MAX_UNWOUND_LEVELS; i++) {
+		if (!has_frames_down_from(thread, USER_LANE, with_level(thread, *address, true)))
+			break;
+		frames_leave(thread, USER_LANE, with_level(thread, *address, true),
+			     FST_CALLS_UNWOUND, FST_CALLS_UNWOUND);
+		leave_system_stack(thread, goroutine);
+	}
+	*address = with_level(thread, *address, true);
+	return 0;
+}
+
+/* Returns 1 for the g of a thread's system or signal stack, 0 for a goroutine's, or -1. */
+VERIFIED_ONCE is_system_stack(__u64 goroutine)
+{
+	__u64 guard;
+
+	return read_word(guard, &((struct goroutine *)goroutine)->system_guard) ? -1 :
+										  guard != ~0ULL;
 }
 
 /* Takes up the goroutine's stack, and turns the address into a frame address. */
-VERIFIED_ONCE follow_goroutine(struct thread *thread, const struct fst_site *site, __u64 goroutine,
-			       __u64 *address)
+static __always_inline int follow_goroutine(struct thread *thread, const struct fst_site *site,
+					    __u64 goroutine, __u64 *address)
 {
-	struct goroutine g;
-	bool is_system, switches_stack;
-	__u64 depth;
+	int is_system = is_system_stack(goroutine);
 
-	if (!thread || !site || !address || bpf_probe_read_user(&g, sizeof(g), (void *)goroutine))
+	if (is_system < 0)
 		return -1;
-	is_system = g.system_guard != ~0ULL;
-	switches_stack = thread->stack.goroutine != goroutine &&
-			 (!is_system || (site->flags & FST_SITE_LEAVES));
-	if (switches_stack || !is_system)
-		leave_system_stack(thread, g.machine);
-	if (switches_stack)
-		take_up_goroutine(thread, goroutine);
-	if (is_system) {
-		*address = frame_address(thread, bpf_get_current_task_btf(), *address);
-		return 0;
+	if (!is_system ||
+	    ((site->flags & FST_SITE_LEAVES) && thread->stack.goroutine != goroutine)) {
+		leave_system_stack(thread, goroutine);
+		if (thread->stack.goroutine != goroutine)
+			take_up_goroutine(thread, goroutine);
 	}
-
-	/* Counted from the stack's top, since Go moves it. */
-	depth = *address - g.stack_top - 1;
-	for (int i = 0; i < MAX_UNWOUND_LEVELS && (site->roles & FST_ROLE_LAND); i++) {
-		if (!has_frames_down_from(thread, USER_LANE, with_level(thread, depth, true)))
-			break;
-		frames_leave(thread, USER_LANE, with_level(thread, depth, true), FST_CALLS_UNWOUND,
-			     FST_CALLS_UNWOUND);
-		leave_system_stack(thread, g.machine);
-	}
-	*address = with_level(thread, depth, true);
+	if (!is_system)
+		return place_in_goroutine(thread, goroutine, site->roles & FST_ROLE_LAND, address);
+	*address = frame_address(thread, bpf_get_current_task_btf(), *address);
 	return 0;
 }
 
