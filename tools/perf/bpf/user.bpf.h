@@ -3,7 +3,7 @@
 #ifndef FST_USER_BPF_H
 #define FST_USER_BPF_H
 
-#include "goroutines.bpf.h"
+#include "user/goroutines.bpf.h"
 #include "guard.bpf.h"
 
 static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)

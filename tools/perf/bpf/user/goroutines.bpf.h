@@ -9,7 +9,7 @@
 #ifndef FST_GOROUTINES_BPF_H
 #define FST_GOROUTINES_BPF_H
 
-#include "stacks.bpf.h"
+#include "../stacks.bpf.h"
 
 #define LEVEL_SHIFT 56
 #define TOP_LEVEL 0xff /* odd, as all of a goroutine's are */
