@@ -31,7 +31,7 @@ static void the_least_telling_parts_go_first(void **state __attribute__((unused)
 		  "shop::Box<...>::operator<<(...)" },
 		{ "/usr/share/doc/perf/README", 15, "/usr/s...README" },
 		{ "ééééééééééé", 7, "éé...éé" },
-		{ "a::b<<<(((unbalanced, and long", 10, "b<...g" },
+		{ "a::b<<<(((unbalanced, and long", 10, "a::b<...g" },
 	};
 
 	for (size_t i = 0; i < FST_ARRAY_SIZE(cases); i++) {

@@ -59,7 +59,7 @@ static const char *skip_unit(const char *at)
 static void put_pruned(FILE *out, const char *at, const char *end, int levels, bool is_inside)
 {
 	for (const char *start = at, *next; at < end; at = next) {
-		bool follows_name = at > start && (is_word(at[-1]) || strchr(">)", at[-1]));
+		bool follows_name = at > start && !strchr(" :,&*", at[-1]);
 		const char *word_end = at;
 
 		while (word_end < end && is_word(*word_end))
