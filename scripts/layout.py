@@ -22,7 +22,7 @@ LAYERS = [
     ["plan"],
     ["measure"],
     ["analyse"],
-    ["budget", "calls", "follow", "report"],
+    ["budget", "calls", "follow", "report", "simulate"],
     ["diff"],
     ["glue", "builtin-funcstat.c"],
 ]

@@ -42,7 +42,8 @@ def test_limit_across_a_rebuild(machine):
     assert "only in the new report: main (new)" in failed.stdout
     assert diff(machine, "old.json new.json").status == 0
     assert diff(machine, "old.json new.json --fail-above page-faults=30").status == 0
-    assert diff(machine, "new.json old.json --fail-above page-faults=0").status == 0
+    backwards = diff(machine, "new.json old.json --fail-above page-faults=0")
+    assert backwards.status == 2 and "cannot judge main" in backwards.stderr
     assert (
         diff(machine, "old.json new.json --fail-above 1e9 --fail-above page-faults=20").status == 1
     )

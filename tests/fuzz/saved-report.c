@@ -9,14 +9,16 @@
 
 static void compare_with_itself(const struct fst_saved *saved)
 {
-	const struct fst_limit limit = { .pct = 0 };
+	const struct fst_limit limits[] = { { .statistic = FST_MEAN }, { .statistic = FST_P99 } };
 	struct fst_comparison *comparison;
 	struct fst_output page;
 
-	if (fst_comparison__new(saved, saved, &limit, 1, &comparison))
+	if (fst_comparison__new(saved, saved, limits, 2, &comparison) &&
+	    fst_comparison__new(saved, saved, limits, 1, &comparison))
 		return;
-	if (comparison->nr_failures || fst_comparison__print(comparison, stdout, FST_FORMAT_TEXT) ||
-	    fst_comparison__print(comparison, stdout, FST_FORMAT_JSON) ||
+	if (comparison->nr_failures || fst_comparison__print_text(comparison, stdout) ||
+	    fst_comparison__print_json(comparison, stdout) ||
+	    fst_comparison__print_markdown(comparison, stdout) ||
 	    fst_page__open(&page, "/dev/null") || fst_page__write_comparison(&page, comparison))
 		abort();
 	fst_output__close(&page);

@@ -107,11 +107,11 @@ static const struct fst_row_change *row(size_t function, const char *event)
 	return &change->rows[i];
 }
 
-static const char *printed(enum fst_format format)
+static const char *printed(int (*print_as)(const struct fst_comparison *, FILE *))
 {
 	FILE *out = open_text();
 
-	assert_int_equal(fst_comparison__print(diff.comparison, out, format), 0);
+	assert_int_equal(print_as(diff.comparison, out), 0);
 	fclose(out);
 	return scene.text;
 }
@@ -137,24 +137,25 @@ TEST(limits_the_mean_per_call)
 	save_calls(FST_OLD, 100, 200000, 4);
 	save_calls(FST_NEW, 300, 200000, 5);
 	assert_int_equal(compare(NULL), 0);
-	assert_near(row(0, "page-faults")->per_call.pct, 25, 1e-9);
-	assert_near(row(0, "page-faults")->total.pct, 275, 1e-9);
+	assert_near(row(0, "page-faults")->changes[FST_MEAN].pct, 25, 1e-9);
+	assert_near(row(0, "page-faults")->changes[FST_TOTAL].pct, 275, 1e-9);
 	assert_int_equal(compare("duration=0"), 0);
 	assert_int_equal(compare("25"), 0);
 	assert_int_equal(compare("calls=150"), 1);
 	assert_int_equal(compare("24.9%"), 1);
-	assert_has(printed(FST_FORMAT_TEXT),
+	assert_has(printed(fst_comparison__print_text),
 		   "   page-faults               4        5   +25.0%     0.5%         400"
 		   "      1500  +275.0%  REGRESSION, above 24.9%\n");
-	assert_has(printed(FST_FORMAT_JSON),
+	assert_has(printed(fst_comparison__print_json),
 		   "\"per-call\" : {\"old\" : 4, \"new\" : 5, \"change-pcnt\" : 25, "
 		   "\"margin\" : 0.02, \"verdict\" : \"worse\"}");
 }
 
 TEST(a_limit_with_nothing_to_judge_is_bad_input)
 {
-	static const char *const limits[] = { "branches=5", "",	       "=5",  "x",
-					      "-1",	    "cycles=", "nan", "2,5" };
+	static const char *const limits[] = { "branches=5", "",	       "=5",	     "x",
+					      "-1",	    "cycles=", "nan",	     "2,5",
+					      "p95:5",	    "total:",  "p50:calls=5" };
 
 	save_calls(FST_OLD, 100, 200000, 4);
 	save_calls(FST_NEW, 100, 200000, 4);
@@ -166,15 +167,118 @@ TEST(a_limit_with_nothing_to_judge_is_bad_input)
 	assert_int_equal(compare("5"), -EINVAL);
 }
 
+TEST(limits_the_total)
+{
+	save_calls(FST_OLD, 100, 200000, 4);
+	save_calls(FST_NEW, 1000, 200000, 4);
+	assert_int_equal(compare("page-faults=5"), 0);
+	assert_int_equal(compare("total:page-faults=900"), 0);
+	assert_int_equal(compare("total:page-faults=899"), 1);
+	assert_has(printed(fst_comparison__print_text), "+900.0%  REGRESSION, total above 899%\n");
+}
+
+TEST(limits_percentiles)
+{
+	save_calls(FST_OLD, 1000, 200000, 4);
+	call(add_block(0), 950, 200000, 3);
+	call(scene.now.blocks, 50, 2000000, 23);
+	save(FST_NEW);
+	assert_int_equal(compare("page-faults=0"), 0);
+	assert_int_equal(compare("min:page-faults=0"), 0);
+	assert_near(row(0, "page-faults")->changes[FST_MIN].pct, -25, 0);
+	assert_int_equal(compare("p90:duration=5"), 0);
+	assert_int_equal(diff.comparison->outcome, FST_PASSED);
+	assert_int_equal(compare("p99:duration=5"), 1);
+	assert_int_equal(compare("p99:page-faults=400"), 1);
+	assert_has(printed(fst_comparison__print_text),
+		   "page-faults p99              4       23  +475.0%");
+	assert_has(printed(fst_comparison__print_json), "\"p99\" : {\"old\" : 4, \"new\" : 23,");
+}
+
+TEST(the_step_from_one_bucket_to_the_next_is_no_regression)
+{
+	for (enum fst_side side = 0; side < FST_NR_SIDES; side++) {
+		call(add_block(0), 1, 100000, 0);
+		call(scene.now.blocks, 98, 135167 + side, 0);
+		call(scene.now.blocks, 1, 200000, 0);
+		save(side);
+	}
+	assert_int_equal(compare("p50:duration=1"), 0);
+	assert_near(row(0, "duration_time")->changes[FST_P50].pct, 3.1, 0.1);
+	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);
+}
+
+TEST(an_unreliable_row_is_not_judged)
+{
+	save_calls(FST_OLD, 100, 200000, 4);
+	save_calls(FST_NEW, 100, 200000, 77);
+	replace(FST_NEW, "\"page-faults\",", "\"page-faults\", \"unreliable\" : true,");
+	assert_int_equal(compare("page-faults=5"), 0);
+	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);
+	assert_has(printed(fst_comparison__print_text), "<unreliable>");
+	assert_lacks(scene.text, "77");
+}
+
+/* The machine's speed swings by a half, and a neighbour triples one new run in eight. */
+static void save_pairs(double factor)
+{
+	for (enum fst_side side = 0; side < FST_NR_SIDES; side++) {
+		free(diff.texts[side]);
+		diff.texts[side] = NULL;
+		for (int i = 0; i < 16; i++) {
+			double ns = 1e6 * (1 + i % 6 / 10.0) + 1000 * (i * (side + 2) % 5);
+
+			save_calls(side, 100, side ? ns * factor * (i % 8 ? 1 : 3) : ns, 3);
+		}
+		replace(side, "\"corrected\"", "\"pairing\" : \"1\", \"corrected\"");
+	}
+}
+
+TEST(pairs_resist_drift_and_a_neighbour)
+{
+	save_pairs(1.03);
+	assert_int_equal(compare("task-clock=1.5"), 1);
+	assert_near(row(0, "task-clock")->changes[FST_MEAN].pct, 3, 0.3);
+	assert_true(diff.comparison->is_sure);
+	replace(FST_NEW, "\"pairing\" : \"1\"", "\"pairing\" : \"2\"");
+	assert_int_equal(compare("task-clock=1.5"), 0);
+	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);
+
+	save_pairs(1);
+	assert_int_equal(compare("1.5"), 0);
+	assert_int_equal(diff.comparison->outcome, FST_PASSED);
+	assert_true(row(0, "task-clock")->changes[FST_MEAN].is_noise);
+	assert_int_equal(compare("0.1"), 0);
+	assert_false(diff.comparison->is_sure);
+}
+
+TEST(markdown_keeps_names_as_text)
+{
+	scene.functions[0].name = "operator|<b>*a*_`[x](y)\n";
+	save_calls(FST_OLD, 100, 200000, 4);
+	save_calls(FST_NEW, 100, 200000, 5);
+	assert_int_equal(compare("page-faults=5"), 1);
+	assert_has(
+		printed(fst_comparison__print_markdown),
+		"| operator\\|&lt;b&gt;\\*a\\*\\_\\`\\[x\\](y)\\x0a | page-faults | 4 | 5 | +25.0% |");
+	assert_has(scene.text, "**1 regression above the limit**\n\n| function | event |");
+	assert_has(scene.text, "| verdict |\n|---|---|--:|");
+}
+
 TEST(runs_give_welchs_interval)
 {
 	save_runs(FST_OLD, 1000000, 100000);
 	save_runs(FST_NEW, 1200000, 100000);
 	assert_int_equal(compare("5"), 0);
 	/* t(4) * 100 us * sqrt(2 / 3) */
-	assert_near(row(0, "duration_time")->per_call.margin, 226660, 100);
-	assert_true(row(0, "duration_time")->per_call.is_noise);
-	assert_has(printed(FST_FORMAT_TEXT), "+20.0%  noise\n");
+	assert_near(row(0, "duration_time")->changes[FST_MEAN].margin, 226660, 100);
+	assert_true(row(0, "duration_time")->changes[FST_MEAN].is_noise);
+	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);
+	assert_has(printed(fst_comparison__print_text), "+20.0%  inconclusive\n");
+	assert_lacks(scene.text, "no regression");
+	assert_int_equal(compare("50"), 0);
+	assert_int_equal(diff.comparison->outcome, FST_PASSED);
+	assert_has(printed(fst_comparison__print_text), "+20.0%  noise\n");
 
 	diff.texts[FST_NEW][0] = '\0';
 	save_runs(FST_NEW, 1200000, 1000);
@@ -192,8 +296,8 @@ TEST(appended_reports_are_runs)
 	}
 	assert_int_equal(compare("0"), 0);
 	assert_int_equal(diff.saved[FST_NEW]->nr_runs, 3);
-	assert_near(row(0, "duration_time")->per_call.pct, 0, 0);
-	assert_near(row(0, "duration_time")->per_call.margin, 226660, 100);
+	assert_near(row(0, "duration_time")->changes[FST_MEAN].pct, 0, 0);
+	assert_near(row(0, "duration_time")->changes[FST_MEAN].margin, 226660, 100);
 }
 
 TEST(in_single_runs_one_slow_call_and_one_stray_fault_are_noise)
@@ -203,7 +307,7 @@ TEST(in_single_runs_one_slow_call_and_one_stray_fault_are_noise)
 	call(scene.now.blocks, 1, 20000000, 1);
 	save(FST_NEW);
 	assert_int_equal(compare("duration=5"), 0);
-	assert_near(row(0, "duration_time")->per_call.pct, 99, 1e-9);
+	assert_near(row(0, "duration_time")->changes[FST_MEAN].pct, 99, 1e-9);
 	assert_int_equal(compare("page-faults=5"), 0);
 	assert_has(joined(&diff.comparison->warnings), "-r 5");
 
@@ -232,8 +336,8 @@ TEST(intervals_and_threads_add_up_and_a_summary_is_not_added_again)
 	}
 	for (int with_summary = 0; with_summary < 2; with_summary++) {
 		assert_int_equal(compare("0"), 0);
-		assert_near(row(0, "calls")->total.values[FST_NEW], 40, 0);
-		assert_near(row(0, "page-faults")->per_call.values[FST_NEW], 2, 0);
+		assert_near(row(0, "calls")->changes[FST_TOTAL].values[FST_NEW], 40, 0);
+		assert_near(row(0, "page-faults")->changes[FST_MEAN].values[FST_NEW], 2, 0);
 		assert_int_equal(row(0, "page-faults")->rows[FST_NEW]->histogram.calls, 40);
 		scene.run.since = NULL;
 		scene.run.is_interval = false;
@@ -262,9 +366,10 @@ TEST(functions_are_found_again_after_a_rebuild)
 	save_build(FST_NEW, "app-2", (char *[]){ "0x1000", "0x1100" }, "added");
 	assert_int_equal(compare("0"), 0);
 	assert_int_equal(diff.comparison->nr_functions, 5);
+	assert_string_equal(joined(&diff.comparison->vanished), "gone");
 	for (size_t i = 0; i < 3; i++)
-		assert_near(row(i, "page-faults")->per_call.values[FST_OLD], i + 1, 0);
-	assert_has(printed(FST_FORMAT_TEXT), "only in the old report: gone (app-1)\n");
+		assert_near(row(i, "page-faults")->changes[FST_MEAN].values[FST_OLD], i + 1, 0);
+	assert_has(printed(fst_comparison__print_text), "only in the old report: gone (app-1)\n");
 	assert_has(scene.text, "only in the new report: added (app-2)\n");
 	assert_has(scene.text, "known only by its address");
 }
@@ -274,7 +379,7 @@ TEST(different_keys_are_different_things)
 	save_build(FST_OLD, "app", (char *[]){ "a.c", "b.c" }, "same");
 	save_build(FST_NEW, "app", (char *[]){ "b.c", "c.c" }, "same");
 	assert_int_equal(compare(NULL), 0);
-	assert_near(row(0, "page-faults")->per_call.pct, -50, 0);
+	assert_near(row(0, "page-faults")->changes[FST_MEAN].pct, -50, 0);
 	assert_null(diff.comparison->functions[1].sides[FST_OLD]);
 }
 
@@ -289,11 +394,11 @@ TEST(a_cgroup_and_a_key_match_even_where_they_were_saved_as_one)
 	assert_int_equal(compare("0"), 0);
 	assert_int_equal(diff.comparison->nr_functions, 2);
 	for (size_t i = 0; i < 2; i++) {
-		assert_near(row(i, "page-faults")->per_call.values[FST_OLD], i + 1, 0);
-		assert_near(row(i, "page-faults")->per_call.values[FST_NEW], i + 1, 0);
+		assert_near(row(i, "page-faults")->changes[FST_MEAN].values[FST_OLD], i + 1, 0);
+		assert_near(row(i, "page-faults")->changes[FST_MEAN].values[FST_NEW], i + 1, 0);
 	}
-	assert_has(printed(FST_FORMAT_JSON), "\"key\" : \"0\", \"cgroup\" : \"b\"");
-	assert_has(printed(FST_FORMAT_TEXT), "(kernel, 0, cgroup b):");
+	assert_has(printed(fst_comparison__print_json), "\"key\" : \"0\", \"cgroup\" : \"b\"");
+	assert_has(printed(fst_comparison__print_text), "(kernel, 0, cgroup b):");
 	assert_lacks(scene.text, "address");
 }
 
@@ -319,8 +424,8 @@ TEST(untidy_files_read_like_clean_ones)
 		diff.texts[FST_NEW] = strdup(diff.texts[FST_OLD]);
 		replace(FST_NEW, changes[i][0], changes[i][1]);
 		assert_int_equal(compare("0"), 0);
-		assert_near(row(0, "page-faults")->per_call.values[FST_NEW], 3.125, 0);
-		assert_near(row(0, "task-clock")->total.values[FST_NEW], 850000, 1e-6);
+		assert_near(row(0, "page-faults")->changes[FST_MEAN].values[FST_NEW], 3.125, 0);
+		assert_near(row(0, "task-clock")->changes[FST_TOTAL].values[FST_NEW], 850000, 1e-6);
 		assert_near(row(0, "task-clock")->rows[FST_NEW]->histogram.buckets[0].low, 98304,
 			    0);
 	}
@@ -387,8 +492,8 @@ TEST(a_report_of_format_1_always_opens)
 			 0);
 	assert_string_equal(diff.saved[FST_OLD]->functions[0].name, "hot");
 	assert_int_equal(diff.saved[FST_OLD]->nr_runs, 3);
-	assert_near(row(0, "calls")->total.values[FST_OLD], 100, 0);
-	assert_near(row(0, "page-faults")->per_call.values[FST_OLD], 3, 0);
+	assert_near(row(0, "calls")->changes[FST_TOTAL].values[FST_OLD], 100, 0);
+	assert_near(row(0, "page-faults")->changes[FST_MEAN].values[FST_OLD], 3, 0);
 	assert_int_equal(row(0, "duration_time")->rows[FST_OLD]->histogram.calls, 300);
 }
 
@@ -399,6 +504,12 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		DIFF_TEST(limits_the_mean_per_call),
 		DIFF_TEST(a_limit_with_nothing_to_judge_is_bad_input),
+		DIFF_TEST(limits_the_total),
+		DIFF_TEST(limits_percentiles),
+		DIFF_TEST(the_step_from_one_bucket_to_the_next_is_no_regression),
+		DIFF_TEST(an_unreliable_row_is_not_judged),
+		DIFF_TEST(pairs_resist_drift_and_a_neighbour),
+		DIFF_TEST(markdown_keeps_names_as_text),
 		DIFF_TEST(runs_give_welchs_interval),
 		DIFF_TEST(appended_reports_are_runs),
 		DIFF_TEST(in_single_runs_one_slow_call_and_one_stray_fault_are_noise),

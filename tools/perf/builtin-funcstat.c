@@ -16,6 +16,7 @@
 #include "funcstat/base/number.h"
 #include "funcstat/glue/builtin.h"
 #include "funcstat/glue/check.h"
+#include "funcstat/glue/compare/compare.h"
 #include "funcstat/glue/diff.h"
 #include "funcstat/glue/drill/drill.h"
 #include "funcstat/glue/list.h"
@@ -25,6 +26,7 @@
 #include "funcstat/glue/stat/state.h"
 
 static struct fst_stat_request request;
+static struct fst_compare_request compare_request;
 static struct fst_drill_request drill_request = { .top = 5 };
 
 static int parse_function(const struct option *option __maybe_unused, const char *text,
@@ -196,6 +198,9 @@ static struct option stat_options[] = {
 		   "with those three: leave out quicker calls", parse_duration),
 	OPT_PARSED(0, "user-probe", &request.user_probe, "auto|patch|uprobe",
 		   "with -f: how to probe user functions", parse_choice),
+	OPT_PAIR_FIELD(label, "name", "name the pair, so that diff finds it after it has moved"),
+	OPT_BOOLEAN(0, "simulate", &request.simulate,
+		    "with -f: count under Valgrind, which needs no PMU and no root"),
 	OPT_PARENT(probe_options),
 };
 
@@ -210,6 +215,17 @@ static struct option drill_options[] = {
 		   "choose only among these functions"),
 	OPT_BOOLEAN(0, "children", &drill_request.children,
 		    "rank functions with their callees' samples included"),
+	OPT_PARENT(stat_options),
+};
+
+static struct option compare_options[] = {
+	FST_DIFF_OPTIONS(&compare_request.diff),
+	OPT_PARSED(0, "max-time", &compare_request.max_time_ns, "time",
+		   "stop after this long, even if the verdict is not sure (25s)", parse_duration),
+	OPT_STRING(0, "save-old", &compare_request.save[FST_OLD], "file",
+		   "save the reports of the old command's runs"),
+	OPT_STRING(0, "save-new", &compare_request.save[FST_NEW], "file",
+		   "save the reports of the new command's runs"),
 	OPT_PARENT(stat_options),
 };
 
@@ -228,6 +244,12 @@ static int cmd_funcstat_drill(int argc, const char **argv)
 			       &drill_request);
 }
 
+static int cmd_funcstat_compare(int argc, const char **argv)
+{
+	return fst_compare__main(argc, argv, &(struct fst_options){ compare_options, &request },
+				 &compare_request);
+}
+
 static const struct subcommand {
 	const char *name;
 	int (*run)(int argc, const char **argv);
@@ -235,6 +257,7 @@ static const struct subcommand {
 } subcommands[] = {
 	{ "stat", cmd_funcstat_stat, "count events inside functions (the default)" },
 	{ "drill", cmd_funcstat_drill, "measure the hottest functions of a recording" },
+	{ "compare", cmd_funcstat_compare, "run two commands in turns, and compare them" },
 	{ "diff", fst_cmd_diff, "compare two JSON reports" },
 	{ "list", fst_cmd_list, "show what a name matches, and how it would be probed" },
 	{ "record", fst_cmd_record, "sample only inside functions" },

@@ -198,7 +198,7 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs 
 		if (is_event)
 			fill_event_row(row, &block_runs->events[event],
 				       block->calls[FST_ROW_LOST].value > 0);
-		else if (!has_exits && needs_exits(block_runs, i))
+		else if ((!has_exits || results->is_simulated) && needs_exits(block_runs, i))
 			clear_row(row, FST_ROW_NOT_COUNTED);
 	}
 	fill_running_times(results, block_runs, block);
@@ -337,6 +337,7 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 		.by_thread = subject->by_thread,
 		.by_cgroup = subject->by_cgroup,
 		.corrected = analysis->corrected,
+		.is_simulated = subject->is_simulated,
 		.is_interval = analysis->is_interval,
 		.timestamp_ns = analysis->timestamp_ns,
 		.times = run.times,

@@ -39,6 +39,8 @@ unsigned int fst_block_runs__kinds(const struct fst_analysis *analysis,
 		&analysis->subject.plan->contexts[block_runs->id.context];
 	uint64_t calls = block_runs->tallies[FST_CALLS], patched = block_runs->patched_calls;
 
+	if (analysis->subject.is_simulated)
+		return 1 << FST_KIND_SIMULATED;
 	if (!context->function)
 		return kinds_of_endpoint(analysis, &context->pair->start) |
 		       kinds_of_endpoint(analysis, &context->pair->stop);

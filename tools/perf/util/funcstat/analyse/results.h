@@ -125,6 +125,7 @@ struct fst_results {
 	bool by_thread;
 	bool by_cgroup;
 	bool corrected; /* false under --raw */
+	bool is_simulated;
 	bool is_interval;
 	uint64_t timestamp_ns; /* of an interval's end */
 	struct fst_times times;

@@ -107,7 +107,8 @@ static int warn_about_event(const struct fst_analysis *analysis, const struct fs
 					event->name, measured->failed,
 					measured->calls + measured->failed);
 	/* An interval is read while calls end, so its sums and buckets need not agree. */
-	if (in_histogram < measured->calls && !multiplexed && !analysis->is_interval)
+	if (in_histogram < measured->calls && !multiplexed && !analysis->is_interval &&
+	    !analysis->subject.is_simulated)
 		return fst_strings__add(warnings,
 					"the percentiles of %s cover only %" PRIu64 " of %" PRIu64
 					" calls: the memory for histograms was full",

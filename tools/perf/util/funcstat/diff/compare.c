@@ -1,106 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <math.h>
-#include <stdio.h>
-
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
-#include "funcstat/base/number.h"
 #include "funcstat/diff/compare.h"
-
-const char *fst_side__name(enum fst_side side)
-{
-	return side == FST_OLD ? "old" : "new";
-}
-
-int fst_limit__parse(const char *text, struct fst_limit *limit)
-{
-	/* An event can have an = of its own: cpu/event=0x3c/=5. */
-	const char *equals = strrchr(text, '='), *number = equals ? equals + 1 : text;
-	size_t length = strlen(number);
-	char copy[32];
-
-	*limit = (struct fst_limit){};
-	length -= length && number[length - 1] == '%';
-	snprintf(copy, sizeof(copy), "%.*s", (int)length, number);
-	if (equals == text || length >= sizeof(copy) || fst_number__parse(copy, &limit->pct) ||
-	    limit->pct < 0)
-		return fst_error(
-			-EINVAL,
-			"--fail-above needs [EVENT=]PERCENT, such as 5 or cycles=2.5, not '%s'",
-			text);
-	limit->event = equals ? strndup(text, equals - text) : NULL;
-	return !equals || limit->event ? 0 : fst_error(-ENOMEM, "out of memory");
-}
 
 static bool counts_calls(const char *event)
 {
 	return !strcmp(event, "calls") || fst_text__starts(event, "calls-") ||
 	       !strcmp(event, "stops-unmatched");
-}
-
-/* These depend on what else the machine is doing, more than on the function. */
-static bool is_scheduler_event(const char *event)
-{
-	static const char *const names[] = { "context-switches", "cs", "cpu-migrations",
-					     "migrations" };
-
-	return fst_array__find_in(name, names, fst_event__is_named(event, *name));
-}
-
-static bool limit_covers(const struct fst_limit *limit, const struct fst_row_change *row)
-{
-	const char *event = row->rows[FST_NEW]->quantity.name;
-
-	if (limit->event)
-		return fst_event__is_named(event, limit->event);
-	return !row->counts_calls && !is_scheduler_event(event);
-}
-
-const struct fst_change *fst_row_change__judged(const struct fst_row_change *row)
-{
-	return row->counts_calls ? &row->total : &row->per_call;
-}
-
-/* Returns how many rows the limit could judge. */
-static size_t apply_limit(struct fst_comparison *comparison, const struct fst_limit *limit)
-{
-	size_t nr = 0;
-
-	fst_array__for_each(function, comparison->functions, comparison->nr_functions) {
-		fst_array__for_each(row, function->rows, function->nr_rows) {
-			const struct fst_change *change = fst_row_change__judged(row);
-
-			if (!limit_covers(limit, row) || isnan(change->pct))
-				continue;
-			comparison->nr_failures -= row->fails;
-			row->limit_pct = limit->pct;
-			/* Rounding must not push a change of exactly the limit over it. */
-			row->fails = change->pct > limit->pct + 1e-6 && !change->is_noise;
-			comparison->nr_failures += row->fails;
-			nr++;
-		}
-	}
-	return nr;
-}
-
-/* A limit that names an event overrides one that does not. */
-static int apply_limits(struct fst_comparison *comparison, const struct fst_limit *limits,
-			size_t nr)
-{
-	for (size_t i = 0; i < 2 * nr; i++) {
-		const struct fst_limit *limit = &limits[i < nr ? i : i - nr];
-
-		if (!limit->event != (i < nr) || apply_limit(comparison, limit))
-			continue;
-		return fst_error(
-			-EINVAL,
-			"--fail-above has nothing to judge: no function was called in both "
-			"reports with %s counted%s",
-			limit->event ?: "the same event",
-			limit->event ? "" : " (context-switches and cpu-migrations must be named)");
-	}
-	comparison->has_limits = nr;
-	return 0;
 }
 
 static bool was_called(const struct fst_saved_function *function)
@@ -135,9 +41,8 @@ static int add_rows(struct fst_comparison *comparison, struct fst_function_chang
 		*row = (struct fst_row_change){
 			.rows = { [FST_OLD] = other, [FST_NEW] = &own->rows[i] },
 			.counts_calls = counts_calls(event),
-			.limit_pct = NAN,
 		};
-		if (fst_row_change__measure(row, function))
+		if (fst_row_change__measure(row, function, comparison))
 			return -ENOMEM;
 	}
 	return 0;
@@ -209,7 +114,8 @@ static int add_function(struct fst_comparison *comparison, const struct fst_save
 		return -ENOMEM;
 	function->sides[FST_OLD] = old;
 	function->sides[FST_NEW] = new;
-	function->was_called = (old && was_called(old)) || (new &&was_called(new));
+	function->was_called[FST_OLD] = old && was_called(old);
+	function->was_called[FST_NEW] = new ? was_called(new) : false;
 	if (carry_warnings(&function->warnings, own, of_runs))
 		return -ENOMEM;
 	if (!old || !new)
@@ -251,19 +157,19 @@ static int warn_about_reports(struct fst_strings *warnings, const struct fst_sav
 			      const struct fst_saved *new)
 {
 	const struct fst_strings *const of_runs[] = { &old->warnings, &new->warnings };
+	bool is_measured = !new->is_simulated;
 	const struct {
 		bool applies;
 		const char *text;
 	} caveats[] = {
-		{ old->nr_runs < 2 && new->nr_runs < 2,
+		{ is_measured && old->nr_runs < 2 && new->nr_runs < 2,
 		  "each report has one run, so the noise between runs is unknown; measure with -r 5" },
 		{ old->commands.nr > 1 || new->commands.nr > 1,
 		  "appended reports of different commands were taken as runs of one" },
-		{ old->raw != new->raw, "only one report has the probes' cost removed; see --raw" },
-		{ strcmp(old->machine.cpu, new->machine.cpu) ||
+		{ (is_measured && strcmp(old->machine.cpu, new->machine.cpu)) ||
 			  strcmp(old->machine.arch, new->machine.arch),
 		  "the reports come from different kinds of CPU" },
-		{ strcmp(old->machine.kernel, new->machine.kernel),
+		{ is_measured && strcmp(old->machine.kernel, new->machine.kernel),
 		  "the reports come from different kernels" },
 	};
 
@@ -274,6 +180,12 @@ static int warn_about_reports(struct fst_strings *warnings, const struct fst_sav
 	return carry_warnings(warnings, of_runs, NULL);
 }
 
+static bool are_paired(const struct fst_saved *old, const struct fst_saved *new)
+{
+	return old->pairing && new->pairing && !strcmp(old->pairing, new->pairing) &&
+	       old->nr_runs == new->nr_runs && old->nr_runs > 1;
+}
+
 int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new,
 			const struct fst_limit *limits, size_t nr_limits,
 			struct fst_comparison **result)
@@ -281,13 +193,17 @@ int fst_comparison__new(const struct fst_saved *old, const struct fst_saved *new
 	struct fst_comparison *comparison = calloc(1, sizeof(*comparison));
 	int err;
 
-	if (comparison)
-		*comparison = (struct fst_comparison){ .sides = { old, new } };
-	if (!comparison || warn_about_reports(&comparison->warnings, old, new) ||
-	    add_functions(comparison, old, new))
+	*result = NULL;
+	if (!comparison)
+		return fst_error(-ENOMEM, "out of memory for the comparison");
+	*comparison =
+		(struct fst_comparison){ .sides = { old, new }, .is_paired = are_paired(old, new) };
+	err = fst_comparison__check_likeness(comparison, nr_limits);
+	if (!err && (warn_about_reports(&comparison->warnings, old, new) ||
+		     add_functions(comparison, old, new)))
 		err = fst_error(-ENOMEM, "out of memory for the comparison");
-	else
-		err = apply_limits(comparison, limits, nr_limits);
+	if (!err && nr_limits)
+		err = fst_comparison__judge(comparison, limits, nr_limits);
 	if (err)
 		fst_comparison__delete(comparison);
 	*result = err ? NULL : comparison;
@@ -303,6 +219,7 @@ void fst_comparison__delete(struct fst_comparison *comparison)
 		fst_strings__exit(&comparison->functions[i].warnings);
 	}
 	fst_strings__exit(&comparison->warnings);
+	fst_strings__exit(&comparison->vanished);
 	free(comparison->functions);
 	free(comparison);
 }

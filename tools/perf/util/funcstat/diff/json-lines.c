@@ -4,9 +4,11 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/base/text.h"
 #include "funcstat/diff/json-lines.h"
 
 #define LARGEST_FILE (1L << 30)
+#define PARSE_FLAGS (JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL)
 
 static const char *const starts[] = { "{\"funcstat-format\"", "{\"function\" : \"" };
 
@@ -42,6 +44,30 @@ static int copy_text(FILE *in, FILE *out)
 	return ftell(out) > LARGEST_FILE ? -EFBIG : ferror(out) ? -ENOMEM : 0;
 }
 
+static int refuse_compressed(const struct fst_json_lines *lines)
+{
+	static const struct {
+		const char *magic;
+		const char *format;
+		const char *reader;
+	} formats[] = {
+		{ "\x1f\x8b", "gzip", "zcat" },
+		{ "\xfd\x37zXZ", "xz", "xzcat" },
+		{ "\x28\xb5\x2f\xfd", "zstd", "zstdcat" },
+		{ "BZh", "bzip2", "bzcat" },
+		{ "\x04\x22\x4d\x18", "lz4", "lz4cat" },
+		{ "PK\x03\x04", "zip", "unzip -p" },
+	};
+
+	for (size_t i = 0; i < FST_ARRAY_SIZE(formats); i++) {
+		if (fst_text__starts(lines->text, formats[i].magic))
+			return fst_error(-EINVAL,
+					 "%s is compressed with %s; unpack it, or give <(%s FILE)",
+					 lines->path, formats[i].format, formats[i].reader);
+	}
+	return 0;
+}
+
 int fst_json_lines__open(struct fst_json_lines *lines, const char *path)
 {
 	FILE *in = strcmp(path, "-") ? fopen(path, "re") : stdin, *out;
@@ -56,7 +82,8 @@ int fst_json_lines__open(struct fst_json_lines *lines, const char *path)
 	}
 	if (in && in != stdin)
 		fclose(in);
-	return err ? fst_error(err, "cannot read %s: %s", path, strerror(-err)) : 0;
+	return err ? fst_error(err, "cannot read %s: %s", path, strerror(-err)) :
+		     refuse_compressed(lines);
 }
 
 void fst_json_lines__rewind(struct fst_json_lines *lines)
@@ -131,13 +158,12 @@ static void mend_decimal_commas(char *text, size_t length)
 
 static json_t *parse(const char *text, size_t length, json_error_t *error)
 {
-	const size_t flags = JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL;
-	json_t *object = json_loadb(text, length, flags, error);
+	json_t *object = json_loadb(text, length, PARSE_FLAGS, error);
 	char *copy = object ? NULL : malloc(length);
 
 	if (copy) {
 		mend_decimal_commas(memcpy(copy, text, length), length);
-		object = json_loadb(copy, length, flags, error);
+		object = json_loadb(copy, length, PARSE_FLAGS, error);
 		free(copy);
 	}
 	return object;
@@ -157,33 +183,82 @@ static bool is_stump(const struct fst_json_lines *lines, const char *line, size_
 				  length < strlen(*start) && !memcmp(line, *start, length));
 }
 
-int fst_json_lines__next(struct fst_json_lines *lines, json_t **object)
+/* Whether the line is left over from an object of ours that was spread out, and did not parse. */
+static bool is_loose_key(const char *line)
 {
-	*object = NULL;
-	while (!*object && lines->offset < lines->size) {
-		size_t length;
-		const char *line = next_line(lines, &length), *end = line + length;
-		const char *start = is_stump(lines, line, length) ? line : our_start(line, length);
-		json_error_t error;
+	line += strspn(line, " \t");
+	return fst_text__starts(line, "\"counter-value\"") ||
+	       fst_text__starts(line, "\"funcstat-format\"");
+}
 
-		if (!start)
-			continue;
-		*object = parse(start, end - start, &error);
-		if (!*object && json_error_code(&error) == json_error_premature_end_of_input)
-			return fst_error(-EINVAL, "%s: line %zu is truncated; measure again",
-					 lines->path, lines->line);
-		if (!*object)
-			return fst_error(-EINVAL, "%s: line %zu is truncated or damaged: %s",
-					 lines->path, lines->line, error.text);
-		/* Where a file without a final newline was joined to another, the line goes on. */
-		if (error.position > 0 && start + error.position < end) {
-			lines->offset = start + error.position - lines->text;
-			lines->in_line = true;
-		}
-		if (!is_ours(*object)) {
-			json_decref(*object);
-			*object = NULL;
-		}
+/*
+ * A sound object of ours that begins at the offset. jq spreads one over many lines, and with -s
+ * makes it an item of a list.
+ */
+static json_t *take_whole_object(struct fst_json_lines *lines)
+{
+	const char *start = lines->text + lines->offset, *end;
+	json_error_t error;
+	json_t *object;
+
+	start += strspn(start, " \t[,");
+	if (*start != '{')
+		return NULL;
+	object = json_loadb(start, lines->text + lines->size - start, PARSE_FLAGS, &error);
+	if (!is_ours(object)) {
+		json_decref(object);
+		return NULL;
+	}
+	end = start + error.position;
+	lines->line += !lines->in_line;
+	for (const char *at = start; (at = memchr(at, '\n', end - at)); at++)
+		lines->line++;
+	lines->offset = end - lines->text;
+	lines->in_line = true;
+	return object;
+}
+
+/* Takes a line, and gives the object of ours that is in it, or NULL. */
+static int search_line(struct fst_json_lines *lines, json_t **object)
+{
+	size_t length;
+	const char *line = next_line(lines, &length), *end = line + length;
+	const char *start = is_stump(lines, line, length) ? line : our_start(line, length);
+	json_error_t error;
+
+	if (!start && is_loose_key(line))
+		return fst_error(-EINVAL, "%s: the object around line %zu is truncated or damaged",
+				 lines->path, lines->line);
+	if (!start)
+		return 0;
+	*object = parse(start, end - start, &error);
+	if (!*object && json_error_code(&error) == json_error_premature_end_of_input)
+		return fst_error(-EINVAL, "%s: line %zu is truncated; measure again", lines->path,
+				 lines->line);
+	if (!*object)
+		return fst_error(-EINVAL, "%s: line %zu is truncated or damaged: %s", lines->path,
+				 lines->line, error.text);
+	/* Where a file without a final newline was joined to another, the line goes on. */
+	if (error.position > 0 && start + error.position < end) {
+		lines->offset = start + error.position - lines->text;
+		lines->in_line = true;
+	}
+	if (!is_ours(*object)) {
+		json_decref(*object);
+		*object = NULL;
 	}
 	return 0;
+}
+
+int fst_json_lines__next(struct fst_json_lines *lines, json_t **object)
+{
+	int err = 0;
+
+	*object = NULL;
+	while (!err && !*object && lines->offset < lines->size) {
+		*object = take_whole_object(lines);
+		if (!*object)
+			err = search_line(lines, object);
+	}
+	return err;
 }

@@ -18,14 +18,10 @@ struct candidate {
 };
 
 /* A pair's keys are values of a field, even if they look like addresses. */
-static bool is_pair(const struct fst_saved_function *function)
-{
-	return strstr(function->name, "..") && fst_saved_function__row(function, "stops-unmatched");
-}
-
 static bool has_address_key(const struct fst_saved_function *function)
 {
-	return function->key && !strncmp(function->key, "0x", 2) && !is_pair(function);
+	return function->key && !strncmp(function->key, "0x", 2) &&
+	       !fst_saved_function__is_pair(function);
 }
 
 static const char *stable_key(const struct fst_saved_function *function)
@@ -68,7 +64,7 @@ static bool can_pair_up(const struct candidate *group, size_t nr, enum strictnes
 	if (nr % 2 || group[nr / 2 - 1].side != FST_OLD || group[nr / 2].side != FST_NEW)
 		return false;
 	if (strictness == SAME_NAME)
-		return nr == 2 && !is_pair(old) && (!old->key || !new->key);
+		return nr == 2 && !fst_saved_function__is_pair(old) && (!old->key || !new->key);
 	return nr == 2 || has_address_key(old);
 }
 

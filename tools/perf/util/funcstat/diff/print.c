@@ -1,42 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A comparison as text, as JSON lines, and as a page. */
-#include <math.h>
-
+/* A comparison for people: as text, as Markdown, and as a page. */
 #include "funcstat/base/array.h"
 #include "funcstat/diff/compare.h"
 #include "funcstat/report/html/page.h"
+#include "funcstat/report/markdown.h"
 #include "funcstat/report/printers.h"
 
-static const struct fst_saved_function *either_side(const struct fst_function_change *function)
+static bool was_called(const struct fst_function_change *function)
 {
-	return function->sides[FST_NEW] ?: function->sides[FST_OLD];
+	return function->was_called[FST_OLD] || function->was_called[FST_NEW];
 }
 
 static bool is_compared(const struct fst_function_change *function)
 {
-	return function->sides[FST_OLD] && function->sides[FST_NEW] && function->was_called;
-}
-
-static const char *verdict(const struct fst_change *change)
-{
-	if (isnan(change->pct))
-		return "unknown";
-	if (!change->pct || change->is_noise)
-		return change->is_noise ? "noise" : "same";
-	return change->pct > 0 ? "worse" : "better";
-}
-
-static bool is_estimated(const struct fst_row_change *row)
-{
-	return row->rows[FST_OLD]->estimated || row->rows[FST_NEW]->estimated;
+	return function->sides[FST_OLD] && function->sides[FST_NEW] && was_called(function);
 }
 
 /* Rows of zeros say nothing, nor do outermost calls where there is no recursion. */
 static bool is_worth_showing(const struct fst_function_change *function,
 			     const struct fst_row_change *row)
 {
-	const double *totals = row->total.values, *calls = function->rows[0].total.values;
+	const double *totals = row->changes[FST_TOTAL].values;
+	const double *calls = function->rows[0].changes[FST_TOTAL].values;
 
+	if (fst_row_change__outcome(row) > FST_PASSED)
+		return true;
 	if (!strcmp(row->rows[FST_NEW]->quantity.name, "calls-outermost") && row != function->rows)
 		return totals[FST_OLD] != calls[FST_OLD] || totals[FST_NEW] != calls[FST_NEW];
 	return totals[FST_OLD] || totals[FST_NEW] || row->rows[FST_NEW]->quantity.is_time;
@@ -61,7 +49,9 @@ static void add_change(struct fst_table *table, const struct fst_row_change *row
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
 		double value = change->values[i];
 
-		if (isnan(value))
+		if (row->rows[i]->unreliable && !isnan(value))
+			fst_table__cell(table, -INFINITY, "<unreliable>");
+		else if (isnan(value))
 			fst_table__cell(table, -INFINITY, "%s", absent);
 		else
 			fst_table__cell(
@@ -73,43 +63,81 @@ static void add_change(struct fst_table *table, const struct fst_row_change *row
 				change->pct);
 	else
 		fst_table__cell(table, isnan(change->pct) ? 0 : INFINITY, "%s",
-				isnan(change->pct) ? absent : "from 0");
+				!isnan(change->pct)		   ? "from 0" :
+				fst_row_change__is_unreliable(row) ? "" :
+								     absent);
 }
 
-static void add_row(struct fst_table *table, const struct fst_row_change *row)
+static void add_per_call(struct fst_table *table, const struct fst_row_change *row,
+			 const struct fst_change *change)
 {
-	const struct fst_change *judged = fst_row_change__judged(row);
-	double margin = 100 * row->per_call.margin / row->per_call.values[FST_OLD];
-	const char *word = verdict(judged);
+	double margin = 100 * change->margin / change->values[FST_OLD];
 
-	fst_table__text(table, fst_quantity__short_name(&row->rows[FST_NEW]->quantity));
-	add_change(table, row, &row->per_call, row->counts_calls ? "" : "-");
-	if (isfinite(margin) && margin && !isnan(row->per_call.pct))
+	add_change(table, row, change, row->counts_calls ? "" : "-");
+	if (isfinite(margin) && margin && !isnan(change->pct))
 		fst_table__cell(table, margin, "%.1f%%", margin);
 	else
 		fst_table__cell(table, 0, "%s", "");
-	add_change(table, row, &row->total, "<not counted>");
+}
+
+/* `which` is "" or ends in a space. */
+static void add_verdict(struct fst_table *table, const struct fst_row_change *row,
+			const struct fst_change *change, const char *which)
+{
 	/* More calls are no worse in themselves. */
-	if (!judged->pct || isnan(judged->pct) || (row->counts_calls && !judged->is_noise))
-		word = "";
-	if (row->fails)
-		fst_table__cell(table, NAN, "REGRESSION, above %g%%", row->limit_pct);
+	bool says_nothing =
+		!change->pct || isnan(change->pct) || (row->counts_calls && !change->is_noise);
+
+	if (change->outcome == FST_REGRESSED)
+		fst_table__cell(table, NAN, "REGRESSION, %sabove %g%%", which, change->limit_pct);
+	else if (change->outcome == FST_INCONCLUSIVE)
+		fst_table__cell(table, NAN, "%sinconclusive", which);
 	else
-		fst_table__text(table, word);
+		fst_table__text(table, says_nothing ? "" : fst_change__verdict(change));
+}
+
+/* The line of the mean has the total too. */
+static void add_line(struct fst_table *table, const struct fst_row_change *row,
+		     enum fst_statistic statistic)
+{
+	const struct fst_change *change = &row->changes[statistic],
+				*total = &row->changes[FST_TOTAL];
+	const char *event = fst_quantity__short_name(&row->rows[FST_NEW]->quantity);
+
+	if (statistic != FST_MEAN) {
+		fst_table__cell(table, NAN, "%s %s", event, fst_statistic__name(statistic));
+		add_per_call(table, row, change);
+		for (size_t i = 0; i <= FST_NR_SIDES; i++)
+			fst_table__cell(table, 0, "%s", "");
+		return add_verdict(table, row, change, "");
+	}
+	fst_table__text(table, event);
+	add_per_call(table, row, change);
+	add_change(table, row, total, "<not counted>");
+	if (row->counts_calls)
+		add_verdict(table, row, total, "");
+	else if (total->outcome > FST_PASSED && total->outcome > change->outcome)
+		add_verdict(table, row, total, "total ");
+	else
+		add_verdict(table, row, change, "");
 }
 
 static void add_rows(struct fst_table *table, const struct fst_function_change *function,
 		     bool with_function)
 {
-	const struct fst_saved_function *id = either_side(function);
+	const struct fst_saved_function *id = fst_function_change__either(function);
 
-	for (size_t i = 0; i < function->nr_rows; i++) {
-		if (!is_worth_showing(function, &function->rows[i]))
-			continue;
-		if (with_function)
-			fst_table__cell(table, NAN, "%s%s%s%s", id->name, id->detail ? " [" : "",
-					id->detail ?: "", id->detail ? "]" : "");
-		add_row(table, &function->rows[i]);
+	fst_array__for_each(row, function->rows, function->nr_rows) {
+		for (enum fst_statistic i = 0; is_worth_showing(function, row) && i < FST_TOTAL;
+		     i++) {
+			if (i != FST_MEAN && !row->changes[i].outcome)
+				continue;
+			if (with_function)
+				fst_table__cell(table, NAN, "%s%s%s%s", id->name,
+						id->detail ? " [" : "", id->detail ?: "",
+						id->detail ? "]" : "");
+			add_line(table, row, i);
+		}
 	}
 }
 
@@ -122,45 +150,70 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 
 	for (size_t i = 0; !err && i < comparison->nr_functions; i++) {
 		const struct fst_function_change *function = &comparison->functions[i];
-		const struct fst_saved_function *id = either_side(function);
+		const struct fst_saved_function *id = fst_function_change__either(function);
 
 		estimated |= !!fst_array__find(row, function->rows, function->nr_rows,
-					       is_estimated(row));
+					       fst_row_change__is_estimated(row));
 		if (function->sides[FST_OLD] && function->sides[FST_NEW])
-			uncalled += !function->was_called;
+			uncalled += !was_called(function);
 		else
 			err = fst_strings__add(
 				notes, "only in the %s report: %s (%s%s%s)",
 				fst_side__name(function->sides[FST_NEW] ? FST_NEW : FST_OLD),
 				id->name, id->object, id->detail ? ", " : "", id->detail ?: "");
+		if (!err && function->has_vanished && function->sides[FST_NEW])
+			err = fst_strings__add(notes, "no longer called: %s", id->name);
 	}
 	if (!err && uncalled)
 		err = fst_strings__add(notes, "%zu function%s never called in either report",
 				       uncalled, uncalled == 1 ? " was" : "s were");
 	if (!err && estimated)
 		err = fst_strings__add(notes, "~ marks an estimate");
+	if (!err && comparison->sides[FST_NEW]->is_simulated)
+		err = fst_strings__add(notes, "all counts are simulated");
 	return err;
 }
 
-static struct fst_number_text limit_outcome(const struct fst_comparison *comparison)
-{
-	struct fst_number_text outcome = { "no regression above the limit" };
+struct sentence {
+	char text[160];
+};
 
-	if (comparison->nr_failures)
-		snprintf(outcome.text, sizeof(outcome.text), "%zu regression%s above the limit",
-			 comparison->nr_failures, comparison->nr_failures == 1 ? "" : "s");
+static struct sentence outcome_of(const struct fst_comparison *comparison)
+{
+	const char *remedy = comparison->is_paired ?
+				     "raise --max-time or the limit, or use --simulate" :
+				     "use perf funcstat compare, or --simulate";
+	struct sentence outcome = { "no regression above the limit" };
+	size_t size = sizeof(outcome.text), nr;
+
+	if (comparison->outcome == FST_REGRESSED) {
+		nr = comparison->nr_failures;
+		snprintf(outcome.text, size, "%zu regression%s above the limit", nr,
+			 nr == 1 ? "" : "s");
+	} else if (comparison->outcome == FST_VANISHED) {
+		nr = comparison->vanished.nr;
+		snprintf(outcome.text, size, "not passed: %zu function%s no longer called", nr,
+			 nr == 1 ? " is" : "s are");
+	} else if (comparison->outcome == FST_INCONCLUSIVE) {
+		nr = comparison->nr_inconclusive;
+		snprintf(outcome.text, size,
+			 "inconclusive: %zu row%s too uncertain for the limit; %s", nr,
+			 nr == 1 ? " is" : "s are", remedy);
+	}
 	return outcome;
 }
 
-/* "FILE: 'COMMAND', N runs", or NULL without memory. */
-static char *describe(const struct fst_saved *saved)
+/* "FILE: 'COMMAND', N runs", or NULL without memory. compare's reports may have no file. */
+static char *describe(const struct fst_comparison *comparison, enum fst_side side)
 {
+	const struct fst_saved *saved = comparison->sides[side];
 	fst_auto_text *commands = fst_strings__join(&saved->commands, "', '");
 	char *text = NULL;
 
 	if (commands)
-		fst_text__set(&text, "%s: '%s', %zu run%s", saved->path, commands, saved->nr_runs,
-			      saved->nr_runs == 1 ? "" : "s");
+		fst_text__set(&text, "%s%s'%s', %zu run%s%s", saved->path, *saved->path ? ": " : "",
+			      commands, saved->nr_runs, saved->nr_runs == 1 ? "" : "s",
+			      comparison->is_paired ? " in turns" : "");
 	return text;
 }
 
@@ -173,7 +226,7 @@ static void put_paragraphs(FILE *out, const char *label, const struct fst_string
 
 static int put_text_function(FILE *out, const struct fst_function_change *function)
 {
-	const struct fst_saved_function *id = either_side(function);
+	const struct fst_saved_function *id = fst_function_change__either(function);
 	struct fst_table table = {};
 	int err;
 
@@ -192,7 +245,7 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 	int err = 0;
 
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		fst_auto_text *description = describe(comparison->sides[i]);
+		fst_auto_text *description = describe(comparison, i);
 
 		if (!description)
 			return -ENOMEM;
@@ -205,86 +258,65 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 	err = err ?: list_notes(comparison, &notes);
 	put_paragraphs(out, " ", &notes);
 	put_paragraphs(out, " warning: ", &comparison->warnings);
-	if (comparison->has_limits)
-		fprintf(out, "\n %s\n", limit_outcome(comparison).text);
+	if (comparison->outcome)
+		fprintf(out, "\n %s\n", outcome_of(comparison).text);
 	return err;
 }
 
-static void put_json_change(FILE *out, const char *key, const struct fst_change *change,
-			    double scale)
-{
-	fprintf(out, ", \"%s\" : {\"old\" : %s", key,
-		fst_format__json(change->values[FST_OLD] * scale).text);
-	fst_put__json_number(out, "new", change->values[FST_NEW] * scale);
-	fst_put__json_number(out, "change-pcnt", change->pct);
-	fst_put__json_number(out, "margin", change->margin * scale);
-	fst_put__json_text(out, "verdict", verdict(change));
-	fputc('}', out);
-}
-
-static void put_json_function(FILE *out, const struct fst_function_change *function)
-{
-	const struct fst_saved_function *id = either_side(function);
-
-	for (size_t i = 0; i < (function->nr_rows ?: 1); i++) {
-		const struct fst_row_change *row = function->nr_rows ? &function->rows[i] : NULL;
-
-		fst_put__jsonf(out, "{\"function\" : %s, \"object\" : %s", id->name, id->object);
-		fst_put__json_text(out, "key", id->key);
-		fst_put__json_text(out, "cgroup", id->cgroup);
-		if (!function->sides[FST_OLD] || !function->sides[FST_NEW])
-			fst_put__json_text(out, "only-in",
-					   function->sides[FST_NEW] ? "new" : "old");
-		if (row) {
-			const struct fst_quantity *quantity = &row->rows[FST_NEW]->quantity;
-
-			fst_put__json_text(out, "event", quantity->name);
-			fst_put__json_text(out, "unit", quantity->unit);
-			if (!row->counts_calls)
-				put_json_change(out, "per-call", &row->per_call, quantity->scale);
-			put_json_change(out, "total", &row->total, quantity->scale);
-			fputs(is_estimated(row) ? ", \"estimated\" : true" : "", out);
-			if (!isnan(row->limit_pct))
-				fprintf(out, ", \"regression\" : %s",
-					row->fails ? "true" : "false");
-		}
-		if (!i)
-			fst_put__json_list(out, "warnings", &function->warnings);
-		fputs("}\n", out);
-	}
-}
-
-static void put_json(FILE *out, const struct fst_comparison *comparison)
-{
-	fputs("{\"funcstat-diff-format\" : 1", out);
-	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		fst_put__jsonf(out, ", %s : {\"file\" : %s", fst_side__name(i),
-			       comparison->sides[i]->path);
-		fst_put__json_list(out, "commands", &comparison->sides[i]->commands);
-		fst_put__json_number(out, "runs", comparison->sides[i]->nr_runs);
-		fputc('}', out);
-	}
-	if (comparison->has_limits)
-		fst_put__json_number(out, "regressions", comparison->nr_failures);
-	fst_put__json_list(out, "warnings", &comparison->warnings);
-	fputs("}\n", out);
-	for (size_t i = 0; i < comparison->nr_functions; i++)
-		put_json_function(out, &comparison->functions[i]);
-}
-
-int fst_comparison__print(const struct fst_comparison *comparison, FILE *out,
-			  enum fst_format format)
+int fst_comparison__print_text(const struct fst_comparison *comparison, FILE *out)
 {
 	struct fst_buffer buffer;
-	int err = fst_buffer__open(&buffer);
 
-	if (err)
-		return err;
-	if (format == FST_FORMAT_JSON)
-		put_json(buffer.out, comparison);
-	else
-		err = put_text(buffer.out, comparison);
-	return fst_buffer__send(&buffer, out, err);
+	return fst_buffer__open(&buffer) ?:
+		       fst_buffer__send(&buffer, out, put_text(buffer.out, comparison));
+}
+
+static void add_all_functions(struct fst_table *table, const struct fst_comparison *comparison)
+{
+	add_columns(table, true);
+	for (size_t i = 0; i < comparison->nr_functions; i++) {
+		if (is_compared(&comparison->functions[i]))
+			add_rows(table, &comparison->functions[i], true);
+	}
+}
+
+static int put_markdown(FILE *out, const struct fst_comparison *comparison)
+{
+	fst_auto_strings notes = {};
+	struct fst_table table = {};
+	int err;
+
+	if (comparison->outcome)
+		fst_put__markdownf(out, "**%s**\n\n", outcome_of(comparison).text);
+	add_all_functions(&table, comparison);
+	err = fst_table__print_markdown(&table, out) ?: list_notes(comparison, &notes);
+	fputc('\n', out);
+	for (size_t i = 0; i < FST_NR_SIDES; i++) {
+		fst_auto_text *description = describe(comparison, i);
+
+		if (!description)
+			return -ENOMEM;
+		fst_put__markdownf(out, "- %s: %s\n", fst_side__name(i), description);
+	}
+	for (size_t i = 0; i < notes.nr; i++)
+		fst_put__markdownf(out, "- %s\n", notes.items[i]);
+	fst_array__for_each(function, comparison->functions, comparison->nr_functions) {
+		for (size_t i = 0; is_compared(function) && i < function->warnings.nr; i++)
+			fst_put__markdownf(out, "- warning: %s, %s\n",
+					   fst_function_change__either(function)->name,
+					   function->warnings.items[i]);
+	}
+	for (size_t i = 0; i < comparison->warnings.nr; i++)
+		fst_put__markdownf(out, "- warning: %s\n", comparison->warnings.items[i]);
+	return err;
+}
+
+int fst_comparison__print_markdown(const struct fst_comparison *comparison, FILE *out)
+{
+	struct fst_buffer buffer;
+
+	return fst_buffer__open(&buffer) ?:
+		       fst_buffer__send(&buffer, out, put_markdown(buffer.out, comparison));
 }
 
 static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
@@ -295,22 +327,18 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 
 	fputs("<dl>\n", out);
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
-		fst_auto_text *description = describe(comparison->sides[i]);
+		fst_auto_text *description = describe(comparison, i);
 
 		if (!description)
 			return -ENOMEM;
 		fst_html__fact(out, i == FST_OLD ? "Before" : "After", description);
 		fst_html__machine(out, "", &comparison->sides[i]->machine);
 	}
-	if (comparison->has_limits)
-		fst_html__fact(out, "Gate", limit_outcome(comparison).text);
+	if (comparison->outcome)
+		fst_html__fact(out, "Gate", outcome_of(comparison).text);
 	fputs("</dl>\n", out);
 	fst_html__list(out, "warnings", &comparison->warnings);
-	add_columns(&table, true);
-	for (size_t i = 0; i < comparison->nr_functions; i++) {
-		if (is_compared(&comparison->functions[i]))
-			add_rows(&table, &comparison->functions[i], true);
-	}
+	add_all_functions(&table, comparison);
 	err = fst_table__print_html(&table, out) ?: list_notes(comparison, &notes);
 	fst_html__list(out, "notes", &notes);
 	return err;
@@ -318,7 +346,7 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 
 static void put_html_function(FILE *out, const struct fst_function_change *function, size_t index)
 {
-	const struct fst_saved_function *id = either_side(function);
+	const struct fst_saved_function *id = fst_function_change__either(function);
 
 	fst_html__open_function(out, index, id->name, id->object, id->key, id->cgroup, NULL);
 	fst_html__list(out, "warnings", &function->warnings);

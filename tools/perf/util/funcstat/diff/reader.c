@@ -135,22 +135,81 @@ static void copy_name(char *to, size_t size, const json_t *machine, const char *
 	snprintf(to, size, "%s", text_of(machine, key) ?: "");
 }
 
+static int list_options(const json_t *header, struct fst_strings *options)
+{
+	const json_t *option;
+	size_t i;
+
+	if ((json_is_false(json_object_get(header, "corrected")) &&
+	     fst_strings__add(options, "--raw")) ||
+	    (json_is_true(json_object_get(header, "self")) && fst_strings__add(options, "--self")))
+		return -ENOMEM;
+	json_array_foreach(json_object_get(header, "options"), i, option) {
+		if (json_is_string(option) &&
+		    fst_strings__add(options, "%s", json_string_value(option)))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int take_options(struct fst_saved *saved, const json_t *header, bool is_first)
+{
+	bool tells = json_object_get(header, "self");
+	size_t nr_before = saved->options.nr;
+	fst_auto_strings options = {};
+
+	if (list_options(header, &options) || fst_strings__add_all(&saved->options, &options))
+		return -ENOMEM;
+	if (!is_first && tells == saved->tells_options)
+		saved->has_mixed_options |=
+			options.nr != nr_before || saved->options.nr != nr_before;
+	saved->tells_options |= tells;
+	if (fst_array__find(option, options.items, options.nr, fst_text__starts(*option, "--by=")))
+		saved->is_split = true;
+	return 0;
+}
+
+/* A report that began before its command had ended has the status on its last row. */
+static void take_status(struct fst_saved *saved, const json_t *object)
+{
+	double status = number_of(object, "status");
+
+	if (saved->status <= 0 && status >= 0 && status <= UINT8_MAX)
+		saved->status = status;
+}
+
+static int take_pairing(struct fst_saved *saved, const json_t *header, bool is_first)
+{
+	const char *pairing = text_of(header, "pairing");
+
+	if (is_first && pairing)
+		return fst_text__set(&saved->pairing, "%s", pairing);
+	if (saved->pairing && strcmp(saved->pairing, pairing ?: "")) {
+		free(saved->pairing);
+		saved->pairing = NULL;
+	}
+	return 0;
+}
+
 static int take_header(struct reader *reader, const json_t *header)
 {
 	const json_t *described = json_object_get(header, "machine");
 	struct fst_saved *saved = reader->saved;
 	struct fst_machine *machine = &saved->machine;
+	bool is_first = !reader->report;
 
 	reader->report = reader->report ? reader->report + 1 : reader->reports;
 	reader->first_run = saved->nr_runs;
 	reader->block++;
 	saved->nr_runs += reader->report->nr_runs;
-	saved->raw |= json_is_false(json_object_get(header, "corrected"));
+	take_status(saved, header);
 	copy_name(machine->host, sizeof(machine->host), described, "host");
 	copy_name(machine->kernel, sizeof(machine->kernel), described, "kernel");
 	copy_name(machine->arch, sizeof(machine->arch), described, "arch");
 	copy_name(machine->cpu, sizeof(machine->cpu), described, "cpu");
 	machine->nr_cpus = fmin(fmax(number_of(described, "cpus"), 0), INT32_MAX);
+	if (take_options(saved, header, is_first) || take_pairing(saved, header, is_first))
+		return -ENOMEM;
 	return fst_strings__add(&saved->commands, "%s", text_of(header, "command") ?: "");
 }
 
@@ -163,14 +222,15 @@ static int join(char **text, const char *first, const char *separator, const cha
 			     second ?: "");
 }
 
-/* The key gives the cgroup too, unless it is a value of --by, which only pairs have. */
+/* The key ends in the cgroup, unless it is a value of --by. */
 static const char *extra_cgroup(const json_t *object)
 {
-	const char *key = text_of(object, "key"), *cgroup = text_of(object, "cgroup");
+	const char *key = text_of(object, "key"), *cgroup = text_of(object, "cgroup"), *end;
 
-	return key && cgroup && strcmp(key, cgroup) && strstr(text_of(object, "function"), "..") ?
-		       cgroup :
-		       NULL;
+	if (!key || !cgroup || strlen(key) < strlen(cgroup))
+		return key ? cgroup : NULL;
+	end = key + strlen(key) - strlen(cgroup);
+	return strcmp(end, cgroup) || (end > key && end[-1] != ' ') ? cgroup : NULL;
 }
 
 static struct fst_saved_function *function_of(struct reader *reader, const json_t *object)
@@ -238,6 +298,9 @@ static struct fst_saved_row *row_of(struct reader *reader, struct fst_saved_func
 static int take_histogram(struct reader *reader, struct fst_saved_row *row, const json_t *object)
 {
 	struct fst_histogram *histogram = &row->histogram;
+	double min = round(number_of(object, "min") / row->quantity.scale);
+	double max = round(number_of(object, "max") / row->quantity.scale);
+	uint64_t calls_before = histogram->calls;
 	const json_t *bucket;
 	size_t i;
 
@@ -251,10 +314,14 @@ static int take_histogram(struct reader *reader, struct fst_saved_row *row, cons
 		if (calls >= 1 && fst_histogram__count(histogram, low, calls))
 			return -ENOMEM;
 	}
-	if (histogram->nr_buckets) {
-		histogram->min = histogram->buckets[0].low;
-		histogram->max = histogram->buckets[histogram->nr_buckets - 1].high;
+	if (histogram->calls == calls_before)
+		return 0;
+	if (!is_count(min) || !is_count(max) || min > max) {
+		min = histogram->buckets[0].low;
+		max = histogram->buckets[histogram->nr_buckets - 1].high;
 	}
+	histogram->min = calls_before ? fmin(histogram->min, min) : min;
+	histogram->max = fmax(histogram->max, max);
 	return 0;
 }
 
@@ -280,9 +347,16 @@ static int take_totals(struct reader *reader, struct fst_saved_row *row, const j
 		run->total += total / scale;
 		/* The report's error is that of the mean of its runs. */
 		run->error = hypot(run->error, error / scale * sqrt(nr_listed ?: 1));
-		run->mean = run->nr_parts++ || nr_listed > 1 ? NAN : mean / scale;
+		for (enum fst_statistic j = 0; j < FST_TOTAL; j++) {
+			double figure = number_of(object, fst_statistic__name(j));
+			bool is_own = !run->nr_parts && nr_listed <= 1 && is_count(figure);
+
+			run->per_call[j] = is_own ? figure / scale : NAN;
+		}
+		run->nr_parts++;
 	}
 	row->estimated |= json_is_true(json_object_get(object, "estimated"));
+	row->unreliable |= json_is_true(json_object_get(object, "unreliable"));
 	row->probe_cost_error =
 		fmax(row->probe_cost_error, number_of(object, "probe-cost-error") / scale);
 	return 0;
@@ -317,6 +391,18 @@ static int take_probes(struct fst_strings *probes, const json_t *object)
 	return 0;
 }
 
+static void take_kind(struct fst_saved *saved, struct fst_saved_function *function,
+		      const json_t *calls)
+{
+	bool is_simulated = !strcmp(text_of(calls, "probe") ?: "", "simulated");
+
+	saved->is_simulated |= is_simulated;
+	saved->is_measured |= !is_simulated;
+	saved->is_split |= !!text_of(calls, "cgroup");
+	function->is_incidental |=
+		json_object_get(calls, "samples-pcnt") || text_of(calls, "parent");
+}
+
 static int take_object(struct reader *reader, json_t *object)
 {
 	const char *event = text_of(object, "event"), *unit = text_of(object, "unit") ?: "";
@@ -325,6 +411,7 @@ static int take_object(struct reader *reader, json_t *object)
 
 	if (json_object_get(object, "funcstat-format"))
 		return take_header(reader, object);
+	take_status(reader->saved, object);
 	if (reader->report->has_whole_rows && json_object_get(object, "interval"))
 		return 0;
 	if (!strcmp(event, "probes-missed"))
@@ -338,7 +425,10 @@ static int take_object(struct reader *reader, json_t *object)
 	if (strcmp(row->quantity.unit, unit))
 		return bad_line(reader, "the unit of %s was \"%s\" before", event,
 				row->quantity.unit);
-	reader->block += !strcmp(event, "calls");
+	if (!strcmp(event, "calls")) {
+		reader->block++;
+		take_kind(reader->saved, function, object);
+	}
 	/* An event that was named twice has two rows in its block. */
 	if (row->last_block == reader->block)
 		return 0;
@@ -383,13 +473,15 @@ static int read_reports(struct reader *reader)
 	return check_report_is_whole(reader) ?: for_each_object(reader, take_object);
 }
 
-int fst_saved__read(const char *path, struct fst_saved **saved)
+int fst_saved__read_as(const char *path, const char *name, struct fst_saved **saved)
 {
 	struct reader reader = { .saved = calloc(1, sizeof(**saved)) };
 	int err;
 
 	if (reader.saved)
-		*reader.saved = (struct fst_saved){ .path = strdup(path), .objects = json_array() };
+		*reader.saved = (struct fst_saved){ .path = strdup(name),
+						    .status = -1,
+						    .objects = json_array() };
 	if (!reader.saved || !reader.saved->path || !reader.saved->objects)
 		err = fst_error(-ENOMEM, "out of memory for %s", path);
 	else
@@ -400,6 +492,11 @@ int fst_saved__read(const char *path, struct fst_saved **saved)
 		fst_saved__delete(reader.saved);
 	*saved = err ? NULL : reader.saved;
 	return err;
+}
+
+int fst_saved__read(const char *path, struct fst_saved **saved)
+{
+	return fst_saved__read_as(path, path, saved);
 }
 
 static void exit_function(struct fst_saved_function *function)
@@ -423,6 +520,8 @@ void fst_saved__delete(struct fst_saved *saved)
 		exit_function(&saved->functions[i]);
 	fst_strings__exit(&saved->commands);
 	fst_strings__exit(&saved->warnings);
+	fst_strings__exit(&saved->options);
+	free(saved->pairing);
 	free(saved->functions);
 	free(saved->path);
 	json_decref(saved->objects);

@@ -48,6 +48,29 @@ bool fst_option__given(const struct option *option)
 	return option && option->set && *option->set;
 }
 
+bool fst_option__is_in_effect(const struct option *option)
+{
+	if (option && (option->type == OPTION_INTEGER || option->type == OPTION_UINTEGER ||
+		       option->type == OPTION_INCR))
+		return *(int *)option->value;
+	return fst_option__given(option);
+}
+
+const struct option *fst_options__in_effect_but(struct option *table, const char *const *names)
+{
+	for_each_option(option, table) {
+		const char *const *name = names;
+
+		if (!option->long_name || !fst_option__is_in_effect(option))
+			continue;
+		while (*name && strcmp(*name, option->long_name))
+			name++;
+		if (!*name)
+			return option;
+	}
+	return NULL;
+}
+
 void fst_options__withdraw(struct option *ours, const char *reason)
 {
 	for_each_option(option, ours) {
@@ -65,7 +88,9 @@ static int check_pair(const struct fst_pair_spec *pair)
 	if (pair->stop)
 		return fst_error(-EINVAL, "--stop %s needs a --start", pair->stop);
 	return fst_error(-EINVAL, "--%s needs a --start and --stop of its own",
-			 pair->by ? "by" : "where");
+			 pair->label ? "label" :
+			 pair->by    ? "by" :
+				       "where");
 }
 
 int fst_options__wanted(const struct option *ours, const struct fst_stat_request *request)

@@ -31,6 +31,7 @@ struct fst_stat_request {
 	enum fst_user_probe user_probe;
 	bool raw;
 	bool self;
+	bool simulate;
 	bool tree;
 	bool hist;
 	const char *hist_event;
@@ -68,6 +69,10 @@ void fst_options__append(struct option *table, struct option *ours);
 struct option *fst_options__find(struct option *table, const char *long_name);
 /* The parser records this for flags, strings and callbacks, but not for OPT_INTEGER and its kin. */
 bool fst_option__given(const struct option *option);
+/* The same, but a number counts too, unless it is 0. */
+bool fst_option__is_in_effect(const struct option *option);
+/* The first such option that is not among the long names, which end in NULL; or NULL. */
+const struct option *fst_options__in_effect_but(struct option *table, const char *const *names);
 /* Makes the parser refuse all of a table, as "not available because REASON". */
 void fst_options__withdraw(struct option *ours, const char *reason);
 

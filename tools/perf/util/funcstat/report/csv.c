@@ -66,6 +66,8 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 					   fst_format__fixed(metric.value, metric.decimals).text :
 					   NULL);
 		fst_put__csv(printer->out, metric.unit, printer->report->separator);
+		if (printer->results->is_simulated)
+			fprintf(printer->out, "%ssimulated", printer->report->separator);
 		fputc('\n', printer->out);
 	}
 }

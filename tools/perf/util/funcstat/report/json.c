@@ -15,11 +15,12 @@ void fst_print__json_header(const struct fst_printer *printer)
 		[FST_WATCHED_THREADS] = "tid",	   [FST_WATCHED_CPUS] = "cpu",
 		[FST_WATCHED_SYSTEM] = "system",
 	};
+	struct fst_report *report = printer->report;
 	FILE *out = printer->out;
 
-	if (printer->report->has_header)
+	if (report->has_header)
 		return;
-	printer->report->has_header = true;
+	report->has_header = true;
 	fprintf(out, "{\"funcstat-format\" : %d", FST_REPORT_FORMAT);
 	fst_put__json_text(out, "funcstat-version", FST_VERSION);
 	fst_put__json_text(out, "target", kinds[results->watched]);
@@ -30,6 +31,12 @@ void fst_print__json_header(const struct fst_printer *printer)
 	fst_put__json_text(out, "cpu", machine->cpu);
 	fst_put__json_number(out, "cpus", machine->nr_cpus);
 	fprintf(out, "}, \"corrected\" : %s", results->corrected ? "true" : "false");
+	fprintf(out, ", \"self\" : %s", report->self ? "true" : "false");
+	if (report->options)
+		fst_put__json_list(out, "options", report->options);
+	if (report->has_status)
+		fst_put__json_number(out, "status", report->status);
+	fst_put__json_text(out, "pairing", report->pairing);
 	fst_put__json_list(out, "left-out", &results->left_out);
 	fputs("}\n", out);
 }
@@ -61,7 +68,7 @@ static void put_kinds(FILE *out, unsigned int kinds)
 	static const char *const names[FST_NR_PROBE_KINDS] = {
 		[FST_KIND_PATCH] = "patch",	      [FST_KIND_UPROBE] = "uprobe",
 		[FST_KIND_FENTRY] = "fentry",	      [FST_KIND_KPROBE] = "kprobe",
-		[FST_KIND_TRACEPOINT] = "tracepoint",
+		[FST_KIND_TRACEPOINT] = "tracepoint", [FST_KIND_SIMULATED] = "simulated",
 	};
 	const char *separator = "";
 
@@ -87,6 +94,9 @@ void fst_print__json_remarks(const struct fst_printer *printer, const struct fst
 		fst_put__jsonf(printer->out, i ? ", %s" : "%s",
 			       i < nr_own ? block->warnings.items[i] : of_run->items[i - nr_own]);
 	fputc(']', printer->out);
+	/* The header may have come before the command ended. */
+	if (!block && printer->report->has_status)
+		fst_put__json_number(printer->out, "status", printer->report->status);
 	if (block && block->notes.nr)
 		fst_put__json_list(printer->out, "notes", &block->notes);
 	if (block && !isnan(block->samples_pct))

@@ -35,6 +35,13 @@ struct fst_report {
 	bool hist;
 	const char *hist_event; /* NULL for duration_time, or else the first event */
 
+	/* What JSON tells a gate. The pointers may be NULL. */
+	bool self;
+	const struct fst_strings *options; /* others that change what the counts mean */
+	const char *pairing; /* see struct fst_saved */
+	bool has_status;
+	int status; /* the command's */
+
 	bool has_header;
 	size_t nr_printed;
 	size_t nr_intervals;

@@ -152,8 +152,9 @@ static void add_per_call_columns(struct fst_table *table, const struct fst_resul
 	table->nr_naming_columns = table->nr_columns;
 	for (const char *const *title = titles; *title; title++)
 		fst_table__column(table, *title, FST_ALIGN_RIGHT, PER_CALL_WIDTH);
-	fst_table__column(table, results->corrected ? "  probe cost removed" : "", FST_ALIGN_LEFT,
-			  0);
+	fst_table__column(
+		table, results->corrected && !results->is_simulated ? "  probe cost removed" : "",
+		FST_ALIGN_LEFT, 0);
 }
 
 static void add_probe_cost(struct fst_table *table, const struct fst_row *row, bool big_num)

@@ -28,9 +28,14 @@ static void put_target(const struct fst_printer *printer)
 	fputs(":\n\n", printer->out);
 }
 
+static const char *kind_of_counter(const struct fst_printer *printer)
+{
+	return printer->results->is_simulated ? "Simulated" : "Performance";
+}
+
 void fst_print__text_title(const struct fst_printer *printer, const char *what)
 {
-	fprintf(printer->out, "\n Performance counter stats for %s", what);
+	fprintf(printer->out, "\n %s counter stats for %s", kind_of_counter(printer), what);
 	put_target(printer);
 }
 
@@ -39,8 +44,9 @@ static void put_block_title(const struct fst_printer *printer, const struct fst_
 	struct fst_name_buffer buffer;
 	const char *detail = fst_block__detail(printer->results, block, &buffer);
 
-	fst_put__textf(printer->out, "\n Performance counter stats for '%s' (%s%s%s)",
-		       block->function, block->object, detail ? ", " : "", detail ?: "");
+	fst_put__textf(printer->out, "\n %s counter stats for '%s' (%s%s%s)",
+		       kind_of_counter(printer), block->function, block->object, detail ? ", " : "",
+		       detail ?: "");
 	put_target(printer);
 }
 
@@ -319,6 +325,22 @@ static int put_interval(const struct fst_printer *printer)
 	return err;
 }
 
+static void put_simulation_note(struct fst_remarks *remarks)
+{
+	const struct fst_results *results = remarks->printer->results;
+	const char *note = NULL;
+
+	if (results->is_simulated)
+		note = "Valgrind simulated these counts, of user code only; the time is the simulation's";
+	else if (results->watched == FST_WATCHED_COMMAND &&
+		 fst_array__find(event, results->events, results->nr_events,
+				 event->source == FST_SOURCE_NONE &&
+					 fst_event__is_named(event->name, "instructions")))
+		note = "this machine has no counter for instructions; --simulate needs none";
+	if (note)
+		fst_remarks__put(remarks, "   note: ", "", note);
+}
+
 int fst_print__text(const struct fst_printer *printer)
 {
 	const struct fst_results *results = printer->results;
@@ -338,6 +360,7 @@ int fst_print__text(const struct fst_printer *printer)
 	for (size_t i = 0; i < left_out.nr; i++)
 		fst_remarks__put(&remarks, i ? "             " : "   left out: ", "",
 				 left_out.items[i]);
+	put_simulation_note(&remarks);
 	fst_remarks__put_all(&remarks, "   warning: ", &results->warnings);
 	fst_print__text_footer(printer);
 	return err ?: remarks.err;

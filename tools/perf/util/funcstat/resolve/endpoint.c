@@ -211,6 +211,20 @@ static int find_endpoint(struct fst_resolver *resolver, const char *given, const
 	return err;
 }
 
+/* Reports tell their blocks apart by name. */
+static int check_label(const struct fst_selection *selection, const char *label)
+{
+	if (!*label)
+		return fst_error(-EINVAL, "--label needs a name");
+	if (fst_array__find(pair, selection->pairs, selection->nr_pairs,
+			    !strcmp(pair->name, label)) ||
+	    fst_array__find(function, selection->functions, selection->nr_functions,
+			    !strcmp((*function)->name, label)))
+		return fst_error(-EINVAL, "--label %s names two things in this run; choose another",
+				 label);
+	return 0;
+}
+
 int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec)
 {
 	struct fst_selection *selection = &resolver->selection;
@@ -220,7 +234,10 @@ int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_
 	if (selection->nr_pairs == FST_MAX_PAIRS)
 		return fst_error(-E2BIG, "one run measures at most %d pairs of --start and --stop",
 				 FST_MAX_PAIRS);
-	if (asprintf(&pair.name, "%s..%s", spec->start, spec->stop) < 0)
+	if (spec->label && check_label(selection, spec->label))
+		return -EINVAL;
+	if (spec->label ? fst_text__set(&pair.name, "%s", spec->label) :
+			  fst_text__set(&pair.name, "%s..%s", spec->start, spec->stop))
 		return fst_error(-ENOMEM, "out of memory");
 	err = find_endpoint(resolver, spec->start, spec->by, spec->where, &pair.start,
 			    &pair.warnings);

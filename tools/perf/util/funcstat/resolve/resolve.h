@@ -64,7 +64,7 @@ struct fst_endpoint {
 };
 
 struct fst_pair {
-	char *name; /* A..B */
+	char *name; /* A..B, or its label */
 	const char *by; /* or NULL */
 	struct fst_endpoint start;
 	struct fst_endpoint stop;
@@ -76,6 +76,7 @@ struct fst_pair_spec {
 	const char *stop;
 	const char *by; /* or NULL */
 	const char *where; /* or NULL */
+	const char *label; /* or NULL */
 };
 
 /* Everything that one run measures. The resolver owns it. */

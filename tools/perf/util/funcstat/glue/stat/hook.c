@@ -11,6 +11,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/messages.h"
+#include "funcstat/glue/stat/recorded.h"
 #include "funcstat/glue/stat/state.h"
 
 #define MIN_TIMEOUT_MS 10
@@ -106,6 +107,7 @@ void fst_stat__add_options(struct option *table, const struct fst_options *ours)
 	cgroup->callback = note_cgroups;
 	fst_options__append(table, hook.ours->table);
 	put_top_first(table);
+	fst_recorded__watch(table);
 }
 
 /* Without -f after all, a -G that came before any event fails as it does in perf. */
@@ -226,19 +228,25 @@ static void strip_cgroups(struct evlist *evlist)
 static int run(const struct fst_perf_stat *perf, int argc, const char **argv)
 {
 	const struct fst_stat_client plain = { .options = hook.ours };
+	fst_auto_strings recorded = {};
 	struct fst_stat stat = {
 		.perf = perf,
 		.config = perf->events.config,
 		.client = hook.client ?: &plain,
 		.request = hook.ours->request,
 		.cgroups = &hook.cgroups,
+		.table = hook.table,
+		.recorded = &recorded,
 	};
 
 	fst_messages__init();
-	if (check_request(perf, argc, argv))
+	if (fst_recorded__collect(hook.table, &recorded))
+		return fst_error(FST_EXIT_FAILURE, "out of memory");
+	if (check_request(perf, argc, argv) ||
+	    (stat.request->simulate && fst_stat__check_simulation(&stat, argc > 0)))
 		return FST_EXIT_USAGE;
 	strip_cgroups(perf->events.evlist);
-	return fst_stat__run(&stat, argc, argv);
+	return (stat.client->run ?: fst_stat__run)(&stat, argc, argv);
 }
 
 bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char **argv, int *status)

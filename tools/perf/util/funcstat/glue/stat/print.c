@@ -35,6 +35,8 @@ static int open_report(struct fst_stat *stat)
 		.no_csv_summary = config->no_csv_summary,
 		.shows_all = verbose > 0,
 		.syscall_name = fst_compat__syscall_name,
+		.self = stat->request->self,
+		.options = stat->recorded,
 		.hist = stat->request->hist,
 		.hist_event = stat->request->hist_event,
 	};
@@ -132,6 +134,16 @@ int fst_stat__write_page(struct fst_stat *stat, const struct fst_results *result
 		       fst_page__write_results(&stat->page, &stat->report, results, slowest);
 }
 
+void fst_stat__note_status(struct fst_stat *stat)
+{
+	struct fst_report *report = &stat->report;
+
+	if (!stat->command.ended || (report->has_status && report->status))
+		return;
+	report->status = fst_workload__exit_status(&stat->command);
+	report->has_status = true;
+}
+
 int fst_stat__print(struct fst_stat *stat, struct fst_results *results)
 {
 	int err = quiet ? 0 : fst_report__print(&stat->report, results);
@@ -145,6 +157,8 @@ int fst_stat__deliver(struct fst_stat *stat, struct fst_results *results)
 {
 	int err = fst_metrics__add(&stat->events, results);
 
+	if (results->is_interval)
+		fst_stat__note_status(stat);
 	err = err ?: (stat->client->print ?: fst_stat__print)(stat, results);
 	fst_results__delete(results);
 	return err;

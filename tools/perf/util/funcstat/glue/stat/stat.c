@@ -146,6 +146,8 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	err = err ?: run_shell(stat, "--pre", stat->perf->pre);
 	if (err || stat->launcher.stop_signal)
 		return err;
+	if (stat->request->simulate)
+		return fst_stat__set_up_simulation(stat);
 	err = fst_setup__init(setup, &stat->request->probe, &stat->scope, true);
 	err = err ?: fst_events__init(&stat->events, &events);
 	/* Early, so that drill does not record a whole run and then fail on an event. */
@@ -192,11 +194,13 @@ static int run_once(struct fst_stat *stat, struct fst_analysis *analysis, bool i
 
 		if (err || stat->launcher.stop_signal)
 			return err;
-		fst_session__reset(stat->setup.session);
+		if (!stat->simulation)
+			fst_session__reset(stat->setup.session);
 	}
 	if (stat->perf->sync)
 		sync();
-	return fst_stat__measure(stat, analysis, keep_partial);
+	return (stat->simulation ? fst_stat__simulate : fst_stat__measure)(stat, analysis,
+									   keep_partial);
 }
 
 /* As in perf stat, --post follows only a run that succeeded. */
@@ -227,6 +231,7 @@ static int run_and_report(struct fst_stat *stat, int nr_runs, bool is_first)
 
 	if (err)
 		return err;
+	stat->report.has_status = false;
 	do {
 		if (nr_runs > 1)
 			fst_verbose("[ perf stat: executing run #%d ... ]", nr_done + 1);
@@ -234,6 +239,7 @@ static int run_and_report(struct fst_stat *stat, int nr_runs, bool is_first)
 		if (err <= 0)
 			break;
 		nr_done++;
+		fst_stat__note_status(stat);
 		err = run_post(stat);
 	} while (!err && nr_done < nr_runs && !should_stop(stat));
 	if (nr_done)
@@ -281,6 +287,7 @@ int fst_stat__run(struct fst_stat *stat, int argc, const char **argv)
 	err = fst_single_calls__finish(stat->single_calls) ?: err;
 	fst_single_calls__delete(stat->single_calls);
 	err = fst_messages__conclude(fst_stat__close_outputs(stat) ?: err);
+	fst_stat__end_simulation(stat);
 	fst_setup__exit(&stat->setup);
 	fst_follower__delete(stat->follower);
 	bpf_pmu__delete(stat->counters);

@@ -19,6 +19,8 @@ struct fst_stat_client {
 	const char *more_default_events;
 	bool exempts_rare_functions; /* from --max-overhead; see budget/duty.h */
 	bool chooses_functions; /* so it can do without one that would cost the rest their patches */
+	/* Takes the place of fst_stat__run(), once the command line is parsed and checked. */
+	int (*run)(struct fst_stat *stat, int argc, const char **argv);
 	/*
 	 * Takes the place of fst_setup__select(&stat->setup), so -f is not required. It may change
 	 * stat->request.
@@ -34,12 +36,15 @@ struct fst_stat {
 	const struct fst_stat_client *client;
 	struct fst_stat_request *request;
 	const struct fst_strings *cgroups; /* the arguments of -G */
+	struct option *table; /* perf's options and ours, parsed */
+	const struct fst_strings *recorded; /* see recorded.h */
 
 	struct fst_launcher launcher;
 	struct fst_scope scope;
 	struct fst_setup setup;
 	struct fst_events events;
 	struct bpf_pmu *counters; /* NULL if no event needs one */
+	struct fst_simulation *simulation; /* or NULL; with one, the setup has only a resolver */
 	struct fst_subject subject;
 	struct fst_follower *follower; /* NULL if the whole system is measured */
 	bool has_default_budget; /* the client's, which exact calls come before */
@@ -75,6 +80,8 @@ int fst_stat__measure(struct fst_stat *stat, struct fst_analysis *analysis, bool
 int fst_stat__open_outputs(struct fst_stat *stat);
 int fst_stat__close_outputs(struct fst_stat *stat);
 
+/* For the report, once the command has ended. Of several runs, the first failure is kept. */
+void fst_stat__note_status(struct fst_stat *stat);
 /* Prints the report, and writes the page of --html. */
 int fst_stat__write_page(struct fst_stat *stat, const struct fst_results *results);
 int fst_stat__print(struct fst_stat *stat, struct fst_results *results);
@@ -102,6 +109,12 @@ int fst_single_calls__slowest(struct fst_single_calls *calls,
 			      const struct fst_slowest_calls **slowest);
 /* After the report: prints the slowest calls and ends the trace. Returns any write's error. */
 int fst_single_calls__finish(struct fst_single_calls *calls);
+
+/* simulate.c: the steps under --simulate. The third is as fst_stat__measure(). */
+int fst_stat__check_simulation(const struct fst_stat *stat, bool has_command);
+int fst_stat__set_up_simulation(struct fst_stat *stat);
+int fst_stat__simulate(struct fst_stat *stat, struct fst_analysis *analysis, bool keep_partial);
+void fst_stat__end_simulation(struct fst_stat *stat);
 
 /* user-probe.c: fills in the plan's options. The events must be open. */
 void fst_stat__choose_user_probe(struct fst_stat *stat);

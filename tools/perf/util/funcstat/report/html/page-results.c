@@ -23,7 +23,11 @@ static void put_facts(FILE *out, const struct fst_results *results)
 	if (results->nr_runs > 1)
 		fst_html__fact(out, "Runs averaged",
 			       fst_format__count(results->nr_runs, 0, true).text);
-	fst_html__fact(out, "Probe cost", results->corrected ? "removed" : "included (--raw)");
+	if (results->is_simulated)
+		fst_html__fact(out, "Counts", "simulated by Valgrind, of user code only");
+	else
+		fst_html__fact(out, "Probe cost",
+			       results->corrected ? "removed" : "included (--raw)");
 	fputs("</dl>\n", out);
 	fst_html__list(out, "warnings", &results->warnings);
 }
@@ -139,7 +143,10 @@ int fst_page__write_results(struct fst_output *page, const struct fst_report *re
 			  fst_view__init(&keyed, report, results, MOST_KEYS);
 
 	err = err ? fst_error(err, "out of memory for --html") :
-		    fst_page__begin(&buffer, "Performance counter stats", results->target);
+		    fst_page__begin(&buffer,
+				    results->is_simulated ? "Simulated counter stats" :
+							    "Performance counter stats",
+				    results->target);
 	if (!err)
 		err = fst_page__end(
 			page, &buffer,
