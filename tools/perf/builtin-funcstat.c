@@ -166,6 +166,8 @@ static struct option probe_options[] = {
 	OPT_PAIR_FIELD(stop, "event", "where the last --start ends"),
 	OPT_PAIR_FIELD(by, "field", "split by a field of the --start tracepoint"),
 	OPT_PAIR_FIELD(where, "filter", "start only if the tracepoint's fields match"),
+	OPT_BOOLEAN(0, "inline", &request.probe.with_inlined,
+		    "also measure the functions' inlined copies"),
 	OPT_PARSED(0, "exit-probe", &request.probe.exit_probe, "auto|sites|return",
 		   "how to see user functions end", parse_choice),
 	OPT_PARSED(0, "kernel-probe", &request.probe.kernel_probe, "auto|fentry|kprobe",

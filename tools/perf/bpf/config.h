@@ -59,6 +59,7 @@ struct fst_config {
 	__u8 in_user_code; /* there are user probes */
 	__u8 has_tail_groups;
 	__u8 has_gates;
+	__u8 has_steps; /* inlined copies are measured */
 	__u8 follows_files; /* gates are for *:NAME, and there are no patches */
 	__u8 has_go; /* there are sites with FST_SITE_GO */
 	__u8 has_leaps; /* and others with FST_SITE_LEAVES */

@@ -6,7 +6,7 @@
 #include "calls.bpf.h"
 
 #define ALL_FRAMES (~0ULL)
-#define MAX_REPEATS 0xffff
+#define MAX_REPEATS 0x7fff
 #define MAX_TAIL_CYCLE 8
 
 static __always_inline struct lane *lane_of(struct thread *thread, __u64 lane)
@@ -227,7 +227,7 @@ static __always_inline struct frame *frame_in_tail_chain(struct lane *lane, __u3
 
 		if (frame->address != address)
 			break;
-		if (frame->context == context)
+		if (frame->context == context && !frame->is_inlined)
 			return frame;
 	}
 	return NULL;
@@ -244,10 +244,12 @@ VERIFIED_ONCE enter_same_frame(struct thread *thread, __u32 which, __u32 context
 	top = top_frame(lane_of(thread, which));
 	if (!top)
 		return 0;
-	if (top->context == context && (flags & FST_SITE_LOOPS))
+	if (top->context == context && !top->is_inlined && (flags & FST_SITE_LOOPS))
 		return 1;
 
 	earlier = frame_in_tail_chain(lane_of(thread, which), context, address);
+	if (earlier && top->is_inlined && (flags & FST_SITE_LOOPS))
+		return 1;
 	if (!(top->flags & FRAME_TAIL_CALLS) || (earlier && !(flags & FST_SITE_TAIL_CYCLE))) {
 		frames_leave(thread, which, address, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT);
 		return 0;

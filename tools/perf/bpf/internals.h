@@ -31,12 +31,14 @@ struct user_registers {
 	__u64 ip, cs, flags, sp, ss;
 };
 #define GOROUTINE_REGISTER r14
+#define FRAME_REGISTER bp
 #else
 struct user_registers {
 	__u64 x[31];
 	__u64 sp, ip, pstate;
 };
 #define GOROUTINE_REGISTER x[28]
+#define FRAME_REGISTER x[29]
 #endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -99,6 +99,38 @@ struct fst_jump {
 	__s32 local[2][2]; /* the function and its cold part, as [start, end) from this site */
 };
 
+/* What happens to a call of an inlined copy. Ending one that is not open does nothing. */
+enum fst_step_kind {
+	FST_STEP_END,
+	FST_STEP_UNWIND,
+	FST_STEP_BEGIN,
+	FST_STEP_BEGIN_UNLESS_OPEN, /* the copy's own loop comes here too */
+	FST_STEP_PASS, /* one begins and ends, inside any that is open */
+};
+
+enum fst_step_flag {
+	FST_STEP_IF_TAKEN = 1 << 0,
+	FST_STEP_IF_NOT_TAKEN = 1 << 1,
+	FST_STEP_PATCHED = 1 << 2, /* as FST_SITE_PATCHED */
+};
+
+struct fst_site_step {
+	__u16 context;
+	__u8 kind;
+	__u8 flags;
+};
+
+#define FST_MAX_STEPS 32
+
+/* They come after a site's entry, and before its exit. */
+struct fst_site_steps {
+	__u8 nr;
+	__u8 from_frame_pointer; /* frame_offset is added to that, not to the stack pointer */
+	__u16 condition;
+	__s32 frame_offset;
+	struct fst_site_step items[FST_MAX_STEPS];
+};
+
 struct fst_site {
 	__u8 roles;
 	__u8 insn_kind;
@@ -118,8 +150,9 @@ struct fst_site {
 	__s32 frame_offset;
 	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
 	struct fst_jump jump;
+	struct fst_site_steps steps;
 };
 
-_Static_assert(sizeof(struct fst_site) == 48, "the planner and the BPF code must agree");
+_Static_assert(sizeof(struct fst_site) == 184, "the planner and the BPF code must agree");
 
 #endif

@@ -39,7 +39,8 @@ struct frame {
 	__u64 address;
 	__u16 context;
 	__u16 caller; /* --self: the context that was being charged before */
-	__u16 repeats; /* further calls with this address, made by a cycle of tail calls */
+	__u16 repeats : 15; /* further calls with this address, made by a cycle of tail calls */
+	__u16 is_inlined : 1;
 	__u16 flags;
 };
 

@@ -4,7 +4,7 @@
 #define FST_USER_BPF_H
 
 #include "user/goroutines.bpf.h"
-#include "guard.bpf.h"
+#include "inlined.bpf.h"
 
 static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)
 {
@@ -141,8 +141,17 @@ static __always_inline void charge_first_step(struct thread *thread, struct task
 	clock_charge(thread, FST_COST_FIRST_STEP, 1);
 }
 
+static __always_inline __u64 holder_address(struct thread *thread, const struct fst_site *site,
+					    const struct user_registers *regs)
+{
+	__u64 sp = READ_ONCE(regs->sp), fp = READ_ONCE(regs->FRAME_REGISTER);
+
+	return frame_address(thread, bpf_get_current_task_btf(),
+			     (site->steps.from_frame_pointer ? fp : sp) + site->steps.frame_offset);
+}
+
 static __always_inline void site_hit(struct thread *thread, struct fst_site *site, __u32 roles,
-				     __u64 address)
+				     __u64 address, const struct user_registers *regs)
 {
 	if (config.has_leaps && !(site->flags & FST_SITE_GO)) {
 		if (roles & FST_ROLE_LAND)
@@ -157,6 +166,9 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 		site_enter(thread, site, address);
 	if (config.counts_entries && (roles & FST_ROLE_COUNT))
 		site_count(thread, site, address);
+	if (config.has_steps && site->steps.nr)
+		site_steps(thread, site, holder_address(thread, site, regs),
+			   is_taken(regs, site->steps.condition));
 	if (roles & FST_ROLE_EXIT)
 		site_exit(thread, site, address);
 	if (config.has_tail_groups && (roles & FST_ROLE_TAIL) && site->callee_group)
@@ -231,7 +243,7 @@ int on_uprobe(struct user_registers *regs)
 	    follow_goroutine(thread, site, regs->GOROUTINE_REGISTER, &address))
 		miss(FST_MISS_UNREADABLE);
 	else
-		site_hit(thread, site, roles, address);
+		site_hit(thread, site, roles, address, regs);
 	hit_charge(thread, fst_site__cost(site));
 	if (config.has_tail_groups && thread->awaited_group)
 		begin_hold(thread, address);

@@ -8,6 +8,7 @@
 #define FST_MAX_EVENTS 128
 #define FST_MAX_CGROUPS 16
 #define FST_MAX_SLOWEST 1000
+#define FST_MAX_INLINED_SITES 16384 /* places at which calls of inlined copies begin or end */
 
 /* These cannot be known beforehand. What goes past them is counted, and reported as lost. */
 #define FST_MAX_THREADS 65536

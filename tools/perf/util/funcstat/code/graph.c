@@ -38,11 +38,26 @@ const char *fst_cursor__callee_name(struct fst_cursor call)
 static bool never_returns(struct fst_cursor call)
 {
 	static const char *const names[] = {
-		"abort",	   "exit",	      "_[eE]xit",	 "quick_exit",
-		"pthread_exit",	   "err",	      "errx",		 "__assert_fail",
-		"__stack_chk_fail", "*longjmp",	      "__longjmp_chk",	 "_Unwind_Resume",
-		"__cxa_throw*",	   "__cxa_rethrow",   "__cxa_bad_*",	 "__cxa_call_unexpected",
-		"_ZSt9terminatev", "_ZSt??__throw_*", "__chk_fail",	 "__fortify_fail",
+		"abort",
+		"exit",
+		"_[eE]xit",
+		"quick_exit",
+		"pthread_exit",
+		"err",
+		"errx",
+		"__assert_fail",
+		"__stack_chk_fail",
+		"*longjmp",
+		"__longjmp_chk",
+		"_Unwind_Resume",
+		"__cxa_throw*",
+		"__cxa_rethrow",
+		"__cxa_bad_*",
+		"__cxa_call_unexpected",
+		"_ZSt9terminatev",
+		"_ZSt??__throw_*",
+		"__chk_fail",
+		"__fortify_fail",
 	};
 	const char *name = fst_cursor__callee_name(call);
 	struct fst_image *image = call.code->image;
@@ -104,7 +119,8 @@ static uint32_t table_in_register(const struct fst_graph *graph, uint8_t reg)
 	uint32_t found = 0;
 
 	fst_array__for_each(node, graph->nodes, graph->nr_nodes) {
-		uint32_t table = node->at.insn->dest == reg ? table_formed(graph, node->at.insn) : 0;
+		uint32_t table =
+			node->at.insn->dest == reg ? table_formed(graph, node->at.insn) : 0;
 
 		if (table)
 			found = !found || found == table ? table : FST_ANY_TABLE;
@@ -121,7 +137,8 @@ static uint32_t find_table(const struct fst_graph *graph, struct fst_cursor jump
 
 		if (!load && (insn->traits & FST_ACCESSES) && insn->index != FST_NO_REGISTER)
 			load = insn;
-		if (load && (insn == load ? insn->base == FST_NO_REGISTER : insn->dest == load->base))
+		if (load &&
+		    (insn == load ? insn->base == FST_NO_REGISTER : insn->dest == load->base))
 			return table_formed(graph, insn) ?: FST_ANY_TABLE;
 		if (insn == jump.code->insns || fst_routine__is_jumped_to(graph->routine, jump))
 			break;
@@ -159,7 +176,8 @@ static int add_edges_from(struct fst_graph *graph, uint32_t from, const uint64_t
 	if (!err && at.insn->flow == FST_FLOW_INDIRECT_JUMP && !fst_insn__has_slot(at.insn))
 		err = add_cases(graph, from);
 	if (!err && is_call)
-		err = add_edge(graph, from, fst_code__landing_pad(at.code, at.insn), FST_EDGE_THROW);
+		err = add_edge(graph, from, fst_code__landing_pad(at.code, at.insn),
+			       FST_EDGE_THROW);
 	for (size_t i = 0; !err && is_call && i < nr_resumes; i++) {
 		if (resumes[i] != fst_insn__end(at.insn))
 			err = add_edge(graph, from, resumes[i], FST_EDGE_THROW);
@@ -207,6 +225,7 @@ static void mark_reached(struct fst_graph *graph, uint32_t *queue)
 					continue;
 				to->is_reached = true;
 				to->is_exceptional = throws;
+				to->order = nr;
 				queue[nr++] = edge->to;
 			}
 		}

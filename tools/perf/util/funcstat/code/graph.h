@@ -27,6 +27,7 @@ struct fst_node {
 	struct fst_edge **in;
 	uint32_t nr_out;
 	uint32_t nr_in;
+	uint32_t order; /* lower than that of any node which only this one leads to */
 	bool is_reached; /* the routine also has what follows a call that never returns */
 	bool is_exceptional; /* only an exception leads here */
 	bool is_doomed; /* it leads straight to a trap, or to a call that never returns */
@@ -52,8 +53,8 @@ uint32_t fst_graph__node_at(const struct fst_graph *graph, uint64_t address);
 const char *fst_cursor__callee_name(struct fst_cursor call);
 
 #define fst_node__for_each_out(node, edge) fst_array__for_each(edge, (node)->out, (node)->nr_out)
-#define fst_node__for_each_in(node, edge)                                      \
-	for (struct fst_edge **in__ = (node)->in, *edge;                       \
+#define fst_node__for_each_in(node, edge)                \
+	for (struct fst_edge **in__ = (node)->in, *edge; \
 	     in__ < (node)->in + (node)->nr_in && (edge = *in__, true); in__++)
 
 #endif

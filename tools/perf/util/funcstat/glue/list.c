@@ -13,6 +13,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/base/proc.h"
 #include "funcstat/glue/messages.h"
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/patch/patch.h"
 
 #define MAX_EXITS_SHOWN 6
@@ -22,6 +23,7 @@ struct list_request {
 	pid_t *pids;
 	size_t nr_pids;
 	bool names_only;
+	bool with_inlined;
 	bool run_resolvers;
 };
 
@@ -97,6 +99,8 @@ static void print_user_probes(const struct fst_function *function, struct uses u
 	fst_auto_strings holders = {}; /* the other functions that hold its sites */
 
 	for (const struct use *use = uses.items; use < uses.items + uses.nr; use++) {
+		if (use->action->crossing)
+			continue;
 		if (!is_in_function(function, use->site->object, use->site->address))
 			fst_strings__add(&holders, "%s",
 					 holder_of(use->site->object, use->site->address));
@@ -105,19 +109,56 @@ static void print_user_probes(const struct fst_function *function, struct uses u
 		else if (use->action->role == FST_ACTION_EXIT)
 			fst_strings__add(&exits, "0x%" PRIx64, use->site->address);
 	}
-	print_abridged("entry    uprobe at ", &entries);
+	if (function->nr_bodies)
+		print_abridged("entry    uprobe at ", &entries);
 	if (exits.nr)
 		print_abridged("exit     sites at ", &exits);
-	else
+	else if (function->nr_bodies)
 		print_line("    exit     sites, none of them in its own code");
 	if (holders.nr)
 		print_abridged("also in  ", &holders);
 	for (size_t i = 0; verbose > 0 && i < uses.nr; i++) {
 		enum fst_action_role role = uses.items[i].action->role;
 
-		print_site(uses.items[i].site, role == FST_ACTION_ENTER ? "entry" :
-					       role == FST_ACTION_EXIT	? "exit" :
-									  "tail call");
+		if (role != FST_ACTION_STEP)
+			print_site(uses.items[i].site, role == FST_ACTION_ENTER ? "entry" :
+						       role == FST_ACTION_EXIT	? "exit" :
+										  "tail call");
+	}
+}
+
+static void print_crossing(const struct fst_crossing *crossing)
+{
+	static const char *const steps[] = {
+		[FST_STEP_END] = "a call ends",
+		[FST_STEP_UNWIND] = "a call is unwound",
+		[FST_STEP_BEGIN] = "a call begins",
+		[FST_STEP_BEGIN_UNLESS_OPEN] = "a call begins, unless one is open",
+		[FST_STEP_PASS] = "a call is counted",
+	};
+	const char *condition = "";
+
+	if (crossing->at.insn->flow == FST_FLOW_BRANCH && crossing->when != FST_BEFORE)
+		condition = crossing->when == FST_IF_TAKEN ? ", if the branch is taken" :
+							     ", unless the branch is taken";
+	print_line("    site     0x%" PRIx64 " in %s (%s): %s%s", crossing->at.insn->address,
+		   crossing->copy->holder, crossing->at.code->image->object->name,
+		   steps[crossing->step], condition);
+}
+
+static void print_copies(const struct fst_copies *copies)
+{
+	static const char *const verdicts[] = { [FST_COPY_EXACT] = "exact",
+						[FST_COPY_APPROXIMATE] = "approximate, because ",
+						[FST_COPY_LEFT_OUT] = "left out, because " };
+
+	fst_array__for_each(copy, copies->items, copies->nr) {
+		print_line("    inlined  0x%" PRIx64 " in %s: %s%s", copy->inlined->address,
+			   copy->place, verdicts[copy->verdict], copy->why ?: "");
+		fst_array__for_each(crossing, copies->for_uprobes.items, copies->for_uprobes.nr) {
+			if (verbose > 0 && crossing->copy == copy)
+				print_crossing(crossing);
+		}
 	}
 }
 
@@ -182,7 +223,7 @@ static const char *shared_purpose(const struct fst_site *site)
 		return "an exception or a long jump lands";
 	if (site->roles & (FST_ROLE_RESUME | FST_ROLE_SUSPEND))
 		return "a coroutine is switched";
-	if (site->roles & (FST_ROLE_ENTER | FST_ROLE_EXIT | FST_ROLE_TAIL))
+	if (site->roles & (FST_ROLE_ENTER | FST_ROLE_EXIT | FST_ROLE_TAIL) || site->steps.nr)
 		return NULL;
 	if ((site->flags & (FST_SITE_GO | FST_SITE_LEAVES)) == FST_SITE_LEAVES)
 		return "a long jump sets out, perhaps for another stack";
@@ -236,6 +277,8 @@ static void print_function(const struct fst_plan *plan, const struct fst_context
 			print_line("    code     0x%" PRIx64 " %s", body->range.start,
 				   body->symbol);
 	}
+	if (context->copies)
+		print_copies(context->copies);
 	if (function->object) {
 		print_user_probes(function, uses);
 		print_patches(plan, context);
@@ -245,7 +288,8 @@ static void print_function(const struct fst_plan *plan, const struct fst_context
 	}
 	print_labelled("    note     ", &function->notes);
 	print_labelled("    warning  ", &function->warnings);
-	print_labelled("    warning  ", &context->warnings);
+	if (!context->copies || function->nr_bodies)
+		print_labelled("    warning  ", &context->warnings);
 	putchar('\n');
 }
 
@@ -349,6 +393,7 @@ static int list(const struct list_request *request, int argc, const char **argv)
 		.pids = request->pids,
 		.nr_pids = request->nr_pids,
 		.inspect_only = true,
+		.with_inlined = request->with_inlined,
 		.run_nothing = !request->run_resolvers,
 	};
 	struct fst_resolver *resolver = NULL;
@@ -396,6 +441,8 @@ int fst_cmd_list(int argc, const char **argv)
 			     "the pattern, as perf stat takes it", parse_pattern),
 		OPT_CALLBACK('p', "pid", &request, "pid", "look in running processes", parse_pids),
 		OPT_CALLBACK('t', "tid", &request, "tid", "look in running threads", parse_pids),
+		OPT_BOOLEAN(0, "inline", &request.with_inlined,
+			    "show the inlined copies too, as perf stat --inline measures them"),
 		OPT_BOOLEAN(0, "names", &request.names_only,
 			    "print only the names that match, one a line"),
 		OPT_BOOLEAN(0, "run-resolvers", &request.run_resolvers,

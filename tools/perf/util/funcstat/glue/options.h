@@ -18,6 +18,7 @@ struct fst_probe_request {
 	struct fst_strings functions; /* the arguments of -f */
 	struct fst_pair_spec pairs[FST_MAX_PAIRS];
 	size_t nr_pairs;
+	bool with_inlined;
 	enum fst_exit_probe exit_probe;
 	enum fst_kernel_probe kernel_probe;
 };

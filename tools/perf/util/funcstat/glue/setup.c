@@ -59,6 +59,7 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 		return err;
 	setup->search = (struct fst_search_scope){
 		.argv = scope->nr_pids ? NULL : scope->argv,
+		.with_inlined = request->with_inlined,
 		.pids = setup->family.items,
 		.nr_pids = setup->family.nr,
 		.nr_descendants = setup->family.nr - scope->nr_pids,

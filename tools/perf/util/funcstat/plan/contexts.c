@@ -2,7 +2,7 @@
 #include "funcstat/plan/contexts.h"
 
 #include "funcstat/base/array.h"
-#include "funcstat/plan/shape.h"
+#include "funcstat/plan/inline/copies.h"
 
 struct fst_context *fst_plan__add_context(struct fst_plan *plan,
 					  const struct fst_function *function)
@@ -15,7 +15,10 @@ struct fst_context *fst_plan__add_context(struct fst_plan *plan,
 	if (!function->object)
 		return context;
 	context->shape = fst_shape__new(plan->images, function);
-	return context->shape ? context : NULL;
+	if (!context->shape || !function->nr_copies)
+		return context->shape ? context : NULL;
+	context->copies = fst_copies__new(plan->images, function);
+	return context->copies ? context : NULL;
 }
 
 void fst_plan__drop_last_context(struct fst_plan *plan)
@@ -23,6 +26,8 @@ void fst_plan__drop_last_context(struct fst_plan *plan)
 	struct fst_context *context = &plan->contexts[--plan->nr_contexts];
 
 	fst_shape__delete(context->shape);
+	fst_copies__delete(context->copies);
+	fst_strings__exit(&context->notes);
 	free(context->triggers);
 	free(context->why_unpatched);
 	fst_strings__exit(&context->warnings);

@@ -3,6 +3,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/proc.h"
+#include "funcstat/plan/inline/holder.h"
 
 enum fst_shadow_stacks fst_shadow_stacks__find(const pid_t *pids, size_t nr_pids)
 {
@@ -55,6 +56,7 @@ void fst_images__delete(struct fst_images *images)
 		return;
 	for (size_t i = 0; i < images->all.nr; i++)
 		fst_image__delete(images->all.items[i]);
+	fst_holders__delete(images->holders);
 	free(images->all.items);
 	free(images->with_native_calls.items);
 	free(images->with_go_calls.items);

@@ -19,6 +19,7 @@ struct fst_images {
 	/* Those with calls that are followed to their end, and whose nonlocal exits thus matter. */
 	struct fst_image_list with_native_calls;
 	struct fst_image_list with_go_calls;
+	void *holders; /* see inline/holder.h */
 };
 
 /* These two return NULL without memory. */

@@ -54,12 +54,15 @@ struct fst_context {
 	bool is_late; /* *:NAME has found it during the run */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
 	struct fst_shape *shape; /* of a user function; else NULL */
+	struct fst_copies *copies; /* of one with inlined copies; else NULL */
+	bool is_approximate; /* some of those may be miscounted, or are left out */
 	const char *exit_reason;
 	char *why_unpatched; /* of a user function; may be NULL */
 	struct fst_pair_trigger *triggers;
 	size_t nr_triggers;
 	struct fst_triggers on_entry; /* the triggers, packed for the BPF code */
 	struct fst_triggers on_return;
+	struct fst_strings notes;
 	struct fst_strings warnings;
 };
 
@@ -95,6 +98,7 @@ enum fst_action_role {
 	FST_ACTION_LEAVE,
 	FST_ACTION_HOLD_TRANSLATOR,
 	FST_ACTION_GATE,
+	FST_ACTION_STEP, /* into or out of an inlined copy */
 	FST_NR_ACTION_ROLES,
 };
 
@@ -116,6 +120,7 @@ struct fst_action {
 	uint16_t callee_group;
 	int32_t frame_offset;
 	struct fst_jump jump;
+	const struct fst_crossing *crossing; /* STEP, in place of those fields */
 };
 
 /* A set of contexts has a bit for each. One that reaches beyond the first 64 is this. */

@@ -99,19 +99,41 @@ static bool is_own(const struct fst_body_shape *body, const struct fst_exit *exi
 	       (exit->at.code == own->code || fst_code__is_cold(exit->at.code));
 }
 
+/* Of all the routines that the search has found, or finds meanwhile. */
+static int add_exits(struct search *search)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < search->nr_routines; i++) {
+		struct fst_routine *routine = search->routines[i];
+
+		for (size_t j = 0; !err && j < routine->nr_departures; j++)
+			err = add_exit(search, routine, &routine->departures[j]);
+	}
+	return err;
+}
+
+int fst_body_shape__init_tails(struct fst_body_shape *body, struct fst_images *images,
+			       struct fst_routine *routine, const struct fst_departure *tails,
+			       size_t nr)
+{
+	struct search search = { .images = images, .body = body };
+	int err = 0;
+
+	*body = (struct fst_body_shape){ .entry = { routine, .side_door = FST_NO_SIDE_DOOR } };
+	for (size_t i = 0; !err && i < nr; i++)
+		err = add_exit(&search, routine, &tails[i]);
+	return err ?: add_exits(&search);
+}
+
 static int find_exits(struct fst_body_shape *body, struct fst_images *images)
 {
 	struct search search = { images, body, { body->entry.routine }, 1 };
-	int err = 0;
+	int err;
 
 	if (body->entry.is_fragment || body->entry.go_hazard || body->entry.routine->flaw.reason)
 		return 0;
-	for (size_t i = 0; !err && i < search.nr_routines; i++) {
-		struct fst_routine *routine = search.routines[i];
-
-		for (size_t j = 0; !err && j < routine->nr_departures; j++)
-			err = add_exit(&search, routine, &routine->departures[j]);
-	}
+	err = add_exits(&search);
 	/* Only now are the side doors of the tail callees known. */
 	for (size_t i = 0; i < body->nr_exits; i++)
 		body->exits[i].is_own = is_own(body, &body->exits[i]);

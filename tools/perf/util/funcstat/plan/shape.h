@@ -58,6 +58,10 @@ struct fst_shape {
 /* NULL without memory. Code that cannot be measured has a shape too, which shows why. */
 struct fst_shape *fst_shape__new(struct fst_images *images, const struct fst_function *function);
 void fst_shape__delete(struct fst_shape *shape);
+/* The exits of calls that are open at some of a routine's tail calls. The caller frees `exits`. */
+int fst_body_shape__init_tails(struct fst_body_shape *body, struct fst_images *images,
+			       struct fst_routine *routine, const struct fst_departure *tails,
+			       size_t nr);
 
 /* entry.c */
 

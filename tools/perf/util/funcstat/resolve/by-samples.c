@@ -58,7 +58,7 @@ char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_functi
 {
 	struct fst_object *object = function->object;
 	const char *where = function->object_name;
-	uint64_t start = function->bodies[0].range.start, ignored;
+	uint64_t start = fst_function__address(function), ignored;
 	char *text = NULL;
 
 	if (object && !is_known_by_name(&resolver->target, object))

@@ -14,6 +14,7 @@ void fst_function__exit(struct fst_function *function)
 	fst_strings__exit(&function->notes);
 	fst_strings__exit(&function->warnings);
 	free(function->bodies);
+	free(function->copies);
 	free(function->name);
 	free(function->key);
 	free(function->object_name);
@@ -227,6 +228,8 @@ static int merge(struct fst_resolver *resolver, struct fst_user_function *into,
 		*from = swapped;
 	}
 	old->from_glob = both_globs;
+	for (size_t i = 0; !err && i < new->nr_copies; i++)
+		err = fst_array__add(old->copies, old->nr_copies, new->copies[i]);
 	for (size_t i = 0; !err && i < new->nr_bodies; i++) {
 		const struct fst_body *body = &new->bodies[i];
 
@@ -352,6 +355,19 @@ int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 	return -ENOMEM;
 }
 
+struct fst_user_function *fst_lookup__add_inlined(struct fst_lookup *lookup,
+						  struct fst_object *object, const char *name,
+						  const struct fst_inlined *copy)
+{
+	struct fst_user_function *user = new_function(lookup, object, strdup(name));
+
+	if (!user || fst_array__add(user->function.copies, user->function.nr_copies, *copy)) {
+		fst_user_function__delete(user);
+		return NULL;
+	}
+	return register_function(lookup, user) ? NULL : user;
+}
+
 static int compare_titles(const void *left, const void *right)
 {
 	const struct fst_user_function *a = *(struct fst_user_function *const *)left;
@@ -401,7 +417,7 @@ static int assign_key(struct fst_user_function **namesakes, size_t nr,
 	}
 	if (!needs_place && !needs_path)
 		return 0;
-	snprintf(address, sizeof(address), "0x%" PRIx64, function->bodies[0].range.start);
+	snprintf(address, sizeof(address), "0x%" PRIx64, fst_function__address(function));
 	if (needs_place)
 		place = distinct_source(namesakes, nr, user) ?: address;
 	/* One file can be compiled twice, or hold two statics of one name in C++. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Inlined copies have no entry to probe. This says how many there are, and where. */
+/* Finds the inlined copies that a name means, and either takes them or says where they are. */
 #include <dwarf.h>
 #include <inttypes.h>
 
@@ -20,7 +20,23 @@ struct survey {
 	size_t nr_copies;
 	bool *claimed; /* by a function that is measured */
 	bool complete;
+	bool takes; /* the copies are to be measured */
+	enum fst_match least;
+	enum fst_match best; /* of those that were counted */
+	int err;
+	/* The last function whose name was matched, which most often is the next one too. */
+	const void *last_origin;
+	char *last_symbol;
+	enum fst_match last_match;
 };
+
+#define fst_auto_survey __attribute__((cleanup(end_survey))) struct survey
+
+static void end_survey(struct survey *survey)
+{
+	free(survey->claimed);
+	free(survey->last_symbol);
+}
 
 struct tally {
 	size_t nr_copies;
@@ -62,10 +78,12 @@ static int warn(const struct survey *survey, struct fst_function *function, stru
 
 	if (!tally->nr_copies)
 		return 0;
-	return fst_strings__add(&function->warnings, "%s%zu inlined %s%s%s %s not measured, in %s",
+	return fst_strings__add(&function->warnings,
+				"%s%zu inlined %s%s%s %s not measured, in %s; --inline adds %s",
 				survey->complete ? "" : "at least ", tally->nr_copies,
 				one ? "copy" : "copies", name ? " of " : "", name ?: "",
-				one ? "is" : "are", callers ?: survey->object->name);
+				one ? "is" : "are", callers ?: survey->object->name,
+				one ? "it" : "them");
 }
 
 static bool is_same_function(const struct fst_origin *a, const struct fst_origin *b)
@@ -74,7 +92,7 @@ static bool is_same_function(const struct fst_origin *a, const struct fst_origin
 	       fst_name__is_one_everywhere(a->name);
 }
 
-static int warn_own_copies(struct survey *survey, struct fst_function *function)
+static int claim_own_copies(struct survey *survey, struct fst_function *function)
 {
 	struct tally tally = {};
 
@@ -89,27 +107,50 @@ static int warn_own_copies(struct survey *survey, struct fst_function *function)
 		for (size_t j = 0; j < nr; j++) {
 			bool *claimed = &survey->claimed[copies + j - survey->copies];
 
-			if (!*claimed && is_same_function(&origin, &copies[j].origin)) {
-				*claimed = true;
+			if (*claimed || survey->err ||
+			    !is_same_function(&origin, &copies[j].origin))
+				continue;
+			*claimed = true;
+			if (survey->takes)
+				survey->err = fst_lookup__add_copy(survey->lookup, survey->object,
+								   function, NULL, &copies[j]);
+			else
 				count_copy(survey, &copies[j], &tally);
-			}
 		}
 	}
-	return warn(survey, function, &tally, NULL);
+	return survey->err ?: warn(survey, function, &tally, NULL);
 }
 
-static bool name_matches(const struct survey *survey, const struct fst_origin *origin)
+/* Whether the name, which lacks its scopes, is worth the search for them. */
+static bool may_match(const struct fst_name_pattern *pattern, const char *name)
 {
-	const char *name = origin->name;
-	const struct fst_lookup *lookup = survey->lookup;
-	const char *scope = strrchr(lookup->pattern.name, ':');
+	size_t length = strcspn(name, "<");
 
-	/* GCC gives a static C++ function only its last name. */
-	if (scope && !lookup->nr_functions && !strcmp(scope + 1, name))
+	if (pattern->as_glob)
 		return true;
-	return (fst_name_pattern__match(&lookup->pattern, name, survey->object->index->is_go) ?:
-			fst_rust__match_async_origin(&lookup->pattern, origin)) >=
-	       (lookup->nr_functions && lookup->match ? lookup->match : FST_MATCH_UNQUALIFIED);
+	return length && memmem(pattern->name, strlen(pattern->name), name, length);
+}
+
+/* Leaves the copy's symbol in last_symbol, if it matches. */
+static enum fst_match match_copy(struct survey *survey, const struct fst_inlined *copy)
+{
+	const struct fst_name_pattern *pattern = &survey->lookup->pattern;
+	const char *name = copy->origin.name;
+	bool is_mangled = fst_name__is_mangled(name);
+	const void *key = is_mangled ? (const void *)name : copy->origin.die.addr;
+
+	if (key == survey->last_origin)
+		return survey->last_match;
+	survey->last_origin = key;
+	survey->last_match = FST_MATCH_NONE;
+	if (is_mangled ? !strstr(name, pattern->needle) : !may_match(pattern, name))
+		return FST_MATCH_NONE;
+	free(survey->last_symbol);
+	survey->last_symbol = fst_inlined__symbol(copy);
+	if (survey->last_symbol)
+		survey->last_match = fst_name_pattern__match(pattern, survey->last_symbol,
+							     survey->object->index->is_go);
+	return survey->last_match;
 }
 
 static bool is_wanted(const struct survey *survey, const struct fst_inlined *copy)
@@ -125,19 +166,33 @@ static bool is_wanted(const struct survey *survey, const struct fst_inlined *cop
 }
 
 /* Counts the unclaimed copies of the next name, if it matches. Returns where that name ends. */
-static size_t count_name(const struct survey *survey, size_t first, struct tally *tally)
+static size_t count_name(struct survey *survey, size_t first, struct tally *tally)
 {
-	const char *name = survey->copies[first].origin.name;
-	bool matches = name_matches(survey, &survey->copies[first].origin);
+	const struct fst_inlined *copies = survey->copies;
 	size_t end;
 
-	for (end = first; end < survey->nr_copies && !strcmp(survey->copies[end].origin.name, name);
-	     end++) {
-		if (matches && !(survey->claimed && survey->claimed[end]) &&
-		    is_wanted(survey, &survey->copies[end]))
-			count_copy(survey, &survey->copies[end], tally);
+	for (end = first;
+	     end < survey->nr_copies && copies[end].name_hash == copies[first].name_hash; end++) {
+		enum fst_match match = match_copy(survey, &copies[end]);
+
+		if (survey->err || match < survey->least ||
+		    (survey->claimed && survey->claimed[end]) || !is_wanted(survey, &copies[end]))
+			continue;
+		survey->best = match > survey->best ? match : survey->best;
+		if (survey->takes)
+			survey->err = fst_lookup__add_copy(survey->lookup, survey->object, NULL,
+							   survey->last_symbol, &copies[end]);
+		else if (tally)
+			count_copy(survey, &copies[end], tally);
 	}
 	return end;
+}
+
+static int visit_names(struct survey *survey, struct tally *tally)
+{
+	for (size_t i = 0; i < survey->nr_copies;)
+		i = count_name(survey, i, tally);
+	return survey->err;
 }
 
 /* Other overloads, instances or statics of the name, which are inlined wherever they are used. */
@@ -145,8 +200,7 @@ static int warn_other_copies(struct survey *survey)
 {
 	struct tally tally = {};
 
-	for (size_t i = 0; i < survey->nr_copies;)
-		i = count_name(survey, i, &tally);
+	visit_names(survey, &tally);
 	return warn(survey, survey->lookup->functions[0], &tally, survey->lookup->pattern.name);
 }
 
@@ -166,8 +220,8 @@ static int leave_out_other_copies(struct survey *survey)
 		if (tally.nr_copies && nr++ < MAX_LEFT_OUT) {
 			name = fst_name__display(symbol, survey->object->index->is_go,
 						 FST_NAME_SHORT);
-			err = fst_strings__add(left_out, "%s: inlined into %s", name ?: symbol,
-					       callers ?: survey->object->name);
+			err = fst_strings__add(left_out, "%s: inlined into %s; --inline adds it",
+					       name ?: symbol, callers ?: survey->object->name);
 		}
 	}
 	if (!err && nr > MAX_LEFT_OUT)
@@ -216,46 +270,45 @@ static int note_unread_dwarf(const struct survey *survey, int percentage)
 	return 0;
 }
 
-int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *object)
+int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *object)
 {
-	struct survey survey = { .lookup = lookup, .object = object };
-	int percentage = lookup->nr_functions ? begin_survey(&survey, false) : 100;
-	int err = percentage < 100 ? note_unread_dwarf(&survey, percentage) : 0;
+	fst_auto_survey survey = { lookup, object, .takes = lookup->resolver->with_inlined,
+				   .least = lookup->match ?: FST_MATCH_UNQUALIFIED };
+	size_t nr_functions = lookup->nr_functions;
+	int percentage, err;
 
+	if (!fst_array__find(it, lookup->functions, nr_functions, (*it)->nr_bodies))
+		return 0;
+	percentage = begin_survey(&survey, survey.takes);
+	err = percentage < 100 ? note_unread_dwarf(&survey, percentage) : 0;
 	if (err || !survey.nr_copies)
 		return err;
 	survey.claimed = calloc(survey.nr_copies, sizeof(*survey.claimed));
 	if (!survey.claimed)
 		return -ENOMEM;
-	for (size_t i = 0; !err && i < lookup->nr_functions; i++) {
+	for (size_t i = 0; !err && i < nr_functions; i++) {
 		if (lookup->functions[i]->object == object)
-			err = warn_own_copies(&survey, lookup->functions[i]);
+			err = claim_own_copies(&survey, lookup->functions[i]);
 	}
-	if (!err)
-		err = lookup->pattern.as_glob ? leave_out_other_copies(&survey) :
-						warn_other_copies(&survey);
-	free(survey.claimed);
-	return err;
+	if (err || survey.takes)
+		return err ?: visit_names(&survey, NULL);
+	return lookup->pattern.as_glob ? leave_out_other_copies(&survey) :
+					 warn_other_copies(&survey);
 }
 
-int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole)
+int fst_lookup__take_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole)
 {
-	struct survey survey = { .lookup = lookup, .object = object };
-	struct tally tally = {};
-	fst_auto_text *callers = NULL;
+	fst_auto_survey survey = { lookup, object, .least = FST_MATCH_UNQUALIFIED };
 
 	begin_survey(&survey, whole);
-	for (size_t i = 0; i < survey.nr_copies;)
-		i = count_name(&survey, i, &tally);
-	callers = finish_tally(&tally);
-	if (!tally.nr_copies)
+	visit_names(&survey, NULL);
+	if (!survey.best)
 		return 0;
-	return fst_refuse(
-		&lookup->resolver->refusal, -ENOENT,
-		"'%s' is inlined wherever %s uses it (%s%zu %s), so it has no entry to probe.\n"
-		"Measure a function that holds it: %s\n"
-		"Or rebuild with the function marked noinline.",
-		lookup->spec->name, object->name, survey.complete ? "" : "at least ",
-		tally.nr_copies, tally.nr_copies == 1 ? "copy" : "copies",
-		callers ?: "none is known");
+	if (!survey.complete) {
+		begin_survey(&survey, true);
+		visit_names(&survey, NULL);
+	}
+	survey.least = lookup->match = survey.best;
+	survey.takes = true;
+	return visit_names(&survey, NULL);
 }

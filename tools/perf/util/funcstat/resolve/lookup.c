@@ -105,7 +105,7 @@ static int search_hidden(struct fst_lookup *lookup, const struct fst_program *pr
 	if (fst_object__download_debug_file(executable))
 		err = fst_lookup__take(lookup, executable, FST_MATCH_UNQUALIFIED);
 	if (not_found_yet(lookup, err) && !lookup->pattern.as_glob)
-		err = fst_lookup__refuse_inlined(lookup, executable, false);
+		err = fst_lookup__take_inlined(lookup, executable, false);
 	return err;
 }
 
@@ -175,11 +175,11 @@ static int search_further(struct fst_lookup *lookup, const struct fst_objects *o
 			err = fst_lookup__take_source_name(lookup, objects->items[i], !i);
 	}
 	for (size_t i = 0; i < objects->nr && not_found_yet(lookup, err); i++)
-		err = fst_lookup__refuse_inlined(lookup, objects->items[i], !i);
+		err = fst_lookup__take_inlined(lookup, objects->items[i], !i);
 	return err;
 }
 
-static int warn_inlined(struct fst_lookup *lookup, const struct fst_objects *objects)
+static int finish_inlined(struct fst_lookup *lookup, const struct fst_objects *objects)
 {
 	int err = 0;
 
@@ -190,7 +190,7 @@ static int warn_inlined(struct fst_lookup *lookup, const struct fst_objects *obj
 		if (is_taken_from(lookup, object) ||
 		    (!lookup->spec->where && !lookup->pattern.as_glob &&
 		     fst_object__is_executable(object)))
-			err = fst_lookup__warn_inlined(lookup, object);
+			err = fst_lookup__finish_inlined(lookup, object);
 	}
 	return err;
 }
@@ -236,7 +236,7 @@ static int search_name(struct fst_lookup *lookup)
 		err = search_further(lookup, &lookup->places);
 	if (not_found_yet(lookup, err))
 		return fst_lookup__fail(lookup, in_kernel);
-	return err ?: warn_inlined(lookup, &lookup->places);
+	return err ?: finish_inlined(lookup, &lookup->places);
 }
 
 static int search_address(struct fst_lookup *lookup, enum fst_address_kind kind, uint64_t value)
@@ -253,7 +253,7 @@ static int search_address(struct fst_lookup *lookup, enum fst_address_kind kind,
 		return fst_refuse(&lookup->resolver->refusal, -EINVAL,
 				  "say which binary has the address: -f FILE:%s", spec->name);
 	err = fst_lookup__take_address(lookup, lookup->places.items[0], kind, value);
-	return err ?: fst_lookup__warn_inlined(lookup, lookup->places.items[0]);
+	return err ?: fst_lookup__finish_inlined(lookup, lookup->places.items[0]);
 }
 
 bool fst_lookup__is_kernel_place(struct fst_resolver *resolver, const char *where)

@@ -46,6 +46,7 @@ struct fst_resolver {
 	bool follows_files;
 	bool inspect_only;
 	bool run_nothing;
+	bool with_inlined;
 	bool user_only; /* a bare name is never the kernel's */
 };
 
@@ -116,6 +117,10 @@ int fst_lookup__add_symbols(struct fst_lookup *lookup, struct fst_object *object
 			    const struct fst_candidate *members, size_t nr);
 int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 			  const struct fst_range *range);
+/* Makes a function of one inlined copy. NULL without memory. */
+struct fst_user_function *fst_lookup__add_inlined(struct fst_lookup *lookup,
+						  struct fst_object *object, const char *name,
+						  const struct fst_inlined *copy);
 /* Gives a key to each function that its name and its object's do not identify. */
 int fst_resolver__assign_keys(struct fst_resolver *resolver);
 void fst_function__exit(struct fst_function *function);
@@ -150,10 +155,19 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 
 /* inlined.c */
 
-/* Warns of the object's inlined copies of what was found. */
-int fst_lookup__warn_inlined(struct fst_lookup *lookup, struct fst_object *object);
-/* Fails, with a message, if the name is inlined in the object. */
-int fst_lookup__refuse_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole);
+/* Warns of the object's inlined copies of what was found; or, with_inlined, adds them. */
+int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *object);
+/* Takes the functions that are only inlined. Unless `whole`, the first DWARF must have one. */
+int fst_lookup__take_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole);
+
+/* copies.c */
+
+/* A symbol for the copy's function, made up if DWARF has none. Returns a new string, or NULL. */
+char *fst_inlined__symbol(const struct fst_inlined *copy);
+/* Gives a copy to the function, or with NULL to the one of that symbol, which may be new. */
+int fst_lookup__add_copy(struct fst_lookup *lookup, struct fst_object *object,
+			 struct fst_function *function, const char *symbol,
+			 const struct fst_inlined *copy);
 
 /* not-found.c */
 

@@ -3,6 +3,7 @@
 #ifndef FST_RESOLVE_H
 #define FST_RESOLVE_H
 
+#include "funcstat/elf/dwarf-index.h"
 #include "funcstat/limits.h"
 #include "funcstat/target/target.h"
 
@@ -20,11 +21,18 @@ struct fst_function {
 	char *object_name; /* the object's name, "kernel", or a module's name */
 	struct fst_object *object; /* NULL in the kernel */
 	struct fst_body *bodies;
-	size_t nr_bodies;
+	size_t nr_bodies; /* 0 if it is only inlined */
+	struct fst_inlined *copies; /* the inlined ones that are to be measured */
+	size_t nr_copies;
 	bool from_glob; /* may be left out, with a reason, instead of failing the run */
 	struct fst_strings notes; /* facts: the clones, the IFUNC's implementation, aliases */
 	struct fst_strings warnings; /* what the numbers lack: inlined copies, a shared body */
 };
+
+static inline uint64_t fst_function__address(const struct fst_function *function)
+{
+	return function->nr_bodies ? function->bodies[0].range.start : function->copies[0].address;
+}
 
 /* What every function without an object really is. */
 struct fst_kernel_function {

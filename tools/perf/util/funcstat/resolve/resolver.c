@@ -17,6 +17,7 @@ int fst_resolver__new(const struct fst_search_scope *scope, struct fst_resolver 
 	resolver->kernel.ksyms.root = "";
 	resolver->inspect_only = scope->inspect_only;
 	resolver->run_nothing = scope->run_nothing;
+	resolver->with_inlined = scope->with_inlined;
 	resolver->follows_files = scope->follows_files;
 	resolver->user_only = scope->file && !resolver->target.programs[0]->executable;
 	*result = resolver;

@@ -21,6 +21,7 @@ struct fst_search_scope {
 	const struct fst_late_file *late_file;
 	const char *file; /* one ELF file and the libraries it needs */
 	bool inspect_only; /* nothing will be measured: take any architecture, read all DWARF */
+	bool with_inlined; /* a function's inlined copies count, even if it has another */
 	bool run_nothing; /* not even an IFUNC's resolver in its sandbox */
 	bool follows_files; /* the caller looks at each file that turns up, as *:NAME needs */
 };

@@ -214,6 +214,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		config->cgroup_ids[i] = options->cgroups[i].id;
 	for (size_t i = 0; i < plan->nr_contexts; i++) {
 		config->in_kernel |= is_in_kernel(&plan->contexts[i]);
+		config->has_steps |= !!plan->contexts[i].copies;
 		config->counts_entries |= plan->contexts[i].exit_probe == FST_EXIT_NONE;
 	}
 	fst_array__for_each(user, plan->sites, plan->nr_sites) {

@@ -166,6 +166,8 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 		for (size_t j = 0; !err && !only_counts && j < body->nr_exits; j++)
 			err = add_exit(points, body, &body->exits[j], context, refusal);
 	}
+	if (!err && plan->contexts[context].copies)
+		err = fst_refuse(refusal, "it has inlined copies");
 	if (err)
 		points->nr = before;
 	return err;

@@ -115,7 +115,9 @@ static int choose_exit_probe(struct fst_placer *placer, struct fst_context *cont
 	const struct fst_plan_options *options = placer->options;
 	int err;
 
-	if (options->exit_probe != FST_EXIT_AUTO)
+	if (context->copies)
+		choose(context, FST_EXIT_SITES, "an inlined copy has no return");
+	else if (options->exit_probe != FST_EXIT_AUTO)
 		choose(context, options->exit_probe, "--exit-probe asks for it");
 	else if (options->only_calls && !placer->plan->nr_pairs)
 		choose(context, FST_EXIT_NONE, "-n asks only for the calls");
@@ -146,6 +148,8 @@ int fst_placer__add_context(struct fst_placer *placer, const struct fst_function
 	if (!*context)
 		return -ENOMEM;
 	err = (*context)->shape ? choose_exit_probe(placer, *context) : 0;
+	if (!err && (*context)->copies)
+		err = fst_placer__check_copies(placer, *context);
 	if (err)
 		fst_plan__drop_last_context(placer->plan);
 	return err;
@@ -209,5 +213,5 @@ int fst_placer__place_function(struct fst_placer *placer, size_t index)
 		    names[context->exit_probe], context->exit_reason);
 	for (size_t i = 0; !err && i < context->shape->nr_bodies; i++)
 		err = place_body(placer, index, &context->shape->bodies[i]);
-	return err;
+	return err || !context->copies ? err : fst_placer__place_copies(placer, index);
 }

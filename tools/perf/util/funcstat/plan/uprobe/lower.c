@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Packs lists of actions and triggers into what the BPF code reads. */
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/uprobe/placer.h"
 
 #define ENTRY_ROLES (FST_ROLE_ENTER | FST_ROLE_COUNT)
@@ -80,15 +81,50 @@ static void lower_action(struct fst_site *site, const struct fst_action *action)
 		site->frame_offset = action->frame_offset;
 }
 
+static void lower_steps(struct fst_user_site *user)
+{
+	static const uint8_t conditions[] = {
+		[FST_IF_TAKEN] = FST_STEP_IF_TAKEN, [FST_IF_NOT_TAKEN] = FST_STEP_IF_NOT_TAKEN
+	};
+	struct fst_site_steps *steps = &user->site.steps;
+	uint64_t ranks[FST_MAX_STEPS];
+
+	for (size_t i = 0; i < user->nr_actions; i++) {
+		const struct fst_action *action = &user->actions[i];
+		const struct fst_crossing *crossing = action->crossing;
+		size_t at = steps->nr;
+
+		if (action->role != FST_ACTION_STEP)
+			continue;
+		for (; at && ranks[at - 1] > fst_crossing__rank(crossing); at--) {
+			ranks[at] = ranks[at - 1];
+			steps->items[at] = steps->items[at - 1];
+		}
+		ranks[at] = fst_crossing__rank(crossing);
+		steps->condition = crossing->at.insn->condition;
+		steps->items[at] = (struct fst_site_step){
+			action->context, crossing->step,
+			(steps->condition ? conditions[crossing->when] : 0) |
+				(action->flags & FST_SITE_PATCHED ? FST_STEP_PATCHED : 0)
+		};
+		steps->frame_offset = crossing->frame_offset;
+		steps->from_frame_pointer = crossing->from_frame_pointer;
+		steps->nr++;
+	}
+}
+
 void fst_user_site__lower(struct fst_user_site *user)
 {
 	for (size_t i = 0; i < user->nr_actions; i++) {
 		const struct fst_action *action = &user->actions[i];
-		bool is_for_one_function = role_bits[action->role] && action->context < 64;
+		bool is_for_one_function =
+			(role_bits[action->role] || action->crossing) && action->context < 64;
 
-		lower_action(&user->site, action);
+		if (action->role != FST_ACTION_STEP)
+			lower_action(&user->site, action);
 		user->needed_by |= is_for_one_function ? 1ULL << action->context : FST_ALL_CONTEXTS;
 	}
+	lower_steps(user);
 }
 
 void fst_context__lower(struct fst_context *context)

@@ -57,7 +57,7 @@ static int trigger_at_function(struct fst_placer *placer, const struct fst_funct
 	struct fst_context *context = fst_plan__find_context(placer->plan, function);
 	int err;
 
-	if (!context && function->object && !trigger.on_return) {
+	if (!context && function->object && !function->nr_copies && !trigger.on_return) {
 		err = trigger_at_entries(placer, function, trigger);
 		if (err <= 0)
 			return err;

@@ -22,6 +22,7 @@ struct fst_placer {
 	struct fst_plan *plan;
 	void *site_index; /* a tsearch() tree over plan->sites */
 	struct fst_tail_groups groups;
+	size_t nr_crossings; /* of inlined copies */
 	char *refusal; /* the reason for the last -ENOEXEC */
 };
 
@@ -72,6 +73,12 @@ int fst_placer__choose_entry(struct fst_placer *placer, const struct fst_entry *
 uint16_t fst_body_shape__tail_flags(const struct fst_body_shape *body);
 int fst_placer__place_exits(struct fst_placer *placer, size_t context,
 			    const struct fst_body_shape *body);
+
+/* inlined.c */
+
+/* Says what is in doubt about a context's copies, or refuses it. Adds no site. */
+int fst_placer__check_copies(struct fst_placer *placer, struct fst_context *context);
+int fst_placer__place_copies(struct fst_placer *placer, size_t context);
 
 /* function.c */
 

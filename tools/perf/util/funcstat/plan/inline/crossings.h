@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* From edges of a holder's graph to instructions at which an engine can see them taken. */
+#ifndef FST_PLAN_INLINE_CROSSINGS_H
+#define FST_PLAN_INLINE_CROSSINGS_H
+
+#include "funcstat/plan/inline/copies.h"
+#include "funcstat/plan/inline/holder.h"
+
+struct fst_node_calls {
+	struct fst_copy *open; /* a copy whose call may be open here, or NULL */
+	bool unwinds; /* that call is being unwound */
+};
+
+struct fst_edge_calls {
+	struct fst_copy *begins;
+	struct fst_copy
+		*passes; /* a call that is only counted: a nested one, or one without code */
+	uint8_t nr_passes;
+};
+
+/* All of one function's copies in one holder. An engine tells them apart by nothing. */
+struct fst_holder_calls {
+	const struct fst_graph *graph;
+	struct fst_node_calls *nodes;
+	struct fst_edge_calls *edges;
+};
+
+/* Returns -ENOEXEC, with nothing added, if there is no place for a crossing of *culprit. */
+int fst_holder_calls__place(const struct fst_holder_calls *calls, bool for_patches,
+			    struct fst_crossings *crossings, struct fst_copy **culprit);
+
+#endif
