@@ -17,19 +17,25 @@ enum fst_entry_state {
 	FST_ENTRY_REWRITTEN,
 };
 
-static inline __u32 fst_entry_code__state(struct fst_entry_code now, struct fst_entry_code file)
+struct fst_entry_plan {
+	struct fst_entry_code in_file;
+	__u32 jump; /* of the patch */
+	__u32 jump_mask; /* the bits that are the same wherever the trampolines are; 0 without a patch */
+};
+
+static inline __u32 fst_entry_code__state(struct fst_entry_code now,
+					  const struct fst_entry_plan *plan)
 {
+	struct fst_entry_code file = plan->in_file;
 #if defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
 	int has_uprobe = now.site == 0xd42000a0; /* brk #5 */
-	int has_jump = now.window >> 26 == 5;
 #else
 	/* Since Linux 6.18 a probed long nop becomes a call. */
 	int is_long_nop = (__u16)file.site == 0x1f0f || (__u8)file.site == 0x66;
 	int has_uprobe = (__u8)now.site == 0xcc || (is_long_nop && now.site != file.site);
-	int has_jump = (__u8)now.window == 0xe9 || (__u8)now.window == 0xeb;
 #endif
 
-	if (has_uprobe || (has_jump && now.window != file.window))
+	if (has_uprobe || (plan->jump_mask && !((now.window ^ plan->jump) & plan->jump_mask)))
 		return FST_ENTRY_PROBED;
 	return now.site == file.site && now.window == file.window ? FST_ENTRY_AS_IN_FILE :
 								    FST_ENTRY_REWRITTEN;
@@ -43,7 +49,7 @@ struct fst_watched_entry {
 	__u64 size; /* of the file */
 	__u32 site_offset; /* these two: from the start of its code */
 	__u32 window_offset;
-	struct fst_entry_code in_file;
+	struct fst_entry_plan plan;
 	__u32 state; /* the last that was not FST_ENTRY_PROBED */
 	__u32 reserved;
 };

@@ -105,7 +105,7 @@ VERIFIED_ONCE check_entries(void)
 		    bpf_probe_read_user(&now.site, 4, (void *)code + entry->site_offset) ||
 		    bpf_probe_read_user(&now.window, 4, (void *)code + entry->window_offset))
 			continue;
-		state = fst_entry_code__state(now, entry->in_file);
+		state = fst_entry_code__state(now, &entry->plan);
 		/* perf clears this before it takes the probes out. */
 		if (state != FST_ENTRY_PROBED && switches.active) {
 			entry->state = state;

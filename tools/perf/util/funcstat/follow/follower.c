@@ -125,7 +125,11 @@ int fst_follower__begin_run(struct fst_follower *follower)
 		err = fst_map_watch__scan(follower->watch, take_record, follower);
 	else if (follower->any_file)
 		err = fst_any_file__look_ahead(follower->any_file);
-	return explain(err ?: serve_files(follower));
+	err = err ?: serve_files(follower);
+	if (!err && !is_command(follower))
+		err = fst_presence__check(&follower->presence, tasks->pids, tasks->nr,
+					  FST_BEFORE_PROBES);
+	return explain(err);
 }
 
 /* Under a budget the probes are often out. */
@@ -134,31 +138,24 @@ static bool has_all_probes(const struct fst_follower *follower)
 	return follower->bpf->switches->active && !follower->bpf->options->has_budget;
 }
 
-static int check_all_targets(struct fst_follower *follower, bool is_first)
+static int check_all_targets(struct fst_follower *follower, enum fst_moment moment)
 {
 	struct fst_pids tids = {};
 	int err = fst_targets__list(follower->options.session, &tids);
 
-	err = err ?: fst_presence__check(&follower->presence, tids.items, tids.nr, is_first);
+	err = err ?: fst_presence__check(&follower->presence, tids.items, tids.nr, moment);
 	free(tids.items);
 	return err;
 }
 
 int fst_follower__after_start(struct fst_follower *follower)
 {
-	const struct fst_strings *warnings;
-	size_t before;
 	int err = 0;
 
 	if (!follower || !follower->watch)
 		return 0;
-	warnings = &follower->presence.warnings;
-	before = warnings->nr;
 	if (!is_command(follower))
-		err = check_all_targets(follower, true);
-	/* A run on a server may be long, and is of no use. */
-	for (size_t i = before; i < warnings->nr; i++)
-		fst_notice("Warning: %s.", warnings->items[i]);
+		err = check_all_targets(follower, FST_AFTER_START);
 	if (has_all_probes(follower)) {
 		fst_presence__watch_exits(&follower->presence);
 		follower->check_at = fst_clock__now() + CHECK_PERIOD_NS;
@@ -174,12 +171,12 @@ int fst_follower__before_stop(struct fst_follower *follower)
 		return 0;
 	err = serve_files(follower);
 	if (!err && has_all_probes(follower))
-		err = check_all_targets(follower, false);
+		err = check_all_targets(follower, FST_LATER);
 	follower->check_at = FST_NEVER;
 	return explain(fst_presence__unwatch_exits(&follower->presence) ?: err);
 }
 
-int fst_follower__end_run(struct fst_follower *follower, bool is_outlived)
+int fst_follower__end_run(struct fst_follower *follower, bool has_run_out)
 {
 	int err;
 
@@ -192,7 +189,7 @@ int fst_follower__end_run(struct fst_follower *follower, bool is_outlived)
 		err = fst_strings__add(
 			&follower->warnings,
 			"the targets mapped code faster than perf could follow, so a file that defines the functions may have gone unnoticed; name such a file with -f PATH:NAME");
-	if (!err && is_outlived)
+	if (!err && has_run_out)
 		err = fst_targets__warn_of_survivors(follower->options.session,
 						     &follower->warnings);
 	return explain(err);
@@ -220,7 +217,7 @@ int fst_follower__serve(struct fst_follower *follower)
 	if (err || fst_clock__now() < follower->check_at || !has_all_probes(follower))
 		return explain(err);
 	follower->check_at = fst_clock__now() + CHECK_PERIOD_NS;
-	return explain(fst_presence__check(&follower->presence, tasks->pids, tasks->nr, false));
+	return explain(fst_presence__check(&follower->presence, tasks->pids, tasks->nr, FST_LATER));
 }
 
 int fst_follower__has_targets(struct fst_follower *follower)

@@ -32,8 +32,8 @@ int fst_follower__begin_run(struct fst_follower *follower);
 /* Just after the probes have gone in, and just before they come out. */
 int fst_follower__after_start(struct fst_follower *follower);
 int fst_follower__before_stop(struct fst_follower *follower);
-/* `is_outlived` if the run has ended only because its command or processes have. */
-int fst_follower__end_run(struct fst_follower *follower, bool is_outlived);
+/* `has_run_out` if the run has ended only because its command or processes have. */
+int fst_follower__end_run(struct fst_follower *follower, bool has_run_out);
 
 /* Descriptors to wait on, or -1. */
 int fst_follower__records_fd(const struct fst_follower *follower);

@@ -35,11 +35,12 @@ struct entry {
 	struct fst_object *object;
 	uint64_t site; /* these two are addresses */
 	uint64_t window;
-	struct fst_entry_code in_file;
+	struct fst_entry_plan plan;
 };
 
-static uint64_t find_window(const struct fst_plan *plan, const struct fst_context *context,
-			    const struct fst_user_site *site)
+static const struct fst_window *find_window(const struct fst_plan *plan,
+					    const struct fst_context *context,
+					    const struct fst_user_site *site)
 {
 	const struct fst_function *function = context->function;
 	const struct fst_body *body = fst_array__find(it, function->bodies, function->nr_bodies,
@@ -49,12 +50,25 @@ static uint64_t find_window(const struct fst_plan *plan, const struct fst_contex
 	size_t first;
 
 	if (!body || !file)
-		return 0;
+		return NULL;
 	first = fst_array__bisect(it, file->windows, file->nr_windows,
 				  it->end <= body->range.start);
-	return first < file->nr_windows && file->windows[first].start < body->range.end ?
-		       file->windows[first].start :
-		       0;
+	if (first == file->nr_windows || file->windows[first].start >= body->range.end)
+		return NULL;
+	return &file->windows[first];
+}
+
+/* The trampolines' block begins on a page, so a jump's low bits are known. */
+static void describe_jump(const struct fst_window *window, struct fst_entry_plan *plan)
+{
+	struct fst_edit edits[2];
+	const struct fst_edit *edit = &edits[fst_window__edits(window, 0, edits) - 1];
+
+	memcpy(&plan->jump, edit->bytes, sizeof(plan->jump));
+	if (FST_ARCH_NATIVE == FST_ARCH_ARM64)
+		plan->jump_mask = 0xfc0003ff;
+	else
+		plan->jump_mask = edit->size < sizeof(plan->jump) ? 0xffff : 0xfffff;
 }
 
 /* Not through the mapped image, which faults once a writer has truncated the file. */
@@ -73,10 +87,16 @@ static bool describe(const struct fst_plan *plan, const struct fst_user_site *si
 		return false;
 	*entry = (struct entry){ &plan->contexts[site->site.context], site->object, site->address,
 				 .window = site->address };
-	if (entry->context->is_patched)
-		entry->window = find_window(plan, entry->context, site);
-	return entry->window && read_file(site->object, entry->site, &entry->in_file.site) &&
-	       read_file(site->object, entry->window, &entry->in_file.window);
+	if (entry->context->is_patched) {
+		const struct fst_window *window = find_window(plan, entry->context, site);
+
+		if (!window)
+			return false;
+		entry->window = window->start;
+		describe_jump(window, &entry->plan);
+	}
+	return read_file(site->object, entry->site, &entry->plan.in_file.site) &&
+	       read_file(site->object, entry->window, &entry->plan.in_file.window);
 }
 
 struct process {
@@ -84,7 +104,7 @@ struct process {
 	int memory_fd;
 	struct fst_mapping *mappings; /* without their paths */
 	size_t nr_mappings;
-	bool is_first;
+	enum fst_moment moment;
 };
 
 static int add_mapping(const struct fst_mapping *mapping, void *data)
@@ -146,6 +166,12 @@ static bool read_memory(const struct process *process, uint64_t address, __u32 *
 	return pread(process->memory_fd, word, sizeof(*word), (off_t)address) == sizeof(*word);
 }
 
+/* Only the first byte on x86-64, since another tool's breakpoint may be on the next instruction. */
+static bool is_other_instruction(__u32 now, __u32 in_file)
+{
+	return FST_ARCH_NATIVE == FST_ARCH_X86_64 ? (__u8)now != (__u8)in_file : now != in_file;
+}
+
 /* Why the probe is not there, or NULL. */
 static const char *examine(const struct process *process, const struct entry *entry, uint64_t bias)
 {
@@ -157,13 +183,21 @@ static const char *examine(const struct process *process, const struct entry *en
 	    !read_memory(process, bias + entry->site, &now.site) ||
 	    !read_memory(process, bias + entry->window, &now.window))
 		return NULL;
-	state = fst_entry_code__state(now, entry->in_file);
+	state = fst_entry_code__state(now, &entry->plan);
 	if (state == FST_ENTRY_PROBED)
 		return NULL;
 	if (mapping->inode != entry->object->index->inode)
-		return moved;
+		return process->moment == FST_BEFORE_PROBES ? NULL : moved;
 	if (!is_very_file(process, mapping, entry->object))
 		return NULL;
+	if (process->moment == FST_BEFORE_PROBES)
+		return !mapping->is_writable &&
+				       is_other_instruction(now.site, entry->plan.in_file.site) ?
+			       rewritten :
+			       NULL;
+	/* Another perf's patches; the lookup has said so at once. */
+	if (process->moment == FST_AFTER_START && mapping->is_writable)
+		return writable;
 	if (state == FST_ENTRY_REWRITTEN)
 		return rewritten;
 	/* Patches leave the page writable. Without that, the process has yet to reach its gate. */
@@ -171,7 +205,7 @@ static const char *examine(const struct process *process, const struct entry *en
 		return mapping->is_writable ? dropped : NULL;
 	if (mapping->is_writable)
 		return writable;
-	if (!process->is_first)
+	if (process->moment == FST_LATER)
 		return dropped;
 	return fst_file__is_on_overlay(entry->object->fd) ? copied_up : unplaced;
 }
@@ -229,9 +263,12 @@ static int check_process(struct fst_presence *presence, struct process process,
 			 const struct entry *entries, size_t nr)
 {
 	struct fst_guard *guard = fst_session__guard(presence->session);
+	size_t nr_before = presence->warnings.nr;
+	const struct fst_function *function;
 	const struct entry *missing;
 	const char *cause;
 	char name[80];
+	int err;
 
 	/* No probe is half in under the lock. A second look rules out an exec or a dlclose. */
 	fst_guard__lock(guard);
@@ -242,10 +279,23 @@ static int check_process(struct fst_presence *presence, struct process process,
 	if (!missing)
 		return 0;
 	snprintf(name, sizeof(name), "process %s", fst_process__title(process.tid).text);
-	return warn(presence, missing->context->function, name, cause);
+	function = missing->context->function;
+	if (process.moment == FST_BEFORE_PROBES)
+		return fst_error(
+			-ENOEXEC,
+			"cannot measure %s (%s) safely: %s has rewritten its code, as XRay and hooking libraries do,\n"
+			"and a probe would run the file's instruction there. Turn that off, or measure a caller.",
+			function->name, function->object_name, name);
+	err = warn(presence, function, name, cause);
+	/* A run on a server may be long, and is of no use. */
+	if (process.moment == FST_AFTER_START && cause != writable &&
+	    presence->warnings.nr > nr_before)
+		fst_notice("Warning: %s.", presence->warnings.items[nr_before]);
+	return err;
 }
 
-int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t nr, bool is_first)
+int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t nr,
+			enum fst_moment moment)
 {
 	const struct fst_plan *plan = fst_session__bpf(presence->session)->options->plan;
 	struct entry entry, *entries = NULL;
@@ -259,7 +309,7 @@ int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t
 	}
 	for (size_t i = 0;
 	     !err && nr_entries && i < nr && i < MOST_PROCESSES && i * nr_entries < MOST_READS; i++)
-		err = check_process(presence, (struct process){ tids[i], .is_first = is_first },
+		err = check_process(presence, (struct process){ tids[i], .moment = moment },
 				    entries, nr_entries);
 	free(entries);
 	return err;
@@ -286,7 +336,7 @@ void fst_presence__watch_exits(struct fst_presence *presence)
 			.size = index->size,
 			.site_offset = entry.site - code->address,
 			.window_offset = entry.window - code->address,
-			.in_file = entry.in_file,
+			.plan = entry.plan,
 		};
 	}
 	__atomic_store_n(&bpf->guard->nr_watched, nr, __ATOMIC_SEQ_CST);

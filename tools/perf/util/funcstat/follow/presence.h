@@ -13,8 +13,14 @@ struct fst_presence {
 	struct fst_strings warnings;
 };
 
-/* Only while all probes are in. `is_first` if they have only just gone in. */
-int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t nr, bool is_first);
+enum fst_moment {
+	FST_BEFORE_PROBES, /* refuses code that differs from the file's, which a uprobe would corrupt */
+	FST_AFTER_START,
+	FST_LATER, /* only while all probes are in */
+};
+
+int fst_presence__check(struct fst_presence *presence, const pid_t *tids, size_t nr,
+			enum fst_moment moment);
 /* Between these two, BPF checks each process's executable as it exits, where the kernel allows. */
 void fst_presence__watch_exits(struct fst_presence *presence);
 int fst_presence__unwatch_exits(struct fst_presence *presence);
