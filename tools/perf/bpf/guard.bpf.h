@@ -17,6 +17,8 @@
 #define YIELD_PERIOD_NS 100000
 #define MOST_LOOPS (1 << 23)
 #define MAX_RT_PRIO 100
+/* Awaited at a gate of *:NAME, so that the wait is taken out of the open calls too. */
+#define NO_GROUP FST_MAX_TAIL_GROUPS
 #define PROT_EXEC 0x4
 #define MAP_ANONYMOUS 0x20
 #define WORD(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
@@ -196,9 +198,8 @@ VERIFIED_ONCE site_gate(struct thread *thread, __u32 flags, __u64 argument)
 		thread->ticket = alert.ticket;
 	else if (!config.follows_files)
 		miss(FST_MISS_GATE);
-	/* A group that does not exist, so that the wait is taken out of the open calls. */
 	if (config.follows_files && thread->ticket)
-		thread->awaited_group = FST_MAX_TAIL_GROUPS;
+		thread->awaited_group = NO_GROUP;
 	return 0;
 }
 
@@ -352,7 +353,10 @@ VERIFIED_ONCE end_hold(struct thread *thread)
 	thread->hold.cpu_time_shift -= cpu_time_shift(thread);
 	if (thread->hold.cpu_time_shift && thread->hold.cpu_time_shift < held_ns)
 		held_ns = thread->hold.cpu_time_shift;
-	atomic_add(cpu->held_ns, held_ns);
+	if (thread->awaited_group == NO_GROUP)
+		atomic_add(cpu->gate_ns, held_ns);
+	else
+		atomic_add(cpu->held_ns, held_ns);
 	atomic_add(guard.nr_held, -1);
 	return 0;
 }

@@ -48,6 +48,28 @@ struct fst_guard {
 	bool has_left_all;
 };
 
+/* Keeps threads at their gates while perf lives, and works on a file. */
+static void beat(struct fst_guard *guard)
+{
+	uint64_t since = __atomic_load_n(&guard->gates.busy_since, __ATOMIC_SEQ_CST);
+
+	if (since && fst_clock__now() - since < LONGEST_BUSY_NS)
+		__atomic_add_fetch(&guard->bpf->guard->heartbeat, 1, __ATOMIC_SEQ_CST);
+}
+
+/* The main thread has the lock while it places a file's probes, which other tools can delay. */
+static void lock_and_beat(struct fst_guard *guard)
+{
+	struct timespec until;
+
+	do {
+		uint64_t ns = fst_clock__now() + HEARTBEAT_MS * FST_NS_PER_MS;
+
+		until = (struct timespec){ ns / FST_NS_PER_S, ns % FST_NS_PER_S };
+		beat(guard);
+	} while (pthread_mutex_clocklock(&guard->lock, CLOCK_MONOTONIC, &until));
+}
+
 static void note_failure(struct fst_guard *guard, int err)
 {
 	if (!err)
@@ -101,7 +123,7 @@ static int take_alert(void *data, void *record, size_t size __attribute__((unuse
 	const struct fst_alert *alert = record;
 	struct fst_guard *guard = data;
 
-	fst_guard__lock(guard);
+	lock_and_beat(guard);
 	switch (alert->kind) {
 	case FST_ALERT_ARM:
 		note_failure(guard, fst_user_probes__arm_group(guard->probes, alert->number));
@@ -159,18 +181,6 @@ static int serve_timer(struct fst_guard *guard)
 	return (int)((guard->tick_at - now) / FST_NS_PER_MS) + 1;
 }
 
-/* Keeps threads at their gates while perf lives, and works on a file. Shortens the timeout. */
-static int beat(struct fst_guard *guard, int timeout_ms)
-{
-	uint64_t since = __atomic_load_n(&guard->gates.busy_since, __ATOMIC_SEQ_CST);
-
-	if (!guard->bpf->config.follows_files)
-		return timeout_ms;
-	if (since && fst_clock__now() - since < LONGEST_BUSY_NS)
-		__atomic_add_fetch(&guard->bpf->guard->heartbeat, 1, __ATOMIC_SEQ_CST);
-	return timeout_ms < 0 || timeout_ms > HEARTBEAT_MS ? HEARTBEAT_MS : timeout_ms;
-}
-
 static void serve(struct fst_guard *guard)
 {
 	for (;;) {
@@ -189,14 +199,17 @@ static void serve(struct fst_guard *guard)
 		/* A main thread that is stuck, as on a full pipe, must not cost each gate a second. */
 		if (!__atomic_load_n(&guard->gates.nr_waiting, __ATOMIC_SEQ_CST))
 			__atomic_store_n(&guard->bpf->guard->unanswered, false, __ATOMIC_SEQ_CST);
-		fst_guard__lock(guard);
+		lock_and_beat(guard);
 		serve_writers(guard);
 		timeout_ms = serve_timer(guard);
 		is_ending = guard->is_ending;
 		fst_guard__unlock(guard);
 		if (is_ending)
 			return;
-		poll(fds, FST_ARRAY_SIZE(fds), beat(guard, timeout_ms));
+		if (guard->bpf->config.follows_files &&
+		    (timeout_ms < 0 || timeout_ms > HEARTBEAT_MS))
+			timeout_ms = HEARTBEAT_MS;
+		poll(fds, FST_ARRAY_SIZE(fds), timeout_ms);
 	}
 }
 
