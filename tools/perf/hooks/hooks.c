@@ -12,6 +12,7 @@
 
 #define MAX_REPEATS 0xffff
 #define MAX_TAIL_CYCLE 8
+#define MAX_INLINED_DEPTH 16
 
 /* The first frame of the next chunk, or 0 without memory. */
 cold __u32 next_chunk(__u32 frame)
@@ -120,6 +121,74 @@ cold void leave_frames(struct fst_hook_state *state, __u64 address, __u32 end_at
 		top_frame(state)->address = FST_BASE_FRAME;
 }
 
+/* The frame of the record's inlined call at this address, or 0. */
+cold __u32 find_inlined_frame(const struct fst_hook_state *state, __u32 record, __u64 address)
+{
+	__u32 frame = state->top;
+
+	for (int i = 0; i < MAX_INLINED_DEPTH; i++, frame = frame_below(frame)) {
+		const struct fst_hook_frame *open = at(frame);
+
+		if (open->address != address)
+			break;
+		if (is_inlined_call(open, record))
+			return frame;
+	}
+	return 0;
+}
+
+/* Copies are interleaved, so the frame need not be the innermost. The clocks must have been read. */
+cold void end_inlined_call(struct fst_hook_state *state, __u32 frame, __u32 end)
+{
+	struct fst_hook_frame *top = top_frame(state), carried = *top;
+	__u32 charged = top->record, below = state->top;
+
+	for (int i = 0; i < MAX_INLINED_DEPTH && below != frame; i++) {
+		struct fst_hook_frame *next = at(below = frame_below(below)), lifted = *next;
+
+		*next = carried;
+		carried = lifted;
+	}
+	*top = carried;
+	if (unlikely(config.self) && charged != top->record) {
+		switch_charge(state, charged);
+		move_counts(state, charged, top->record);
+	}
+	pop_frame(state, end, false);
+}
+
+/* Returns true if the entry begins no call. */
+cold bool enter_inlined(struct fst_hook_state *state, __u64 address, __u32 record, __u32 flags)
+{
+	__u32 frame = flags & FST_HOOK_NESTS ? 0 : find_inlined_frame(state, record, address);
+
+	if (!frame || (flags & FST_HOOK_LOOPS))
+		return frame;
+	if (config.reads_clock)
+		read_clocks_again(state);
+	end_inlined_call(state, frame, FST_LOST_NO_EXIT);
+	return false;
+}
+
+cold void leave_inlined(struct hit *hit, const struct fst_hook_site *site)
+{
+	struct fst_hook_state *state = hit->state;
+	__u32 offset = state->records[site->context], frame;
+	const struct fst_record *record = at(offset);
+
+	if (top_frame(state)->address < hit->address)
+		leave_frames(state, hit->address - 1, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
+	frame = find_inlined_frame(state, offset, hit->address);
+	if (!frame) {
+		charge(state, FST_HOOK_COST_IDLE);
+		return;
+	}
+	if ((record->weight && record->depth == 1) || unlikely(config.self))
+		read_clocks(state, hit->place);
+	end_inlined_call(state, frame,
+			 site->flags & FST_HOOK_UNWINDS ? FST_CALLS_UNWOUND : FST_CALLS_RETURNED);
+}
+
 /* Deals with an entry at or above the innermost frame. Returns true if it needs no new frame. */
 cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 record, __u32 flags)
 {
@@ -128,6 +197,8 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 
 	if (top_frame(state)->address < address)
 		leave_frames(state, address - 1, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
+	if (flags & FST_HOOK_INLINED)
+		return enter_inlined(state, address, record, flags);
 	top = top_frame(state);
 	if (top->record == record && (flags & ~top->flags & FST_HOOK_PART)) {
 		top->flags |= FST_HOOK_PART;
@@ -135,7 +206,7 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 	}
 	if (top->address != address)
 		return false;
-	if (top->record == record && (flags & FST_HOOK_LOOPS))
+	if (top->record == record && !(top->flags & FST_HOOK_INLINED) && (flags & FST_HOOK_LOOPS))
 		return true;
 
 	frame = state->top;
@@ -144,8 +215,11 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 
 		if (in_chain->address != address)
 			break;
-		earlier = in_chain->record == record ? in_chain : NULL;
+		if (in_chain->record == record && !(in_chain->flags & FST_HOOK_INLINED))
+			earlier = in_chain;
 	}
+	if (earlier && (top->flags & FST_HOOK_INLINED) && (flags & FST_HOOK_LOOPS))
+		return true;
 	if (!(top->flags & FST_HOOK_TAIL_CALLS) || (earlier && !(flags & FST_HOOK_TAIL_CYCLE))) {
 		leave_frames(state, address, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
 		return false;
@@ -268,6 +342,11 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 	fence_before_exit(site);
 	if (unlikely(!hit_begin(&hit, sp + site->frame_offset)))
 		return;
+	if (unlikely(site->flags & FST_HOOK_INLINED)) {
+		leave_inlined(&hit, site);
+		hit_end(&hit);
+		return;
+	}
 	state = hit.state;
 	if (likely(top_frame(state)->address == hit.address)) {
 		record = at(top_frame(state)->record);

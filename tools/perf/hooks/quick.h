@@ -117,6 +117,10 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 	if (unlikely(frame->address != address || frame->repeats || !record->depth ||
 		     ((struct fst_hook_frame *)at(below))->address <= address))
 		return false;
+	if (unlikely(site->flags & FST_HOOK_INLINED) &&
+	    ((site->flags & FST_HOOK_UNWINDS) ||
+	     !is_inlined_call(frame, state->records[site->context])))
+		return false;
 	if (record->weight && record->depth == 1) {
 		__u64 ticks;
 

@@ -32,7 +32,7 @@ __attribute__((used, section(".discard"))) static void define_offsets(void)
 	DEFINE(STATES, offsetof(struct fst_arena, states));
 	DEFINE(ONLY_COUNTS, FST_HOOK_COUNTS);
 	DEFINE(UNUSUAL_ENTRY, FST_HOOK_COUNTS | FST_HOOK_PART | FST_HOOK_TAIL_CYCLE);
-	DEFINE(UNUSUAL_EXIT, FST_HOOK_CUTS_TAIL << 16);
+	DEFINE(UNUSUAL_EXIT, (FST_HOOK_CUTS_TAIL | FST_HOOK_INLINED) << 16);
 	IN_RUNTIME(ACTIVE, control.active);
 	IN_RUNTIME(ADMITTING, control.admitting);
 	IN_RUNTIME(PERIOD, control.period);

@@ -74,8 +74,8 @@ static void mark_sites(struct fst_plan *plan)
 		for (size_t i = 0; i < site->nr_actions; i++) {
 			struct fst_action *action = &site->actions[i];
 
-			if ((action->role == FST_ACTION_ENTER ||
-			     action->role == FST_ACTION_COUNT) &&
+			if ((action->role == FST_ACTION_ENTER || action->role == FST_ACTION_COUNT ||
+			     action->role == FST_ACTION_STEP) &&
 			    plan->contexts[action->context].is_patched)
 				action->flags |= FST_SITE_PATCHED;
 		}

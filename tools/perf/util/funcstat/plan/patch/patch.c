@@ -71,6 +71,7 @@ static int refuse_point(struct patcher *patcher, const struct fst_patch_point *p
 		fst_refuse(&patches->refusals[context],
 			   "there is no room for a jump at %s, 0x%" PRIx64 " in %s",
 			   point->role == FST_PATCH_ENTER ? "its entry" :
+			   point->crossing		  ? "an inlined copy's edge" :
 			   point->role == FST_PATCH_LAND  ? "a way to unwind it" :
 							    "an exit",
 			   point->at.insn->address, object->name);
@@ -154,7 +155,7 @@ static int place_file(struct patcher *patcher, struct fst_patch_point *points, s
 		return -errno;
 	reserve_uprobes(patcher, image, targets);
 	for (size_t i = 0; i < nr; i++)
-		file->has_entries |= points[i].role == FST_PATCH_ENTER;
+		file->has_entries |= points[i].role == FST_PATCH_ENTER || points[i].crossing;
 	if (!has_restartable_sequences(image->object))
 		err = fst_patched_file__find_windows(file, targets, points, nr,
 						     patcher->options->may_move_faults,

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/nonlocal-exits.h"
 #include "funcstat/plan/refusal.h"
 #include "funcstat/plan/shape.h"
@@ -146,6 +147,58 @@ static bool is_cancellable(const struct fst_code *code)
 				strstr(code->symbol, "syscall_cp_asm"));
 }
 
+static int add_step(struct fst_patch_points *points, const struct fst_crossing *crossing,
+		    uint32_t context, char **refusal)
+{
+	static const uint16_t flags[] = {
+		[FST_STEP_UNWIND] = FST_HOOK_UNWINDS,
+		[FST_STEP_BEGIN] = FST_HOOK_TAIL_CALLS,
+		[FST_STEP_BEGIN_UNLESS_OPEN] = FST_HOOK_TAIL_CALLS | FST_HOOK_LOOPS,
+		[FST_STEP_PASS] = FST_HOOK_NESTS,
+	};
+	struct fst_patch_point point = {
+		crossing->at,
+		crossing->routine,
+		FST_PATCH_STEP,
+		context,
+		.site = { context, FST_HOOK_INLINED | flags[crossing->step],
+			  crossing->frame_offset },
+		.crossing = crossing,
+		.is_after = crossing->when == FST_IF_NOT_TAKEN,
+	};
+
+	if (is_cancellable(point.at.code))
+		return fst_refuse(refusal, "a thread can be cancelled anywhere in its holder");
+	while (fst_cursor__is_landing_pad(point.at)) {
+		point.at.insn = fst_code__next(point.at.code, point.at.insn);
+		if (!point.at.insn || fst_routine__is_jumped_to(point.routine, point.at))
+			return fst_refuse(refusal,
+					  "a jump cannot replace the instruction at 0x%" PRIx64,
+					  crossing->at.insn->address);
+		point.is_after = false;
+	}
+	if (crossing->when == FST_IF_TAKEN && point.at.insn->flow == FST_FLOW_BRANCH)
+		point.role = FST_PATCH_STEP_IF_TAKEN;
+	return fst_array__add(points->items, points->nr, point);
+}
+
+static int add_copies(struct fst_patch_points *points, const struct fst_copies *copies,
+		      uint32_t context, char **refusal)
+{
+	int err = 0;
+
+	if (copies->unpatchable)
+		return fst_refuse(refusal, "no jump can go where its copy in %s begins or ends",
+				  copies->unpatchable->place);
+	fst_array__for_each(crossing, copies->for_patches.items, copies->for_patches.nr)
+		err = err ?: add_step(points, crossing, context, refusal);
+	fst_array__for_each(body, copies->tails, copies->nr_tails) {
+		for (size_t i = 0; !err && i < body->nr_exits; i++)
+			err = add_exit(points, body, &body->exits[i], context, refusal);
+	}
+	return err;
+}
+
 int fst_patch_points__add_function(struct fst_patch_points *points, const struct fst_plan *plan,
 				   size_t context, char **refusal)
 {
@@ -167,7 +220,7 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 			err = add_exit(points, body, &body->exits[j], context, refusal);
 	}
 	if (!err && plan->contexts[context].copies)
-		err = fst_refuse(refusal, "it has inlined copies");
+		err = add_copies(points, plan->contexts[context].copies, context, refusal);
 	if (err)
 		points->nr = before;
 	return err;
@@ -200,6 +253,7 @@ static int compare_points(const void *left, const void *right)
 		       fst_compare(a->at.insn->address, b->at.insn->address) ?:
 		       fst_compare(a->is_after, b->is_after)		     ?:
 		       fst_compare(a->role, b->role)			     ?:
+		       fst_compare(fst_crossing__rank(a->crossing), fst_crossing__rank(b->crossing)) ?:
 		       fst_compare(a->context, b->context);
 }
 

@@ -10,7 +10,9 @@
 enum fst_patch_role {
 	FST_PATCH_LAND,
 	FST_PATCH_ENTER,
+	FST_PATCH_STEP, /* into or out of an inlined copy */
 	FST_PATCH_EXIT,
+	FST_PATCH_STEP_IF_TAKEN,
 	FST_PATCH_EXIT_IF_TAKEN,
 	FST_PATCH_EXIT_IF_FAR,
 	/* No hook: a jump back to the entry, which skips the entry's hook if it can be moved. */
@@ -25,6 +27,7 @@ struct fst_patch_point {
 	uint32_t context; /* that needs it, or FST_ANY_CONTEXT */
 	struct fst_hook_site site;
 	uint64_t loop_entry; /* FST_PATCH_LOOP: where the entry's hook is */
+	const struct fst_crossing *crossing; /* of a step */
 	bool is_after; /* the hook is for the next instruction, which cannot have one */
 	bool is_placed;
 };

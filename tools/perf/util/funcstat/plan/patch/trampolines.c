@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Lays out the trampolines. Each architecture's emit.c writes their instructions. */
 #include "funcstat/base/array.h"
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/patch/emit.h"
 
 static const enum fst_hook block_hooks[FST_NR_BLOCK_HOOKS] = FST_BLOCK_HOOKS;
@@ -48,7 +49,7 @@ static const struct fst_patch_point *take_point(struct assembler *as, uint64_t a
 	*site = point->site;
 	for (; as->next < as->end && as->next->at.insn->address == address &&
 	       as->next->role == point->role && as->next->is_after == point->is_after &&
-	       point->role != FST_PATCH_ENTER;
+	       point->role != FST_PATCH_ENTER && !point->crossing;
 	     as->next++) {
 		if (site->flags & FST_HOOK_SHARED_EXIT)
 			site->context = as->next->site.context;
@@ -58,12 +59,38 @@ static const struct fst_patch_point *take_point(struct assembler *as, uint64_t a
 	return point;
 }
 
-static void emit_exit_if_taken(struct assembler *as, const struct fst_insn_copy *branch,
-			       struct fst_hook_site site)
+/* A call that only passes begins and ends here. */
+static void emit_step(struct assembler *as, const struct fst_patch_point *point)
+{
+	enum fst_step_kind step = point->crossing->step;
+
+	if (step >= FST_STEP_BEGIN)
+		emit_hook(as, FST_HOOK_ENTER, point->site, NULL);
+	if (step < FST_STEP_BEGIN || step == FST_STEP_PASS)
+		emit_hook(as, FST_HOOK_EXIT, point->site, NULL);
+}
+
+static bool is_if_taken(const struct fst_patch_point *point)
+{
+	return point->role == FST_PATCH_STEP_IF_TAKEN || point->role == FST_PATCH_EXIT_IF_TAKEN;
+}
+
+/* Emits the branch, with the hooks of the point and of those like it that follow. */
+static void emit_if_taken(struct assembler *as, const struct fst_insn_copy *branch,
+			  const struct fst_patch_point *point, struct fst_hook_site site)
 {
 	size_t skip = fst_emit__skip_unless_taken(&as->out, branch);
+	uint64_t address = point->at.insn->address;
 
-	emit_hook(as, FST_HOOK_EXIT, site, NULL);
+	while (point) {
+		if (point->crossing)
+			emit_step(as, point);
+		else
+			emit_hook(as, FST_HOOK_EXIT, site, NULL);
+		point = as->next < as->end && is_if_taken(as->next) ?
+				take_point(as, address, &site) :
+				NULL;
+	}
 	fst_emit__jump(&as->out, branch->target);
 	fst_emit__end_skip(&as->out, skip);
 }
@@ -97,8 +124,12 @@ static void emit_insn(struct assembler *as, uint64_t address, const struct fst_i
 		case FST_PATCH_EXIT_IF_FAR:
 			emit_hook(as, FST_HOOK_JUMP, site, point->at.insn);
 			break;
+		case FST_PATCH_STEP:
+			emit_step(as, point);
+			break;
+		case FST_PATCH_STEP_IF_TAKEN:
 		case FST_PATCH_EXIT_IF_TAKEN:
-			emit_exit_if_taken(as, copy, site);
+			emit_if_taken(as, copy, point, site);
 			is_emitted = true;
 			break;
 		case FST_PATCH_LOOP:

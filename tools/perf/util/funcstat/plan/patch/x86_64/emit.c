@@ -87,15 +87,17 @@ void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
 
 size_t fst_emit__skip_unless_taken(struct fst_emitter *out, const struct fst_insn_copy *branch)
 {
-	emit_byte(out, 0x70 | ((branch->bytes[1] & 0xf) ^ 1));
-	emit_byte(out, 0);
+	/* Any number of hooks may follow, so the distance has 32 bits. */
+	emit_byte(out, 0x0f);
+	emit_byte(out, branch->bytes[1] ^ 1);
+	emit_32(out, 0);
 	return out->file->block_size;
 }
 
 void fst_emit__end_skip(struct fst_emitter *out, size_t skip)
 {
 	if (!out->err)
-		out->file->block[skip - 1] = out->file->block_size - skip;
+		fst_emit__aim(out, skip, out->file->block_size);
 }
 
 void fst_emit__aim(struct fst_emitter *out, size_t end, size_t target)
