@@ -80,7 +80,7 @@ _perf_funcstat_subcommand() {
 	local subcommand=stat
 
 	case ${words[first]} in
-	stat | record | drill | diff | list | check)
+	stat | record | drill | compare | diff | list | check)
 		((cword > first)) && subcommand=${words[first++]}
 		;;
 	esac
@@ -91,7 +91,7 @@ _perf_funcstat_subcommand() {
 	elif [[ $subcommand == list ]] && ((cword == first)); then
 		_perf_funcstat_functions
 	elif [[ $subcommand == stat && ${words[cword - 1]} != stat ]] && ((cword == first)); then
-		_perf_funcstat_offer "stat record drill diff list check"
+		_perf_funcstat_offer "stat record drill compare diff list check"
 	fi
 }
 

@@ -47,7 +47,7 @@ _perf_funcstat_argument() {
 	return 0
 }
 
-local -a subcommands=(stat record drill diff list check)
+local -a subcommands=(stat record drill compare diff list check)
 local subcommand=stat
 local -i first=2 start
 

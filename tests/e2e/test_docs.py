@@ -89,7 +89,7 @@ def test_cited_make_targets_exist(page):
 
 
 def test_cited_options_exist(machine):
-    subcommands = "stat record drill diff list check".split()
+    subcommands = "stat record drill compare diff list check".split()
     usage = machine.run("; ".join(f"perf funcstat {s} -h 2>&1" for s in subcommands), check=False)
     known = set(re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", usage.stdout))
     for page in PAGES:

@@ -62,7 +62,9 @@ def test_every_option_is_refused_or_tested_and_documented(machine):
     manual = (ROOT / "Documentation/perf-funcstat.txt").read_text()
     source = (ROOT / "tools/perf/util/funcstat/glue/stat/hook.c").read_text()
     ours = (ROOT / "tools/perf/builtin-funcstat.c").read_text()
-    options = {*listed_options(machine), *listed_options(machine, "funcstat drill")}
+    ours += (ROOT / "tools/perf/util/funcstat/glue/diff.h").read_text()
+    commands = "stat", "funcstat drill", "funcstat compare"
+    options = {option for command in commands for option in listed_options(machine, command)}
     assert len(options) > 60 and ("", "top") in options
     for short, long in options:
         assert f'"{long}"' in source + ours or f"({long}," in ours, f"--{long} is in no list"

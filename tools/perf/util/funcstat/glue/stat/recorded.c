@@ -11,6 +11,7 @@ static const char *const names[] = {
 	"by",
 	"delay",
 	"filter",
+	"inline",
 	"max-calls",
 	"no-inherit",
 	"tree",
