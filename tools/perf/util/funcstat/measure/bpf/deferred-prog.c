@@ -9,7 +9,9 @@
 #include "funcstat/measure/bpf/deferred-prog.h"
 
 #define MOVE_NUMBER (BPF_ALU64 | BPF_MOV | BPF_K)
-#define VERIFIER_LOG_SIZE (1 << 16)
+/* Before Linux 6.4 a full log loses its end, which is what says why. */
+#define VERIFIER_LOG_SIZE (8 << 20)
+#define SHOWN_LOG_SIZE (64 << 10)
 
 /* libbpf's callback belongs to a section's name, not to an object, so it has to search. */
 static struct fst_deferred_prog *waiting;
@@ -81,6 +83,13 @@ void fst_deferred_prog__request(struct fst_deferred_prog *deferred, struct bpf_p
 	bpf_program__set_autoload(program, true);
 }
 
+static const char *end_of_log(const char *log)
+{
+	size_t length = strlen(log);
+
+	return length > SHOWN_LOG_SIZE ? log + length - SHOWN_LOG_SIZE : log;
+}
+
 static int load(const char *name, const struct fst_deferred_prog_copy *copy,
 		const struct bpf_insn *insns, size_t nr, struct bpf_prog_load_opts *options)
 {
@@ -96,7 +105,7 @@ static int load(const char *name, const struct fst_deferred_prog_copy *copy,
 	options->log_level = 1;
 	again = bpf_prog_load(copy->type, name, "GPL", insns, nr, options);
 	fst_log(copy->is_needed ? FST_LOG_VERBOSE : FST_LOG_DEBUG, "the kernel refused %s: %s\n%s",
-		name, strerror(-fd), options->log_buf);
+		name, strerror(-fd), end_of_log(options->log_buf));
 	free(options->log_buf);
 	return again >= 0 ? again : fd;
 }
