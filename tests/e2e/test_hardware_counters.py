@@ -87,6 +87,28 @@ def test_more_events_than_counters(machine):
     assert coverage[0] == pytest.approx(coverage[1], abs=0.05), "a ratio's events run together"
 
 
+@pytest.mark.on("arm64-newest")
+@with_uprobes
+def test_short_calls_whose_probes_take_turns_with_them(machine):
+    program = machine.build("instructions.c", static=True)
+    # With the kernel's instructions, the probes cost more than the function.
+    events = copies_of_instructions("i", 10, "uk")
+    block = machine.stat(f"-f leaf_1000 -e {events} {program} 4000 leaf_1000")["leaf_1000"]
+    for row in (block[f"i{i}"] for i in range(10)):
+        assert row["estimated"] is True
+        assert row.value == pytest.approx(4000 * 1000, abs=row["error"])
+        assert row["error"] >= 4000 * row["probe-cost-error"] > 0
+
+
+@pytest.mark.on("host", "x86-6.1")
+@with_uprobes
+def test_the_most_events_pass_the_verifier(machine):
+    program = machine.build("faults.c", static=True)
+    events = ",".join(f"faults/name=f{i}/" for i in range(127))
+    report = machine.stat(f"-f hot,main --slowest 1 -e duration_time,{events} {program} 5 3")
+    assert {report["hot"].value(f"f{i}") for i in range(127)} == {15}
+
+
 def assert_pinned(block, rows, calls):
     """Six fit, beside the cycle counter. Which six is for the kernel to say."""
     values = sorted(row["counter-value"] for row in rows if "cycles" not in row["event"])
