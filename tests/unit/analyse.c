@@ -242,19 +242,6 @@ TEST(says_why_nothing_was_called)
 	assert_int_equal(analyse()->warnings.nr, 0);
 }
 
-TEST(warns_of_a_slowdown_over_a_tenth)
-{
-	call(add_block(0), 100, 200000, 0);
-	scene.run.times.elapsed_ns = scene.run.times.task_clock_ns = 1200;
-	scene.now.totals.probe_time_ns = 100;
-	analyse();
-	assert_int_equal(scene.results->warnings.nr, 0);
-	scene.now.totals.probe_time_ns = 200;
-	analyse();
-	assert_has(joined(&scene.results->warnings), "slowed the command by about 20%");
-	assert_has(scene.text, "--max-overhead");
-}
-
 static const struct fst_block *analyse_patched(uint64_t ns)
 {
 	struct fst_block_totals *totals;
@@ -366,7 +353,7 @@ TEST(estimates_replace_totals_but_not_single_calls)
 	struct fst_estimate events[NR_EVENTS] = {
 		[DURATION] = { 2e8, 1e7 }, [FAULTS] = { 3000, 90 }
 	};
-	struct fst_block_estimate estimate = { { 1000, 30 }, { 1000, 30 }, events, false };
+	struct fst_block_estimate estimate = { { 1000, 30 }, { 1000, 30 }, .events = events };
 	struct fst_estimates estimates = { .coverage = 0.1, .blocks = &estimate };
 	const struct fst_block *block;
 
@@ -492,7 +479,6 @@ int main(void)
 		SCENE_TEST(names_each_loss),
 		SCENE_TEST(calls_that_were_all_lost_have_no_cost),
 		SCENE_TEST(says_why_nothing_was_called),
-		SCENE_TEST(warns_of_a_slowdown_over_a_tenth),
 		SCENE_TEST(a_short_patched_call_is_a_latency_until_it_is_noise),
 		SCENE_TEST(a_kernel_function_has_the_probes_of_all_its_clones),
 		SCENE_TEST(a_glob_shares_one_note),

@@ -13,6 +13,12 @@ static double only_at_last(double done_ns)
 	return done_ns > 20 * SECOND ? million_a_second(done_ns) : 0;
 }
 
+static double as_dear_as_their_probes(double done_ns)
+{
+	(void)done_ns;
+	return 1 / PROBE_NS;
+}
+
 /* Phases of 0.7 s, and a ripple that is much faster than the bursts. */
 static double in_phases(double done_ns)
 {
@@ -66,6 +72,16 @@ static void threads_that_make_no_calls_neither_bias_it_nor_pay_for_it(void **sta
 	(void)state;
 	assert_near(calls.value, 2e6, 0.005);
 	assert_near(overhead_pct(), 4.5, 0.15);
+}
+
+static void nor_do_they_bias_it_on_the_callers_own_cpu(void **state)
+{
+	struct target target = { .calls_per_ns = { million_a_second },
+				 .other_busy_threads = 1,
+				 .shares_cpu = true };
+
+	(void)state;
+	assert_near(estimate_calls(target, 2 * SECOND, 1).value, 2e6, 0.005);
 }
 
 static void each_calling_cpu_earns_while_it_is_busy(void **state)
@@ -159,7 +175,7 @@ static void rechecks_mend_a_cost_that_has_drifted(void **state)
 
 	(void)state;
 	for (int i = 0; i < 2; i++) {
-		struct target target = { .calls_per_ns = { million_a_second },
+		struct target target = { .calls_per_ns = { as_dear_as_their_probes },
 					 .probe_time_factor = factors[i],
 					 .drift_noise = 0.1 };
 		struct fst_estimate calls = estimate_calls(target, 5 * SECOND, 1);
@@ -169,7 +185,7 @@ static void rechecks_mend_a_cost_that_has_drifted(void **state)
 		assert_true(calls.error < 0.3 * sim.true_calls[0]);
 		target.drift_noise = 0;
 		calls = estimate_calls(target, 5 * SECOND, 1);
-		assert_true(miss(calls) > 0.4 * sim.true_calls[0]);
+		assert_true(miss(calls) > 0.2 * sim.true_calls[0]);
 	}
 }
 
@@ -206,8 +222,9 @@ static void blocks_keep_their_history_and_intervals_add_up(void **state)
 	struct fst_bursts *bursts;
 
 	(void)state;
-	assert_int_equal(fst_bursts__new(0, &bursts), 0);
+	assert_int_equal(fst_bursts__new(NULL, 0, &bursts), 0);
 	for (size_t i = 1; i <= 2; i++) {
+		fst_bursts__add_gap(bursts, (i - 1) * MS);
 		blocks[1] = block_of(1, 10 * i);
 		add_slice(bursts, &blocks[1], 1);
 	}
@@ -217,8 +234,8 @@ static void blocks_keep_their_history_and_intervals_add_up(void **state)
 	add_slice(bursts, blocks, 2);
 	assert_int_equal(fst_bursts__estimate(bursts, &run), 0);
 	assert_near(run.estimates->blocks[0].calls.value, 100 + 4 * 50, 1e-9);
-	assert_near(run.estimates->blocks[1].calls.value, 40 + 4 * 15, 1e-9);
-	assert_near(run.estimates->coverage, 3.0 / 7, 1e-9);
+	assert_near(run.estimates->blocks[1].calls.value, 40 + 10 + 4 * 15, 1e-9);
+	assert_near(run.estimates->coverage, 3.0 / 8, 1e-9);
 
 	fst_bursts__add_gap(bursts, MS);
 	assert_int_equal(fst_bursts__estimate(bursts, &run), 0);
@@ -227,7 +244,34 @@ static void blocks_keep_their_history_and_intervals_add_up(void **state)
 	assert_null(run.estimates);
 	run.is_interval = false;
 	assert_int_equal(fst_bursts__estimate(bursts, &run), 0);
-	assert_near(run.estimates->blocks[1].calls.value, 120, 1e-9);
+	assert_near(run.estimates->blocks[1].calls.value, 130, 1e-9);
+	fst_bursts__delete(bursts);
+}
+
+/* The first function is called once at the start, the second once in a later burst. */
+static void a_few_calls_are_not_scaled_up(void **state)
+{
+	struct fst_block_totals blocks[] = { block_of(0, 1), block_of(1, 0), block_of(2, 0) };
+	struct fst_totals totals = { .blocks = blocks, .nr_blocks = 3 };
+	struct fst_run run = { .totals = &totals };
+	const struct fst_block_estimate *found;
+	struct fst_bursts *bursts;
+
+	(void)state;
+	assert_int_equal(fst_bursts__new(NULL, 0, &bursts), 0);
+	for (size_t i = 1; i <= 10; i++) {
+		blocks[1] = block_of(1, i >= 5);
+		blocks[2] = block_of(2, i);
+		add_slice(bursts, blocks, 3);
+		fst_bursts__add_gap(bursts, 29 * MS);
+	}
+	assert_int_equal(fst_bursts__estimate(bursts, &run), 0);
+	found = run.estimates->blocks;
+	assert_int_equal(found[0].basis, FST_BASIS_FIRST_BURST);
+	assert_true(found[0].calls.value == 1 && found[0].calls.error == 0);
+	assert_int_equal(found[1].basis, FST_BASIS_FEW_CALLS);
+	assert_true(found[1].calls.value == 1 && found[1].calls.error > 29);
+	assert_near(found[2].calls.value, 300, 1e-9);
 	fst_bursts__delete(bursts);
 }
 
@@ -237,6 +281,7 @@ int main(void)
 		cmocka_unit_test(keeps_to_the_budget_and_estimates_a_steady_rate),
 		cmocka_unit_test(stays_exact_while_the_budget_holds),
 		cmocka_unit_test(threads_that_make_no_calls_neither_bias_it_nor_pay_for_it),
+		cmocka_unit_test(nor_do_they_bias_it_on_the_callers_own_cpu),
 		cmocka_unit_test(each_calling_cpu_earns_while_it_is_busy),
 		cmocka_unit_test(a_thread_that_moves_is_one_caller),
 		cmocka_unit_test(a_busy_start_is_not_taken_for_the_whole_run),
@@ -245,6 +290,7 @@ int main(void)
 		cmocka_unit_test(the_error_bar_covers_an_imperfect_calibration),
 		cmocka_unit_test(rechecks_mend_a_cost_that_has_drifted),
 		cmocka_unit_test(long_calls_finish_unless_waiting_is_dear),
+		cmocka_unit_test(a_few_calls_are_not_scaled_up),
 		cmocka_unit_test(blocks_keep_their_history_and_intervals_add_up),
 	};
 

@@ -117,7 +117,8 @@ static inline int scene_setup(void **state)
 		.machine = { "box", "6.12.0", "x86_64", "Some CPU", 4 },
 	};
 	scene.run.totals = &scene.now.totals;
-	scene.run.times = (struct fst_times){ 2000000000, 1000000000, true, 900000000, 100000000 };
+	scene.run.times =
+		(struct fst_times){ 2000000000, 1000000000, true, 900000000, 100000000, 0 };
 	add_function("hot");
 	clear_totals();
 	fst_log__set_sink(scene_log);

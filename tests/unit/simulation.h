@@ -26,6 +26,8 @@
 #define SECOND 1e9
 #define TICK_NS 50e3
 #define PROBE_NS 3000.0
+/* A trap costs the target this many times what it does in a recheck's tight loop. */
+#define TRAP_EXCESS 1.04
 #define TIMING_NS 100.0
 #define NR_CPUS 4
 #define NR_FUNCTIONS 3
@@ -35,6 +37,7 @@ struct target {
 	double (*calls_per_ns[NR_FUNCTIONS])(double done_ns);
 	bool is_kernel; /* the functions are the kernel's */
 	int other_busy_threads;
+	bool shares_cpu; /* with those, which are then known to be bystanders */
 	double open_call_ns; /* a drain finds a call that needs this much longer */
 	double probe_time_factor; /* how wrong the calibration is; 0 for not at all */
 	double drift_noise; /* with this, a recheck finds the drift to within so much */
@@ -108,7 +111,7 @@ static inline void tick(void)
 	sim.timing_ns += (TICK_NS - work_ns) / call_ns * TIMING_NS;
 	sim.slow_ns = slowdown > 2 ? sim.slow_ns + TICK_NS : 0;
 	sim.longest_slow_ns = fmax(sim.longest_slow_ns, sim.slow_ns);
-	sim.now_ns += TICK_NS;
+	sim.now_ns += TICK_NS * (1 + sim.target.shares_cpu * sim.target.other_busy_threads);
 	sim.cpu_ns += TICK_NS * (1 + sim.target.other_busy_threads);
 }
 
@@ -176,7 +179,9 @@ int fst_bystanders__look(struct fst_bystanders *bystanders, struct fst_session *
 
 uint64_t fst_bystanders__read(struct fst_bystanders *bystanders, bool others_call)
 {
-	return 0;
+	int others = sim.target.shares_cpu * sim.target.other_busy_threads;
+
+	return sim.cpu_ns / (1 + others) * others;
 }
 
 void fst_bystanders__exit(struct fst_bystanders *bystanders)
@@ -271,7 +276,8 @@ double fst_session__recheck(struct fst_session *session, int cpu)
 
 	assert_true(sim.probed && sim.draining && !has_open_call());
 	sim.nr_rechecks++;
-	return sim.target.drift_noise ? (1 + noise) / sim.target.probe_time_factor : 0;
+	return sim.target.drift_noise ? (1 + noise) / TRAP_EXCESS / sim.target.probe_time_factor :
+					0;
 }
 
 static inline struct fst_block_totals block_of(size_t context, uint64_t calls)

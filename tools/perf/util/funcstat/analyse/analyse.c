@@ -34,6 +34,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 	for (const struct fst_run_facts *run = analysis->runs; run < analysis->runs + nr; run++) {
 		mean.times.elapsed_ns += run->times.elapsed_ns;
 		mean.times.task_clock_ns += run->times.task_clock_ns;
+		mean.times.most_cpu_ns += run->times.most_cpu_ns;
 		mean.times.has_usage &= run->times.has_usage;
 		mean.times.user_ns += run->times.user_ns;
 		mean.times.system_ns += run->times.system_ns;
@@ -43,6 +44,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 	}
 	mean.times.elapsed_ns /= nr;
 	mean.times.task_clock_ns /= nr;
+	mean.times.most_cpu_ns /= nr;
 	mean.times.user_ns /= nr;
 	mean.times.system_ns /= nr;
 	mean.probe_time_ns /= nr;
@@ -74,7 +76,7 @@ static int fill_total(const struct fst_analysis *analysis, const struct fst_bloc
 		      size_t index, struct fst_row *row)
 {
 	double *runs = calloc(analysis->nr_runs, sizeof(*runs));
-	double raw = 0, error_squares = 0;
+	double raw = 0, errors = 0, error_squares = 0;
 	size_t nr_counted = 0;
 
 	if (!runs)
@@ -87,11 +89,13 @@ static int fill_total(const struct fst_analysis *analysis, const struct fst_bloc
 		if (isnan(run_value.value))
 			continue;
 		raw += run_value.raw;
+		errors += run_value.error;
 		error_squares += run_value.error * run_value.error;
 		nr_counted++;
 	}
 	row->raw = fmax(raw, 0) / fmax(nr_counted, 1);
-	row->error = sqrt(error_squares) / fmax(nr_counted, 1);
+	/* Most of the error of bursts is in the probes' cost, which is the same in every run. */
+	row->error = (block_runs->in_bursts ? errors : sqrt(error_squares)) / fmax(nr_counted, 1);
 	set_value(row, runs, analysis->nr_runs);
 	return 0;
 }
@@ -202,6 +206,8 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs 
 			clear_row(row, FST_ROW_NOT_COUNTED);
 	}
 	fill_running_times(results, block_runs, block);
+	block->is_unscaled = block_runs->basis != FST_BASIS_SCALED;
+	fst_judge_block(analysis, block_runs, block);
 	return 0;
 }
 
@@ -280,7 +286,8 @@ static int fill_blocks(struct fst_analysis *analysis, const struct fst_run_facts
 		block->kinds = fst_block_runs__kinds(analysis, block_runs);
 		if (name_block(analysis, &block_runs->id, block) ||
 		    fill_rows(analysis, block_runs, results, block, run->coverage) ||
-		    fst_warn_about_block(analysis, block_runs, results, block))
+		    fst_warn_about_block(analysis, block_runs, results, block) ||
+		    fst_warn_about_flaws(analysis, block_runs, results, block))
 			return -ENOMEM;
 		block->share_pct = share_pct(results, block, run);
 		block->samples_pct = NAN;
@@ -348,7 +355,8 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 	    fst_strings__add_all(&results->left_out, &subject->plan->left_out) ||
 	    fst_strings__add_all(&results->left_out, &analysis->notes.left_out))
 		return -ENOMEM;
-	return fst_warn_about_run(analysis, run.probe_time_ns, results);
+	return fst_warn_about_run(analysis, results) ?:
+						       fst_report_slowdown(analysis, &run, results);
 }
 
 int fst_analysis__finish(struct fst_analysis *analysis, struct fst_results **results)

@@ -29,12 +29,21 @@ struct fst_estimate {
 	double error; /* the 95% half-width */
 };
 
+/* What a block's estimate rests on. */
+enum fst_basis {
+	FST_BASIS_SCALED,
+	/* These two give what was seen, unscaled. */
+	FST_BASIS_FIRST_BURST,
+	FST_BASIS_FEW_CALLS,
+};
+
 struct fst_block_estimate {
 	struct fst_estimate calls;
 	struct fst_estimate outermost;
 	/* One for each event, in counts, scaled and corrected like fst_sums__total(). */
 	struct fst_estimate *events;
 	bool is_exact; /* the block was measured all along */
+	enum fst_basis basis;
 };
 
 /*
@@ -44,6 +53,12 @@ struct fst_block_estimate {
 struct fst_estimates {
 	double coverage; /* the part of the run that was measured, from 0 to 1 */
 	struct fst_block_estimate *blocks; /* one for each block of the totals, in their order */
+};
+
+/* The most that any block can have of one event, in counts. INFINITY where that is not known. */
+struct fst_ceiling {
+	double own; /* the targets' total in this run or interval */
+	double utmost; /* since the run began; for CPU time, had they never been idle */
 };
 
 /* One run, or one interval. */
@@ -57,8 +72,11 @@ struct fst_run {
 	const struct fst_strings *warnings; /* the caller's own about the run, or NULL */
 	const struct fst_strings *unseen; /* warnings of calls that no probe could count, or NULL */
 	uint64_t probes_missed; /* beyond the totals' */
+	const struct fst_ceiling *ceilings; /* one for each event, or NULL */
+	double most_threads; /* at once, with those; INFINITY where they switch stacks */
 	bool has_budget;
-	bool explains_slowdown; /* one of those does */
+	bool explains_slowdown; /* one of the warnings does */
+	bool explains_errors; /* likewise, for wide error bars */
 };
 
 /* For -r: new, add each run, finish. A run's data is copied, so it can be freed at once. */

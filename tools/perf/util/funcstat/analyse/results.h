@@ -29,6 +29,13 @@ enum fst_row_state {
 	FST_ROW_NOT_SUPPORTED,
 };
 
+/* Why a figure is withheld from people. */
+enum fst_row_flaw {
+	FST_FLAW_NONE,
+	FST_FLAW_ROUGH, /* its error is over half of it */
+	FST_FLAW_IMPOSSIBLE, /* it is more than the targets had in all */
+};
+
 struct fst_metric {
 	double value; /* NAN if it could not be computed */
 	int decimals; /* in text and CSV */
@@ -58,6 +65,8 @@ struct fst_row {
 	double raw; /* scaled, with the probes' cost still in */
 	bool estimated; /* scaled up from part of the calls or of the run */
 	double error; /* of an estimate: the 95% half-width */
+	enum fst_row_flaw flaw;
+	double least, most; /* with a flaw, one may be a bound to give in its place; else 0 */
 	double coverage; /* the part that was counted, from 0 to 1 */
 	uint64_t running_ns; /* for how long it was counted inside calls */
 	struct fst_per_call per_call;
@@ -89,6 +98,7 @@ struct fst_block {
 	unsigned int syscall_keys; /* a bit for each of the keys that is a system call's number */
 	bool is_pair;
 	bool from_glob;
+	bool is_unscaled; /* its estimates are just what the bursts saw */
 	bool is_sum; /* of several keys, in a view */
 	unsigned int kinds; /* the probes that counted its calls; without calls, those planned */
 	double share_pct; /* of the targets' task-clock; NAN if unknown */
@@ -115,6 +125,7 @@ struct fst_times {
 	bool has_usage; /* the next two are known */
 	uint64_t user_ns;
 	uint64_t system_ns;
+	uint64_t most_cpu_ns; /* that they could have used; 0 if unknown */
 };
 
 struct fst_results {
@@ -137,11 +148,18 @@ struct fst_results {
 	struct fst_block *blocks; /* in the order of fst_identity__compare() */
 	size_t nr_blocks;
 	struct fst_row probes_missed;
+	double slowdown; /* see slowdown.c; NAN if unknown */
 	struct fst_strings warnings; /* about the whole run */
 	struct fst_strings left_out; /* "NAME: reason" */
 };
 
 void fst_results__delete(struct fst_results *results);
+
+/* Whether the error of what was removed from a call is over half of the mean. */
+static inline bool fst_per_call__is_rough(const struct fst_per_call *per_call)
+{
+	return per_call->probe_cost_error > per_call->mean / 2;
+}
 
 /* Copies the unit. The share of the command is not a metric: the report adds it. */
 int fst_row__add_metric(struct fst_row *row, double value, int decimals, const char *unit);

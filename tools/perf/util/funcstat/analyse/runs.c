@@ -251,8 +251,9 @@ static struct fst_block_runs *find_or_add_block(struct fst_analysis *analysis, s
 
 static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block_runs,
 		     const struct fst_block_totals *now, const struct fst_block_totals *before,
-		     const struct fst_block_estimate *estimate, double time_error)
+		     const struct fst_block_estimate *estimate, const struct fst_run *run)
 {
+	double time_error = drift_error(run);
 	const struct fst_event *events = analysis->subject.events;
 	struct fst_run_value *run_values = block_runs ? new_run_values(analysis, block_runs) : NULL;
 	size_t nr_events = analysis->subject.nr_events;
@@ -268,7 +269,10 @@ static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block
 	if (estimate && !estimate->is_exact) {
 		apply_estimates(run_values, nr_events, estimate);
 		block_runs->in_bursts = true;
+		if (estimate->basis > block_runs->basis)
+			block_runs->basis = estimate->basis;
 	}
+	fst_check_against_targets(analysis, run, block_runs, &run_values[FST_NR_CALL_ROWS]);
 	return err;
 }
 
@@ -277,7 +281,6 @@ static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 	size_t nr_earlier = run->since ? run->since->nr_blocks : 0;
 	const struct fst_block_totals *earlier = run->since ? run->since->blocks : NULL;
 	size_t nr_sorted = analysis->nr_blocks;
-	double time_error = drift_error(run);
 	int err = 0;
 
 	for (size_t i = 0; !err && i < run->totals->nr_blocks; i++) {
@@ -287,7 +290,7 @@ static int add_blocks(struct fst_analysis *analysis, const struct fst_run *run)
 			continue;
 		err = add_block(analysis, find_or_add_block(analysis, nr_sorted, now), now,
 				fst_array__search(now, earlier, nr_earlier, fst_identity__compare),
-				run->estimates ? &run->estimates->blocks[i] : NULL, time_error);
+				run->estimates ? &run->estimates->blocks[i] : NULL, run);
 	}
 	fst_array__sort(analysis->blocks, analysis->nr_blocks, fst_identity__compare);
 	return err;
@@ -311,6 +314,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->corrected = now->corrected;
 	analysis->has_budget |= run->has_budget || run->estimates;
 	analysis->explains_slowdown |= run->explains_slowdown;
+	analysis->explains_errors |= run->explains_errors;
 	analysis->has_crash |= now->has_crash;
 	analysis->has_unseen |= run->unseen && run->unseen->nr;
 	analysis->is_interval = run->is_interval;

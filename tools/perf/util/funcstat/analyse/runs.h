@@ -25,6 +25,8 @@ struct fst_measured {
 	double cost;
 	double cost_error;
 	struct fst_histogram histogram;
+	double ceiling; /* the highest of any run */
+	bool is_impossible; /* in some run */
 };
 
 struct fst_block_runs {
@@ -35,6 +37,7 @@ struct fst_block_runs {
 	struct fst_run_value *run_values; /* for each run, the call rows and then the events */
 	size_t nr_runs;
 	bool in_bursts;
+	enum fst_basis basis; /* the last in its enum, of any run */
 };
 
 struct fst_run_facts {
@@ -54,6 +57,7 @@ struct fst_analysis {
 	bool corrected;
 	bool has_budget;
 	bool explains_slowdown;
+	bool explains_errors;
 	bool has_crash;
 	bool has_unseen;
 	bool is_interval;
@@ -66,6 +70,23 @@ struct fst_analysis {
 struct fst_run_value fst_block_runs__value(const struct fst_analysis *analysis,
 					   const struct fst_block_runs *block_runs, size_t run,
 					   size_t row);
+
+/* flaws.c */
+
+/* For the newest run's values of the events. Lowers those that are only just too high. */
+void fst_check_against_targets(const struct fst_analysis *analysis, const struct fst_run *run,
+			       struct fst_block_runs *block_runs, struct fst_run_value *values);
+/* Sets the flaws of a block's rows, which must be complete otherwise. */
+void fst_judge_block(const struct fst_analysis *analysis, const struct fst_block_runs *block_runs,
+		     struct fst_block *block);
+int fst_warn_about_flaws(const struct fst_analysis *analysis,
+			 const struct fst_block_runs *block_runs, const struct fst_results *results,
+			 struct fst_block *block);
+int fst_warn_about_errors(const struct fst_analysis *analysis, struct fst_results *results);
+
+/* slowdown.c: sets it in the results, and warns of it. `run` is the mean of all. */
+int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_run_facts *run,
+			struct fst_results *results);
 
 /* engines.c */
 
@@ -87,8 +108,6 @@ int fst_warn_about_engines(const struct fst_analysis *analysis, struct fst_strin
 int fst_warn_about_block(const struct fst_analysis *analysis,
 			 const struct fst_block_runs *block_runs, const struct fst_results *results,
 			 struct fst_block *block);
-/* probe_time_ns is the mean of one run. */
-int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,
-		       struct fst_results *results);
+int fst_warn_about_run(const struct fst_analysis *analysis, struct fst_results *results);
 
 #endif

@@ -9,8 +9,6 @@
 #include "funcstat/analyse/runs.h"
 #include "funcstat/base/array.h"
 
-#define SLOWDOWN_WORTH_A_WARNING 0.10
-
 static const char *const tally_warnings[FST_NR_TALLIES] = {
 	[FST_LOST_NO_EXIT] =
 		"lost, with no cost counted: the stack frame was gone, and no exit had been seen",
@@ -180,40 +178,7 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 	return fst_strings__add(&block->warnings, "%s", why_never_called(analysis, block));
 }
 
-static int warn_about_slowdown(const struct fst_analysis *analysis, double probe_time_ns,
-			       struct fst_results *results)
-{
-	const char *remedy = analysis->has_budget ?
-				     "lower --max-overhead, or measure a caller" :
-				     "use --max-overhead or --max-calls, or measure a caller";
-	const char *whom = results->watched == FST_WATCHED_COMMAND ? "command" : "target";
-	/* Threads share the cost out, and a target that mostly sleeps hardly feels it. */
-	double whole = fmax(results->times.task_clock_ns, results->times.elapsed_ns);
-	fst_auto_text *why = NULL;
-	double slowdown;
-
-	if (!results->times.task_clock_ns && results->watched == FST_WATCHED_SYSTEM)
-		whole *= fmax(results->machine.nr_cpus, 1);
-	if (!whole || analysis->explains_slowdown)
-		return 0;
-	if (fst_explain_slowdown(analysis, &why))
-		return -ENOMEM;
-	/* What is left of the whole is then smaller than the error of the probes' cost. */
-	if (probe_time_ns > 0.8 * whole)
-		return fst_strings__add(
-			&results->warnings,
-			"the probes slowed the %s to several times its length; %s%s", whom, remedy,
-			why ?: "");
-	slowdown = probe_time_ns / (whole - probe_time_ns);
-	if (slowdown <= SLOWDOWN_WORTH_A_WARNING)
-		return 0;
-	return fst_strings__add(&results->warnings,
-				"the probes slowed the %s by about %.0f%%; %s%s", whom,
-				100 * slowdown, remedy, why ?: "");
-}
-
-int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns,
-		       struct fst_results *results)
+int fst_warn_about_run(const struct fst_analysis *analysis, struct fst_results *results)
 {
 	int err = fst_strings__add_all(&results->warnings, &analysis->warnings);
 	uint64_t missed = 0;
@@ -232,5 +197,5 @@ int fst_warn_about_run(const struct fst_analysis *analysis, double probe_time_ns
 			"each run has threads of its own, whose totals are averaged "
 			"with zeros for the other runs; their figures per call hold");
 	err = err ?: fst_warn_about_engines(analysis, &results->warnings);
-	return err ?: warn_about_slowdown(analysis, probe_time_ns, results);
+	return err ?: fst_warn_about_errors(analysis, results);
 }

@@ -78,7 +78,7 @@ int fst_duty__new(struct fst_session *session, const struct fst_session_options 
 	duty->exempt = options->has_exempt ? ALL_EXEMPT : 0;
 	err = fst_meter__init(&duty->meter, session, tasks, options->inherit);
 	if (!err && max_overhead_pct > 0)
-		err = fst_bursts__new(options->nr_events, &duty->bursts);
+		err = fst_bursts__new(options->events, options->nr_events, &duty->bursts);
 	if (err) {
 		fst_duty__delete(duty);
 		return err;
@@ -530,6 +530,8 @@ int fst_duty__read(struct fst_duty *duty, struct fst_run *run)
 		add_gap(duty, &now);
 	run->warnings = &duty->warnings;
 	run->has_budget = duty->bursts;
+	run->explains_errors =
+		duty->bursts && !run->is_interval && fst_bursts__explains_errors(duty->bursts);
 	run->explains_slowdown = fst_pace__has_overrun(&duty->pace);
 	if (duty->bursts)
 		err = fst_bursts__estimate(duty->bursts, run);

@@ -8,17 +8,22 @@
  *
  *   share     = drift * probe_ns / min(cpu_ns, max(busy_cpus, 1) * wall_ns), as a moving average of
  *               up to MOST_AVERAGED slices, which restarts when a slice differs by SAME_SHARE
- *   e         = share * max(r, LEAST_PROBE_ERROR), the error of the share. With sd the relative
- *               standard deviation of those n slices, r = 2 * sd / sqrt(n) if the drift was
- *               measured, and else max(2 * sd, probe_error)
- *   slowdown  = 1 / max(1 - share, min(e / 2, 1))
- *   error     = e / max(1 - share - e, min(e / 2, 1)), relative to the slowdown
+ *   e         = share * sqrt(r^2 + TRAP_ERROR^2), the error of the share; under patches with
+ *               HOOK_ERROR. With sd the relative standard deviation of those n slices,
+ *               r = 2 * sd / sqrt(n) if the drift was measured, and else max(2 * sd, probe_error)
+ *   own       = 1 - share - min(TRAP_EXCESS * share, MOST_CORRECTION * (1 - share)) once a
+ *               drift has been measured, and else 1 - share
+ *   slowdown  = 1 / max(own, min(e / 4, 1))
+ *   error     = e / max(own - e, min(e / 4, 1)), relative to the slowdown
  *
  * The rate of a count in a slice, in which it grew by `growth` (advance_track):
  *
  *   own_ns    = cpu_ns / slowdown, plus the drain for a recursive function
  *   rate      = growth / own_ns
- *   rate_bias = |rate| * error + |growth of the error of the probes' cost| / own_ns
+ *   rate_bias = max(|rate| * error, |growth of the error of the probes' cost| / own_ns)
+ *
+ * A thread is also preempted during a probe, half of which is inside the call. So for wall time,
+ * switches and migrations, `error` grows by share / 2 times the part of the slice spent off the CPU.
  *
  * What a gap of g ns, with its drain (unfilled_ns), adds between slices a and b (fill):
  *
@@ -26,13 +31,17 @@
  *   bias     += g * (rate_bias_a + rate_bias_b) / 2
  *   variance += (g * (rate_b - rate_a))^2 / 2
  *
- * If a is the run's first slice, value and bias use b alone. If there is no b yet, they use a alone,
+ * If a is in the run's first burst, value and bias use b alone. If there is no b yet, they use a alone,
  * and the variance uses the difference across the last gap, or failing that rate_a (fill_open_gap).
  *
  * The result (take_estimate), with Student's 95% quantile t and the number of closed gaps k:
  *
  *   estimate  = measured + value +- sqrt(t(max(k, 3))^2 * variance + bias^2)
  *   coverage  = probed / (probed + gaps + drains), where probed is the sum of cpu_ns / slowdown
+ *
+ * A block with under FEW_CALLS in the later bursts is not scaled (basis_of). Its estimate is what was
+ * measured, and `value` goes into the error; or with none in them, and few just before the first
+ * gap, it has no error.
  */
 #include <math.h>
 #include <search.h>
@@ -42,8 +51,16 @@
 #include "funcstat/base/log.h"
 #include "funcstat/budget/estimate.h"
 
-/* Calibration runs with warm caches and predictors, so its error is at least this. */
-#define LEAST_PROBE_ERROR 0.05
+/*
+ * A recheck runs in a tight loop. In a burst a trap costs 3 to 6% more even in such a loop, as
+ * perf's readings interrupt it, and about 15% more in an interpreter, whose caches it disturbs.
+ */
+#define TRAP_EXCESS 0.05
+#define TRAP_ERROR 0.12
+/* Calls that leave the callers next to no time of their own keep the caches warm. */
+#define MOST_CORRECTION 0.12
+/* A hook can run in the shadow of the function's own instructions, or miss the cache. */
+#define HOOK_ERROR 0.5
 /* Slices whose probe shares differ by less than this part are averaged as alike. */
 #define SAME_SHARE 0.22
 #define MOST_AVERAGED 12
@@ -54,6 +71,8 @@
 /* In cold code a probe can cost half as much again as in calibration, which would leave nothing. */
 #define SATURATED_SHARE (2.0 / 3)
 #define FEW_GAPS 10
+/* Fewer may be all that there were, as of a function that sets something up. */
+#define FEW_CALLS 4
 
 enum {
 	SERIES_CALLS,
@@ -80,6 +99,9 @@ struct series {
 struct track {
 	struct fst_identity id; /* first, for fst_identity__compare() */
 	bool recursive;
+	double closing_calls; /* outermost, in the last slice before its first gap */
+	double later_calls; /* outermost, since that gap */
+	bool has_gap;
 	double seen_ns; /* the start of the present gap, for which its probes were still in */
 	struct series series[];
 };
@@ -95,6 +117,7 @@ struct load {
 	double share;
 	double calibrated_share; /* the same, at the calibrated cost without the drift */
 	double drift; /* the last that was measured */
+	bool is_rechecked; /* the probes are traps, and one has been */
 	double variance; /* of single slices, relative to the share */
 	int nr_slices;
 	double slowdown; /* how many times slower the calling threads ran */
@@ -103,13 +126,13 @@ struct load {
 };
 
 struct fst_bursts {
+	const struct fst_event *events;
 	size_t nr_series;
 	struct track **tracks;
 	size_t nr_tracks;
 	void *index;
 
 	struct fst_slice slice; /* slices that were too short, until they add up to one */
-	size_t nr_slices;
 	size_t nr_closed_gaps; /* those with a slice on either side */
 	double drain_ns, gap_ns; /* not filled yet */
 	struct cpu_times whole, interval;
@@ -123,11 +146,12 @@ struct fst_bursts {
 	struct fst_estimate *values;
 };
 
-int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts)
+int fst_bursts__new(const struct fst_event *events, size_t nr_events, struct fst_bursts **bursts)
 {
 	*bursts = calloc(1, sizeof(**bursts));
 	if (!*bursts)
 		return fst_error(-ENOMEM, "out of memory");
+	(*bursts)->events = events;
 	(*bursts)->nr_series = SERIES_EVENTS + nr_events;
 	return 0;
 }
@@ -198,8 +222,9 @@ static bool is_near(double share, double usual)
  */
 static void update_load(struct load *load, const struct fst_slice *slice)
 {
-	double calibrated = fst_slice__probe_share(slice), share, error, least_own;
+	double calibrated = fst_slice__probe_share(slice), share, error, own, least_own;
 
+	load->is_rechecked = !slice->has_hooks && (load->is_rechecked || slice->drift);
 	load->drift = slice->drift ?: load->drift ?: 1;
 	share = calibrated * load->drift;
 	if (!is_near(share, load->share) && !is_near(calibrated, load->calibrated_share)) {
@@ -216,12 +241,29 @@ static void update_load(struct load *load, const struct fst_slice *slice)
 	}
 	error = 2 * sqrt(load->variance);
 	error = slice->drift ? error / sqrt(load->nr_slices) : fmax(error, slice->probe_error);
-	error = load->share * fmax(error, LEAST_PROBE_ERROR);
-	least_own = fmin(error / 2, 1);
-	load->slowdown = 1 / fmax(1 - load->share, least_own);
+	error = load->share * hypot(error, slice->has_hooks ? HOOK_ERROR : TRAP_ERROR);
+	least_own = fmin(error / 4, 1);
+	own = 1 - load->share;
+	if (load->is_rechecked)
+		own -= fmin(TRAP_EXCESS * load->share, MOST_CORRECTION * own);
+	load->slowdown = 1 / fmax(own, least_own);
 	load->is_saturated = load->share >= SATURATED_SHARE;
 	/* Taken at the share's upper bound, which moves the slowdown more than the lower. */
-	load->error = error / fmax(1 - load->share - error, least_own);
+	load->error = error / fmax(own - error, least_own);
+}
+
+/* Relative to a count's rate in the slice. */
+static double rate_error(const struct fst_bursts *bursts, size_t series,
+			 const struct fst_slice *slice)
+{
+	enum fst_source source =
+		series >= SERIES_EVENTS ? bursts->events[series - SERIES_EVENTS].source : 0;
+	double on_cpu = slice->cpu_ns / fmax(fmax(slice->busy_cpus, 1) * slice->wall_ns, 1);
+
+	if (source != FST_SOURCE_WALL_TIME && source != FST_SOURCE_SWITCHES &&
+	    source != FST_SOURCE_MIGRATIONS)
+		return bursts->load.error;
+	return bursts->load.error + bursts->load.share / 2 * fmax(1 - on_cpu, 0);
 }
 
 static bool is_exempt(const struct fst_bursts *bursts, const struct track *track)
@@ -276,10 +318,16 @@ static void advance_track(struct fst_bursts *bursts, struct track *track,
 			  const struct fst_block_totals *block, const struct fst_slice *slice)
 {
 	double gap_ns = unfilled_ns(bursts, track);
-	/* The first slice holds the start-up, and so says nothing about what follows. */
-	double last_weight = bursts->nr_slices > 1 ? 0.5 : 0;
+	/* The first burst holds the start-up, and so says nothing about what follows. */
+	double last_weight = bursts->nr_closed_gaps ? 0.5 : 0;
+	double calls = total_of(block, SERIES_OUTERMOST) - track->series[SERIES_OUTERMOST].total;
 	double own_ns;
 
+	track->has_gap |= gap_ns > 0;
+	if (track->has_gap)
+		track->later_calls += calls;
+	else
+		track->closing_calls = calls;
 	track->recursive |= block->tallies[FST_CALLS] > block->tallies[FST_CALLS_OUTERMOST];
 	own_ns = fmax(slice->cpu_ns / bursts->load.slowdown +
 			      (track->recursive ? slice->drain_ns : 0),
@@ -288,8 +336,8 @@ static void advance_track(struct fst_bursts *bursts, struct track *track,
 		struct series *series = &track->series[i];
 		double total = total_of(block, i), cost_error = cost_error_of(block, i);
 		double rate = (total - series->total) / own_ns;
-		double rate_bias = fabs(rate) * bursts->load.error +
-				   fabs(cost_error - series->total_cost_error) / own_ns;
+		double rate_bias = fmax(fabs(rate) * rate_error(bursts, i, slice),
+					fabs(cost_error - series->total_cost_error) / own_ns);
 
 		if (gap_ns > 0) {
 			series->step = rate - series->rate;
@@ -324,7 +372,6 @@ static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *tota
 		bursts->saw_unfinished |=
 			!is_exempt(bursts, track) && block->tallies[FST_CALLS_UNFINISHED];
 	}
-	bursts->nr_slices++;
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
 	bursts->gap_ns = 0;
 	bursts->drain_ns = bursts->slice.drain_ns;
@@ -363,6 +410,7 @@ static void fill_open_gap(struct fst_bursts *bursts)
 	for (size_t t = 0; t < bursts->nr_tracks; t++) {
 		struct track *track = bursts->tracks[t];
 
+		track->has_gap |= unfilled_ns(bursts, track) > 0;
 		fst_array__for_each(series, track->series, bursts->nr_series)
 			fill(series, unfilled_ns(bursts, track), series->rate, series->rate_bias,
 			     bursts->nr_closed_gaps ? series->step : series->rate);
@@ -371,8 +419,18 @@ static void fill_open_gap(struct fst_bursts *bursts)
 	bursts->gap_ns = bursts->drain_ns = 0;
 }
 
+static enum fst_basis basis_of(const struct fst_bursts *bursts, const struct track *track)
+{
+	if (!track->has_gap || track->later_calls >= FEW_CALLS)
+		return FST_BASIS_SCALED;
+	if (track->closing_calls < FEW_CALLS)
+		return track->later_calls ? FST_BASIS_FEW_CALLS : FST_BASIS_FIRST_BURST;
+	/* With no second burst yet, nothing says that the calls have stopped. */
+	return bursts->nr_closed_gaps ? FST_BASIS_FEW_CALLS : FST_BASIS_SCALED;
+}
+
 static struct fst_estimate take_estimate(const struct fst_bursts *bursts, struct series *series,
-					 double total, bool is_interval)
+					 double total, enum fst_basis basis, bool is_interval)
 {
 	struct gap_fill gap_fill = is_interval ? series->interval : series->whole;
 	double spread = fst_student_95(fmax(bursts->nr_closed_gaps, 3)) * sqrt(gap_fill.variance);
@@ -382,7 +440,12 @@ static struct fst_estimate take_estimate(const struct fst_bursts *bursts, struct
 		series->interval_total = total;
 		series->interval = (struct gap_fill){};
 	}
-	return (struct fst_estimate){ seen + gap_fill.value, hypot(spread, gap_fill.bias) };
+	spread = hypot(spread, gap_fill.bias);
+	if (basis == FST_BASIS_SCALED)
+		return (struct fst_estimate){ seen + gap_fill.value, spread };
+	return (struct fst_estimate){ seen, basis == FST_BASIS_FEW_CALLS ?
+						    fabs(gap_fill.value) + spread :
+						    0 };
 }
 
 static int make_room(struct fst_bursts *bursts, size_t nr_blocks)
@@ -410,14 +473,15 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 		if (!track)
 			return fst_error(-ENOMEM, "out of memory");
 		for (size_t i = 0; i < bursts->nr_series; i++)
-			values[i] =
-				take_estimate(bursts, &track->series[i],
-					      total_of(&totals->blocks[b], i), run->is_interval);
+			values[i] = take_estimate(bursts, &track->series[i],
+						  total_of(&totals->blocks[b], i),
+						  basis_of(bursts, track), run->is_interval);
 		bursts->estimates.blocks[b] = (struct fst_block_estimate){
 			.calls = values[SERIES_CALLS],
 			.outermost = values[SERIES_OUTERMOST],
 			.events = &values[SERIES_EVENTS],
 			.is_exact = is_exempt(bursts, track),
+			.basis = basis_of(bursts, track),
 		};
 	}
 	if (run->is_interval)
@@ -431,6 +495,18 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 	return 0;
 }
 
+static bool weighs(const struct fst_bursts *bursts, double gaps_ns)
+{
+	return gaps_ns > WIDE_ERROR * bursts->whole.unprobed_ns;
+}
+
+bool fst_bursts__explains_errors(const struct fst_bursts *bursts)
+{
+	return bursts->whole.unprobed_ns > 0 &&
+	       (bursts->nr_closed_gaps < FEW_GAPS || weighs(bursts, bursts->saturated_ns) ||
+		weighs(bursts, bursts->gap_error_ns));
+}
+
 int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings)
 {
 	int err = 0;
@@ -442,11 +518,11 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 			warnings,
 			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
 			FEW_GAPS);
-	if (!err && bursts->saturated_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
+	if (!err && weighs(bursts, bursts->saturated_ns))
 		err = fst_strings__add(
 			warnings,
 			"the estimated totals may be many times too low or too high, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
-	else if (!err && bursts->gap_error_ns > WIDE_ERROR * bursts->whole.unprobed_ns)
+	else if (!err && weighs(bursts, bursts->gap_error_ns))
 		err = fst_strings__add(
 			warnings,
 			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");

@@ -14,6 +14,7 @@ struct fst_slice {
 	double cpu_ns; /* the targets', the probes' time included */
 	double probe_ns;
 	double probe_error; /* of probe_ns, as a part of it */
+	bool has_hooks; /* most of probe_ns is the patches' */
 	double drift; /* the true probe time over probe_ns, or 0 if that was not measured */
 	double busy_cpus; /* over how many CPUs, in effect, the probes' time was spread */
 	double drain_ns; /* the targets' own CPU time from its end until the probes were out */
@@ -24,7 +25,8 @@ double fst_slice__probe_share(const struct fst_slice *slice);
 
 struct fst_bursts;
 
-int fst_bursts__new(size_t nr_events, struct fst_bursts **bursts);
+/* The events must outlive it. */
+int fst_bursts__new(const struct fst_event *events, size_t nr_events, struct fst_bursts **bursts);
 void fst_bursts__delete(struct fst_bursts *bursts);
 
 /* The totals are the session's, after the slice and its drain. */
@@ -45,6 +47,8 @@ int fst_bursts__set_exempt(struct fst_bursts *bursts, uint64_t contexts,
  * no gap, and so is exact. They last until the next call.
  */
 int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run);
+/* Whether fst_bursts__warn() gives a cause for wide error bars. */
+bool fst_bursts__explains_errors(const struct fst_bursts *bursts);
 /* Adds what the estimates of the whole run lack. */
 int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings);
 

@@ -124,6 +124,9 @@ void fst_meter__end_slice(struct fst_meter *meter, const struct fst_usage *now, 
 		.cpu_ns = stretch * callers_time(&meter->mark, now),
 		.probe_ns = stretch * timed_ns,
 		.probe_error = progress.probe_time_error,
+		.has_hooks =
+			2 * ((double)now->hooks.spent_ns - (double)meter->mark.hooks.spent_ns) >
+			timed_ns,
 		.busy_cpus = calling_cpus(meter),
 	};
 	fst_meter__begin_slice(meter, now, probe_ns);

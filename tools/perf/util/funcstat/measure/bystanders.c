@@ -13,7 +13,7 @@ static bool is_runnable(pid_t tid)
 {
 	char state[FST_PROC_VALUE_SIZE];
 
-	return fst_proc__status(tid, "State", state) && *state == 'R';
+	return fst_proc__status(tid, "State", state) && state[strspn(state, " \t")] == 'R';
 }
 
 /* A thread that cannot be watched stays among the callers. */

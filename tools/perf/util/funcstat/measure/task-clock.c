@@ -2,29 +2,36 @@
 #include "funcstat/measure/task-clock.h"
 
 #include "funcstat/base/array.h"
+#include "funcstat/base/cpus.h"
 #include "funcstat/base/perf-event.h"
 #include "funcstat/base/proc.h"
+
+static int add_counter(struct fst_task_clock *clock, struct perf_event_attr attr, pid_t tid,
+		       int cpu)
+{
+	int fd, err;
+
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = clock->config;
+	fd = fst_perf_event__open(attr, tid, cpu, -1);
+	/* The task has ended, or the CPU is offline. */
+	if (fd < 0)
+		return fd == (cpu < 0 ? -ESRCH : -ENODEV) ? 0 : fd;
+	err = fst_array__add(clock->fds, clock->nr_fds, fd);
+	if (err)
+		close(fd);
+	return err;
+}
 
 static int follow_thread(struct fst_task_clock *clock, pid_t tid, bool from_exec, bool inherit)
 {
 	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_TASK_CLOCK,
 		.inherit = inherit,
 		.disabled = from_exec,
 		.enable_on_exec = from_exec,
 	};
-	int *slot, fd = fst_perf_event__open(attr, tid, -1, -1);
 
-	if (fd < 0)
-		return fd == -ESRCH ? 0 : fd;
-	slot = fst_array__push(clock->fds, clock->nr_fds);
-	if (!slot) {
-		close(fd);
-		return -ENOMEM;
-	}
-	*slot = fd;
-	return 0;
+	return add_counter(clock, attr, tid, -1);
 }
 
 /* The threads are listed first: one that inherits a counter meanwhile must not get a second. */
@@ -47,13 +54,24 @@ static int follow(struct fst_task_clock *clock, pid_t pid, enum fst_follow how, 
 	return follow_thread(clock, pid, how == FST_FOLLOW_FROM_EXEC, inherit);
 }
 
-int fst_task_clock__open(struct fst_task_clock *clock, const struct fst_tasks *tasks, bool inherit)
+int fst_task_clock__open_as(struct fst_task_clock *clock, uint64_t config,
+			    const struct fst_tasks *tasks, bool inherit)
 {
 	int err = 0;
 
+	clock->config = config;
 	for (size_t i = 0; !err && i < tasks->nr; i++)
 		err = follow(clock, tasks->pids[i], tasks->how, inherit);
+	for (int cpu = 0, nr = tasks->nr ? 0 : fst_cpus__nr_ids(); !err && cpu < nr; cpu++)
+		err = add_counter(clock, (struct perf_event_attr){}, -1, cpu);
 	return err;
+}
+
+int fst_task_clock__open(struct fst_task_clock *clock, const struct fst_tasks *tasks, bool inherit)
+{
+	return tasks->nr ?
+		       fst_task_clock__open_as(clock, PERF_COUNT_SW_TASK_CLOCK, tasks, inherit) :
+		       0;
 }
 
 int fst_task_clock__read(const struct fst_task_clock *clock, uint64_t *ns)

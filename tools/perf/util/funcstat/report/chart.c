@@ -86,9 +86,9 @@ static int put_title(const struct fst_printer *printer, const struct fst_block *
 		       fst_quantity__short_name(row->quantity), label, *place.text ? " " : "",
 		       place.text);
 	fprintf(printer->out, ": p50 %s, p90 %s, p99 %s\n",
-		fst_format__amount(row->quantity, per_call->p50, big_num).text,
-		fst_format__amount(row->quantity, per_call->p90, big_num).text,
-		fst_format__amount(row->quantity, per_call->p99, big_num).text);
+		fst_row__per_call_text(row, per_call->p50, big_num).text,
+		fst_row__per_call_text(row, per_call->p90, big_num).text,
+		fst_row__per_call_text(row, per_call->p99, big_num).text);
 	return 0;
 }
 
@@ -100,7 +100,7 @@ int fst_print__histogram(const struct fst_printer *printer, const struct fst_blo
 	struct fst_table table = {};
 	struct fst_axis axis;
 
-	if (!row || !row->per_call.histogram.calls)
+	if (!row || !row->per_call.histogram.calls || fst_row__has_impossible_calls(row))
 		return 0;
 	if (put_title(printer, block, row))
 		return -ENOMEM;

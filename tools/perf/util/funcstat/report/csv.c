@@ -35,6 +35,9 @@ static void put_count(const struct fst_printer *printer, const struct fst_block 
 	if (row) {
 		value = fst_format__fixed(row->value * row->quantity->scale,
 					  fst_row__decimals(row));
+		/* Scripts know this text, as they would no other in place of a number. */
+		if (row->flaw == FST_FLAW_IMPOSSIBLE)
+			value = (struct fst_number_text){ "<not counted>" };
 		snprintf(noise.text, sizeof(noise.text), "%.32s%%",
 			 fst_format__fixed(row->noise_pct, 2).text);
 		running = fst_format__fixed(row->running_ns, 0);
@@ -58,7 +61,10 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 		struct fst_metric metric = { .value = NAN };
 		bool with_count = !i;
 
-		if (!fst_block__metric(printer->results, block, row, i, &metric) && !with_count)
+		if (row->flaw)
+			metric.unit = "unreliable";
+		if ((row->flaw || !fst_block__metric(printer->results, block, row, i, &metric)) &&
+		    !with_count)
 			return;
 		fst_print__csv_prefix(printer, block);
 		put_count(printer, block, with_count ? row : NULL);

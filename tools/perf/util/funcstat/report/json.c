@@ -155,6 +155,8 @@ static void put_ours(const struct fst_printer *printer, const struct fst_row *ro
 		fputs(", \"estimated\" : true", out);
 		fst_put__json_number(out, "error", row->error * scale);
 	}
+	if (row->flaw)
+		fputs(", \"unreliable\" : true", out);
 	if (row->runs) {
 		fputs(", \"runs\" : [", out);
 		for (size_t i = 0; i < printer->results->nr_runs; i++)
@@ -193,6 +195,9 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 			put_ours(printer, row);
 		if (with_count && (!block || row == &block->calls[FST_ROW_CALLS]))
 			fst_print__json_remarks(printer, block);
+		if (!block && !isnan(printer->results->slowdown))
+			fst_put__json_number(printer->out, "slowdown",
+					     round(1000 * printer->results->slowdown) / 1000);
 		fputs("}\n", printer->out);
 	}
 }

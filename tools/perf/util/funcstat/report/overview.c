@@ -26,6 +26,16 @@ static size_t cost_event(const struct fst_results *results)
 	return best;
 }
 
+/* A total in doubt ranks by what was really seen of it. */
+static double rank_of(const struct fst_row *row)
+{
+	if (!row->flaw)
+		return row->value;
+	if (fst_row__has_impossible_calls(row))
+		return 0;
+	return row->least ?: fmin(row->value, row->per_call.mean * (double)row->per_call.calls);
+}
+
 static int compare_costs(const void *left, const void *right, void *event_pointer)
 {
 	const struct fst_block *a = *(const struct fst_block *const *)left;
@@ -34,7 +44,7 @@ static int compare_costs(const void *left, const void *right, void *event_pointe
 	double more = isnan(a->samples_pct) ? 0 : b->samples_pct - a->samples_pct;
 
 	if (!more && event)
-		more = b->rows[*event].value - a->rows[*event].value;
+		more = rank_of(&b->rows[*event]) - rank_of(&a->rows[*event]);
 	if (!more)
 		more = b->calls[FST_ROW_CALLS].value - a->calls[FST_ROW_CALLS].value;
 	if (!more)
@@ -86,6 +96,17 @@ static bool has_estimates(const struct fst_results *results)
 	return false;
 }
 
+static bool has_bounds(const struct fst_results *results)
+{
+	fst_results__for_each_block(results, block) {
+		fst_block__for_each_row(results, block, row) {
+			if (row->least || row->most)
+				return true;
+		}
+	}
+	return false;
+}
+
 char *fst_results__unsupported(const struct fst_results *results)
 {
 	fst_auto_strings names = {};
@@ -110,6 +131,9 @@ int fst_results__overview_notes(const struct fst_results *results, struct fst_st
 	if (!err && has_estimates(results))
 		err = fst_strings__add(notes,
 				       "~ marks an estimate; -j gives its error and coverage");
+	if (!err && has_bounds(results))
+		err = fst_strings__add(
+			notes, "< and >= give a bound, where the error is over half of a figure");
 	return err || !unsupported ? err :
 				     fst_strings__add(notes, "<not supported>: %s", unsupported);
 }
@@ -170,17 +194,17 @@ static void add_percent(const struct overview *overview, const struct fst_block 
 static void add_total(const struct overview *overview, const struct fst_block *block,
 		      const struct fst_row *row)
 {
-	struct fst_number_text total =
-		fst_format__amount(row->quantity, row->value, overview->big_num);
+	struct fst_number_text total = fst_row__amount_text(row, overview->big_num);
 
-	if (block && row->noise_pct && overview->cost_event < overview->results->nr_events &&
+	if (block && row->noise_pct && !row->flaw &&
+	    overview->cost_event < overview->results->nr_events &&
 	    row == &block->rows[overview->cost_event]) {
 		fst_table__cell(overview->table, row->value, "%s%s +- %.1f%%",
 				row->estimated ? "~" : "", total.text, row->noise_pct);
 		return;
 	}
-	add_number(overview, block, fst_quantity__short_name(row->quantity), row->value,
-		   row->estimated ? "~" : "", fst_row__absence(row) ?: total.text);
+	add_number(overview, block, fst_quantity__short_name(row->quantity), rank_of(row),
+		   row->estimated && !row->flaw ? "~" : "", fst_row__absence(row) ?: total.text);
 }
 
 static void add_cost(const struct overview *overview, const struct fst_block *block,
@@ -192,13 +216,12 @@ static void add_cost(const struct overview *overview, const struct fst_block *bl
 	snprintf(mean, sizeof(mean), "%s/call", fst_quantity__short_name(row->quantity));
 	snprintf(p99, sizeof(p99), "%s p99", fst_quantity__short_name(row->quantity));
 	add_total(overview, block, row);
-	add_number(
-		overview, block, mean, per_call->calls ? per_call->mean : NAN, "",
-		per_call->within_noise ?
-			"noise" :
-			fst_format__amount(row->quantity, per_call->mean, overview->big_num).text);
+	add_number(overview, block, mean, per_call->calls ? per_call->mean : NAN, "",
+		   per_call->within_noise ?
+			   "noise" :
+			   fst_row__per_call_text(row, per_call->mean, overview->big_num).text);
 	add_number(overview, block, p99, per_call->histogram.calls ? per_call->p99 : NAN, "",
-		   fst_format__amount(row->quantity, per_call->p99, overview->big_num).text);
+		   fst_row__per_call_text(row, per_call->p99, overview->big_num).text);
 }
 
 static void add_name(const struct overview *overview, const struct fst_block *block,
@@ -233,6 +256,13 @@ static void add_name(const struct overview *overview, const struct fst_block *bl
 		fst_table__text(table, fst_block__place(results, block).text);
 }
 
+static double share_of(const struct fst_results *results, const struct fst_block *block)
+{
+	const struct fst_row *row = fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
+
+	return row && row->flaw ? NAN : block->share_pct;
+}
+
 /* The titles come from `model`'s rows. */
 static void add_line(const struct overview *overview, const struct fst_block *block,
 		     const struct fst_block *model)
@@ -243,7 +273,7 @@ static void add_line(const struct overview *overview, const struct fst_block *bl
 	if (overview->has_samples)
 		add_percent(overview, block, "samples", model->samples_pct);
 	if (overview->has_share)
-		add_percent(overview, block, "share", model->share_pct);
+		add_percent(overview, block, "share", share_of(results, model));
 	for (size_t i = 0; i < FST_NR_CALL_ROWS; i++) {
 		if (overview->has_calls[i])
 			add_total(overview, block, &model->calls[i]);

@@ -76,7 +76,8 @@ bool fst_block__named_metric(const struct fst_results *results, const struct fst
 	struct metric_name name;
 
 	fst_array__for_each(row, block->rows, results->nr_events) {
-		for (size_t i = 0; fst_block__metric(results, block, row, i, &found); i++) {
+		for (size_t i = 0; !row->flaw && fst_block__metric(results, block, row, i, &found);
+		     i++) {
 			if (name_metric(row, &found, &name) && !strcmp(name.text, wanted) &&
 			    isfinite(found.value)) {
 				*metric = found;
@@ -225,14 +226,71 @@ double fst_row__coverage_pct(const struct fst_row *row)
 	return row->coverage < 1 ? fmin(100 * row->coverage, 99.99) : 100;
 }
 
-int fst_row__decimals(const struct fst_row *row)
+static int decimals_of(const struct fst_quantity *quantity, double counts)
 {
-	double scale = row->quantity->scale, value = row->value * scale;
+	double scale = quantity->scale, value = counts * scale;
 
 	/* One unwound call in ten runs, or a function of microseconds, must not read as zero. */
 	if (value > 0 && value < 0.1)
 		return fmin(1 - floor(log10(value)), 9);
 	return scale != floor(scale) || (value > 0 && value < 1) ? 2 : 0;
+}
+
+int fst_row__decimals(const struct fst_row *row)
+{
+	return decimals_of(row->quantity, row->value);
+}
+
+static struct fst_number_text marked(const char *mark, struct fst_number_text number)
+{
+	struct fst_number_text text;
+
+	snprintf(text.text, sizeof(text.text), "%.2s%.61s", mark, number.text);
+	return text;
+}
+
+static struct fst_number_text as_count(const struct fst_quantity *quantity, double counts,
+				       bool big_num)
+{
+	return fst_format__count(counts * quantity->scale, decimals_of(quantity, counts), big_num);
+}
+
+static struct fst_number_text total_text(const struct fst_row *row, bool big_num,
+					 typeof(fst_format__amount) *format)
+{
+	if (!row->flaw)
+		return format(row->quantity, row->value, big_num);
+	if (row->least)
+		return marked(">=", format(row->quantity, row->least, big_num));
+	if (row->most)
+		return marked("<", format(row->quantity, row->most, big_num));
+	return (struct fst_number_text){ FST_WITHHELD };
+}
+
+struct fst_number_text fst_row__count_text(const struct fst_row *row, bool big_num)
+{
+	return total_text(row, big_num, as_count);
+}
+
+struct fst_number_text fst_row__amount_text(const struct fst_row *row, bool big_num)
+{
+	return total_text(row, big_num, fst_format__amount);
+}
+
+bool fst_row__has_impossible_calls(const struct fst_row *row)
+{
+	return row->flaw == FST_FLAW_IMPOSSIBLE && !row->estimated;
+}
+
+struct fst_number_text fst_row__per_call_text(const struct fst_row *row, double value, bool big_num)
+{
+	double error = row->per_call.probe_cost_error;
+
+	if (fst_row__has_impossible_calls(row))
+		return (struct fst_number_text){ "-" };
+	if (fst_per_call__is_rough(&row->per_call) && error > value / 2)
+		return marked("<", fst_format__amount(row->quantity, value + error, big_num));
+	return fst_format__amount(row->quantity, value, big_num);
 }
 
 struct fst_number_text fst_format__timestamp(uint64_t ns)

@@ -79,6 +79,18 @@ char *fst_block__label(const struct fst_results *results, const struct fst_block
 const char *fst_quantity__short_name(const struct fst_quantity *quantity);
 /* "<not counted>", "<not supported>", or NULL for a row with a value. */
 const char *fst_row__absence(const struct fst_row *row);
+/*
+ * For people, the total of a row that has one: as a count in the row's unit, or as an amount. One in
+ * doubt gives way to a bound, as in "<400" and ">=12", or to FST_WITHHELD.
+ */
+#define FST_WITHHELD "<unreliable>"
+struct fst_number_text fst_row__count_text(const struct fst_row *row, bool big_num);
+struct fst_number_text fst_row__amount_text(const struct fst_row *row, bool big_num);
+/* The same for its mean, or a percentile. */
+struct fst_number_text fst_row__per_call_text(const struct fst_row *row, double value,
+					      bool big_num);
+/* Whether even its single calls must not be shown. */
+bool fst_row__has_impossible_calls(const struct fst_row *row);
 /* For two decimals: never 100.00 for an estimate. */
 double fst_row__coverage_pct(const struct fst_row *row);
 /* The decimals of a row's total, in text and CSV. */

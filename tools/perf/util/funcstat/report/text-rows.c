@@ -40,25 +40,27 @@ static void put_metric(struct line *line, int column, const struct fst_metric *m
 }
 
 static void put_labels(const struct fst_printer *printer, struct line *line, int column,
-		       const struct fst_row *row)
+		       const struct fst_block *block, const struct fst_row *row)
 {
 	bool shows_calls = printer->results->is_interval && row->per_call.histogram.calls &&
 			   row->quantity->source == FST_SOURCE_WALL_TIME;
+	bool shows_noise = row->noise_pct && !row->flaw;
+	bool is_noise = row->flaw == FST_FLAW_ROUGH && fst_per_call__is_rough(&row->per_call);
 
-	if (row->noise_pct || row->estimated || row->per_call.within_noise || shows_calls)
+	if (shows_noise || row->estimated || is_noise || shows_calls)
 		put_at(line, column, "");
 	if (shows_calls)
 		fprintf(line->out, "  (%s per call, p99 %s)",
-			fst_format__time(row->per_call.mean).text,
-			fst_format__time(row->per_call.p99).text);
-	if (row->noise_pct)
+			fst_row__per_call_text(row, row->per_call.mean, false).text,
+			fst_row__per_call_text(row, row->per_call.p99, false).text);
+	if (shows_noise)
 		fprintf(line->out, "  ( +-%6.2f%% )", row->noise_pct);
-	if (row->estimated && row->value)
+	if (row->estimated && row->value && !row->flaw && !block->is_unscaled)
 		fprintf(line->out, "  (%.2f%%)  estimated, +- %.1f%%", fst_row__coverage_pct(row),
 			100 * row->error / row->value);
 	else if (row->estimated)
 		fprintf(line->out, "  (%.2f%%)  estimated", fst_row__coverage_pct(row));
-	if (row->per_call.within_noise && row->quantity->is_time)
+	if (is_noise)
 		fputs("  within the noise", line->out);
 }
 
@@ -66,9 +68,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 		    const struct fst_row *row, const char *prefix)
 {
 	const struct fst_results *results = printer->results;
-	struct fst_number_text number =
-		fst_format__count(row->value * row->quantity->scale, fst_row__decimals(row),
-				  printer->report->big_num);
+	struct fst_number_text number = fst_row__count_text(row, printer->report->big_num);
 	const char *value = fst_row__absence(row) ?: number.text;
 	int unit_column = fst_text__width(prefix) + COUNT_WIDTH + 1;
 	int unit_width = strlen("msec"), name_width = 21, metric_column;
@@ -83,7 +83,8 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 		bool with_count = !i;
 		struct fst_metric metric = {};
 
-		if (!fst_block__metric(results, block, row, i, &metric) && !with_count)
+		if ((row->flaw || !fst_block__metric(results, block, row, i, &metric)) &&
+		    !with_count)
 			return;
 		put_at(&line, 0, prefix);
 		if (with_count) {
@@ -100,7 +101,7 @@ static void put_row(const struct fst_printer *printer, const struct fst_block *b
 				   results->is_interval && !metric.unit ?
 					   metric_column - 2 :
 					   metric_column + METRIC_WIDTH,
-				   row);
+				   block, row);
 		fputc('\n', printer->out);
 	}
 }
@@ -193,7 +194,7 @@ void fst_table__add_per_call(struct fst_table *table, const struct fst_results *
 				table, values[i], "%s",
 				i && !per_call->histogram.calls ?
 					"-" :
-					fst_format__amount(row->quantity, values[i], big_num).text);
+					fst_row__per_call_text(row, values[i], big_num).text);
 		add_probe_cost(table, row, big_num);
 	}
 }
@@ -214,7 +215,7 @@ int fst_print__per_call(const struct fst_printer *printer, const struct fst_bloc
 
 static bool has_runs_to_show(const struct fst_block *block, const struct fst_row *row)
 {
-	return row->runs && row->value && is_worth_showing(block, row);
+	return row->runs && row->value && !row->flaw && is_worth_showing(block, row);
 }
 
 int fst_print__runs(const struct fst_printer *printer, const struct fst_block *block)

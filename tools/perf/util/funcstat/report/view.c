@@ -61,7 +61,21 @@ static int add_row(struct fst_row *sum, const struct fst_row *more)
 	sum->raw += more->raw;
 	sum->estimated |= more->estimated;
 	sum->error += more->error;
+	sum->flaw = MAX(sum->flaw, more->flaw);
+	sum->least += more->flaw ? more->least : fmax(more->value - more->error, 0);
 	return add_per_call(&sum->per_call, &more->per_call);
+}
+
+/* Parts that are too rough to print can add up to a figure that is not. */
+static void judge_sum(struct fst_row *sum, bool counts_calls)
+{
+	if (sum->flaw == FST_FLAW_ROUGH && sum->error <= sum->value / 2 &&
+	    !fst_per_call__is_rough(&sum->per_call))
+		sum->flaw = FST_FLAW_NONE;
+	sum->least = sum->flaw && counts_calls ? floor(sum->least) : 0;
+	if (sum->flaw == FST_FLAW_ROUGH && !sum->estimated)
+		sum->most =
+			sum->value + sum->per_call.probe_cost_error * (double)sum->per_call.calls;
 }
 
 /* The view owns the block's remarks, and the rows of a sum. */
@@ -150,6 +164,10 @@ static int add_sum(struct fst_view *view, const struct fst_report *report,
 		for (size_t row = 0; !err && row < nr_events; row++)
 			err = add_row(&sum->rows[row], &parts[i]->rows[row]);
 	}
+	for (size_t row = 0; row < FST_NR_CALL_ROWS; row++)
+		judge_sum(&sum->calls[row], true);
+	for (size_t row = 0; row < nr_events; row++)
+		judge_sum(&sum->rows[row], false);
 	return err						 ?:
 		       sum_remarks(&sum->notes, parts, nr, true) ?:
 		       sum_remarks(&sum->warnings, parts, nr, false);

@@ -86,8 +86,8 @@ static void skip_heading(struct perf_stat_config *config __maybe_unused,
 /* Nobody asked for the usual ratios, so they are left out where they would be ratios of noise. */
 static bool is_usable(const struct fst_row *row, bool asked_for)
 {
-	return row->state == FST_ROW_COUNTED &&
-	       (asked_for || !row->per_call.within_noise || !row->value);
+	return row->state == FST_ROW_COUNTED && row->flaw != FST_FLAW_IMPOSSIBLE &&
+	       (asked_for || !row->flaw || !row->value);
 }
 
 static void set_counts(const struct fst_events *events, const struct fst_block *block,

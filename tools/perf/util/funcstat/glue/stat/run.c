@@ -13,6 +13,7 @@
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
+#include "funcstat/glue/stat/ceilings.h"
 #include "funcstat/glue/stat/state.h"
 
 #define MAINTAIN_NS (200 * FST_NS_PER_MS)
@@ -32,6 +33,7 @@ enum ending {
 struct run {
 	struct fst_stat *stat;
 	struct fst_duty *duty;
+	struct fst_ceiling_meter ceilings;
 	enum ending ending;
 	bool is_outlived; /* under --tree, the command or processes have ended, and descendants run on */
 	uint64_t began_at; /* after any --delay, as in perf stat */
@@ -47,6 +49,15 @@ struct run {
 	uint64_t interval_began_at;
 };
 
+static int read_run(struct run *run, struct fst_run *data)
+{
+	int err = fst_duty__read(run->duty, data);
+
+	if (!err)
+		fst_ceiling_meter__read(&run->ceilings, data);
+	return err;
+}
+
 static int print_interval(struct run *run, uint64_t now)
 {
 	struct fst_run interval = {
@@ -55,8 +66,7 @@ static int print_interval(struct run *run, uint64_t now)
 		.times.elapsed_ns = now - run->interval_began_at,
 	};
 	struct fst_results *results;
-	int err = fst_duty__read(run->duty, &interval) ?:
-			  fst_follower__report(run->stat->follower, &interval);
+	int err = read_run(run, &interval) ?: fst_follower__report(run->stat->follower, &interval);
 
 	run->interval_began_at = now;
 	err = err ?: fst_analyse(&run->stat->subject, &interval, &results);
@@ -286,6 +296,9 @@ static int attach(struct run *run)
 		err = fst_duty__new(stat->setup.session, &stat->setup.session_options,
 				    &stat->setup.tasks, stat->request->max_overhead_pct,
 				    &run->duty);
+	if (!err)
+		fst_ceiling_meter__init(&run->ceilings, stat->setup.session,
+					&stat->setup.session_options, &stat->setup.tasks);
 	if (err || stat->perf->target->initial_delay)
 		return err;
 	return enable(run);
@@ -344,7 +357,7 @@ static int add_whole_run(struct run *run, struct fst_analysis *analysis)
 		},
 	};
 
-	return fst_duty__read(run->duty, &whole)		    ?:
+	return read_run(run, &whole)				    ?:
 		       fst_follower__report(stat->follower, &whole) ?:
 		       fst_analysis__add(analysis, &whole)	    ?:
 								      1;
@@ -388,5 +401,6 @@ int fst_stat__measure(struct fst_stat *stat, struct fst_analysis *analysis, bool
 	}
 	fst_workload__cancel(&stat->command);
 	fst_duty__delete(run.duty);
+	fst_ceiling_meter__exit(&run.ceilings);
 	return ret;
 }

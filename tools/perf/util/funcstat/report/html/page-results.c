@@ -39,7 +39,11 @@ static int put_estimates(FILE *out, const struct fst_results *results,
 	int err = 0;
 
 	fst_block__for_each_row(results, block, row) {
-		if (!err && row->estimated)
+		if (!err && row->estimated && row->flaw)
+			err = fst_strings__add(&notes, "%s is estimated from %.1f%%: %s",
+					       row->quantity->name, fst_row__coverage_pct(row),
+					       fst_row__amount_text(row, true).text);
+		else if (!err && row->estimated)
 			err = fst_strings__add(
 				&notes, "%s is estimated from %.1f%%: %s +- %s",
 				row->quantity->name, fst_row__coverage_pct(row),
@@ -90,7 +94,8 @@ static int put_function(FILE *out, const struct fst_results *results,
 	fst_table__exit(&table);
 	fputs("<div class=\"charts\">\n", out);
 	fst_array__for_each(row, block->rows, results->nr_events) {
-		if (row->per_call.max || row->quantity->is_time)
+		if ((row->per_call.max || row->quantity->is_time) &&
+		    !fst_row__has_impossible_calls(row))
 			fst_html__histogram(out, row->quantity, &row->per_call.histogram, NULL);
 	}
 	fputs("</div></details>\n", out);
