@@ -104,7 +104,7 @@ static int search_hidden(struct fst_lookup *lookup, const struct fst_program *pr
 
 	if (fst_object__download_debug_file(executable))
 		err = fst_lookup__take(lookup, executable, FST_MATCH_UNQUALIFIED);
-	if (not_found_yet(lookup, err) && !lookup->pattern.as_glob)
+	if (not_found_yet(lookup, err))
 		err = fst_lookup__take_inlined(lookup, executable, false);
 	return err;
 }
