@@ -13,7 +13,7 @@
 /* These cannot be known beforehand. What goes past them is counted, and reported as lost. */
 #define FST_MAX_THREADS 65536
 #define FST_MAX_LATE_FUNCTIONS 1024 /* that *:NAME finds */
-#define FST_MAX_LATE_SITES 32768
+#define FST_MAX_LATE_SITES 16384
 #define FST_MAX_SUSPENDED 65536 /* coroutines and goroutines that are suspended in a call */
 #define FST_MAX_FRAMES (1 << 20) /* open calls, beyond the 32 that each stack holds itself */
 #define FST_MAX_KEYED_BLOCKS 16384 /* for threads, cgroups and values of --by */

@@ -96,6 +96,8 @@ static void renumber(struct fst_user_site *user, const struct fst_plan *plan, si
 {
 	user->needed_by = FST_ALL_CONTEXTS;
 	user->site.context += plan->nr_contexts;
+	for (size_t i = 0; i < user->site.steps.nr; i++)
+		user->site.steps.items[i].context += plan->nr_contexts;
 	user->site.group = shift_group(user->site.group, nr_groups);
 	user->site.callee_group = shift_group(user->site.callee_group, nr_groups);
 	fst_array__for_each(action, user->actions, user->nr_actions) {

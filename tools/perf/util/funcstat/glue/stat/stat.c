@@ -78,6 +78,8 @@ static int check_any_file(const struct fst_stat *stat)
 		option = "--max-overhead";
 	if (stat->request->probe.exit_probe == FST_EXIT_RETURN)
 		option = "--exit-probe=return";
+	if (stat->request->probe.with_inlined)
+		option = "--inline";
 	if (!option || !stat->setup.plan_options.follows_files)
 		return 0;
 	return fst_error(-EINVAL,
@@ -90,6 +92,7 @@ static int load_session(struct fst_stat *stat)
 	const struct fst_stat_request *request = stat->request;
 	struct fst_session_options *options = &stat->setup.session_options;
 	enum aggr_mode mode = stat->config->aggr_mode;
+	int err;
 
 	options->events = stat->events.items;
 	options->nr_events = stat->events.nr;
@@ -126,9 +129,8 @@ static int load_session(struct fst_stat *stat)
 		.by_cgroup = stat->scope.nr_cgroups > 0,
 	};
 	fst_machine__read(&stat->subject.machine);
-	return fst_setup__load(&stat->setup) ?:
-		       start_follower(stat)  ?:
-					       fst_single_calls__new(stat, &stat->single_calls);
+	err = fst_setup__load(&stat->setup) ?: start_follower(stat);
+	return err ?: fst_single_calls__new(stat, &stat->single_calls);
 }
 
 /* The first --pre may be what builds the program, so it runs before names are looked up. */

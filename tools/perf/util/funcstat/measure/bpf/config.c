@@ -223,6 +223,9 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		else if (user->site.flags & FST_SITE_LEAVES)
 			config->has_leaps = true;
 	}
+	/* A file that is yet to come may need any of the programs' parts. */
+	if (plan->is_growing)
+		config->has_go = config->has_leaps = config->has_steps = true;
 	if (config->in_kernel)
 		find_preempt_count(config);
 	return size_results(config, options, nr_cpus);

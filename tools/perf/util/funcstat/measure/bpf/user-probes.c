@@ -136,10 +136,11 @@ static void yield_to_earlier(struct fst_user_probes *probes, size_t index, size_
 		return;
 	for (size_t i = 0; i < nr_earlier; i++) {
 		if (sites[i].address != late->address || sites[i].site.group ||
+		    (site->flags & ~sites[i].site.flags & FST_SITE_LEAVES) ||
 		    probes->is_dropped[i] || !fst_object__is_twin(sites[i].object, late->object))
 			continue;
 		site->roles &= ~(probes->bpf->sites[i].roles & COMMON_ROLES);
-		probes->is_dropped[index] = !site->roles;
+		probes->is_dropped[index] = !site->roles && !site->steps.nr;
 	}
 }
 
