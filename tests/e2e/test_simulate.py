@@ -84,6 +84,8 @@ def test_a_machine_without_the_counter_is_told_once(machine, program):
         ("perf stat -e cycles", 255, "--simulate cannot count cycles"),
         ("perf stat -e instructions:k", 255, "--simulate cannot count instructions:k"),
         ("perf stat -f kernel:vfs_write", 255, "Valgrind sees only user code"),
+        ("perf stat -f '*:tail'", 255, "*:NAME does not work with --simulate"),
+        ("perf stat -f take_page_faults", 255, "take_page_faults: it is inlined"),
         ("PATH=/nowhere $(command -v perf) stat", 255, "install the package valgrind"),
     ],
 )

@@ -19,10 +19,10 @@
 
 #define ONE_IN 5
 /*
- * compare looks at several rows, up to a dozen times, and any of those could mislead it. This takes
- * one look from 95% to 99.8%.
+ * compare looks at several rows, up to a dozen times, and any of those could mislead it. With many
+ * pairs, this takes one look from 95% to 99.9%.
  */
-#define WIDENING 1.6
+#define WIDENING 1.7
 
 static int compare_doubles(const void *left, const void *right)
 {

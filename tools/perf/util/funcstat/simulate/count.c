@@ -294,9 +294,9 @@ static int warn_about_functions(struct counter *counter)
 			err = warn(
 				counter, entry->context,
 				"%" PRId64
-				" of its calls are missing, with their cost: Valgrind sees a "
-				"jump as a call only if it leads to a symbol; build with symbols, or "
-				"measure a caller",
+				" of its calls are missing, with their cost: Valgrind sees no call in a "
+				"signal's delivery, or in a jump to code without a symbol; measure a "
+				"callee, or build with symbols",
 				counter->unexplained[i]);
 	}
 	for (size_t i = 0; !err && i < simulation->plan.nr_contexts; i++) {

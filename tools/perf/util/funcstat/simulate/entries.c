@@ -2,6 +2,7 @@
 /* Finds the chosen functions among callgrind's by address, since its names are not ours. */
 #include "funcstat/base/array.h"
 #include "funcstat/code/code.h"
+#include "funcstat/resolve/sought.h"
 #include "funcstat/simulate/simulation.h"
 
 static int compare_entries(const void *left, const void *right)
@@ -25,12 +26,32 @@ static const char *why_not(const struct fst_function *function)
 {
 	if (!function->object)
 		return "it is the kernel's, and Valgrind sees only user code";
+	if (function->nr_copies)
+		return "it is inlined, and Valgrind follows only real calls; name a caller";
 	if (fst_object__is_go(function->object))
 		return "Valgrind cannot follow calls across Go's moving stacks";
 	return NULL;
 }
 
-static int add_function(struct fst_simulation *simulation, const struct fst_function *function)
+/* The resolver's note names the implementation for this machine's CPU. */
+static int mend_ifunc_note(struct fst_function *function)
+{
+	char **note = fst_array__find(it, function->notes.items, function->notes.nr,
+				      fst_text__starts(*it, "an IFUNC;"));
+	char *mended;
+
+	if (!note)
+		return 0;
+	mended = strdup("an IFUNC; its implementation is the one that Valgrind's CPU gets, which "
+			"only a call by name reveals");
+	if (!mended)
+		return -ENOMEM;
+	free(*note);
+	*note = mended;
+	return 0;
+}
+
+static int add_function(struct fst_simulation *simulation, struct fst_function *function)
 {
 	struct fst_context context = { .function = function, .exit_probe = FST_EXIT_SITES };
 	struct fst_plan *plan = &simulation->plan;
@@ -48,7 +69,9 @@ static int add_function(struct fst_simulation *simulation, const struct fst_func
 
 		err = fst_array__add(simulation->entries, simulation->nr_entries, entry);
 	}
-	return err ?: fst_array__add(plan->contexts, plan->nr_contexts, context);
+	return err				 ?:
+		       mend_ifunc_note(function) ?:
+		       fst_array__add(plan->contexts, plan->nr_contexts, context);
 }
 
 int fst_simulation__plan(struct fst_simulation *simulation)
@@ -57,6 +80,10 @@ int fst_simulation__plan(struct fst_simulation *simulation)
 	struct fst_plan *plan = &simulation->plan;
 	int err = fst_strings__add_all(&plan->left_out, &selection->left_out);
 
+	if (fst_sought__has(fst_resolver__sought(simulation->resolver), FST_IN_ANY_FILE))
+		return fst_error(
+			-EINVAL,
+			"*:NAME does not work with --simulate; give the file's path in place of *");
 	for (size_t i = 0; !err && i < selection->nr_functions; i++)
 		err = add_function(simulation, selection->functions[i]);
 	fst_array__sort(simulation->entries, simulation->nr_entries, compare_entries);

@@ -118,7 +118,7 @@ static int choose_events(struct fst_stat *stat)
 	return err;
 }
 
-/* Unlike fst_setup__init(), this needs no privilege. */
+/* Unlike fst_setup__init(), this needs no privilege. *:NAME is taken, to be refused by name. */
 static int select_functions(struct fst_stat *stat)
 {
 	struct fst_setup *setup = &stat->setup;
@@ -127,7 +127,7 @@ static int select_functions(struct fst_stat *stat)
 	*setup = (struct fst_setup){
 		.request = &stat->request->probe,
 		.scope = &stat->scope,
-		.search.argv = stat->scope.argv,
+		.search = { .argv = stat->scope.argv, .follows_files = true },
 	};
 	err = fst_resolver__new(&setup->search, &setup->resolver);
 	err = err ?: fst_resolver__check_command(setup->resolver);
