@@ -252,7 +252,9 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 	block->function_key = function ? function->key : NULL;
 	block->key_name = function ? NULL : pair->by;
 	block->syscall_keys = !function && is_by_syscall(pair);
+	block->calls[FST_ROW_CALLS].approximate = context->is_approximate;
 	if ((function && fst_strings__add_all(&block->notes, &function->notes)) ||
+	    fst_strings__add_all(&block->notes, &context->notes) ||
 	    fst_strings__add_all(&block->warnings,
 				 function ? &function->warnings : &pair->warnings) ||
 	    fst_strings__add_all(&block->warnings, &context->warnings))

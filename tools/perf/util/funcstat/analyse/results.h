@@ -64,6 +64,7 @@ struct fst_row {
 	double value; /* scaled and corrected */
 	double raw; /* scaled, with the probes' cost still in */
 	bool estimated; /* scaled up from part of the calls or of the run */
+	bool approximate; /* the calls of inlined copies that may be miscounted */
 	double error; /* of an estimate: the 95% half-width */
 	enum fst_row_flaw flaw;
 	double least, most; /* with a flaw, one may be a bound to give in its place; else 0 */

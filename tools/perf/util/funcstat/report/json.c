@@ -151,6 +151,8 @@ static void put_ours(const struct fst_printer *printer, const struct fst_row *ro
 	double scale = row->quantity->scale;
 	FILE *out = printer->out;
 
+	if (row->approximate)
+		fputs(", \"approximate\" : true", out);
 	if (row->estimated) {
 		fputs(", \"estimated\" : true", out);
 		fst_put__json_number(out, "error", row->error * scale);
