@@ -30,6 +30,11 @@ def start_ready(machine, command):
     return target
 
 
+def stop(machine, process):
+    process.signal(signal.SIGSTOP)
+    machine.wait_until(lambda: "T (stopped)" in machine.read(f"/proc/{process.pid}/status"))
+
+
 def library(machine, name, faults):
     flags = f"-O2 -shared -fPIC -DFAULTS={faults}"
     return machine.put(machine.compile("names/plugin.c", name="libserve.so", flags=flags), name)
@@ -262,6 +267,39 @@ def test_any_file_follows_tail_calls_and_longjmp_in_late_files(machine):
 
 
 @host
+def test_any_file_takes_a_go_program(machine):
+    text = """package main
+    import "runtime"
+    //go:noinline
+    func yields() { runtime.Gosched() }
+    func main() { for i := 0; i < 25; i++ { yields() } }
+    """
+    program = machine.build("yields.go", text=text)
+    block = machine.stat([*FAULTS.split(), "-f", "*:main.yields", "sh", "-c", program]).blocks[0]
+    assert (block.calls, block.value("calls-lost"), block.value("calls-unfinished")) == (25, 0, 0)
+
+
+@host
+def test_any_file_charges_no_call_for_its_wait_at_a_gate(machine):
+    """With perf stopped, the thread waits a whole second in dlopen()."""
+    text = """
+    #include <dlfcn.h>
+    #include "workload.h"
+    NOINLINE int loads(void) { int failed = !dlopen("./libserve.so", RTLD_NOW); return failed; }
+    int main(void) { wait_for_go(); return loads(); }
+    """
+    library(machine, "libserve.so", 2)
+    target = start_ready(machine, machine.build("loads.c", text=text))
+    stat = attach(machine, f"-e task-clock -f '*:loads' -p {target.pid}")
+    stop(machine, stat)
+    target.send("\n")
+    target.wait()
+    stat.signal(signal.SIGCONT)
+    loads = stat.wait()["loads"]
+    assert loads.calls == 1 and loads.value("task-clock") < 50
+
+
+@host
 def test_any_file_says_what_came_by_no_gate(machine):
     launcher = machine.build("relatives.c", name="launcher", flags="-O2 -s")
     program = machine.build("loses-probes.c", static=True)
@@ -289,7 +327,7 @@ def test_no_thread_waits_for_a_perf_that_has_gone(machine, fate):
     script = f"echo ready; read line; exec {program} {path}"
     target = start_ready(machine, ["sh", "-c", script])
     stat = attach(machine, f"-n -f '*:serve' -p {target.pid}")
-    stat.signal(signal.SIGSTOP)
+    stop(machine, stat)
     target.send("\n")
     stat.signal(fate)
     target.wait()
@@ -329,14 +367,19 @@ def test_text_that_was_moved_before_attaching(machine):
     assert_missing(stat_attached(machine, target, f"{FAULTS} -f hot"), 0, "anonymous memory")
 
 
-@host
+@pytest.mark.on("host", "arm64-newest")
 @with_both_engines
 @pytest.mark.parametrize("change, cause", [("drop", "MADV_DONTNEED"), ("rewrite", "rewritten")])
-def test_probes_that_are_lost_during_the_run(machine, change, cause):
+def test_probes_that_a_command_loses(machine, change, cause):
     program = machine.build("loses-probes.c")
     assert_missing(machine.stat(f"{FAULTS} -f hot {program} call {change} call"), 10, cause)
 
-    target = start_ready(machine, f"{program} wait call {change} call wait")
+
+@host
+@with_both_engines
+@pytest.mark.parametrize("change, cause", [("drop", "MADV_DONTNEED"), ("rewrite", "rewritten")])
+def test_probes_that_a_running_process_loses(machine, change, cause):
+    target = start_ready(machine, f"{machine.build('loses-probes.c')} wait call {change} call wait")
     stat = attach(machine, f"{FAULTS} -f hot -p {target.pid}")
     target.send("\n")
     target.wait_for_output("ready\nready")

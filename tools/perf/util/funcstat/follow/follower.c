@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/follow/follower.h"
 
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "funcstat/base/clock.h"
 #include "funcstat/base/log.h"
 #include "funcstat/follow/any-file.h"
@@ -13,6 +17,7 @@
 
 /* Some kernels free a process's memory before BPF can look at it, so it is looked at earlier too. */
 #define CHECK_PERIOD_NS FST_NS_PER_S
+#define SHORTEST_SLICE_NS (100 * FST_NS_PER_US)
 
 struct fst_follower {
 	struct fst_follower_options options;
@@ -105,6 +110,27 @@ static int serve_files(struct fst_follower *follower)
 	return read_records(follower);
 }
 
+/*
+ * A thread spins at its gate, and on a busy machine would use up its slice before perf got a CPU.
+ * Since Linux 6.12, a task with a shorter slice goes first. 0 is the default.
+ */
+static void set_slice(uint64_t ns)
+{
+	/* The first version of struct sched_attr, which only newer C libraries declare. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr;
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = ns;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
 int fst_follower__begin_run(struct fst_follower *follower)
 {
 	const struct fst_tasks *tasks;
@@ -114,6 +140,9 @@ int fst_follower__begin_run(struct fst_follower *follower)
 		return 0;
 	tasks = follower->options.tasks;
 	follower->is_in_run = true;
+	/* The command has been forked already. */
+	if (follower->any_file)
+		set_slice(SHORTEST_SLICE_NS);
 	if (!follower->options.plan->nr_sites || (follower->watch && !is_command(follower)))
 		return 0;
 	fst_map_watch__delete(follower->watch);
@@ -183,6 +212,8 @@ int fst_follower__end_run(struct fst_follower *follower, bool has_run_out)
 	if (!follower)
 		return 0;
 	follower->is_in_run = false;
+	if (follower->any_file)
+		set_slice(0);
 	/* Threads that reached a gate as the probes came out. */
 	err = follower->any_file ? serve_files(follower) : 0;
 	if (!err && follower->watch && fst_map_watch__has_lost(follower->watch))
