@@ -94,7 +94,9 @@ def verdicts(bench: Bench, tries: int, machine: str) -> Iterator[Row]:
 @contextmanager
 def neighbours() -> Iterator[None]:
     """One for each CPU, so that a command has none to itself."""
-    processes = [subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) for _ in os.sched_getaffinity(0)]
+    processes = [
+        subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) for _ in os.sched_getaffinity(0)
+    ]
     try:
         yield
     finally:

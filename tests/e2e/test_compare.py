@@ -112,7 +112,9 @@ def test_bad_input_gives_status_2(machine, arguments, message):
 def steps_of(job):
     """The scripts of a job in the manual."""
     page = (ROOT / "Documentation/ci.md").read_text()
-    (text,) = (block for block in re.findall(r"```yaml\n(.*?)```", page, re.S) if f" {job}:" in block)
+    (text,) = (
+        block for block in re.findall(r"```yaml\n(.*?)```", page, re.S) if f" {job}:" in block
+    )
     scripts = re.findall(r"^( +)run: \|\n((?:\1 .*\n)+)", text, re.M)
     return [script.replace("sudo ", "") for _, script in scripts]
 

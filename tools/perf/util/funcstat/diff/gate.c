@@ -249,7 +249,7 @@ int fst_comparison__judge(struct fst_comparison *comparison, const struct fst_li
 	}
 	/* A limit that names an event overrides one that does not. */
 	for (size_t i = 0; i < 2 * nr; i++) {
-		const struct fst_limit *limit = &limits[i % nr];
+		const struct fst_limit *limit = &limits[i < nr ? i : i - nr];
 		int err = !limit->event == (i < nr) ? apply_limit(comparison, limit) : 0;
 
 		if (err)

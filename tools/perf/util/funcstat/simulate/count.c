@@ -50,13 +50,15 @@ static void note_instruction(struct fst_object *object, uint64_t address, uint64
 			     void *data)
 {
 	struct counter *counter = data;
-	const struct fst_entry *entry = fst_simulation__entry(counter->simulation, object, address);
+	const struct fst_body_entry *entry =
+		fst_simulation__entry(counter->simulation, object, address);
 
 	if (entry)
 		counter->unexplained[entry - counter->simulation->entries] += times;
 }
 
-static const struct fst_entry *entry_of(const struct counter *counter, const struct fst_arc *arc)
+static const struct fst_body_entry *entry_of(const struct counter *counter,
+					     const struct fst_arc *arc)
 {
 	return fst_simulation__entry(counter->simulation, arc->to.object, arc->to.address);
 }
@@ -87,7 +89,7 @@ static int nest_clones(struct counter *counter, size_t context, struct fst_profi
 	if (!nodes)
 		return -ENOMEM;
 	fst_array__for_each(arc, profile->arcs, profile->nr_arcs) {
-		const struct fst_entry *entry = entry_of(counter, arc);
+		const struct fst_body_entry *entry = entry_of(counter, arc);
 
 		nodes[arc->to.node] |= HAS_CALLER;
 		if (entry && entry->context == context)
@@ -112,14 +114,14 @@ static int nest_all_clones(struct counter *counter, struct fst_profile *profile)
 {
 	size_t nr = counter->simulation->plan.nr_contexts;
 	/* For each context: an entry that was called, or `several`. */
-	const struct fst_entry **called = calloc(nr, sizeof(*called)), several = {};
+	const struct fst_body_entry **called = calloc(nr, sizeof(*called)), several = {};
 	int err = 0;
 
 	if (!called)
 		return -ENOMEM;
 	for (size_t i = 0; !err && i < profile->nr_arcs; i++) {
-		const struct fst_entry *entry = entry_of(counter, &profile->arcs[i]);
-		const struct fst_entry **first = entry ? &called[entry->context] : NULL;
+		const struct fst_body_entry *entry = entry_of(counter, &profile->arcs[i]);
+		const struct fst_body_entry **first = entry ? &called[entry->context] : NULL;
 
 		if (!first || *first == entry || *first == &several)
 			continue;
@@ -131,7 +133,7 @@ static int nest_all_clones(struct counter *counter, struct fst_profile *profile)
 }
 
 /* A function that goes on in its .part clone, or jumps back to its start, makes no new call. */
-static bool is_new_call(struct counter *counter, const struct fst_entry *entry,
+static bool is_new_call(struct counter *counter, const struct fst_body_entry *entry,
 			const struct fst_arc *arc)
 {
 	const struct fst_function *function =
@@ -144,7 +146,7 @@ static bool is_new_call(struct counter *counter, const struct fst_entry *entry,
 	return !fst_simulation__is_loop(counter->simulation, entry, arc);
 }
 
-static int add_calls(struct counter *counter, const struct fst_entry *entry,
+static int add_calls(struct counter *counter, const struct fst_body_entry *entry,
 		     const struct fst_arc *arc, pid_t pid)
 {
 	uint64_t *tallies = counter->totals->blocks[entry->context].tallies;
@@ -159,7 +161,7 @@ static int add_calls(struct counter *counter, const struct fst_entry *entry,
 	return fst_array__add_once(evidence->callers, evidence->nr_callers, pid);
 }
 
-static void add_costs(struct counter *counter, const struct fst_entry *entry,
+static void add_costs(struct counter *counter, const struct fst_body_entry *entry,
 		      const struct fst_arc *arc)
 {
 	const struct fst_simulation *simulation = counter->simulation;
@@ -174,7 +176,7 @@ static void add_costs(struct counter *counter, const struct fst_entry *entry,
 
 static int add_arc(struct counter *counter, const struct fst_arc *arc, pid_t pid)
 {
-	const struct fst_entry *entry = entry_of(counter, arc);
+	const struct fst_body_entry *entry = entry_of(counter, arc);
 	struct evidence *evidence;
 
 	if (!entry)
@@ -287,7 +289,7 @@ static int warn_about_functions(struct counter *counter)
 	int err = 0;
 
 	for (size_t i = 0; !err && i < simulation->nr_entries; i++) {
-		const struct fst_entry *entry = &simulation->entries[i];
+		const struct fst_body_entry *entry = &simulation->entries[i];
 
 		if (counter->unexplained[i] > 0 &&
 		    !fst_simulation__loops_at_entry(simulation, entry))

@@ -7,16 +7,16 @@
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct fst_entry *a = left, *b = right;
+	const struct fst_body_entry *a = left, *b = right;
 
 	return fst_compare((uintptr_t)a->object, (uintptr_t)b->object) ?:
 		       fst_compare(a->range.start, b->range.start);
 }
 
-const struct fst_entry *fst_simulation__entry(const struct fst_simulation *simulation,
-					      struct fst_object *object, uint64_t address)
+const struct fst_body_entry *fst_simulation__entry(const struct fst_simulation *simulation,
+						   struct fst_object *object, uint64_t address)
 {
-	struct fst_entry key = { .object = object, .range.start = address };
+	struct fst_body_entry key = { .object = object, .range.start = address };
 
 	return fst_array__search(&key, simulation->entries, simulation->nr_entries,
 				 compare_entries);
@@ -64,8 +64,8 @@ static int add_function(struct fst_simulation *simulation, struct fst_function *
 		return fst_error(-EINVAL, "--simulate cannot count %s: %s", function->name, reason);
 	for (size_t i = 0; !err && i < function->nr_bodies; i++) {
 		const struct fst_body *body = &function->bodies[i];
-		struct fst_entry entry = { function->object, body->range, plan->nr_contexts,
-					   body->is_part };
+		struct fst_body_entry entry = { function->object, body->range, plan->nr_contexts,
+						body->is_part };
 
 		err = fst_array__add(simulation->entries, simulation->nr_entries, entry);
 	}
@@ -126,7 +126,7 @@ static bool decode(struct fst_image *image, uint64_t address, struct fst_insn *i
 	return bytes && image->isa->decode(bytes, size, insn);
 }
 
-bool fst_simulation__is_loop(struct fst_simulation *simulation, const struct fst_entry *entry,
+bool fst_simulation__is_loop(struct fst_simulation *simulation, const struct fst_body_entry *entry,
 			     const struct fst_arc *arc)
 {
 	struct fst_insn insn;
@@ -138,7 +138,7 @@ bool fst_simulation__is_loop(struct fst_simulation *simulation, const struct fst
 }
 
 bool fst_simulation__loops_at_entry(struct fst_simulation *simulation,
-				    const struct fst_entry *entry)
+				    const struct fst_body_entry *entry)
 {
 	struct fst_image *image = image_of(simulation, entry->object);
 	const struct fst_code *code = image ? fst_code__get(image, entry->range) : NULL;
@@ -187,9 +187,11 @@ static int add_implementation(struct fst_simulation *simulation, size_t context,
 			      const struct fst_arc_end *end, struct fst_attach_notes *notes)
 {
 	const struct fst_function *function = simulation->plan.contexts[context].function;
-	const struct fst_entry *known =
+	const struct fst_body_entry *known =
 		fst_simulation__entry(simulation, end->object, end->address);
-	struct fst_entry entry = { end->object, { end->address, end->address }, context, false };
+	struct fst_body_entry entry = {
+		end->object, { end->address, end->address }, context, false
+	};
 	struct fst_context_notes *own;
 	const char *name = NULL;
 	struct fst_range range;

@@ -15,14 +15,14 @@ struct fst_simulation {
 	size_t nr_events;
 
 	struct fst_plan plan; /* has only contexts, one for each function, and what was left out */
-	struct fst_entry *entries; /* by object and address */
+	struct fst_body_entry *entries; /* by object and address */
 	size_t nr_entries;
 	struct fst_image **images;
 	size_t nr_images;
 };
 
 /* Where calls of a function begin. */
-struct fst_entry {
+struct fst_body_entry {
 	struct fst_object *object;
 	struct fst_range range;
 	size_t context;
@@ -42,14 +42,14 @@ void fst_simulation__exit(struct fst_simulation *simulation);
 /* The rest is for this folder. */
 
 /* NULL if there is none. */
-const struct fst_entry *fst_simulation__entry(const struct fst_simulation *simulation,
-					      struct fst_object *object, uint64_t address);
+const struct fst_body_entry *fst_simulation__entry(const struct fst_simulation *simulation,
+						   struct fst_object *object, uint64_t address);
 /* Whether the arc leaves by a jump, within the code that it enters. */
-bool fst_simulation__is_loop(struct fst_simulation *simulation, const struct fst_entry *entry,
+bool fst_simulation__is_loop(struct fst_simulation *simulation, const struct fst_body_entry *entry,
 			     const struct fst_arc *arc);
 /* Whether the first instruction can run more than once in a call. */
 bool fst_simulation__loops_at_entry(struct fst_simulation *simulation,
-				    const struct fst_entry *entry);
+				    const struct fst_body_entry *entry);
 /* Whether any function is an IFUNC, whose resolver sees Valgrind's CPU and not this one. */
 bool fst_simulation__has_ifuncs(const struct fst_simulation *simulation);
 /* Adds the entries that calls of those were bound to. */

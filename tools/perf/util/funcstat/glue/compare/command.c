@@ -60,13 +60,13 @@ static int add_program(struct fst_shell_command *command, const char *directory,
 static int add_simple_command(struct fst_shell_command *command, const char *start, size_t length,
 			      char **directory)
 {
-	fst_auto_text *text = strndup(start, length);
+	fst_auto_text *text = NULL;
 	wordexp_t expanded;
 	const char *const *words;
 	size_t nr;
 	int ret;
 
-	if (!text)
+	if (fst_text__set(&text, "%.*s", (int)length, start))
 		return -ENOMEM;
 	if (wordexp(text, &expanded, WRDE_NOCMD)) {
 		/* A substitution, perhaps. The first word may still name the program. */

@@ -101,14 +101,15 @@ static int complete_limits(const struct fst_stat *stat, struct fst_diff_request 
 	if (fst_array__find(limit, diff->limits, nr, limit->statistic == FST_TOTAL))
 		nr = 0;
 	for (size_t i = 0; !diff->is_bad && i < nr; i++) {
-		struct fst_limit total = diff->limits[i];
+		struct fst_limit limit = diff->limits[i], *total;
 
-		if (total.names_statistic)
+		if (limit.names_statistic)
 			continue;
-		total.statistic = FST_TOTAL;
-		total.event = total.event ? strdup(total.event) : NULL;
-		diff->is_bad = (diff->limits[i].event && !total.event) ||
-			       fst_array__add(diff->limits, diff->nr_limits, total);
+		total = fst_array__push(diff->limits, diff->nr_limits);
+		if (total)
+			*total = (struct fst_limit){ .statistic = FST_TOTAL, .pct = limit.pct };
+		diff->is_bad =
+			!total || (limit.event && fst_text__set(&total->event, "%s", limit.event));
 	}
 	return diff->is_bad ? fst_error(-ENOMEM, "out of memory") : 0;
 }
