@@ -10,7 +10,7 @@ find = $(sort $(if $(wildcard $(1)),$(shell find $(wildcard $(1)) -type f $(2)))
 # Stages see no header of perf's, so they link into unit tests. Glue is compiled as perf is.
 STAGE_SOURCES := $(filter-out $(SRC)/util/funcstat/glue/%,$(call find,$(SRC)/util,-name '*.c'))
 GLUE_SOURCES := $(SRC)/builtin-funcstat.c \
-	$(call find,$(SRC)/util/funcstat/glue $(SRC)/tests,-name '*.c')
+	$(call find,$(SRC)/util/funcstat/glue $(SRC)/tests,-name '*.c' ! -path '*/programs/*')
 BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
 # A folder that is named after an architecture is built only for that one.
 FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
@@ -91,6 +91,12 @@ $(GEN)/counting-hooks.bin: $(HOOK_INPUTS) scripts/count-instructions.awk
 		-S $(SRC)/hooks/hooks.c -o $(@:.bin=.plain.s) && \
 		awk -v arch=$(ARCH) -f scripts/count-instructions.awk $(@:.bin=.plain.s) > $(@:.bin=.s) && \
 		$(call link_hooks,-DREADS_COUNTERS,$(@:.bin=.s))
+
+# perf carries this, for its suites to measure.
+$(GEN)/pmu-program: $(SRC)/tests/programs/pmu-program.c
+	$(call step,CC) $(CROSS)gcc -O2 -Wall -Wextra $(WERROR) -ffreestanding -fno-stack-protector \
+		-fno-pie -no-pie -nostdlib -static -Wl,-z,noexecstack $< -o $@
+$(OBJ)/$(SRC)/tests/workloads/funcstat.o: $(GEN)/pmu-program
 
 $(STAGE_OBJECTS): $(OBJ)/%.o: %.c $(OBJ)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(STAGE_FLAGS) $(OUR_CFLAGS) -MD -MP -c $< -o $@

@@ -7,8 +7,8 @@ from harness.engines import with_both_engines, with_uprobes
 
 pytestmark = pytest.mark.on("host")
 
-# The most that the functions can take themselves, with their code and stack out of the caches.
-OWN_NS = {"nothing": 300, "busy_caller": 2000}
+# The most that the functions can take themselves.
+OWN_NS = {"nothing": 50, "busy_caller": 2000}
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_an_empty_function_is_within_the_error(machine, function, arguments):
         f"-f '{function},callee_*' -e task-clock {program} {function} {arguments}"
     )
     row = report[function]["task-clock"]
-    assert 1e6 * row["min"] <= OWN_NS[function] + 1e6 * row["probe-cost-error"]
+    assert 1e6 * row["p50"] <= OWN_NS[function] + 1e6 * row["probe-cost-error"]
 
 
 @with_uprobes

@@ -220,7 +220,7 @@ static void cold_samples_bound_the_error_of_misses(void **state)
 {
 	struct fst_sums sums = { .calls = 10 };
 	/* Each of the ten has two calls inside it. */
-	const struct fst_doubt doubt = { .hits = 10 * (1 + 2 * 2) };
+	const struct fst_doubt doubt = { .hits = 10 * 2 * 2 };
 	struct fst_costs costs;
 
 	(void)state;

@@ -40,9 +40,9 @@ struct fst_block_id {
 
 /* What can make the probes in some calls cost more than they did in calibration. */
 struct fst_doubt {
-	__u64 cold_ns; /* by which the timed part of hits was slower; see doubt.bpf.h */
+	__u64 cold_ns; /* see doubt.bpf.h; under patches, the gaps of note_gap() */
 	__u64 tasks; /* that the kernel may have searched through, to find that a hit is a target's */
-	__u64 hits; /* counted only with hardware events */
+	__u64 hits; /* inside calls; in a block, without each call's own entry */
 };
 
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */

@@ -38,8 +38,8 @@ static __always_inline void add_doubt(__u32 index, const struct fst_doubt *doubt
 		atomic_add(block->doubt.cold_ns, doubt->cold_ns);
 	if (block && doubt->tasks)
 		atomic_add(block->doubt.tasks, doubt->tasks);
-	if (block && config.reads_hardware)
-		atomic_add(block->doubt.hits, doubt->hits);
+	if (block && doubt->hits > 1)
+		atomic_add(block->doubt.hits, doubt->hits - 1);
 }
 
 static __always_inline __u64 time_rest_of_hit(const struct thread *thread)
@@ -68,8 +68,7 @@ VERIFIED_ONCE note_doubt(struct thread *thread, __u32 part)
 {
 	if (!thread || !config.nr_events)
 		return 0;
-	if (config.reads_hardware)
-		thread->stack.doubt.hits++;
+	thread->stack.doubt.hits++;
 	if (config.scoped && part <= FST_COST_RETURN_PROBE) {
 		int others = counts.live_threads - bpf_get_current_task_btf()->signal->nr_threads;
 

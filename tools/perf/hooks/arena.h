@@ -46,6 +46,12 @@ struct fst_stamp {
 	__u64 totals[FST_NR_TOTALS];
 };
 
+/* The first cache can lose the hooks in a short gap, and all caches in a long one. */
+#define FST_SHORT_GAP_NS 8000
+#define FST_SHORT_GAP_WEIGHT 4
+#define FST_LONG_GAP_NS 200000
+#define FST_COLD_GAP_NS (FST_SHORT_GAP_WEIGHT * FST_SHORT_GAP_NS + FST_LONG_GAP_NS)
+
 /* One function in one thread. */
 struct fst_record {
 	__u32 depth;
@@ -55,6 +61,8 @@ struct fst_record {
 	__u32 series; /* of calls that met an event; allocated by the first */
 	__u32 is_paused; /* by --self */
 	__u64 timed;
+	__u64 last_end; /* of a timed call, in ticks */
+	__u64 gaps_ns; /* between timed calls, weighted; each up to FST_COLD_GAP_NS */
 	__u64 highest_entry; /* a frame address, under FST_HOOK_COUNTS */
 	__u64 tallies[FST_NR_TALLIES];
 	struct fst_stamp start;

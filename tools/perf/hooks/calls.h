@@ -77,6 +77,17 @@ hot __u64 ticks_to_ns(__s64 ticks)
 	return fst_ticks_to_ns(ticks, live.ns_per_tick);
 }
 
+/* At the end of a timed call. How cold its hooks ran cannot be seen, but the gap before bounds it. */
+hot void note_gap(struct fst_record *record, __u64 ticks)
+{
+	__u64 gap = ticks_to_ns(record->start.ticks - record->last_end);
+
+	record->gaps_ns +=
+		FST_SHORT_GAP_WEIGHT * (gap < FST_SHORT_GAP_NS ? gap : FST_SHORT_GAP_NS) +
+		(gap < FST_LONG_GAP_NS ? gap : FST_LONG_GAP_NS);
+	record->last_end = ticks;
+}
+
 cold void copy_start(struct fst_record *record, const struct fst_stamp *now)
 {
 	for (__u32 i = 0; i < config.nr_totals; i++)
@@ -155,6 +166,7 @@ hot void end_calls(struct fst_hook_state *state, struct fst_record *record, __u3
 		__u32 outermost_end = end;
 
 		stop_counts(state, record);
+		note_gap(record, now->ticks);
 		if (likely(end < FST_FIRST_LOSS && now->word == record->start.word && now->word &&
 			   !config.self)) {
 			series_add(&record->quiet, ticks_to_ns(now->ticks - record->start.ticks),

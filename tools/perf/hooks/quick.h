@@ -131,6 +131,7 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 			return false;
 		series_add(&record->quiet, ticks_to_ns(ticks - record->start.ticks),
 			   state->now.overhead - record->start.overhead, record->weight);
+		note_gap(record, ticks);
 		record->timed++;
 	}
 	if (unlikely(site->flags & FST_HOOK_CUTS_TAIL))

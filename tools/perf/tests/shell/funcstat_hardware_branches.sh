@@ -8,13 +8,13 @@ needs_events branches:u branch-misses:u
 
 for engine in $engines; do
 	# Some CPUs count an interrupt as a branch.
-	measure_with "$engine" nested -f fst_workload_nested,fst_workload_counted -e branches:u
-	expect_field fst_workload_counted branches:u min 50000
-	expect_field fst_workload_counted branches:u mean 50000 50010
-	expect_field fst_workload_nested branches:u mean 500011 500111
+	measure_with "$engine" nested -f nested,counted -e branches:u
+	expect_field counted branches:u min 50000
+	expect_field counted branches:u mean 50000 50010
+	expect_field nested branches:u mean 500011 500111
 
 	# The same code makes 100,000 choices. Half of the random ones must be guessed wrongly.
-	measure_with "$engine" branches -f 'fst_workload_branch_*' -e branch-misses:u
-	expect_field fst_workload_branch_random branch-misses:u mean 40000 65000
-	expect_field fst_workload_branch_fixed branch-misses:u mean 0 1000
+	measure_with "$engine" branches -f 'branch_*' -e branch-misses:u
+	expect_field branch_random branch-misses:u mean 40000 65000
+	expect_field branch_fixed branch-misses:u mean 0 1000
 done

@@ -9,7 +9,7 @@ needs_events cache-misses:u
 # The same code makes 1,000 loads: of lines that were flushed, or of one line. Makers differ in
 # which cache this event means, and in whether it counts prefetches and walks of the page tables.
 for engine in $engines; do
-	measure_with "$engine" chase -f 'fst_workload_chase_*' -e cache-misses:u
-	expect_field fst_workload_chase_far cache-misses:u mean 800 8000
-	expect_field fst_workload_chase_near cache-misses:u mean 0 50
+	measure_with "$engine" chase -f 'chase_*' -e cache-misses:u
+	expect_field chase_far cache-misses:u mean 800 8000
+	expect_field chase_near cache-misses:u mean 0 50
 done

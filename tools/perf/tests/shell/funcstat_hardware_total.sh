@@ -8,8 +8,7 @@ needs_events instructions:u
 
 # Unscaled, so that the rows of a hybrid CPU's core types add up.
 plain_count() {
-	"$perf" stat -x ';' -o "$dir/plain" --no-scale -e instructions:u -- \
-		"$perf" test -w funcstat "$1" &&
+	"$perf" stat -x ';' -o "$dir/plain" --no-scale -e instructions:u -- "$program" "$1" &&
 		awk -F ';' '/instructions/ { sum += $1 } END { printf "%.0f\n", sum }' "$dir/plain"
 }
 
@@ -19,9 +18,9 @@ truth=$((with_calls - without))
 echo "plain perf stat: $with_calls instructions with the calls, and $without without"
 
 for engine in $engines; do
-	measure_with "$engine" nested -f fst_workload_nested,fst_workload_counted -e instructions:u
-	for name in fst_workload_nested fst_workload_counted; do
-		expect_field $name instructions:u counter-value $((truth * 995 / 1000)) \
-			$((truth * 1005 / 1000))
+	measure_with "$engine" nested -f nested,counted -e instructions:u
+	for name in nested counted; do
+		expect_field $name instructions:u counter-value $((truth * 999 / 1000)) \
+			$((truth * 1001 / 1000))
 	done
 done

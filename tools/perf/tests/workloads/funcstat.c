@@ -31,37 +31,6 @@ void fst_workload_end(void);
 void fst_workload_tail(void);
 void fst_workload_inside(void);
 void fst_workload_outside(void);
-void fst_workload_counted(void);
-void fst_workload_nested(void);
-void *fst_workload_chase_far(void *node);
-void *fst_workload_chase_near(void *node);
-void fst_workload_branch_random(const char *choices);
-void fst_workload_branch_fixed(const char *choices);
-
-/*
- * With their returns, `counted` is 100,000 instructions, of which 50,000 are branches. `nested` calls
- * it ten times, and adds 14 instructions and 11 branches of its own.
- */
-#ifdef __aarch64__
-#define COUNTED_BODY "mov x9, #49999\n1: subs x9, x9, #1\nb.ne 1b\nret\n"
-#define NESTED_BODY \
-	"nop\nstp x29, x30, [sp, #-16]!\n.rept 10\nbl .Lcounted\n.endr\nldp x29, x30, [sp], #16\nret\n"
-#define FLUSH_LINE "dc civac, %0"
-#else
-#define COUNTED_BODY "mov $49999, %eax\n1: dec %eax\njnz 1b\nret\n"
-#define NESTED_BODY "push %rbx\nmov $0, %ebx\n.rept 10\ncall .Lcounted\n.endr\npop %rbx\nret\n"
-#define FLUSH_LINE "clflush (%0)"
-#endif
-#define ASSEMBLY(name, body)                             \
-	__asm__(".pushsection .text\n"                   \
-		".balign 16\n"                           \
-		".globl " name "\n"                      \
-		".type " name ", %function\n" name ":\n" \
-		".cfi_startproc\n" body ".cfi_endproc\n" \
-		".size " name ", . - " name "\n"         \
-		".popsection\n")
-ASSEMBLY("fst_workload_counted", ".Lcounted:\n" COUNTED_BODY);
-ASSEMBLY("fst_workload_nested", NESTED_BODY);
 
 /* At least the size of a page, everywhere. */
 #define STRIDE (64 * 1024L)
@@ -244,101 +213,17 @@ static int run_samples(void)
 	return 0;
 }
 
-static int run_instructions(void)
+__asm__(".pushsection .rodata\n"
+	"fst_pmu_program: .incbin \"pmu-program\"\n"
+	"fst_pmu_program_end:\n"
+	".popsection");
+extern __attribute__((visibility("hidden"))) const char fst_pmu_program[], fst_pmu_program_end[];
+
+/* Writes out tests/programs/pmu-program.c, ready to run. */
+static int write_program(void)
 {
-	for (int i = 0; i < 100; i++)
-		fst_workload_counted();
-	return 0;
-}
-
-static int run_nested(void)
-{
-	for (int i = 0; i < 100; i++)
-		fst_workload_nested();
-	return 0;
-}
-
-static int run_nothing(void)
-{
-	return 0;
-}
-
-#define NR_NODES 1000
-
-__attribute__((always_inline, no_sanitize_address)) static inline void *chase(void *node)
-{
-	for (int i = 0; i < NR_NODES; i++)
-		node = *(void *volatile *)node;
-	return node;
-}
-
-MEASURED __attribute__((no_sanitize_address)) void *fst_workload_chase_far(void *node)
-{
-	return chase(node);
-}
-
-MEASURED __attribute__((no_sanitize_address)) void *fst_workload_chase_near(void *node)
-{
-	return chase(node);
-}
-
-/* Each far node is flushed from the caches, and has a page to itself, so no prefetcher finds it. */
-static int run_chase(void)
-{
-	char *pages = map_pages(NR_NODES);
-	void *nodes[NR_NODES], *near = &near;
-
-	for (int i = 0; i < NR_NODES; i++) {
-		int other = random() % (i + 1);
-
-		nodes[i] = other < i ? nodes[other] : NULL;
-		nodes[other] = pages + i * STRIDE + random() % 64 * 64;
-	}
-	for (int i = 0; i < NR_NODES; i++)
-		*(void **)nodes[i] = nodes[(i + 1) % NR_NODES];
-	for (int call = 0; call < 100; call++) {
-		for (int i = 0; i < NR_NODES; i++)
-			__asm__ volatile(FLUSH_LINE ::"r"(nodes[i]) : "memory");
-		__sync_synchronize();
-		fst_workload_chase_far(nodes[0]);
-		fst_workload_chase_near(near);
-	}
-	return 0;
-}
-
-#define NR_CHOICES 100000
-
-__attribute__((always_inline, no_sanitize_address)) static inline void choose(const char *choices)
-{
-	for (int i = 0; i < NR_CHOICES; i++) {
-		if (choices[i])
-			__asm__ volatile("nop");
-	}
-}
-
-MEASURED __attribute__((no_sanitize_address)) void fst_workload_branch_random(const char *choices)
-{
-	choose(choices);
-}
-
-MEASURED __attribute__((no_sanitize_address)) void fst_workload_branch_fixed(const char *choices)
-{
-	choose(choices);
-}
-
-/* The random choices are new in each call, so no predictor can learn them. */
-static int run_branches(void)
-{
-	static char choices[NR_CHOICES];
-
-	for (int call = 0; call < 20; call++) {
-		for (int i = 0; i < NR_CHOICES; i++)
-			choices[i] = random() >> 16 & 1;
-		fst_workload_branch_random(choices);
-		memset(choices, 1, sizeof(choices));
-		fst_workload_branch_fixed(choices);
-	}
-	return 0;
+	return fwrite(fst_pmu_program, fst_pmu_program_end - fst_pmu_program, 1, stdout) != 1 ||
+	       fflush(stdout);
 }
 
 static int run(int argc, const char **argv)
@@ -349,9 +234,7 @@ static int run(int argc, const char **argv)
 	} modes[] = {
 		{ "calls", run_calls },	      { "threads", run_threads },
 		{ "syscalls", run_syscalls }, { "regions", run_regions },
-		{ "samples", run_samples },   { "instructions", run_instructions },
-		{ "nested", run_nested },     { "nothing", run_nothing },
-		{ "chase", run_chase },	      { "branches", run_branches },
+		{ "samples", run_samples },   { "pmu-program", write_program },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(modes); i++) {

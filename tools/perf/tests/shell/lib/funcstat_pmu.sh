@@ -7,6 +7,11 @@
 needs uprobes
 needs "hardware counters"
 
+program=$dir/pmu-program
+"$perf" test -w funcstat pmu-program > "$program" || fail "cannot write $program"
+chmod +x "$program"
+"$program" nothing || fail "cannot run $program; set TMPDIR to where programs may run"
+
 engines=uprobe
 if grep -q "^  patches  *yes" "$dir/check"; then
 	engines="$engines patch"
@@ -21,13 +26,13 @@ needs_events() {
 	done
 }
 
-# measure_with ENGINE MODE OPTION...: as measure(). Skips the rest if another engine counted.
+# measure_with ENGINE MODE OPTION...: measures the program. Skips the rest if another engine counted.
 measure_with() {
 	used=$1
 	mode=$2
 	shift 2
 	"$perf" stat -j -o "$dir/report" --user-probe="$used" --hybrid-merge "$@" -- \
-		"$perf" test -w funcstat "$mode" || fail "perf stat $* on the workload '$mode'"
+		"$program" "$mode" || fail "perf stat $* on the workload '$mode'"
 	cat "$dir/report"
 	if grep '"probe" :' "$dir/report" | grep -qv "\"probe\" : \"$used\""; then
 		echo "skipped: --user-probe=$used fell back to other probes; perf stat -v says why"

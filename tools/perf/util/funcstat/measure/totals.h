@@ -59,6 +59,7 @@ struct fst_block_totals {
 	uint64_t tallies[FST_NR_TALLIES];
 	uint64_t patched_calls; /* the part of FST_CALLS that patches counted */
 	struct fst_sums *sums; /* one for each event */
+	struct fst_doubt doubt; /* for the engine, which turns it into cost_error */
 };
 
 struct fst_totals {

@@ -102,23 +102,6 @@ static int list_shards(struct shards *shards, const struct fst_bpf *bpf)
 	return err;
 }
 
-/* Moves *shard past the block's, which are in the order of the blocks. */
-static struct fst_doubt doubt_of(const struct fst_block_totals *block, const struct shards *shards,
-				 size_t *shard)
-{
-	struct fst_doubt sum = {};
-
-	for (; *shard < shards->nr && !fst_identity__compare(&block->id, &shards->items[*shard].id);
-	     ++*shard) {
-		const volatile struct fst_doubt *doubt = &shards->items[*shard].accumulator->doubt;
-
-		sum.cold_ns += doubt->cold_ns;
-		sum.tasks += doubt->tasks;
-		sum.hits += doubt->hits;
-	}
-	return sum;
-}
-
 static int warn_about_tasks(struct fst_totals *totals, const struct fst_sums *time)
 {
 	if (time->cost_error < (double)time->raw * ERROR_WORTH_A_WARNING)
@@ -129,9 +112,9 @@ static int warn_about_tasks(struct fst_totals *totals, const struct fst_sums *ti
 }
 
 static int finish_costs(struct fst_block_totals *block, struct fst_totals *totals,
-			const struct fst_doubt *doubt, const struct fst_calibration *calibration)
+			const struct fst_calibration *calibration)
 {
-	bool is_crowded = doubt->tasks > MANY_TASKS * block->tallies[FST_CALLS];
+	bool is_crowded = block->doubt.tasks > MANY_TASKS * block->tallies[FST_CALLS];
 	int err = 0;
 
 	for (size_t e = 0; !err && e < totals->nr_events; e++) {
@@ -141,7 +124,7 @@ static int finish_costs(struct fst_block_totals *block, struct fst_totals *total
 		sums->cost = totals->corrected ? fst_cost__round(sums->cost) : 0;
 		if (!totals->corrected || !sums->calls)
 			continue;
-		sums->cost_error = fst_calibration__error(calibration, e, sums, doubt);
+		sums->cost_error = fst_calibration__error(calibration, e, sums, &block->doubt);
 		if (is_crowded && (traits & FST_TRAIT_TIME))
 			err = warn_about_tasks(totals, sums);
 	}
@@ -189,11 +172,8 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_calibration 
 	add_drifts(totals, bpf);
 	totals->nr_events = bpf->config.nr_events;
 	err = err ?: fst_totals__fold(totals, shards.items, shards.nr);
-	for (size_t i = 0, shard = 0; !err && i < totals->nr_blocks; i++) {
-		struct fst_doubt doubt = doubt_of(&totals->blocks[i], &shards, &shard);
-
-		err = finish_costs(&totals->blocks[i], totals, &doubt, calibration);
-	}
+	for (size_t i = 0; !err && i < totals->nr_blocks; i++)
+		err = finish_costs(&totals->blocks[i], totals, calibration);
 	free(shards.items);
 	if (!err && totals->corrected)
 		err = fst_calibration__warn(calibration, &totals->warnings);

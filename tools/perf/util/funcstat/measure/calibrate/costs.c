@@ -11,6 +11,8 @@
  * differ from it by more than they do from each other; see Documentation/performance.md.
  */
 #define LEAST_ERROR 0.05
+/* Whole traps, among many sites and real code, have cost 6% more than calibration's. */
+#define NESTED_ERROR 0.05
 /* A count below this comes from an occasional interrupt, not from the probes. */
 #define LEAST_COST 0.5
 /* A call that adds this many includes the kernel's part, and not just the probed instruction. */
@@ -186,14 +188,14 @@ double fst_costs__whole(const struct fst_costs *costs, const struct fst_stub *st
 double fst_costs__error(const struct fst_costs *costs, unsigned int traits,
 			const struct fst_sums *sums, const struct fst_doubt *doubt)
 {
-	/* A call has its own entry inside it, and both hits of each that is nested. */
-	double calls = (double)(doubt->hits + sums->calls) / 2;
+	double nested = (double)doubt->hits / 2, calls = nested + (double)sums->calls;
+	double error = costs->error ? costs->error + NESTED_ERROR * nested / calls : 0;
 	double ns = NS_PER_TASK * (double)doubt->tasks, counted = 1;
 
 	if (traits & (FST_TRAIT_TIME | FST_TRAIT_CYCLES))
 		ns += COLD_FACTOR * (double)doubt->cold_ns;
 	if (sums->running < sums->enabled)
 		counted = (double)sums->running / (double)sums->enabled;
-	return fabs((double)sums->cost) * costs->error +
+	return fabs((double)sums->cost) * error +
 	       counted * (calls * costs->slack + ns * costs->per_ns);
 }

@@ -28,7 +28,7 @@
  * It is at least LEAST_ERROR for an event that took turns and counts the kernel's work, since a read
  * costs more for each other event whose turn it is.
  *
- * That error is a part of the cost. Three more come on top, from a block's struct fst_doubt:
+ * That error is a part of the cost, and grows by NESTED_ERROR for nested calls. Three more come on top, from a block's struct fst_doubt:
  *
  *	for each call, nested ones too	slack = the upper quartile of `cold`, less `whole`
  *	for times and cycles		COLD_FACTOR * cold_ns

@@ -11,6 +11,10 @@
  * no fence, and would hide behind the chain as it does not in real code, so its cost is what it adds
  * to independent calls of a short stub. Each is the median of some batches. Their error is the spread
  * between the batches' quartiles, plus a tenth for what the code around a real function does to them.
+ *
+ * Cold hooks cost more: up to COLD_FACTOR times as much again, or MOST_COLD_NS in a call, since the
+ * first warms the others. Caches take time to displace, so a call adds to the error the part of that
+ * which the weighted gap before it is of FST_COLD_GAP_NS.
  */
 #include "funcstat/measure/patch/calibrate.h"
 
@@ -27,6 +31,8 @@
 #define RINGS_PER_BATCH 2
 #define PERIOD 4
 #define LEAST_ERROR 0.1
+#define COLD_FACTOR 6
+#define MOST_COLD_NS 1000
 #define CLOCK_TRIES 8
 /* With longer ticks, a gauge of a few calls would show only how they were rounded. */
 #define LONGEST_GAUGED_TICK_NS 2ULL
@@ -175,6 +181,15 @@ static void solve(struct fst_hook_costs *costs, struct trial *trial)
 						       lround(median_of(trial->gauges[i][1])) };
 	costs->error = LEAST_ERROR + (inside[BATCHES * 3 / 4] - inside[BATCHES / 4]) /
 					     fmax(inside[BATCHES / 2], 1);
+}
+
+double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fst_sums *sums,
+			     const struct fst_doubt *doubt)
+{
+	double cost = (double)sums->cost, cold_calls = (double)doubt->cold_ns / FST_COLD_GAP_NS;
+
+	return cost * costs->error +
+	       cold_calls * fmin(COLD_FACTOR * cost / fmax((double)sums->calls, 1), MOST_COLD_NS);
 }
 
 int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,

@@ -4,6 +4,7 @@
 #define FST_MEASURE_PATCH_CALIBRATE_H
 
 #include "funcstat/measure/patch/memory.h"
+#include "funcstat/measure/totals.h"
 
 /* One moment, on the TSC and on CLOCK_MONOTONIC. */
 struct fst_tsc_time {
@@ -25,5 +26,9 @@ struct fst_hook_costs {
  */
 int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,
 			    struct fst_tsc_time since);
+
+/* The half-width of the cost in time of some calls. */
+double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fst_sums *sums,
+			     const struct fst_doubt *doubt);
 
 #endif

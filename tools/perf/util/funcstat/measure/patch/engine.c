@@ -411,7 +411,8 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 
 		totals->blocks[i].patched_calls = totals->blocks[i].tallies[FST_CALLS];
 		for (size_t e = 0; e < totals->nr_events; e++)
-			sums[e].cost_error = (double)sums[e].cost * engine->costs.error;
+			sums[e].cost_error = fst_hook_costs__error(&engine->costs, &sums[e],
+								   &totals->blocks[i].doubt);
 	}
 	return err;
 }

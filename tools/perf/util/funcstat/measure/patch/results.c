@@ -325,6 +325,7 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 	}
 	for (int i = 0; i < FST_NR_TALLIES; i++)
 		entry->accumulator.tallies[i] += tallies.tallies[i];
+	entry->accumulator.doubt.cold_ns += MIN(record->gaps_ns, record->timed * FST_COLD_GAP_NS);
 	if (last)
 		results->calls[id.context] += tallies.tallies[FST_CALLS];
 	add_sampling(results, &entry->sampling, record, tallies.tallies, last, open_weight);
