@@ -63,6 +63,10 @@ VERIFIED_ONCE read_counter(struct thread *thread, __u64 e, struct bpf_perf_event
 	struct fst_cpu *cpu = this_cpu();
 	__u64 slot, *last_enabled;
 
+	/* Without events, Linux 6.1 does not see that no e is below their number. */
+	if (!config.nr_events)
+		return -1;
+	barrier();
 	if (!thread || !value || !cpu || e >= config.nr_events)
 		return -1;
 	last_enabled = &clock_of(thread, e)->last_enabled;

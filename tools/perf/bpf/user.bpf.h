@@ -34,13 +34,17 @@ static __always_inline bool jumps_out(struct user_registers *regs, const struct 
 	       !(distance >= jump->local[1][0] && distance < jump->local[1][1]);
 }
 
-static __always_inline void site_enter(struct thread *thread, struct fst_site *site, __u64 address)
+/* Not inline, so that its stack is not added to that of a switch of coroutines on Linux 6.1. */
+VERIFIED_ONCE site_enter(struct thread *thread, struct fst_site *site, __u64 address)
 {
+	if (!thread || !site)
+		return 0;
 	thread->instructions_ahead = -site->instructions_before;
 	thread->branches_ahead = -site->branches_before;
 	/* The exit of a call that is not counted must not revive an older one at its address. */
 	if (!frames_enter(thread, USER_LANE, site->context, address, site->flags))
 		recall_dropped(FST_NO_CONTEXT, address);
+	return 0;
 }
 
 /*

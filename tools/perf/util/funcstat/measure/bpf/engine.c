@@ -301,7 +301,9 @@ static double recheck(struct fst_engine *base, int cpu)
 
 static void set_timer(struct fst_engine *base, void (*tick)(void *data), void *data)
 {
-	fst_guard__set_timer(engine_of(base)->guard, tick, data);
+	/* There is none after a failure to attach. */
+	if (engine_of(base)->guard)
+		fst_guard__set_timer(engine_of(base)->guard, tick, data);
 }
 
 static int maintain(struct fst_engine *base)
