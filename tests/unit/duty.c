@@ -290,7 +290,7 @@ static void a_close_call_keeps_calls_exact_and_says_so(void **state)
 	(void)state;
 	assert_no_burst(&run);
 	assert_true(overhead_pct() < 9);
-	assert_true(warns(&run, "about 8%, but went on"));
+	assert_true(warns(&run, "about 1.08, but went on"));
 }
 
 static double rush_at_first(double done_ns)
@@ -314,7 +314,7 @@ static void counting_far_over_the_budget_goes_in_bursts_unless_forbidden(void **
 	(void)state;
 	assert_near(run.estimates->blocks[0].calls.value, sim.true_calls[0], 0.01);
 	assert_true(sim.nr_rests > 10 && overhead_pct() < 2.2);
-	assert_true(warns(&run, "about 20%, so calls are estimated"));
+	assert_true(warns(&run, "about 1.20, so calls are estimated"));
 	target.keeps_calls_exact = true;
 	run = simulate(target, 3 * SECOND, 2, 1);
 	assert_no_burst(&run);

@@ -101,6 +101,8 @@ static void judge_event(const struct fst_measured *measured, bool has_rough_call
 	if (!is_rough(row->value, error) || (!row->value && !per_call->probe_cost_error))
 		return;
 	row->flaw = FST_FLAW_ROUGH;
+	if (measured->untimed && row->value && !fst_per_call__is_rough(per_call))
+		per_call->most_mean = per_call->mean * (1 + error / row->value);
 	if (!has_rough_calls)
 		row->most = fmin(row->value + error, measured->ceiling);
 	if (!row->quantity->is_time)

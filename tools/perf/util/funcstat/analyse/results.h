@@ -48,6 +48,7 @@ struct fst_per_call {
 	double mean;
 	double probe_cost; /* what was removed from each */
 	double probe_cost_error;
+	double most_mean; /* where the mean is of a sample, and too rough to print; else 0 */
 	bool within_noise; /* the mean is no more than the error of what was removed */
 	/* These say nothing while the histogram is empty. */
 	double min, p50, p90, p99, max;

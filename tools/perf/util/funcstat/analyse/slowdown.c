@@ -11,6 +11,7 @@
 #include <math.h>
 
 #include "funcstat/analyse/runs.h"
+#include "funcstat/base/array.h"
 #include "funcstat/base/clock.h"
 
 #define WORTH_A_WARNING 1.1
@@ -30,6 +31,22 @@ static bool is_lower_bound(const struct fst_times *times, double cost_ns)
 	return !times->task_clock_ns || cost_ns > SURE_SHARE * cpu_time(times);
 }
 
+/* As it is beside many processes, each of which makes every hit dearer. */
+static bool is_cost_in_doubt(const struct fst_analysis *analysis)
+{
+	double cost = 0, error = 0;
+
+	fst_array__for_each(block_runs, analysis->blocks, analysis->nr_blocks) {
+		for (size_t i = 0; i < analysis->subject.nr_events; i++) {
+			if (!(analysis->subject.events[i].traits & FST_TRAIT_TIME))
+				continue;
+			cost += block_runs->events[i].cost;
+			error += block_runs->events[i].cost_error;
+		}
+	}
+	return error > cost / 2;
+}
+
 static double factor_of(const struct fst_times *times, double cost_ns)
 {
 	double share = fmin(cost_ns / cpu_time(times), 1);
@@ -45,7 +62,7 @@ int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_ru
 	const struct fst_times *times = &run->times;
 	double probe_ns = (double)run->probe_time_ns,
 	       cost_ns = probe_ns + (double)run->gate_time_ns;
-	bool is_bound = is_lower_bound(times, cost_ns);
+	bool is_bound = is_lower_bound(times, cost_ns) || is_cost_in_doubt(analysis);
 	fst_auto_text *why = NULL;
 	int tenths;
 

@@ -48,7 +48,7 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 				&block->warnings, "%" PRIu64 " call%s%s %s", calls, plural(calls),
 				analysis->nr_runs > 1 ? " in all runs" : "", tally_warnings[i]);
 	}
-	if (!err && tallies[FST_CALLS_UNFINISHED] && !block->is_pair &&
+	if (!err && tallies[FST_CALLS_UNFINISHED] && !block->is_pair && !block_runs->in_bursts &&
 	    (block->kinds & (1 << FST_KIND_PATCH | 1 << FST_KIND_UPROBE)))
 		err = fst_strings__add(
 			&block->notes,

@@ -8,13 +8,15 @@
  *
  *   share     = drift * probe_ns / min(cpu_ns, max(busy_cpus, 1) * wall_ns), as a moving average of
  *               up to MOST_AVERAGED slices, which restarts when a slice differs by SAME_SHARE
- *   e         = share * sqrt(r^2 + TRAP_ERROR^2), the error of the share; under patches with
+ *   e         = share * sqrt(r^2 + d^2 + TRAP_ERROR^2), the error of the share; under patches with
  *               HOOK_ERROR. With sd the relative standard deviation of those n slices,
- *               r = 2 * sd / sqrt(n) if the drift was measured, and else max(2 * sd, probe_error)
- *   own       = 1 - share - min(TRAP_EXCESS * share, MOST_CORRECTION * (1 - share)) once a
- *               drift has been measured, and else 1 - share
- *   slowdown  = 1 / max(own, min(e / 4, 1))
- *   error     = e / max(own - e, min(e / 4, 1)), relative to the slowdown
+ *               r = 2 * sd / sqrt(n) if the drift was measured, and else max(2 * sd, probe_error).
+ *               d is the relative error of the time that was removed from the slice's calls
+ *   own       = 1 - share, less min(TRAP_EXCESS * share, MOST_CORRECTION * own) once a drift has
+ *               been measured
+ *   slowdown  = 1 / max(own, min(e / 4, 1)); under patches with e for e / 4
+ *   error     = e / max(own - e, min(e / 4, 1)), relative to the slowdown; for traps, added in
+ *               quadrature to COLD_ERROR * share
  *
  * The rate of a count in a slice, in which it grew by `growth` (advance_track):
  *
@@ -53,10 +55,12 @@
 
 /*
  * A recheck runs in a tight loop. In a burst a trap costs 3 to 6% more even in such a loop, as
- * perf's readings interrupt it, and about 15% more in an interpreter, whose caches it disturbs.
+ * perf's readings interrupt it.
  */
 #define TRAP_EXCESS 0.05
 #define TRAP_ERROR 0.12
+/* Between traps the target runs on disturbed caches, which slows an interpreter by up to a third. */
+#define COLD_ERROR 0.4
 /* Calls that leave the callers next to no time of their own keep the caches warm. */
 #define MOST_CORRECTION 0.12
 /* A hook can run in the shadow of the function's own instructions, or miss the cache. */
@@ -65,7 +69,9 @@
 #define SAME_SHARE 0.22
 #define MOST_AVERAGED 12
 /* An error bar this wide, as a part of the estimate, needs an explanation. */
-#define WIDE_ERROR 0.25
+#define WIDE_ERROR 0.4
+/* So does this part of the gaps, if it was filled from a saturated load. */
+#define MANY_GAPS 0.25
 /* A slice in which the targets ran for less than this shows no rate. */
 #define LEAST_SLICE_NS 300e3
 /* In cold code a probe can cost half as much again as in calibration, which would leave nothing. */
@@ -137,6 +143,7 @@ struct fst_bursts {
 	double drain_ns, gap_ns; /* not filled yet */
 	struct cpu_times whole, interval;
 	struct load load;
+	double cost_ns, cost_error_ns; /* removed from all calls, up to the last slice */
 	double gap_error_ns; /* the sum of each gap times the error of its slowdown */
 	double saturated_ns; /* the gaps that were filled from a saturated load */
 	bool saw_unfinished;
@@ -220,7 +227,7 @@ static bool is_near(double share, double usual)
  * on whether the drift caught it), so the average restarts only if both moved. Without a drift, the
  * error of calibration is the same in every slice, and averaging does not reduce it.
  */
-static void update_load(struct load *load, const struct fst_slice *slice)
+static void update_load(struct load *load, const struct fst_slice *slice, double doubt)
 {
 	double calibrated = fst_slice__probe_share(slice), share, error, own, least_own;
 
@@ -241,15 +248,38 @@ static void update_load(struct load *load, const struct fst_slice *slice)
 	}
 	error = 2 * sqrt(load->variance);
 	error = slice->drift ? error / sqrt(load->nr_slices) : fmax(error, slice->probe_error);
-	error = load->share * hypot(error, slice->has_hooks ? HOOK_ERROR : TRAP_ERROR);
+	error = load->share *
+		hypot(hypot(error, doubt), slice->has_hooks ? HOOK_ERROR : TRAP_ERROR);
 	least_own = fmin(error / 4, 1);
 	own = 1 - load->share;
 	if (load->is_rechecked)
 		own -= fmin(TRAP_EXCESS * load->share, MOST_CORRECTION * own);
-	load->slowdown = 1 / fmax(own, least_own);
+	load->slowdown = 1 / fmax(own, slice->has_hooks ? fmin(error, 1) : least_own);
 	load->is_saturated = load->share >= SATURATED_SHARE;
 	/* Taken at the share's upper bound, which moves the slowdown more than the lower. */
 	load->error = error / fmax(own - error, least_own);
+	if (!slice->has_hooks)
+		load->error = hypot(load->error, COLD_ERROR * load->share);
+}
+
+/* The engines widen this where they find signs of a dearer probe, such as cold caches. */
+static double take_doubt(struct fst_bursts *bursts, const struct fst_totals *totals)
+{
+	size_t nr_events = bursts->nr_series - SERIES_EVENTS, time = 0;
+	double cost = 0, error = 0, doubt;
+
+	while (time < nr_events && !(bursts->events[time].traits & FST_TRAIT_TIME))
+		time++;
+	for (size_t b = 0; time < nr_events && b < totals->nr_blocks; b++) {
+		cost += (double)totals->blocks[b].sums[time].cost;
+		error += totals->blocks[b].sums[time].cost_error;
+	}
+	doubt = cost > bursts->cost_ns ?
+			(error - bursts->cost_error_ns) / (cost - bursts->cost_ns) :
+			0;
+	bursts->cost_ns = cost;
+	bursts->cost_error_ns = error;
+	return doubt;
 }
 
 /* Relative to a count's rate in the slice. */
@@ -361,6 +391,12 @@ static void add_cpu_time(struct fst_bursts *bursts, double probed_ns, double unp
 	bursts->interval.unprobed_ns += unprobed_ns;
 }
 
+static void weigh_gap(struct fst_bursts *bursts)
+{
+	bursts->gap_error_ns += bursts->gap_ns * bursts->load.error;
+	bursts->saturated_ns += bursts->load.is_saturated ? bursts->gap_ns : 0;
+}
+
 static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *totals)
 {
 	fst_array__for_each(block, totals->blocks, totals->nr_blocks) {
@@ -372,6 +408,7 @@ static int finish_slice(struct fst_bursts *bursts, const struct fst_totals *tota
 		bursts->saw_unfinished |=
 			!is_exempt(bursts, track) && block->tallies[FST_CALLS_UNFINISHED];
 	}
+	weigh_gap(bursts);
 	bursts->nr_closed_gaps += bursts->gap_ns + bursts->drain_ns > 0;
 	bursts->gap_ns = 0;
 	bursts->drain_ns = bursts->slice.drain_ns;
@@ -392,15 +429,13 @@ int fst_bursts__add_slice(struct fst_bursts *bursts, const struct fst_slice *sli
 	bursts->slice.drain_ns += earlier.drain_ns;
 	if (bursts->slice.cpu_ns < LEAST_SLICE_NS)
 		return 0;
-	update_load(&bursts->load, &bursts->slice);
+	update_load(&bursts->load, &bursts->slice, take_doubt(bursts, totals));
 	return finish_slice(bursts, totals);
 }
 
 void fst_bursts__add_gap(struct fst_bursts *bursts, double cpu_ns)
 {
 	bursts->gap_ns += cpu_ns;
-	bursts->gap_error_ns += cpu_ns * bursts->load.error;
-	bursts->saturated_ns += bursts->load.is_saturated ? cpu_ns : 0;
 	add_cpu_time(bursts, 0, cpu_ns);
 }
 
@@ -416,6 +451,7 @@ static void fill_open_gap(struct fst_bursts *bursts)
 			     bursts->nr_closed_gaps ? series->step : series->rate);
 		track->seen_ns = 0;
 	}
+	weigh_gap(bursts);
 	bursts->gap_ns = bursts->drain_ns = 0;
 }
 
@@ -495,16 +531,20 @@ int fst_bursts__estimate(struct fst_bursts *bursts, struct fst_run *run)
 	return 0;
 }
 
-static bool weighs(const struct fst_bursts *bursts, double gaps_ns)
+static bool is_saturated(const struct fst_bursts *bursts)
 {
-	return gaps_ns > WIDE_ERROR * bursts->whole.unprobed_ns;
+	return bursts->saturated_ns > MANY_GAPS * bursts->whole.unprobed_ns;
+}
+
+static bool is_rough(const struct fst_bursts *bursts)
+{
+	return bursts->gap_error_ns > WIDE_ERROR * bursts->whole.unprobed_ns;
 }
 
 bool fst_bursts__explains_errors(const struct fst_bursts *bursts)
 {
 	return bursts->whole.unprobed_ns > 0 &&
-	       (bursts->nr_closed_gaps < FEW_GAPS || weighs(bursts, bursts->saturated_ns) ||
-		weighs(bursts, bursts->gap_error_ns));
+	       (bursts->nr_closed_gaps < FEW_GAPS || is_saturated(bursts) || is_rough(bursts));
 }
 
 int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnings)
@@ -518,11 +558,11 @@ int fst_bursts__warn(const struct fst_bursts *bursts, struct fst_strings *warnin
 			warnings,
 			"the estimates rest on fewer than %d bursts, which can miss whole phases; run for longer, or raise --max-overhead",
 			FEW_GAPS);
-	if (!err && weighs(bursts, bursts->saturated_ns))
+	if (!err && is_saturated(bursts))
 		err = fst_strings__add(
 			warnings,
 			"the estimated totals may be many times too low or too high, whatever their error bars: calls are so frequent that the probes took most of each burst; measure a caller instead");
-	else if (!err && weighs(bursts, bursts->gap_error_ns))
+	else if (!err && is_rough(bursts))
 		err = fst_strings__add(
 			warnings,
 			"the estimates are rough: calls are so frequent that the probes took most of each burst, and their cost is not steady enough to subtract; measure a caller");

@@ -79,17 +79,19 @@ int fst_pace__warn(const struct fst_pace *pace, const struct fst_credit *credit,
 	/* Beyond this, the target's own time is less than the error of the hooks' cost. */
 	const double most_pct = 400;
 	double pct = 100 * credit->rate * pace->whole.counting_ns / fmax(pace->whole.earned_ns, 1);
-	const char *about = pct < most_pct ? "about" : "over";
+	/* In whole numbers, so that it reads the same in every locale. */
+	int hundredths = 100 + (int)lround(fmax(fmin(pct, most_pct), 1));
+	const char *outcome = "so calls are estimated from bursts; raise --max-overhead";
 
 	if (!fst_pace__has_overrun(pace))
 		return 0;
-	if (pace->phase == FST_PACE_OVER)
-		return fst_strings__add(
-			warnings,
-			"counting alone was over the budget, slowing the target by %s %.0f%%, so calls are estimated from bursts; raise --max-overhead, or measure a caller",
-			about, fmax(fmin(pct, most_pct), 1));
+	if (pace->phase != FST_PACE_OVER)
+		outcome =
+			pace->keeps_calls_exact ?
+				"but went on so that calls are exact; give --max-overhead for bursts" :
+				"but went on so that calls are exact; lower --max-overhead for bursts";
 	return fst_strings__add(
 		warnings,
-		"counting alone was over the budget, slowing the target by %s %.0f%%, but went on so that calls are exact; %s --max-overhead for bursts, or measure a caller",
-		about, fmax(fmin(pct, most_pct), 1), pace->keeps_calls_exact ? "give" : "lower");
+		"counting alone was over the budget, slowing the target by a factor of %s %d.%02d, %s, or measure a caller",
+		pct < most_pct ? "about" : "at least", hundredths / 100, hundredths % 100, outcome);
 }

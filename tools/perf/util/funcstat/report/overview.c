@@ -26,14 +26,16 @@ static size_t cost_event(const struct fst_results *results)
 	return best;
 }
 
-/* A total in doubt ranks by what was really seen of it. */
+/* A flawed total ranks by what was seen of it, without the one long call that may have made it. */
 static double rank_of(const struct fst_row *row)
 {
 	if (!row->flaw)
 		return row->value;
 	if (fst_row__has_impossible_calls(row))
 		return 0;
-	return row->least ?: fmin(row->value, row->per_call.mean * (double)row->per_call.calls);
+	return row->least ?:
+			    fmin(row->value, fmin(row->per_call.mean, row->per_call.p99) *
+						     (double)row->per_call.calls);
 }
 
 static int compare_costs(const void *left, const void *right, void *event_pointer)

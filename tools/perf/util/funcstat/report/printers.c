@@ -288,6 +288,9 @@ struct fst_number_text fst_row__per_call_text(const struct fst_row *row, double 
 
 	if (fst_row__has_impossible_calls(row))
 		return (struct fst_number_text){ "-" };
+	if (row->per_call.most_mean && value == row->per_call.mean)
+		return marked("<",
+			      fst_format__amount(row->quantity, row->per_call.most_mean, big_num));
 	if (fst_per_call__is_rough(&row->per_call) && error > value / 2)
 		return marked("<", fst_format__amount(row->quantity, value + error, big_num));
 	return fst_format__amount(row->quantity, value, big_num);
