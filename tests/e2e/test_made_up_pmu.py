@@ -62,6 +62,7 @@ def run_warnings(report):
 
 
 @pytest.mark.parametrize("model", [SKYLAKE, CASCADE_LAKE])
+@with_uprobes
 def test_topdown_with_smt(machine, model):
     command = intel(machine, model, PMU_COUNTERS=4)
     # With all counts equal, each is a quarter of the slots; recovery is half of them.
@@ -96,6 +97,17 @@ def test_a_metric_without_its_inputs_is_left_out(machine):
     report = measure_hot(machine, "--topdown", command)
     assert metrics_of(report) == {"tma_retiring": 25, "tma_backend_bound": 25}
     assert "lack of a usable count of INT_MISC.UOP_DROPPING" in run_warnings(report)
+
+
+@with_uprobes
+def test_a_metric_of_the_probes_own_misses_is_left_out(machine):
+    # IDQ_UOPS_NOT_DELIVERED.CORE counts time here, of which cold probes take more than a fault does.
+    command = intel(machine, PMU_CLOCK="0x19c")
+    program = machine.build("faults.c", static=True)
+    report = machine.stat(f"-f hot --topdown {program} 100 1", command=command)
+    assert "tma_frontend_bound" in run_warnings(report)
+    assert "tma_frontend_bound" not in metrics_of(report)
+    assert metrics_of(report)["tma_retiring"] == 25
 
 
 @with_uprobes

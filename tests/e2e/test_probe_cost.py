@@ -31,4 +31,6 @@ def test_many_processes_get_a_warning(machine):
     program = machine.build("chilly.c", static=True)
     report = machine.stat(f"-f nothing -e task-clock {program} nothing 300 0 300")
     assert "with this many processes" in report.text
-    assert "with this many processes" not in machine.stat(f"-f nothing {program} nothing 9 0 1").text
+    assert (
+        "with this many processes" not in machine.stat(f"-f nothing {program} nothing 9 0 1").text
+    )

@@ -3,9 +3,9 @@
  * Preloaded into perf, this plays an Intel PMU. It refuses what the driver would, and opens a
  * software event in place of each hardware one, so that counts are known:
  *
- *	cycles, cache-misses and the raw event 0xee	nanoseconds
- *	branches					nothing
- *	any other					page faults
+ *	cycles, cache-misses and raw event PMU_CLOCK (0xee)	nanoseconds
+ *	branches						nothing
+ *	any other						page faults
  *
  * PMU_COUNTERS is how many events fit in a group, besides those with a fixed counter. PMU_LACKS is
  * the code of an event that it does not have. CPU number PMU_OFFLINE is offline until a file named
@@ -65,7 +65,8 @@ static bool needs_counter(const struct perf_event_attr *attr)
 static unsigned long stand_in_for(const struct perf_event_attr *attr)
 {
 	if (is_generic(attr, PERF_COUNT_HW_CPU_CYCLES) ||
-	    is_generic(attr, PERF_COUNT_HW_CACHE_MISSES) || is_raw(attr, 0xee))
+	    is_generic(attr, PERF_COUNT_HW_CACHE_MISSES) ||
+	    is_raw(attr, setting("PMU_CLOCK", 0xee)))
 		return PERF_COUNT_SW_CPU_CLOCK;
 	if (is_generic(attr, PERF_COUNT_HW_BRANCH_INSTRUCTIONS))
 		return PERF_COUNT_SW_DUMMY;

@@ -23,8 +23,17 @@ struct stand_in {
 	struct perf_stat_evsel *original;
 };
 
+enum pass {
+	USUAL_RATIOS,
+	/* These two are for the metrics that were asked for by name. */
+	UPPER_BOUNDS, /* with each rough count at the most that it can be */
+	NAMED_METRICS,
+};
+
 struct capture {
+	enum pass pass;
 	struct fst_row *row;
+	struct fst_row *bounds; /* holds only the metrics of UPPER_BOUNDS */
 	bool per_core_type;
 	const struct metric_expr
 		*next; /* of those that were asked for, which come in their order */
@@ -50,6 +59,16 @@ static bool has_inputs(struct capture *capture)
 	return has_all;
 }
 
+/* By the rule for any figure. A percentage that is nearly 0 may be off by a point. */
+static bool is_too_rough(const struct capture *capture, const char *unit, double value)
+{
+	const struct fst_metric *bound =
+		fst_array__find(old, capture->bounds->metrics, capture->bounds->nr_metrics,
+				!strcmp(old->unit, unit));
+
+	return bound && fabs(bound->value - value) > fmax(fabs(value) / 2, *unit == '%');
+}
+
 /* perf passes no format for a formula that it cannot work out. */
 static void capture_metric(struct perf_stat_config *config __maybe_unused, void *context,
 			   fst_metric_color color __maybe_unused, const char *format,
@@ -67,8 +86,11 @@ static void capture_metric(struct perf_stat_config *config __maybe_unused, void 
 	/* The report knows that a unit such as "of all branches" follows a percentage. */
 	snprintf(text, sizeof(text), "%s%s",
 		 strstr(format, "%%") && !strstarts(unit, "of all") ? "% " : "", unit);
-	if (!fst_array__find(old, capture->row->metrics, capture->row->nr_metrics,
-			     !strcmp(old->unit, text)))
+	if (capture->pass == NAMED_METRICS && is_too_rough(capture, text, value))
+		capture->err = fst_strings__add(capture->missing, "the events of %s",
+						strrchr(text, ' ') ? strrchr(text, ' ') + 1 : text);
+	else if (!fst_array__find(old, capture->row->metrics, capture->row->nr_metrics,
+				  !strcmp(old->unit, text)))
 		capture->err = fst_row__add_metric(capture->row, isfinite(value) ? value : NAN,
 						   atoi(precision + 1), text);
 }
@@ -91,18 +113,23 @@ static bool is_usable(const struct fst_row *row, bool asked_for)
 }
 
 static void set_counts(const struct fst_events *events, const struct fst_block *block,
-		       bool asked_for)
+		       enum pass pass)
 {
+	bool asked_for = pass != USUAL_RATIOS;
+
 	fst_compat__lend_duration(0);
 	fst_array__for_each(part, events->parts, events->nr_parts) {
 		const struct fst_row *row = &block->rows[part->item];
 		bool usable = is_usable(row, asked_for);
+		double value = row->value;
 
+		if (pass == UPPER_BOUNDS && row->flaw == FST_FLAW_ROUGH)
+			value = fmax(row->most, 2 * value);
 		part->evsel->supported = usable;
-		part->evsel->stats->aggr->counts.val = usable ? llround(row->value) : 0;
+		part->evsel->stats->aggr->counts.val = usable ? llround(value) : 0;
 		part->evsel->stats->aggr->counts.run = usable;
 		if (events->items[part->item].source == FST_SOURCE_WALL_TIME)
-			fst_compat__lend_duration(usable ? row->value : asked_for ? NAN : 0);
+			fst_compat__lend_duration(usable ? value : asked_for ? NAN : 0);
 	}
 }
 
@@ -172,12 +199,10 @@ static void add_named_metrics(struct perf_stat_config *config, struct evsel *evs
 	fst_compat__print_metrics(config, evsel, &printed, output);
 }
 
-/* Adds perf's usual ratios; or with `missing`, the metrics that were asked for by name. */
-static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
-			struct fst_block *block, struct fst_strings *missing)
+/* `bounds` has a row for each event. */
+static int run_pass(const struct fst_events *events, struct perf_stat_config *config,
+		    struct fst_block *block, struct fst_row *bounds, struct capture capture)
 {
-	struct capture capture = { .missing = missing };
-	bool asked_for = missing;
 	struct perf_stat_output_ctx output = {
 		.ctx = &capture,
 		.print_metric = capture_metric,
@@ -185,13 +210,15 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 		.print_metricgroup_header = skip_heading,
 	};
 
-	set_counts(events, block, asked_for);
+	set_counts(events, block, capture.pass);
 	for (size_t i = 0; !capture.err && i < events->nr_parts; i++) {
 		struct evsel *evsel = events->parts[i].evsel;
 
-		capture.row = &block->rows[events->parts[i].item];
+		capture.bounds = &bounds[events->parts[i].item];
+		capture.row = capture.pass == UPPER_BOUNDS ? capture.bounds :
+							     &block->rows[events->parts[i].item];
 		capture.per_core_type = evsel__is_hybrid(evsel) && !config->hybrid_merge;
-		if (asked_for)
+		if (capture.pass != USUAL_RATIOS)
 			add_named_metrics(config, evsel, &output);
 		else if (wants_ratio(block, capture.row) && !FST_PERF_KNOWS_RATIOS)
 			add_usual_ratio(events, block, evsel, &capture);
@@ -200,6 +227,26 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 						 &output);
 	}
 	return capture.err;
+}
+
+static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
+			struct fst_block *block, struct fst_strings *missing)
+{
+	struct fst_row *bounds = calloc(events->nr + 1, sizeof(*bounds));
+	int err = 0;
+
+	if (!bounds)
+		return -ENOMEM;
+	for (enum pass pass = USUAL_RATIOS; !err && pass <= NAMED_METRICS; pass++)
+		err = run_pass(events, config, block, bounds,
+			       (struct capture){ .pass = pass, .missing = missing });
+	fst_array__for_each(row, bounds, events->nr) {
+		fst_array__for_each(metric, row->metrics, row->nr_metrics)
+			free(metric->unit);
+		free(row->metrics);
+	}
+	free(bounds);
+	return err;
 }
 
 static int warn_about_inputs(const struct fst_strings *missing, struct fst_results *results)
@@ -238,8 +285,7 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 	}
 
 	for (size_t i = 0; !err && i < results->nr_blocks; i++)
-		err = add_to_block(events, &config, &results->blocks[i], NULL) ?:
-			      add_to_block(events, &config, &results->blocks[i], &missing);
+		err = add_to_block(events, &config, &results->blocks[i], &missing);
 	err = err ?: warn_about_inputs(&missing, results);
 	fst_strings__exit(&missing);
 
