@@ -5,7 +5,6 @@
 
 #include "funcstat/base/array.h"
 
-#define COLUMN_BITS 10
 #define MAX_DEPTH 128
 
 struct reader {
@@ -18,9 +17,14 @@ struct reader {
 
 static fst_position make_position(uint64_t line, uint64_t column)
 {
-	uint64_t last_column = (1 << COLUMN_BITS) - 1;
+	uint64_t last_column = (1 << FST_COLUMN_BITS) - 1;
 
-	return line ? line << COLUMN_BITS | (column < last_column ? column : last_column) : 0;
+	return line ? line << FST_COLUMN_BITS | (column < last_column ? column : last_column) : 0;
+}
+
+static bool has_column(fst_position position)
+{
+	return position & ((1 << FST_COLUMN_BITS) - 1);
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, int name)
@@ -131,6 +135,22 @@ static bool may_be_loop(const struct reader *reader, Dwarf_Die *block)
 	return !dwarf_child(block, &die) && !strcmp(dwarf_diename(&die) ?: "", "iter");
 }
 
+/* Of the standard libraries of Rust and C++, the functions that are one loop. */
+static bool is_library_loop(Dwarf_Die *die)
+{
+	static const char *const names[] = { "fold",	   "rfold",	    "try_fold",
+					     "try_rfold",  "for_each",	    "position",
+					     "find",	   "any",	    "all",
+					     "accumulate", "inner_product", "transform",
+					     "__find_if",  "__count_if" };
+	const char *name = dwarf_diename(die) ?: "";
+	size_t length = strcspn(name, "<");
+
+	return name[length] &&
+	       fst_array__find_in(known, names,
+				  !strncmp(*known, name, length) && !(*known)[length]);
+}
+
 static void read_callee(struct reader *reader, Dwarf_Die *die, bool is_direct)
 {
 	uint64_t entry;
@@ -139,6 +159,8 @@ static void read_callee(struct reader *reader, Dwarf_Die *die, bool is_direct)
 		add_spans(reader, &reader->facts->callees, die,
 			  make_position(number_of(die, DW_AT_call_line),
 					number_of(die, DW_AT_call_column)));
+	if (is_library_loop(die))
+		add_spans(reader, &reader->facts->loops, die, 0);
 	if (!reader->facts->entry || declared_at(die) != reader->declared)
 		return;
 	entry = marked_entry(die);
@@ -218,7 +240,7 @@ static bool has_distinct_marks(const struct reader *reader, const struct fst_inl
 {
 	const struct fst_copy_facts *facts = reader->facts;
 
-	if (!(reader->declared & ((1 << COLUMN_BITS) - 1)))
+	if (!has_column(reader->declared))
 		return false;
 	return fst_array__find(span, facts->callees.items, facts->callees.nr,
 			       span->position != reader->declared) ||
@@ -226,6 +248,17 @@ static bool has_distinct_marks(const struct reader *reader, const struct fst_inl
 			       !fst_spans__at(&facts->callees, span->range.end - 1) &&
 				       fst_inlined__position_at(copy, span->range.end - 1) !=
 					       reader->declared);
+}
+
+/* The place of a merged call keeps only what the calls had in common. */
+static bool is_merged(const struct fst_copy_facts *facts, const struct fst_inlined *copy)
+{
+	Dwarf_Die die = copy->die;
+
+	return !number_of(&die, DW_AT_call_line) ||
+	       (!number_of(&die, DW_AT_call_column) &&
+		fst_array__find(span, facts->own.items, facts->own.nr,
+				has_column(fst_inlined__position_at(copy, span->range.start))));
 }
 
 int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined *copy,
@@ -242,6 +275,8 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 	sort_spans(&facts->callees);
 	sort_spans(&facts->loops);
 	sort_spans(&reader.namesakes);
+	facts->line = fst_position__line(reader.declared);
+	facts->is_merged = !facts->entry && is_merged(facts, copy);
 	if (!reader.err && facts->entry) {
 		reader.err = fst_array__add(facts->marks, facts->nr_marks, facts->entry);
 		for (size_t i = 0; i < nr_ranges && has_distinct_marks(&reader, copy); i++)

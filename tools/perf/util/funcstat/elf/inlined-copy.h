@@ -8,6 +8,13 @@
 /* A line and a column, in the order of the source. 0 for code that belongs to no line. */
 typedef uint32_t fst_position;
 
+#define FST_COLUMN_BITS 10
+
+static inline uint32_t fst_position__line(fst_position position)
+{
+	return position >> FST_COLUMN_BITS;
+}
+
 struct fst_span {
 	struct fst_range range;
 	fst_position position;
@@ -26,6 +33,8 @@ struct fst_copy_facts {
 	uint64_t *marks;
 	size_t nr_marks;
 	uint64_t entry; /* the one mark that is surely this copy's, or 0 */
+	uint32_t line; /* at which the function is declared */
+	bool is_merged; /* LLVM has made it of code that several calls had in common */
 };
 
 /* `code` has the holder's ranges. Always needs __exit(). */

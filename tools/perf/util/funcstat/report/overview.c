@@ -130,6 +130,10 @@ int fst_results__overview_notes(const struct fst_results *results, struct fst_st
 	if (called < matched)
 		err = fst_strings__add(notes, "%zu never called, or called only where inlined",
 				       matched - called);
+	if (!err && fst_array__find(block, results->blocks, results->nr_blocks,
+				    block->calls[FST_ROW_CALLS].approximate))
+		err = fst_strings__add(notes,
+				       "~ marks calls of inlined copies that may be miscounted");
 	if (!err && has_estimates(results))
 		err = fst_strings__add(notes,
 				       "~ marks an estimate; -j gives its error and coverage");
@@ -206,7 +210,8 @@ static void add_total(const struct overview *overview, const struct fst_block *b
 		return;
 	}
 	add_number(overview, block, fst_quantity__short_name(row->quantity), rank_of(row),
-		   row->estimated && !row->flaw ? "~" : "", fst_row__absence(row) ?: total.text);
+		   (row->estimated || row->approximate) && !row->flaw ? "~" : "",
+		   fst_row__absence(row) ?: total.text);
 }
 
 static void add_cost(const struct overview *overview, const struct fst_block *block,

@@ -47,12 +47,14 @@ static void put_labels(const struct fst_printer *printer, struct line *line, int
 	bool shows_noise = row->noise_pct && !row->flaw;
 	bool is_noise = row->flaw == FST_FLAW_ROUGH && fst_per_call__is_rough(&row->per_call);
 
-	if (shows_noise || row->estimated || is_noise || shows_calls)
+	if (shows_noise || row->estimated || row->approximate || is_noise || shows_calls)
 		put_at(line, column, "");
 	if (shows_calls)
 		fprintf(line->out, "  (%s per call, p99 %s)",
 			fst_row__per_call_text(row, row->per_call.mean, false).text,
 			fst_row__per_call_text(row, row->per_call.p99, false).text);
+	if (row->approximate)
+		fputs("  approximate", line->out);
 	if (shows_noise)
 		fprintf(line->out, "  ( +-%6.2f%% )", row->noise_pct);
 	if (row->estimated && row->value && !row->flaw && !block->is_unscaled)

@@ -60,6 +60,7 @@ static int add_row(struct fst_row *sum, const struct fst_row *more)
 	sum->value += more->value;
 	sum->raw += more->raw;
 	sum->estimated |= more->estimated;
+	sum->approximate |= more->approximate;
 	sum->error += more->error;
 	sum->flaw = MAX(sum->flaw, more->flaw);
 	sum->least += more->flaw ? more->least : fmax(more->value - more->error, 0);

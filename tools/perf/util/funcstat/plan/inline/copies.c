@@ -14,6 +14,7 @@ struct group {
 	struct fst_copies *all;
 	struct fst_copy *copies;
 	size_t nr;
+	struct fst_crowded crowded;
 	struct fst_holder *holder;
 	struct fst_holder_calls calls;
 	struct fst_copy_facts *facts; /* for each copy */
@@ -151,6 +152,31 @@ static int add_region(struct group *group, size_t index)
 	return err;
 }
 
+static void judge_together(struct group *group)
+{
+	const struct fst_graph *graph = &group->holder->graph;
+
+	/* What LLVM has merged is more often the rest of a call than a whole one. */
+	for (size_t i = 0; i < graph->nr_edges; i++) {
+		struct fst_copy **begins = &group->calls.edges[i].begins;
+		uint32_t from = graph->edges[i].from;
+
+		if (*begins && group->facts[*begins - group->copies].is_merged &&
+		    from != FST_NO_NODE && group->calls.nodes[from].open &&
+		    group->calls.nodes[from].open != *begins)
+			*begins = NULL;
+	}
+	for (size_t i = 0; i < group->nr; i++) {
+		struct fst_copy *copy = &group->copies[i];
+
+		if (copy->verdict == FST_COPY_EXACT &&
+		    fst_holder_calls__may_skip(&group->calls, group->holder, copy,
+					       &group->facts[i]))
+			judge(copy, FST_COPY_APPROXIMATE,
+			      "once it has returned early, the compiler may skip later calls");
+	}
+}
+
 /* Leaves out one copy after another, until the rest can be probed. */
 static int place_uprobes(struct group *group)
 {
@@ -169,9 +195,11 @@ static int place_uprobes(struct group *group)
 			if (group->copies[i].verdict != FST_COPY_LEFT_OUT)
 				err = add_region(group, i);
 		}
+		if (!err)
+			judge_together(group);
 		err = err   ?:
-			      fst_holder_calls__place(&group->calls, false,
-						      &group->all->for_uprobes, &culprit);
+			      fst_holder_calls__place(&group->calls, NULL, &group->all->for_uprobes,
+						      &culprit);
 	} while (err == -ENOEXEC);
 	return err;
 }
@@ -179,7 +207,8 @@ static int place_uprobes(struct group *group)
 static int place_patches(struct group *group)
 {
 	struct fst_copy *culprit = NULL;
-	int err = fst_holder_calls__place(&group->calls, true, &group->all->for_patches, &culprit);
+	int err = fst_holder_calls__place(&group->calls, &group->crowded, &group->all->for_patches,
+					  &culprit);
 
 	if (err != -ENOEXEC)
 		return err;
@@ -304,10 +333,14 @@ static int compare_copies(const void *left, const void *right)
 	const struct fst_inlined *a = ((const struct fst_copy *)left)->inlined;
 	const struct fst_inlined *b = ((const struct fst_copy *)right)->inlined;
 
-	return fst_compare(a->holder, b->holder) ?: fst_compare(a->address, b->address);
+	return fst_compare(a->holder, b->holder)	   ?:
+		       fst_compare(a->address, b->address) ?:
+							     fst_compare(a, b);
 }
 
-struct fst_copies *fst_copies__new(struct fst_images *images, const struct fst_function *function)
+static struct fst_copies *find_copies(struct fst_images *images,
+				      const struct fst_function *function,
+				      struct fst_crowded crowded)
 {
 	struct fst_copies *copies = calloc(1, sizeof(*copies));
 	int err = copies ? 0 : -ENOMEM;
@@ -318,7 +351,8 @@ struct fst_copies *fst_copies__new(struct fst_images *images, const struct fst_f
 	if (!err)
 		fst_array__sort(copies->items, copies->nr, compare_copies);
 	for (size_t first = 0; !err && first < copies->nr;) {
-		struct group group = { copies, .copies = &copies->items[first] };
+		struct group group = { copies, .copies = &copies->items[first],
+				       .crowded = crowded };
 
 		while (first + group.nr < copies->nr &&
 		       group.copies[group.nr].inlined->holder == group.copies->inlined->holder)
@@ -330,6 +364,34 @@ struct fst_copies *fst_copies__new(struct fst_images *images, const struct fst_f
 		return copies;
 	fst_copies__delete(copies);
 	return NULL;
+}
+
+struct fst_copies *fst_copies__new(struct fst_images *images, const struct fst_function *function)
+{
+	return find_copies(images, function, (struct fst_crowded){});
+}
+
+int fst_copies__avoid(struct fst_copies *copies, struct fst_images *images,
+		      const struct fst_function *function, const struct fst_insn *const *crowded,
+		      size_t nr_crowded)
+{
+	struct fst_crossings old = copies->for_patches;
+	struct fst_copies *again;
+
+	if (!fst_array__find(crossing, old.items, old.nr,
+			     fst_array__contains(crowded, nr_crowded, crossing->at.insn)))
+		return 0;
+	again = find_copies(images, function, (struct fst_crowded){ crowded, nr_crowded });
+	if (!again)
+		return -ENOMEM;
+	copies->for_patches = again->for_patches;
+	again->for_patches = old;
+	fst_array__for_each(crossing, copies->for_patches.items, copies->for_patches.nr)
+		crossing->copy = &copies->items[crossing->copy - again->items];
+	if (again->unpatchable)
+		copies->unpatchable = &copies->items[again->unpatchable - again->items];
+	fst_copies__delete(again);
+	return 0;
 }
 
 void fst_copies__delete(struct fst_copies *copies)

@@ -68,6 +68,10 @@ struct fst_copies {
 /* NULL without memory. */
 struct fst_copies *fst_copies__new(struct fst_images *images, const struct fst_function *function);
 void fst_copies__delete(struct fst_copies *copies);
+/* Finds `for_patches` again, clear of these instructions. Earlier pointers into it become invalid. */
+int fst_copies__avoid(struct fst_copies *copies, struct fst_images *images,
+		      const struct fst_function *function, const struct fst_insn *const *crowded,
+		      size_t nr_crowded);
 
 /* messages.c */
 

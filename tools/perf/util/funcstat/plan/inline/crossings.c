@@ -15,6 +15,7 @@ struct placing {
 	const struct fst_graph *graph;
 	struct fst_crossings *crossings;
 	bool for_patches;
+	const struct fst_crowded *crowded;
 };
 
 /* What happens on an edge, in this order. */
@@ -53,7 +54,8 @@ static bool can_take(const struct placing *placing, const struct fst_insn *insn)
 	if (!placing->for_patches)
 		return fst_insn__is_probeable(insn);
 	return !fst_insn__is_call(insn) && insn->flow != FST_FLOW_STOP &&
-	       !(insn->traits & FST_ENTERS_KERNEL);
+	       !(insn->traits & FST_ENTERS_KERNEL) &&
+	       !fst_array__contains(placing->crowded->items, placing->crowded->nr, insn);
 }
 
 /* The stack is as it is before `now`. */
@@ -198,10 +200,10 @@ static int place_at(const struct placing *placing, uint32_t index)
 	return err == -ENOEXEC ? place_on_edges(placing, node, true) : err;
 }
 
-int fst_holder_calls__place(const struct fst_holder_calls *calls, bool for_patches,
+int fst_holder_calls__place(const struct fst_holder_calls *calls, const struct fst_crowded *crowded,
 			    struct fst_crossings *crossings, struct fst_copy **culprit)
 {
-	const struct placing placing = { calls, calls->graph, crossings, for_patches };
+	const struct placing placing = { calls, calls->graph, crossings, crowded != NULL, crowded };
 	size_t before = crossings->nr;
 
 	for (uint32_t i = 0; i < calls->graph->nr_nodes; i++) {

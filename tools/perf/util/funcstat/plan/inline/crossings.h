@@ -25,8 +25,23 @@ struct fst_holder_calls {
 	struct fst_edge_calls *edges;
 };
 
-/* Returns -ENOEXEC, with nothing added, if there is no place for a crossing of *culprit. */
-int fst_holder_calls__place(const struct fst_holder_calls *calls, bool for_patches,
+/* Instructions at which a patch has found no room. */
+struct fst_crowded {
+	const struct fst_insn *const *items;
+	size_t nr;
+};
+
+/*
+ * For uprobes, or with `crowded` for patches. Returns -ENOEXEC, with nothing added, if there is no
+ * place for a crossing of *culprit.
+ */
+int fst_holder_calls__place(const struct fst_holder_calls *calls, const struct fst_crowded *crowded,
 			    struct fst_crossings *crossings, struct fst_copy **culprit);
+
+/* skips.c */
+
+/* Whether the compiler may have dropped calls that it knew would return early, as this one did. */
+bool fst_holder_calls__may_skip(const struct fst_holder_calls *calls, struct fst_holder *holder,
+				const struct fst_copy *copy, const struct fst_copy_facts *facts);
 
 #endif

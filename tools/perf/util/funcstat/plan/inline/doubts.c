@@ -7,6 +7,7 @@
 /* Two loops that differ by no more instructions than this may be duplicates. */
 #define SIMILAR_SIZE 3
 #define MAX_STEPS_TO_CALL 8
+#define MAX_LINES_TO_BODY 2
 
 static const char *const repeats = "its code is repeated, as where a loop is unrolled";
 
@@ -209,6 +210,7 @@ struct loop_outline {
 	uint32_t node;
 	size_t size;
 	fst_position first;
+	uint8_t widest; /* access */
 };
 
 static struct loop_outline outline_loop(const struct fst_region *region, uint32_t number)
@@ -221,11 +223,14 @@ static struct loop_outline outline_loop(const struct fst_region *region, uint32_
 		outline.node = node;
 		outline.size += fst_region__owns(region, node);
 		take_first(region, node, &outline.first);
+		if ((fst_region__insn(region, node)->traits & FST_ACCESSES) &&
+		    fst_region__insn(region, node)->size > outline.widest)
+			outline.widest = fst_region__insn(region, node)->size;
 	}
 	return outline;
 }
 
-/* A vectorised loop is followed by one for the rest, which has another size. */
+/* A vectorised loop is followed by one for the rest, which is smaller or narrower. */
 static void find_repeated_loops(struct fst_region *region)
 {
 	for (uint32_t i = 1; !region->doubt && i <= region->nr_loops; i++) {
@@ -235,7 +240,7 @@ static void find_repeated_loops(struct fst_region *region)
 		for (uint32_t j = 1; j <= region->nr_loops; j++) {
 			struct loop_outline other = outline_loop(region, j);
 
-			if (i != j && other.first == loop.first &&
+			if (i != j && other.first == loop.first && other.widest == loop.widest &&
 			    fst_node_set__has(run, other.node) &&
 			    other.size <= loop.size + SIMILAR_SIZE &&
 			    loop.size <= other.size + SIMILAR_SIZE)
@@ -277,8 +282,22 @@ static bool runs_into_merged_call(const struct fst_region *region, uint32_t node
 	return false;
 }
 
+/* Each duplicate is simplified for its arguments, and one that would return at once vanishes. */
+static bool may_lack_first_statement(const struct fst_region *region)
+{
+	fst_position first = NO_POSITION;
+
+	fst_node_set__for_each(&region->holder->own, node)
+		take_first(region, node, &first);
+	return fst_position__line(first) > region->facts->line + MAX_LINES_TO_BODY;
+}
+
 static void judge_without_marks(struct fst_region *region)
 {
+	uint32_t first_work = FST_NO_NODE;
+
+	if (region->facts->is_merged)
+		fst_region__doubt(region, "it shares code with another copy");
 	if (region->is_aside &&
 	    fst_node_set__any(&region->holder->inside, node,
 			      fst_region__node(region, node)->is_doomed &&
@@ -298,8 +317,14 @@ static void judge_without_marks(struct fst_region *region)
 			if (runs_into_merged_call(region, edge->to))
 				fst_region__doubt(region, "it shares code with its holder");
 		}
-		if (begins)
-			split_at_twins(region, node);
+		if (!begins)
+			continue;
+		split_at_twins(region, node);
+		if (first_work != FST_NO_NODE &&
+		    first_work != fst_region__first_work(region, node) &&
+		    may_lack_first_statement(region))
+			fst_region__doubt(region, repeats);
+		first_work = fst_region__first_work(region, node);
 	}
 	find_repeated_calls(region);
 	find_repeated_loops(region);

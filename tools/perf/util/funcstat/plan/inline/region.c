@@ -271,8 +271,7 @@ static void judge_side_entry(struct fst_region *region, uint32_t node)
 	bool is_bridged = find_bridge(region, node, bridge);
 	bool loops = is_bridged && closes_loop(region, bridge);
 
-	if (!is_bridged || loops || !region->nr_marks)
-		fst_region__doubt(region, "control also enters it in the middle");
+	fst_region__doubt(region, "control also enters it in the middle");
 	if (is_bridged && (!loops || region->nr_marks)) {
 		fst_node_set__for_each(bridge, at)
 			fst_node_set__add(&region->holder->inside, at);

@@ -71,7 +71,6 @@ static int refuse_point(struct patcher *patcher, const struct fst_patch_point *p
 		fst_refuse(&patches->refusals[context],
 			   "there is no room for a jump at %s, 0x%" PRIx64 " in %s",
 			   point->role == FST_PATCH_ENTER ? "its entry" :
-			   point->crossing		  ? "an inlined copy's edge" :
 			   point->role == FST_PATCH_LAND  ? "a way to unwind it" :
 							    "an exit",
 			   point->at.insn->address, object->name);

@@ -75,6 +75,9 @@ static void describe_locals(const struct fst_exit *exit, struct fst_hook_site *s
 int fst_patch_points__note_crowded(struct fst_patch_points *points,
 				   const struct fst_patch_point *point)
 {
+	if (point->crossing)
+		return fst_array__add_once(points->crowded, points->nr_crowded, point->crossing->at.insn) ?:
+			       1;
 	if (point->role != FST_PATCH_EXIT || point->at.insn->flow != FST_FLOW_RETURN ||
 	    point->at.insn->address == point->routine->entry || point->is_after)
 		return 0;
@@ -130,7 +133,8 @@ static int add_exit(struct fst_patch_points *points, const struct fst_body_shape
 		point.role = FST_PATCH_EXIT_IF_FAR;
 		describe_locals(exit, &point.site);
 	}
-	if (fst_array__contains(points->crowded, points->nr_crowded, insn))
+	if (insn->flow == FST_FLOW_RETURN &&
+	    fst_array__contains(points->crowded, points->nr_crowded, insn))
 		return fst_patch_points__note_crowded(points, &point) ?
 			       add_edges(points, point) :
 			       fst_refuse(refusal,
@@ -182,13 +186,16 @@ static int add_step(struct fst_patch_points *points, const struct fst_crossing *
 	return fst_array__add(points->items, points->nr, point);
 }
 
-static int add_copies(struct fst_patch_points *points, const struct fst_copies *copies,
+static int add_copies(struct fst_patch_points *points, const struct fst_plan *plan,
 		      uint32_t context, char **refusal)
 {
-	int err = 0;
+	struct fst_copies *copies = plan->contexts[context].copies;
+	int err = fst_copies__avoid(copies, plan->images, plan->contexts[context].function,
+				    points->crowded, points->nr_crowded);
 
-	if (copies->unpatchable)
-		return fst_refuse(refusal, "no jump can go where its copy in %s begins or ends",
+	if (!err && copies->unpatchable)
+		return fst_refuse(refusal,
+				  "there is no room for a jump where its copy in %s begins or ends",
 				  copies->unpatchable->place);
 	fst_array__for_each(crossing, copies->for_patches.items, copies->for_patches.nr)
 		err = err ?: add_step(points, crossing, context, refusal);
@@ -220,7 +227,7 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 			err = add_exit(points, body, &body->exits[j], context, refusal);
 	}
 	if (!err && plan->contexts[context].copies)
-		err = add_copies(points, plan->contexts[context].copies, context, refusal);
+		err = add_copies(points, plan, context, refusal);
 	if (err)
 		points->nr = before;
 	return err;

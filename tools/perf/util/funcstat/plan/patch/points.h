@@ -35,7 +35,7 @@ struct fst_patch_point {
 struct fst_patch_points {
 	struct fst_patch_point *items;
 	size_t nr;
-	/* Returns that have no room, so that each way into them takes the hook. */
+	/* Returns and crossings that have no room, so that each way into them takes the hook. */
 	const struct fst_insn **crowded;
 	size_t nr_crowded;
 };
