@@ -63,7 +63,7 @@ def pytest_generate_tests(metafunc):
 
 
 def has_engine(bed, name):
-    return name != "patch" or "x86" in bed.tags
+    return True
 
 
 def applies(item, bed):

@@ -1,99 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0
 """Patches harm nothing: whatever the target, other tools or perf itself do meanwhile."""
 
-import os
 import random
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-pytestmark = [pytest.mark.on("host"), pytest.mark.needs("x86")]
+from harness.patched import CALLS, PATCH, Target, detach
 
-CALLS = 100  # for each "call" of patched.c
-PATCH = "--user-probe=patch"
+pytestmark = pytest.mark.on("host", "arm64")
+x86_only = pytest.mark.needs("x86")
+host_only = pytest.mark.on("host")  # for tools that the guests lack
 
 
 def warned(report, text):
     return any(text in warning for warning in report.warnings)
 
 
-class Target:
-    """A running patched.c. The kernel and the file tell what has been done to it."""
-
-    def __init__(self, machine, words="", program=None):
-        self.machine = machine
-        self.program = program or machine.build("patched.c")
-        self.process = machine.start(f"{self.program} {words} listen")
-        self.pid = self.process.pid
-        self.done = 0
-        if "stop_inside" in words:
-            self.pid = int(self.process.wait_for_output(r"^stopped (\d+)\n")[1])
-        else:
-            self.process.wait_for_output("^done 0")
-
-    def do(self, *words):
-        self.done += len(words)
-        self.process.send("".join(f"{word}\n" for word in words))
-        self.process.wait_for_output(f"^done {self.done}$")
-
-    def finish(self):
-        self.process.close_stdin()
-        assert self.process.wait().stdout.endswith("OK\n")
-
-    def proc(self, name):
-        return Path(f"/proc/{self.pid}/{name}")
-
-    def code(self):
-        lines = [line.split() for line in self.proc("maps").read_text().splitlines()]
-        return [line for line in lines if "x" in line[1] and len(line) == 6 and line[5][0] == "/"]
-
-    def changes(self):
-        """The bytes of all its code that are not their files', by address."""
-        changed = {}
-        with self.proc("mem").open("rb", buffering=0) as memory:
-            for span, _, offset, _, _, path in self.code():
-                start, end = (int(address, 16) for address in span.split("-"))
-                file = Path(path).read_bytes()[int(offset, 16) :][: end - start]
-                live = os.pread(memory.fileno(), len(file), start)
-                if live != file:
-                    changed |= {start + i: live[i] for i in range(len(file)) if live[i] != file[i]}
-        return changed
-
-    def has_writable_code(self):
-        return any("w" in mapping[1] for mapping in self.code())
-
-    def is_pristine(self):
-        return not self.has_writable_code() and not self.changes()
-
-    def is_patched(self):
-        return self.has_writable_code() and {0xE9, 0xEB} & set(self.changes().values())
-
-    def descriptors(self):
-        return {entry.name: os.readlink(entry) for entry in self.proc("fd").iterdir()}
-
-    def is_stopped(self):
-        tasks = self.proc("task").iterdir()
-        return all("State:\tT" in (task / "status").read_text() for task in tasks)
-
-    def attach(self, functions="counted", options=PATCH):
-        """Returns perf, which is counting, and ends when its input does."""
-        timer = "sh -c 'echo attached; read line; true'"
-        perf = self.machine.start_stat(f"{options} -f '{functions}' -p {self.pid} -- {timer}")
-        perf.wait_for_output("^attached")
-        return perf
-
-
-def detach(perf):
-    perf.close_stdin()
-    return perf.wait()
-
-
-def helper_of(perf):
-    children = Path(f"/proc/{perf.pid}/task/{perf.pid}/children").read_text().split()
-    (helper,) = (p for p in children if Path(f"/proc/{p}/comm").read_text() == "perf-patcher\n")
+def helper_of(machine, perf):
+    children = machine.read(f"/proc/{perf.pid}/task/{perf.pid}/children").split()
+    (helper,) = (p for p in children if machine.read(f"/proc/{p}/comm") == "perf-patcher\n")
     return int(helper)
+
+
+def patch_and_strike(target, step, victims):
+    """Puts patches in and takes them out, under assassin.c. Returns the steps that this took."""
+    if not target.machine.exists("assassin"):
+        target.machine.build("assassin.c")
+    perf = f"perf stat {PATCH} -f counted,hot -p {target.pid} -- true"
+    command = f"exec env ASAN_OPTIONS=detect_leaks=0 ./assassin {step} {victims} {perf}"
+    return int(target.machine.run(command, check=not step).stdout)
 
 
 def run_words(machine, words, before="", **options):
@@ -101,11 +38,12 @@ def run_words(machine, words, before="", **options):
     return machine.stat(f"{PATCH} -v -f {program}:counted -- {before} {program} {words}")
 
 
+@pytest.mark.core
 def test_cycles_in_and_out_leave_no_trace_and_interrupt_no_wait(machine):
     target = Target(machine, "workers all_sleepers")
     target.process.wait_for_output("^receiving")
     descriptors = target.descriptors()
-    for _ in range(4):
+    for _ in range(4 if machine.has("host") else 2):
         perf = target.attach("counted,hot,libc:usleep")
         assert target.is_patched()
         assert target.descriptors() == descriptors
@@ -118,7 +56,7 @@ def test_cycles_in_and_out_leave_no_trace_and_interrupt_no_wait(machine):
 
 def test_cycles_among_threads_children_and_signals_that_come_and_go(machine, full):
     target = Target(machine, "churn sleepers")
-    for _ in range(100 if full else 3):
+    for _ in range(100 if full else 3 if machine.has("host") else 1):
         perf = target.attach("counted,hot")
         assert target.is_patched()
         target.do("call")
@@ -130,22 +68,15 @@ def test_cycles_among_threads_children_and_signals_that_come_and_go(machine, ful
 @pytest.mark.parametrize("victims", ["perf", "helper", "perf,helper"])
 def test_a_kill_while_patches_go_in_or_out(machine, victims, seed, full):
     program = machine.build("patched.c")
-    assassin = machine.build("assassin.c", name="assassin.so", flags="-O2 -shared -fPIC")
-
-    def run(target, environment):
-        preload = f"env LD_PRELOAD={assassin} ASAN_OPTIONS=verify_asan_link_order=0"
-        perf = f"perf stat {PATCH} -f counted,hot -p {target.pid} -- true"
-        return machine.run(f"exec {preload} {environment} {perf}", check=not environment)
-
     target = Target(machine, "workers sleepers", program)
-    run(target, "")
+    steps = range(1, patch_and_strike(target, 0, "nobody") + 1)
     target.finish()
-    steps = range(1, int(machine.read("steps")) + 1)
     assert len(steps) > 100
-    for step in steps if full else random.Random(f"{seed}{victims}").sample(steps, 5):
+    some = random.Random(f"{seed}{victims}").sample(steps, 5 if machine.has("host") else 2)
+    for step in steps if full else some:
         target = Target(machine, "workers sleepers", program)
         descriptors = target.descriptors()
-        run(target, f"KILL={victims} KILL_AT={step}")
+        patch_and_strike(target, step, victims)
         target.do("call")
         if victims == "perf":
             machine.wait_until(
@@ -161,7 +92,7 @@ def test_a_kill_while_they_count_and_the_loss_of_the_clock_after_it(machine, vic
     perf = target.attach("counted,hot")
     target.do("call")
     if "helper" in victims:
-        os.kill(helper_of(perf), signal.SIGKILL)
+        machine.run(f"kill -KILL {helper_of(machine, perf)}")
     if "perf" in victims:
         perf.signal(signal.SIGKILL)
         machine.wait_until(lambda: not perf.running())
@@ -172,13 +103,46 @@ def test_a_kill_while_they_count_and_the_loss_of_the_clock_after_it(machine, vic
     target.finish()
 
 
+@pytest.mark.parametrize(
+    "wait", [pytest.param("in_pause", marks=pytest.mark.core), "in_epoll", "in_sleep", "in_read"]
+)
+def test_a_signal_during_the_stop_does_to_a_wait_what_it_would_have(machine, wait):
+    target = Target(machine)
+    target.tell(wait)
+    machine.wait_until(lambda: catches_usr1(target) and "State:\tS" in target.proc("status"))
+    # By then the only thread is making our system calls.
+    assert patch_and_strike(target, 30, target.pid) > 30
+    target.do("call")
+    target.finish()
+
+
+def catches_usr1(target):
+    caught = re.search(r"SigCgt:\t(\w+)", target.proc("status"))[1]
+    return int(caught, 16) >> (signal.SIGUSR1 - 1) & 1
+
+
+def test_a_sleep_does_not_start_again(machine):
+    target = Target(machine)
+    target.tell("in_sleep")
+    machine.wait_until(lambda: catches_usr1(target) and "State:\tS" in target.proc("status"))
+    perf = target.attach()
+    restart_syscall = "219 " if machine.has("x86") else "128 "
+    machine.wait_until(lambda: target.proc("syscall") != "running\n")
+    assert target.is_patched() and target.proc("syscall").startswith(restart_syscall)
+    target.process.signal(signal.SIGUSR1)
+    target.do("call")
+    assert detach(perf)["counted"].calls == CALLS
+    target.finish()
+
+
+@x86_only
 def test_a_stopped_thread_inside_a_window(machine):
     target = Target(machine, "stop_inside")
-    ip = int(target.proc("syscall").read_text().split()[-1], 16)
+    ip = int(target.proc("syscall").split()[-1], 16)
     perf = target.attach("loads")
     assert {ip - 1, ip} <= set(target.changes())
     machine.wait_until(target.is_stopped)
-    os.kill(target.pid, signal.SIGCONT)
+    machine.run(f"kill -CONT {target.pid}")
     target.do("call")
     detach(perf)
     target.finish()
@@ -205,7 +169,8 @@ def test_handlers_that_will_return_into_a_window_or_a_trampoline(machine):
     perf = target.attach("loads")
     assert target.is_patched()
     target.do("release", "park")
-    assert detach(perf)["loads"].calls == 1
+    # On arm64 the first handler returns to the entry, and so to a call.
+    assert detach(perf)["loads"].calls == (1 if machine.has("x86") else 2)
     assert target.is_pristine()
     target.do("release")
     target.finish()
@@ -246,6 +211,7 @@ def test_a_second_perf_leaves_the_patches_alone_and_says_so(machine, probe):
     target.finish()
 
 
+@x86_only
 def test_no_jump_holds_what_the_kernel_would_take_for_a_breakpoint(machine):
     """It would put the file's byte there, as it removed any uprobe of that address."""
     text = "".join(
@@ -270,7 +236,7 @@ def test_code_that_the_program_made_writable_stays_so(machine):
     target.finish()
 
 
-@pytest.mark.parametrize("words", ["no_tsc call", "strict"])
+@pytest.mark.parametrize("words", ["no_tsc call", pytest.param("strict", marks=x86_only)])
 def test_a_thread_that_gives_up_the_clock(machine, words):
     report = run_words(machine, f"tell call {words}")
     assert (report.result.stdout, report["counted"].calls) == ("patched\nOK\n", CALLS)
@@ -327,6 +293,7 @@ def test_a_filter_that_comes_after_the_patches(machine):
     target.finish()
 
 
+@host_only
 def test_leak_sanitizer_can_trace_its_process(machine):
     report = run_words(machine, "tell call", flags="-O2 -fsanitize=leak")
     assert (report.result.stdout, report["counted"].calls) == ("patched\nOK\n", CALLS)
@@ -336,6 +303,7 @@ def test_leak_sanitizer_can_trace_its_process(machine):
 GDB = "gdb -q -nx -batch -ex 'break *counted+4'"
 
 
+@host_only
 def test_a_tracer_as_the_command(machine):
     report = run_words(machine, "tell call", "strace -f -o /dev/null")
     assert (report.result.stdout, report["counted"].calls) == ("plain\nOK\n", CALLS)
@@ -345,6 +313,7 @@ def test_a_tracer_as_the_command(machine):
     assert report["counted"].calls == CALLS
 
 
+@host_only
 def test_a_debugger_that_attaches_later_finds_the_original_code(machine):
     target = Target(machine, "workers sleepers")
     perf = target.attach("counted,hot")
@@ -361,6 +330,7 @@ def test_a_debugger_that_attaches_later_finds_the_original_code(machine):
     target.finish()
 
 
+@host_only
 def test_strace_that_attaches_later_costs_no_call(machine):
     target = Target(machine)
     perf = target.attach()
@@ -474,7 +444,7 @@ def test_memory_that_is_locked_or_limited_is_not_taken(machine):
     assert (report.result.stdout, report["counted"].calls) == ("plain\nOK\n", CALLS)
     assert "may lock all of its memory" in report.result.stderr
 
-    report = run_words(machine, "tell call", f"prlimit --as={2 << 30}")
+    report = run_words(machine, "tell call", f"sh -c 'ulimit -v {2 << 20}; exec \"$@\"' sh")
     assert (report.result.stdout, report["counted"].calls) == ("plain\nOK\n", CALLS)
     assert "has a limit on its memory" in report.result.stderr
 

@@ -60,6 +60,8 @@ class Guest:
         self.options = options
         self.console_checked = 0
         cpus = [word for n in re.findall(r"\bmaxcpus=(\d+)", options) for word in ("-smp", n)]
+        # The second -cpu wins. QEMU's own way to sign pointers is many times faster than Arm's.
+        cpus += ["-cpu", "max,pmu=on,pauth-impdef=on"] if "qemu.cpu=max" in options.split() else []
         kernel_options = [CONSOLE[self.bed.arch], KERNEL_OPTIONS, self.bed.boot_options, options]
         with theirs, self.console.open("wb") as console, tempfile.NamedTemporaryFile() as root:
             root.write(self.root)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Does what its arguments say, one word each, to make life hard for patches. "listen" takes more
- * words from its input, and answers each with "done N". Prints OK at the end. x86-64 only.
+ * words from its input, and answers each with "done N". Prints OK at the end.
  */
 #include <errno.h>
 #include <execinfo.h>
@@ -25,8 +25,12 @@
 
 #define CALLS 100
 #define SET_MDWE 65
-#define HOUR 3600
+/* Time leaps ahead in an idle guest. */
+#define AGES (20 * 24 * 3600)
 
+int loads(const int *pointer);
+
+#ifdef __x86_64__
 /* Short instructions and no padding, so that several begin inside each jump. */
 #define TRIPLE(name)                                                                  \
 	long name(long value);                                                        \
@@ -35,14 +39,28 @@
 		"mov %rdi, %rax; add %rdi, %rax; add %rdi, %rax; inc %rax; dec %rax;" \
 		"pop %rbp; .cfi_def_cfa_offset 8; ret; .cfi_endproc; .size " #name ", .-" #name)
 
-TRIPLE(counted);
-TRIPLE(hot);
-
 /* Its second instruction can fault. */
-int loads(const int *pointer);
 __asm__(".text; .globl loads; .type loads, @function; loads: .cfi_startproc;"
 	"cltd; mov (%rdi), %eax; add $1, %eax; add $1, %eax; add $1, %eax; ret;"
 	".cfi_endproc; .size loads, .-loads");
+
+#define IS_JUMP(bytes) ((bytes)[0] == 0xe9 || (bytes)[0] == 0xeb)
+#else
+#define TRIPLE(name)                                                              \
+	long name(long value);                                                    \
+	__asm__(".text; .globl " #name "; .type " #name ", %function; " #name ":" \
+		".cfi_startproc; add x1, x0, x0; add x0, x1, x0; ret;"            \
+		".cfi_endproc; .size " #name ", .-" #name)
+
+/* Its first instruction can fault. */
+__asm__(".text; .globl loads; .type loads, %function; loads: .cfi_startproc;"
+	"ldr w0, [x0]; add w0, w0, #3; ret; .cfi_endproc; .size loads, .-loads");
+
+#define IS_JUMP(bytes) ((bytes)[3] >> 2 == 5)
+#endif
+
+TRIPLE(counted);
+TRIPLE(hot);
 
 static int *forbidden;
 static sem_t parked, released;
@@ -86,9 +104,7 @@ static void call(void)
 
 static void tell(void)
 {
-	unsigned char first = *(volatile unsigned char *)counted;
-
-	say(first == 0xe9 || first == 0xeb ? "patched\n" : "plain\n");
+	say(IS_JUMP((volatile unsigned char *)counted) ? "patched\n" : "plain\n");
 }
 
 static void *work(void *unused)
@@ -166,7 +182,7 @@ static const char *const waits[] = { "read",	   "nanosleep",	 "poll",	 "pause",
 
 static void *sleep_for_ever(void *which)
 {
-	struct timespec hour = { HOUR, 0 };
+	struct timespec ages = { AGES, 0 };
 	struct epoll_event event;
 	sigset_t signals;
 	int pair[2];
@@ -177,10 +193,10 @@ static void *sleep_for_ever(void *which)
 		check(read(idle_pipe[0], &event, 1) < 0, "read");
 		break;
 	case 1:
-		nanosleep(&hour, NULL);
+		nanosleep(&ages, NULL);
 		break;
 	case 2:
-		poll(NULL, 0, HOUR * 1000);
+		poll(NULL, 0, AGES * 1000);
 		break;
 	case 3:
 		pause();
@@ -189,16 +205,16 @@ static void *sleep_for_ever(void *which)
 		sigsuspend(&signals);
 		break;
 	case 5:
-		epoll_wait(idle_pipe[1], &event, 1, HOUR * 1000);
+		epoll_wait(idle_pipe[1], &event, 1, AGES * 1000);
 		break;
 	case 6:
 		sigemptyset(&signals);
 		sigaddset(&signals, SIGUSR2);
-		sigtimedwait(&signals, NULL, &hour);
+		sigtimedwait(&signals, NULL, &ages);
 		break;
 	default:
 		socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
-		setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ HOUR, 0 },
+		setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ AGES, 0 },
 			   sizeof(struct timeval));
 		say("receiving\n");
 		recv(pair[0], &event, 1, 0);
@@ -223,6 +239,39 @@ static void sleepers(void)
 static void all_sleepers(void)
 {
 	start_sleepers(sizeof(waits) / sizeof(*waits));
+}
+
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* Only SIGUSR1 ends these three, and it must, although it asks for a restart. */
+static void in_pause(void)
+{
+	handle(SIGUSR1, do_nothing);
+	check(pause() < 0 && errno == EINTR, "pause");
+}
+
+static void in_epoll(void)
+{
+	int fd = epoll_create1(0);
+	struct epoll_event event;
+
+	handle(SIGUSR1, do_nothing);
+	check(epoll_wait(fd, &event, 1, -1) < 0 && errno == EINTR, "epoll_wait");
+}
+
+static void in_sleep(void)
+{
+	handle(SIGUSR1, do_nothing);
+	check(nanosleep(&(struct timespec){ AGES, 0 }, NULL) < 0 && errno == EINTR, "nanosleep");
+}
+
+/* The read of the next word must go on. */
+static void in_read(void)
+{
+	handle(SIGUSR1, do_nothing);
 }
 
 static void crowd(void)
@@ -257,7 +306,7 @@ static void wait_in_handler(int number)
 	allow_load();
 }
 
-/* Leaves a thread in a handler that will return to the second instruction of loads(). */
+/* Leaves a thread in a handler that will return to the load in loads(). */
 static void park(void)
 {
 	pthread_create(&parked_thread, NULL, load_and_fault, wait_in_handler);
@@ -406,29 +455,15 @@ static void obey(const char *word)
 		const char *word;
 		void (*run)(void);
 	} words[] = {
-		WORD(call),
-		WORD(churn),
-		WORD(tell),
-		WORD(workers),
-		WORD(sleepers),
-		WORD(crowd),
-		WORD(park),
-		WORD(release),
-		WORD(stop_inside),
-		WORD(no_tsc),
-		WORD(strict),
-		WORD(no_socketpair),
-		WORD(no_recvmsg),
-		WORD(no_close),
-		WORD(no_reboot),
-		WORD(no_mprotect),
-		WORD(mdwe),
-		WORD(writable),
-		WORD(rewrite),
-		WORD(profile),
-		WORD(noise),
-		WORD(all_sleepers),
-		{ "listen", listen_for_words },
+		WORD(call),	     WORD(churn),	 WORD(tell),
+		WORD(workers),	     WORD(sleepers),	 WORD(crowd),
+		WORD(in_pause),	     WORD(in_epoll),	 WORD(in_sleep),
+		WORD(in_read),	     WORD(park),	 WORD(release),
+		WORD(stop_inside),   WORD(no_tsc),	 WORD(strict),
+		WORD(no_socketpair), WORD(no_recvmsg),	 WORD(no_close),
+		WORD(no_reboot),     WORD(no_mprotect),	 WORD(mdwe),
+		WORD(writable),	     WORD(rewrite),	 WORD(profile),
+		WORD(noise),	     WORD(all_sleepers), { "listen", listen_for_words },
 	};
 
 	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {

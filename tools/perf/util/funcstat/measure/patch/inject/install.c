@@ -25,6 +25,9 @@ static int begin_syscalls(struct fst_patched_process *process)
 {
 	uint64_t stub = fst_patched_process__find_stub(process);
 
+	if (!stub && !fst_syscalls__can_use(&process->tracee, 0))
+		return fail(process, -EAGAIN,
+			    "is using vector registers that a system call would clear");
 	if (!stub)
 		return fail(process, -ENOSPC, "has no room in its code for the first steps");
 	return fail(process,
@@ -219,6 +222,11 @@ static int make_writable(struct fst_patched_process *process, struct fst_instanc
 	return fail(process, err, "may not make its code writable");
 }
 
+static int cover_again(struct fst_patched_process *process, struct fst_instance *instance)
+{
+	return instance->is_exposed ? make_writable(process, instance) : 0;
+}
+
 static int make_read_only(struct fst_patched_process *process, struct fst_instance *instance)
 {
 	return instance->block ? protect_pages(process, instance, false) : 0;
@@ -335,6 +343,7 @@ static int prepare(struct fst_patched_process *process)
 		err = fail(process, fst_patched_process__map_runtime(process),
 			   "cannot map the hooks' memory");
 	err = err ?: for_each_instance(process, false, map_block);
+	err = err ?: for_each_instance(process, true, cover_again);
 	if (err)
 		return err;
 	/* A uprobe could go in until the pages are writable, so only then is this check final. */

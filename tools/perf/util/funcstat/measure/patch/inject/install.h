@@ -28,6 +28,7 @@ struct fst_instance {
 	uint64_t bias;
 	uint64_t block; /* 0 if it has none yet */
 	bool is_patched;
+	bool is_exposed; /* its patched pages are read-only again, as after the loader turns BTI on */
 };
 
 struct fst_patched_process {

@@ -98,6 +98,11 @@ static int add_installed(struct fst_patched_process *process, const struct fst_i
 		return 0;
 	instance.file = &plan->files[installed->file];
 	instance.is_patched = has_any_edit(&instance, &process->tracee);
+	instance.is_exposed =
+		instance.is_patched && instance.file->may_be_guarded &&
+		is_all_mapped(process, &instance) &&
+		!fst_maps__find(&process->maps, instance.bias + instance.file->windows->start)
+			 ->is_writable;
 	if (!instance.is_patched && !is_all_mapped(process, &instance))
 		return 0;
 	return fst_array__add(process->instances, process->nr_instances, instance);
@@ -143,7 +148,7 @@ bool fst_patched_process__needs_patches(const struct fst_patched_process *proces
 
 	for (size_t i = 0; i < process->nr_instances; i++) {
 		has_entries |= process->instances[i].file->has_entries;
-		has_gap |= !process->instances[i].is_patched;
+		has_gap |= !process->instances[i].is_patched || process->instances[i].is_exposed;
 	}
 	return has_entries && has_gap;
 }

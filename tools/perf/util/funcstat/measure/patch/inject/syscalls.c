@@ -6,6 +6,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "funcstat/base/array.h"
+
 #define GET_RSEQ_CONFIGURATION 0x420f
 #define GET_SYSCALL_USER_DISPATCH_CONFIG 0x4211
 
@@ -204,8 +206,9 @@ int fst_syscalls__end(struct fst_syscalls *calls)
 
 bool fst_syscalls__can_use(const struct fst_tracee *tracee, uint64_t stub)
 {
-	for (size_t i = 0; i < tracee->nr_threads; i++) {
-		if (fst_stub__reaches(stub, &tracee->threads[i]))
+	fst_array__for_each(thread, tracee->threads, tracee->nr_threads) {
+		if (thread->tid && (!stub || fst_stub__reaches(stub, thread)) &&
+		    fst_tracee_thread__can_make_calls(thread))
 			return true;
 	}
 	return false;

@@ -22,7 +22,7 @@ struct fst_syscalls {
 	bool is_lost; /* the thread is somewhere in the stub, which must stay */
 };
 
-/* Whether some thread could find its way home from a stub there. */
+/* Whether some thread could make calls in a stub there, and get home. 0 stands for any place. */
 bool fst_syscalls__can_use(const struct fst_tracee *tracee, uint64_t stub);
 /*
  * `stub` is executable memory that the process does not use. With `trusts_own_filters`, seccomp

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What only arm64's patches meet: its instructions, and a CPU with BTI, signed pointers and SVE."""
+
+import signal
+
+import pytest
+
+from harness.engines import with_patches
+from harness.patched import CALLS, PATCH, Target, detach
+
+pytestmark = [pytest.mark.on("arm64-newest"), pytest.mark.boot("qemu.cpu=max maxcpus=2")]
+EVENTS = "-e duration_time,page-faults"
+
+
+@with_patches
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -no-pie"])
+def test_moved_instructions_do_the_same(machine, flags):
+    program = machine.build("arm64-forms.c", "arm64-forms.S", flags=flags)
+    report = machine.stat(
+        f"{EVENTS} -f 'form_*,exclusive' {program}", unpatched={"exclusive": "uprobe"}
+    )
+    assert report.result.stdout == ""
+    calls = {block["calls"]["function"]: block.calls for block in report.blocks}
+    assert len(calls) == 21
+    assert {name: count for name, count in calls.items() if count != 4} == {"form_b": 2}
+    assert not any("lost" in warning for warning in report.warnings)
+
+
+@with_patches
+@pytest.mark.parametrize("architecture", ["armv8-a", "armv8.5-a"])  # autiasp and ret, or retaa
+def test_guarded_pages_stay_guarded(machine, architecture):
+    flags = f"-O2 -march={architecture} -mbranch-protection=standard -nostartfiles -Wl,-z,force-bti"
+    machine.build("arm64-guarded.c", name="libguarded.so", flags=f"{flags} -DLIBRARY -shared -fPIC")
+    program = machine.build("arm64-guarded.c", flags=flags, libs="-lguarded -Wl,-rpath,$ORIGIN")
+    assert machine.run(program).stdout == "bt\nbt\n"
+    names = ["program_leaf", "program_caller", "library_leaf", "library_caller"]
+    report = machine.stat(f"{EVENTS} -f {','.join(names)} {program}")
+    assert report.result.stdout == "bt wr\nbt wr\n"
+    assert [report[name].calls for name in names] == [10] * 4
+
+
+@with_patches
+def test_a_thread_with_live_vectors_makes_none_of_our_system_calls(machine):
+    target = machine.start(machine.build("arm64-vectors.c"))
+    machine.wait_until(lambda: "State:\tT" in machine.read(f"/proc/{target.pid}/status"))
+    timer = "sh -c 'echo attached; read line; true'"
+    perf = machine.start_stat(f"{EVENTS} -f counted -p {target.pid} -- {timer}")
+    perf.wait_for_output("^attached")
+    target.signal(signal.SIGCONT)
+    assert target.wait().stdout == "0 lanes lost\n"
+    assert detach(perf)["counted"].calls == 1
+
+
+def test_threads_and_children_on_two_cpus(machine):
+    target = Target(machine, "churn")
+    perf = target.attach("counted,hot")
+    target.do("call")
+    report = detach(perf)
+    assert (report["counted"].calls, report.total("probes-missed")) == (CALLS, 0)
+    assert report["hot"].calls > 0
+    target.finish()
+
+
+FAR = """#include <sys/mman.h>
+__attribute__((constructor)) static void fill_what_is_below(void)
+{
+	mmap((void *)(1 << 29), 1 << 29, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}"""
+
+
+def test_code_beyond_the_reach_of_a_branch_gets_uprobes(machine):
+    flags = f"-O2 -no-pie -Wl,-Ttext-segment={1 << 30:#x}"
+    program = machine.build("far.c", "patched.c", text=FAR, flags=flags)
+    target = Target(machine, program=program)
+    perf = target.attach(options=f"{PATCH} -v")
+    target.do("call")
+    report = detach(perf)
+    assert report["counted"].calls == CALLS
+    assert "gets uprobes, because it has no room" in report.result.stderr
+    target.finish()
