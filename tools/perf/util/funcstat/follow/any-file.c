@@ -57,6 +57,8 @@ struct fst_any_file *fst_any_file__new(struct fst_resolver *resolver, struct fst
 	*any = (struct fst_any_file){ sought,	resolver, plan,
 				      *options, session,  .is_found = (bool *)(any + 1) };
 	any->options.holds_translators = false;
+	/* They matter only to return probes, and may have exited. */
+	any->options.nr_pids = 0;
 	return any;
 }
 

@@ -202,8 +202,8 @@ int fst_setup__follow(struct fst_setup *setup, pid_t child)
 		err = fst_session__follow(setup->session, tasks->pids[i], tasks->how);
 	if (err || !scope->is_tree || !scope->nr_pids)
 		return err;
-	/* The plan's options point to the old list, and a late plan needs no process. */
-	setup->plan_options.nr_pids = 0;
+	/* The lookup and the plan are done with the old list. */
+	setup->search.nr_pids = setup->plan_options.nr_pids = 0;
 	err = list_named(setup) ?: fst_targets__add_descendants(setup->session, &setup->family);
 	tasks->pids = setup->family.items;
 	tasks->nr = setup->family.nr;
