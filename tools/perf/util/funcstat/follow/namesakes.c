@@ -54,10 +54,12 @@ static bool was_at(const struct fst_object *object, const char *path)
 static bool is_copy(struct fst_object *a, struct fst_object *b)
 {
 	const uint8_t *id_a, *id_b;
-	size_t size = fst_object__build_id(a, &id_a);
+	size_t size;
 
+	/* Reading one that has been cut short would raise SIGBUS. */
 	if (a->index->size != b->index->size || fst_object__has_changed(a))
 		return false;
+	size = fst_object__build_id(a, &id_a);
 	if (size)
 		return size == fst_object__build_id(b, &id_b) && !memcmp(id_a, id_b, size);
 	return !memcmp(a->index->image, b->index->image, a->index->size);
