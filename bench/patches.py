@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from statistics import median
 
+from bursts import coverage
 from rows import Row, interleave, median_error, ratio, side_by_side, timed
 
 from tools import (
@@ -174,3 +175,9 @@ def footprint(bench: Bench, _rounds: int) -> Iterator[Row]:
         "growing only with those that call",
         idle < 1.05 * one,
     )
+
+
+def patched_error_bars(bench: Bench, runs: int) -> Iterator[Row]:
+    """Patches go in bursts only for the shortest functions, under a small budget."""
+    loads = {"steady": "steady 700 40"}
+    return coverage(bench, runs, "--user-probe=patch --max-overhead 1.5", loads)

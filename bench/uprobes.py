@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median
 
+from bursts import KINDS, coverage
 from lookup import large_binaries
 from rows import Row, interleave, median_error, ratio, side_by_side, timed
 from server import Rates, Redis
@@ -180,6 +181,11 @@ def budget(bench: Bench, rounds: int) -> Iterator[Row]:
     measure = "`--max-overhead 5` at a million calls a second"
     yield Row(f"{measure}: slow-down", f"{slower:.1f}%", "under 7%", slower < 7)
     yield median_error(f"{measure}: error in calls", errors, 10)
+
+
+def error_bars(bench: Bench, runs: int) -> Iterator[Row]:
+    loads = {kind: f"{kind} 500 8000" for kind in KINDS}
+    return coverage(bench, runs, "--user-probe=uprobe --max-overhead 15", loads)
 
 
 def start_to_exit(bench: Bench, rounds: int) -> Iterator[Row]:
