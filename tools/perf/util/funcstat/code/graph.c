@@ -146,6 +146,15 @@ static uint32_t find_table(const struct fst_graph *graph, struct fst_cursor jump
 	return load ? table_in_register(graph, load->base) : FST_ANY_TABLE;
 }
 
+/* A table has no known end, so entries of the next may have led to another function's cold part. */
+static bool is_own_code(const struct fst_routine *routine, const struct fst_code *code)
+{
+	const char *own = routine->code->symbol;
+
+	return code == routine->code || !own || !code->symbol ||
+	       (fst_text__starts(code->symbol, own) && code->symbol[strlen(own)] == '.');
+}
+
 static int add_cases(struct fst_graph *graph, uint32_t from)
 {
 	uint32_t wanted = find_table(graph, graph->nodes[from].at);
@@ -154,7 +163,7 @@ static int add_cases(struct fst_graph *graph, uint32_t from)
 	fst_array__for_each(node, graph->nodes, graph->nr_nodes) {
 		uint32_t table = table_of(graph, node);
 
-		if (!err && table &&
+		if (!err && table && is_own_code(graph->routine, node->at.code) &&
 		    (table == wanted || table == FST_ANY_TABLE || wanted == FST_ANY_TABLE))
 			err = add_edge(graph, from, node->at.insn->address, FST_EDGE_CASE);
 	}

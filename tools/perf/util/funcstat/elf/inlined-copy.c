@@ -62,11 +62,16 @@ static uint64_t marked_entry(Dwarf_Die *die)
 	return dwarf_hasattr(die, DW_AT_GNU_entry_view) && !dwarf_entrypc(die, &entry) ? entry : 0;
 }
 
-uint64_t fst_inlined__entry(const struct fst_inlined *copy)
+static fst_position called_at(Dwarf_Die *die)
+{
+	return make_position(number_of(die, DW_AT_call_line), number_of(die, DW_AT_call_column));
+}
+
+fst_position fst_inlined__call_position(const struct fst_inlined *copy)
 {
 	Dwarf_Die die = copy->die;
 
-	return marked_entry(&die);
+	return called_at(&die);
 }
 
 int fst_inlined__call_line(const struct fst_inlined *copy, const char **file)
@@ -156,9 +161,7 @@ static void read_callee(struct reader *reader, Dwarf_Die *die, bool is_direct)
 	uint64_t entry;
 
 	if (is_direct)
-		add_spans(reader, &reader->facts->callees, die,
-			  make_position(number_of(die, DW_AT_call_line),
-					number_of(die, DW_AT_call_column)));
+		add_spans(reader, &reader->facts->callees, die, called_at(die));
 	if (is_library_loop(die))
 		add_spans(reader, &reader->facts->loops, die, 0);
 	if (!reader->facts->entry || declared_at(die) != reader->declared)

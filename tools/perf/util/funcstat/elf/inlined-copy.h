@@ -46,8 +46,7 @@ void fst_copy_facts__exit(struct fst_copy_facts *facts);
 const struct fst_span *fst_spans__at(const struct fst_spans *spans, uint64_t address);
 /* By the line table of the copy's unit. */
 fst_position fst_inlined__position_at(const struct fst_inlined *copy, uint64_t address);
-/* The mark of fst_copy_facts.entry, or 0. */
-uint64_t fst_inlined__entry(const struct fst_inlined *copy);
+fst_position fst_inlined__call_position(const struct fst_inlined *copy);
 /* Returns the line of the call, or 0. *file may be set to NULL. */
 int fst_inlined__call_line(const struct fst_inlined *copy, const char **file);
 

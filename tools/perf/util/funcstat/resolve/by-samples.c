@@ -19,14 +19,18 @@ int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct f
 	return fst_place__open(&resolver->target, path, object);
 }
 
-int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name,
+int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name, bool with_inlined,
 			  int (*take)(const struct fst_function *function, void *data), void *data,
 			  char **reason)
 {
 	const struct fst_spec spec = { .text = name, .where = where, .name = name };
 	fst_auto_lookup lookup = {};
-	int err = fst_lookup__run(&lookup, resolver, &spec);
+	bool asked = resolver->with_inlined;
+	int err;
 
+	resolver->with_inlined |= with_inlined;
+	err = fst_lookup__run(&lookup, resolver, &spec);
+	resolver->with_inlined = asked;
 	for (size_t i = 0; !err && i < lookup.nr_functions; i++) {
 		lookup.functions[i]->from_glob = true;
 		err = fst_resolver__select(resolver, lookup.functions[i]) ?:
@@ -63,7 +67,8 @@ char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_functi
 
 	if (object && !is_known_by_name(&resolver->target, object))
 		where = object->path;
-	if (function->key || fst_spec__address(function->name, &ignored) != FST_ADDRESS_NONE)
+	if (function->nr_bodies &&
+	    (function->key || fst_spec__address(function->name, &ignored) != FST_ADDRESS_NONE))
 		fst_text__set(&text, "%s:%s0x%" PRIx64, where, object ? "addr=" : "", start);
 	else
 		fst_text__set(&text, "%s:%s", where, function->name);

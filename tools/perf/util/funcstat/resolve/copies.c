@@ -2,6 +2,7 @@
 /* Sorts inlined copies into functions: one for each name and place in the source. */
 #include <dwarf.h>
 
+#include "funcstat/elf/inlined-copy.h"
 #include "funcstat/resolve/lookup.h"
 
 #define MAX_REFERENCES 8
@@ -170,4 +171,56 @@ int fst_lookup__add_copy(struct fst_lookup *lookup, struct fst_object *object,
 	function->from_glob &= lookup->pattern.as_glob;
 	return fst_array__add_once(lookup->functions, lookup->nr_functions, function) ?:
 		       add_to(lookup, function, copy);
+}
+
+static bool is_called_at(const struct fst_inlined *copy, const char *file, int line)
+{
+	Dwarf_Die die = copy->die;
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+	const char *caller;
+
+	dwarf_formudata(dwarf_attr(&die, DW_AT_call_line, &attribute), &number);
+	return number == (Dwarf_Word)line && fst_inlined__call_line(copy, &caller) &&
+	       fst_source__matches(file, copy->unit, caller);
+}
+
+static bool is_same_call(const struct fst_inlined *a, const struct fst_inlined *b)
+{
+	return fst_inlined__call_position(a) == fst_inlined__call_position(b) &&
+	       is_declared_alike(a->origin.die, b->origin.die);
+}
+
+/* Of several calls on the line, the one whose code comes first stands for it. */
+int fst_lookup__take_inlined_call(struct fst_resolver *resolver, struct fst_object *object,
+				  const char *file, int line, struct fst_endpoint *endpoint)
+{
+	fst_auto_lookup lookup = { .resolver = resolver };
+	struct fst_dwarf *dwarf = fst_object__dwarf(object);
+	const struct fst_inlined *copies, *first = NULL;
+	struct fst_user_function *user;
+	fst_auto_text *name = NULL;
+	size_t nr;
+	int err;
+
+	if (!dwarf)
+		return 0;
+	fst_dwarf__scan(dwarf, true);
+	copies = fst_dwarf__inlined(dwarf, NULL, &nr);
+	fst_array__for_each(copy, copies, nr) {
+		if ((!first || copy->address < first->address) && is_called_at(copy, file, line))
+			first = copy;
+	}
+	if (!first)
+		return 0;
+	err = fst_text__set(&name, "the call at %s:%d", file, line);
+	user = err ? NULL : fst_lookup__add_inlined(&lookup, object, name, first);
+	if (!user)
+		return -ENOMEM;
+	fst_array__for_each(copy, copies, nr) {
+		if (!err && is_called_at(copy, file, line) && is_same_call(copy, first))
+			err = add_to(&lookup, &user->function, copy);
+	}
+	endpoint->kind = FST_ENDPOINT_ENTRY;
+	return err ?: fst_array__add(endpoint->functions, endpoint->nr_functions, &user->function);
 }

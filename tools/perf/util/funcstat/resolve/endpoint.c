@@ -105,14 +105,17 @@ static int find_line(struct fst_resolver *resolver, const struct fst_spec *spec,
 	err = fst_lookup__objects(resolver, spec->source ? spec->where : NULL, &objects);
 	endpoint->kind = FST_ENDPOINT_POINTS;
 	/* The first object that has the file decides; debuginfod is asked only if none has. */
-	for (size_t i = 0;
-	     !err && i < 2 * objects.nr && !endpoint->nr_points && !near[0] && !near[1]; i++) {
+	for (size_t i = 0; !err && i < 2 * objects.nr && !endpoint->nr_points &&
+			   !endpoint->nr_functions && !near[0] && !near[1];
+	     i++) {
 		struct fst_object *object = objects.items[i < objects.nr ? i : i - objects.nr];
 
 		if (i < objects.nr || fst_object__download_debug_file(object))
 			err = fst_line__find(object, file, line, endpoint, warnings, near);
+		if (!err && !endpoint->nr_points && (near[0] || near[1]))
+			err = fst_lookup__take_inlined_call(resolver, object, file, line, endpoint);
 	}
-	if (!err && !endpoint->nr_points)
+	if (!err && !endpoint->nr_points && !endpoint->nr_functions)
 		err = refuse_line(file, line, &objects, near);
 	return err;
 }

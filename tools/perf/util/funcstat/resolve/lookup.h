@@ -169,6 +169,10 @@ int fst_lookup__add_copy(struct fst_lookup *lookup, struct fst_object *object,
 			 struct fst_function *function, const char *symbol,
 			 const struct fst_inlined *copy);
 
+/* Makes the inlined call on a line the endpoint, if there is one. */
+int fst_lookup__take_inlined_call(struct fst_resolver *resolver, struct fst_object *object,
+				  const char *file, int line, struct fst_endpoint *endpoint);
+
 /* not-found.c */
 
 /* Say why nothing was found, and return an error. */

@@ -134,7 +134,7 @@ int fst_resolver__open(struct fst_resolver *resolver, const char *path, struct f
  * Selects WHERE:NAME as a glob would, and shows each match to take(). Logs no error: *reason is a
  * new string of one printable line that says why it failed, or NULL.
  */
-int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name,
+int fst_resolver__try_add(struct fst_resolver *resolver, char *where, char *name, bool with_inlined,
 			  int (*take)(const struct fst_function *function, void *data), void *data,
 			  char **reason);
 /* A FUNC that names this function. Returns a new string, or NULL. */

@@ -58,8 +58,8 @@ static const char *try_to_pick(struct fst_resolver *resolver, struct fst_hotspot
 	if (hotspot->in_kernel && !fst_feature__works(FST_FEATURE_FENTRY) &&
 	    !fst_feature__works(FST_FEATURE_KPROBES))
 		return "this kernel allows neither fentry nor kprobes";
-	err = fst_resolver__try_add(resolver, hotspot->where, hotspot->name, add_pick, hotspot,
-				    refusal);
+	err = fst_resolver__try_add(resolver, hotspot->where, hotspot->name, hotspot->is_inlined,
+				    add_pick, hotspot, refusal);
 	if (!err && drill.nr_picks > nr_before)
 		return NULL;
 	return err && *refusal ? *refusal : "it cannot be probed";
@@ -321,6 +321,8 @@ static int suggest_closer_look(const struct fst_stat *stat, const struct fst_res
 		return fst_error(-ENOMEM, "out of memory");
 	fputs(" For a closer look:\n\n   perf funcstat", out);
 	put_option(out, "-f", spec);
+	if (pick->function->nr_bodies && pick->function->nr_copies)
+		fputs(" --inline", out);
 	fputs(" --hist --slowest 3", out);
 	if (stat->request->max_overhead_pct > 0 &&
 	    (is_estimated || stat->scope.kind != FST_WATCHED_COMMAND))

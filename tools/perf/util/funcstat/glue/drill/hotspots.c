@@ -27,14 +27,21 @@
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/drill/hotspots.h"
 #include "funcstat/names/name.h"
+#include "funcstat/names/name.h"
 
 #define MAX_FRAMES 1024
+/* In percent: of all samples for a holder to be looked into, and of its own for a copy to count. */
+#define LEAST_HOLDER_PCT 1
+#define LEAST_COPY_PCT 5
+/* A holder that is nearly all one copy tells as much, and is counted exactly. */
+#define WHOLE_COPY_PCT 80
 
 /* An instruction that has been looked up before. */
 struct place {
 	const struct dso *dso;
 	uint64_t offset;
 	struct fst_hotspot *hotspot; /* NULL if it is filtered out */
+	size_t insn; /* its place among the hotspot's, if that has an object */
 };
 
 struct reader {
@@ -57,6 +64,8 @@ struct finding {
 	const char *symbol; /* or NULL */
 	char address[32]; /* "addr=0x...", or empty to go by the symbol */
 	const char *obstacle;
+	struct fst_object *file; /* with an address */
+	uint64_t entry;
 	bool in_kernel;
 	bool rebuilt; /* the file is not the recorded one, so only the name connects the two */
 };
@@ -143,6 +152,8 @@ static void find_in_file(struct reader *reader, struct dso *dso, uint64_t offset
 		return;
 	}
 	snprintf(found->address, sizeof(found->address), "addr=0x%" PRIx64, start);
+	found->file = object;
+	found->entry = start;
 	/* Perf stretches a stripped file's few symbols over the code between them. */
 	if (!has_symbol && !fst_object__is_plt(object, start))
 		found->symbol = NULL;
@@ -167,6 +178,7 @@ static void delete_hotspot(void *item)
 	free(hotspot->where);
 	free(hotspot->name);
 	free(hotspot->label);
+	free(hotspot->insns);
 	free(hotspot);
 }
 
@@ -182,6 +194,8 @@ static struct fst_hotspot *new_hotspot(const struct finding *found)
 		return NULL;
 	hotspot->obstacle = found->obstacle;
 	hotspot->in_kernel = found->in_kernel;
+	hotspot->object = found->file;
+	hotspot->entry = found->entry;
 	hotspot->where = strndup(where, found->in_kernel ? strcspn(where, "]") : strlen(where));
 	hotspot->name = strndup(name, fst_name__parse(name, false).warm_length);
 	fst_text__set(&hotspot->label, "%s (%s)", shown_name(found), found->object);
@@ -203,6 +217,18 @@ static int find_hotspot(struct fst_hotspots *hotspots, const struct finding *fou
 		return fst_array__add(hotspots->items, hotspots->nr, hotspot);
 	delete_hotspot(hotspot);
 	return node ? 0 : -ENOMEM;
+}
+
+static int add_insn(struct place *place)
+{
+	struct fst_hotspot *hotspot = place->hotspot;
+	struct fst_sampled_insn insn = {};
+
+	if (!hotspot->object)
+		return 0;
+	fst_object__address(hotspot->object, place->offset, &insn.address);
+	place->insn = hotspot->nr_insns;
+	return fst_array__add(hotspot->insns, hotspot->nr_insns, insn);
 }
 
 static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
@@ -228,7 +254,7 @@ static int identify(struct reader *reader, struct dso *dso, const struct symbol 
 		    "%s has changed since it was recorded (its build-id differs), so the shares of samples are the old build's",
 		    found.where))
 		return -ENOMEM;
-	return find_hotspot(reader->hotspots, &found, &place->hotspot);
+	return find_hotspot(reader->hotspots, &found, &place->hotspot) ?: add_insn(place);
 }
 
 /* `address` is relative to the map's file. A function that is on a stack twice is charged once. */
@@ -256,6 +282,8 @@ static int charge(struct reader *reader, struct map *map, const struct symbol *s
 	if (hotspot && hotspot->last_sample != reader->hotspots->nr_samples) {
 		hotspot->last_sample = reader->hotspots->nr_samples;
 		hotspot->period += period;
+		if (hotspot->object)
+			hotspot->insns[(*node)->insn].period += period;
 	}
 	return 0;
 }
@@ -413,6 +441,58 @@ static int read_samples(struct reader *reader)
 	return reader->err;
 }
 
+static int move_to_copy(struct fst_hotspots *hotspots, struct fst_hotspot *holder,
+			const struct fst_hot_copy *copy)
+{
+	struct finding found = { holder->where, holder->object->name, .symbol = copy->symbol };
+	fst_auto_text *name = fst_name__display(copy->symbol, false, FST_NAME_SHORT);
+	struct fst_hotspot *hotspot;
+
+	if (!name || find_hotspot(hotspots, &found, &hotspot))
+		return -ENOMEM;
+	hotspot->is_inlined = true;
+	hotspot->period += copy->period;
+	holder->period -= copy->period;
+	return fst_text__set(&hotspot->label, "%s (%s)", name, found.object);
+}
+
+static int split_holder(struct fst_hotspots *hotspots, struct fst_hotspot *holder)
+{
+	double pct = holder->period / 100.0;
+	struct fst_hot_copies hot;
+	int err = fst_hot_copies__find(&hot, holder->object, holder->entry, holder->insns,
+				       holder->nr_insns);
+	bool is_whole = !hot.in_main && fst_array__find(copy, hot.items, hot.nr,
+							copy->period >= WHOLE_COPY_PCT * pct);
+
+	fst_array__for_each(copy, hot.items, hot.nr) {
+		if (!err && !is_whole && copy->period >= LEAST_COPY_PCT * pct)
+			err = move_to_copy(hotspots, holder, copy);
+	}
+	fst_hot_copies__exit(&hot);
+	return err;
+}
+
+/* Gives inlined functions the samples that they took in their holders. */
+static int split_holders(struct fst_hotspots *hotspots)
+{
+	size_t nr = hotspots->nr, kept = 0;
+
+	for (size_t i = 0; i < nr; i++) {
+		struct fst_hotspot *holder = hotspots->items[i];
+
+		if (holder->object && holder->period >= hotspots->period / 100 * LEAST_HOLDER_PCT &&
+		    split_holder(hotspots, holder))
+			return fst_error(-ENOMEM, "out of memory");
+	}
+	fst_array__for_each(hotspot, hotspots->items, hotspots->nr) {
+		if ((*hotspot)->period)
+			hotspots->items[kept++] = *hotspot;
+	}
+	hotspots->nr = kept;
+	return 0;
+}
+
 static int check_found(const struct fst_hotspots *hotspots, const char *name)
 {
 	if (!hotspots->nr_samples)
@@ -437,6 +517,8 @@ int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_o
 	err = err ?: read_list("--dsos", options->dsos, &reader.dsos);
 	err = err ?: read_list("--symbols", options->symbols, &reader.symbols);
 	err = err ?: read_samples(&reader) ?: check_found(hotspots, options->name);
+	if (!err && !options->children && !options->symbols)
+		err = split_holders(hotspots);
 	fst_array__sort(hotspots->items, hotspots->nr, compare_periods);
 	tdestroy(reader.places, free);
 	strlist__delete(reader.dsos);

@@ -3,6 +3,7 @@
 #ifndef FST_GLUE_DRILL_HOTSPOTS_H
 #define FST_GLUE_DRILL_HOTSPOTS_H
 
+#include "funcstat/resolve/hot-copies.h"
 #include "funcstat/resolve/resolve.h"
 
 struct fst_hotspot_options {
@@ -23,6 +24,12 @@ struct fst_hotspot {
 	bool in_kernel;
 	uint64_t period;
 	uint64_t last_sample;
+	bool is_inlined;
+	/* Of a function in a file that is still the recorded one; else NULL. */
+	struct fst_object *object;
+	uint64_t entry;
+	struct fst_sampled_insn *insns;
+	size_t nr_insns;
 };
 
 struct fst_hotspots {

@@ -269,6 +269,22 @@ static bool is_guarded_by_own_test(const struct fst_region *region, const struct
 	       (fst_region__owns(region, test) && !fst_region__has(region, test));
 }
 
+/* So they do if it was tested once before a loop. Each turn then loads its operand for the next. */
+static bool has_first_test_apart(struct fst_region *region, uint32_t start)
+{
+	uint32_t test = fst_region__first_work(region, start);
+	const struct fst_node_set *run = run_from(region, test);
+
+	return fst_node__branches(fst_region__node(region, test)) && !region->nr_loops &&
+	       fst_node_set__any(
+		       &region->holder->own, node,
+		       (fst_region__insn(region, node)->traits & FST_ACCESSES) &&
+			       region->holder->positions[node] == region->holder->positions[test] &&
+			       fst_region__position(region, node) ==
+				       fst_region__position(region, test) &&
+			       (!fst_region__has(region, node) || fst_node_set__has(run, node)));
+}
+
 /* LLVM gives no line to a call that it has made out of two. */
 static bool runs_into_merged_call(const struct fst_region *region, uint32_t node)
 {
@@ -309,7 +325,8 @@ static void judge_without_marks(struct fst_region *region)
 		fst_node__for_each_in(fst_region__node(region, node), edge) {
 			begins |= *fst_region__begins(region, edge);
 			if (*fst_region__begins(region, edge) &&
-			    is_guarded_by_own_test(region, edge))
+			    (is_guarded_by_own_test(region, edge) ||
+			     has_first_test_apart(region, node)))
 				fst_region__doubt(region,
 						  "its first test may be merged with the holder's");
 		}

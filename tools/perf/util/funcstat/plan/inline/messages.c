@@ -41,8 +41,8 @@ static int warn(const struct fst_copies *copies, const struct fst_copy *like,
 		return -ENOMEM;
 	return fst_strings__add(
 		warnings,
-		"%zu of %zu inlined %s %s %s, in %s: %s. For an exact count, rebuild with the function marked noinline.",
-		nr, copies->nr, copies->nr == 1 ? "copy" : "copies", nr == 1 ? "is" : "are",
+		"%zu inlined %s %s, in %s: %s; for an exact count, rebuild with the function marked noinline",
+		nr, nr == 1 ? "copy is" : "copies are",
 		like->verdict == FST_COPY_LEFT_OUT ? "left out" : "approximate", places, like->why);
 }
 

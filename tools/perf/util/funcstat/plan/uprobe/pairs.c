@@ -68,6 +68,14 @@ static int trigger_at_function(struct fst_placer *placer, const struct fst_funct
 			return err;
 		context->hidden = true;
 	}
+	for (size_t i = 0; context->is_approximate && i < context->warnings.nr; i++) {
+		struct fst_context *pair = &placer->plan->contexts[trigger.pair];
+
+		pair->is_approximate = true;
+		if (fst_strings__add(&pair->warnings, "%s: %s", function->name,
+				     context->warnings.items[i]))
+			return -ENOMEM;
+	}
 	return fst_array__add(context->triggers, context->nr_triggers, trigger);
 }
 
