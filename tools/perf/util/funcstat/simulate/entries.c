@@ -232,7 +232,9 @@ static int bind_ifunc(struct fst_simulation *simulation, size_t context,
 		     (image->object != function->object ||
 		      resolver != fst_image__slot_resolver(image, slot))))
 			continue;
-		if (has_stub)
+		/* callgrind looks through the stubs of .plt, but not through those of other sections. */
+		if (has_stub &&
+		    (!arc->to.object || fst_object__is_plt(arc->to.object, arc->to.address)))
 			arc = fst_array__find(next, profile->arcs, profile->nr_arcs,
 					      next->from.node == arc->to.node);
 		err = arc ? add_implementation(simulation, context, &arc->to, notes) : 0;
