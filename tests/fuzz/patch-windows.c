@@ -208,7 +208,7 @@ static void plan_file(struct fst_resolver *resolver, uint8_t flags)
 {
 	const struct fst_plan_options options = { .only_calls = flags & 1 };
 	const struct fst_gate_sites gates = {};
-	const struct fst_patch_options patch_options = { &gates, true, flags & 2 };
+	const struct fst_patch_options patch_options = { &gates, true, flags & 2, flags & 4 };
 	struct fst_patch_plan *patches;
 	struct fst_plan *plan;
 

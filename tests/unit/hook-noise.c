@@ -24,6 +24,7 @@
 #define STACK_WORDS 1024
 #define RED_ZONE_WORDS 16
 #define MOST_STACK_WORDS 128
+#define COUNTING_STACK_WORDS 224
 #define ARITHMETIC_FLAGS 0x8d5
 #define FILL 0x5a
 
@@ -134,7 +135,10 @@ static void hit(const struct fst_runtime *runtime)
 	assert_false(memcmp(vectors[0], vectors[1], sizeof(*vectors)));
 	assert_false(
 		memcmp(stack + red_zone, untouched, (STACK_WORDS - red_zone) * sizeof(*stack)));
-	assert_false(memcmp(stack, untouched, (top - MOST_STACK_WORDS) * sizeof(*stack)));
+	assert_false(memcmp(
+		stack, untouched,
+		(top - (runtime->config.counters.nr ? COUNTING_STACK_WORDS : MOST_STACK_WORDS)) *
+			sizeof(*stack)));
 }
 
 static void run_over_noise(struct fst_hook_config config)
@@ -151,7 +155,7 @@ static void run_over_noise(struct fst_hook_config config)
 						   .frame_offset = 8 };
 	config.nr_contexts = NR_CONTEXTS + 1;
 	assert_int_equal(fst_hook_memory__init(&memory, &plan, config), 0);
-	size = FST_RUNTIME_OFFSET + payload->runtime_size + payload->arena_size;
+	size = fst_payload__size(payload);
 	whole = mmap(NULL, size + 2 * GUARD_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	base = whole + GUARD_SIZE;
 	runtime = base + FST_RUNTIME_OFFSET;
@@ -168,6 +172,7 @@ static void run_over_noise(struct fst_hook_config config)
 		memory.control->max_calls = round % 5 == 4;
 		fill(base, sizeof(struct fst_hints), 8);
 		fill(arena, payload->arena_size, round < 2 ? 0 : 5 + round);
+		fill(arena + payload->arena_size, payload->counts_size, 4);
 		memcpy(copy, arena, TILE_SIZE);
 		for (int i = 0; i < HITS; i++) {
 			if (!(i % 200))
@@ -202,12 +207,30 @@ static void under_self(void **state)
 		.nr_totals = FST_NR_TOTALS, .reads_clock = true, .self = true });
 }
 
+static void when_reading_counters(void **state)
+{
+	const struct fst_counter_config counters = {
+		FST_HOOK_MAX_COUNTERS,
+		.thread_size = sizeof(struct fst_thread_counts) +
+			       FST_HOOK_MAX_COUNTERS * sizeof(struct fst_thread_count),
+		.nr_cpus = 2,
+	};
+
+	(void)state;
+	for (int self = 0; self <= 1; self++)
+		run_over_noise((struct fst_hook_config){ .nr_totals = FST_NR_TOTALS,
+							 .reads_clock = true,
+							 .self = self,
+							 .counters = counters });
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(when_only_counting),
 		cmocka_unit_test(when_timing),
 		cmocka_unit_test(under_self),
+		cmocka_unit_test(when_reading_counters),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

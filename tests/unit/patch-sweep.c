@@ -14,6 +14,9 @@
 #define GLOB_SIZE 1000
 #define LEAST_PERCENT 95
 #define DISPATCH_LINES 6
+/* Of a trampoline's call of a hook. */
+#define HOOK_INSNS 6
+#define MOV_TO_EDI 0xbf
 
 struct sweep {
 	struct fst_plan *plan;
@@ -146,7 +149,8 @@ static void check_window(const struct listing *listing, const struct fst_patched
 static size_t patch(const struct sweep *sweep, const struct fst_plan *plan, bool may_move_faults,
 		    double *seconds)
 {
-	const struct fst_patch_options options = { &sweep->gates, true, may_move_faults };
+	const struct fst_patch_options options = { &sweep->gates, true,
+						   .may_move_faults = may_move_faults };
 	struct fst_patch_plan *patches;
 	clock_t start = clock();
 	size_t nr;
@@ -167,6 +171,87 @@ static size_t patch(const struct sweep *sweep, const struct fst_plan *plan, bool
 	nr = plan->nr_contexts - patches->nr_refused;
 	fst_patch_plan__delete(patches);
 	return nr;
+}
+
+/* Instructions and branches on one way through a trampoline, less those that its hooks are told of. */
+struct way {
+	uint32_t offset;
+	uint32_t site;
+	int instructions;
+	int branches;
+};
+
+static struct fst_insn decode(const uint8_t *bytes, uint64_t address)
+{
+	struct fst_insn insn = { .address = address };
+
+	assert_true(fst_isa_x86_64.decode(bytes, 15, &insn));
+	return insn;
+}
+
+/* A way that leaves the trampoline must have just the program's own left. */
+static void check_way_out(const struct fst_patched_file *file, const struct fst_window *window,
+			  struct way way)
+{
+	for (uint64_t at = window->start; at < window->end;) {
+		const struct fst_moved_insn *moved =
+			fst_array__find(it, file->moved, file->nr_moved, it->address == at);
+		struct fst_insn insn = decode(fst_object__bytes(file->object, at, 1), at);
+
+		if (at != window->start && moved->copy > way.offset)
+			break;
+		way.instructions--;
+		way.branches -= insn.flow != FST_FLOW_NEXT;
+		at = fst_insn__end(&insn);
+	}
+	expect(!way.instructions && !way.branches, window, "has a way out that miscounts");
+}
+
+static void follow_way(const struct fst_patch_plan *patches, const struct fst_patched_file *file,
+		       const struct fst_window *window, struct way way)
+{
+	for (;;) {
+		const uint8_t *bytes = file->block + way.offset;
+		struct fst_insn insn = decode(bytes, way.offset);
+
+		way.instructions++;
+		way.branches += insn.flow != FST_FLOW_NEXT;
+		if (!fst_insn__falls_through(&insn))
+			return check_way_out(file, window, way);
+		way.offset += insn.length;
+		if (insn.flow == FST_FLOW_BRANCH)
+			follow_way(patches, file, window,
+				   (struct way){ insn.target, 0, way.instructions, way.branches });
+		if (*bytes == MOV_TO_EDI)
+			memcpy(&way.site, bytes + 1, sizeof(way.site));
+		if (insn.flow != FST_FLOW_NEXT && insn.flow != FST_FLOW_BRANCH) {
+			struct fst_added_insns added = patches->sites[way.site].added;
+			int jumps = added.jumps_before + added.jumps_after;
+
+			way.instructions -=
+				HOOK_INSNS + jumps + added.others_before + added.others_after;
+			way.branches -= 1 + jumps;
+		}
+	}
+}
+
+static void sweep_for_instructions(const struct sweep *sweep)
+{
+	const struct fst_patch_options options = { &sweep->gates, true, true,
+						   .counts_instructions = true };
+	struct fst_patch_plan *patches;
+
+	assert_int_equal(fst_patch_plan__new(sweep->plan, &options, &patches), 0);
+	assert_true(verbose || patches->nr_refused * 100 <= patches->nr_contexts * 15);
+	fst_array__for_each(file, patches->files, patches->nr_files) {
+		fst_array__for_each(window, file->windows, file->nr_windows) {
+			int jumps = window->hop ? 2 : 1;
+
+			follow_way(patches, file, window,
+				   (struct way){ window->trampoline, 0, jumps, jumps });
+		}
+	}
+	fst_patch_plan__delete(patches);
 }
 
 /* A function alone has no uprobes beside it, so its context and the landings are its whole plan. */
@@ -219,6 +304,7 @@ static void sweep_selection(struct fst_resolver *resolver, const struct fst_sele
 	placer.plan = sweep.plan;
 	assert_int_equal(fst_gate_sites__find(&sweep.gates, &placer), 0);
 	sweep_together(&sweep, name);
+	sweep_for_instructions(&sweep);
 	if (also_alone)
 		sweep_alone(&sweep, name);
 	free(sweep.gates.items);

@@ -85,6 +85,44 @@ __asm__(".macro begin name\n"
 	"	b tail_target\n"
 	"end tail_13\n"
 
+	/* A patch moves these first instructions, and its copies are longer. */
+	"begin address_first_10\n"
+	"	adr x10, leaf_10\n"
+	"	work 8\n"
+	"	ret\n"
+	"end address_first_10\n"
+
+	"begin test_first_12\n"
+	"	tbz x0, #0, 2f\n"
+	"	work 10\n"
+	"	ret\n"
+	"2:	work 10\n"
+	"	ret\n"
+	"end test_first_12\n"
+
+	/* Called with x1 = 5. */
+	"begin loop_first_11\n"
+	"	subs x1, x1, #1\n"
+	"	b.ne loop_first_11\n"
+	"	ret\n"
+	"end loop_first_11\n"
+
+	"begin jumps_inside_12\n"
+	"	hint #34\n" /* bti c */
+	"	adr x10, 2f\n"
+	"	br x10\n"
+	"2:	work 8\n"
+	"	ret\n"
+	"end jumps_inside_12\n"
+
+	/* Every other call takes 20 more than that, and the rest 20 fewer. */
+	"begin uneven_400\n"
+	"	tbz x0, #0, 2f\n"
+	"	work 40\n"
+	"2:	work 378\n"
+	"	ret\n"
+	"end uneven_400\n"
+
 	"begin outer_3014\n"
 	"	push_frame\n"
 	"	work 8\n"
@@ -123,7 +161,8 @@ __asm__(".macro begin name\n"
 
 typedef void function(long call, long levels_below);
 function leaf_10, leaf_1000, leaf_100000, leaf_10000000, branch_first_10, framed_10, two_exits_12,
-	tail_13, outer_3014, recursive_34, sleeps_10;
+	tail_13, outer_3014, recursive_34, sleeps_10, address_first_10, test_first_12,
+	loop_first_11, jumps_inside_12, uneven_400;
 
 static const struct {
 	const char *name;
@@ -140,6 +179,11 @@ static const struct {
 	{ "outer_3014", outer_3014 },
 	{ "recursive_34", recursive_34 },
 	{ "sleeps_10", sleeps_10 },
+	{ "address_first_10", address_first_10 },
+	{ "test_first_12", test_first_12 },
+	{ "loop_first_11", loop_first_11 },
+	{ "jumps_inside_12", jumps_inside_12 },
+	{ "uneven_400", uneven_400 },
 };
 
 /* Takes the CPU in the middle of long calls, and runs instructions that are not theirs. */
@@ -153,17 +197,25 @@ static pid_t start_rival(void)
 		__asm__ volatile("");
 }
 
+/* An instruction that faults is run again, and counted again. mlockall() would rule out patches. */
+static __attribute__((noinline)) int fault_in(void)
+{
+	char stack[4 * 4096] = {};
+
+	return mlock(stack, sizeof(stack)) || mlock(leaf_10, 4096);
+}
+
 int main(int argc, char **argv)
 {
 	pid_t rival = getenv("RIVAL") ? start_rival() : 0;
 
-	/* An instruction that faults is run again, and counted again. */
-	if (argc < 3 || rival < 0 || mlockall(MCL_CURRENT))
+	if (argc < 3 || rival < 0 || fault_in())
 		return 1;
 	for (int arg = 2; arg < argc; arg++) {
 		for (size_t i = 0; i < sizeof(functions) / sizeof(functions[0]); i++) {
-			for (long call = 0;
-			     !strcmp(argv[arg], functions[i].name) && call < atol(argv[1]); call++)
+			long calls = strcmp(argv[arg], functions[i].name) ? 0 : atol(argv[1]);
+
+			for (long call = 0; call < calls; call++)
 				functions[i].call(call, 5);
 		}
 	}

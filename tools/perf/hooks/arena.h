@@ -191,7 +191,7 @@ struct fst_counted_call {
 	__u8 has_value; /* the counter ran */
 };
 
-/* As value_of() in bpf/blocks.bpf.h. */
+/* As value_of() and counted_cost() in bpf/blocks.bpf.h. */
 static inline struct fst_counted_call fst_reading__as_call(struct fst_reading spent)
 {
 	const int scale_bits = 16;
@@ -209,6 +209,11 @@ static inline struct fst_counted_call fst_reading__as_call(struct fst_reading sp
 	if (spent.count.stopped && call.running)
 		scaled = call.raw * ((enabled << scale_bits) / call.running) >> scale_bits;
 	call.value = fst_hook_cost__take_off(scaled, call.cost);
+	/* The hooks add nothing to an event while it waits for its turn. */
+	if (spent.count.stopped)
+		call.cost = enabled ? call.cost * ((call.running << scale_bits) / enabled) >>
+					      scale_bits :
+				      0;
 	return call;
 }
 

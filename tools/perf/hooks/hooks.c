@@ -369,11 +369,11 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 #define HOOK_ARGUMENTS __u32 number, __s64 distance __attribute__((unused)), __u64 sp
 #if READS_COUNTERS
 #define BODY(name) body_of_##name
-#define HOOK(name, hook)                                            \
+#define HOOK(name)                                                  \
 	static void BODY(name)(HOOK_ARGUMENTS);                     \
 	static void counted_##name(HOOK_ARGUMENTS)                  \
 	{                                                           \
-		note_site(hook, fst_runtime.sites[number].flags);   \
+		note_site(&fst_runtime.sites[number]);              \
 		BODY(name)(number, distance, sp);                   \
 	}                                                           \
 	hook_body name;                                             \
@@ -384,12 +384,12 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 	static void BODY(name)(HOOK_ARGUMENTS)
 #else
 #define BODY(name) name
-#define HOOK(name, hook)           \
+#define HOOK(name)                 \
 	void name(HOOK_ARGUMENTS); \
 	void name(HOOK_ARGUMENTS)
 #endif
 
-HOOK(fst_hook_enter, FST_HOOK_ENTER)
+HOOK(fst_hook_enter)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
 	__u64 address = sp + site->frame_offset;
@@ -418,7 +418,7 @@ HOOK(fst_hook_enter, FST_HOOK_ENTER)
 		fence();
 }
 
-HOOK(fst_hook_exit, FST_HOOK_EXIT)
+HOOK(fst_hook_exit)
 {
 	if (READS_COUNTERS && fst_quick_exit(number, sp))
 		return;
@@ -444,7 +444,7 @@ hot void stay_local(__u64 sp)
 }
 
 /* An indirect jump, which is an exit only when it leaves the function. */
-HOOK(fst_hook_jump, FST_HOOK_JUMP)
+HOOK(fst_hook_jump)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
 
@@ -503,7 +503,7 @@ cold void land_in_levels(__u64 word, __u64 address)
 }
 
 /* A non-local jump lands: calls at or below this frame address were unwound. */
-HOOK(fst_hook_land, FST_HOOK_LAND)
+HOOK(fst_hook_land)
 {
 	__u64 address = sp + fst_runtime.sites[number].frame_offset;
 	struct hit hit;

@@ -49,21 +49,18 @@ static __attribute__((noipa)) void fst_hook_run(__u32 number, __s64 distance, __
 	run.ledger[FST_WORK_HOOKS]++;
 }
 
-/* What lies ahead of an entry's hook is no branch, and what lies ahead of an exit's is. */
-hot void note_site(enum fst_hook hook, __u32 flags)
+hot void note_site(const struct fst_hook_site *site)
 {
-	__s64 before = fst_hook_flags__jumps_before(flags), ahead = flags >> FST_HOOK_AHEAD_SHIFT;
-	__s64 jumps = before + !!(flags & FST_HOOK_JUMP_AFTER);
-	bool is_entry = hook == FST_HOOK_ENTER, is_jump = hook == FST_HOOK_JUMP;
+	const struct fst_added_insns *added = &site->added;
+	__s64 jumps = added->jumps_before + added->jumps_after;
 	struct run *run = this_run();
 
 	run->slot = run->rings = run->rdpmcs = 0;
 	run->around =
-		(struct executed){ jumps + is_jump * (BEFORE_JUMP_HOOK + AFTER_JUMP_HOOK), jumps };
-	run->to_reading = (struct executed){
-		before + is_jump * BEFORE_JUMP_HOOK + (is_entry ? ahead : -ahead),
-		before - (is_entry ? 0 : ahead),
-	};
+		(struct executed){ jumps + added->others_before + added->others_after, jumps };
+	run->to_reading =
+		(struct executed){ added->jumps_before + added->others_before - site->ahead,
+				   added->jumps_before - site->branches_ahead };
 }
 
 /* All of a thread's levels share a ledger, so that a signal handler's hooks come off too. */

@@ -40,26 +40,25 @@ enum fst_hook_flag {
 	FST_HOOK_INLINED = 1 << 7, /* an entry or exit of an inlined copy; see bpf/inlined.bpf.h */
 	FST_HOOK_NESTS = 1 << 8, /* with that: the entry leaves an open call alone */
 	FST_HOOK_UNWINDS = 1 << 9, /* with that: the exit is an exception's */
-	/* The rest tell own-work.h what runs around the hook. */
-	FST_HOOK_JUMPS_BEFORE = 3 << 11, /* of the patch's, that no hook has counted; 3 is -1 */
-	FST_HOOK_JUMP_AFTER = 1 << 13, /* one more, which this hook counts in advance */
-	FST_HOOK_AHEAD =
-		3 << 14, /* the call's instructions before an entry's hook or after an exit's */
 };
 
-#define FST_HOOK_JUMPS_SHIFT 11
-#define FST_HOOK_AHEAD_SHIFT 14
-
-static inline int fst_hook_flags__jumps_before(__u32 flags)
-{
-	return (int)(((flags >> FST_HOOK_JUMPS_SHIFT) + 1) & 3) - 1;
-}
+/* What a patch executes around a hook's call, for own-work.h. */
+struct fst_added_insns {
+	__s8 jumps_before; /* that no hook has counted; -1 if one has counted a jump in advance */
+	__u8 jumps_after;
+	__u8 others_before;
+	__u8 others_after;
+};
 
 struct fst_hook_site {
 	__u16 context;
 	__u16 flags;
 	__s32 frame_offset; /* as in struct fst_site */
 	__s32 local[2][2]; /* as in struct fst_jump */
+	struct fst_added_insns added;
+	/* The program's instructions from the hook to the true entry or exit, and its branches. */
+	__s16 ahead;
+	__s16 branches_ahead;
 };
 
 struct fst_hook_config {

@@ -521,6 +521,13 @@ unsigned int bpf_pmu__nr_reopens(const struct bpf_pmu *pmu, int cpu)
 	return is_possible(pmu, cpu) ? pmu->cpus[cpu].nr_reopens : 0;
 }
 
+int bpf_pmu__descriptor(const struct bpf_pmu *pmu, unsigned int counter, int cpu)
+{
+	const struct perf_evsel *evsel = find_evsel(pmu, counter, cpu);
+
+	return evsel ? descriptor_of(evsel) : -ENOENT;
+}
+
 int bpf_pmu__read(const struct bpf_pmu *pmu, unsigned int counter, int cpu,
 		  struct bpf_pmu_reading *reading)
 {

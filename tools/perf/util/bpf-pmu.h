@@ -56,6 +56,9 @@ bool bpf_pmu__is_stale(struct bpf_pmu *pmu, int cpu);
 int bpf_pmu__reopen(struct bpf_pmu *pmu, int cpu);
 unsigned int bpf_pmu__nr_reopens(const struct bpf_pmu *pmu, int cpu);
 
+/* Until the CPU's next reopen. -ENOENT if the counter is not open there. */
+int bpf_pmu__descriptor(const struct bpf_pmu *pmu, unsigned int counter, int cpu);
+
 struct bpf_pmu_reading {
 	uint64_t count;
 	uint64_t enabled;

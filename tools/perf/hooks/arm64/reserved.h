@@ -12,9 +12,6 @@ struct executed {
 	__u64 branches;
 };
 
-#define BEFORE_JUMP_HOOK 0
-#define AFTER_JUMP_HOOK 0
-
 struct reserved {
 	struct executed executed;
 	struct run *run;

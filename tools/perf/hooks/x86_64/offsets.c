@@ -10,7 +10,7 @@
 #define IN_RECORD(name, field) DEFINE(name, offsetof(struct fst_record, field))
 
 /* What it has written out as numbers. */
-_Static_assert(sizeof(struct fst_hook_site) == 24 && offsetof(struct fst_hook_site, flags) == 2 &&
+_Static_assert(sizeof(struct fst_hook_site) == 32 && offsetof(struct fst_hook_site, flags) == 2 &&
 		       offsetof(struct fst_hook_site, frame_offset) == 4,
 	       "a site");
 _Static_assert(sizeof(struct fst_hook_frame) == 16 &&

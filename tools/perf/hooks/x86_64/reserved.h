@@ -14,9 +14,6 @@ struct executed {
 
 /* One register has both counts. */
 #define BRANCH_SHIFT 28
-/* What a trampoline adds to pass FST_HOOK_JUMP its distance. */
-#define BEFORE_JUMP_HOOK 5
-#define AFTER_JUMP_HOOK 1
 
 struct reserved {
 	__u64 executed;

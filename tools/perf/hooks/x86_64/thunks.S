@@ -103,7 +103,7 @@ try_\quick:
 	push %rdx
 	push %r8
 	lea fst_runtime(%rip), %rcx
-	lea (%rdi, %rdi, 2), %eax
+	lea (, %rdi, 4), %eax
 	mov SITES(%rcx, %rax, 8), %r8d
 	movslq SITES + 4(%rcx, %rax, 8), %rsi
 	lea SAVED + 24(%rsp, %rsi), %rsi

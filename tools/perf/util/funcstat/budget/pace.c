@@ -15,6 +15,9 @@
 /* Of what is earned, for timing, however little the counting leaves. */
 #define LEAST_SHARE 0.1
 #define LONGEST_PERIOD 128
+/* It is longer where timing is so dear, as with a trap, that it would add over 1/8 to the counting. */
+#define NEGLIGIBLE 8
+#define LONGEST_DEAR_PERIOD 4096
 
 void fst_pace__init(struct fst_pace *pace, bool keeps_calls_exact)
 {
@@ -33,8 +36,10 @@ static uint32_t period_for(const struct fst_pace_sums *sums)
 {
 	double allowed_ns =
 		fmax((sums->earned_ns - sums->counting_ns) / 2, LEAST_SHARE * sums->earned_ns);
+	double longest = floor(NEGLIGIBLE * sums->timing_ns / fmax(sums->counting_ns, 1));
 
-	return fmin(fmax(ceil(sums->timing_ns / fmax(allowed_ns, 1)), 2), LONGEST_PERIOD);
+	longest = fmin(fmax(longest, LONGEST_PERIOD), LONGEST_DEAR_PERIOD);
+	return fmin(fmax(ceil(sums->timing_ns / fmax(allowed_ns, 1)), 2), longest);
 }
 
 void fst_pace__step(struct fst_pace *pace, const struct fst_credit *credit,

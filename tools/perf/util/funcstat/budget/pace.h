@@ -9,7 +9,8 @@
  *
  * Neither sum falls below -FST_SAVING_NS * rate. From the second phase on, over the last MEMORY_NS or so:
  *
- *	period = timing / max((earned - counting) / 2, LEAST_SHARE * earned), from 2 to LONGEST_PERIOD
+ *	period = timing / max((earned - counting) / 2, LEAST_SHARE * earned), from 2 to longest
+ *	longest = NEGLIGIBLE * timing / counting, from LONGEST_PERIOD to LONGEST_DEAR_PERIOD
  */
 #ifndef FST_BUDGET_PACE_H
 #define FST_BUDGET_PACE_H

@@ -28,6 +28,7 @@ struct fst_plan_options {
 	bool patches; /* wherever that is safe */
 	const char *why_no_patches; /* otherwise; may be NULL */
 	bool is_continuous; /* the probes go into a process once, so uprobes can be beside patches */
+	bool counts_instructions; /* or branches, so the hooks must know of each that a patch adds */
 	bool leaves_out_unpatched; /* a minority of functions that would cost the rest their patches */
 	enum fst_exit_probe exit_probe;
 	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */

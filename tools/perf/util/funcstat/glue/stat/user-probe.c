@@ -42,17 +42,16 @@ static const char *obstacle_in_events(const struct fst_stat *stat)
 
 	for (size_t i = 0; i < events->nr_parts; i++) {
 		struct evsel *evsel = events->parts[i].evsel;
-		u32 type = evsel->core.attr.type;
 
 		if (events->items[events->parts[i].item].source != FST_SOURCE_COUNTER)
 			continue;
-		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
-			return "patches read no hardware counter, and -e can leave those out";
 		if (evsel->filter || fst_evsel__is_dynamic_probe(evsel))
 			return "patches count no filtered event, kprobe or uprobe";
 	}
 	if (stat->counters && bpf_pmu__nr_counters(stat->counters) > FST_HOOK_MAX_COUNTERS)
 		return "there are more events than patches count";
+	if (stat->counters && bpf_pmu__is_hybrid(stat->counters))
+		return "patches read no counter on hybrid CPUs, and -e can leave those out";
 	return NULL;
 }
 
@@ -102,6 +101,10 @@ void fst_stat__choose_user_probe(struct fst_stat *stat)
 	obstacle = obstacle ?: fst_patches__obstacle_in_machine(stat->events.nr);
 	options->why_no_patches = obstacle ?: obstacle_by_default(stat);
 	options->patches = !options->why_no_patches;
+	for (size_t i = 0; i < stat->events.nr; i++)
+		options->counts_instructions |=
+			!!(stat->events.items[i].traits &
+			   (FST_TRAIT_USER_INSTRUCTIONS | FST_TRAIT_USER_BRANCHES));
 	options->is_continuous = stat->request->max_overhead_pct <= 0 &&
 				 !stat->request->max_calls && stat->control_fd < 0 &&
 				 (!stat->scope.nr_pids || stat->config->run_count == 1);

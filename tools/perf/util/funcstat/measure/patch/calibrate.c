@@ -28,8 +28,12 @@
 
 #define BATCHES 15
 #define CALLS_PER_BATCH 400
+/* Of those that read counters, which can take microseconds. */
+#define COUNTED_CALLS_PER_BATCH 32
 #define RINGS_PER_BATCH 2
 #define PERIOD 4
+/* Enough for the hooks to take up the period. */
+#define WARMING_CALLS (PERIOD * FST_CALLS_FOR_EACH_TIMED)
 #define LEAST_ERROR 0.1
 #define COLD_FACTOR 6
 #define MOST_COLD_NS 1000
@@ -54,7 +58,10 @@ struct fst_tsc_time fst_tsc_time__now(void)
 }
 
 struct trial {
-	const struct fst_hook_memory *memory;
+	struct fst_hook_memory *memory;
+	struct fst_hook_counters *counters;
+	int timed_calls, untimed_calls; /* in a batch */
+	int err;
 	struct fst_hook_state *state;
 	struct fst_record *record;
 	double samples[FST_NR_HOOK_COSTS][BATCHES];
@@ -77,9 +84,9 @@ static double time_calls(uint64_t (*stub)(uint64_t), int nr)
 	return time_from(1, stub, nr);
 }
 
-static double added_to_short_calls(uint64_t (*stub)(uint64_t))
+static double added_to_short_calls(uint64_t (*stub)(uint64_t), int nr)
 {
-	return time_from(0, stub, CALLS_PER_BATCH) - time_from(0, fst_stub_plain, CALLS_PER_BATCH);
+	return time_from(0, stub, nr) - time_from(0, fst_stub_plain, CALLS_PER_BATCH);
 }
 
 /* *seen is set if any call was timed. */
@@ -87,9 +94,9 @@ static double time_patched(struct trial *trial, double *seen)
 {
 	const struct fst_series *series = &trial->record->quiet;
 	uint64_t raw = series->raw, calls = series->calls;
-	double timed = time_calls(fst_stub_patched, CALLS_PER_BATCH);
+	double timed = time_calls(fst_stub_patched, trial->timed_calls);
 
-	trial->nr_calls += CALLS_PER_BATCH;
+	trial->nr_calls += trial->timed_calls;
 	*seen = series->calls > calls ?
 			(double)(series->raw - raw) / (double)(series->calls - calls) :
 			timed;
@@ -125,9 +132,11 @@ static void run_batch(struct trial *trial, int batch)
 	read_gauge(trial, batch, true);
 	trial->samples[FST_HOOK_COST_SAMPLED][batch] = seen - plain;
 	record->countdown = CALLS_PER_BATCH;
-	trial->samples[FST_HOOK_COST_UNTIMED][batch] = added_to_short_calls(fst_stub_patched);
-	trial->nr_calls += CALLS_PER_BATCH;
-	trial->samples[FST_HOOK_COST_IDLE][batch] = added_to_short_calls(fst_stub_idle);
+	trial->samples[FST_HOOK_COST_UNTIMED][batch] =
+		added_to_short_calls(fst_stub_patched, trial->untimed_calls);
+	trial->nr_calls += trial->untimed_calls;
+	trial->samples[FST_HOOK_COST_IDLE][batch] =
+		added_to_short_calls(fst_stub_idle, CALLS_PER_BATCH);
 	control->period = record->next_weight = record->countdown = 0;
 	trial->samples[FST_HOOK_COST_DOORBELL][batch] = time_calls(doorbell, RINGS_PER_BATCH);
 	/* That published a wrong fs base, which this puts right. */
@@ -141,13 +150,17 @@ static void *run_trial(void *data)
 	size_t context = memory->runtime->config.nr_contexts - FST_EXTRA_CONTEXTS;
 	__u32 offset;
 
-	/* Enough for the hooks to take up the period. */
-	trial->nr_calls = PERIOD * FST_CALLS_FOR_EACH_TIMED;
-	time_calls(fst_stub_patched, PERIOD * FST_CALLS_FOR_EACH_TIMED);
+	trial->nr_calls = trial->counters->nr ? trial->timed_calls : WARMING_CALLS;
+	time_calls(fst_stub_patched, (int)trial->nr_calls);
 	/* This is the first thread to ring. */
 	trial->state = fst_hook_memory__at(memory, memory->arena->states[1]);
 	offset = memory->arena->states[1] ? trial->state->records[context] : 0;
 	trial->record = offset ? fst_hook_memory__at(memory, offset) : NULL;
+	if (trial->record && trial->counters->nr) {
+		trial->err =
+			fst_hook_counters__calibrate(trial->counters, trial->memory, trial->record);
+		trial->nr_calls = trial->record->tallies[FST_CALLS_OUTERMOST] += WARMING_CALLS;
+	}
 	for (int batch = 0; trial->record && batch < BATCHES; batch++)
 		run_batch(trial, batch);
 	/* For the slot's next thread. */
@@ -192,12 +205,15 @@ double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fs
 	       cold_calls * fmin(COLD_FACTOR * cost / fmax((double)sums->calls, 1), MOST_COLD_NS);
 }
 
-int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,
-			    struct fst_tsc_time since)
+int fst_hook_costs__measure(struct fst_hook_costs *costs, struct fst_hook_memory *memory,
+			    struct fst_hook_counters *counters, struct fst_tsc_time since)
 {
 	volatile struct fst_hook_control *control = memory->control;
 	struct fst_tsc_time now = fst_tsc_time__now();
-	struct trial trial = { .memory = memory };
+	int timed_calls = counters->nr ? COUNTED_CALLS_PER_BATCH : CALLS_PER_BATCH;
+	struct trial trial = { memory, counters, timed_calls,
+			       .untimed_calls = memory->runtime->config.self ? timed_calls :
+									       CALLS_PER_BATCH };
 	pthread_t thread;
 	int err;
 
@@ -209,8 +225,8 @@ int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_
 	control->active = control->admitting = true;
 	err = -(pthread_create(&thread, NULL, run_trial, &trial) ?: pthread_join(thread, NULL));
 	control->active = control->admitting = false;
-	if (err)
-		return err;
+	if (err || trial.err)
+		return err ?: trial.err;
 	if (!trial.record || trial.record->tallies[FST_CALLS_OUTERMOST] != trial.nr_calls)
 		return -EDOM;
 	solve(costs, &trial);

@@ -3,7 +3,7 @@
 #ifndef FST_MEASURE_PATCH_CALIBRATE_H
 #define FST_MEASURE_PATCH_CALIBRATE_H
 
-#include "funcstat/measure/patch/memory.h"
+#include "funcstat/measure/patch/counters/counters.h"
 #include "funcstat/measure/totals.h"
 
 /* One moment, on the TSC and on CLOCK_MONOTONIC. */
@@ -21,11 +21,11 @@ struct fst_hook_costs {
 };
 
 /*
- * `since` is a moment some milliseconds ago. Sets the control's ns_per_tick. It is also a test, and
- * fails with -EDOM unless the hooks count known calls rightly.
+ * `since` is a moment some milliseconds ago. Sets the control's ns_per_tick, and calibrates the
+ * counters. It is also a test, and fails with -EDOM unless the hooks count known calls rightly.
  */
-int fst_hook_costs__measure(struct fst_hook_costs *costs, const struct fst_hook_memory *memory,
-			    struct fst_tsc_time since);
+int fst_hook_costs__measure(struct fst_hook_costs *costs, struct fst_hook_memory *memory,
+			    struct fst_hook_counters *counters, struct fst_tsc_time since);
 
 /* The half-width of the cost in time of some calls. */
 double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fst_sums *sums,

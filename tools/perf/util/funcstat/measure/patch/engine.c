@@ -153,7 +153,10 @@ static void rest(struct fst_engine *base)
 /* The BPF engine has reopened the counters by now. */
 static int maintain(struct fst_engine *base)
 {
-	fst_publisher__follow_cpus(&engine_of(base)->publisher);
+	struct patch_engine *engine = engine_of(base);
+
+	fst_publisher__follow_cpus(&engine->publisher);
+	fst_hook_counters__follow_cpus(&engine->counters, &engine->publisher);
 	return 0;
 }
 
@@ -174,6 +177,7 @@ static void close_engine(struct fst_engine *base)
 	fst_hook_memory__unmap(&engine->memory);
 	fst_helper__end(&engine->helper);
 	fst_publisher__exit(&engine->publisher);
+	fst_hook_counters__exit(&engine->counters);
 	fst_hook_memory__exit(&engine->memory);
 	fst_hook_results__exit(&engine->results);
 	fst_strings__exit(&engine->warnings);
@@ -204,7 +208,8 @@ static int calibrate(struct patch_engine *engine)
 
 	/* A limit costs each call something. */
 	control->max_calls = engine->options->max_calls ? UINT64_MAX : 0;
-	err = fst_hook_costs__measure(&engine->costs, &engine->memory, engine->opened);
+	err = fst_hook_costs__measure(&engine->costs, &engine->memory, &engine->counters,
+				      engine->opened);
 	if (err)
 		return err;
 	fst_debug("hooks add %.1f ns inside a timed call, %.1f outside it, and %.1f to another",
@@ -215,6 +220,9 @@ static int calibrate(struct patch_engine *engine)
 		control->costs[i] = engine->costs.costs[i];
 	for (int i = 0; !engine->options->raw && i < 2; i++)
 		control->gauges[i] = engine->costs.gauges[i];
+	for (unsigned int i = 0; engine->options->raw && i < engine->counters.nr; i++)
+		control->counter_costs[i] = (struct fst_counter_costs){};
+	control->ring_cost *= !engine->options->raw;
 	control->max_calls = engine->options->max_calls;
 	fst_hook_results__retire(&engine->results, 1);
 	reset(&engine->base);
@@ -226,11 +234,13 @@ static int set_up(struct patch_engine *engine)
 	const struct fst_session_options *options = engine->options;
 	struct fst_hook_config config = {
 		.nr_contexts = options->plan->nr_contexts + FST_EXTRA_CONTEXTS,
-		.gauge_site = options->nr_events && !options->self && !options->max_calls ?
+		.gauge_site = options->nr_events && !options->self && !options->max_calls &&
+					      !engine->counters.nr ?
 				      options->plan->patches->nr_sites + 1 :
 				      0,
 		.nr_totals =
 			FST_TOTAL_COUNTER + (options->pmu ? bpf_pmu__nr_counters(options->pmu) : 0),
+		.counters = engine->counters.config,
 		.reads_clock = options->nr_events > 0,
 		.self = options->self && options->nr_events,
 		.untimed_above = options->self || options->max_calls ? INT32_MAX :
@@ -245,8 +255,13 @@ static int set_up(struct patch_engine *engine)
 					    engine->memory.payload.runtime_fd);
 	engine->memory.payload.traced_fd = engine->publisher.traced_fd;
 	engine->memory.payload.argument_fd = engine->publisher.argument_fd;
+	err = err   ?:
+		      fst_hook_counters__attach(&engine->counters, &engine->publisher,
+						&engine->memory.payload);
 	err = err ?: fst_hook_memory__map(&engine->memory, engine->publisher.published_fd);
-	err = err ?: fst_hook_results__init(&engine->results, options, &engine->memory);
+	err = err   ?:
+		      fst_hook_results__init(&engine->results, options, &engine->memory,
+					     &engine->counters);
 	if (err)
 		return err;
 	engine->ended = ring_buffer__new(engine->publisher.ended_fd, reap_slot, engine, NULL);
@@ -276,7 +291,8 @@ static int open_engine(struct fst_session *session __attribute__((unused)),
 	engine->options = options;
 	engine->opened = fst_tsc_time__now();
 	pthread_mutex_init(&engine->lock, NULL);
-	err = fst_publisher__load(&engine->publisher, options);
+	err = fst_publisher__load(&engine->publisher, options) ?:
+		      fst_hook_counters__load(&engine->counters, options);
 	if (err) {
 		withdraw(err);
 		close_engine(&engine->base);
@@ -392,6 +408,17 @@ static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 	return time;
 }
 
+static double cost_error(const struct patch_engine *engine, const struct fst_block_totals *block,
+			 size_t event)
+{
+	int counter = fst_hook_counters__find(&engine->counters, &engine->options->events[event]);
+
+	if (counter < 0)
+		return fst_hook_costs__error(&engine->costs, &block->sums[event], &block->doubt);
+	return fst_hook_counter__error(&engine->counters.items[counter], &block->sums[event],
+				       &block->doubt);
+}
+
 static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 {
 	struct patch_engine *engine = engine_of(base);
@@ -410,9 +437,8 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 		struct fst_sums *sums = totals->blocks[i].sums;
 
 		totals->blocks[i].patched_calls = totals->blocks[i].tallies[FST_CALLS];
-		for (size_t e = 0; e < totals->nr_events; e++)
-			sums[e].cost_error = fst_hook_costs__error(&engine->costs, &sums[e],
-								   &totals->blocks[i].doubt);
+		for (size_t e = 0; !engine->options->raw && e < totals->nr_events; e++)
+			sums[e].cost_error = cost_error(engine, &totals->blocks[i], e);
 	}
 	return err;
 }

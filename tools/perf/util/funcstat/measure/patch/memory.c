@@ -20,10 +20,12 @@
 
 asm(".pushsection .rodata\n"
     "fst_hook_code: .incbin \"hooks.bin\"\n"
+    "fst_counting_hook_code: .incbin \"counting-hooks.bin\"\n"
     "fst_hook_code_end:\n"
     ".popsection");
 /* Or arm64 would look them up in the GOT, where local labels of one section share an entry. */
-extern __attribute__((visibility("hidden"))) const char fst_hook_code[], fst_hook_code_end[];
+extern __attribute__((visibility("hidden"))) const char fst_hook_code[], fst_counting_hook_code[],
+	fst_hook_code_end[];
 
 /* No process can cut it short, and so make another fault. */
 static int make_file(const char *name, size_t size, int *fd)
@@ -43,6 +45,8 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	struct fst_hook_site stub = { config.nr_contexts - FST_EXTRA_CONTEXTS,
 				      .frame_offset = FST_RETURN_ADDRESS_SIZE };
 	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
+	const char *code = config.counters.nr ? fst_counting_hook_code : fst_hook_code;
+	const char *end = config.counters.nr ? fst_hook_code_end : fst_counting_hook_code;
 	struct fst_runtime *runtime;
 	struct stat status;
 
@@ -53,8 +57,7 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	if (runtime == MAP_FAILED)
 		return -errno;
 	memory->control = &runtime->control;
-	memcpy(runtime->code, fst_hook_code,
-	       (uintptr_t)fst_hook_code_end - (uintptr_t)fst_hook_code);
+	memcpy(runtime->code, code, (uintptr_t)end - (uintptr_t)code);
 	runtime->config = config;
 	memcpy(runtime->sites, plan->sites, plan->nr_sites * sizeof(stub));
 	for (int i = 0; i < FST_EXTRA_CONTEXTS; i++, stub.context++)
@@ -83,23 +86,43 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 						   (plan->nr_sites + FST_EXTRA_CONTEXTS) *
 							   sizeof(*plan->sites)),
 		.arena_size = arena + FST_ARENA_SLACK,
+		.counts_size = (size_t)FST_HOOK_MAX_SLOTS * config.counters.thread_size,
+		.nr_events = (size_t)config.counters.nr_cpus * config.counters.nr,
 	};
 	config.arena_offset = payload->runtime_size;
 	config.arena_mask = arena - sizeof(struct fst_hook_frame);
+	config.counters.threads_offset = payload->runtime_size + payload->arena_size;
+	if (payload->nr_events)
+		config.counters.permit_offset =
+			config.counters.threads_offset + payload->counts_size;
 	fst_native__configure(&config);
 	return make_file("perf-funcstat-results", payload->arena_size, &payload->arena_fd) ?:
 		       make_runtime(memory, config);
 }
 
-static size_t whole_size(const struct fst_payload *payload)
+/* rdpmc is only the cheaper way, so a page that cannot be mapped is no error. */
+static int map_counts(struct fst_payload *payload, char *counts)
 {
-	return FST_RUNTIME_OFFSET + payload->runtime_size + payload->arena_size;
+	char *page = counts + payload->counts_size;
+
+	if (bpf_map_freeze(payload->counts_fd) ||
+	    mmap(counts, payload->counts_size, PROT_READ, MAP_SHARED | MAP_FIXED,
+		 payload->counts_fd, 0) == MAP_FAILED)
+		return -errno;
+	for (size_t i = 0; payload->event_fds && i < payload->nr_events; i++) {
+		page += FST_EVENT_PAGE_SIZE;
+		if (payload->event_fds[i] >= 0 &&
+		    mmap(page, FST_EVENT_PAGE_SIZE, PROT_READ, MAP_SHARED | MAP_FIXED,
+			 payload->event_fds[i], 0) == MAP_FAILED)
+			payload->event_fds = NULL;
+	}
+	return 0;
 }
 
 int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd)
 {
 	struct fst_payload *payload = &memory->payload;
-	char *base = mmap(NULL, whole_size(payload), PROT_READ | PROT_WRITE,
+	char *base = mmap(NULL, fst_payload__size(payload), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	char *runtime = base + FST_RUNTIME_OFFSET, *arena = runtime + payload->runtime_size;
 
@@ -120,13 +143,23 @@ int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd)
 	    /* Or perf's children would pass for patched processes. */
 	    madvise(runtime, payload->runtime_size + payload->arena_size, MADV_DONTFORK))
 		return -errno;
-	return 0;
+	return payload->counts_size ? map_counts(payload, arena + payload->arena_size) : 0;
+}
+
+void fst_hook_memory__permit_rdpmc(const struct fst_hook_memory *memory, bool is_granted)
+{
+	__u32 offset = memory->runtime->config.counters.permit_offset;
+
+	if (offset)
+		((volatile struct fst_rdpmc_permit *)((char *)memory->runtime + offset))
+			->is_granted = is_granted;
 }
 
 void fst_hook_memory__unmap(struct fst_hook_memory *memory)
 {
 	if (memory->published)
-		munmap((char *)memory->runtime - FST_RUNTIME_OFFSET, whole_size(&memory->payload));
+		munmap((char *)memory->runtime - FST_RUNTIME_OFFSET,
+		       fst_payload__size(&memory->payload));
 	memory->published = NULL;
 }
 

@@ -22,12 +22,23 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 			  struct fst_hook_config config);
 /* `published_fd` is the BPF map's, and is borrowed. */
 int fst_hook_memory__map(struct fst_hook_memory *memory, int published_fd);
+/* In perf itself. */
+void fst_hook_memory__permit_rdpmc(const struct fst_hook_memory *memory, bool is_granted);
 void fst_hook_memory__unmap(struct fst_hook_memory *memory);
 void fst_hook_memory__exit(struct fst_hook_memory *memory);
 
 static inline void *fst_hook_memory__at(const struct fst_hook_memory *memory, __u32 offset)
 {
 	return fst_arena__at(memory->arena, memory->runtime->config.arena_mask, offset);
+}
+
+static inline const volatile struct fst_thread_counts *
+fst_hook_memory__counts(const struct fst_hook_memory *memory, __u32 slot)
+{
+	const struct fst_counter_config *config = &memory->runtime->config.counters;
+
+	return (void *)((char *)memory->runtime + config->threads_offset +
+			(size_t)slot * config->thread_size);
 }
 
 #endif

@@ -34,15 +34,14 @@ static int keep_fd(struct fst_publisher *publisher, int fd)
 	return err;
 }
 
-static int attach_hook(struct fst_publisher *publisher, const struct bpf_program *program,
-		       const char *tracepoint)
+int fst_publisher__attach_hook(struct fst_publisher *publisher, const struct bpf_program *program,
+			       const char *tracepoint)
 {
 	return keep_fd(publisher, bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)));
 }
 
-/* Takes the event's descriptor, or an errno. */
-static int attach_to_event(struct fst_publisher *publisher, const struct bpf_program *program,
-			   int event_fd, uint64_t cookie)
+int fst_publisher__attach_to_event(struct fst_publisher *publisher,
+				   const struct bpf_program *program, int event_fd, uint64_t cookie)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 
@@ -70,11 +69,16 @@ static bool has_uprobe_multi(void)
 	return err == -EBADF;
 }
 
-/* In every process, which are only those that map this run's own file. */
-static int attach_doorbell(struct fst_publisher *publisher, int runtime_fd)
+void fst_publisher__prepare_bell(struct bpf_program *program)
 {
-	const struct bpf_program *program = publisher->skeleton->progs.on_doorbell;
-	const unsigned long offset = FST_DOORBELL_OFFSET;
+	if (has_uprobe_multi())
+		bpf_program__set_expected_attach_type(program, BPF_TRACE_UPROBE_MULTI);
+}
+
+/* In every process, which are only those that map this run's own file. */
+int fst_publisher__attach_bell(struct fst_publisher *publisher, const struct bpf_program *program,
+			       int runtime_fd, unsigned long offset, struct bpf_link **link)
+{
 	char path[32];
 	LIBBPF_OPTS(bpf_link_create_opts, multi,
 		    .uprobe_multi = { .path = path, .offsets = &offset, .cnt = 1 });
@@ -83,9 +87,15 @@ static int attach_doorbell(struct fst_publisher *publisher, int runtime_fd)
 	if (bpf_program__expected_attach_type(program) == BPF_TRACE_UPROBE_MULTI)
 		return keep_fd(publisher, bpf_link_create(bpf_program__fd(program), 0,
 							  BPF_TRACE_UPROBE_MULTI, &multi));
-	publisher->skeleton->links.on_doorbell =
-		bpf_program__attach_uprobe(program, false, -1, path, offset);
-	return publisher->skeleton->links.on_doorbell ? 0 : -errno;
+	*link = bpf_program__attach_uprobe(program, false, -1, path, offset);
+	return *link ? 0 : -errno;
+}
+
+bool fst_publisher__counts(const struct bpf_pmu *pmu, unsigned int counter)
+{
+	__u32 type = bpf_pmu__attr(pmu, counter)->type;
+
+	return type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
 }
 
 /* On the CPUs from `first` up to `end`. */
@@ -100,7 +110,7 @@ static int attach_counter(struct fst_publisher *publisher, unsigned int counter,
 	bool is_tracepoint = attr.type == PERF_TYPE_TRACEPOINT;
 	struct publish_bpf *skeleton = publisher->skeleton;
 
-	for (int cpu = first; cpu < end; cpu++) {
+	for (int cpu = first; fst_publisher__counts(publisher->pmu, counter) && cpu < end; cpu++) {
 		int fd, err;
 
 		/* A tracepoint runs its program on every CPU, whether the event counts or not. */
@@ -108,10 +118,11 @@ static int attach_counter(struct fst_publisher *publisher, unsigned int counter,
 		fd = fst_perf_event__open(attr, -1, cpu, -1);
 		if (fd == -ENODEV)
 			continue;
-		err = attach_to_event(publisher,
-				      is_tracepoint ? skeleton->progs.on_tracepoint :
-						      skeleton->progs.on_software_event,
-				      fd, counter);
+		err = fst_publisher__attach_to_event(publisher,
+						     is_tracepoint ?
+							     skeleton->progs.on_tracepoint :
+							     skeleton->progs.on_software_event,
+						     fd, counter);
 		if (err || is_tracepoint)
 			return err;
 	}
@@ -138,14 +149,15 @@ static void *try_tsc_flag(void *data)
 void fst_publisher__watch_tsc(struct fst_publisher *publisher)
 {
 	if (!publisher->is_tsc_watched)
-		publisher->is_tsc_watched = !attach_hook(
+		publisher->is_tsc_watched = !fst_publisher__attach_hook(
 			publisher, publisher->skeleton->progs.on_syscall_exit, "sys_exit");
 }
 
 static int find_tsc_flag(struct fst_publisher *publisher, const struct fst_session_options *options)
 {
 	struct publish_bpf *skeleton = publisher->skeleton;
-	int err = attach_hook(publisher, skeleton->progs.on_syscall_exit, "sys_exit");
+	int err =
+		fst_publisher__attach_hook(publisher, skeleton->progs.on_syscall_exit, "sys_exit");
 	pthread_t thread;
 	bool is_needed;
 	uint64_t flag;
@@ -185,9 +197,7 @@ int fst_publisher__load(struct fst_publisher *publisher, const struct fst_sessio
 	*publisher = (struct fst_publisher){ skeleton, .pmu = options->pmu };
 	if (err)
 		return err;
-	if (has_uprobe_multi())
-		bpf_program__set_expected_attach_type(skeleton->progs.on_doorbell,
-						      BPF_TRACE_UPROBE_MULTI);
+	fst_publisher__prepare_bell(skeleton->progs.on_doorbell);
 	publisher->nr_reopens = calloc(fst_cpus__nr_ids(), sizeof(*publisher->nr_reopens));
 	return publisher->nr_reopens ? publish_bpf__load(skeleton) : -ENOMEM;
 }
@@ -198,18 +208,27 @@ int fst_publisher__attach(struct fst_publisher *publisher,
 	struct publish_bpf *skeleton = publisher->skeleton;
 	const struct bpf_program *iterator =
 		bpf_object__find_program_by_name(skeleton->obj, "show_first_argument");
-	int err = attach_hook(publisher, skeleton->progs.on_exit, "sched_process_exit");
+	int err = fst_publisher__attach_hook(publisher, skeleton->progs.on_exit,
+					     "sched_process_exit");
 
-	err = err ?: attach_hook(publisher, skeleton->progs.on_exec, "sched_process_exec");
-	err = err ?: attach_hook(publisher, skeleton->progs.on_new_task, "task_newtask");
-	err = err ?: attach_hook(publisher, skeleton->progs.on_switch, NULL);
-	err = err ?: attach_hook(publisher, skeleton->progs.on_signal, "signal_deliver");
+	err = err   ?:
+		      fst_publisher__attach_hook(publisher, skeleton->progs.on_exec,
+						 "sched_process_exec");
+	err = err   ?:
+		      fst_publisher__attach_hook(publisher, skeleton->progs.on_new_task,
+						 "task_newtask");
+	err = err ?: fst_publisher__attach_hook(publisher, skeleton->progs.on_switch, NULL);
+	err = err   ?:
+		      fst_publisher__attach_hook(publisher, skeleton->progs.on_signal,
+						 "signal_deliver");
 	if (!err)
-		attach_hook(publisher, skeleton->progs.on_resume, "sched_exit_tp");
+		fst_publisher__attach_hook(publisher, skeleton->progs.on_resume, "sched_exit_tp");
 	err = err ?: find_tsc_flag(publisher, options);
 	for (unsigned int i = 0; !err && i < nr_counters(publisher); i++)
 		err = attach_counter(publisher, i, 0, fst_cpus__nr_ids());
-	err = err ?: attach_doorbell(publisher, runtime_fd);
+	err = err   ?:
+		      fst_publisher__attach_bell(publisher, skeleton->progs.on_doorbell, runtime_fd,
+						 FST_DOORBELL_OFFSET, &skeleton->links.on_doorbell);
 	if (err)
 		return err;
 	publisher->published_fd = bpf_map__fd(skeleton->maps.published);
@@ -258,7 +277,7 @@ void fst_publisher__exit(struct fst_publisher *publisher)
 
 static bool is_per_cpu(const struct fst_publisher *publisher, unsigned int counter)
 {
-	return bpf_pmu__attr(publisher->pmu, counter)->type != PERF_TYPE_TRACEPOINT;
+	return bpf_pmu__attr(publisher->pmu, counter)->type == PERF_TYPE_SOFTWARE;
 }
 
 void fst_publisher__follow_cpus(struct fst_publisher *publisher)
@@ -296,7 +315,8 @@ static int64_t count_events(const struct fst_publisher *publisher, unsigned int 
 {
 	int64_t sum = 0;
 
-	for (int cpu = 0; cpu < fst_cpus__nr_ids(); cpu++) {
+	for (int cpu = 0;
+	     fst_publisher__counts(publisher->pmu, counter) && cpu < fst_cpus__nr_ids(); cpu++) {
 		struct bpf_pmu_reading reading;
 
 		if (!bpf_pmu__read(publisher->pmu, counter, cpu, &reading))

@@ -6,6 +6,9 @@
 #include "funcstat/measure/session.h"
 #include "published.h"
 
+struct bpf_link;
+struct bpf_program;
+
 /* All zeros is none. */
 struct fst_publisher {
 	struct publish_bpf *skeleton;
@@ -37,5 +40,20 @@ void fst_publisher__free_slot(struct fst_publisher *publisher, __u32 slot);
 /* How many of a counter's events, in any task, the kernel has kept from us since the last reset. */
 uint64_t fst_publisher__skipped_events(const struct fst_publisher *publisher, unsigned int counter);
 void fst_publisher__reset(struct fst_publisher *publisher);
+/* Whether BPF is told of each event. Other counters must be read; see counters/counters.h. */
+bool fst_publisher__counts(const struct bpf_pmu *pmu, unsigned int counter);
+
+/* These attach a program, of any object, until the publisher's exit. */
+int fst_publisher__attach_hook(struct fst_publisher *publisher, const struct bpf_program *program,
+			       const char *tracepoint);
+/* Takes the event's descriptor, or an errno. */
+int fst_publisher__attach_to_event(struct fst_publisher *publisher,
+				   const struct bpf_program *program, int event_fd,
+				   uint64_t cookie);
+/* Before the program is loaded. */
+void fst_publisher__prepare_bell(struct bpf_program *program);
+/* At an offset in the runtime's file. An older kernel needs `link`, which the caller destroys. */
+int fst_publisher__attach_bell(struct fst_publisher *publisher, const struct bpf_program *program,
+			       int runtime_fd, unsigned long offset, struct bpf_link **link);
 
 #endif

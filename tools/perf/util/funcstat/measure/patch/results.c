@@ -101,16 +101,13 @@ static void add_extremes(struct fst_accumulator_sums *sums, uint64_t min, uint64
 		sums->max = max;
 }
 
-/* The sums' cost stays in the hooks' unit until the blocks are made. */
-static int add_series(const struct fst_hook_results *results, struct fst_hook_book *book,
-		      struct fst_accumulator_sums *sums, const struct fst_series *series)
+static int add_histogram(const struct fst_hook_results *results, struct fst_hook_book *book,
+			 struct fst_accumulator_sums *sums, const struct fst_series *series)
 {
 	int err = 0;
 
 	if (!series->calls)
 		return 0;
-	sums->raw += series->raw;
-	sums->cost = (__s64)((__u64)sums->cost + series->cost);
 	sums->unbucketed += series->unbucketed;
 	add_extremes(sums, ~series->inverted_min, series->max);
 	for (__u32 octave = 0; octave < FST_NR_OCTAVES; octave++) {
@@ -122,6 +119,58 @@ static int add_series(const struct fst_hook_results *results, struct fst_hook_bo
 					    buckets[step]);
 	}
 	return err;
+}
+
+/* The sums' cost stays in the hooks' unit until the blocks are made. */
+static void add_raw(struct fst_accumulator_sums *sums, uint64_t raw, uint64_t cost)
+{
+	sums->raw += raw;
+	sums->cost = (__s64)((__u64)sums->cost + cost);
+}
+
+static int add_series(const struct fst_hook_results *results, struct fst_hook_book *book,
+		      struct fst_accumulator_sums *sums, const struct fst_series *series)
+{
+	add_raw(sums, series->raw, series->cost);
+	return add_histogram(results, book, sums, series);
+}
+
+static int add_call(struct fst_hook_book *book, struct fst_accumulator_sums *sums, uint64_t value,
+		    uint64_t weight)
+{
+	add_extremes(sums, value, value);
+	return add_to_bucket(book, sums, fst_bucket__of(value), weight);
+}
+
+static void add_times(struct fst_accumulator_sums *sums, const struct fst_event *event,
+		      uint64_t enabled, uint64_t running)
+{
+	if (!(event->traits & FST_TRAIT_MULTIPLEXED))
+		return;
+	sums->enabled += enabled;
+	sums->running += running;
+}
+
+/* NULL if the record has none. */
+static struct fst_call_counts *counts_of(const struct fst_hook_results *results,
+					 const struct fst_record *record, unsigned int counter)
+{
+	__u32 offset = record->counts;
+
+	return offset ? (struct fst_call_counts *)at(results, offset) + counter : NULL;
+}
+
+static int add_counts(const struct fst_hook_results *results, struct fst_hook_book *book,
+		      struct fst_accumulator_sums *sums, const struct fst_event *event,
+		      const struct fst_call_counts *counts)
+{
+	if (!counts)
+		return 0;
+	add_raw(sums, counts->raw, counts->cost);
+	add_times(sums, event, counts->enabled, counts->running);
+	sums->unbucketed += counts->never_ran;
+	sums->failed += counts->failed;
+	return add_histogram(results, book, sums, &counts->values);
 }
 
 static void clear_series(const struct fst_hook_results *results, struct fst_series *series)
@@ -164,9 +213,16 @@ static int add_ended_calls(const struct fst_hook_results *results, struct fst_ho
 	int err = 0;
 
 	for (size_t e = 0; !err && e < results->options->nr_events; e++) {
-		int which = series_of(&results->options->events[e]);
+		const struct fst_event *event = &results->options->events[e];
+		int which = series_of(event),
+		    counter = fst_hook_counters__find(results->counters, event);
 
-		if (which < 0)
+		if (counter >= 0) {
+			entry->sums[e].failed += record->uncounted;
+			err = add_counts(results, book, &entry->sums[e], event,
+					 counts_of(results, record, counter));
+		}
+		if (which < 0 || counter >= 0)
 			continue;
 		if (which <= FST_SERIES_CPU)
 			err = add_series(results, book, &entry->sums[e], &record->quiet);
@@ -179,6 +235,11 @@ static int add_ended_calls(const struct fst_hook_results *results, struct fst_ho
 }
 
 /* A thread's clocks at its end, or when the hooks were stopped. */
+struct last {
+	struct fst_stamp stamp;
+	struct fst_reading readings[FST_HOOK_MAX_COUNTERS];
+};
+
 static struct fst_stamp last_stamp(const struct fst_hook_results *results, __u32 slot)
 {
 	const volatile struct fst_published *published = results->memory->published;
@@ -197,18 +258,42 @@ static struct fst_stamp last_stamp(const struct fst_hook_results *results, __u32
 	return stamp;
 }
 
+static int add_open_count(struct fst_hook_results *results, struct fst_accumulator_sums *sums,
+			  const struct fst_event *event, const struct fst_record *record,
+			  const struct last *last)
+{
+	int counter = fst_hook_counters__find(results->counters, event);
+	const struct fst_call_counts *kept = counts_of(results, record, counter);
+	struct fst_call_counts counts = kept ? *kept : (struct fst_call_counts){};
+	uint64_t weight = record->weight;
+	struct fst_counted_call call;
+
+	if (record->is_counting)
+		fst_call_counts__spend(&counts, &last->readings[counter], 0);
+	call = fst_reading__as_call(counts.spent);
+	if (!kept || call.has_failed) {
+		sums->failed += weight;
+		return 0;
+	}
+	add_raw(sums, call.raw * weight, call.cost * weight);
+	add_times(sums, event, call.enabled * weight, call.running * weight);
+	sums->unbucketed += call.has_value ? 0 : weight;
+	return call.has_value ? add_call(&results->book, sums, call.value, weight) : 0;
+}
+
 /* Charges the open call up to the stamp, as the exit's hook would. Returns its end, or -ENOMEM. */
 static int add_open_call(struct fst_hook_results *results, struct book_entry *entry,
-			 const struct fst_record *record, const struct fst_stamp *last)
+			 const struct fst_record *record, const struct last *last)
 {
 	struct fst_stamp spent = record->spent;
 	uint64_t wall, off_cpu;
+	int err = 0;
 
 	if (!record->is_paused) {
-		spent.ticks += last->ticks - record->start.ticks;
-		spent.overhead += last->overhead - record->start.overhead;
+		spent.ticks += last->stamp.ticks - record->start.ticks;
+		spent.overhead += last->stamp.overhead - record->start.overhead;
 		for (size_t i = 0; i < results->memory->runtime->config.nr_totals; i++)
-			spent.totals[i] += last->totals[i] - record->start.totals[i];
+			spent.totals[i] += last->stamp.totals[i] - record->start.totals[i];
 	}
 	if (spent.totals[FST_TOTAL_UNSEEN])
 		return FST_LOST_MISSED_SWITCH;
@@ -216,21 +301,22 @@ static int add_open_call(struct fst_hook_results *results, struct book_entry *en
 	off_cpu = spent.totals[FST_TOTAL_OFF_CPU];
 	spent.totals[FST_SERIES_WALL] = wall;
 	spent.totals[FST_SERIES_CPU] = wall > off_cpu ? wall - off_cpu : 0;
-	for (size_t e = 0; e < results->options->nr_events; e++) {
-		int which = series_of(&results->options->events[e]);
+	for (size_t e = 0; !err && e < results->options->nr_events; e++) {
+		const struct fst_event *event = &results->options->events[e];
 		struct fst_accumulator_sums *sums = &entry->sums[e];
-		uint64_t cost = which <= FST_SERIES_CPU ? spent.overhead : 0, value;
+		int which = series_of(event);
+		uint64_t cost = which <= FST_SERIES_CPU ? spent.overhead : 0;
 
-		if (which < 0)
-			continue;
-		value = fst_hook_cost__take_off(spent.totals[which], cost);
-		sums->raw += spent.totals[which] * record->weight;
-		sums->cost = (__s64)((__u64)sums->cost + cost * record->weight);
-		add_extremes(sums, value, value);
-		if (add_to_bucket(&results->book, sums, fst_bucket__of(value), record->weight))
-			return -ENOMEM;
+		if (fst_hook_counters__find(results->counters, event) >= 0) {
+			err = add_open_count(results, sums, event, record, last);
+		} else if (which >= 0) {
+			add_raw(sums, spent.totals[which] * record->weight, cost * record->weight);
+			err = add_call(&results->book, sums,
+				       fst_hook_cost__take_off(spent.totals[which], cost),
+				       record->weight);
+		}
 	}
-	return FST_CALLS_UNFINISHED;
+	return err ?: FST_CALLS_UNFINISHED;
 }
 
 /* The ends are read first, so that calls that are going on never leave more ends than entries. */
@@ -294,7 +380,7 @@ static void add_sampling(const struct fst_hook_results *results, struct fst_samp
 /* With `last`, the open calls end there. */
 static int add_record(struct fst_hook_results *results, struct fst_hook_book *book,
 		      struct fst_identity id, const struct fst_record *record,
-		      const struct fst_stamp *last)
+		      const struct last *last)
 {
 	struct fst_accumulator tallies;
 	struct book_entry *entry;
@@ -335,16 +421,24 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 /* What has been allocated stays, for the slot's next thread. */
 static void clear_record(const struct fst_hook_results *results, struct fst_record *record)
 {
-	__u32 offset = record ? record->series : 0;
+	__u32 offset = record ? record->series : 0, counts = record ? record->counts : 0;
 
 	if (!record ||
 	    (!record->tallies[FST_CALLS] && !record->tallies[FST_CALLS_RETURNED] && !record->depth))
 		return;
 	for (size_t i = 0; offset && i < results->memory->runtime->config.nr_totals; i++)
 		clear_series(results, (struct fst_series *)at(results, offset) + i);
+	for (size_t i = 0; counts && i < results->counters->nr; i++) {
+		struct fst_call_counts *counter = (struct fst_call_counts *)at(results, counts) + i;
+
+		clear_series(results, &counter->values);
+		memset(&counter->start, 0,
+		       sizeof(*counter) - offsetof(struct fst_call_counts, start));
+	}
 	clear_series(results, &record->quiet);
 	memset(record, 0, offsetof(struct fst_record, quiet));
 	record->series = offset;
+	record->counts = counts;
 }
 
 /* Calls that an unknown jump left long ago must not pass for unfinished, with all that followed. */
@@ -384,12 +478,15 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 	const volatile struct fst_thread_totals *thread =
 		&results->memory->published->threads[slot];
 	struct fst_hook_usage *usage = &results->lanes[slot % results->nr_lanes];
-	struct fst_stamp last = last_stamp(results, slot);
+	struct last last = { .stamp = last_stamp(results, slot) };
 	struct fst_hook_state *state;
 	__u32 dropped;
 
+	for (unsigned int i = 0; i < results->counters->nr; i++)
+		last.readings[i] =
+			fst_hook_counters__read(results->counters, results->memory, slot, i);
 	for_each_state(state, results, slot) {
-		last.overhead = state->now.overhead;
+		last.stamp.overhead = state->now.overhead;
 		drop_frames(results, state, thread->ended_at ? thread->last_sp : 0);
 		for (size_t context = 0; context < nr_contexts(results); context++) {
 			struct fst_record *record = record_of(results, state, context);
@@ -538,9 +635,10 @@ void fst_hook_results__reset(struct fst_hook_results *results)
 
 int fst_hook_results__init(struct fst_hook_results *results,
 			   const struct fst_session_options *options,
-			   const struct fst_hook_memory *memory)
+			   const struct fst_hook_memory *memory,
+			   const struct fst_hook_counters *counters)
 {
-	*results = (struct fst_hook_results){ options, .memory = memory };
+	*results = (struct fst_hook_results){ options, memory, .counters = counters };
 	results->calls = calloc(nr_contexts(results), sizeof(*results->calls));
 	results->nr_lanes = MAX(fst_cpus__nr_ids(), 1);
 	results->lanes = calloc(results->nr_lanes, sizeof(*results->lanes));

@@ -28,6 +28,7 @@ struct fst_hook_usage {
 struct fst_hook_results {
 	const struct fst_session_options *options;
 	const struct fst_hook_memory *memory;
+	const struct fst_hook_counters *counters;
 	struct fst_hook_book book;
 	struct fst_hook_usage *lanes; /* these two: of the book */
 	uint64_t *calls; /* for each context */
@@ -39,7 +40,8 @@ struct fst_hook_results {
 
 int fst_hook_results__init(struct fst_hook_results *results,
 			   const struct fst_session_options *options,
-			   const struct fst_hook_memory *memory);
+			   const struct fst_hook_memory *memory,
+			   const struct fst_hook_counters *counters);
 void fst_hook_results__exit(struct fst_hook_results *results);
 
 /* Ends a slot's open calls, and moves all of its results to the book. No hook may be using it. */

@@ -16,6 +16,7 @@ struct patch_engine {
 	struct fst_gates *gates;
 	struct fst_hook_memory memory;
 	struct fst_publisher publisher;
+	struct fst_hook_counters counters;
 	struct fst_tsc_time opened; /* the clock's rate is measured from here */
 	struct fst_hook_costs costs;
 	struct fst_helper helper;

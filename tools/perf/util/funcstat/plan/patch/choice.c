@@ -128,6 +128,7 @@ int fst_placer__place_patches(struct fst_placer *placer)
 	struct fst_patch_options options = {
 		.gates = &gates,
 		.is_continuous = placer->options->is_continuous,
+		.counts_instructions = placer->options->counts_instructions,
 		.may_move_faults = !fst_hazards__mind_faults(hazards),
 	};
 	int err = fst_hazards__obstacle(hazards, false) ? 0 : leave_out_kernel(placer);

@@ -26,9 +26,14 @@ void fst_emit__align(struct fst_emitter *out, const struct fst_window *window);
 void fst_emit__copy(struct fst_emitter *out, const struct fst_insn_copy *copy);
 /* To an address in the file. */
 void fst_emit__jump(struct fst_emitter *out, uint64_t target);
-/* Calls the hook whose address is in that slot of the block. `jump` is for FST_HOOK_JUMP, else NULL. */
-void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
-		    const struct fst_insn *jump);
+/* How many instructions the copy has more than its original, which is no branch. */
+unsigned int fst_insn_copy__added(const struct fst_insn_copy *copy);
+/*
+ * Calls the hook whose address is in that slot of the block. `jump` is for FST_HOOK_JUMP, else NULL.
+ * Returns how many instructions that has added before the call. It adds one after.
+ */
+unsigned int fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
+			    const struct fst_insn *jump);
 /* What comes between these two runs only if the branch would be taken. */
 size_t fst_emit__skip_unless_taken(struct fst_emitter *out, const struct fst_insn_copy *branch);
 void fst_emit__end_skip(struct fst_emitter *out, size_t skip);

@@ -27,6 +27,13 @@ static const struct sign {
 	{ "timer_create", FST_HAZARD_SETS_TIMERS | FST_HAZARD_SETS_ALARMS },
 	{ "alarm", FST_HAZARD_SETS_ALARMS },
 	{ "ualarm", FST_HAZARD_SETS_ALARMS },
+	{ "fork", FST_HAZARD_FORKS },
+	{ "__fork", FST_HAZARD_FORKS },
+	{ "_Fork", FST_HAZARD_FORKS },
+	{ "clone", FST_HAZARD_FORKS },
+	{ "__clone", FST_HAZARD_FORKS },
+	{ "daemon", FST_HAZARD_FORKS },
+	{ "forkpty", FST_HAZARD_FORKS },
 	{ "prctl", FST_HAZARD_MAY_DROP_TSC },
 	{ "syscall", FST_HAZARD_MAY_DROP_TSC },
 	{ "dlsym", FST_HAZARD_MAY_DROP_TSC },
@@ -132,6 +139,12 @@ unsigned int fst_object__hazards(struct fst_object *object)
 bool fst_hazards__mind_faults(unsigned int hazards)
 {
 	return (hazards & FST_HAZARD_HANDLES_SIGNALS) && (hazards & FST_HAZARD_THROWS);
+}
+
+bool fst_hazards__may_fork_in_handler(unsigned int hazards)
+{
+	return (hazards & FST_HAZARD_HANDLES_SIGNALS) &&
+	       (hazards & (FST_HAZARD_FORKS | FST_HAZARD_MAY_DROP_TSC));
 }
 
 const char *fst_hazards__obstacle(unsigned int hazards, bool moves_faults)

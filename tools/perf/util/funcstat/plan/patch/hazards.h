@@ -26,12 +26,15 @@ enum fst_hazard {
 	FST_HAZARD_SETS_ALARMS = 1 << 12,
 	/* One file has timers, handlers and throws: the old way to give up on slow work. */
 	FST_HAZARD_THROWS_ANYWHERE = 1 << 13,
+	FST_HAZARD_FORKS = 1 << 14,
 };
 
 /* A set of enum fst_hazard. A process has those of all its files. */
 unsigned int fst_object__hazards(struct fst_object *object);
 /* Whether a handler could throw from a moved instruction that faults, or look its address up. */
 bool fst_hazards__mind_faults(unsigned int hazards);
+/* Whether a child of fork could return from a signal handler, into the middle of a hook. */
+bool fst_hazards__may_fork_in_handler(unsigned int hazards);
 /* Why such a process must not be patched, reading on from "it "; or NULL. */
 const char *fst_hazards__obstacle(unsigned int hazards, bool moves_faults);
 

@@ -240,6 +240,8 @@ int fst_patch_plan__new(const struct fst_plan *plan, const struct fst_patch_opti
 		patches->refusals = calloc(plan->nr_contexts, sizeof(*patches->refusals));
 	if (patches && patches->refusals) {
 		patches->nr_contexts = plan->nr_contexts;
+		patches->counts_instructions = patcher.points.hooks_loops =
+			options->counts_instructions;
 		err = place_all(&patcher);
 	}
 	for (size_t i = 0; i < patcher.nr_scanned; i++)

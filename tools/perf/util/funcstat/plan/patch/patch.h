@@ -78,6 +78,7 @@ struct fst_patch_plan {
 	size_t nr_sites;
 	unsigned int hazards; /* of the files that are known beforehand; see hazards.h */
 	bool moves_faults; /* a moved instruction may fault; see hazards.h */
+	bool counts_instructions; /* as in struct fst_plan_options */
 	char **refusals; /* for each context, why it is not patched, or NULL */
 	size_t nr_contexts;
 	size_t nr_refused;
@@ -87,6 +88,7 @@ struct fst_patch_options {
 	const struct fst_gate_sites *gates;
 	bool is_continuous; /* as in struct fst_plan_options */
 	bool may_move_faults; /* a window may hold a load or a store where there is no other */
+	bool counts_instructions; /* as in struct fst_plan_options */
 };
 
 /* Patches each function that can be, clear of the uprobes that the others need. Logs nothing. */

@@ -10,6 +10,12 @@
 #include "funcstat/plan/refusal.h"
 #include "funcstat/plan/shape.h"
 
+/* The hook comes that many branches before the true exit. */
+static void put_ahead(struct fst_patch_point *point, int branches)
+{
+	point->site.ahead = point->site.branches_ahead = (__s16)branches;
+}
+
 static int add_loops(struct fst_patch_points *points, const struct fst_entry *entry,
 		     struct fst_patch_point hook)
 {
@@ -45,6 +51,7 @@ static int add_entry(struct fst_patch_points *points, const struct fst_body_shap
 		if (!point.at.insn || point.at.insn->address >= entry->side_door)
 			return fst_refuse(refusal, "other code jumps in right after its entry");
 		loops |= fst_routine__is_jumped_to(entry->routine, point.at);
+		point.site.ahead--;
 	}
 	if (only_counts && loops)
 		return fst_refuse(refusal, "it jumps back to its entry");
@@ -55,7 +62,7 @@ static int add_entry(struct fst_patch_points *points, const struct fst_body_shap
 	for (size_t i = 0; i < body->nr_exits; i++)
 		point.site.flags |= body->exits[i].kind != FST_BY_RETURN ? FST_HOOK_TAIL_CALLS : 0;
 	return fst_array__add(points->items, points->nr, point) ?:
-		       loops					? add_loops(points, entry, point) :
+		       loops && !points->hooks_loops		? add_loops(points, entry, point) :
 								  0;
 }
 
@@ -98,6 +105,7 @@ static int add_edges(struct fst_patch_points *points, struct fst_patch_point exi
 		edge.at = at;
 		if (at.insn->flow == FST_FLOW_BRANCH)
 			edge.role = FST_PATCH_EXIT_IF_TAKEN;
+		put_ahead(&edge, at.insn->flow == FST_FLOW_JUMP ? 2 : 1);
 		if (!err && fst_insn__is_direct_jump(at.insn) &&
 		    at.insn->target == exit.at.insn->address)
 			err = fst_array__add(points->items, points->nr, edge);
@@ -122,6 +130,7 @@ static int add_exit(struct fst_patch_points *points, const struct fst_body_shape
 		return 0;
 	point.site.flags |= exit->kind != FST_BY_RETURN ? FST_HOOK_CUTS_TAIL : 0;
 	point.site.flags |= exit->routine != body->entry.routine ? FST_HOOK_SHARED_EXIT : 0;
+	put_ahead(&point, exit->kind != FST_BY_CUT_BRANCH);
 	if (exit->kind == FST_BY_CUT_BRANCH) {
 		if (exit->target != insn->target || insn->flow != FST_FLOW_BRANCH)
 			return fst_refuse(refusal, "it runs into unknown code at 0x%" PRIx64,
@@ -179,8 +188,11 @@ static int add_step(struct fst_patch_points *points, const struct fst_crossing *
 			return fst_refuse(refusal,
 					  "a jump cannot replace the instruction at 0x%" PRIx64,
 					  crossing->at.insn->address);
+		point.site.ahead -= !point.is_after;
 		point.is_after = false;
 	}
+	if (crossing->when == FST_IF_TAKEN && point.at.insn->flow != FST_FLOW_BRANCH)
+		put_ahead(&point, 1);
 	if (crossing->when == FST_IF_TAKEN && point.at.insn->flow == FST_FLOW_BRANCH)
 		point.role = FST_PATCH_STEP_IF_TAKEN;
 	return fst_array__add(points->items, points->nr, point);
@@ -242,6 +254,7 @@ int fst_patch_points__add_landings(struct fst_patch_points *points, const struct
 		struct fst_patch_point point = { exit->at, exit->routine, FST_PATCH_LAND,
 						 .context = FST_ANY_CONTEXT };
 
+		put_ahead(&point, 1);
 		if (exit->at.insn->flow == FST_FLOW_RETURN)
 			point.site.frame_offset = FST_RETURN_ADDRESS_SIZE;
 		if (exit->kind == FST_NONLOCAL_UNWIND)

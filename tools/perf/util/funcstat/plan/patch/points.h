@@ -38,6 +38,7 @@ struct fst_patch_points {
 	/* Returns and crossings that have no room, so that each way into them takes the hook. */
 	const struct fst_insn **crowded;
 	size_t nr_crowded;
+	bool hooks_loops; /* FST_PATCH_LOOP is not wanted */
 };
 
 /* points.c */

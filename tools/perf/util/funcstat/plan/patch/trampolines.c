@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Lays out the trampolines. Each architecture's emit.c writes their instructions. */
+/*
+ * Lays out the trampolines. Each architecture's emit.c writes their instructions.
+ *
+ * A site tells its hook what else the patch executes, for hooks/own-work.h: the jumps into the
+ * trampoline, and in advance the one back. If instructions are counted, every way out of a window
+ * must have executed just that much. A branch then leaves by a jump of its own, and a way that
+ * would meet no hook gets one that does nothing.
+ */
 #include "funcstat/base/array.h"
 #include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/patch/emit.h"
@@ -21,18 +28,47 @@ struct assembler {
 	size_t nr_entries;
 	struct label *loops;
 	size_t nr_loops;
+	/* What has run of the window, and no hook has counted. */
+	int jumps; /* -1 once the jump back has been */
+	unsigned int others;
+	bool jumps_back;
 };
 
+/* Its frame address is in the trampoline's own stack, and so below that of any call. */
+static const struct fst_hook_site idle_site = { .flags = FST_HOOK_SHARED_EXIT,
+						.frame_offset = -FST_HOOK_STACK_GAP };
+
 static void emit_hook(struct assembler *as, enum fst_hook hook, struct fst_hook_site site,
-		      const struct fst_insn *jump)
+		      const struct fst_insn *jump, bool jump_follows)
 {
 	struct fst_patch_plan *patches = as->patches;
 	size_t slot = 0;
 
 	while (block_hooks[slot] != hook)
 		slot++;
-	fst_emit__hook(&as->out, slot, patches->nr_sites, jump);
+	site.added = (struct fst_added_insns){
+		.jumps_before = (__s8)as->jumps,
+		.jumps_after = jump_follows,
+		.others_before =
+			as->others + fst_emit__hook(&as->out, slot, patches->nr_sites, jump),
+		.others_after = !!jump,
+	};
+	as->jumps = -jump_follows;
+	as->others = 0;
 	as->out.err = as->out.err ?: fst_array__add(patches->sites, patches->nr_sites, site);
+}
+
+/* Before a way out of the window, which is by a jump of ours or by the program's own. */
+static void settle(struct assembler *as, bool jump_follows)
+{
+	struct fst_patch_plan *patches = as->patches;
+
+	if (!patches->counts_instructions || as->out.err)
+		return;
+	if (as->jumps != -jump_follows)
+		emit_hook(as, FST_HOOK_EXIT, idle_site, NULL, jump_follows);
+	else
+		patches->sites[patches->nr_sites - 1].added.others_after += as->others;
 }
 
 /* Takes the next point, and all that ask for the same hook. Returns NULL past the instruction. */
@@ -60,14 +96,14 @@ static const struct fst_patch_point *take_point(struct assembler *as, uint64_t a
 }
 
 /* A call that only passes begins and ends here. */
-static void emit_step(struct assembler *as, const struct fst_patch_point *point)
+static void emit_step(struct assembler *as, const struct fst_patch_point *point, bool jump_follows)
 {
 	enum fst_step_kind step = point->crossing->step;
 
 	if (step >= FST_STEP_BEGIN)
-		emit_hook(as, FST_HOOK_ENTER, point->site, NULL);
+		emit_hook(as, FST_HOOK_ENTER, point->site, NULL, jump_follows);
 	if (step < FST_STEP_BEGIN || step == FST_STEP_PASS)
-		emit_hook(as, FST_HOOK_EXIT, point->site, NULL);
+		emit_hook(as, FST_HOOK_EXIT, point->site, NULL, jump_follows);
 }
 
 static bool is_if_taken(const struct fst_patch_point *point)
@@ -75,28 +111,43 @@ static bool is_if_taken(const struct fst_patch_point *point)
 	return point->role == FST_PATCH_STEP_IF_TAKEN || point->role == FST_PATCH_EXIT_IF_TAKEN;
 }
 
-/* Emits the branch, with the hooks of the point and of those like it that follow. */
+/* Emits the branch, with the hooks of the point, which may be NULL, and of those like it that follow. */
 static void emit_if_taken(struct assembler *as, const struct fst_insn_copy *branch,
 			  const struct fst_patch_point *point, struct fst_hook_site site)
 {
 	size_t skip = fst_emit__skip_unless_taken(&as->out, branch);
-	uint64_t address = point->at.insn->address;
+	int jumps = as->jumps;
 
 	while (point) {
 		if (point->crossing)
-			emit_step(as, point);
+			emit_step(as, point, true);
 		else
-			emit_hook(as, FST_HOOK_EXIT, site, NULL);
+			emit_hook(as, FST_HOOK_EXIT, site, NULL, true);
 		point = as->next < as->end && is_if_taken(as->next) ?
-				take_point(as, address, &site) :
+				take_point(as, point->at.insn->address, &site) :
 				NULL;
 	}
+	settle(as, true);
 	fst_emit__jump(&as->out, branch->target);
 	fst_emit__end_skip(&as->out, skip);
+	as->jumps = jumps;
 }
 
-static void emit_insn(struct assembler *as, uint64_t address, const struct fst_insn_copy *copy)
+static void emit_copy(struct assembler *as, const struct fst_insn *insn,
+		      const struct fst_insn_copy *copy)
 {
+	if (insn->flow == FST_FLOW_BRANCH && as->patches->counts_instructions)
+		return emit_if_taken(as, copy, NULL, idle_site);
+	if (!fst_insn__falls_through(insn))
+		settle(as, false);
+	fst_emit__copy(&as->out, copy);
+	as->others += insn->flow == FST_FLOW_NEXT ? fst_insn_copy__added(copy) : 0;
+}
+
+static void emit_insn(struct assembler *as, const struct fst_insn *insn,
+		      const struct fst_insn_copy *copy)
+{
+	uint64_t address = insn->address;
 	const struct fst_patch_point *point;
 	struct fst_hook_site site;
 	bool is_emitted = false;
@@ -105,27 +156,27 @@ static void emit_insn(struct assembler *as, uint64_t address, const struct fst_i
 		struct label label = { address, 0 };
 
 		if (point->is_after && !is_emitted) {
-			fst_emit__copy(&as->out, copy);
+			emit_copy(as, insn, copy);
 			is_emitted = true;
 		}
 		switch (point->role) {
 		case FST_PATCH_LAND:
-			emit_hook(as, FST_HOOK_LAND, site, NULL);
+			emit_hook(as, FST_HOOK_LAND, site, NULL, as->jumps_back);
 			break;
 		case FST_PATCH_ENTER:
-			emit_hook(as, FST_HOOK_ENTER, site, NULL);
+			emit_hook(as, FST_HOOK_ENTER, site, NULL, as->jumps_back);
 			label.offset = as->out.file->block_size;
 			as->out.err =
 				as->out.err ?: fst_array__add(as->entries, as->nr_entries, label);
 			break;
 		case FST_PATCH_EXIT:
-			emit_hook(as, FST_HOOK_EXIT, site, NULL);
+			emit_hook(as, FST_HOOK_EXIT, site, NULL, as->jumps_back);
 			break;
 		case FST_PATCH_EXIT_IF_FAR:
-			emit_hook(as, FST_HOOK_JUMP, site, point->at.insn);
+			emit_hook(as, FST_HOOK_JUMP, site, point->at.insn, as->jumps_back);
 			break;
 		case FST_PATCH_STEP:
-			emit_step(as, point);
+			emit_step(as, point, as->jumps_back);
 			break;
 		case FST_PATCH_STEP_IF_TAKEN:
 		case FST_PATCH_EXIT_IF_TAKEN:
@@ -143,7 +194,7 @@ static void emit_insn(struct assembler *as, uint64_t address, const struct fst_i
 		}
 	}
 	if (!is_emitted)
-		fst_emit__copy(&as->out, copy);
+		emit_copy(as, insn, copy);
 }
 
 static void keep_originals(struct assembler *as, struct fst_window *window)
@@ -161,6 +212,15 @@ static void keep_originals(struct assembler *as, struct fst_window *window)
 		fst_object__read(file->object, window->hop, window->under_hop, FST_JUMP_SIZE);
 }
 
+static struct fst_insn decode_at(const struct assembler *as, uint64_t address, uint64_t end)
+{
+	struct fst_insn insn = { .address = address };
+
+	as->isa->decode(fst_object__bytes(as->out.file->object, address, end - address),
+			end - address, &insn);
+	return insn;
+}
+
 static void emit_window(struct assembler *as, struct fst_window *window)
 {
 	struct fst_patched_file *file = as->out.file;
@@ -169,20 +229,26 @@ static void emit_window(struct assembler *as, struct fst_window *window)
 	fst_emit__align(&as->out, window);
 	window->trampoline = file->block_size;
 	keep_originals(as, window);
+	for (uint64_t at = window->start; at < window->end; at += insn.length)
+		insn = decode_at(as, at, window->end);
+	as->jumps_back = fst_insn__falls_through(&insn);
+	as->jumps = 1 + !!window->hop;
+	as->others = 0;
 	for (uint64_t at = window->start; !as->out.err && at < window->end; at += insn.length) {
 		const uint8_t *bytes = fst_object__bytes(file->object, at, window->end - at);
 		struct fst_moved_insn moved = { at, file->block_size };
 		struct fst_insn_copy copy;
 
-		insn = (struct fst_insn){ .address = at };
-		as->isa->decode(bytes, window->end - at, &insn);
+		insn = decode_at(as, at, window->end);
 		fst_insn__copy(bytes, insn.length, at, &copy);
 		if (at != window->start)
 			as->out.err = fst_array__add(file->moved, file->nr_moved, moved);
-		emit_insn(as, at, &copy);
+		emit_insn(as, &insn, &copy);
 	}
-	if (fst_insn__falls_through(&insn))
-		fst_emit__jump(&as->out, window->end);
+	if (!as->jumps_back)
+		return;
+	settle(as, true);
+	fst_emit__jump(&as->out, window->end);
 }
 
 static int compare_labels(const void *left, const void *right)

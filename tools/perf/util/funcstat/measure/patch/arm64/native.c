@@ -41,6 +41,10 @@ asm(".pushsection .text\n"
     "fst_stub_idle: bti c\n"
     "	fst_chain\n"
     "	b 3b\n"
+    ".globl fst_stub_empty, fst_stub_hooked, fst_stub_exits\n"
+    "fst_stub_empty: bti c; ret\n"
+    "fst_stub_hooked: bti c; fst_hook 0; fst_hook 1; ret\n"
+    "fst_stub_exits: bti c; fst_hook 1; fst_hook 1; ret\n"
     ".popsection");
 
 uint64_t fst_native__ticks(void)

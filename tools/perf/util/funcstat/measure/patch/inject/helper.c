@@ -3,10 +3,12 @@
 
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -137,6 +139,17 @@ static int refuse(struct job *job, bool is_stopped)
 	return 0;
 }
 
+/* The events' pages show what every task does, so they are not for another user's process. */
+static void vet_for_rdpmc(struct fst_patched_process *process, unsigned int hazards)
+{
+	if (!process->payload->event_fds)
+		return;
+	process->may_use_rdpmc = !fst_hazards__may_fork_in_handler(hazards) &&
+				 fst_proc__status_number(process->tracee.tid, "Uid") == geteuid();
+	if (process->runtime && !process->may_use_rdpmc)
+		fst_patched_process__forbid_rdpmc(process);
+}
+
 /* Why the process must not have patches, reading on from "it "; or NULL. */
 static const char *vet(struct job *job)
 {
@@ -145,6 +158,7 @@ static const char *vet(struct job *job)
 	const char *obstacle = fst_hazards__obstacle(hazards, process->payload->plan->moves_faults);
 
 	job->message.hazards = hazards;
+	vet_for_rdpmc(&job->process, hazards);
 	if (obstacle)
 		return obstacle;
 	if (!process->runtime && fst_vet__limits_memory(process->tracee.tid))
@@ -354,7 +368,7 @@ static int reopen_as_path(int fd)
 static void close_other_fds(const struct service *service)
 {
 	const struct fst_payload *payload = service->payload;
-	int kept[6 + payload->plan->nr_files], highest = 0;
+	int kept[7 + payload->plan->nr_files + payload->nr_events], highest = 0;
 	size_t nr = 0;
 
 	kept[nr++] = service->socket;
@@ -362,6 +376,9 @@ static void close_other_fds(const struct service *service)
 	kept[nr++] = payload->runtime_fd;
 	kept[nr++] = payload->arena_fd;
 	kept[nr++] = payload->traced_fd;
+	kept[nr++] = payload->counts_size ? payload->counts_fd : -1;
+	for (size_t i = 0; payload->event_fds && i < payload->nr_events; i++)
+		kept[nr++] = payload->event_fds[i];
 	kept[nr++] = payload->argument_fd;
 	for (size_t i = 0; i < payload->plan->nr_files; i++)
 		kept[nr++] = reopen_as_path(payload->plan->files[i].object->fd);
@@ -374,6 +391,18 @@ static void close_other_fds(const struct service *service)
 	closefrom(highest + 1);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		open("/dev/null", O_RDWR);
+}
+
+/* The targets' mappings keep the events open, so if perf has died they would hold the PMU. */
+static void stop_orphaned_events(const struct service *service)
+{
+	const struct fst_payload *payload = service->payload;
+	struct pollfd perf = { .fd = service->socket };
+
+	if (!payload->event_fds || poll(&perf, 1, 0) != 1)
+		return;
+	for (size_t i = 0; i < payload->nr_events; i++)
+		ioctl(payload->event_fds[i], PERF_EVENT_IOC_DISABLE, 0);
 }
 
 static void interrupt(int signal __attribute__((unused)))
@@ -404,6 +433,7 @@ static __attribute__((noreturn)) void serve(struct service *service)
 	}
 	sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){});
 	restore_all(service);
+	stop_orphaned_events(service);
 	_exit(0);
 }
 

@@ -18,9 +18,27 @@ struct fst_payload {
 	int argument_fd; /* nor this: on arm64, an iterator that shows a thread's last system call; else -1 */
 	size_t runtime_size;
 	size_t arena_size;
+	/* These are for hooks/counters.h. */
+	size_t counts_size; /* or 0 */
+	int counts_fd;
+	size_t nr_events; /* that have a page, on all CPUs */
+	const int *
+		event_fds; /* negative for one that is not open; NULL if no process may use rdpmc */
 	ino_t runtime_inode;
 	bool trusts_own_filters; /* the targets descend from perf */
 };
+
+/* The permit and the events' pages. */
+static inline size_t fst_payload__rdpmc_size(const struct fst_payload *payload)
+{
+	return payload->nr_events ? (1 + payload->nr_events) * FST_EVENT_PAGE_SIZE : 0;
+}
+
+static inline size_t fst_payload__size(const struct fst_payload *payload)
+{
+	return FST_RUNTIME_OFFSET + payload->runtime_size + payload->arena_size +
+	       payload->counts_size + fst_payload__rdpmc_size(payload);
+}
 
 /* One mapping of a file that has patches. */
 struct fst_instance {
@@ -40,6 +58,7 @@ struct fst_patched_process {
 	struct fst_instance *instances;
 	size_t nr_instances;
 	struct fst_syscalls calls;
+	bool may_use_rdpmc;
 	const char *reason; /* for the last failure, reading on from "it "; or NULL */
 };
 
@@ -60,6 +79,8 @@ uint64_t fst_patched_process__find_stub(const struct fst_patched_process *proces
 /* runtime.c */
 
 int fst_patched_process__map_runtime(struct fst_patched_process *process);
+/* From now on its hooks ring for their counts. It need not be stopped. */
+int fst_patched_process__forbid_rdpmc(const struct fst_patched_process *process);
 /* Puts private memory under the hooks, in which a thread may still be, so that ours can be freed. */
 int fst_patched_process__unshare_runtime(struct fst_patched_process *process);
 

@@ -51,6 +51,10 @@ asm(".pushsection .text\n"
     "fst_stub_idle: endbr64\n"
     "	fst_chain\n"
     "	jmp 3b\n"
+    ".globl fst_stub_empty, fst_stub_hooked, fst_stub_exits\n"
+    "fst_stub_empty: endbr64; ret\n"
+    "fst_stub_hooked: endbr64; fst_hook 0; fst_hook 1; ret\n"
+    "fst_stub_exits: endbr64; fst_hook 1; fst_hook 1; ret\n"
     ".popsection");
 
 uint64_t fst_native__ticks(void)

@@ -76,14 +76,23 @@ static void emit_distance(struct fst_emitter *out, const struct fst_insn *jump)
 	emit_word(out, SUB_X0_FROM_X1);
 }
 
-void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
-		    const struct fst_insn *jump)
+unsigned int fst_insn_copy__added(const struct fst_insn_copy *copy)
 {
+	return copy->size / A64_SIZE - 1;
+}
+
+unsigned int fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
+			    const struct fst_insn *jump)
+{
+	size_t start, added;
+
 	emit_word(out, PUSH_X0_AND_LR);
+	start = out->file->block_size;
 	if (jump) {
 		emit_word(out, A64_PUSH(1));
 		emit_distance(out, jump);
 	}
+	added = (out->file->block_size - start) / A64_SIZE;
 	emit_word(out, a64_movz(0, site));
 	emit_word(out, MOVK_X0_HIGH | site >> 16 << 5);
 	/* A block begins a page. */
@@ -93,6 +102,7 @@ void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
 	if (jump)
 		emit_word(out, A64_POP(1));
 	emit_word(out, POP_X0_AND_LR);
+	return added;
 }
 
 /* A branch's copy begins with the opposite test. */

@@ -4,6 +4,7 @@
 #define TRAMPOLINE_ALIGNMENT 16
 #define INT3 0xcc
 #define RSP 4
+#define DISTANCE_INSNS 4
 
 #define EMIT(out, string) fst_emit__bytes(out, string, sizeof(string) - 1)
 
@@ -68,8 +69,13 @@ static void emit_distance(struct fst_emitter *out, const struct fst_insn *jump)
 	EMIT(out, "\x48\xf7\xd7\x48\x8d\x74\x3e\x01");
 }
 
-void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
-		    const struct fst_insn *jump)
+unsigned int fst_insn_copy__added(const struct fst_insn_copy *copy __attribute__((unused)))
+{
+	return 0;
+}
+
+unsigned int fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
+			    const struct fst_insn *jump)
 {
 	EMIT(out, "\x48\x8d\x64\x24\x80\x57"); /* lea -128(%rsp), %rsp; push %rdi */
 	if (jump) {
@@ -83,6 +89,7 @@ void fst_emit__hook(struct fst_emitter *out, size_t slot, uint32_t site,
 	if (jump)
 		emit_byte(out, 0x5e); /* pop %rsi */
 	EMIT(out, "\x5f\x48\x8d\xa4\x24\x80\x00\x00\x00"); /* pop %rdi; lea 128(%rsp), %rsp */
+	return jump ? 1 + DISTANCE_INSNS : 0;
 }
 
 size_t fst_emit__skip_unless_taken(struct fst_emitter *out, const struct fst_insn_copy *branch)
