@@ -220,7 +220,7 @@ int fst_any_file__look_ahead(struct fst_any_file *any)
 	for (size_t i = 0; !err && (object = fst_resolver__object(any->resolver, i)); i++) {
 		char link[32];
 
-		if (object->index->dynamic.interpreter ||
+		if (object->index->dynamic.interpreter || fst_object__has_changed(object) ||
 		    !(fst_object__is_executable(object) || fst_object__is_loader(object)))
 			continue;
 		/* Opened anew, since a lease belongs to the open file. */

@@ -51,25 +51,26 @@ static bool was_at(const struct fst_object *object, const char *path)
 	       (fst_process__read_link(link, own) && !strcmp(own, path));
 }
 
-static bool is_copy(struct fst_object *a, struct fst_object *b)
+/* These two do not touch the probed file's image, which faults once a writer has truncated it. */
+static bool is_copy(const struct fst_object *probed, const struct fst_object *other)
 {
-	const uint8_t *id_a, *id_b;
-	size_t size;
+	char theirs[BUFSIZ], ours[BUFSIZ];
+	ssize_t size;
 
-	/* Reading one that has been cut short would raise SIGBUS. */
-	if (a->index->size != b->index->size || fst_object__has_changed(a))
+	if (probed->index->size != other->index->size)
 		return false;
-	size = fst_object__build_id(a, &id_a);
-	if (size)
-		return size == fst_object__build_id(b, &id_b) && !memcmp(id_a, id_b, size);
-	return !memcmp(a->index->image, b->index->image, a->index->size);
+	for (off_t at = 0; (size = pread(other->fd, theirs, sizeof(theirs), at)) > 0; at += size) {
+		if (pread(probed->fd, ours, size, at) != size || memcmp(ours, theirs, size))
+			return false;
+	}
+	return !size;
 }
 
-static bool is_called_alike(const struct fst_object *a, const struct fst_object *b)
+static bool is_called_alike(const struct fst_object *probed, const struct fst_object *other)
 {
-	const char *soname = a->index->dynamic.soname, *other = b->index->dynamic.soname;
+	const char *soname = other->index->dynamic.soname;
 
-	return !strcmp(a->name, b->name) || (soname && other && !strcmp(soname, other));
+	return !strcmp(probed->name, other->name) || (soname && !strcmp(probed->name, soname));
 }
 
 /* A function of -f or of a pair, as opposed to one that was found during the run. */

@@ -327,7 +327,8 @@ void fst_presence__watch_exits(struct fst_presence *presence)
 		const struct fst_segment *code =
 			fst_array__find(it, index->segments, index->nr_segments, it->executable);
 
-		if (!code || !fst_object__is_executable(plan->sites[i].object) ||
+		if (!code || fst_object__has_changed(plan->sites[i].object) ||
+		    !fst_object__is_executable(plan->sites[i].object) ||
 		    !describe(plan, &plan->sites[i], &entry))
 			continue;
 		presence->watched[nr] = entry.context->function;
