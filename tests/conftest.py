@@ -56,14 +56,8 @@ def boot_options(item):
 def pytest_generate_tests(metafunc):
     mark = metafunc.definition.get_closest_marker("engines")
     if mark and len(mark.args) > 1 and "engine" in metafunc.fixturenames:
-        names = [
-            name for name in mark.args if has_engine(BEDS[metafunc.config.option.machine], name)
-        ]
+        names = mark.args
         metafunc.parametrize("engine", names[:1] if metafunc.config.option.one_engine else names)
-
-
-def has_engine(bed, name):
-    return True
 
 
 def applies(item, bed):
@@ -72,9 +66,6 @@ def applies(item, bed):
             raise pytest.UsageError(f"{item.nodeid}: {unknown} not among {sorted(ALL_TAGS)}")
     if "machine" not in item.fixturenames:
         return bed.name == "host"
-    engines = item.get_closest_marker("engines")
-    if engines and not any(has_engine(bed, name) for name in engines.args):
-        return False
     if bed.name == "host" and (boot_options(item) or item.get_closest_marker("reboot")):
         return False
     return all(bed.tags & set(mark.args) for mark in item.iter_markers("on")) and all(

@@ -26,6 +26,25 @@ def test_moved_instructions_do_the_same(machine, flags):
     assert not any("lost" in warning for warning in report.warnings)
 
 
+CHAIN = """#include "workload.h"
+NOINLINE void chain(void) { __asm__ volatile(".rept 99; nop; .endr"); }
+int main(void)
+{
+	for (long i = 0; i < 20000; i++) {
+		chain();
+		spin(random() % 16);
+	}
+}"""
+
+
+@with_patches
+def test_the_mean_is_finer_than_the_clock(machine):
+    """The guest takes 1 ns for an instruction, and its clock ticks at 62.5 MHz."""
+    chain = machine.stat(f"{EVENTS} -f chain {machine.build('chain.c', text=CHAIN)}")["chain"]
+    assert 92 <= chain.value("duration_time") / chain.calls <= 108
+    assert any("ticks every 16 ns" in note for note in chain["calls"]["notes"])
+
+
 @with_patches
 @pytest.mark.parametrize("architecture", ["armv8-a", "armv8.5-a"])  # autiasp and ret, or retaa
 def test_guarded_pages_stay_guarded(machine, architecture):
@@ -51,9 +70,42 @@ def test_a_thread_with_live_vectors_makes_none_of_our_system_calls(machine):
     assert detach(perf)["counted"].calls == 1
 
 
+LIBRARIES = """#include <map>
+#include <sstream>
+#include <stdexcept>
+int main()
+{
+	std::map<std::string, double> numbers;
+	for (int i = 0; i < 5; i++) {
+		std::ostringstream name;
+		name << "number " << i * 1.5;
+		try { numbers.at(name.str()); } catch (std::out_of_range &) { numbers[name.str()] = i; }
+	}
+	for (auto &number : numbers)
+		printf("%s %g\\n", number.first.c_str(), number.second);
+}"""
+
+
+def test_both_engines_count_the_same_calls_in_libraries(machine):
+    program = machine.build("libraries.cc", text=LIBRARIES)
+    functions = "libc:_IO_[df]*,libc:malloc,libc:free,libstdc++:__cxa_*,libstdc++:std::locale::*"
+    patched, probed = (
+        machine.stat(f"--user-probe={probe} {EVENTS} -f '{functions}' {program}")
+        for probe in ("patch", "uprobe")
+    )
+
+    def calls(report):
+        return sorted((block["calls"]["function"], block.calls) for block in report.blocks)
+
+    assert patched.result.stdout == probed.result.stdout == machine.run(program).stdout
+    assert calls(patched) == calls(probed)
+    assert sum(block.probe == "patch" and block.calls > 0 for block in patched.blocks) >= 15
+
+
 def test_threads_and_children_on_two_cpus(machine):
     target = Target(machine, "churn")
     perf = target.attach("counted,hot")
+    assert target.is_patched()
     target.do("call")
     report = detach(perf)
     assert (report["counted"].calls, report.total("probes-missed")) == (CALLS, 0)

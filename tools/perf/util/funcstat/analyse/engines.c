@@ -7,6 +7,9 @@
 #define MOST_NAMES 3
 /* Calls overlap by some tens of nanoseconds, which is a tenth of this. */
 #define SHORT_CALL_NS 300
+/* A tick is then a twentieth of a call, or more. */
+#define FEW_TICKS 20
+#define LEAST_COARSE_TICK_NS 4
 /* Roughly, and only to tell which of them has slowed a run. */
 #define PATCHED_CALLS_PER_TRAP 30
 
@@ -104,6 +107,7 @@ int fst_explain_slowdown(const struct fst_analysis *analysis, char **clause)
 int fst_note_about_patches(const struct fst_analysis *analysis, const struct fst_row *time,
 			   struct fst_block *block)
 {
+	unsigned int tick_ns = analysis->notes.tick_ns;
 	int err = 0;
 
 	if (!(block->kinds & 1 << FST_KIND_PATCH))
@@ -114,6 +118,13 @@ int fst_note_about_patches(const struct fst_analysis *analysis, const struct fst
 			&block->notes,
 			"the time of so short a call is its latency; unprobed, independent calls "
 			"overlap, and cost less");
+	if (!err && time && time->quantity->is_time && time->per_call.calls &&
+	    tick_ns >= LEAST_COARSE_TICK_NS && time->per_call.mean < FEW_TICKS * tick_ns)
+		err = fst_strings__add(
+			&block->notes,
+			"the clock ticks every %u ns, so min, max and percentiles can be "
+			"off by that much; it averages out of the mean of many calls",
+			tick_ns);
 	if (!err && analysis->notes.walks_from_signals)
 		err = fst_strings__add(
 			&block->notes,

@@ -76,6 +76,7 @@ int fst_attach_notes__add_all(struct fst_attach_notes *notes, const struct fst_a
 				return -ENOMEM;
 		}
 	}
+	notes->tick_ns = notes->tick_ns ?: from->tick_ns;
 	notes->walks_from_signals |= from->walks_from_signals;
 	return fst_strings__add_all(&notes->left_out, &from->left_out);
 }

@@ -43,6 +43,7 @@ struct fst_attach_notes {
 	size_t nr_contexts;
 	struct fst_strings left_out; /* "NAME: reason", like the plan's */
 	struct fst_causes unpatched; /* processes that refused patches; reads on from "because " */
+	unsigned int tick_ns; /* of the clock that patches read, rounded; or 0 */
 	bool walks_from_signals; /* a patched process may walk its stack in a signal handler */
 };
 

@@ -79,5 +79,6 @@ static int add_doubts(struct fst_totals *totals, const struct patch_engine *engi
 int fst_patch_engine__warn(const struct patch_engine *engine, uint64_t nr_damaged,
 			   struct fst_totals *totals)
 {
+	totals->notes.tick_ns = (engine->memory.control->ns_per_tick + (1ULL << 31)) >> 32;
 	return add_misses(totals, engine, nr_damaged) ?: add_doubts(totals, engine);
 }
