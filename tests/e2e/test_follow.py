@@ -412,6 +412,8 @@ def test_a_file_that_overlayfs_has_copied_up(machine):
         "mount -t tmpfs none layers && mkdir layers/upper layers/work && mount -t overlay"
         " -o lowerdir=lower,upperdir=layers/upper,workdir=layers/work none seen"
     )
-    target = start_ready(machine, ["unshare", "-m", "sh", "-c", f"{mount} && exec seen/program wait call"])
+    target = start_ready(
+        machine, ["unshare", "-m", "sh", "-c", f"{mount} && exec seen/program wait call"]
+    )
     machine.run(f"chmod u+w,o-x /proc/{target.pid}/cwd/seen/program")
     assert_missing(stat_attached(machine, target, f"{FAULTS} -f hot"), 0, "overlayfs has copied")

@@ -316,7 +316,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->explains_slowdown |= run->explains_slowdown;
 	analysis->explains_errors |= run->explains_errors;
 	analysis->has_crash |= now->has_crash;
-	analysis->has_unseen |= run->unseen && run->unseen->nr;
+	analysis->has_unseen |= now->probes_missed || (run->unseen && run->unseen->nr);
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;
 	if (!facts || add_blocks(analysis, run) ||
