@@ -96,15 +96,15 @@ def test_a_metric_without_its_inputs_is_left_out(machine):
     command = intel(machine, SAPPHIRE_RAPIDS, PMU_LACKS="0x10ad")
     report = measure_hot(machine, "--topdown", command)
     assert metrics_of(report) == {"tma_retiring": 25, "tma_backend_bound": 25}
-    assert "lack of a usable count of INT_MISC.UOP_DROPPING" in run_warnings(report)
+    assert "lack of a count of these: INT_MISC.UOP_DROPPING" in run_warnings(report)
 
 
 @with_uprobes
 def test_a_metric_of_the_probes_own_misses_is_left_out(machine):
-    # IDQ_UOPS_NOT_DELIVERED.CORE counts time here, of which cold probes take more than a fault does.
+    # The input of frontend_bound counts time here, and cold probes take more than a fault does.
     command = intel(machine, PMU_CLOCK="0x19c")
-    program = machine.build("faults.c", static=True)
-    report = machine.stat(f"-f hot --topdown {program} 100 1", command=command)
+    program = machine.build("chilly.c", static=True)
+    report = machine.stat(f"-f fault --topdown {program} fault 30 16384 0", command=command)
     assert "tma_frontend_bound" in run_warnings(report)
     assert "tma_frontend_bound" not in metrics_of(report)
     assert metrics_of(report)["tma_retiring"] == 25

@@ -194,7 +194,7 @@ static void the_first_step_costs_a_page_fault(void **state)
 	assert_true(part_of(costs, FST_COST_FIRST_STEP) == 1);
 }
 
-#define MISSES (FST_TRAIT_MULTIPLEXED | FST_TRAIT_MISSES)
+#define MISSES (FST_TRAIT_MULTIPLEXED | FST_TRAIT_MISSES | FST_TRAIT_CACHES)
 
 /* One round in two has one miss in its eight calls. */
 static void make_rare_misses(void)
@@ -205,7 +205,8 @@ static void make_rare_misses(void)
 	samples.accounting.nr = samples.reading.nr = 8;
 	for (size_t i = 0; i < stubs.nr; i++)
 		samples.inside[i] = samples.whole[i] = rare;
-	samples.cold = (struct fst_samples){ 5, { 180, 200, 9000, 190, 170 } };
+	samples.cold[FST_SWEEP_NEAR] = (struct fst_samples){ 5, { 18, 20, 9000, 19, 17 } };
+	samples.cold[FST_SWEEP_FAR] = (struct fst_samples){ 5, { 180, 200, 9000, 190, 170 } };
 }
 
 static void a_fraction_of_a_miss_is_kept(void **state)
@@ -220,17 +221,24 @@ static void cold_samples_bound_the_error_of_misses(void **state)
 {
 	struct fst_sums sums = { .calls = 10 };
 	/* Each of the ten has two calls inside it. */
-	const struct fst_doubt doubt = { .hits = 10 * 2 * 2 };
+	struct fst_doubt doubt = { .hits = 10 * 2 * 2 };
 	struct fst_costs costs;
 
 	(void)state;
 	make_rare_misses();
 	costs = solve_event(MISSES);
-	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) == 30 * (200 - 0.0625));
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) == 30 * 0.0625);
+	doubt.near_gaps_ns = 60UL * FST_NEAR_GAP_NS;
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) ==
+		    30 * 0.0625 + 25 * (20 - 0.0625));
+	doubt.far_gaps_ns = 60UL * FST_FAR_GAP_NS;
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) ==
+		    30 * 0.0625 + 25 * (200 - 0.0625));
 	sums.enabled = 4;
 	sums.running = 1;
-	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) == 7.5 * (200 - 0.0625));
-	samples.cold.nr = 0;
+	assert_true(fst_costs__error(&costs, MISSES, &sums, &doubt) ==
+		    (30 * 0.0625 + 25 * (200 - 0.0625)) / 4);
+	samples.cold[FST_SWEEP_FAR].nr = 0;
 	assert_true(solve_event(MISSES).slack > 2230);
 }
 

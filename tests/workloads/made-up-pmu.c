@@ -32,7 +32,9 @@ static struct group {
 
 static long setting(const char *name, long otherwise)
 {
-	return getenv(name) ? strtol(getenv(name), NULL, 0) : otherwise;
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 0) : otherwise;
 }
 
 static long refuse(int error)

@@ -38,11 +38,18 @@ struct fst_block_id {
 	struct fst_block_key key;
 };
 
+/* How long a program needs to displace the probes from the first caches and predictors, and from all. */
+#define FST_NEAR_GAP_NS 8000
+#define FST_FAR_GAP_NS 200000
+
 /* What can make the probes in some calls cost more than they did in calibration. */
 struct fst_doubt {
 	__u64 cold_ns; /* see doubt.bpf.h; under patches, the gaps of note_gap() */
 	__u64 tasks; /* that the kernel may have searched through, to find that a hit is a target's */
 	__u64 hits; /* inside calls; in a block, without each call's own entry */
+	/* With hardware events: the program's own time before each hit, up to these two limits. */
+	__u64 near_gaps_ns;
+	__u64 far_gaps_ns;
 };
 
 /* Context c has blocks c * nr_shards and up. Those with a key, thread or cgroup come after all. */

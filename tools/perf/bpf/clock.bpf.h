@@ -9,7 +9,7 @@
 #ifndef FST_CLOCK_BPF_H
 #define FST_CLOCK_BPF_H
 
-#include "maps.bpf.h"
+#include "doubt.bpf.h"
 
 #define MAX_ERRNO 4095
 #define READ_ATTEMPTS 4
@@ -181,6 +181,8 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 	}
 	if (config.reads_hardware && thread->began)
 		take_time_again(thread);
+	if (config.reads_hardware)
+		note_gap(thread);
 	return 0;
 }
 

@@ -67,6 +67,7 @@ struct fst_cpu {
 	__u32 gauge_ns;
 	__u32 warm_ns;
 	__u32 cold_gap_ns;
+	__u32 call_ns;
 	__u32 generation; /* changes when its counters are replaced */
 	__u32 chosen; /* by -C */
 	__u64 held_ns; /* that threads spent waiting at tail calls */

@@ -5,7 +5,8 @@
  * into an error.
  *
  * Cold caches. A call that begins after a gap times the rest of its first hit, from the reading of
- * the clock to the end of the program, and compares that with calibration's.
+ * the clock to the end of the program, and compares that with calibration's. That shows
+ * time, but not misses, which are bounded by the gaps between hits instead.
  *
  * Many processes. At each hit, uprobe_perf_filter() goes through the list of all the tasks that have
  * the probes, until it finds one with this address space.
@@ -28,6 +29,10 @@ static __always_inline void doubt_add(struct fst_doubt *to, const struct fst_dou
 	to->cold_ns += sign * from->cold_ns;
 	to->tasks += sign * from->tasks;
 	to->hits += sign * from->hits;
+	if (!config.reads_hardware)
+		return;
+	to->near_gaps_ns += sign * from->near_gaps_ns;
+	to->far_gaps_ns += sign * from->far_gaps_ns;
 }
 
 static __always_inline void add_doubt(__u32 index, const struct fst_doubt *doubt)
@@ -40,6 +45,26 @@ static __always_inline void add_doubt(__u32 index, const struct fst_doubt *doubt
 		atomic_add(block->doubt.tasks, doubt->tasks);
 	if (block && doubt->hits > 1)
 		atomic_add(block->doubt.hits, doubt->hits - 1);
+	if (block && config.reads_hardware) {
+		atomic_add(block->doubt.near_gaps_ns, doubt->near_gaps_ns);
+		atomic_add(block->doubt.far_gaps_ns, doubt->far_gaps_ns);
+	}
+}
+
+static __always_inline void add_gap(struct thread *thread, __u64 gap)
+{
+	thread->stack.doubt.near_gaps_ns += gap < FST_NEAR_GAP_NS ? gap : FST_NEAR_GAP_NS;
+	thread->stack.doubt.far_gaps_ns += gap < FST_FAR_GAP_NS ? gap : FST_FAR_GAP_NS;
+}
+
+/* As the clock is read. Before an entry, most of a call's probes are in the gap, and displace nothing. */
+static __always_inline void note_gap(struct thread *thread)
+{
+	struct fst_cpu *cpu = this_cpu();
+	__u64 probes_ns = cpu && thread->began ? cpu->call_ns : 0;
+
+	if (thread->read_gap > probes_ns)
+		add_gap(thread, thread->read_gap - probes_ns);
 }
 
 static __always_inline __u64 time_rest_of_hit(const struct thread *thread)
@@ -69,6 +94,9 @@ VERIFIED_ONCE note_doubt(struct thread *thread, __u32 part)
 	if (!thread || !config.nr_events)
 		return 0;
 	thread->stack.doubt.hits++;
+	/* Without a reading the gap is unknown, and under --self it went to the caller. */
+	if (config.reads_hardware && (!thread->has_now || config.self))
+		add_gap(thread, FST_FAR_GAP_NS);
 	if (config.scoped && part <= FST_COST_RETURN_PROBE) {
 		int others = counts.live_threads - bpf_get_current_task_btf()->signal->nr_threads;
 

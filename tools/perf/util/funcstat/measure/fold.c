@@ -63,6 +63,8 @@ static int add_shard(struct fst_block_totals *block, const struct fst_shard *sha
 	block->doubt.cold_ns += shard->accumulator->doubt.cold_ns;
 	block->doubt.tasks += shard->accumulator->doubt.tasks;
 	block->doubt.hits += shard->accumulator->doubt.hits;
+	block->doubt.near_gaps_ns += shard->accumulator->doubt.near_gaps_ns;
+	block->doubt.far_gaps_ns += shard->accumulator->doubt.far_gaps_ns;
 	/* Backwards, so that calls that are going on never leave more ends than entries. */
 	for (int i = FST_NR_TALLIES - 1; i >= 0; i--)
 		block->tallies[i] += shard->accumulator->tallies[i];

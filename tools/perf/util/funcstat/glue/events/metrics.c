@@ -30,6 +30,11 @@ enum pass {
 	NAMED_METRICS,
 };
 
+struct omissions {
+	struct fst_strings inputs; /* that some metric lacked */
+	struct fst_strings rough_metrics;
+};
+
 struct capture {
 	enum pass pass;
 	struct fst_row *row;
@@ -37,7 +42,7 @@ struct capture {
 	bool per_core_type;
 	const struct metric_expr
 		*next; /* of those that were asked for, which come in their order */
-	struct fst_strings *missing; /* the names of inputs that a metric lacked */
+	struct omissions *omitted;
 	int err;
 };
 
@@ -52,9 +57,9 @@ static bool has_inputs(struct capture *capture)
 		if ((*input)->supported)
 			continue;
 		has_all = false;
-		capture->err =
-			capture->err ?:
-				       fst_strings__add(capture->missing, "%s", evsel__name(*input));
+		capture->err = capture->err ?:
+					      fst_strings__add(&capture->omitted->inputs, "%s",
+							       evsel__name(*input));
 	}
 	return has_all;
 }
@@ -87,7 +92,7 @@ static void capture_metric(struct perf_stat_config *config __maybe_unused, void 
 	snprintf(text, sizeof(text), "%s%s",
 		 strstr(format, "%%") && !strstarts(unit, "of all") ? "% " : "", unit);
 	if (capture->pass == NAMED_METRICS && is_too_rough(capture, text, value))
-		capture->err = fst_strings__add(capture->missing, "the events of %s",
+		capture->err = fst_strings__add(&capture->omitted->rough_metrics, "%s",
 						strrchr(text, ' ') ? strrchr(text, ' ') + 1 : text);
 	else if (!fst_array__find(old, capture->row->metrics, capture->row->nr_metrics,
 				  !strcmp(old->unit, text)))
@@ -230,7 +235,7 @@ static int run_pass(const struct fst_events *events, struct perf_stat_config *co
 }
 
 static int add_to_block(const struct fst_events *events, struct perf_stat_config *config,
-			struct fst_block *block, struct fst_strings *missing)
+			struct fst_block *block, struct omissions *omitted)
 {
 	struct fst_row *bounds = calloc(events->nr + 1, sizeof(*bounds));
 	int err = 0;
@@ -239,7 +244,7 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 		return -ENOMEM;
 	for (enum pass pass = USUAL_RATIOS; !err && pass <= NAMED_METRICS; pass++)
 		err = run_pass(events, config, block, bounds,
-			       (struct capture){ .pass = pass, .missing = missing });
+			       (struct capture){ .pass = pass, .omitted = omitted });
 	fst_array__for_each(row, bounds, events->nr) {
 		fst_array__for_each(metric, row->metrics, row->nr_metrics)
 			free(metric->unit);
@@ -249,18 +254,15 @@ static int add_to_block(const struct fst_events *events, struct perf_stat_config
 	return err;
 }
 
-static int warn_about_inputs(const struct fst_strings *missing, struct fst_results *results)
+static int warn_about(struct fst_results *results, const char *cause,
+		      const struct fst_strings *list, const char *remedy)
 {
-	fst_auto_text *names = missing->nr ? fst_strings__join(missing, ", ") : NULL;
+	fst_auto_text *names = list->nr ? fst_strings__join(list, ", ") : NULL;
 
-	if (!missing->nr)
+	if (!list->nr)
 		return 0;
-	if (!names)
-		return -ENOMEM;
-	return fst_strings__add(&results->warnings,
-				"some metrics are left out, for lack of a usable count of %s; "
-				"'perf list --details metric' shows what each needs",
-				names);
+	return names ? fst_strings__add(&results->warnings, "%s: %s; %s", cause, names, remedy) :
+		       -ENOMEM;
 }
 
 int fst_metrics__add(struct fst_events *events, struct fst_results *results)
@@ -268,7 +270,7 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 	struct stand_in *stand_ins = calloc(events->nr_parts + 1, sizeof(*stand_ins));
 	struct perf_stat_config config = *events->config;
 	struct cpu_aggr_map no_cpus = {};
-	struct fst_strings missing = {};
+	struct omissions omitted = {};
 	int err = 0;
 
 	if (!stand_ins)
@@ -285,9 +287,18 @@ int fst_metrics__add(struct fst_events *events, struct fst_results *results)
 	}
 
 	for (size_t i = 0; !err && i < results->nr_blocks; i++)
-		err = add_to_block(events, &config, &results->blocks[i], &missing);
-	err = err ?: warn_about_inputs(&missing, results);
-	fst_strings__exit(&missing);
+		err = add_to_block(events, &config, &results->blocks[i], &omitted);
+	err = err   ?:
+		      warn_about(results, "some metrics are left out, for lack of a count of these",
+				 &omitted.inputs,
+				 "'perf list --details metric' shows what each needs");
+	err = err   ?:
+		      warn_about(
+			      results,
+			      "these metrics are left out where the error of their events is too great",
+			      &omitted.rough_metrics, "try --all-user, or measure a caller");
+	fst_strings__exit(&omitted.inputs);
+	fst_strings__exit(&omitted.rough_metrics);
 
 	for (size_t i = 0; i < events->nr_parts; i++)
 		events->parts[i].evsel->stats = stand_ins[i].original;

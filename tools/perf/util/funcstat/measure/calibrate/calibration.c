@@ -63,9 +63,9 @@ void fst_calibration__publish(struct fst_calibration *calibration)
 
 		bpf->cpus[cpu].gauge_ns = time->gauge_ns;
 		bpf->cpus[cpu].warm_ns = time->warm_ns;
+		bpf->cpus[cpu].call_ns = fmax(fst_costs__whole(time, &stubs->items[0]), 0);
 		if (time->warm_ns && !bpf->options->raw)
-			bpf->cpus[cpu].cold_gap_ns =
-				COLD_GAP_CALLS * fst_costs__whole(time, &stubs->items[0]);
+			bpf->cpus[cpu].cold_gap_ns = COLD_GAP_CALLS * bpf->cpus[cpu].call_ns;
 	}
 }
 

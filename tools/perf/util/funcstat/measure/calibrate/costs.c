@@ -138,16 +138,20 @@ static void solve_doubts(struct solver *solver, const struct fst_event_samples *
 	struct fst_costs *costs = &solver->costs;
 	double whole = fst_costs__whole(costs, &stubs->items[0]);
 	double whole_ns = fmax(fst_costs__whole(time, &stubs->items[0]), 1);
-	bool lacks_samples = (solver->traits & FST_TRAIT_MISSES) && !samples->cold.nr;
+	double coldest = whole;
+	bool lacks_samples = false;
 
 	for (size_t i = 0; i < stubs->nr; i++)
 		lacks_samples |= !costs->known[stubs->items[i].entry];
-	if (solver->traits & FST_TRAIT_MISSES)
-		costs->slack = fmax(costs->slack, summarise(&samples->cold).upper - whole);
+	for (int reach = 0; (solver->traits & FST_TRAIT_MISSES) && reach < FST_NR_SWEEPS; reach++) {
+		lacks_samples |= !samples->cold[reach].nr;
+		costs->excess[reach] = fmax(summarise(&samples->cold[reach]).upper - coldest, 0);
+		coldest += costs->excess[reach];
+	}
 	if (solver->traits & FST_TRAIT_TIME)
 		costs->per_ns = 1;
-	else if (whole + costs->slack >= LEAST_KERNEL_COST)
-		costs->per_ns = (whole + costs->slack) / whole_ns;
+	else if (whole + costs->excess[FST_SWEEP_NEAR] >= LEAST_KERNEL_COST)
+		costs->per_ns = (whole + costs->excess[FST_SWEEP_NEAR]) / whole_ns;
 	if (samples->took_turns && whole >= LEAST_KERNEL_COST)
 		costs->error = fmax(costs->error, LEAST_ERROR);
 	if (lacks_samples && (solver->traits & FST_TRAIT_MULTIPLEXED))
@@ -191,11 +195,14 @@ double fst_costs__error(const struct fst_costs *costs, unsigned int traits,
 	double nested = (double)doubt->hits / 2, calls = nested + (double)sums->calls;
 	double error = costs->error ? costs->error + NESTED_ERROR * nested / calls : 0;
 	double ns = NS_PER_TASK * (double)doubt->tasks, counted = 1;
+	double near = fmin((double)doubt->near_gaps_ns / FST_NEAR_GAP_NS, calls);
+	double far = fmin((double)doubt->far_gaps_ns / FST_FAR_GAP_NS, calls);
+	double excess = near * costs->excess[FST_SWEEP_NEAR] + far * costs->excess[FST_SWEEP_FAR];
+	double misses = calls * costs->slack + excess * (calls + nested) / (2 * calls);
 
 	if (traits & (FST_TRAIT_TIME | FST_TRAIT_CYCLES))
 		ns += COLD_FACTOR * (double)doubt->cold_ns;
 	if (sums->running < sums->enabled)
 		counted = (double)sums->running / (double)sums->enabled;
-	return fabs((double)sums->cost) * error +
-	       counted * (calls * costs->slack + ns * costs->per_ns);
+	return fabs((double)sums->cost) * error + counted * (misses + ns * costs->per_ns);
 }

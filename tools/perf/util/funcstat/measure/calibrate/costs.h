@@ -28,14 +28,17 @@
  * It is at least LEAST_ERROR for an event that took turns and counts the kernel's work, since a read
  * costs more for each other event whose turn it is.
  *
- * That error is a part of the cost, and grows by NESTED_ERROR for nested calls. Three more come on top, from a block's struct fst_doubt:
+ * That error is a part of the cost, and grows by NESTED_ERROR for nested calls. More come on top, from
+ * a block's struct fst_doubt:
  *
- *	for each call, nested ones too	slack = the upper quartile of `cold`, less `whole`
  *	for times and cycles		COLD_FACTOR * cold_ns
  *	for all the kernel's work	NS_PER_TASK * tasks
+ *	for FST_TRAIT_MISSES		slack for each call, and each sweep's excess for each cold call
  *
- * The last two are times, which each event's `whole` converts. Slack is for FST_TRAIT_MISSES, and is at
- * least the spread of the warm samples. Without samples it is the most that a CPU can count in the time.
+ * The first two are times, which each event's `whole` converts. Slack is the spread of the warm samples;
+ * without samples, it is the most that a CPU can count in the time. An excess is the upper quartile
+ * after the sweep, less `whole` and the nearer sweep's excess. The gaps, over their limit, give the
+ * number of cold calls. Nested calls count as calls; of a call's own excess, at most half is inside it.
  *
  * A recheck (child.c) gives drift = its time of a call / whole. Costs in time are multiplied by a
  * mean that begins at 1, and moves DRIFT_WEIGHT of the way to each drift. Without
@@ -83,6 +86,12 @@ struct fst_samples {
 	float values[FST_MAX_ROUNDS];
 };
 
+enum fst_sweep_reach {
+	FST_SWEEP_NEAR,
+	FST_SWEEP_FAR,
+	FST_NR_SWEEPS,
+};
+
 struct fst_event_samples {
 	struct fst_samples inside[FST_MAX_STUBS]; /* what the call is charged, above the truth */
 	struct fst_samples whole[FST_MAX_STUBS]; /* what its caller sees added */
@@ -91,7 +100,7 @@ struct fst_event_samples {
 	struct fst_samples streaming; /* of a single call */
 	struct fst_samples keeping; /* of a slow one */
 	struct fst_samples gauging; /* the gauge of bpf/drift.bpf.h */
-	struct fst_samples cold; /* `whole`, of any stub, after the caches have been swept */
+	struct fst_samples cold[FST_NR_SWEEPS]; /* `whole`, of any stub */
 	/* These two are only for FST_PROBE_TIME. */
 	struct fst_samples gauge_ns; /* as the gauge times itself */
 	struct fst_samples warm_ns; /* the part of a hit that bpf/doubt.bpf.h times */
@@ -104,6 +113,7 @@ struct fst_costs {
 	bool known[FST_NR_COSTS];
 	double error; /* the half-width of any sum of parts, as a fraction of it */
 	double slack;
+	double excess[FST_NR_SWEEPS];
 	double per_ns; /* what it counts in a nanosecond of the kernel's work */
 	/* These two are only for FST_PROBE_TIME. */
 	int64_t gauge_ns;

@@ -348,7 +348,7 @@ static void run_warm(struct rounds *rounds)
 }
 
 /* The traits of the events that count misses and need more cold samples, together. */
-static unsigned int lacking_cold_samples(const struct rounds *rounds)
+static unsigned int lacking_cold_samples(const struct rounds *rounds, enum fst_sweep_reach reach)
 {
 	const struct fst_config *config = &rounds->bpf->config;
 	unsigned int traits = 0;
@@ -357,14 +357,15 @@ static unsigned int lacking_cold_samples(const struct rounds *rounds)
 		const struct fst_event_samples *samples = &rounds->events[e];
 
 		if (rounds->wanted[e] && (config->events[e].traits & FST_TRAIT_MISSES) &&
-		    samples->whole[0].nr && samples->cold.nr < COLD_ROUNDS)
+		    samples->whole[0].nr && samples->cold[reach].nr < COLD_ROUNDS)
 			traits |= config->events[e].traits;
 	}
 	return traits;
 }
 
 /* One call, after a sweep. The first observation warms only what observing itself needs. */
-static void sample_cold(struct rounds *rounds, const struct fst_stub *stub)
+static void sample_cold(struct rounds *rounds, const struct fst_stub *stub,
+			enum fst_sweep_reach reach)
 {
 	struct counts plain, probed;
 
@@ -373,23 +374,27 @@ static void sample_cold(struct rounds *rounds, const struct fst_stub *stub)
 	probed = observe(rounds, stub->probed, stub->probed_argument, 1);
 	rounds->calls++;
 	for_each_wanted(rounds, e)
-		add_sample(&rounds->events[e].cold, is_invalid(&probed, &plain, e),
+		add_sample(&rounds->events[e].cold[reach], is_invalid(&probed, &plain, e),
 			   (double)(probed.values[e] - plain.values[e]));
 }
 
-static void run_cold(struct rounds *rounds)
+static void run_cold(struct rounds *rounds, enum fst_sweep_reach reach)
 {
-	unsigned int traits = lacking_cold_samples(rounds);
+	unsigned int traits = lacking_cold_samples(rounds, reach);
 	int64_t start = (int64_t)fst_clock__now();
+	bool is_far = reach == FST_SWEEP_FAR;
 	struct fst_sweep sweep;
 
-	if (!traits || !fst_sweep__init(&sweep, traits & FST_TRAIT_CACHES))
+	if (!traits || !fst_sweep__init(&sweep, is_far && (traits & FST_TRAIT_CACHES)))
 		return;
-	for (size_t round = 0; lacking_cold_samples(rounds); round++) {
+	for (size_t round = 0; lacking_cold_samples(rounds, reach); round++) {
 		if (round >= COLD_ROUNDS && (int64_t)fst_clock__now() - start > longest_ns(rounds))
 			break;
-		fst_sweep__run(&sweep);
-		sample_cold(rounds, &rounds->stubs->items[round % rounds->stubs->nr]);
+		if (is_far)
+			fst_sweep__run(&sweep);
+		else
+			fst_sweep__run_near(&sweep);
+		sample_cold(rounds, &rounds->stubs->items[round % rounds->stubs->nr], reach);
 	}
 	fst_sweep__exit(&sweep);
 }
@@ -440,7 +445,8 @@ bool fst_rounds__run(const struct fst_bpf *bpf, const struct fst_stubs *stubs,
 		if (!choose_events(&rounds, done[type]) || !fst_affinity__pin(0, rounds.cpu))
 			continue;
 		run_warm(&rounds);
-		run_cold(&rounds);
+		run_cold(&rounds, FST_SWEEP_NEAR);
+		run_cold(&rounds, FST_SWEEP_FAR);
 		for_each_wanted(&rounds, e)
 			done[type][e] = true;
 	}

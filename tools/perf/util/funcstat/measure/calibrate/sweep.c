@@ -10,6 +10,7 @@
 /* Where the C library does not know the cache's size, as on arm64. */
 #define LEAST_SIZE (32 * MIB)
 #define MOST_SIZE (128 * MIB)
+#define NEAR_SIZE (MIB / 4)
 #define BRANCH_PASSES 4
 
 #ifdef __x86_64__
@@ -22,6 +23,11 @@
 static __attribute__((noinline)) void branch_at_random(uint64_t bits)
 {
 	asm volatile(".rept 16384\n" RANDOM_BRANCH "\n.endr" : "+r"(bits)::"cc");
+}
+
+static __attribute__((noinline)) void branch_briefly(uint64_t bits)
+{
+	asm volatile(".rept 4096\n" RANDOM_BRANCH "\n.endr" : "+r"(bits)::"cc");
 }
 
 bool fst_sweep__init(struct fst_sweep *sweep, bool all_caches)
@@ -41,14 +47,29 @@ bool fst_sweep__init(struct fst_sweep *sweep, bool all_caches)
 	return true;
 }
 
+static void write_lines(char *memory, size_t size)
+{
+	for (size_t at = 0; at < size; at += LINE)
+		((volatile char *)memory)[at]++;
+}
+
+static uint64_t next_random(struct fst_sweep *sweep)
+{
+	sweep->random = sweep->random * 6364136223846793005 + 1442695040888963407;
+	return sweep->random;
+}
+
 void fst_sweep__run(struct fst_sweep *sweep)
 {
-	for (size_t at = 0; at < sweep->size; at += LINE)
-		((volatile char *)sweep->memory)[at]++;
-	for (int pass = 0; pass < BRANCH_PASSES; pass++) {
-		sweep->random = sweep->random * 6364136223846793005 + 1442695040888963407;
-		branch_at_random(sweep->random);
-	}
+	write_lines(sweep->memory, sweep->size);
+	for (int pass = 0; pass < BRANCH_PASSES; pass++)
+		branch_at_random(next_random(sweep));
+}
+
+void fst_sweep__run_near(struct fst_sweep *sweep)
+{
+	write_lines(sweep->memory, NEAR_SIZE);
+	branch_briefly(next_random(sweep));
 }
 
 void fst_sweep__exit(struct fst_sweep *sweep)

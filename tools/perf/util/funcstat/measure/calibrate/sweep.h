@@ -16,6 +16,8 @@ struct fst_sweep {
 /* The last cache takes milliseconds to sweep, so that is optional. Safe in a forked child. */
 bool fst_sweep__init(struct fst_sweep *sweep, bool all_caches);
 void fst_sweep__run(struct fst_sweep *sweep);
+/* Only the first caches and a part of the predictors: what some microseconds can displace. */
+void fst_sweep__run_near(struct fst_sweep *sweep);
 void fst_sweep__exit(struct fst_sweep *sweep);
 
 #endif
