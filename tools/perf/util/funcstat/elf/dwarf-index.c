@@ -153,6 +153,26 @@ const char *fst_dwarf__string(Dwarf_Die *die, int name)
 	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
+const char *fst_dwarf__file(Dwarf_Die *die, int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word number;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, number, NULL, NULL);
+}
+
+/* In elfutils 0.188, dwarf_decl_file() aborts on a unit of -gsplit-dwarf. */
+const char *fst_dwarf__decl_file(Dwarf_Die *die)
+{
+	return fst_dwarf__file(die, DW_AT_decl_file);
+}
+
 char *fst_dwarf__path(Dwarf_Die *unit, const char *file)
 {
 	const char *folder = fst_dwarf__string(unit, DW_AT_comp_dir);
@@ -409,7 +429,7 @@ int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole)
 static int compare_name(const struct fst_inlined *copy, uint32_t hash, const char *name)
 {
 	return fst_compare(copy->name_hash, hash) ?:
-	       copy->origin.name == name	  ? 0 :
+		       copy->origin.name == name  ? 0 :
 						    strcmp(copy->origin.name, name);
 }
 

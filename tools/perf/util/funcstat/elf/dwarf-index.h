@@ -48,6 +48,9 @@ const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char
 Dwarf_Die fst_dwarf__root(Dwarf_Die *unit);
 /* A string attribute, or NULL. */
 const char *fst_dwarf__string(Dwarf_Die *die, int name);
+/* The file that an attribute gives the number of, or NULL. */
+const char *fst_dwarf__file(Dwarf_Die *die, int name);
+const char *fst_dwarf__decl_file(Dwarf_Die *die);
 /* The path of a unit's file, made absolute. Returns a new string, or NULL. */
 char *fst_dwarf__path(Dwarf_Die *unit, const char *file);
 

@@ -12,6 +12,7 @@ struct reader {
 	fst_position declared;
 	struct fst_spans namesakes; /* copies in it whose marks look like its own */
 	bool is_rust;
+	bool is_gcc;
 	int err;
 };
 
@@ -76,12 +77,9 @@ fst_position fst_inlined__call_position(const struct fst_inlined *copy)
 
 int fst_inlined__call_line(const struct fst_inlined *copy, const char **file)
 {
-	Dwarf_Die die = copy->die, unit;
-	Dwarf_Files *files;
+	Dwarf_Die die = copy->die;
 
-	*file = NULL;
-	if (dwarf_diecu(&die, &unit, NULL, NULL) && !dwarf_getsrcfiles(&unit, &files, NULL))
-		*file = dwarf_filesrc(files, number_of(&die, DW_AT_call_file), NULL, NULL);
+	*file = fst_dwarf__file(&die, DW_AT_call_file);
 	return number_of(&die, DW_AT_call_line);
 }
 
@@ -135,8 +133,9 @@ static bool may_be_loop(const struct reader *reader, Dwarf_Die *block)
 {
 	Dwarf_Die die;
 
+	/* GCC wraps a whole copy in a block that the source does not have. */
 	if (!reader->is_rust)
-		return true;
+		return !reader->is_gcc || dwarf_hasattr(block, DW_AT_abstract_origin);
 	return !dwarf_child(block, &die) && !strcmp(dwarf_diename(&die) ?: "", "iter");
 }
 
@@ -210,7 +209,7 @@ static void read_marks(struct reader *reader, const struct fst_inlined *copy, st
 {
 	struct fst_copy_facts *facts = reader->facts;
 	Dwarf_Die origin = copy->origin.die;
-	const char *file = dwarf_decl_file(&origin);
+	const char *file = fst_dwarf__decl_file(&origin);
 	size_t nr = 0, low = 0;
 	Dwarf_Lines *rows;
 
@@ -271,6 +270,7 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 	struct reader reader = { facts, declared_at(&die),
 				 .is_rust = dwarf_srclang(&root) == DW_LANG_Rust };
 
+	reader.is_gcc = fst_text__starts(fst_dwarf__string(&root, DW_AT_producer) ?: "", "GNU ");
 	*facts = (struct fst_copy_facts){ .entry = marked_entry(&die) };
 	add_spans(&reader, &facts->own, &die, 0);
 	read_scope(&reader, &die, true, 0);

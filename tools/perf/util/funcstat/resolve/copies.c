@@ -80,8 +80,8 @@ static bool is_declared_alike(Dwarf_Die a, Dwarf_Die b)
 	dwarf_decl_line(&b, &b_line);
 	if (a_line != b_line)
 		return false;
-	a_file = dwarf_decl_file(&a);
-	b_file = dwarf_decl_file(&b);
+	a_file = fst_dwarf__decl_file(&a);
+	b_file = fst_dwarf__decl_file(&b);
 	return !a_file || !b_file || !strcmp(basename(a_file), basename(b_file));
 }
 
@@ -133,7 +133,7 @@ static int add_function(struct fst_lookup *lookup, struct fst_object *object, co
 			const struct fst_inlined *copy)
 {
 	Dwarf_Die origin = copy->origin.die;
-	const char *source = dwarf_decl_file(&origin);
+	const char *source = fst_dwarf__decl_file(&origin);
 	struct fst_user_function *user;
 
 	if (lookup->nr_functions == FST_MAX_FUNCTIONS)

@@ -142,7 +142,7 @@ bool fst_source__has(const char *given, Dwarf_Die *function)
 
 	return dwarf_diecu(function, &unit, NULL, NULL) &&
 	       (fst_source__matches(given, &unit, dwarf_diename(&unit)) ||
-		fst_source__matches(given, &unit, dwarf_decl_file(function)));
+		fst_source__matches(given, &unit, fst_dwarf__decl_file(function)));
 }
 
 static bool place_by_dwarf(const struct fst_lookup *lookup, struct fst_object *object,

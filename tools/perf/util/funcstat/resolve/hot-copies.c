@@ -23,7 +23,7 @@ static bool is_from_library(const struct fst_inlined *copy)
 	static const char *const folders[] = { "/usr/include/", "/usr/lib/", "/include/c++/",
 					       "/rustc/",	"/rustlib/", "/rust/deps/" };
 	Dwarf_Die origin = copy->origin.die;
-	const char *file = dwarf_decl_file(&origin);
+	const char *file = fst_dwarf__decl_file(&origin);
 
 	return !file || fst_array__find_in(folder, folders, strstr(file, *folder));
 }

@@ -153,7 +153,7 @@ static void claim_marks(struct line_search *search, Dwarf_Die *die)
 		if (dwarf_tag(die) == DW_TAG_subprogram && !mark->outer)
 			mark->outer = mark->copy = die->addr;
 		if (!dwarf_decl_line(die, &line) && line <= search->line &&
-		    line >= mark->copy_line && is_the_file(search, dwarf_decl_file(die))) {
+		    line >= mark->copy_line && is_the_file(search, fst_dwarf__decl_file(die))) {
 			mark->copy = die->addr;
 			mark->copy_line = line;
 		}

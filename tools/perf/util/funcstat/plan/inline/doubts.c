@@ -132,32 +132,27 @@ static bool is_builtin(struct fst_cursor call)
 }
 
 /*
- * Calls of straight-line code can be folded into one, vectorised, or run when the source does not
- * ask for it, and nothing shows that. A call, a loop, or a store that depends on a branch cannot.
+ * Calls of code that only computes can be folded into one, vectorised, or run when the source does
+ * not ask for it, and nothing shows that. A call, a loop or an atomic operation cannot.
  */
-static bool has_substance(const struct fst_region *region, const struct fst_node_set *run)
+static bool has_substance(const struct fst_region *region, uint32_t node)
 {
-	bool branches = false, stores = false;
+	const struct fst_node *at = fst_region__node(region, node);
 
-	fst_node_set__for_each(run, node) {
-		const struct fst_node *at = fst_region__node(region, node);
-
-		if (!fst_region__owns(region, node) || fst_region__is_aside(region, node))
-			continue;
-		if ((fst_node__calls(at) && !is_builtin(at->at)) || region->loops[node] ||
-		    (at->at.insn->traits & (FST_LOCKED | FST_OPENS_EXCLUSIVE)))
-			return true;
-		branches |= fst_node__branches(at);
-		stores |= fst_graph__stores(region->graph, node);
-	}
-	return branches && stores;
+	return fst_region__owns(region, node) && !fst_region__is_aside(region, node) &&
+	       ((fst_node__calls(at) && !is_builtin(at->at)) || region->loops[node] ||
+		(at->at.insn->traits & (FST_LOCKED | FST_OPENS_EXCLUSIVE)));
 }
 
 static void judge_substance(struct fst_region *region, uint32_t start)
 {
-	if (!fst_region__has(region, start) || !has_substance(region, run_from(region, start)))
+	const struct fst_node_set *run = run_from(region, start);
+
+	if (!fst_region__has(region, start) ||
+	    !fst_node_set__any(run, node, has_substance(region, node)))
 		fst_region__doubt(
-			region, "it is so small that the compiler may have merged or moved calls");
+			region,
+			"it has no call or loop, so the compiler may have folded many calls into one");
 }
 
 /* Unrolled calls repeat the first work. So do the checks before a loop of the copy's own. */
