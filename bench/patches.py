@@ -4,6 +4,7 @@
 import json
 import os
 import random
+import re
 import subprocess
 from collections.abc import Iterator
 from functools import partial
@@ -115,6 +116,33 @@ def calls(bench: Bench, rounds: int) -> Iterator[Row]:
     yield ratio("a call, against uftrace", added["ours"], added["uftrace"], 0.6)
     yield ratio("a call with 1 in 128 timed, against all", added["sampled"], added["ours"], 0.35)
     yield ratio("a call with `-n`, against a timed one", added["counted"], added["ours"], 0.15)
+
+
+def counter_reads(bench: Bench, rounds: int) -> Iterator[Row]:
+    """No rows without a PMU. A call reads twice."""
+
+    def command(events: str, *environment: str) -> list[str]:
+        options = f"-v -f leaf_push -e duration_time{events}"
+        return ["env", *environment, *patched(bench, options, "leaf_push")]
+
+    for events in (",instructions", ",cycles,instructions,branches,branch-misses"):
+        log = subprocess.run(command(events), capture_output=True, text=True, check=True).stderr
+        if bench.row("leaf_push", "instructions")["counter-value"].startswith("<"):
+            return
+        ways = {"through BPF": timed(command(events, "PERF_FUNCSTAT_RDPMC=0"))}
+        what = f"a patch's read of {events[1:].replace(',', ', ')}"
+        if bench.row("leaf_push", "calls")["probe"] != "patch":
+            yield Row(what, "not patched here")
+            continue
+        if refusal := re.search(r"not with rdpmc: (.*)\.", log):
+            yield Row(f"{what}, with rdpmc", f"not used: {refusal[1]}")
+        else:
+            ways["with rdpmc"] = timed(command(events))
+        times = interleave(rounds, without=timed(command("")), **ways)
+        for way in ways:
+            added = [(a - b) / 2 for a, b in zip(times[way], times["without"], strict=True)]
+            figures = f"{median(added):.0f} ns ({min(added):.0f} to {max(added):.0f})"
+            yield Row(f"{what}, {way}", figures)
 
 
 def starts(bench: Bench, rounds: int) -> Iterator[Row]:

@@ -351,6 +351,7 @@ static uint64_t timing_cost(const struct patch_engine *engine)
 	const __u32 *costs = engine->costs.costs;
 	uint64_t timed = costs[FST_HOOK_COST_INSIDE] + costs[FST_HOOK_COST_OUTSIDE];
 
+	timed += 2 * fst_hook_counters__added_cost(&engine->memory);
 	return timed - MIN(costs[FST_HOOK_COST_UNTIMED], timed);
 }
 

@@ -184,3 +184,19 @@ struct fst_reading fst_hook_counters__read(const struct fst_hook_counters *count
 	}
 	return (struct fst_reading){ .count.failures = ~0ULL };
 }
+
+uint64_t fst_hook_counters__added_cost(const struct fst_hook_memory *memory)
+{
+	__u32 cost = memory->control->ring_cost;
+	double rings = 0, rdpmcs = 0;
+
+	for (__u32 slot = 1;
+	     cost && slot <= memory->published->last_slot && slot < FST_HOOK_MAX_SLOTS; slot++) {
+		__u32 offset = memory->arena->states[slot] & -FST_ARENA_UNIT;
+		const struct fst_hook_state *state = fst_hook_memory__at(memory, offset);
+
+		rings += offset ? (double)state->ledger[FST_WORK_RINGS] : 0;
+		rdpmcs += offset ? (double)state->ledger[FST_WORK_RDPMCS] : 0;
+	}
+	return rings ? (uint64_t)(cost * rings / (rings + rdpmcs)) : 0;
+}

@@ -51,6 +51,8 @@ int fst_hook_counters__find(const struct fst_hook_counters *counters,
 struct fst_reading fst_hook_counters__read(const struct fst_hook_counters *counters,
 					   const struct fst_hook_memory *memory, __u32 slot,
 					   unsigned int counter);
+/* What a reading has taken more than calibration's did, on average, since some processes must ring. */
+uint64_t fst_hook_counters__added_cost(const struct fst_hook_memory *memory);
 
 /* rdpmc.c */
 
