@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Counters that patches must read: the emulated PMU's, and breakpoints, which take the same path."""
+"""Counters that patches must read: the emulated PMU's, and breakpoints, which go the same way."""
 
 import signal
 
