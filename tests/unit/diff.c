@@ -217,6 +217,7 @@ TEST(an_unreliable_row_is_not_judged)
 	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);
 	assert_has(printed(fst_comparison__print_text), "<unreliable>");
 	assert_lacks(scene.text, "77");
+	assert_true(diff.comparison->is_sure);
 }
 
 /* The machine's speed swings by a half, and a neighbour triples one new run in eight. */
@@ -240,6 +241,8 @@ TEST(pairs_resist_drift_and_a_neighbour)
 	assert_int_equal(compare("task-clock=1.5"), 1);
 	assert_near(row(0, "task-clock")->changes[FST_MEAN].pct, 3, 0.3);
 	assert_true(diff.comparison->is_sure);
+	replace(FST_OLD, "\"mean\" : 0.5,", "\"mean\" : 0.5, \"unreliable\" : true,");
+	assert_int_equal(compare("task-clock=1.5"), 1);
 	replace(FST_NEW, "\"pairing\" : \"1\"", "\"pairing\" : \"2\"");
 	assert_int_equal(compare("task-clock=1.5"), 0);
 	assert_int_equal(diff.comparison->outcome, FST_INCONCLUSIVE);

@@ -37,6 +37,7 @@ struct fst_change {
 struct fst_row_change {
 	const struct fst_saved_row *rows[FST_NR_SIDES];
 	bool counts_calls; /* then only the total says anything */
+	bool is_unreliable[FST_NR_SIDES];
 	struct fst_change changes[FST_NR_STATISTICS];
 };
 
@@ -129,7 +130,7 @@ static inline bool fst_row_change__is_estimated(const struct fst_row_change *row
 
 static inline bool fst_row_change__is_unreliable(const struct fst_row_change *row)
 {
-	return row->rows[FST_OLD]->unreliable || row->rows[FST_NEW]->unreliable;
+	return row->is_unreliable[FST_OLD] || row->is_unreliable[FST_NEW];
 }
 
 static inline const struct fst_saved_function *

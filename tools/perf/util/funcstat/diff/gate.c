@@ -221,8 +221,16 @@ enum fst_outcome fst_row_change__outcome(const struct fst_row_change *row)
 	return worst;
 }
 
+/* More runs cannot help a row that has no figure. */
+static bool needs_more_runs(const struct fst_change *change)
+{
+	return change->outcome > FST_PASSED && !isnan(change->pct);
+}
+
 static void sum_up(struct fst_comparison *comparison)
 {
+	bool is_open = false;
+
 	comparison->outcome = comparison->vanished.nr ? FST_VANISHED : FST_PASSED;
 	fst_array__for_each(function, comparison->functions, comparison->nr_functions) {
 		fst_array__for_each(row, function->rows, function->nr_rows) {
@@ -233,9 +241,11 @@ static void sum_up(struct fst_comparison *comparison)
 			comparison->nr_inconclusive += outcome == FST_INCONCLUSIVE;
 			if (fst_array__find_in(change, row->changes, surely_regressed(change)))
 				comparison->is_sure = true;
+			if (fst_array__find_in(change, row->changes, needs_more_runs(change)))
+				is_open = true;
 		}
 	}
-	comparison->is_sure |= comparison->outcome == FST_PASSED || comparison->vanished.nr;
+	comparison->is_sure |= !is_open || comparison->vanished.nr;
 }
 
 int fst_comparison__judge(struct fst_comparison *comparison, const struct fst_limit *limits,

@@ -288,6 +288,12 @@ int fst_row_change__measure(struct fst_row_change *row, const struct fst_functio
 	int err = 0;
 
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
+		/* Pairs can bear as many bad runs as they trim. */
+		size_t borne = comparison->is_paired ?
+				       comparison->sides[i]->nr_runs / FST_TRIMMED_ONE_IN :
+				       0;
+
+		row->is_unreliable[i] = row->rows[i]->nr_unreliable > borne;
 		task.sides[i].values = calloc(comparison->sides[i]->nr_runs + 1, sizeof(double));
 		err = task.sides[i].values ? err : -ENOMEM;
 	}

@@ -17,7 +17,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/diff/pairs.h"
 
-#define ONE_IN 5
 /*
  * compare looks at several rows, up to a dozen times, and any of those could mislead it. With many
  * pairs, this takes one look from 95% to 99.9%.
@@ -32,7 +31,7 @@ static int compare_doubles(const void *left, const void *right)
 /* Leaves the values winsorized. */
 static double trimmed_mean(double *values, size_t nr)
 {
-	size_t cut = nr / ONE_IN;
+	size_t cut = nr / FST_TRIMMED_ONE_IN;
 
 	fst_array__sort(values, nr, compare_doubles);
 	for (size_t i = 0; i < cut; i++) {
@@ -44,7 +43,7 @@ static double trimmed_mean(double *values, size_t nr)
 
 static double margin_of(const double *winsorized, size_t nr)
 {
-	size_t cut = nr / ONE_IN;
+	size_t cut = nr / FST_TRIMMED_ONE_IN;
 	double all = nr, kept = nr - 2 * cut;
 
 	if (kept < 2)

@@ -5,6 +5,9 @@
 
 #include <stddef.h>
 
+/* One pair in so many is trimmed from each end. */
+#define FST_TRIMMED_ONE_IN 5
+
 struct fst_paired {
 	double old; /* NAN without a whole pair */
 	double new;

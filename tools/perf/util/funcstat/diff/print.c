@@ -25,6 +25,8 @@ static bool is_worth_showing(const struct fst_function_change *function,
 
 	if (fst_row_change__outcome(row) > FST_PASSED)
 		return true;
+	if (row->counts_calls && isnan(totals[FST_OLD]) && isnan(totals[FST_NEW]))
+		return false;
 	if (!strcmp(row->rows[FST_NEW]->quantity.name, "calls-outermost") && row != function->rows)
 		return totals[FST_OLD] != calls[FST_OLD] || totals[FST_NEW] != calls[FST_NEW];
 	return totals[FST_OLD] || totals[FST_NEW] || row->rows[FST_NEW]->quantity.is_time;
@@ -49,7 +51,7 @@ static void add_change(struct fst_table *table, const struct fst_row_change *row
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
 		double value = change->values[i];
 
-		if (row->rows[i]->unreliable && !isnan(value))
+		if (row->is_unreliable[i] && !isnan(value))
 			fst_table__cell(table, -INFINITY, "<unreliable>");
 		else if (isnan(value))
 			fst_table__cell(table, -INFINITY, "%s", absent);
@@ -180,9 +182,10 @@ struct sentence {
 
 static struct sentence outcome_of(const struct fst_comparison *comparison)
 {
-	const char *remedy = comparison->is_paired ?
-				     "raise --max-time or the limit, or use --simulate" :
-				     "use perf funcstat compare, or --simulate";
+	const char *remedy =
+		comparison->is_sure   ? "measure a caller, or use --simulate" :
+		comparison->is_paired ? "raise --max-time or the limit, or use --simulate" :
+					"use perf funcstat compare, or --simulate";
 	struct sentence outcome = { "no regression above the limit" };
 	size_t size = sizeof(outcome.text), nr;
 

@@ -356,7 +356,7 @@ static int take_totals(struct reader *reader, struct fst_saved_row *row, const j
 		run->nr_parts++;
 	}
 	row->estimated |= json_is_true(json_object_get(object, "estimated"));
-	row->unreliable |= json_is_true(json_object_get(object, "unreliable"));
+	row->nr_unreliable += json_is_true(json_object_get(object, "unreliable"));
 	row->probe_cost_error =
 		fmax(row->probe_cost_error, number_of(object, "probe-cost-error") / scale);
 	return 0;

@@ -28,7 +28,7 @@ struct fst_saved_row {
 	struct fst_saved_run *runs;
 	size_t nr_runs;
 	bool estimated;
-	bool unreliable; /* in any run */
+	size_t nr_unreliable; /* lines that say so */
 	double probe_cost_error; /* per call: the greatest that any part had */
 	struct fst_histogram histogram;
 	size_t last_block; /* the reader's: where it last met this row */
