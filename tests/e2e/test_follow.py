@@ -267,16 +267,22 @@ def test_any_file_follows_tail_calls_and_longjmp_in_late_files(machine):
 
 
 @host
-def test_any_file_takes_a_go_program(machine):
+def test_any_file_takes_a_go_program_and_what_it_starts(machine):
     text = """package main
-    import "runtime"
+    import ("os"; "os/exec"; "runtime")
     //go:noinline
     func yields() { runtime.Gosched() }
-    func main() { for i := 0; i < 25; i++ { yields() } }
+    func main() {
+        for i := 0; i < 25; i++ { yields() }
+        if exec.Command(os.Args[1]).Run() != nil { os.Exit(1) }
+    }
     """
-    program = machine.build("yields.go", text=text)
-    block = machine.stat([*FAULTS.split(), "-f", "*:main.yields", "sh", "-c", program]).blocks[0]
+    script = f"{machine.build('yields.go', text=text)} {machine.build('relatives.c', static=True)}"
+    report = machine.stat([*FAULTS.split(), "-f", "*:main.yields,*:hot", "sh", "-c", script])
+    block = report["main.yields"]
     assert (block.calls, block.value("calls-lost"), block.value("calls-unfinished")) == (25, 0, 0)
+    assert_counts(report["hot"], 40, 2)
+    assert run_warnings(report) == []
 
 
 @host

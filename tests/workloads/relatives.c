@@ -6,7 +6,7 @@
  *   workers   forks a child, which forks another, and says "ready". After a line, the child calls
  *             it 30 times. Once the two older ones have exited, the youngest does 500 times.
  *   copy      calls it 7 times, and goes on in ./copy, which calls it 40 times.
- *   raw PROG  executes PROG by a system call of its own, as Go does.
+ *   raw PROG  executes PROG by a system call of its own.
  */
 #include <string.h>
 #include <sys/syscall.h>

@@ -176,7 +176,8 @@ static __always_inline bool has_mapped_code(const struct user_registers *regs)
 static __always_inline __u64 gate_argument(const struct user_registers *regs, __u32 flags)
 {
 #if defined(__TARGET_ARCH_x86)
-	__u64 path = READ_ONCE(regs->di), descriptor = READ_ONCE(regs->r8);
+	__u64 c_path = READ_ONCE(regs->di), go_path = READ_ONCE(regs->ax);
+	__u64 path = flags & FST_SITE_GO_EXEC ? go_path : c_path, descriptor = READ_ONCE(regs->r8);
 #else
 	__u64 path = READ_ONCE(regs->x[0]), descriptor = READ_ONCE(regs->x[4]);
 #endif

@@ -66,6 +66,8 @@ enum fst_site_flag {
 	FST_SITE_SWITCHES = 1 << 13,
 	/* GATE: execve(), whose program is looked at before it starts. */
 	FST_SITE_BEFORE_EXEC = 1 << 14,
+	/* With that: Go's counterpart, which has the path where Go has a first argument. */
+	FST_SITE_GO_EXEC = FST_SITE_LATE,
 };
 
 /* How the kernel runs the probed instruction, which decides what the probe costs. */

@@ -159,7 +159,7 @@ static int look_inside(struct fst_any_file *any, struct file *file, int fd, pid_
 	struct fst_object *object;
 	bool is_wanted;
 
-	err = copy < 0 ? -errno : fst_object__from_fd(copy, file->path, FST_OUR_ROOT, &object);
+	err = copy < 0 ? -EMFILE : fst_object__from_fd(copy, file->path, FST_OUR_ROOT, &object);
 	/* A script, or a JIT compiler's file. */
 	if (err == -ENOEXEC)
 		return 0;

@@ -145,10 +145,14 @@ int fst_gate_sites__place(const struct fst_gate_sites *gates, struct fst_placer 
 	return err;
 }
 
+/* The function through which the file starts programs, or NULL. Go makes its own system calls. */
 static const struct fst_symbol *find_execve(struct fst_object *object)
 {
 	size_t cursor = 0;
 
+	if (fst_object__is_go(object))
+		return fst_symbols__next_named(fst_object__symbols(object),
+					       "syscall.forkAndExecInChild", &cursor);
 	if (!fst_dynamic__find(object, "execve", true))
 		return NULL;
 	return fst_symbols__next_named(fst_object__exports(object), "execve", &cursor);
@@ -172,8 +176,10 @@ static int add_file_gates(struct fst_gate_sites *gates, struct fst_placer *place
 	int err = 0;
 
 	if (execve)
-		err = image ? fst_gate_sites__add_start(gates, image, execve->address,
-							FST_SITE_BEFORE_EXEC) :
+		err = image ? fst_gate_sites__add_start(
+				      gates, image, execve->address,
+				      FST_SITE_BEFORE_EXEC |
+					      (fst_object__is_go(object) ? FST_SITE_GO_EXEC : 0)) :
 			      -ENOMEM;
 	if (err != -ENOMEM && object && fst_object__is_loader(object))
 		err = add_loader(gates, placer, object);
