@@ -17,6 +17,7 @@
 #define NAP_US 500
 #define NR_THREADS 3
 #define NR_CHILDREN 40
+#define NR_TRIALS 9
 #define TRIAL_ROUNDS 200000
 
 static long rounds;
@@ -127,6 +128,20 @@ static double cpu_ns(void)
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+static double round_ns(void)
+{
+	double fastest = 1e9;
+
+	for (int i = 0; i < NR_TRIALS; i++) {
+		double start = cpu_ns(), took;
+
+		multiply(3, TRIAL_ROUNDS);
+		took = cpu_ns() - start;
+		fastest = took < fastest ? took : fastest;
+	}
+	return fastest / TRIAL_ROUNDS;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -134,13 +149,11 @@ int main(int argc, char **argv)
 		long (*run)(long units);
 	} kinds[] = { { "steady", steady },	{ "phased", phased },	{ "sleepy", sleepy },
 		      { "threaded", threaded }, { "spinner", spinner }, { "forking", forking } };
-	double start = cpu_ns();
 
-	multiply(3, TRIAL_ROUNDS);
 	for (size_t i = 0; argc == 4 && i < sizeof(kinds) / sizeof(*kinds); i++) {
 		if (strcmp(argv[1], kinds[i].name))
 			continue;
-		rounds = (long)(atof(argv[3]) * TRIAL_ROUNDS / (cpu_ns() - start));
+		rounds = (long)(atof(argv[3]) / round_ns());
 		printf("result %ld\n", kinds[i].run((long)(atof(argv[2]) * 1e6 / atof(argv[3]))));
 		return 0;
 	}
