@@ -38,7 +38,7 @@ struct unit_range {
 struct known_origin {
 	const void *key; /* the DIE that copies refer to */
 	struct fst_origin origin;
-	uint32_t name_hash;
+	uint64_t name_hash;
 };
 
 struct fst_dwarf {
@@ -53,6 +53,7 @@ struct fst_dwarf {
 	struct fst_inlined *inlined;
 	size_t nr_inlined;
 	size_t nr_sorted;
+	size_t nr_missing;
 	struct known_origin known[NR_KNOWN_ORIGINS];
 };
 
@@ -225,9 +226,12 @@ struct scope {
 	uint32_t depth;
 };
 
-static uint32_t hash_name(const char *name)
+static uint64_t hash_name(const char *name)
 {
-	return crc32_z(0, (const void *)name, strlen(name));
+	size_t length = strlen(name);
+
+	return crc32_z(0, (const void *)name, length) << 32 |
+	       adler32_z(1, (const void *)name, length);
 }
 
 /* Reading a name takes several lookups, and most functions are inlined many times. */
@@ -379,6 +383,9 @@ static void scan_unit(struct fst_dwarf *dwarf, struct unit *unit)
 	unit->scanned = true;
 	dwarf->scanned_size += unit->size;
 	root = fst_dwarf__root(&unit->die);
+	dwarf->nr_missing +=
+		root.addr == unit->die.addr &&
+		(dwarf_hasattr(&root, DW_AT_dwo_name) || dwarf_hasattr(&root, DW_AT_GNU_dwo_name));
 	unit->is_rust = dwarf_srclang(&root) == DW_LANG_Rust;
 	scan_scope(dwarf, unit, &root, NULL, 0);
 }
@@ -425,34 +432,65 @@ int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole)
 	return 100 * dwarf->scanned_size / dwarf->size;
 }
 
-/* C++ and Rust names share long beginnings, so a hash goes first. */
-static int compare_name(const struct fst_inlined *copy, uint32_t hash, const char *name)
+size_t fst_dwarf__nr_missing(const struct fst_dwarf *dwarf)
 {
-	return fst_compare(copy->name_hash, hash) ?:
-		       copy->origin.name == name  ? 0 :
-						    strcmp(copy->origin.name, name);
+	return dwarf->nr_missing;
 }
 
-static int compare_inlined(const void *left, const void *right)
+bool fst_dwarf__mentions(struct fst_dwarf *dwarf, const char *name)
 {
-	const struct fst_inlined *a = left, *b = right;
+	Elf_Data *strings = fst_elf__section_data(dwarf_getelf(dwarf->handle), ".debug_str", NULL);
 
-	return compare_name(a, b->name_hash, b->origin.name) ?: fst_compare(a->address, b->address);
+	return strings && memmem(strings->d_buf, strings->d_size, name, strlen(name) + 1);
+}
+
+/* There can be millions of copies, which are large, and whose names share long beginnings. */
+struct sort_key {
+	uint64_t name_hash;
+	uint64_t address;
+	size_t index;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct sort_key *a = left, *b = right;
+
+	return fst_compare(a->name_hash, b->name_hash) ?: fst_compare(a->address, b->address);
+}
+
+static int sort_inlined(struct fst_dwarf *dwarf)
+{
+	struct fst_inlined *copies = dwarf->inlined;
+	struct sort_key *keys = calloc(dwarf->nr_inlined, sizeof(*keys));
+
+	if (!keys)
+		return -ENOMEM;
+	for (size_t i = 0; i < dwarf->nr_inlined; i++)
+		keys[i] = (struct sort_key){ copies[i].name_hash, copies[i].address, i };
+	qsort(keys, dwarf->nr_inlined, sizeof(*keys), compare_keys);
+	for (size_t i = 0; i < dwarf->nr_inlined; i++) {
+		struct fst_inlined first = copies[i];
+
+		for (size_t at = i, from; (from = keys[at].index) != at; at = from) {
+			copies[at] = from == i ? first : copies[from];
+			keys[at].index = at;
+		}
+	}
+	free(keys);
+	dwarf->nr_sorted = dwarf->nr_inlined;
+	return 0;
 }
 
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr)
 {
-	uint32_t hash = name ? hash_name(name) : 0;
+	uint64_t hash = name ? hash_name(name) : 0;
 	size_t low, high;
 
-	if (dwarf->nr_sorted != dwarf->nr_inlined)
-		qsort(dwarf->inlined, dwarf->nr_inlined, sizeof(*dwarf->inlined), compare_inlined);
-	*nr = dwarf->nr_sorted = dwarf->nr_inlined;
+	*nr = dwarf->nr_sorted == dwarf->nr_inlined || !sort_inlined(dwarf) ? dwarf->nr_inlined : 0;
 	if (!name || !*nr)
 		return dwarf->inlined;
-	low = high =
-		fst_array__bisect(copy, dwarf->inlined, *nr, compare_name(copy, hash, name) < 0);
-	while (high < dwarf->nr_inlined && !compare_name(&dwarf->inlined[high], hash, name))
+	low = high = fst_array__bisect(copy, dwarf->inlined, *nr, copy->name_hash < hash);
+	while (high < dwarf->nr_inlined && dwarf->inlined[high].name_hash == hash)
 		high++;
 	*nr = high - low;
 	return dwarf->inlined + low;

@@ -23,7 +23,7 @@ struct fst_inlined {
 	const void *holder_die; /* several units may describe one function that the linker merged */
 	uint64_t holder; /* the entry of the function whose code it is part of */
 	uint64_t address;
-	uint32_t name_hash;
+	uint64_t name_hash;
 	uint32_t depth; /* of copies around it */
 };
 
@@ -41,6 +41,10 @@ Dwarf_Die *fst_dwarf__unit(struct fst_dwarf *dwarf, size_t index);
 int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin);
 /* Reads more units, up to a budget unless `whole`. Returns the percentage read so far. */
 int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole);
+/* Of the units read so far, those of -gsplit-dwarf whose file is missing or stale. */
+size_t fst_dwarf__nr_missing(const struct fst_dwarf *dwarf);
+/* Whether some name in the file's table of strings ends so. Far quicker than a scan. */
+bool fst_dwarf__mentions(struct fst_dwarf *dwarf, const char *name);
 /* The inlined copies in the units read so far, namesakes together: all of them, or those of one name. */
 const struct fst_inlined *fst_dwarf__inlined(struct fst_dwarf *dwarf, const char *name, size_t *nr);
 

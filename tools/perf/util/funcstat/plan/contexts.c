@@ -12,6 +12,7 @@ struct fst_context *fst_plan__add_context(struct fst_plan *plan,
 	if (!context)
 		return NULL;
 	context->function = function;
+	context->is_approximate = function->may_lack_copies;
 	if (!function->object)
 		return context;
 	context->shape = fst_shape__new(plan->images, function);

@@ -270,6 +270,24 @@ static int note_unread_dwarf(const struct survey *survey, int percentage)
 	return 0;
 }
 
+static int warn_of_missing_units(const struct survey *survey)
+{
+	const struct fst_lookup *lookup = survey->lookup;
+	size_t nr = survey->dwarf ? fst_dwarf__nr_missing(survey->dwarf) : 0;
+	int err = 0;
+
+	for (size_t i = 0; !err && nr && i < lookup->nr_functions; i++) {
+		if (lookup->functions[i]->object != survey->object)
+			continue;
+		lookup->functions[i]->may_lack_copies = true;
+		err = fst_strings__add(
+			&lookup->functions[i]->warnings,
+			"inlined copies may be left out: %zu of the .dwo files of %s %s missing or stale; put them where they were built, as a .dwp is not read",
+			nr, survey->object->name, nr == 1 ? "is" : "are");
+	}
+	return err;
+}
+
 int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *object)
 {
 	fst_auto_survey survey = { lookup, object, .takes = lookup->resolver->with_inlined,
@@ -281,6 +299,8 @@ int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *obj
 		return 0;
 	percentage = begin_survey(&survey, survey.takes);
 	err = percentage < 100 ? note_unread_dwarf(&survey, percentage) : 0;
+	if (!err && survey.takes)
+		err = warn_of_missing_units(&survey);
 	if (err || !survey.nr_copies)
 		return err;
 	survey.claimed = calloc(survey.nr_copies, sizeof(*survey.claimed));
@@ -299,16 +319,19 @@ int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *obj
 int fst_lookup__take_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole)
 {
 	fst_auto_survey survey = { lookup, object, .least = FST_MATCH_UNQUALIFIED };
+	const char *scope = strrchr(lookup->pattern.name, ':');
 
 	begin_survey(&survey, whole);
 	visit_names(&survey, NULL);
-	if (!survey.best)
-		return 0;
-	if (!survey.complete) {
+	if (!survey.complete && survey.dwarf &&
+	    (survey.best ||
+	     fst_dwarf__mentions(survey.dwarf, scope ? scope + 1 : lookup->pattern.name))) {
 		begin_survey(&survey, true);
 		visit_names(&survey, NULL);
 	}
+	if (!survey.best)
+		return 0;
 	survey.least = lookup->match = survey.best;
 	survey.takes = true;
-	return visit_names(&survey, NULL);
+	return visit_names(&survey, NULL) ?: warn_of_missing_units(&survey);
 }

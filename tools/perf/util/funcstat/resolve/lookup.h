@@ -157,7 +157,7 @@ int fst_lookup__take_address(struct fst_lookup *lookup, struct fst_object *objec
 
 /* Warns of the object's inlined copies of what was found; or, with_inlined, adds them. */
 int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *object);
-/* Takes the functions that are only inlined. Unless `whole`, the first DWARF must have one. */
+/* Takes the functions that are only inlined. Unless `whole`, it gives up early on large DWARF. */
 int fst_lookup__take_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole);
 
 /* copies.c */

@@ -24,6 +24,7 @@ struct fst_function {
 	size_t nr_bodies; /* 0 if it is only inlined */
 	struct fst_inlined *copies; /* the inlined ones that are to be measured */
 	size_t nr_copies;
+	bool may_lack_copies; /* some of the DWARF is missing */
 	bool from_glob; /* may be left out, with a reason, instead of failing the run */
 	struct fst_strings notes; /* facts: the clones, the IFUNC's implementation, aliases */
 	struct fst_strings warnings; /* what the numbers lack: inlined copies, a shared body */

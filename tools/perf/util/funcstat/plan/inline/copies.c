@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "funcstat/names/name.h"
+#include "funcstat/names/pattern.h"
 #include "funcstat/plan/inline/crossings.h"
 #include "funcstat/plan/inline/region.h"
 
@@ -301,6 +302,7 @@ static int name_copy(struct fst_copy *copy, struct fst_object *object)
 		fst_text__set(&copy->holder, "0x%" PRIx64, copy->inlined->holder);
 	if (!copy->holder)
 		return -ENOMEM;
+	fst_spelling__simplify(copy->holder, false);
 	if (!file || !line)
 		return fst_text__set(&copy->place, "%s", copy->holder);
 	return fst_text__set(&copy->place, "%s (%s:%d)", copy->holder, basename(file), line);

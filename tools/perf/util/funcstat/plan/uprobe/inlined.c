@@ -23,7 +23,7 @@ int fst_placer__check_copies(struct fst_placer *placer, struct fst_context *cont
 			"its %zu inlined copies need %zu probes, and one run has at most %d for them",
 			copies->nr, copies->for_uprobes.nr, FST_MAX_INLINED_SITES);
 	placer->nr_crossings += copies->for_uprobes.nr;
-	context->is_approximate = fst_copies__count(copies, FST_COPY_EXACT) < copies->nr;
+	context->is_approximate |= fst_copies__count(copies, FST_COPY_EXACT) < copies->nr;
 	err = fst_copies__describe(copies, &context->notes, &context->warnings);
 	for (size_t i = 0; !err && i < copies->nr_tails; i++)
 		err = fst_tail_groups__keep_armed(&placer->groups, copies->tails[i].entry.routine);
