@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness.engines import with_uprobes
+from harness.engines import with_both_engines, with_uprobes
 
 pytestmark = [pytest.mark.on("host"), pytest.mark.needs("x86", "smp")]
 
@@ -31,6 +31,8 @@ def perf_stat(machine, online=None, **settings):
     cpus = machine.read("/sys/devices/system/cpu/online") if online is None else f"{online}\n"
     for file in ("online", "present", "possible"):
         machine.write(f"sys/devices/system/cpu/{file}", cpus)
+    clock = "sys/devices/system/clocksource/clocksource0/current_clocksource"
+    machine.write(clock, machine.read(f"/{clock}"))
     library = machine.build("made-up-pmu.c", name="pmu.so", flags="-O2 -shared -fPIC")
     settings |= {"SYSFS_PATH": "sys", "LD_PRELOAD": library}
     settings["ASAN_OPTIONS"] = "verify_asan_link_order=0"
@@ -110,7 +112,7 @@ def test_a_metric_of_the_probes_own_misses_is_left_out(machine):
     assert metrics_of(report)["tma_retiring"] == 25
 
 
-@with_uprobes
+@with_both_engines
 def test_the_probes_cold_misses_are_not_the_functions(machine):
     program = machine.build("chilly.c", static=True)
     arguments = f"-f nothing -e cache-misses {program} nothing 30 16384 0"

@@ -155,8 +155,8 @@ static void without_inside_the_wholes_still_add_up(void **state)
 	make_samples((struct noise){});
 	memset(samples.inside, 0, sizeof(samples.inside));
 	costs = solve();
-	assert_true(part_of(costs, FST_COST_SITE) == (900 + 2500) / 2);
-	assert_true(part_of(costs, FST_COST_RET) == (900 + 2500) / 2);
+	assert_true(part_of(costs, FST_COST_SITE) == (900 + 2500) / 2.0);
+	assert_true(part_of(costs, FST_COST_RET) == (900 + 2500) / 2.0);
 	assert_int_equal(fst_costs__whole(&costs, &stubs.items[2]), 6030);
 }
 

@@ -12,8 +12,10 @@ program=$dir/pmu-program
 chmod +x "$program"
 "$program" nothing || fail "cannot run $program; set TMPDIR to where programs may run"
 
+# Patches read no counters on a hybrid CPU, which has a list of CPUs for each core type.
+set -- /sys/bus/event_source/devices/*/cpus
 engines=uprobe
-if grep -q "^  patches  *yes" "$dir/check"; then
+if [ $# -eq 1 ] && grep -q "^  patches  *yes" "$dir/check"; then
 	engines="$engines patch"
 fi
 
