@@ -59,7 +59,7 @@ def test_the_table_is_by_samples_and_its_closer_look_runs(machine, hotspots):
     rows = lines[lines.index(titles) + 1 :][:2]
     assert [(row[4], row[0]) for row in rows] == [("40", "heavy"), ("200", "light")]
     assert "\x1b" not in text
-    closer = text.split("For a closer look:")[1].strip()
+    closer = text.split("For a closer look:")[1].strip().splitlines()[1]
     words = machine.run(["bash", "-c", f"printf '%s\\0' {closer}"]).stdout.split("\0")
     assert words[-3:] == [hotspots, argument, ""]
     assert "'heavy' (hotspots)" in machine.run(["bash", "-c", closer]).stderr
@@ -102,8 +102,84 @@ def test_filters_and_children(machine, hotspots):
     inclusive = drill(machine, f"{given} --children --symbols driver,heavy {hotspots}")
     assert calls(inclusive) == {"driver": 10, "heavy": 40}
     assert 95 < share(inclusive["driver"]) <= 100
-    own = drill(machine, f"{given} --children --dsos libc.so.6 --top 1 {hotspots}")
-    assert [block.object for block in own.blocks if block.function] == ["libc.so.6"]
+    assert calls(drill(machine, f"{given} --children --top 2 {hotspots}")) == calls(inclusive)
+
+
+def test_children_skips_the_start_up_of_a_stripped_program(machine, hotspots):
+    machine.run(f"strip {hotspots}")
+    assert sorted(calls(drill(machine, f"--children --top 2 {hotspots}")).values()) == [10, 40]
+
+
+SERVER = """
+#include "workload.h"
+static volatile unsigned long sink;
+NOINLINE unsigned long mix(unsigned long x)
+{
+    for (int i = 0; i < 6; i++)
+        x = (x ^ x >> 13) * 0x9e3779b97f4a7c15 + sink;
+    return x;
+}
+NOINLINE void request(void) { for (int i = 0; i < 200000; i++) sink = mix(sink + i); }
+NOINLINE void poll_once(void) { request(); BARRIER(); }
+NOINLINE void event_loop(long n) { puts("ready"); fflush(stdout); while (n--) poll_once(); BARRIER(); }
+NOINLINE void serve(long n) { event_loop(n); BARRIER(); }
+int main(int argc, char **argv) { serve(argc > 1 ? atol(argv[1]) : -1); }
+"""
+
+
+def test_a_function_too_short_for_uprobes_gives_way_to_its_caller(machine):
+    program = machine.build("server.c", text=SERVER, flags="-O2 -funroll-loops")
+    report = drill(machine, f"--user-probe=uprobe --top 1 {program} 100")
+    assert calls(report) == {"request": 100}
+    assert share(report["request"]) > 80
+    assert "in place of mix (server), whose calls are too short" in report.text
+
+
+def test_children_skips_what_was_already_running(machine):
+    target = machine.start(machine.build("server.c", text=SERVER, flags="-O2 -funroll-loops"))
+    target.wait_for_output("ready")
+    report = drill(machine, f"--children --top 1 -p {target.pid} -- sleep 0.5")
+    assert {"poll_once", "request"} <= set(calls(report)) <= {"poll_once", "request", "mix"}
+    assert "event_loop: it was already running" in report.text
+    assert "runs twice" not in report.result.stderr
+
+
+def test_a_library_that_was_deleted_under_a_running_process(machine):
+    text = "static volatile long sink; void spin(void) { for (int i = 0; i < 999999; i++) sink++; }"
+    library = machine.build("spin.c", text=text, name="libspin.so", flags="-O2 -shared -fPIC")
+    text = (
+        '#include <stdio.h>\nvoid spin(void); int main(void) { perror("ready"); for (;;) spin(); }'
+    )
+    target = machine.start(machine.build("spins.c", text=text, libs="-lspin -Wl,-rpath,$ORIGIN"))
+    target.wait_for_output("ready")
+    machine.run(f"rm {library}")
+    report = drill(machine, f"--top 1 -p {target.pid} -- sleep 0.3")
+    assert (report["spin"].object, report["spin"].calls > 0) == ("libspin.so", True)
+
+
+QUIRKS = """
+#include "workload.h"
+static volatile long sink;
+#define SPIN(turns) for (long i = 0; i < (turns); i++) sink++
+NOINLINE void naps(void) { SPIN(2000000); usleep(40000); }
+NOINLINE void faults(void) { SPIN(500000); take_page_faults(2000); }
+NOINLINE void erratic(int n) { SPIN(n % 20 ? 20000 : 2000000); }
+int main(void)
+{
+    for (int i = 0; i < 5; i++) { naps(); faults(); }
+    for (int n = 0; n < 200; n++) erratic(n);
+}
+"""
+
+
+def test_it_says_what_stands_out_and_each_command_runs(machine):
+    program = machine.build("quirks.c", text=QUIRKS)
+    text = machine.run(f"perf funcstat drill --symbols naps,faults,erratic {program}").stderr
+    advice = [part.split("\n") for part in text.split("   # ")[1:]]
+    for start in ("naps is off the CPU", "faults takes a page fault", "erratic has a long tail"):
+        command = next(lines[1] for lines in advice if lines[0].startswith(start))
+        assert start.split()[0] in machine.run(command).stderr
+    assert "erratic takes a page fault" not in text
 
 
 def test_a_rebuilt_binary_is_noticed(machine, hotspots):

@@ -8,22 +8,28 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/glue/drill/advice.h"
 #include "funcstat/glue/drill/drill.h"
-#include "funcstat/glue/drill/hotspots.h"
+#include "funcstat/glue/drill/stand-ins.h"
 #include "funcstat/glue/stat/state.h"
 #include "funcstat/measure/features.h"
-#include "funcstat/report/format.h"
+#include "funcstat/plan/patch/hazards.h"
+#include "funcstat/report/abridge.h"
+#include "funcstat/report/printers.h"
 
 /* The user has not chosen these functions, so their uprobes never cost more than this. */
 #define COMMAND_OVERHEAD_PCT 25
 #define RUNNING_OVERHEAD_PCT 5
 #define FEW_SAMPLES 100
+#define MOST_SPARE_PICKS 12
 #define MAX_OWN_ARGUMENTS 20
 #define SECONDS "2" /* for a target that has no end */
 
 struct pick {
 	const struct fst_function *function;
 	const struct fst_hotspot *hotspot;
+	const struct fst_hotspot *short_callee; /* that it stands in for, or NULL */
+	bool is_spare; /* it may have been running already, and then is not reported */
 };
 
 static struct drill {
@@ -34,6 +40,8 @@ static struct drill {
 	struct fst_strings left_out;
 	size_t nr_passed_over;
 	uint64_t period_passed_over;
+	bool has_uprobes;
+	bool is_running; /* the targets were, before the run */
 } drill;
 
 static double share_of(uint64_t period)
@@ -43,7 +51,8 @@ static double share_of(uint64_t period)
 
 static int add_pick(const struct fst_function *function, void *hotspot)
 {
-	return fst_array__add(drill.picks, drill.nr_picks, ((struct pick){ function, hotspot }));
+	return fst_array__add(drill.picks, drill.nr_picks,
+			      ((struct pick){ function, .hotspot = hotspot }));
 }
 
 /* Returns NULL, or why the function cannot be measured. The caller frees *refusal. */
@@ -75,19 +84,50 @@ static int leave_out(const struct fst_hotspot *hotspot, const char *reason)
 	return 0;
 }
 
+/* Returns whether it has picked a caller in the hotspot's place. */
+static bool pick_stand_in(struct fst_resolver *resolver, const struct fst_hotspot *hotspot)
+{
+	bool is_wanted = drill.has_uprobes && !drill.request->symbols && hotspot->nr_callers;
+	struct fst_hotspot *caller = is_wanted && fst_hotspot__is_short(hotspot) ?
+					     fst_hotspot__long_caller(hotspot, drill.is_running) :
+					     NULL;
+	fst_auto_text *refusal = NULL;
+	size_t nr_before = drill.nr_picks;
+
+	if (!caller || try_to_pick(resolver, caller, &refusal))
+		return false;
+	for (size_t i = nr_before; i < drill.nr_picks; i++)
+		drill.picks[i].short_callee = hotspot;
+	return true;
+}
+
 static int pick_functions(struct fst_resolver *resolver)
 {
 	const struct fst_hotspots *hotspots = &drill.hotspots;
-	uint64_t nr_wanted = drill.request->top;
+	bool skips_frames = drill.request->children && !drill.request->symbols;
+	uint64_t nr_wanted = drill.request->top, nr_spare = 0;
 	fst_auto_text *reasons = NULL;
 	int err = 0;
 
 	for (size_t i = 0; !err && nr_wanted && i < hotspots->nr; i++) {
+		struct fst_hotspot *hotspot = hotspots->items[i];
+		bool is_spare = skips_frames && drill.is_running && nr_spare < MOST_SPARE_PICKS &&
+				fst_hotspot__may_be_running(hotspot);
 		fst_auto_text *refusal = NULL;
-		const char *reason = try_to_pick(resolver, hotspots->items[i], &refusal);
+		size_t nr_before = drill.nr_picks;
+		const char *reason;
 
+		if (skips_frames && hotspot->is_start_up)
+			continue;
+		reason = pick_stand_in(resolver, hotspot) ?
+				 NULL :
+				 try_to_pick(resolver, hotspot, &refusal);
+		for (size_t j = nr_before; j < drill.nr_picks; j++)
+			drill.picks[j].is_spare = is_spare;
 		if (reason)
-			err = leave_out(hotspots->items[i], reason);
+			err = leave_out(hotspot, reason);
+		else if (is_spare)
+			nr_spare++;
 		else
 			nr_wanted--;
 	}
@@ -104,7 +144,7 @@ static int pick_functions(struct fst_resolver *resolver)
 }
 
 static void fill_argv(const char **argv, const struct fst_stat *stat, const char *path,
-		      bool with_callers)
+		      const struct fst_hotspot_options *options)
 {
 	static const char *timer[] = { "sleep", SECONDS, NULL };
 	static const char *const start[] = { "/proc/self/exe",	   "record",	     "--quiet",
@@ -114,9 +154,9 @@ static void fill_argv(const char **argv, const struct fst_stat *stat, const char
 
 	*next++ = path;
 	/* Few programs keep frame pointers. Each sample then holds a stack, so take fewer. */
-	if (with_callers) {
-		*next++ = "--call-graph=dwarf";
-		*next++ = "--freq=499";
+	if (options->children || options->wants_callers) {
+		*next++ = options->children ? "--call-graph=dwarf" : "--call-graph=dwarf,2048";
+		*next++ = options->children ? "--freq=499" : "--freq=1499";
 	}
 	if (stat->config->no_inherit)
 		*next++ = "--no-inherit";
@@ -138,6 +178,11 @@ static void announce(const struct fst_scope *scope)
 			   " seconds to find the hottest functions, then measuring them.");
 		return;
 	}
+	if (scope->kind != FST_WATCHED_COMMAND) {
+		fst_notice(
+			"Recording for as long as the command takes, to find the hottest functions, then measuring them.");
+		return;
+	}
 	fst_notice("The command runs twice: to find its hottest functions, then to measure them. "
 		   "--input saves the first run.");
 	if (!fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode))
@@ -146,7 +191,8 @@ static void announce(const struct fst_scope *scope)
 }
 
 /* Records into `path`. After a signal to stop, perf record is left in stat->command. */
-static int run_record(struct fst_stat *stat, const char *path, bool with_callers)
+static int run_record(struct fst_stat *stat, const char *path,
+		      const struct fst_hotspot_options *options)
 {
 	const char **argv;
 	off_t input_at;
@@ -161,7 +207,7 @@ static int run_record(struct fst_stat *stat, const char *path, bool with_callers
 	argv = calloc(MAX_OWN_ARGUMENTS + stat->scope.argc, sizeof(*argv));
 	if (!argv)
 		return fst_error(-ENOMEM, "out of memory");
-	fill_argv(argv, stat, path, with_callers);
+	fill_argv(argv, stat, path, options);
 	announce(&stat->scope);
 	input_at = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	err = fst_workload__run(&stat->command, &stat->launcher, argv);
@@ -192,12 +238,25 @@ static int record_and_read(struct fst_stat *stat, struct fst_hotspot_options *op
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), fileno(file));
 	options->path = path;
 	options->name = "the recording";
-	err = run_record(stat, path, options->children);
+	err = run_record(stat, path, options);
 	if (!err && !stat->launcher.stop_signal)
 		err = fst_hotspots__read(&drill.hotspots, options, stat->setup.resolver);
 	options->path = NULL;
 	fclose(file);
 	return err;
+}
+
+static bool will_have_uprobes(struct fst_stat *stat)
+{
+	struct fst_object *object;
+	unsigned int hazards = 0;
+
+	fst_stat__choose_user_probe(stat);
+	if (!stat->setup.plan_options.patches)
+		return true;
+	for (size_t i = 0; (object = fst_resolver__object(stat->setup.resolver, i)); i++)
+		hazards |= fst_object__hazards(object);
+	return fst_hazards__obstacle(hazards, false);
 }
 
 static int select_hottest(struct fst_stat *stat)
@@ -221,6 +280,9 @@ static int select_hottest(struct fst_stat *stat)
 							  COMMAND_OVERHEAD_PCT :
 							  RUNNING_OVERHEAD_PCT;
 	stat->input = options.path;
+	drill.is_running = stat->scope.kind != FST_WATCHED_COMMAND;
+	drill.has_uprobes = will_have_uprobes(stat);
+	options.wants_callers = drill.has_uprobes && !options.symbols;
 	err = options.path ? fst_hotspots__read(&drill.hotspots, &options, stat->setup.resolver) :
 			     record_and_read(stat, &options);
 	if (err || stat->launcher.stop_signal)
@@ -240,29 +302,49 @@ static const struct fst_function *function_of(const struct fst_stat *stat,
 	return stat->setup.plan->contexts[block->id.context].function;
 }
 
+static bool is_first_of_its_hotspot(const struct pick *pick)
+{
+	return pick == fst_array__find(other, drill.picks, drill.nr_picks,
+				       other->function == pick->function &&
+					       other->hotspot == pick->hotspot);
+}
+
 static int add_share(const struct fst_stat *stat, struct fst_block *block)
 {
+	fst_auto_strings callees = {};
+	fst_auto_text *list = NULL;
 	uint64_t period = 0;
 	bool is_shared = false;
+	int err = 0;
 
-	for (size_t i = 0; i < drill.nr_picks; i++) {
-		const struct pick *pick = &drill.picks[i];
+	fst_array__for_each(pick, drill.picks, drill.nr_picks) {
+		const struct fst_hotspot *callee = pick->short_callee;
 
 		if (pick->function != function_of(stat, block))
 			continue;
 		/* Under --children two parts of one function may be on the same stack. */
-		if (!drill.request->children)
+		if (is_first_of_its_hotspot(pick) && (!drill.request->children || !period))
 			period += pick->hotspot->period;
-		else if (!period)
-			period = pick->hotspot->period;
-		is_shared |= (i && pick[-1].hotspot == pick->hotspot) ||
-			     (i + 1 < drill.nr_picks && pick[1].hotspot == pick->hotspot);
+		if (callee && !drill.request->children)
+			period += callee->period;
+		if (callee && !err)
+			err = fst_strings__add(&callees, "%s", callee->label);
+		is_shared |= !!fst_array__find(other, drill.picks, drill.nr_picks,
+					       other->hotspot == pick->hotspot &&
+						       other->function != pick->function);
 	}
 	block->samples_pct = share_of(period);
-	return is_shared ? fst_strings__add(
-				   &block->warnings,
-				   "its share of samples is that of all functions of this name") :
-			   0;
+	list = fst_strings__join(&callees, ", ");
+	if (!err && callees.nr)
+		err = fst_strings__add(
+			&block->notes,
+			"it is measured in place of %s, whose calls are too short for uprobes, and has those samples too",
+			list ?: "");
+	if (!err && is_shared)
+		err = fst_strings__add(
+			&block->warnings,
+			"its share of samples is that of all functions of this name");
+	return err;
 }
 
 static void put_option(FILE *out, const char *option, const char *value)
@@ -291,60 +373,107 @@ static void put_scope(FILE *out, const struct fst_stat *stat)
 	}
 }
 
-static const struct pick *hottest_called(const struct fst_stat *stat,
-					 const struct fst_results *results, bool *is_estimated)
+static int put_command(FILE *out, const struct fst_stat *stat, const struct fst_block *block,
+		       const char *options)
 {
-	for (size_t i = 0; i < drill.nr_picks; i++) {
-		for (size_t j = 0; j < results->nr_blocks; j++) {
-			const struct fst_row *calls = &results->blocks[j].calls[FST_ROW_CALLS];
+	const struct fst_function *function = function_of(stat, block);
+	fst_auto_text *spec = fst_resolver__spell(stat->setup.resolver, function);
 
-			*is_estimated = calls->estimated;
-			if (calls->value &&
-			    function_of(stat, &results->blocks[j]) == drill.picks[i].function)
-				return &drill.picks[i];
-		}
-	}
-	return NULL;
-}
-
-static int suggest_closer_look(const struct fst_stat *stat, const struct fst_results *results)
-{
-	bool is_estimated = false;
-	const struct pick *pick = hottest_called(stat, results, &is_estimated);
-	FILE *out = stat->report.out;
-	fst_auto_text *spec = NULL;
-
-	if (!pick)
-		return 0;
-	spec = fst_resolver__spell(stat->setup.resolver, pick->function);
 	if (!spec)
-		return fst_error(-ENOMEM, "out of memory");
-	fputs(" For a closer look:\n\n   perf funcstat", out);
+		return -ENOMEM;
+	fputs("perf funcstat", out);
 	put_option(out, "-f", spec);
-	if (pick->function->nr_bodies && pick->function->nr_copies)
+	if (function->nr_bodies && function->nr_copies)
 		fputs(" --inline", out);
-	fputs(" --hist --slowest 3", out);
+	fprintf(out, " %s", options);
 	if (stat->request->max_overhead_pct > 0 &&
-	    (is_estimated || stat->scope.kind != FST_WATCHED_COMMAND))
+	    (block->calls[FST_ROW_CALLS].estimated || stat->scope.kind != FST_WATCHED_COMMAND))
 		fprintf(out, " --max-overhead %g", stat->request->max_overhead_pct);
 	put_scope(out, stat);
-	fputs("\n\n", out);
 	return 0;
+}
+
+/* Where nothing stands out, the hottest function still gets a command. */
+static int put_advice(const struct fst_stat *stat, const struct fst_results *results)
+{
+	const struct fst_block **blocks = fst_results__by_cost(results, false);
+	FILE *out = stat->report.out;
+	bool is_first = true;
+	int err = blocks ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !err && blocks[i]; i++) {
+		struct fst_finding findings[FST_MOST_FINDINGS];
+		size_t nr = fst_block__findings(results, blocks[i], findings);
+		fst_auto_text *name = fst_name__abridge(blocks[i]->function, FST_NAME_WIDTH);
+
+		if (!blocks[i]->calls[FST_ROW_CALLS].value)
+			continue;
+		if (is_first)
+			fputs(" For a closer look:\n\n", out);
+		if (!nr && is_first)
+			findings[nr++] = (struct fst_finding){
+				"has the most samples, and nothing else stands out", "--callees"
+			};
+		is_first = false;
+		for (size_t j = 0; !err && j < nr; j++) {
+			fst_put__textf(out, "   # %s %s\n   ", name ?: "", findings[j].text);
+			err = put_command(out, stat, blocks[i], findings[j].options);
+			fputs("\n\n", out);
+		}
+	}
+	free(blocks);
+	return err;
+}
+
+static int note_findings(const struct fst_results *results, struct fst_block *block)
+{
+	struct fst_finding findings[FST_MOST_FINDINGS];
+	size_t nr = fst_block__findings(results, block, findings);
+	int err = 0;
+
+	for (size_t i = 0; !err && i < nr; i++)
+		err = fst_strings__add(&block->notes, "it %s; measure it with %s", findings[i].text,
+				       findings[i].options);
+	return err;
+}
+
+static bool was_already_running(const struct fst_stat *stat, const struct fst_results *results,
+				const struct fst_block *block)
+{
+	return fst_array__find(pick, drill.picks, drill.nr_picks,
+			       pick->is_spare && pick->function == function_of(stat, block)) &&
+	       !fst_array__find(other, results->blocks, results->nr_blocks,
+				other->id.context == block->id.context &&
+					other->calls[FST_ROW_CALLS].value);
 }
 
 static int print_with_shares(struct fst_stat *stat, struct fst_results *results)
 {
-	int err = fst_strings__add_all(&results->left_out, &drill.left_out) ?:
-			  fst_strings__add_all(&results->warnings, &drill.hotspots.warnings);
+	bool has_advice = !quiet && !results->is_interval && stat->report.format == FST_FORMAT_TEXT;
+	struct fst_block *kept = calloc(results->nr_blocks + 1, sizeof(*kept));
+	int err = kept ? fst_strings__add_all(&results->left_out, &drill.left_out) : -ENOMEM;
+	struct fst_results shown;
+	size_t nr_kept = 0;
 
-	for (size_t i = 0; !err && i < results->nr_blocks; i++)
-		err = add_share(stat, &results->blocks[i]);
-	if (err)
-		return fst_error(err, "out of memory");
-	err = fst_stat__print(stat, results);
-	if (err || quiet || results->is_interval || stat->report.format != FST_FORMAT_TEXT)
-		return err;
-	return suggest_closer_look(stat, results);
+	err = err ?: fst_strings__add_all(&results->warnings, &drill.hotspots.warnings);
+	fst_array__for_each(block, results->blocks, results->nr_blocks) {
+		err = err ?: add_share(stat, block);
+		if (!err && !has_advice)
+			err = note_findings(results, block);
+		if (!err && !was_already_running(stat, results, block))
+			kept[nr_kept++] = *block;
+		else if (!err && !results->is_interval)
+			err = fst_strings__add(&results->left_out, "%s: it was already running",
+					       block->function);
+	}
+	shown = *results;
+	shown.blocks = kept;
+	shown.nr_blocks = nr_kept;
+	err = err ? fst_error(err, "out of memory") : fst_stat__print(stat, &shown);
+	if (!err && has_advice && put_advice(stat, &shown))
+		err = fst_error(-ENOMEM, "out of memory");
+	free(kept);
+	return err;
 }
 
 int fst_drill__main(int argc, const char **argv, const struct fst_options *options,

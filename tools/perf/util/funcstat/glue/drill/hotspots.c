@@ -27,9 +27,9 @@
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/drill/hotspots.h"
 #include "funcstat/names/name.h"
-#include "funcstat/names/name.h"
 
 #define MAX_FRAMES 1024
+#define DELETED " (deleted)"
 /* In percent: of all samples for a holder to be looked into, and of its own for a copy to count. */
 #define LEAST_HOLDER_PCT 1
 #define LEAST_COPY_PCT 5
@@ -53,6 +53,7 @@ struct reader {
 	struct strlist *dsos;
 	struct strlist *symbols;
 	struct evsel *event; /* the one that is ranked */
+	bool follows_chains;
 	void *places; /* a tree of tsearch() */
 	int err;
 };
@@ -179,6 +180,7 @@ static void delete_hotspot(void *item)
 	free(hotspot->name);
 	free(hotspot->label);
 	free(hotspot->insns);
+	free(hotspot->callers);
 	free(hotspot);
 }
 
@@ -234,12 +236,15 @@ static int add_insn(struct place *place)
 static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
 		    struct place *place)
 {
-	struct finding found = {
-		.where = dso ? dso__long_name(dso) : "",
-		.object = dso ? dso__short_name(dso) : "[unknown]",
-		.symbol = symbol ? symbol->name : NULL,
-	};
+	fst_auto_text *path = strdup(dso ? dso__long_name(dso) : "");
+	fst_auto_text *name = strdup(dso ? dso__short_name(dso) : "[unknown]");
+	struct finding found = { path, name, .symbol = symbol ? symbol->name : NULL };
 
+	if (!path || !name)
+		return -ENOMEM;
+	/* The resolver knows such a file by its old path, and reads it through the process. */
+	fst_text__cut(path, DELETED);
+	fst_text__cut(name, DELETED);
 	if (!is_listed(reader->dsos, found.object, found.where))
 		return 0;
 	if (dso && dso__kernel(dso))
@@ -257,35 +262,93 @@ static int identify(struct reader *reader, struct dso *dso, const struct symbol 
 	return find_hotspot(reader->hotspots, &found, &place->hotspot) ?: add_insn(place);
 }
 
-/* `address` is relative to the map's file. A function that is on a stack twice is charged once. */
-static int charge(struct reader *reader, struct map *map, const struct symbol *symbol,
-		  uint64_t address, uint64_t period)
+/* `address` is relative to the map's file. Returns NULL without memory. */
+static struct place *find_place(struct reader *reader, struct map *map, const struct symbol *symbol,
+				uint64_t address)
 {
 	struct dso *dso = map ? map__dso(map) : NULL;
 	struct place key = { .dso = dso, .offset = map ? address : 0 };
 	struct place **node = tfind(&key, &reader->places, compare_places), *place;
-	struct fst_hotspot *hotspot;
 
-	if (!node) {
-		int err = identify(reader, dso, symbol, &key);
+	if (node)
+		return *node;
+	place = identify(reader, dso, symbol, &key) ? NULL : malloc(sizeof(*place));
+	if (place)
+		*place = key;
+	if (place && tsearch(place, &reader->places, compare_places))
+		return place;
+	free(place);
+	return NULL;
+}
 
-		place = err ? NULL : malloc(sizeof(*place));
-		if (place)
-			*place = key;
-		node = place ? tsearch(place, &reader->places, compare_places) : NULL;
-		if (!node) {
-			free(place);
-			return -ENOMEM;
-		}
-	}
-	hotspot = (*node)->hotspot;
-	if (hotspot && hotspot->last_sample != reader->hotspots->nr_samples) {
-		hotspot->last_sample = reader->hotspots->nr_samples;
-		hotspot->period += period;
-		if (hotspot->object)
-			hotspot->insns[(*node)->insn].period += period;
-	}
+/* A function that is on a stack twice is charged once. */
+static void charge(struct reader *reader, const struct place *place, uint64_t period, bool is_own)
+{
+	struct fst_hotspot *hotspot = place->hotspot;
+
+	if (!hotspot || hotspot->last_sample == reader->hotspots->nr_samples)
+		return;
+	hotspot->last_sample = reader->hotspots->nr_samples;
+	hotspot->whole_period += period;
+	hotspot->period += is_own || reader->options->children ? period : 0;
+	if (is_own && hotspot->object)
+		hotspot->insns[place->insn].period += period;
+}
+
+static int add_caller(struct fst_hotspot *callee, struct fst_hotspot *hotspot, uint64_t period)
+{
+	struct fst_hot_caller *known;
+
+	if (!callee || !hotspot || callee == hotspot)
+		return 0;
+	known = fst_array__find(caller, callee->callers, callee->nr_callers,
+				caller->hotspot == hotspot);
+	if (!known)
+		return fst_array__add(callee->callers, callee->nr_callers,
+				      ((struct fst_hot_caller){ hotspot, period }));
+	known->period += period;
 	return 0;
+}
+
+struct frame {
+	struct fst_hotspot *hotspot;
+	const char *symbol;
+	const struct dso *dso;
+};
+
+static bool is_start_up(const char *symbol)
+{
+	static const char *const names[] = { "main",	       "_start",
+					     "start_thread",   "runtime.main",
+					     "runtime.goexit", "runtime.goexit.abi0",
+					     "clone",	       "clone3",
+					     "__clone",	       "__clone3",
+					     "__GI___clone3",  "thread_start" };
+
+	return fst_array__find_in(name, names, !strcmp(*name, symbol)) ||
+	       fst_text__starts(symbol, "__libc_start_") || strstr(symbol, "rt::lang_start") ||
+	       strstr(symbol, "__rust_begin_short_backtrace");
+}
+
+/* Innermost first. In a stripped program, main() is what the C library's start-up code calls. */
+static void mark_start_up(const struct frame *frames, size_t nr)
+{
+	size_t first = 0;
+	bool calls_main;
+
+	while (first < nr && !is_start_up(frames[first].symbol))
+		first++;
+	calls_main = first < nr && fst_text__starts(frames[first].symbol, "__libc_start_");
+	while (calls_main && first && frames[first - 1].dso == frames[first].dso &&
+	       fst_text__starts(frames[first].symbol, "__libc_start_main"))
+		first--;
+	/* A sample in clone() itself is a call like any other. */
+	if (!first && nr && strcmp(frames->symbol, "main"))
+		return;
+	for (size_t i = first - calls_main; i < nr; i++) {
+		if (frames[i].hotspot)
+			frames[i].hotspot->is_start_up = true;
+	}
 }
 
 /* perf's own mapping of addresses changes its meaning once it has read the file's symbols. */
@@ -298,7 +361,10 @@ static int charge_callers(struct reader *reader, struct perf_sample *sample, str
 			  struct addr_location *location)
 {
 	struct callchain_cursor *cursor = get_tls_callchain_cursor();
-	struct callchain_cursor_node *frame;
+	uint64_t period = sample->period ?: 1;
+	struct frame frames[MAX_FRAMES];
+	struct callchain_cursor_node *node;
+	size_t nr = 0;
 	int err = 0;
 
 	if (!cursor)
@@ -307,10 +373,24 @@ static int charge_callers(struct reader *reader, struct perf_sample *sample, str
 	callchain_cursor_reset(cursor);
 	fst_compat__resolve_callchain(location->thread, cursor, evsel, sample, MAX_FRAMES);
 	callchain_cursor_commit(cursor);
-	for (; !err && (frame = callchain_cursor_current(cursor)); callchain_cursor_advance(cursor))
-		if (frame->ms.map)
-			err = charge(reader, frame->ms.map, frame->ms.sym,
-				     file_offset(frame->ms.map, frame->ip), sample->period ?: 1);
+	for (; !err && nr < MAX_FRAMES && (node = callchain_cursor_current(cursor));
+	     callchain_cursor_advance(cursor)) {
+		struct map *map = node->ms.map;
+		struct place *place;
+
+		if (!map)
+			continue;
+		place = find_place(reader, map, node->ms.sym, file_offset(map, node->ip));
+		if (!place) {
+			err = -ENOMEM;
+			break;
+		}
+		charge(reader, place, period, false);
+		err = nr ? add_caller(frames[nr - 1].hotspot, place->hotspot, period) : 0;
+		frames[nr++] = (struct frame){ place->hotspot,
+					       node->ms.sym ? node->ms.sym->name : "", place->dso };
+	}
+	mark_start_up(frames, nr);
 	callchain_cursor_reset(cursor);
 	return err;
 }
@@ -324,9 +404,13 @@ static int choose_event(struct reader *reader)
 		if (!reader->event && !evsel__is_dummy_event(evsel))
 			reader->event = evsel;
 	}
-	if (!reader->event || !reader->options->children)
+	if (!reader->event)
 		return 0;
-	if (!evsel__has_callchain(reader->event))
+	reader->follows_chains = evsel__has_callchain(reader->event) &&
+				 (reader->options->children || reader->options->wants_callers);
+	if (!reader->follows_chains && !reader->options->children)
+		return 0;
+	if (!reader->follows_chains)
 		return fst_error(-EINVAL,
 				 "--children needs call chains, and %s has none; record with -g",
 				 reader->options->name);
@@ -367,11 +451,15 @@ static int take_sample(const struct perf_tool *tool, union perf_event *event __m
 						      evsel__name(reader->event));
 	addr_location__init(&location);
 	if (machine__resolve(machine, &location, sample) >= 0) {
+		struct place *place = find_place(reader, location.map, location.sym,
+						 file_offset(location.map, sample->ip));
+
 		hotspots->nr_samples++;
 		hotspots->period += sample->period ?: 1;
-		err = charge(reader, location.map, location.sym,
-			     file_offset(location.map, sample->ip), sample->period ?: 1);
-		if (!err && reader->options->children && sample->callchain)
+		err = place ? 0 : -ENOMEM;
+		if (place)
+			charge(reader, place, sample->period ?: 1, true);
+		if (place && reader->follows_chains && sample->callchain)
 			err = charge_callers(reader, sample, evsel, &location);
 	}
 	addr_location__exit(&location);
@@ -476,7 +564,7 @@ static int split_holder(struct fst_hotspots *hotspots, struct fst_hotspot *holde
 /* Gives inlined functions the samples that they took in their holders. */
 static int split_holders(struct fst_hotspots *hotspots)
 {
-	size_t nr = hotspots->nr, kept = 0;
+	size_t nr = hotspots->nr;
 
 	for (size_t i = 0; i < nr; i++) {
 		struct fst_hotspot *holder = hotspots->items[i];
@@ -485,12 +573,19 @@ static int split_holders(struct fst_hotspots *hotspots)
 		    split_holder(hotspots, holder))
 			return fst_error(-ENOMEM, "out of memory");
 	}
+	return 0;
+}
+
+/* Such as a mere caller, or a holder whose samples have all gone to its copies. */
+static void drop_unsampled(struct fst_hotspots *hotspots)
+{
+	size_t kept = 0;
+
 	fst_array__for_each(hotspot, hotspots->items, hotspots->nr) {
 		if ((*hotspot)->period)
 			hotspots->items[kept++] = *hotspot;
 	}
 	hotspots->nr = kept;
-	return 0;
 }
 
 static int check_found(const struct fst_hotspots *hotspots, const char *name)
@@ -519,6 +614,7 @@ int fst_hotspots__read(struct fst_hotspots *hotspots, const struct fst_hotspot_o
 	err = err ?: read_samples(&reader) ?: check_found(hotspots, options->name);
 	if (!err && !options->children && !options->symbols)
 		err = split_holders(hotspots);
+	drop_unsampled(hotspots);
 	fst_array__sort(hotspots->items, hotspots->nr, compare_periods);
 	tdestroy(reader.places, free);
 	strlist__delete(reader.dsos);

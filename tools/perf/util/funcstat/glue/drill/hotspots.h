@@ -13,6 +13,12 @@ struct fst_hotspot_options {
 	const char *dsos;
 	const char *symbols;
 	bool children;
+	bool wants_callers; /* if the recording has call chains */
+};
+
+struct fst_hot_caller {
+	struct fst_hotspot *hotspot;
+	uint64_t period;
 };
 
 /* A function of the recording, or whatever else took samples. */
@@ -23,7 +29,11 @@ struct fst_hotspot {
 	const char *obstacle; /* why it cannot be probed, or NULL */
 	bool in_kernel;
 	uint64_t period;
+	uint64_t whole_period; /* with its callees', where there are call chains */
 	uint64_t last_sample;
+	struct fst_hot_caller *callers;
+	size_t nr_callers;
+	bool is_start_up; /* main(), or what calls that or a thread's first function */
 	bool is_inlined;
 	/* Of a function in a file that is still the recorded one; else NULL. */
 	struct fst_object *object;
