@@ -99,6 +99,25 @@ def test_threads_may_wait_for_longer_than_the_run(machine):
     assert "unreliable" not in waited
 
 
+def test_goroutines_may_wait_for_longer_than_their_threads(machine):
+    text = """
+        package main
+        import ("sync"; "time")
+        //go:noinline
+        func nap(group *sync.WaitGroup) { time.Sleep(200 * time.Millisecond); group.Done() }
+        func main() {
+            var group sync.WaitGroup
+            group.Add(200)
+            for i := 0; i < 200; i++ { go nap(&group) }
+            group.Wait()
+        }
+    """
+    program = machine.build("naps.go", text=text)
+    waited = machine.stat(f"-e duration_time -f main.nap {program}")["main.nap"]["duration_time"]
+    assert waited.value >= 200 * 199e6
+    assert "unreliable" not in waited
+
+
 @with_uprobes
 def test_the_slowdown_is_a_factor_of_cpu_time(machine, program):
     """The command mostly sleeps, which must not hide what the probes did to it."""

@@ -153,7 +153,7 @@ int fst_warn_about_flaws(const struct fst_analysis *analysis,
 {
 	static const char *const bases[] = {
 		[FST_BASIS_FIRST_BURST] =
-			"called only in the first burst, so its figures are not scaled up, and lack any calls between later bursts; measure without --max-overhead to be sure",
+			"seen only in the first burst, so its figures are not scaled up, and lack any calls made between bursts; measure without --max-overhead to be sure",
 		[FST_BASIS_FEW_CALLS] =
 			"the bursts saw too few calls to scale up; measure it without --max-overhead, or apart from frequent functions",
 	};

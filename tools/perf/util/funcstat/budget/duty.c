@@ -468,6 +468,19 @@ int fst_duty__step(struct fst_duty *duty)
 	return keep_budget(duty);
 }
 
+/* Without a task-clock, time in which the callers waited for a CPU passes for their own. */
+static int warn_about_crowding(struct fst_duty *duty, const struct fst_run *run)
+{
+	double load;
+
+	if (duty->meter.has_task_clock || !run->estimates || getloadavg(&load, 1) != 1 ||
+	    load < duty->meter.nr_online_cpus)
+		return 0;
+	return fst_strings__add(
+		&duty->warnings,
+		"the machine is busy, and system-wide bursts go by wall time, so the estimates can be too low by more than their error bars; measure the callers with -p");
+}
+
 static int collect_warnings(struct fst_duty *duty, bool is_interval)
 {
 	struct fst_strings *warnings = &duty->warnings;
@@ -535,5 +548,5 @@ int fst_duty__read(struct fst_duty *duty, struct fst_run *run)
 	run->explains_slowdown = fst_pace__has_overrun(&duty->pace);
 	if (duty->bursts)
 		err = fst_bursts__estimate(duty->bursts, run);
-	return err ?: collect_warnings(duty, run->is_interval);
+	return err ?: collect_warnings(duty, run->is_interval) ?: warn_about_crowding(duty, run);
 }
