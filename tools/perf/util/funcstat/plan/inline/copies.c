@@ -121,7 +121,8 @@ static void join_region(struct group *group, struct fst_copy *copy, const struct
 	fst_node_set__for_each(&group->holder->inside, node) {
 		if (!is_inner)
 			group->calls.nodes[node] = (struct fst_node_calls){
-				copy, unwinds && graph->nodes[node].is_exceptional
+				copy, fst_region__loops(region, node),
+				unwinds && graph->nodes[node].is_exceptional
 			};
 	}
 	for (size_t i = 0; i < graph->nr_edges; i++) {
@@ -217,6 +218,27 @@ static int place_patches(struct group *group)
 	return 0;
 }
 
+static int find_tight_loops(struct group *group)
+{
+	const struct fst_graph *graph = &group->holder->graph;
+	struct fst_ranges *loops = &group->all->tight_loops;
+	int err = 0;
+
+	for (size_t first = 0, end; !err && first < graph->nr_nodes; first = end + 1) {
+		bool calls = false;
+
+		for (end = first; end < graph->nr_nodes && group->calls.nodes[end].loops; end++)
+			calls |= fst_node__calls(&graph->nodes[end]);
+		if (end > first && !calls)
+			err = fst_array__add(
+				loops->items, loops->nr,
+				((struct fst_range){
+					graph->nodes[first].at.insn->address,
+					fst_insn__end(graph->nodes[end - 1].at.insn) }));
+	}
+	return err;
+}
+
 /* The call goes on in a tail callee, and ends where that returns from the holder's frame. */
 static int follow_tail_calls(struct group *group, struct fst_images *images)
 {
@@ -269,6 +291,7 @@ static int plan_group(struct group *group, struct fst_images *images)
 		err = read_facts(group);
 	err = err ?: place_uprobes(group);
 	err = err ?: place_patches(group);
+	err = err ?: find_tight_loops(group);
 	err = err ?: follow_tail_calls(group, images);
 	for (size_t i = 0; group->facts && i < group->nr; i++)
 		fst_copy_facts__exit(&group->facts[i]);
@@ -409,6 +432,7 @@ void fst_copies__delete(struct fst_copies *copies)
 	free(copies->items);
 	free(copies->for_uprobes.items);
 	free(copies->for_patches.items);
+	free(copies->tight_loops.items);
 	free(copies->tails);
 	free(copies);
 }

@@ -60,6 +60,7 @@ struct fst_copies {
 	struct fst_crossings for_uprobes;
 	struct fst_crossings for_patches;
 	const struct fst_copy *unpatchable; /* one that patches have no crossings for, or NULL */
+	struct fst_ranges tight_loops; /* of the copies' own; a patch in one would slow each turn */
 	/* For each holder in which a copy ends with a tail call: those, and the callees' exits. */
 	struct fst_body_shape *tails;
 	size_t nr_tails;

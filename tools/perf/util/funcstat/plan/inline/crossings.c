@@ -185,6 +185,15 @@ static bool join_steps(const struct placing *placing, const struct fst_node *nod
 	return is_possible && !(joined->loops && (joined->ends || has_side_entry));
 }
 
+/* A probe on a branch is hit whichever way that goes, so in a loop on every turn. */
+static bool leaves_loop(const struct placing *placing, const struct fst_node *node)
+{
+	return fst_array__find(edge, node->in, node->nr_in,
+			       steps_on(placing, *edge).ends &&
+				       placing->calls->nodes[(*edge)->from].loops &&
+				       !steps_on(placing, *edge).then.begins);
+}
+
 static int place_at(const struct placing *placing, uint32_t index)
 {
 	const struct fst_node *node = &placing->graph->nodes[index];
@@ -193,7 +202,7 @@ static int place_at(const struct placing *placing, uint32_t index)
 	bool is_joined = join_steps(placing, node, &joined, &is_always_needed);
 	int err = is_joined && is_always_needed ? place_before(placing, index, joined) : -ENOEXEC;
 
-	if (err == -ENOEXEC)
+	if (err == -ENOEXEC && !leaves_loop(placing, node))
 		err = place_on_edges(placing, node, false);
 	if (err == -ENOEXEC && is_joined)
 		err = place_later(placing, index, joined);

@@ -8,6 +8,7 @@
 
 struct fst_node_calls {
 	struct fst_copy *open; /* a copy whose call may be open here, or NULL */
+	bool loops; /* it is in a loop of that copy's own */
 	bool unwinds; /* that call is being unwound */
 };
 

@@ -2,7 +2,6 @@
 /* Looks for the ways in which a pass through a copy's region may not be one call. */
 #include "funcstat/plan/inline/region.h"
 
-#define HOLDERS_LOOP UINT32_MAX
 #define NO_POSITION UINT32_MAX
 /* Two loops that differ by no more instructions than this may be duplicates. */
 #define SIMILAR_SIZE 3
@@ -103,8 +102,8 @@ void fst_region__judge_loops(struct fst_region *region)
 				     (*edge)->from >= node && fst_region__goes_on(region, *edge)) ||
 		    !find_loop(region, node))
 			continue;
-		number = is_own_loop(region, loop) ? ++region->nr_loops : HOLDERS_LOOP;
-		if (number == HOLDERS_LOOP)
+		number = is_own_loop(region, loop) ? ++region->nr_loops : FST_HOLDERS_LOOP;
+		if (number == FST_HOLDERS_LOOP)
 			begin_each_turn(region, loop);
 		fst_node_set__for_each(loop, member)
 			region->loops[member] = number;

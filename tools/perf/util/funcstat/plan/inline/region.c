@@ -89,23 +89,35 @@ static void find_core(struct fst_region *region)
 					   fst_region__node(region, edge->to)->nr_in > 1));
 }
 
+/* GCC's scheduler can move a mark past a call. With one mark, that is no earlier call's. */
+static uint32_t node_before(const struct fst_region *region, uint32_t node)
+{
+	const struct fst_node *at = fst_region__node(region, node);
+
+	if (region->nr_marks == 1 && at->nr_in == 1 && at->in[0]->kind == FST_EDGE_NEXT &&
+	    fst_region__owns(region, at->in[0]->from) &&
+	    fst_insn__is_call(fst_region__insn(region, at->in[0]->from)))
+		return at->in[0]->from;
+	return fst_graph__before(region->graph, node);
+}
+
 /* Takes in the copy's code that comes before a node in its basic block. Returns the first node. */
 static uint32_t extend_back(struct fst_region *region, uint32_t node)
 {
 	uint32_t first = node;
 	size_t left = region->graph->nr_nodes;
 
-	for (uint32_t at = node; (at = fst_graph__before(region->graph, at)) != FST_NO_NODE;) {
+	for (uint32_t at = node; (at = node_before(region, at)) != FST_NO_NODE;) {
 		/* That is the call before. */
 		if (is_marked(region, at) || !left--)
 			return node;
-		if (is_holders_store(region, at))
+		if (is_holders_store(region, at) && !region->nr_marks)
 			break;
 		if (fst_region__owns(region, at))
 			first = at;
 	}
 	for (uint32_t at = node; at != first;) {
-		at = fst_graph__before(region->graph, at);
+		at = node_before(region, at);
 		fst_node_set__add(&region->holder->inside, at);
 	}
 	return first;

@@ -17,6 +17,8 @@
 
 #include "funcstat/plan/inline/holder.h"
 
+#define FST_HOLDERS_LOOP UINT32_MAX
+
 struct fst_region {
 	struct fst_holder *holder; /* its `own` and `inside` are this region's */
 	const struct fst_graph *graph;
@@ -24,7 +26,7 @@ struct fst_region {
 	uint32_t *marks; /* the nodes of those marks that are this copy's */
 	size_t nr_marks;
 	bool *begins; /* for each edge */
-	uint32_t *loops; /* for each node: the copy's own outermost loop, from 1; or 0 */
+	uint32_t *loops; /* for each node: its outermost loop, from 1; FST_HOLDERS_LOOP; or 0 */
 	uint32_t nr_loops;
 	bool is_aside; /* all of it is exceptional or doomed */
 	const char *doubt; /* why its count may be wrong, or NULL */
@@ -69,6 +71,11 @@ static inline bool fst_region__owns(const struct fst_region *region, uint32_t no
 static inline bool fst_region__has(const struct fst_region *region, uint32_t node)
 {
 	return fst_node_set__has(&region->holder->inside, node);
+}
+
+static inline bool fst_region__loops(const struct fst_region *region, uint32_t node)
+{
+	return region->loops[node] && region->loops[node] != FST_HOLDERS_LOOP;
 }
 
 static inline bool *fst_region__begins(const struct fst_region *region, const struct fst_edge *edge)

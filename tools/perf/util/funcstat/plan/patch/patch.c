@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/patch/points.h"
 
 struct scanned_file {
@@ -139,6 +140,25 @@ static void reserve_uprobes(const struct patcher *patcher, const struct fst_imag
 	}
 }
 
+/* No window may reach into an inlined copy's loop, unless a hook has to be in there anyway. */
+static void reserve_loops(const struct fst_plan *plan, struct fst_targets *targets,
+			  const struct fst_patch_point *points, size_t nr)
+{
+	fst_array__for_each(context, plan->contexts, plan->nr_contexts) {
+		const struct fst_copies *copies = context->copies;
+
+		if (!copies || context->function->object != points->at.code->image->object)
+			continue;
+		fst_array__for_each(loop, copies->tight_loops.items, copies->tight_loops.nr) {
+			size_t i = fst_array__bisect(point, points, nr,
+						     point->at.insn->address < loop->start);
+
+			if (i == nr || points[i].at.insn->address >= loop->end)
+				fst_targets__reserve(targets, loop->start, loop->end);
+		}
+	}
+}
+
 static int place_file(struct patcher *patcher, struct fst_patch_point *points, size_t nr)
 {
 	struct fst_patch_plan *patches = patcher->patches;
@@ -153,6 +173,7 @@ static int place_file(struct patcher *patcher, struct fst_patch_point *points, s
 	if (fstat(file->object->fd, &file->planned))
 		return -errno;
 	reserve_uprobes(patcher, image, targets);
+	reserve_loops(patcher->plan, targets, points, nr);
 	for (size_t i = 0; i < nr; i++)
 		file->has_entries |= points[i].role == FST_PATCH_ENTER || points[i].crossing;
 	if (!has_restartable_sequences(image->object))
