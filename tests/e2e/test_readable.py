@@ -98,3 +98,18 @@ def test_a_remark_that_functions_share_is_said_once(machine):
     text = machine.run(f"perf stat -f mkdir,rmdir,main {program}").stderr
     assert text.count("never called") == 1
     assert "warning: mkdir, rmdir: never called" in text
+
+
+def test_a_diff_is_sorted_by_effect_and_coloured(machine):
+    text = """
+        #include "workload.h"
+        #define FUNCTION(name) NOINLINE void name(long n) { take_page_faults(n); BARRIER(); }
+        FUNCTION(same) FUNCTION(rises) FUNCTION(falls)
+        int main(int argc, char **argv) { same(500); rises(100 * argc); falls(900 / argc); }
+    """
+    stat = f"perf stat -j -e page-faults -f same,rises,falls {machine.build('three.c', text=text)}"
+    machine.run(f"{stat} 2> old.json; {stat} more 2> new.json")
+    output = machine.run("perf funcstat diff --html page.html old.json new.json").stdout
+    assert re.findall(r"^ '(\w+)' ", output, re.MULTILINE) == ["falls", "rises", "same"]
+    rows = re.findall(r'<tr class="(\w+)"><td class="text">(\w+)<', machine.read("page.html"))
+    assert rows == [("better", "falls"), ("worse", "rises")]

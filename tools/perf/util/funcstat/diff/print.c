@@ -1,20 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A comparison for people: as text, as Markdown, and as a page. */
 #include "funcstat/base/array.h"
-#include "funcstat/diff/compare.h"
+#include "funcstat/diff/listing.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/markdown.h"
 #include "funcstat/report/printers.h"
-
-static bool was_called(const struct fst_function_change *function)
-{
-	return function->was_called[FST_OLD] || function->was_called[FST_NEW];
-}
-
-static bool is_compared(const struct fst_function_change *function)
-{
-	return function->sides[FST_OLD] && function->sides[FST_NEW] && was_called(function);
-}
 
 /* Rows of zeros say nothing, nor do outermost calls where there is no recursion. */
 static bool is_worth_showing(const struct fst_function_change *function,
@@ -96,6 +86,9 @@ static void add_verdict(struct fst_table *table, const struct fst_row_change *ro
 		fst_table__cell(table, NAN, "%sinconclusive", which);
 	else
 		fst_table__text(table, says_nothing ? "" : fst_change__verdict(change));
+	if (change->outcome == FST_REGRESSED ||
+	    (!says_nothing && !change->is_noise && change->outcome != FST_INCONCLUSIVE))
+		fst_table__tone_row(table, change->pct > 0 ? "worse" : "better");
 }
 
 /* The line of the mean has the total too. */
@@ -124,8 +117,9 @@ static void add_line(struct fst_table *table, const struct fst_row_change *row,
 		add_verdict(table, row, change, "");
 }
 
+/* Without a name, there is no column for it. */
 static void add_rows(struct fst_table *table, const struct fst_function_change *function,
-		     bool with_function)
+		     const char *name)
 {
 	const struct fst_saved_function *id = fst_function_change__either(function);
 
@@ -134,8 +128,8 @@ static void add_rows(struct fst_table *table, const struct fst_function_change *
 		     i++) {
 			if (i != FST_MEAN && !row->changes[i].outcome)
 				continue;
-			if (with_function)
-				fst_table__cell(table, NAN, "%s%s%s%s", id->name,
+			if (name)
+				fst_table__cell(table, NAN, "%s%s%s%s", name,
 						id->detail ? " [" : "", id->detail ?: "",
 						id->detail ? "]" : "");
 			add_line(table, row, i);
@@ -157,7 +151,7 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 		estimated |= !!fst_array__find(row, function->rows, function->nr_rows,
 					       fst_row_change__is_estimated(row));
 		if (function->sides[FST_OLD] && function->sides[FST_NEW])
-			uncalled += !was_called(function);
+			uncalled += !fst_function_change__was_called(function);
 		else
 			err = fst_strings__add(
 				notes, "only in the %s report: %s (%s%s%s)",
@@ -227,25 +221,27 @@ static void put_paragraphs(FILE *out, const char *label, const struct fst_string
 		fst_put__paragraph(out, label, texts->items[i]);
 }
 
-static int put_text_function(FILE *out, const struct fst_function_change *function)
+static int put_text_function(FILE *out, int width, const struct fst_function_change *function,
+			     const char *name)
 {
 	const struct fst_saved_function *id = fst_function_change__either(function);
-	struct fst_table table = {};
+	struct fst_table table = { .width = width, .nr_naming_columns = 1 };
 	int err;
 
-	fst_put__textf(out, "\n '%s' (%s%s%s):\n", id->name, id->object, id->detail ? ", " : "",
+	fst_put__textf(out, "\n '%s' (%s%s%s):\n", name, id->object, id->detail ? ", " : "",
 		       id->detail ?: "");
 	add_columns(&table, false);
-	add_rows(&table, function, false);
+	add_rows(&table, function, NULL);
 	err = fst_table__print(&table, out, 3);
 	put_paragraphs(out, "   warning: ", &function->warnings);
 	return err;
 }
 
-static int put_text(FILE *out, const struct fst_comparison *comparison)
+static int put_text(FILE *out, int width, const struct fst_comparison *comparison)
 {
 	fst_auto_strings notes = {};
-	int err = 0;
+	fst_auto_listing listing = {};
+	int err = fst_listing__init(&listing, comparison);
 
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
 		fst_auto_text *description = describe(comparison, i);
@@ -254,10 +250,8 @@ static int put_text(FILE *out, const struct fst_comparison *comparison)
 			return -ENOMEM;
 		fst_put__textf(out, " %s  %s\n", fst_side__name(i), description);
 	}
-	for (size_t i = 0; !err && i < comparison->nr_functions; i++) {
-		if (is_compared(&comparison->functions[i]))
-			err = put_text_function(out, &comparison->functions[i]);
-	}
+	for (size_t i = 0; !err && i < listing.names.nr; i++)
+		err = put_text_function(out, width, listing.functions[i], listing.names.items[i]);
 	err = err ?: list_notes(comparison, &notes);
 	put_paragraphs(out, " ", &notes);
 	put_paragraphs(out, " warning: ", &comparison->warnings);
@@ -271,27 +265,29 @@ int fst_comparison__print_text(const struct fst_comparison *comparison, FILE *ou
 	struct fst_buffer buffer;
 
 	return fst_buffer__open(&buffer) ?:
-		       fst_buffer__send(&buffer, out, put_text(buffer.out, comparison));
+					   fst_buffer__send(&buffer, out,
+							    put_text(buffer.out, fst_terminal__width(out), comparison));
 }
 
-static void add_all_functions(struct fst_table *table, const struct fst_comparison *comparison)
+static void add_all_functions(struct fst_table *table, const struct fst_listing *listing)
 {
 	add_columns(table, true);
-	for (size_t i = 0; i < comparison->nr_functions; i++) {
-		if (is_compared(&comparison->functions[i]))
-			add_rows(table, &comparison->functions[i], true);
-	}
+	for (size_t i = 0; i < listing->names.nr; i++)
+		add_rows(table, listing->functions[i], listing->names.items[i]);
 }
 
 static int put_markdown(FILE *out, const struct fst_comparison *comparison)
 {
 	fst_auto_strings notes = {};
+	fst_auto_listing listing = {};
 	struct fst_table table = {};
-	int err;
+	int err = fst_listing__init(&listing, comparison);
 
+	if (err)
+		return err;
 	if (comparison->outcome)
 		fst_put__markdownf(out, "**%s**\n\n", outcome_of(comparison).text);
-	add_all_functions(&table, comparison);
+	add_all_functions(&table, &listing);
 	err = fst_table__print_markdown(&table, out) ?: list_notes(comparison, &notes);
 	fputc('\n', out);
 	for (size_t i = 0; i < FST_NR_SIDES; i++) {
@@ -303,11 +299,12 @@ static int put_markdown(FILE *out, const struct fst_comparison *comparison)
 	}
 	for (size_t i = 0; i < notes.nr; i++)
 		fst_put__markdownf(out, "- %s\n", notes.items[i]);
-	fst_array__for_each(function, comparison->functions, comparison->nr_functions) {
-		for (size_t i = 0; is_compared(function) && i < function->warnings.nr; i++)
-			fst_put__markdownf(out, "- warning: %s, %s\n",
-					   fst_function_change__either(function)->name,
-					   function->warnings.items[i]);
+	for (size_t i = 0; i < listing.names.nr; i++) {
+		const struct fst_strings *warnings = &listing.functions[i]->warnings;
+
+		for (size_t j = 0; j < warnings->nr; j++)
+			fst_put__markdownf(out, "- warning: %s, %s\n", listing.names.items[i],
+					   warnings->items[j]);
 	}
 	for (size_t i = 0; i < comparison->warnings.nr; i++)
 		fst_put__markdownf(out, "- warning: %s\n", comparison->warnings.items[i]);
@@ -322,7 +319,8 @@ int fst_comparison__print_markdown(const struct fst_comparison *comparison, FILE
 		       fst_buffer__send(&buffer, out, put_markdown(buffer.out, comparison));
 }
 
-static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
+static int put_html_summary(FILE *out, const struct fst_comparison *comparison,
+			    const struct fst_listing *listing)
 {
 	fst_auto_strings notes = {};
 	struct fst_table table = {};
@@ -341,17 +339,18 @@ static int put_html_summary(FILE *out, const struct fst_comparison *comparison)
 		fst_html__fact(out, "Gate", outcome_of(comparison).text);
 	fputs("</dl>\n", out);
 	fst_html__list(out, "warnings", &comparison->warnings);
-	add_all_functions(&table, comparison);
+	add_all_functions(&table, listing);
 	err = fst_table__print_html(&table, out) ?: list_notes(comparison, &notes);
 	fst_html__list(out, "notes", &notes);
 	return err;
 }
 
-static void put_html_function(FILE *out, const struct fst_function_change *function, size_t index)
+static void put_html_function(FILE *out, const struct fst_function_change *function,
+			      const char *name, size_t index)
 {
 	const struct fst_saved_function *id = fst_function_change__either(function);
 
-	fst_html__open_function(out, index, id->name, id->object, id->key, id->cgroup, NULL);
+	fst_html__open_function(out, index, name, id->object, id->key, id->cgroup, NULL);
 	fst_html__list(out, "warnings", &function->warnings);
 	fputs("<div class=\"charts\">\n", out);
 	fst_array__for_each(row, function->rows, function->nr_rows) {
@@ -365,16 +364,15 @@ static void put_html_function(FILE *out, const struct fst_function_change *funct
 
 int fst_page__write_comparison(struct fst_output *page, const struct fst_comparison *comparison)
 {
+	fst_auto_listing listing = {};
 	struct fst_buffer buffer;
 	int err = fst_page__begin(&buffer, "Before and after", comparison->sides[FST_NEW]->path);
-	size_t nr_shown = 0;
 
 	if (err)
 		return err;
-	err = put_html_summary(buffer.out, comparison);
-	for (size_t i = 0; i < comparison->nr_functions; i++) {
-		if (is_compared(&comparison->functions[i]))
-			put_html_function(buffer.out, &comparison->functions[i], nr_shown++);
-	}
+	err = fst_listing__init(&listing, comparison) ?:
+		      put_html_summary(buffer.out, comparison, &listing);
+	for (size_t i = 0; !err && i < listing.names.nr; i++)
+		put_html_function(buffer.out, listing.functions[i], listing.names.items[i], i);
 	return fst_page__end(page, &buffer, err);
 }

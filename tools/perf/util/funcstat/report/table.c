@@ -43,6 +43,13 @@ void fst_table__cell(struct fst_table *table, double order, const char *fmt, ...
 	column->width = MAX(column->width, fst_text__width(cell->text));
 }
 
+void fst_table__tone_row(struct fst_table *table, const char *tone)
+{
+	if (!table->failed)
+		table->cells[(table->nr_cells - 1) / table->nr_columns * table->nr_columns].tone =
+			tone;
+}
+
 bool fst_table__has_rows(const struct fst_table *table)
 {
 	return table->failed || table->nr_cells > table->nr_columns;
@@ -154,7 +161,9 @@ int fst_table__print_html(struct fst_table *table, FILE *out)
 		size_t column = i % table->nr_columns;
 		bool is_title = i < table->nr_columns;
 
-		fprintf(out, "%s<%s%s", column ? "" : "<tr>", is_title ? "th" : "td",
+		if (cell->tone)
+			fprintf(out, "<tr class=\"%s\">", cell->tone);
+		fprintf(out, "%s<%s%s", column || cell->tone ? "" : "<tr>", is_title ? "th" : "td",
 			table->columns[column].align == FST_ALIGN_LEFT ? " class=\"text\"" : "");
 		if (!isnan(cell->order))
 			fprintf(out, " data-order=\"%s\"",

@@ -18,6 +18,7 @@ struct fst_column {
 
 struct fst_cell {
 	char *text;
+	const char *tone; /* of a row's first cell: the row's class in HTML, or NULL */
 	double order; /* what HTML sorts it by; NAN for the text */
 };
 
@@ -39,6 +40,8 @@ void fst_table__column(struct fst_table *table, const char *title, enum fst_alig
 __attribute__((format(printf, 3, 4))) void fst_table__cell(struct fst_table *table, double order,
 							   const char *fmt, ...);
 #define fst_table__text(table, text) fst_table__cell(table, NAN, "%s", text)
+/* Colours the row of the last cell: "worse" or "better". */
+void fst_table__tone_row(struct fst_table *table, const char *tone);
 bool fst_table__has_rows(const struct fst_table *table);
 
 /* These empty the table, and return -ENOMEM if it lacks something. */
