@@ -249,10 +249,10 @@ def test_inlined_copies(machine, cc):
     program = machine.build("names/inlined.c", cc=cc)
     halfway = machine.stat(f"{FAULTS} -f halfway {program}")["halfway"]
     assert halfway.calls == 15
-    assert "2 inlined copies are not measured, in first_holder, second_holder" in halfway.warnings
-    message = refusal(machine, f"-f schedule {program}")
-    assert "inlined" in message
-    assert "first_holder, second_holder" in message
+    warning = "2 inlined copies are not measured, in first_holder, second_holder; --inline adds them"
+    assert warning in halfway.warnings
+    schedule = machine.stat(f"{FAULTS} -f schedule {program}")["schedule"]
+    assert (schedule.object, schedule.calls) == ("inlined", 30)
 
 
 @host

@@ -152,7 +152,7 @@ def true_counts(source, output):
 
 
 def last_name(function):
-    """calc::Stack<long>::push(long) gives push, and so does a lambda in it nothing."""
+    """calc::Stack<long>::push(long) gives push."""
     name = function.replace("(anonymous namespace)", "")
     while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)|\[[^][]*\]| const$", "", name)) != name:
         name = shorter
@@ -160,7 +160,7 @@ def last_name(function):
 
 
 def judge(report, truth):
-    """Sorts the inlined functions: {"exact" | "wrong" | "marked" | "refused": [(name, calls)]}."""
+    """Sorts the inlined functions: for each verdict, a list of (name, calls, true calls)."""
     calls, inlined, marked = Counter(), set(), set()
     for block in report.blocks:
         name, row = last_name(block.function), block["calls"]

@@ -230,7 +230,7 @@ inline long common_divisor(long a, long b)
 	}
 	return a;
 }
-}
+} // namespace
 
 inline long apply(char operation, long a, long b)
 {
@@ -350,7 +350,7 @@ inline void print(const Entry &entry)
 	COUNT(print);
 	printf("%s = %ld\n", entry.first->c_str(), entry.second);
 }
-}
+} // namespace calc
 
 int main(int argc, char **)
 {

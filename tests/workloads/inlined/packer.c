@@ -152,7 +152,8 @@ static inline int longest_match(const uint8_t *text, int at, int size, int *dist
 	if (size - at < MIN_MATCH)
 		return 0;
 	for (int old = heads[hash_at(text + at)], tries = 4; old && tries--; old = chain[old - 1]) {
-		int length = common_length(text + old - 1, text + at, smaller(MAX_MATCH, size - at));
+		int length =
+			common_length(text + old - 1, text + at, smaller(MAX_MATCH, size - at));
 
 		if (length > best) {
 			best = length;
