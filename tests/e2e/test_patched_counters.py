@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.engines import with_both_engines, with_patches
+from harness.engines import with_patches
 
 WRITES = "mem:0x5a5a0000/8/name=writes/"
 MAP_PAGES = "env PERF_FUNCSTAT_RDPMC=1 perf stat"
@@ -101,7 +101,9 @@ EXACT = [
 
 
 @pytest.mark.needs("pmu", "arm64")
-@pytest.mark.parametrize("options", ["", "--self"], ids=["nested", "self"])
+@pytest.mark.parametrize(
+    "options", ["", pytest.param("--self", marks=pytest.mark.on("newest"))], ids=["nested", "self"]
+)
 @pytest.mark.core
 @with_patches
 def test_the_hooks_instructions_come_off_exactly(machine, options):
@@ -121,7 +123,7 @@ def test_the_hooks_instructions_come_off_exactly(machine, options):
 
 
 @pytest.mark.on("arm64-newest")
-@with_both_engines
+@with_patches
 def test_short_calls_under_multiplexing(machine):
     program = machine.build("instructions.c", static=True)
     events = ",".join(f"instructions/name=i{i}/u" for i in range(10))

@@ -38,6 +38,7 @@
 #define LEAST_KERNEL_ERROR 0.02
 /* For every multiplexed event to have had its turn on the PMU. */
 #define WAIT_NS_PER_COUNTER (20 * FST_NS_PER_MS)
+#define WAIT_US 1000
 #define OWN_WORK (FST_TRAIT_USER_INSTRUCTIONS | FST_TRAIT_USER_BRANCHES)
 
 enum way {
@@ -364,9 +365,12 @@ int fst_hook_counters__calibrate(struct fst_hook_counters *counters, struct fst_
 		control->counter_costs[c].each[FST_WORK_BRANCHES] =
 			in_cost_units(!!(traits & FST_TRAIT_USER_BRANCHES));
 	}
-	for (int round = 0; round < ROUNDS || (is_waiting(&trial) && fst_clock__now() < deadline);
-	     round++)
+	for (int round = 0; round < ROUNDS; round++)
 		run_round(&trial);
+	while (is_waiting(&trial) && fst_clock__now() < deadline) {
+		usleep(WAIT_US);
+		run_round(&trial);
+	}
 	way = choose_way(&trial);
 	run_cold(&trial, wait_ns);
 	for (unsigned int c = 0; c < counters->nr; c++)
