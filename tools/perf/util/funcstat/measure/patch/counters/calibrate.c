@@ -145,7 +145,7 @@ static double charged(const struct fst_call_counts *counts)
 static void sample_timed(struct trial *trial, enum way way, const struct observation *empty)
 {
 	const struct fst_call_counts *counts = call_counts(trial);
-	double before[FST_HOOK_MAX_COUNTERS];
+	double before[FST_HOOK_MAX_COUNTERS] = {};
 	struct observation timed;
 
 	fst_hook_memory__permit_rdpmc(trial->memory, way == BY_RDPMC);
