@@ -16,6 +16,7 @@ from harness import ROOT, Machine  # noqa: E402
 from harness.beds import ALL_TAGS, BEDS  # noqa: E402
 from harness.guest import Guest  # noqa: E402
 from harness.host import Host  # noqa: E402
+from harness.postgres import serve  # noqa: E402
 from harness.workloads import CACHE  # noqa: E402
 
 
@@ -166,3 +167,8 @@ def machine(request, bed, backend, engine):
         backend.end_test()
         if request.node.get_closest_marker("reboot"):
             backend.stop()
+
+
+@pytest.fixture
+def postgres(machine):
+    yield from serve(machine)

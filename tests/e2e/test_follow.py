@@ -8,10 +8,10 @@ import pytest
 from harness.engines import with_both_engines, with_uprobes
 from harness.names import FAULTS, refusal, stat_attached
 from harness.obedient import attach
+from harness.postgres import POSTGRES
 from harness.workloads import WORKLOADS
 
 host = pytest.mark.on("host")
-POSTGRES = "/usr/lib/postgresql/15/bin"
 
 
 def run_warnings(report):
@@ -95,23 +95,6 @@ def test_tree_looks_names_up_in_descendants(machine):
 def test_tree_needs_processes(machine):
     for options, message in [("-i", "--no-inherit"), ("-a", "a command or -p"), ("-t $$", "-p")]:
         assert message in refusal(machine, f"--tree {options} -f ./none:hot true")
-
-
-@pytest.fixture
-def postgres(machine):
-    """A postmaster with no TCP port, and the environment that reaches it."""
-    home = machine.run("mktemp -d /tmp/postgres.XXXXXX").stdout.strip()
-    as_owner = "setpriv --reuid=nobody --regid=nogroup --clear-groups"
-    settings = f"-c listen_addresses= -c unix_socket_directories={home} -c autovacuum=off"
-    machine.run(f"chown nobody {home} && cd {home} && {as_owner} {POSTGRES}/initdb -N data")
-    server = machine.start(f"env -C {home} {as_owner} {POSTGRES}/postgres -D data {settings}")
-    try:
-        server.wait_for_output("ready to accept connections")
-        yield server, f"env PGHOST={home} PGPORT=5432 PGUSER=nobody PGDATABASE=postgres"
-    finally:
-        server.signal(signal.SIGQUIT)
-        server.wait(check=False)
-        machine.run(f"rm -r {home}")
 
 
 @host
