@@ -198,3 +198,26 @@ def test_the_branch_of_gos_stack_check_is_added_back(machine):
     row = machine.stat(arguments, command=intel(machine))["main.checksStack"]["branches:u"]
     # The counter stands still, which leaves what perf adds: the stack check and the return.
     assert (row["min"], row["max"]) == (2, 2)
+
+
+def test_the_hooks_own_faults_come_off_a_counter(machine):
+    program = machine.build("faults.c", static=True)
+    arguments = f"--user-probe=patch -f main,hot -e cache-references,page-faults {program} 100 3"
+    report = machine.stat(arguments, command=intel(machine))
+    assert (report["hot"].probe, report["hot"].value("cache-references")) == ("patch", 100 * FAULTS)
+    assert report["main"].value("cache-references") == report["main"].value("page-faults")
+
+
+def test_trampolines_that_count_instructions_change_nothing(machine):
+    """They differ from the usual ones at each branch."""
+    query = "create table t(a); insert into t values (3), (1), (2); select a from t order by a;"
+    command = intel(machine)
+    calls = {}
+    for event in ("instructions:u", "page-faults"):
+        options = f"--user-probe=patch -f 'libsqlite3:sqlite3[A-S]*' -e {event}"
+        report = machine.stat(f"{options} sqlite3 :memory: '{query}'", command=command)
+        assert report.result.stdout == "1\n2\n3\n"
+        called = [block for block in report.blocks if block.function and block.calls]
+        assert sum(block.probe == "patch" for block in called) > 100
+        calls[event] = {block.function: block.calls for block in called}
+    assert calls["instructions:u"] == calls["page-faults"]
