@@ -16,7 +16,9 @@ BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
 FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
 STAGE_SOURCES := $(foreach path,$(STAGE_SOURCES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
 BPF_SOURCES += $(SRC)/hooks/publish.bpf.c $(SRC)/hooks/counters.bpf.c
-HOOKS := $(GEN)/hooks.bin $(GEN)/counting-hooks.bin
+PLAIN_HOOKS := $(GEN)/hooks.bin $(GEN)/keyed-hooks.bin
+COUNTING_HOOKS := $(GEN)/counting-hooks.bin $(GEN)/keyed-counting-hooks.bin
+HOOKS := $(PLAIN_HOOKS) $(COUNTING_HOOKS)
 HOOKED := $(patsubst patches/%.patch,%,$(call find,patches,-name '*.patch'))
 
 STAGE_OBJECTS := $(STAGE_SOURCES:%.c=$(OBJ)/%.o)
@@ -74,19 +76,20 @@ HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgene
 	-I$(SRC)/bpf -I$(SRC)/util $(HOOK_INCLUDES)
 HOOK_FLAGS_x86_64 := -mpreferred-stack-boundary=3
 HOOK_FLAGS_arm64 := -mcmodel=tiny -mno-outline-atomics -mbranch-protection=none -ffixed-x18
-HOOK_CC = $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns $(HOOK_FLAGS_$(ARCH))
-HOOK_INPUTS := $(call find,$(SRC)/hooks) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
+HOOK_CC = $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns $(HOOK_FLAGS_$(ARCH)) \
+	$(if $(filter keyed-%,$(@F)),-DHAS_KEYS)
+HOOK_INPUTS := $(call find,$(SRC)/hooks $(SRC)/bpf/keys) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
 link_hooks = $(HOOK_CC) $(1) -nostdlib -static $(wildcard $(SRC)/hooks/$(ARCH)/*.[cS]) $(2) \
 	-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
 	$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@
-$(GEN)/hooks.bin: $(HOOK_INPUTS)
+$(PLAIN_HOOKS): $(HOOK_INPUTS)
 	$(call step,HOOKS) $(call link_hooks,,$(SRC)/hooks/hooks.c)
 
 # The hooks that read counters count their own instructions; see hooks/own-work.h.
 COUNTING_FLAGS := -DREADS_COUNTERS $(foreach what,functions jumps labels loops,-fno-align-$(what))
 COUNTING_FLAGS_x86_64 := -ffixed-r14 -ffixed-r15 -mstringop-strategy=unrolled_loop
 COUNTING_FLAGS_arm64 := -ffixed-x26 -ffixed-x27 -ffixed-x28
-$(GEN)/counting-hooks.bin: $(HOOK_INPUTS) scripts/count-instructions.awk
+$(COUNTING_HOOKS): $(HOOK_INPUTS) scripts/count-instructions.awk
 	$(call step,HOOKS) $(HOOK_CC) $(COUNTING_FLAGS) $(COUNTING_FLAGS_$(ARCH)) \
 		-S $(SRC)/hooks/hooks.c -o $(@:.bin=.plain.s) && \
 		awk -v arch=$(ARCH) -f scripts/count-instructions.awk $(@:.bin=.plain.s) > $(@:.bin=.s) && \

@@ -3,6 +3,7 @@
 #ifndef FST_BPF_ACCUMULATORS_H
 #define FST_BPF_ACCUMULATORS_H
 
+#include "funcstat/limits.h"
 #include "tally.h"
 
 #define FST_CACHE_LINE 64
@@ -14,6 +15,11 @@ enum fst_key_kind {
 	FST_KEY_SIGNED,
 	FST_KEY_TEXT,
 	FST_KEY_NO_ROOM, /* a text that could not be kept: its calls go to the overflow block */
+	FST_KEY_VALUES, /* of a struct fst_key_program, which says what they are */
+	/* Only in an identity. */
+	FST_KEY_HEX,
+	FST_KEY_LOG2,
+	FST_KEY_SIGNED_LOG2,
 };
 
 /*
@@ -22,9 +28,13 @@ enum fst_key_kind {
  */
 struct fst_block_key {
 	__u32 kind;
-	__u32 prefix; /* or 0 */
+	union {
+		__u32 prefix; /* or 0 */
+		__u32 missing; /* a bit for each of the values */
+	};
 	union {
 		__u64 number;
+		__u64 values[FST_MAX_KEYS]; /* a string is the number of a prefix, or 0 for NULL */
 		char text[FST_KEY_PIECE_SIZE];
 	};
 };
@@ -34,7 +44,7 @@ struct fst_block_id {
 	__u16 cgroup; /* its index plus 1, or 0 */
 	__u32 cpu;
 	__u32 tid;
-	__u32 reserved;
+	__u32 layout; /* of the process, where a key is an address in its code */
 	struct fst_block_key key;
 };
 
@@ -58,6 +68,8 @@ struct fst_accumulator {
 	struct fst_doubt doubt;
 	struct fst_block_id id; /* of a keyed block */
 	char comm[16];
+	__u64 made_at; /* with a layout: when, and by which thread */
+	__u32 maker;
 } __attribute__((aligned(FST_CACHE_LINE)));
 
 /* Event e of block b is at b * nr_events + e. */

@@ -7,6 +7,8 @@
 
 #define SCALE_BITS 16
 #define RAISE_ATTEMPTS 4
+/* What is added to this block goes nowhere. */
+#define NO_BLOCK (config.nr_blocks)
 
 static __always_inline void tally(__u32 index, __u64 what, __s64 calls)
 {
@@ -44,6 +46,10 @@ VERIFIED_ONCE keyed_block(struct thread *thread)
 	if (!block)
 		return -1;
 	block->id = id;
+	if (config.has_keys && id.layout) {
+		block->made_at = bpf_ktime_get_ns();
+		block->maker = thread->tid;
+	}
 	bpf_get_current_comm(block->comm, sizeof(block->comm));
 	/* If another CPU was first, two blocks have this id, and the reader adds them up. */
 	bpf_map_update_elem(&block_ids, &id, &index, BPF_NOEXIST);

@@ -134,6 +134,18 @@ static __always_inline bool admit(struct thread *thread, __u32 context)
 	return __sync_fetch_and_add(&counts.admitted, 1) < config.max_calls;
 }
 
+static __always_inline bool is_keyed_entry(const struct thread *thread)
+{
+	return config.has_keys && thread->keys.call.is_keyed;
+}
+
+/* A call that was to be counted at its end is in no block to be lost from. */
+static __always_inline void miss_if_uncounted(const struct thread *thread)
+{
+	if (is_keyed_entry(thread) && thread->keys.call.counts_at_end)
+		miss(FST_MISS_NO_THREAD);
+}
+
 /*
  * Counts an entry. Returns 1 if the call is now open, and then call_end() must follow. A paused
  * call is charged nothing until call_charge_to() says so.
@@ -148,13 +160,15 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	record = find_record(&thread->stack, context);
 	if (record && record->depth) {
 		record->depth++;
+		if (is_keyed_entry(thread))
+			record->block = thread->keys.counted_in;
 		tally(record->block, FST_CALLS, 1);
 		return 1;
 	}
 	if (!admit(thread, context))
 		return 0;
 
-	block = choose_block(thread, context);
+	block = is_keyed_entry(thread) ? thread->keys.counted_in : choose_block(thread, context);
 	tally(block, FST_CALLS, 1);
 	tally(block, FST_CALLS_OUTERMOST, 1);
 	if (!record) {
@@ -165,6 +179,7 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	}
 	if (!record) {
 		tally(block, FST_LOST_NO_MEMORY, 1);
+		miss_if_uncounted(thread);
 		return 0;
 	}
 	record->depth = 1;

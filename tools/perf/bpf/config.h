@@ -60,6 +60,9 @@ struct fst_config {
 	__u8 has_tail_groups;
 	__u8 has_gates;
 	__u8 has_steps; /* inlined copies are measured */
+	__u8 has_keys; /* --by or --where, for functions or markers */
+	__u8 has_results; /* they need calls' returns */
+	__u8 reads_strings; /* they do, or those of a tracepoint */
 	__u8 follows_files; /* gates are for *:NAME, and there are no patches */
 	__u8 has_go; /* there are sites with FST_SITE_GO */
 	__u8 has_leaps; /* and others with FST_SITE_LEAVES */
@@ -72,7 +75,7 @@ struct fst_context_config {
 	struct fst_triggers on_entry;
 	struct fst_triggers on_return;
 	__u32 hidden;
-	__u32 reserved;
+	__u32 keys; /* the program for its returns */
 };
 
 _Static_assert(sizeof(struct fst_context_config) % 8 == 0, "array maps round values up to 8");

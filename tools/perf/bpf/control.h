@@ -39,6 +39,9 @@ struct fst_counts {
 	__u64 admitted;
 	__u64 last_stack_id;
 	__u64 misses[FST_NR_MISSES];
+	__u64 unreadable_strings; /* for --by and --where */
+	__u64 untested; /* calls that --where left out for lack of a value */
+	__s64 uncounted; /* open calls that will be counted when they end */
 	__u32 keyed_blocks;
 	__u32 last_page;
 	__u32 last_prefix;

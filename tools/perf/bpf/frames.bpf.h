@@ -3,7 +3,7 @@
 #ifndef FST_FRAMES_BPF_H
 #define FST_FRAMES_BPF_H
 
-#include "calls.bpf.h"
+#include "keys/calls.bpf.h"
 
 #define ALL_FRAMES (~0ULL)
 #define MAX_REPEATS 0x7fff
@@ -150,6 +150,8 @@ static __always_inline int pop_frame(struct thread *thread, __u32 which, __u64 a
 	if (end == FST_LOST_NO_EXIT && (frame->flags & FRAME_RETURN_PROBE))
 		end = FST_LOST_RETURN_PROBE;
 	if (!(frame->flags & FRAME_HIDDEN)) {
+		if (config.has_keys)
+			end_keyed_call(thread, frame);
 		if (which == USER_LANE && !thread->stack.goroutine &&
 		    (end == FST_CALLS_UNWOUND || end == FST_LOST_NO_EXIT))
 			note_dropped(thread, frame, end);
@@ -194,6 +196,33 @@ VERIFIED_ONCE frames_leave(struct thread *thread, __u32 which, __u64 address, __
 	return 0;
 }
 
+static long pop_next_with_result(__u32 nth, struct departure *departure)
+{
+	struct frame *top = top_frame(lane_of(departure->thread, departure->lane));
+
+	if (!top || top->address != departure->address)
+		return 1;
+	take_result(departure->thread, top);
+	return !pop_returned_frame(departure->thread, departure->lane, departure->address);
+}
+
+VERIFIED_ONCE frames_return_result(struct thread *thread, __u32 which, __u64 address)
+{
+	struct departure departure = { thread, address, which };
+
+	if (config.has_results && thread)
+		bpf_loop(lane_of(thread, which)->depth, pop_next_with_result, &departure, 0);
+	return 0;
+}
+
+/* For the calls that return in this hit. */
+static __always_inline void note_result(struct thread *thread, __u64 result, __u64 return_ip)
+{
+	thread->keys.has_result = true;
+	thread->keys.result = result;
+	thread->keys.return_ip = return_ip;
+}
+
 static __always_inline bool has_frames_down_from(struct thread *thread, __u32 which, __u64 address)
 {
 	struct frame *top = top_frame(lane_of(thread, which));
@@ -211,7 +240,10 @@ static __always_inline bool frames_return(struct thread *thread, __u32 which, __
 		if (!has_frames_down_from(thread, which, address))
 			return false;
 	}
-	pop_returned_frame(thread, which, address);
+	if (config.has_results && thread->keys.has_result)
+		frames_return_result(thread, which, address);
+	else
+		pop_returned_frame(thread, which, address);
 	/* Functions that tail-called each other share a frame. */
 	if (has_frames_down_from(thread, which, address))
 		frames_leave(thread, which, address, FST_CALLS_RETURNED, FST_CALLS_RETURNED);
@@ -255,7 +287,7 @@ VERIFIED_ONCE enter_same_frame(struct thread *thread, __u32 which, __u32 context
 		return 0;
 	}
 	/* A state machine of tail calls may never return, so it must not need a frame a call. */
-	if (!earlier || config.self || earlier->repeats == MAX_REPEATS)
+	if (!earlier || config.self || config.has_keys || earlier->repeats == MAX_REPEATS)
 		return 0;
 	if ((earlier->flags & FRAME_HIDDEN) || call_begin(thread, context, true))
 		earlier->repeats++;
@@ -275,25 +307,35 @@ static __always_inline int push_frame(struct thread *thread, __u32 which, __u32 
 {
 	struct fst_context_config *about = array_entry(contexts, context);
 	struct lane *lane;
+	bool hidden;
 
 	if (!thread || !about)
 		return 0;
+	/* A call that --where rejects has a frame, or a jump back to its entry would be a new one. */
+	hidden = about->hidden || (config.has_keys && thread->keys.is_rejected);
 	lane = lane_of(thread, which);
 	add_triggers(thread, about->on_entry);
-	if (!about->hidden && !call_begin_inline(thread, context, true))
+	if (!hidden && !call_begin_inline(thread, context, true))
 		return 0;
 	if (lane->depth - lane->spilled == RING_FRAMES && lane_make_room(thread, which)) {
-		call_end(thread, context, 1, FST_LOST_NO_MEMORY, true);
+		if (!hidden)
+			call_end(thread, context, 1, FST_LOST_NO_MEMORY, true);
+		miss_if_uncounted(thread);
 		return 0;
 	}
 	lane->ring[lane->depth % RING_FRAMES] = (struct frame){
 		.address = address,
 		.context = context,
 		.caller = thread->stack.charged,
-		.flags = frame_flags(flags, about->hidden),
+		.flags = frame_flags(flags, hidden),
 	};
+	if (is_keyed_entry(thread)) {
+		lane->ring[lane->depth % RING_FRAMES].keys = thread->keys.call;
+		if (thread->keys.call.counts_at_end)
+			atomic_add(counts.uncounted, 1);
+	}
 	lane->depth++;
-	if (config.self && !about->hidden)
+	if (config.self && !hidden)
 		call_charge_to(thread, context);
 	return 1;
 }

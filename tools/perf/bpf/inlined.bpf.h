@@ -96,8 +96,13 @@ static long take_next_step(__u64 nth, struct stepping *stepping)
 
 	if (flags & (stepping->is_taken ? FST_STEP_IF_NOT_TAKEN : FST_STEP_IF_TAKEN))
 		return 0;
-	if (!(flags & FST_STEP_PATCHED) || thread->unpatched)
+	if (!(flags & FST_STEP_PATCHED) || thread->unpatched) {
+		if (config.has_keys && step->keys && step->kind >= FST_STEP_BEGIN)
+			begin_keyed_step(thread, step->context, step->keys);
 		take_step(thread, step->context, step->kind, stepping->address);
+		if (config.has_keys)
+			end_keyed_entry(thread);
+	}
 	/* One call's end must stop its pairs before the next one's beginning starts them. */
 	if (config.nr_pairs)
 		pairs_trigger(thread);

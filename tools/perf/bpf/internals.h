@@ -32,6 +32,7 @@ struct user_registers {
 };
 #define GOROUTINE_REGISTER r14
 #define FRAME_REGISTER bp
+#define RESULT_REGISTER ax
 #else
 struct user_registers {
 	__u64 x[31];
@@ -39,6 +40,7 @@ struct user_registers {
 };
 #define GOROUTINE_REGISTER x[28]
 #define FRAME_REGISTER x[29]
+#define RESULT_REGISTER x[0]
 #endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -96,6 +98,8 @@ struct file {
 struct mm_struct {
 	struct file *exe_file;
 	unsigned long start_code; /* of the executable's first segment of code */
+	unsigned long end_code;
+	unsigned long start_stack;
 	struct {
 		struct xol_area *xol_area;
 	} uprobes_state;

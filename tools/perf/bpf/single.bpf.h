@@ -152,7 +152,8 @@ static __always_inline void offer_call(struct thread *thread, const struct recor
 	struct fst_call *call = &thread->call;
 	__u64 duration = call->values[config.duration_event];
 
-	if (thread->calibrates || duration < config.min_duration)
+	if (thread->calibrates || duration < config.min_duration ||
+	    (config.has_results && record->block == NO_BLOCK))
 		return;
 	call->start = record->start;
 	call->end_time = clock_of(thread, config.duration_event)->now.count;

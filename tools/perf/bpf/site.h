@@ -120,6 +120,7 @@ struct fst_site_step {
 	__u16 context;
 	__u8 kind;
 	__u8 flags;
+	__u16 keys;
 };
 
 #define FST_MAX_STEPS 32
@@ -151,10 +152,15 @@ struct fst_site {
 	__u8 branches_after; /* and among instructions_after */
 	__s32 frame_offset;
 	struct fst_triggers triggers; /* pairs that this very instruction starts or stops */
+	/* Numbers of struct fst_key_program, or 0: for ENTER, and for a pair that starts here. */
+	__u16 keys;
+	__u16 pair_keys;
+	__u16 keyed_pair;
+	__u16 lacks_result; /* EXIT: the return value may not be in its register yet */
 	struct fst_jump jump;
 	struct fst_site_steps steps;
 };
 
-_Static_assert(sizeof(struct fst_site) == 184, "the planner and the BPF code must agree");
+_Static_assert(sizeof(struct fst_site) == 256, "the planner and the BPF code must agree");
 
 #endif

@@ -12,6 +12,7 @@
 #include "control.h"
 #include "guard.h"
 #include "kernel/probe.h"
+#include "keys/program.h"
 #include "single.h"
 
 /* One event at one moment. Only the difference between two readings means anything. */
@@ -34,6 +35,15 @@ enum frame_flag {
 #define FRAME_GROUP_SHIFT 4
 _Static_assert(FST_MAX_TAIL_GROUPS << FRAME_GROUP_SHIFT <= 1 << 16, "no room in the flags");
 
+/* What --by and --where have made of a call; see keys/calls.bpf.h. */
+struct frame_keys {
+	__u32 block : 29;
+	__u32 is_keyed : 1;
+	__u32 counts_at_end : 1;
+	__u32 is_untested : 1; /* the filter leaves it out, unless its return value passes */
+	__u32 held; /* a bit for each of the filter's tests */
+};
+
 /* One open call of a function. */
 struct frame {
 	__u64 address;
@@ -42,6 +52,7 @@ struct frame {
 	__u16 repeats : 15; /* further calls with this address, made by a cycle of tail calls */
 	__u16 is_inlined : 1;
 	__u16 flags;
+	struct frame_keys keys;
 };
 
 #define CHUNK_FRAMES 16
@@ -92,6 +103,20 @@ struct hold {
 	__u64 since;
 	__u64 cpu_time_shift;
 	__u32 missed_switches;
+};
+
+/* Room to work out a call's key, which the BPF stack lacks. */
+struct keying {
+	struct frame_keys call; /* that is beginning; all zeros at other times */
+	__u32 counted_in; /* the block for its entry */
+	__u8 is_rejected;
+	__u8 has_result; /* the calls that return now have these two */
+	__u64 result;
+	__u64 return_ip;
+	__u32 missing; /* a bit for each of the values */
+	__u32 unknown_tests; /* and for each test of those */
+	__u64 values[FST_MAX_OPERANDS];
+	__u64 registers[FST_KEY_REGISTERS];
 };
 
 #define ENTRY_SLOTS 32
@@ -154,6 +179,8 @@ struct thread {
 	__u64 lowest_slot;
 	__u64 hidden_caller; /* see struct fst_stack_copy */
 	struct fst_call call;
+
+	struct keying keys;
 
 	struct stack stack; /* last */
 };

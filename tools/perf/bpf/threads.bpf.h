@@ -132,6 +132,8 @@ static __always_inline void hit_reset(struct thread *thread)
 	thread->has_now = thread->began = thread->ended = thread->cut = 0;
 	if (wants_single_calls())
 		thread->hidden_caller = thread->streamed = thread->kept = thread->in_uprobe = 0;
+	if (config.has_results)
+		thread->keys.has_result = false;
 	thread->instructions_ahead = thread->branches_ahead = 0;
 }
 

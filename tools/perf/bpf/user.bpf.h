@@ -47,6 +47,21 @@ VERIFIED_ONCE site_enter(struct thread *thread, struct fst_site *site, __u64 add
 	return 0;
 }
 
+/* Starts the pair that has --by or --where at this marker. */
+VERIFIED_ONCE site_marker(struct thread *thread, struct fst_site *site)
+{
+	__u16 others;
+
+	if (!config.has_keys || !config.nr_pairs || !thread || !site)
+		return 0;
+	others = ~(1 << site->keyed_pair % FST_MAX_PAIRS);
+	pair_trigger(thread, site->keyed_pair, examine(thread, site->pair_keys) != FST_ACCEPT);
+	clear_block_key(thread);
+	thread->triggers.starts &= others;
+	thread->triggers.stops &= others;
+	return 0;
+}
+
 /*
  * A call that is nested in another has a lower frame, or the same one after a tail call. So one
  * that is no lower than any before it is outermost. Go moves its stacks, which hides that.
@@ -99,7 +114,8 @@ static long mark_mixed(__u32 nth, struct thread **thread)
 		frame->flags & FRAME_HIDDEN ? NULL : find_record(&(*thread)->stack, frame->context);
 	if (record && !record->is_mixed) {
 		record->is_mixed = true;
-		tally(record->block, FST_CALLS_MIXED, 1);
+		tally(config.has_keys && frame->keys.is_keyed ? frame->keys.block : record->block,
+		      FST_CALLS_MIXED, 1);
 	}
 	return 0;
 }
@@ -166,8 +182,16 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
 		site_land(thread, roles, site->flags & FST_SITE_ENDS_STACK ? ALL_FRAMES : address);
 	add_triggers(thread, site->triggers);
-	if (roles & FST_ROLE_ENTER)
+	if (config.has_keys && site->pair_keys)
+		site_marker(thread, site);
+	if (roles & FST_ROLE_ENTER) {
+		/* Not in site_enter(): a string takes all the depth that calls may have. */
+		if (config.has_keys && site->keys)
+			begin_keyed_entry(thread, site->context, site->keys);
 		site_enter(thread, site, address);
+		if (config.has_keys)
+			end_keyed_entry(thread);
+	}
 	if (config.counts_entries && (roles & FST_ROLE_COUNT))
 		site_count(thread, site, address);
 	if (config.has_steps && site->steps.nr)
@@ -216,6 +240,8 @@ int on_uprobe(struct user_registers *regs)
 	if (config.nr_slots)
 		thread->in_uprobe = true;
 	if (number & FST_RETURN_OF_SITE) {
+		if (config.has_results)
+			note_result(thread, regs->RESULT_REGISTER, 0);
 		frames_return(thread, USER_LANE, frame_address(thread, task, regs->sp));
 		hit_end(thread, FST_COST_RETURN_PROBE);
 		return 0;
@@ -241,6 +267,10 @@ int on_uprobe(struct user_registers *regs)
 	if (config.has_tail_groups && site->group)
 		note_group_hit(site->group);
 	address = regs->sp + site->frame_offset;
+	if (config.has_keys && (site->keys || site->pair_keys))
+		note_registers(thread, regs, address);
+	if (config.has_results && !(site->flags & FST_SITE_CUTS_TAIL) && !site->lacks_result)
+		note_result(thread, regs->RESULT_REGISTER, 0);
 	if (!(site->flags & FST_SITE_GO))
 		address = frame_address(thread, task, address);
 	if (config.has_go && (site->flags & FST_SITE_GO) &&

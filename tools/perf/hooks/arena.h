@@ -6,6 +6,7 @@
 #ifndef FST_HOOKS_ARENA_H
 #define FST_HOOKS_ARENA_H
 
+#include "keys/program.h"
 #include "runtime.h"
 #include "tally.h"
 
@@ -74,6 +75,44 @@ struct fst_record {
 	struct fst_series quiet;
 };
 
+enum fst_record_kind {
+	FST_RECORD_PENDING = 1 << 0, /* its calls are handed over to another as they end */
+	FST_RECORD_UNDECIDED = 1 << 1, /* with that: --where needs their return values */
+	FST_RECORD_SETTLED = 1 << 2, /* they are handed over to it */
+	FST_RECORD_NO_RESULT = 1 << 3, /* with that: they had no return value */
+	FST_RECORD_LEFT_OUT = 1 << 4, /* by --where */
+	FST_RECORD_OVERFLOW = 1 << 5, /* of all values for which there was no room */
+};
+
+struct fst_record_key {
+	__u64 values[FST_MAX_KEYS];
+	__u32 held; /* FST_RECORD_UNDECIDED: a bit for each of the filter's tests */
+	__u16 context;
+	__u16 kind;
+};
+
+/* One function in one thread, under one key. In a run with keys, every record is one of these. */
+struct fst_keyed_record {
+	struct fst_record record;
+	struct fst_record_key key;
+	__u32 next_in_bucket;
+	__u32 function; /* the context's own record; 0 in that one */
+	__u32 outermost; /* in that one: the record that had the last outermost call */
+	__u32 has_outermost; /* the first of its open calls is one */
+	__u32 program;
+	__u32 next; /* in the table's list */
+};
+
+#define FST_KEY_TABLE_BITS 11
+
+/* A state's keyed records. The first `nr` of the list are in use, and the rest are spare. */
+struct fst_key_table {
+	__u32 nr;
+	__u32 first;
+	__u32 last; /* of those in use */
+	__u32 buckets[1 << FST_KEY_TABLE_BITS];
+};
+
 struct fst_reading {
 	struct fst_count count;
 	__u64 cost; /* how much of the count was the hooks' doing; see FST_HOOK_COST_SHIFT */
@@ -125,6 +164,7 @@ struct fst_hook_state {
 	__u32 top; /* the innermost frame; the first chunk begins with one that never ends */
 	__u32 next_level;
 	__u32 dropped; /* calls, by a hash of their address; allocated by the first */
+	__u32 key_table; /* likewise */
 	__u64 random;
 	__u64 signal_stack;
 	__u64 signal_stack_size;
@@ -136,6 +176,7 @@ struct fst_hook_state {
 	__s32 drift[FST_NR_HOOK_COSTS]; /* to add to the control's costs */
 	struct fst_stamp now; /* `overhead` is all that this thread's hooks have cost */
 	__u64 ledger[FST_NR_WORKS]; /* see own-work.h */
+	__u64 result; /* of the calls that are returning, in a run with keys */
 	__u32 records[]; /* one for each context */
 };
 

@@ -17,11 +17,6 @@ hot __u32 frame_below(__u32 frame)
 	return fst_arena__frame_below(arena, config.arena_mask, frame);
 }
 
-hot bool is_inlined_call(const struct fst_hook_frame *frame, __u32 record)
-{
-	return frame->record == record && (frame->flags & FST_HOOK_INLINED);
-}
-
 /* As site_count() in bpf/user.bpf.h. */
 hot void count_entry(struct fst_record *record, __u64 address, __u32 flags)
 {

@@ -14,6 +14,11 @@
 #define READS_COUNTERS 0
 #endif
 
+/* 1 in the builds for runs with --by or --where; see keys.h. */
+#ifndef HAS_KEYS
+#define HAS_KEYS 0
+#endif
+
 #define hot static inline __attribute__((always_inline))
 #define cold static __attribute__((noinline, cold))
 #define likely(x) __builtin_expect(!!(x), 1)

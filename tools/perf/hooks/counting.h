@@ -243,6 +243,20 @@ static __attribute__((noinline)) void move_counts(struct fst_hook_state *state, 
 		resume_counts(at(after), &now);
 }
 
+/* Moves the start of an open call to another record. */
+hot void hand_over_counts(struct fst_record *from, struct fst_record *to)
+{
+	struct fst_call_counts *started = counts_of(from), *counts;
+
+	if (started)
+		allocate_counts(to);
+	counts = counts_of(to);
+	for (__u32 c = 0; started && counts && c < config.counters.nr; c++)
+		copy_reading(&counts[c].start, &started[c].start);
+	to->is_counting = from->is_counting;
+	from->is_counting = false;
+}
+
 hot void add_count(struct fst_call_counts *counts, __u64 weight)
 {
 	struct fst_counted_call call = fst_reading__as_call(counts->spent);
@@ -278,6 +292,7 @@ static __attribute__((noinline)) void end_counts(struct fst_record *record, bool
 #define start_counts(state, record) ((void)0)
 #define stop_counts(state, record) ((void)0)
 #define move_counts(state, before, after) ((void)0)
+#define hand_over_counts(from, to) ((void)0)
 #define end_counts(record, is_lost) ((void)0)
 #endif
 

@@ -54,6 +54,8 @@ hot void pop_frame(struct fst_hook_state *state, __u32 end, bool is_cut)
 	__u32 calls = frame->repeats + 1;
 
 	state->top = frame_below(state->top);
+	if (is_pending(frame->record))
+		record = at(settle(state, frame->record, end == FST_CALLS_RETURNED && !is_cut));
 	if (unlikely(config.self)) {
 		switch_charge(state, frame->record);
 		move_counts(state, frame->record, top_frame(state)->record);
@@ -79,7 +81,11 @@ cold void note_dropped(struct fst_hook_state *state, __u32 end)
 		state->dropped = allocate(FST_DROPPED_SIZE);
 	if (state->dropped)
 		*dropped_at(state, frame->address) =
-			(struct fst_dropped_call){ frame->address, frame->record,
+			(struct fst_dropped_call){ frame->address,
+						   is_pending(frame->record) ?
+							   record_at_end(state, frame->record,
+									 false, 0, true) :
+							   frame->record,
 						   end == FST_CALLS_UNWOUND, record->depth == 1 };
 }
 
@@ -88,12 +94,13 @@ cold void recall_dropped(struct fst_hook_state *state, __u32 offset, __u64 addre
 {
 	struct fst_dropped_call *call = dropped_at(state, address);
 	__u32 end = call->is_unwound ? FST_CALLS_UNWOUND : FST_LOST_NO_EXIT;
-	struct fst_record *record = at(offset);
+	__u32 counted_in = call->record;
+	struct fst_record *record = at(counted_in);
 
 	if (call->address != address)
 		return;
 	call->address = 0;
-	if (!offset || call->record != offset || !record->tallies[end])
+	if (!offset || function_of(counted_in) != offset || !record->tallies[end])
 		return;
 	record->tallies[end]--;
 	record->tallies[FST_CALLS_RETURNED]++;
@@ -174,7 +181,7 @@ cold void leave_inlined(struct hit *hit, const struct fst_hook_site *site)
 {
 	struct fst_hook_state *state = hit->state;
 	__u32 offset = state->records[site->context], frame;
-	const struct fst_record *record = at(offset);
+	const struct fst_record *record;
 
 	if (top_frame(state)->address < hit->address)
 		leave_frames(state, hit->address - 1, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT, false);
@@ -183,6 +190,7 @@ cold void leave_inlined(struct hit *hit, const struct fst_hook_site *site)
 		charge(state, FST_HOOK_COST_IDLE);
 		return;
 	}
+	record = at(((struct fst_hook_frame *)at(frame))->record);
 	if ((record->weight && record->depth == 1) || unlikely(config.self))
 		read_clocks(state, hit->place);
 	end_inlined_call(state, frame,
@@ -200,13 +208,14 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 	if (flags & FST_HOOK_INLINED)
 		return enter_inlined(state, address, record, flags);
 	top = top_frame(state);
-	if (top->record == record && (flags & ~top->flags & FST_HOOK_PART)) {
+	if (function_of(top->record) == record && (flags & ~top->flags & FST_HOOK_PART)) {
 		top->flags |= FST_HOOK_PART;
 		return true;
 	}
 	if (top->address != address)
 		return false;
-	if (top->record == record && !(top->flags & FST_HOOK_INLINED) && (flags & FST_HOOK_LOOPS))
+	if (function_of(top->record) == record && !(top->flags & FST_HOOK_INLINED) &&
+	    (flags & FST_HOOK_LOOPS))
 		return true;
 
 	frame = state->top;
@@ -215,7 +224,8 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 
 		if (in_chain->address != address)
 			break;
-		if (in_chain->record == record && !(in_chain->flags & FST_HOOK_INLINED))
+		if (function_of(in_chain->record) == record &&
+		    !(in_chain->flags & FST_HOOK_INLINED))
 			earlier = in_chain;
 	}
 	if (earlier && (top->flags & FST_HOOK_INLINED) && (flags & FST_HOOK_LOOPS))
@@ -225,7 +235,7 @@ cold bool enter_over_frames(struct fst_hook_state *state, __u64 address, __u32 r
 		return false;
 	}
 	/* A state machine of tail calls may never return, so it must not need a frame a call. */
-	if (!earlier || config.self || earlier->repeats == MAX_REPEATS)
+	if (!earlier || config.self || HAS_KEYS || earlier->repeats == MAX_REPEATS)
 		return false;
 	earlier->repeats++;
 	((struct fst_record *)at(record))->depth++;
@@ -239,8 +249,7 @@ cold bool is_open_below(const struct fst_hook_state *state, __u64 word, __u32 co
 	const struct fst_hook_state *below = at(arena->states[slot_of(word)]);
 
 	for (int level = 0; level < FST_HOOK_LEVELS && below != state; level++) {
-		if (below->records[context] &&
-		    ((struct fst_record *)at(below->records[context]))->depth)
+		if (below->records[context] && is_open(below->records[context]))
 			return true;
 		below = at(below->next_level);
 	}
@@ -266,15 +275,15 @@ cold void enter_self(struct fst_hook_state *state, __u32 caller)
 }
 
 /* Returns whether the call is timed. */
-hot bool enter(struct hit *hit, const struct fst_hook_site *site)
+hot bool enter(struct hit *hit, const struct fst_hook_site *site, __u64 sp)
 {
 	struct fst_hook_state *state = hit->state;
-	__u32 offset = state->records[site->context], frame, caller;
+	__u32 offset = state->records[site->context], function, frame, caller;
 	struct fst_record *record;
 	bool is_outermost;
 
 	if (unlikely(!offset)) {
-		offset = state->records[site->context] = allocate(sizeof(*record));
+		offset = state->records[site->context] = allocate(RECORD_SIZE);
 		if (!offset) {
 			count_in_arena(no_memory);
 			return false;
@@ -291,8 +300,14 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site)
 		charge(state, FST_HOOK_COST_IDLE);
 		return false;
 	}
+	function = offset;
+	offset = record_at_entry(state, site, function, sp, true);
+	if (unlikely(!offset)) {
+		count_in_arena(no_memory);
+		return false;
+	}
 	record = at(offset);
-	is_outermost = !record->depth;
+	is_outermost = !is_open(function) && !is_rejected(offset);
 	if (unlikely(state != at(arena->states[slot_of(hit->place.word)])) && is_outermost &&
 	    is_open_below(state, hit->place.word, site->context)) {
 		is_outermost = false;
@@ -305,6 +320,7 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site)
 		charge(state, FST_HOOK_COST_IDLE);
 		return false;
 	}
+	note_nesting(function, offset, is_outermost);
 	record->tallies[FST_CALLS]++;
 	if (is_outermost)
 		open_call(state, record);
@@ -348,6 +364,8 @@ hot void leave(const struct fst_hook_site *site, __u64 sp)
 		return;
 	}
 	state = hit.state;
+	if (HAS_KEYS && !is_cut)
+		state->result = read_result(sp);
 	if (likely(top_frame(state)->address == hit.address)) {
 		record = at(top_frame(state)->record);
 		if ((record->weight && record->depth == top_frame(state)->repeats + 1U) ||
@@ -411,7 +429,7 @@ HOOK(fst_hook_enter)
 			count_in_arena(no_thread);
 		return;
 	}
-	is_timed = enter(&hit, site);
+	is_timed = enter(&hit, site, sp);
 	hit_end(&hit);
 	/* Or the function would start before the clock was read. */
 	if (is_timed)

@@ -281,6 +281,7 @@ static __always_inline struct fst_thread_totals *add_thread(struct fst_published
 	thread = thread_at(all, slot);
 	thread->word |= slot;
 	thread->off_since = thread->ended_at = 0;
+	thread->began_at = bpf_ktime_get_ns();
 	thread->signal_stack_size = 0;
 	thread->tid = tid_of(task);
 	bpf_get_current_comm(thread->comm, sizeof(thread->comm));

@@ -52,6 +52,7 @@ struct fst_thread_totals {
 	__u64 hooks; /* the address of their code */
 	__u64 off_since; /* CLOCK_MONOTONIC; 0 while it runs */
 	__u64 left_at; /* the same moment, on the scheduler's clock; or 0 */
+	__u64 began_at; /* when it got the slot */
 	__u64 ended_at; /* by exit or exec; 0 until then */
 	__u64 last_sp; /* at an exit; 0 at an exec */
 	__u64 nr_switches; /* the scheduler's own count, as last seen */

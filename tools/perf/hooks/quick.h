@@ -7,7 +7,7 @@
 #ifndef FST_HOOKS_QUICK_H
 #define FST_HOOKS_QUICK_H
 
-#include "calls.h"
+#include "keys.h"
 
 #if READS_COUNTERS
 /* Here hooks.c tries them, and they leave it every timed call. */
@@ -42,11 +42,12 @@ hot bool quick_end(struct fst_hook_state *state, bool is_done)
 }
 
 hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
-		     __u64 address)
+		     __u64 address, __u64 sp)
 {
-	__u32 offset = state->records[site->context], frame = state->top + FRAME_SIZE;
+	__u32 function = state->records[site->context], offset = function,
+	      frame = state->top + FRAME_SIZE;
 	struct fst_record *record = at(offset);
-	bool is_outermost = false;
+	bool is_outermost = false, is_nested;
 
 	if (unlikely(!offset || !live.active || !live.admitting))
 		return false;
@@ -58,9 +59,15 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	if (unlikely(top_frame(state)->address <= address || (site->flags & FST_HOOK_PART) ||
 		     !(frame % FST_ARENA_UNIT) || live.max_calls))
 		return false;
+	offset = record_at_entry(state, site, function, sp, false);
+	if (unlikely(!offset))
+		return false;
+	record = at(offset);
+	is_nested = is_open(function) || is_rejected(offset);
+	note_nesting(function, offset, !is_nested);
 	*(struct fst_hook_frame *)at(frame) =
 		(struct fst_hook_frame){ address, offset, site->flags, 0 };
-	if (record->depth) {
+	if (is_nested) {
 		charge(state, FST_HOOK_COST_UNTIMED);
 	} else if (record->countdown || !config.reads_clock) {
 		record->countdown -= config.reads_clock;
@@ -102,11 +109,13 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 }
 
 hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
-		    __u64 address, bool is_fenced)
+		    __u64 address, bool is_fenced, __u64 sp)
 {
 	const struct fst_hook_frame *frame = top_frame(state);
-	struct fst_record *record = at(frame->record);
+	struct fst_record *record = at(frame->record), *sums = record;
 	__u32 below = frame_below(state->top);
+	bool is_timed;
+	__u64 ticks = 0;
 
 	if (unlikely(!live.active))
 		return false;
@@ -121,18 +130,33 @@ hot bool quick_exit(struct fst_hook_state *state, const struct fst_hook_site *si
 	    ((site->flags & FST_HOOK_UNWINDS) ||
 	     !is_inlined_call(frame, state->records[site->context])))
 		return false;
-	if (record->weight && record->depth == 1) {
-		__u64 ticks;
-
+	is_timed = record->weight && record->depth == 1;
+	if (is_timed) {
 		if (READS_COUNTERS || unlikely(record->start.word != word))
 			return false;
 		ticks = is_fenced ? glimpse_ticks() : read_ticks();
 		if (unlikely(!is_current(word)))
 			return false;
-		series_add(&record->quiet, ticks_to_ns(ticks - record->start.ticks),
+	}
+	if (is_pending(frame->record)) {
+		__u32 settled =
+			site->flags & FST_HOOK_CUTS_TAIL ?
+				0 :
+				record_at_end(state, frame->record, true, read_result(sp), false);
+
+		if (unlikely(!settled))
+			return false;
+		sums = at(settled);
+		count_settled(frame->record, sums);
+		sums->start.ticks = record->start.ticks;
+		barrier();
+		sums->tallies[FST_CALLS_RETURNED]++;
+	}
+	if (is_timed) {
+		series_add(&sums->quiet, ticks_to_ns(ticks - record->start.ticks),
 			   state->now.overhead - record->start.overhead, record->weight);
-		note_gap(record, ticks);
-		record->timed++;
+		note_gap(sums, ticks);
+		sums->timed++;
 	}
 	if (unlikely(site->flags & FST_HOOK_CUTS_TAIL))
 		record->tallies[FST_CALLS_CUT]++;
@@ -153,7 +177,7 @@ QUICK_HOOK(fst_quick_enter)
 		return !live.active;
 	word = hinted_word(address);
 	state = quick_begin(word, address);
-	return state && quick_end(state, quick_enter(state, site, word, address));
+	return state && quick_end(state, quick_enter(state, site, word, address, sp));
 }
 
 QUICK_HOOK(fst_quick_exit)
@@ -168,7 +192,7 @@ QUICK_HOOK(fst_quick_exit)
 	is_fenced = fence_before_exit(site);
 	word = hinted_word(address);
 	state = quick_begin(word, address);
-	return state && quick_end(state, quick_exit(state, site, word, address, is_fenced));
+	return state && quick_end(state, quick_exit(state, site, word, address, is_fenced, sp));
 }
 
 #endif

@@ -54,7 +54,10 @@ struct fst_hook_site {
 	__u16 context;
 	__u16 flags;
 	__s32 frame_offset; /* as in struct fst_site */
-	__s32 local[2][2]; /* as in struct fst_jump */
+	union {
+		__s32 local[2][2]; /* as in struct fst_jump */
+		__u32 keys; /* an entry's struct fst_key_program, or 0 */
+	};
 	struct fst_added_insns added;
 	/* The program's instructions from the hook to the true entry or exit, and its branches. */
 	__s16 ahead;
@@ -66,6 +69,8 @@ struct fst_hook_config {
 	__u32 arena_mask;
 	__u32 nr_contexts;
 	__u32 nr_totals;
+	__u32 key_programs_offset; /* from the runtime; they follow the sites */
+	__u32 nr_key_programs;
 	__u32 gauge_site; /* it has the last context; 0 for no gauge */
 	__s32 untimed_above; /* the thunks try their own way if the period is above this */
 	__u8 has_rdpid;

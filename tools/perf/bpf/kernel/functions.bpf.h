@@ -13,8 +13,17 @@ DEFINE_HASH(kernel_addresses, __u64, sizeof(__u32), 1);
 
 #if defined(__TARGET_ARCH_x86)
 #define RETURN_ADDRESS_SIZE 8
+/* The places in struct user_registers of those that hold arguments. */
+#define ARGUMENT_REGISTERS           \
+	{                            \
+		14, 13, 12, 11, 9, 8 \
+	}
 #else
 #define RETURN_ADDRESS_SIZE 0
+#define ARGUMENT_REGISTERS             \
+	{                              \
+		0, 1, 2, 3, 4, 5, 6, 7 \
+	}
 #endif
 
 /* x86 handles a breakpoint in the kernel as an NMI, on top of whatever was running. */
@@ -67,7 +76,12 @@ static __always_inline void kernel_enter(struct thread *thread, __u32 descriptio
 	/* Any kernel function may end in a tail call. */
 	__u32 flags = FST_SITE_TAIL_CALLS | !!(description & FST_PROBE_PART) * FST_SITE_PART;
 
+	if (config.has_keys && description >> FST_PROBE_KEYS_SHIFT)
+		begin_keyed_entry(thread, description & FST_PROBE_CONTEXT,
+				  description >> FST_PROBE_KEYS_SHIFT);
 	frames_enter(thread, KERNEL_LANE, description & FST_PROBE_CONTEXT, address, flags);
+	if (config.has_keys)
+		end_keyed_entry(thread);
 }
 
 /*
@@ -83,7 +97,8 @@ static __always_inline __u64 address_under(struct thread *thread, __u64 frame_po
 
 /* `partial` is the registers of such a link, or NULL. */
 static __always_inline void kernel_return(__u64 address, __u32 mechanism,
-					  const struct user_registers *partial)
+					  const struct user_registers *partial, __u64 result,
+					  __u64 return_ip)
 {
 	struct thread *thread = hit_begin(current_level());
 
@@ -93,6 +108,8 @@ static __always_inline void kernel_return(__u64 address, __u32 mechanism,
 		address = address_under(thread, address);
 		thread->hidden_caller = partial->ip;
 	}
+	if (config.has_results)
+		note_result(thread, result, return_ip);
 	frames_return(thread, KERNEL_LANE, address);
 	hit_end(thread, FST_RETURN_COST(mechanism));
 }
@@ -107,10 +124,30 @@ static __always_inline void enter_lost(struct thread *thread, __u32 description)
 	if (!about || ((description & FST_PROBE_PART) && top && top->context == context))
 		return;
 	add_triggers(thread, about->on_entry);
-	if (!about->hidden && call_begin(thread, context, true))
+	if (config.has_keys && description >> FST_PROBE_KEYS_SHIFT) {
+		begin_keyed_entry(thread, context, description >> FST_PROBE_KEYS_SHIFT);
+		thread->keys.counted_in = thread->keys.call.block;
+	}
+	if (!about->hidden && !(config.has_keys && thread->keys.is_rejected) &&
+	    call_begin(thread, context, true))
 		call_end(thread, context, 1, FST_LOST_RETURN_PROBE, true);
+	if (config.has_keys)
+		end_keyed_entry(thread);
 	if (about->on_return.starts | about->on_return.stops)
 		atomic_add(kernel_state.lost_triggers, 1);
+}
+
+static __always_inline void note_arguments(struct thread *thread, void *arguments)
+{
+	const __u8 places[] = ARGUMENT_REGISTERS;
+
+	UNROLLED for (__u32 i = 0; i < sizeof(places); i++)
+	{
+		__u64 value = 0;
+
+		bpf_get_func_arg(arguments, i, &value);
+		thread->keys.registers[places[i]] = value;
+	}
 }
 
 /* The arguments lie in the trampoline's frame, which stays until fexit has run. */
@@ -122,6 +159,8 @@ int on_fentry(void *arguments)
 	use_task_stack(arguments);
 	if (!thread)
 		return 0;
+	if (config.has_keys)
+		note_arguments(thread, arguments);
 	kernel_enter(thread, copy_constant(0), address_of(arguments));
 	hit_end(thread, FST_ENTRY_COST(FST_BY_FENTRY));
 	return 0;
@@ -130,9 +169,13 @@ int on_fentry(void *arguments)
 SEC("?fst_deferred_prog")
 int on_fexit(void *arguments)
 {
+	__u64 result = 0;
+
 	use_task_stack(arguments);
+	if (config.has_results)
+		bpf_get_func_ret(arguments, &result);
 	if (!is_muted(copy_constant(0)))
-		kernel_return(address_of(arguments), FST_BY_FENTRY, NULL);
+		kernel_return(address_of(arguments), FST_BY_FENTRY, NULL, result, 0);
 	return 0;
 }
 
@@ -174,6 +217,8 @@ int on_kprobe(struct user_registers *regs)
 	thread = hit_begin(kernel_state.breakpoints ? level_under_breakpoint() : current_level());
 	if (!thread)
 		return 0;
+	if (config.has_keys)
+		note_registers(thread, regs, address);
 	if (is_lost)
 		enter_lost(thread, description);
 	else
@@ -192,12 +237,12 @@ int on_kretprobe(struct user_registers *regs)
 	if (is_muted(bpf_get_attach_cookie(regs)))
 		return 0;
 #if defined(__TARGET_ARCH_x86)
-	kernel_return(regs->sp, mechanism, NULL);
+	kernel_return(regs->sp, mechanism, NULL, regs->RESULT_REGISTER, regs->ip);
 #else
 	if (mechanism == FST_BY_KPROBE_MULTI)
-		kernel_return(regs->x[29], mechanism, regs);
+		kernel_return(regs->x[29], mechanism, regs, regs->RESULT_REGISTER, regs->ip);
 	else
-		kernel_return(regs->sp, mechanism, NULL);
+		kernel_return(regs->sp, mechanism, NULL, regs->RESULT_REGISTER, regs->ip);
 #endif
 	return 0;
 }

@@ -27,12 +27,12 @@ _Static_assert(FST_RETURN_COST(FST_BY_KPROBE_MULTI) == FST_COST_KRETPROBE_MULTI,
 #define FST_PROBE_PART (1 << 16)
 #define FST_PROBE_STUB (1 << 17) /* calibration's, during which the others do nothing */
 #define FST_PROBE_VALID (1 << 18)
+#define FST_PROBE_KEYS_SHIFT 19 /* to the number of its struct fst_key_program */
 
 struct fst_kernel_state {
 	/* What a return probe puts in place of a return address, or 0 if unknown. */
 	__u64 trampolines[FST_NR_MECHANISMS];
 	__u64 lost_triggers; /* calls without a return probe, whose returns start or stop pairs */
-	__u64 unreadable_strings; /* for --by and --where */
 	__u32 stub_cost; /* which of calibration's hooks on one tracepoint acts */
 	__u8 trampoline_seen[FST_NR_MECHANISMS];
 	__u8 breakpoints; /* there is no ftrace, so kprobes trap */

@@ -7,97 +7,12 @@
 #ifndef FST_TRACEPOINT_BPF_H
 #define FST_TRACEPOINT_BPF_H
 
-#include "../keys.bpf.h"
-#include "filter.h"
 #include "functions.bpf.h"
 
 /* Anything else would hide the hit from every perf event on the tracepoint, in any process. */
 #define LET_OTHERS_SEE 1
 
 DEFINE_SHARED_ARRAY(filters, struct fst_filter); /* by pair */
-DEFINE_SHARED_ARRAY(patterns, struct fst_pattern);
-
-VERIFIED_ONCE find_string(const struct fst_field *field, __u64 record, struct string *string)
-{
-	__u64 place;
-	__u32 locator = 0;
-
-	if (!field || !string)
-		return 0;
-	place = record + field->offset;
-	string->in_user_memory = field->kind == FST_FIELD_USER_POINTER;
-	string->size = MAX_STRING;
-
-	if (field->kind == FST_FIELD_CHARS) {
-		string->address = place;
-		string->size = field->size ?: MAX_STRING;
-	} else if (field->kind == FST_FIELD_DATA_LOC || field->kind == FST_FIELD_REL_LOC) {
-		bpf_probe_read_kernel(&locator, sizeof(locator), (void *)place);
-		string->address =
-			field->kind == FST_FIELD_REL_LOC ? place + sizeof(locator) : record;
-		string->address += locator & 0xffff;
-		string->size = locator >> 16;
-	} else if (field->kind == FST_FIELD_COMM) {
-		string->address =
-			bpf_get_current_task() + bpf_core_field_offset(struct task_struct, comm);
-	} else {
-		bpf_probe_read_kernel(&string->address, sizeof(string->address), (void *)place);
-	}
-	return 0;
-}
-
-struct matching {
-	struct string string;
-	struct fst_positions positions;
-	__u32 pattern;
-	char piece[PIECE];
-};
-
-VERIFIED_ONCE match_character(struct matching *matching, __u32 index)
-{
-	struct fst_pattern *pattern = matching ? array_entry(patterns, matching->pattern) : NULL;
-
-	return pattern && fst_pattern__step(pattern, &matching->positions,
-					    matching->piece[index % PIECE]) != 0;
-}
-
-/* Returns 1 while the string goes on and may still match. */
-VERIFIED_ONCE match_piece(struct matching *matching)
-{
-	long length;
-
-	if (!matching)
-		return 0;
-	length = read_piece(&matching->string, matching->piece);
-	if (length < 0) {
-		atomic_add(kernel_state.unreadable_strings, 1);
-		matching->positions = (struct fst_positions){};
-	}
-	for (long i = 0; i < PIECE - 1; i++) {
-		if (i >= length || !match_character(matching, i))
-			return 0;
-	}
-	return 1;
-}
-
-static long match_next_piece(__u32 nth, struct matching *matching)
-{
-	return !match_piece(matching);
-}
-
-VERIFIED_ONCE string_matches(const struct fst_test *test, __u64 record)
-{
-	struct matching matching = { .positions.words[0] = 1 };
-	struct fst_pattern *pattern;
-
-	if (!test)
-		return 0;
-	matching.pattern = test->value;
-	find_string(&test->field, record, &matching.string);
-	bpf_loop(MAX_PIECES, match_next_piece, &matching, 0);
-	pattern = array_entry(patterns, test->value);
-	return pattern && fst_pattern__is_final(pattern, &matching.positions);
-}
 
 static __always_inline __u64 read_number(const struct fst_field *field, __u64 record)
 {
@@ -149,7 +64,7 @@ VERIFIED_ONCE examine_record(__u32 pair, __u64 record, struct fst_block_key *key
 	if (filter->key.kind >= FST_FIELD_FIRST_STRING) {
 		find_string(&filter->key, record, &string);
 		if (!read_text_key(&string, key))
-			atomic_add(kernel_state.unreadable_strings, 1);
+			atomic_add(counts.unreadable_strings, 1);
 	} else if (filter->key.kind) {
 		key->kind = filter->key.is_signed ? FST_KEY_SIGNED : FST_KEY_UNSIGNED;
 		key->number = read_number(&filter->key, record);

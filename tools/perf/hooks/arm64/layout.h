@@ -17,4 +17,15 @@
 /* From the stack pointer at an entry to the frame address. */
 #define FST_RETURN_ADDRESS_SIZE 0
 
+/*
+ * Where a trampoline and a thunk have saved the registers that may hold arguments, and x30: each one's
+ * number, and its offset from the stack pointer at the site.
+ */
+/* clang-format off */
+#define FST_HOOK_SAVED_REGISTERS                                                      \
+	{ { 0, -16 }, { 1, -168 }, { 2, -160 }, { 3, -152 }, { 4, -144 }, { 5, -136 }, \
+	  { 6, -128 }, { 7, -120 }, { 30, -8 } }
+/* clang-format on */
+#define FST_HOOK_SAVED_RESULT (-16)
+
 #endif

@@ -16,4 +16,14 @@
 /* From the stack pointer at an entry to the frame address. */
 #define FST_RETURN_ADDRESS_SIZE 8
 
+/*
+ * Where a trampoline and a thunk with HAS_KEYS have saved the registers that may hold arguments: each
+ * one's place in struct pt_regs, and its offset from the stack pointer at the site.
+ */
+/* clang-format off */
+#define FST_HOOK_SAVED_REGISTERS \
+	{ { 14, -136 }, { 13, -168 }, { 11, -176 }, { 12, -184 }, { 9, -192 }, { 8, -200 } }
+/* clang-format on */
+#define FST_HOOK_SAVED_RESULT (-152)
+
 #endif

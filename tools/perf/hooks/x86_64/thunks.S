@@ -50,12 +50,23 @@ fst_counter_bell:
 	.org \offset, 0xcc
 	save
 .ifnb \quick
+#if HAS_KEYS
+	/* The key is read from these, in the places that the longer way has them in; see layout.h. */
+	push %rcx
+	push %rdx
+	push %r8
+	push %r9
+	lea SAVED + 32(%rsp), %rsi
+	call \quick
+	add $32, %rsp
+#else
 	mov PERIOD(%rip), %eax
 	cmp UNTIMED_ABOVE(%rip), %eax
 	jg \untimed
 try_\quick:
 	lea SAVED(%rsp), %rsi
 	call \quick
+#endif
 	test %al, %al
 	jz 1f
 	restore_and_return
@@ -88,7 +99,7 @@ try_\quick:
 	thunk 0x140, fst_hook_jump
 	thunk 0x1c0, fst_hook_land
 
-#if !READS_COUNTERS
+#if !READS_COUNTERS && !HAS_KEYS
 /* An offset in the arena, made harmless. Sets the zero flag for none. */
 .macro mask register
 	and ARENA_MASK(%rip), \register

@@ -7,6 +7,9 @@
 #define FST_MAX_PAIRS 16
 #define FST_MAX_EVENTS 128
 #define FST_MAX_CGROUPS 16
+#define FST_MAX_KEYS 4 /* of --by */
+#define FST_MAX_OPERANDS 8 /* the values that --by and --where read */
+#define FST_MAX_KEY_PROGRAMS 8191 /* entries of functions that differ in where those are */
 #define FST_MAX_SLOWEST 1000
 #define FST_MAX_INLINED_SITES 16384 /* places at which calls of inlined copies begin or end */
 

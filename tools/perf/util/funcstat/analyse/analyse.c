@@ -250,10 +250,11 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 	block->function = fst_context__name(context);
 	block->object = fst_context__object_name(context);
 	block->function_key = function ? function->key : NULL;
-	block->key_name = function ? NULL : pair->by;
+	block->key_name = function ? context->by : pair->by;
 	block->syscall_keys = !function && is_by_syscall(pair);
 	block->calls[FST_ROW_CALLS].approximate = context->is_approximate;
 	if ((function && fst_strings__add_all(&block->notes, &function->notes)) ||
+	    fst_strings__add_all(&block->notes, &context->key_notes) ||
 	    fst_strings__add_all(&block->notes, &context->notes) ||
 	    fst_strings__add_all(&block->warnings,
 				 function ? &function->warnings : &pair->warnings) ||

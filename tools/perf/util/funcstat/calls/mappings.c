@@ -125,8 +125,9 @@ static bool is_exec(const union perf_event *event)
 	       (event->header.misc & PERF_RECORD_MISC_COMM_EXEC);
 }
 
-static void play(struct fst_mappings *mappings, const union perf_event *event)
+static void play(const union perf_event *event, uint64_t time __attribute__((unused)), void *data)
 {
+	struct fst_mappings *mappings = data;
 	uint32_t type = event->header.type;
 
 	if (type == PERF_RECORD_MMAP2) {
@@ -187,19 +188,24 @@ void fst_mappings__fetch(struct fst_mappings *mappings)
 	fst_array__sort(mappings->pending, mappings->nr_pending, compare_times);
 }
 
+void fst_mappings__take(struct fst_mappings *mappings, uint64_t time, fst_record_visitor visit,
+			void *data)
+{
+	size_t taken = 0;
+
+	for (; taken < mappings->nr_pending && time_of(mappings->pending[taken]) <= time; taken++) {
+		visit(mappings->pending[taken], time_of(mappings->pending[taken]), data);
+		free(mappings->pending[taken]);
+	}
+	mappings->nr_pending -= taken;
+	if (taken)
+		memmove(mappings->pending, mappings->pending + taken,
+			mappings->nr_pending * sizeof(union perf_event *));
+}
+
 void fst_mappings__advance(struct fst_mappings *mappings, uint64_t time)
 {
-	size_t played = 0;
-
-	for (; played < mappings->nr_pending && time_of(mappings->pending[played]) <= time;
-	     played++) {
-		play(mappings, mappings->pending[played]);
-		free(mappings->pending[played]);
-	}
-	mappings->nr_pending -= played;
-	if (played)
-		memmove(mappings->pending, mappings->pending + played,
-			mappings->nr_pending * sizeof(union perf_event *));
+	fst_mappings__take(mappings, time, play, mappings);
 }
 
 size_t fst_mappings__of(struct fst_mappings *mappings, pid_t pid, pid_t tid,
@@ -266,7 +272,7 @@ int fst_mappings__new(const pid_t *tids, size_t nr_tids, struct fst_mappings **r
 		mappings->evlist = perf_evlist__new();
 	err = mappings && mappings->evlist ? open_events(mappings, tids, nr_tids) : -ENOMEM;
 	if (err)
-		return fst_error(err, "cannot follow the targets' mappings, for their stacks: %s",
+		return fst_error(err, "cannot follow the targets' mappings, to name their code: %s",
 				 strerror(-err));
 	/* Read /proc now, before the tasks can exit. */
 	for (size_t i = 0; i < nr_tids; i++)

@@ -67,8 +67,8 @@ static int open_mapped(const struct fst_mapping *mapping, pid_t tid)
 	return fd;
 }
 
-static struct fst_object *object_of(struct fst_unwinder *unwinder, pid_t tid,
-				    const struct fst_mapping *mapping)
+struct fst_object *fst_unwinder__object(struct fst_unwinder *unwinder, pid_t tid,
+					const struct fst_mapping *mapping)
 {
 	struct fst_object *object;
 	int fd;
@@ -93,7 +93,8 @@ void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
 	layout->nr = 0;
 	for (size_t i = 0; i < nr; i++) {
 		struct fst_placed_file file = { .range = { mappings[i].start, mappings[i].end },
-						.object = object_of(unwinder, tid, &mappings[i]) };
+						.object = fst_unwinder__object(unwinder, tid,
+									       &mappings[i]) };
 
 		if (file.object && !fst_mapping__bias(&mappings[i], file.object, &file.bias))
 			(void)fst_array__add(layout->files, layout->nr, file);

@@ -23,6 +23,10 @@ struct fst_unwinder {
 
 void fst_unwinder__exit(struct fst_unwinder *unwinder);
 
+/* The file of a mapping that the thread has or had, or NULL. The unwinder keeps it open. */
+struct fst_object *fst_unwinder__object(struct fst_unwinder *unwinder, pid_t tid,
+					const struct fst_mapping *mapping);
+
 /* Replaces a layout, which starts as all zeros. Free its `files` when done. */
 void fst_unwinder__lay_out(struct fst_unwinder *unwinder, pid_t tid,
 			   const struct fst_mapping *mappings, size_t nr,

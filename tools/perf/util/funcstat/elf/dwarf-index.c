@@ -390,20 +390,38 @@ static void scan_unit(struct fst_dwarf *dwarf, struct unit *unit)
 	scan_scope(dwarf, unit, &root, NULL, 0);
 }
 
-int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin)
+static const struct outlined *find_function(struct fst_dwarf *dwarf, uint64_t address,
+					    struct fst_origin *origin)
 {
-	for (size_t i = 0; i < dwarf->nr_ranges; i++) {
+	const struct outlined *found = NULL;
+
+	for (size_t i = 0; !found && i < dwarf->nr_ranges; i++) {
 		struct unit *unit = &dwarf->units[dwarf->ranges[i].unit];
 
 		if (!fst_range__holds(&dwarf->ranges[i].range, address))
 			continue;
 		scan_unit(dwarf, unit);
-		if (fst_array__find(function, unit->functions, unit->nr_functions,
-				    fst_range__holds(&function->range, address) &&
-					    find_origin(&function->die, origin)))
-			return 0;
+		found = fst_array__find(function, unit->functions, unit->nr_functions,
+					fst_range__holds(&function->range, address) &&
+						find_origin(&function->die, origin));
 	}
-	return -ENOENT;
+	return found;
+}
+
+int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin)
+{
+	return find_function(dwarf, address, origin) ? 0 : -ENOENT;
+}
+
+int fst_dwarf__function_at(struct fst_dwarf *dwarf, uint64_t entry, Dwarf_Die *die)
+{
+	struct fst_origin origin;
+	const struct outlined *function = find_function(dwarf, entry, &origin);
+
+	if (!function || function->range.start != entry)
+		return -ENOENT;
+	*die = function->die;
+	return 0;
 }
 
 static void show_progress(const struct fst_dwarf *dwarf)

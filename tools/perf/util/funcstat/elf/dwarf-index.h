@@ -39,6 +39,8 @@ void fst_dwarf__delete(struct fst_dwarf *dwarf);
 Dwarf_Die *fst_dwarf__unit(struct fst_dwarf *dwarf, size_t index);
 /* The function whose own code is at this address. */
 int fst_dwarf__origin_at(struct fst_dwarf *dwarf, uint64_t address, struct fst_origin *origin);
+/* The DIE of the very code that begins there, which has its variables' places. */
+int fst_dwarf__function_at(struct fst_dwarf *dwarf, uint64_t entry, Dwarf_Die *die);
 /* Reads more units, up to a budget unless `whole`. Returns the percentage read so far. */
 int fst_dwarf__scan(struct fst_dwarf *dwarf, bool whole);
 /* Of the units read so far, those of -gsplit-dwarf whose file is missing or stale. */

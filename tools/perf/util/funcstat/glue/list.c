@@ -2,6 +2,7 @@
 /* perf funcstat list: what -f would measure, and with which probes. */
 #include "funcstat/glue/list.h"
 
+#include <bpf/btf.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@
 #include "funcstat/base/proc.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/plan/inline/copies.h"
+#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/patch/patch.h"
 
 #define MAX_EXITS_SHOWN 6
@@ -262,8 +264,23 @@ static void print_gates(const struct fst_plan *plan)
 	putchar('\n');
 }
 
+/* Each body's, since a clone may have lost some. A glob does not wait for packed DWARF. */
+static void print_signature(const struct fst_function *function, size_t body, struct btf **vmlinux)
+{
+	struct fst_signature signature = {};
+	fst_auto_text *text = NULL;
+
+	if (function->from_glob && function->object && fst_object__dwarf_is_slow(function->object))
+		return;
+	if (!fst_signature__of_body(&signature, function, body, vmlinux) && signature.is_known)
+		text = fst_signature__text(&signature);
+	if (text)
+		print_line("    type     %s", text);
+	fst_signature__exit(&signature);
+}
+
 static void print_function(const struct fst_plan *plan, const struct fst_context *context,
-			   struct uses uses)
+			   struct uses uses, struct btf **vmlinux)
 {
 	const struct fst_function *function = context->function;
 
@@ -276,6 +293,7 @@ static void print_function(const struct fst_plan *plan, const struct fst_context
 		else
 			print_line("    code     0x%" PRIx64 " %s", body->range.start,
 				   body->symbol);
+		print_signature(function, body - function->bodies, vmlinux);
 	}
 	if (context->copies)
 		print_copies(context->copies);
@@ -298,6 +316,7 @@ static int print_functions(const struct fst_plan *plan)
 {
 	struct use *all = calloc(plan->nr_actions + 1, sizeof(*all));
 	const struct use *next = all;
+	struct btf *vmlinux = NULL;
 
 	if (!all)
 		return fst_error(-ENOMEM, "out of memory");
@@ -310,8 +329,9 @@ static int print_functions(const struct fst_plan *plan)
 
 		for (; next->action && next->action->context == i; next++)
 			uses.nr++;
-		print_function(plan, &plan->contexts[i], uses);
+		print_function(plan, &plan->contexts[i], uses, &vmlinux);
 	}
+	btf__free(vmlinux);
 	free(all);
 	return 0;
 }
@@ -375,6 +395,27 @@ static void print_name(const char *name, void *data __maybe_unused)
 	print_line("%s", name);
 }
 
+static int print_marker(const char *name, const struct fst_point *point, void *data)
+{
+	const struct list_request *request = data;
+	struct fst_signature signature;
+	fst_auto_text *text = NULL;
+
+	if (request->names_only) {
+		print_name(name, NULL);
+		return 0;
+	}
+	if (!fst_signature__of_marker(&signature, point->object->arch, point->arguments))
+		text = fst_signature__text(&signature);
+	print_line("%s (%s)", name, point->object->name);
+	print_line("    marker   0x%" PRIx64 " in %s", point->address,
+		   holder_of(point->object, point->address));
+	print_line("    type    %s", text ?: "");
+	putchar('\n');
+	fst_signature__exit(&signature);
+	return 0;
+}
+
 static bool is_elf_file(const char *path)
 {
 	struct fst_object *object = NULL;
@@ -398,15 +439,22 @@ static int list(const struct list_request *request, int argc, const char **argv)
 	};
 	struct fst_resolver *resolver = NULL;
 	int err = fst_resolver__new(&scope, &resolver);
+	bool has_functions = false;
 
 	for (size_t i = 0; !err && i < request->patterns.nr; i++) {
 		const char *pattern = request->patterns.items[i];
 
+		err = fst_resolver__visit_markers(resolver, pattern, print_marker, (void *)request);
+		if (err) {
+			err = err < 0 ? err : 0;
+			continue;
+		}
+		has_functions = true;
 		err = request->names_only ?
 			      fst_resolver__visit_names(resolver, pattern, print_name, NULL) :
 			      fst_resolver__add_functions(resolver, pattern);
 	}
-	if (!err && !request->names_only)
+	if (!err && has_functions && !request->names_only)
 		err = print_plan(resolver, request);
 	fst_resolver__delete(resolver);
 	if (!err && (fflush(stdout) || ferror(stdout)))

@@ -93,8 +93,28 @@ static int check_pair(const struct fst_pair_spec *pair)
 				       "where");
 }
 
-int fst_options__wanted(const struct option *ours, const struct fst_stat_request *request)
+/* The parser puts --by and --where in pairs, since a --start may follow. */
+static int give_keys_to_functions(struct fst_probe_request *probe)
 {
+	if (!probe->nr_pairs || fst_array__find(pair, probe->pairs, probe->nr_pairs,
+						pair->start || pair->stop || pair->label))
+		return 0;
+	if (probe->nr_pairs > 1)
+		return fst_error(-EINVAL, "%s",
+				 probe->pairs[1].by ?
+					 "--by is given twice; join the keys with commas" :
+					 "--where is given twice; join the filters with &&");
+	probe->by = probe->pairs->by;
+	probe->where = probe->pairs->where;
+	*probe->pairs = (struct fst_pair_spec){};
+	probe->nr_pairs = 0;
+	return 0;
+}
+
+int fst_options__wanted(const struct option *ours, struct fst_stat_request *request)
+{
+	if (give_keys_to_functions(&request->probe))
+		return -EINVAL;
 	for (size_t i = 0; i < request->probe.nr_pairs; i++) {
 		if (check_pair(&request->probe.pairs[i]))
 			return -EINVAL;

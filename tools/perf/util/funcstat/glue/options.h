@@ -18,6 +18,8 @@ struct fst_probe_request {
 	struct fst_strings functions; /* the arguments of -f */
 	struct fst_pair_spec pairs[FST_MAX_PAIRS];
 	size_t nr_pairs;
+	const char *by; /* these two: for the functions, when there is no pair */
+	const char *where;
 	bool with_inlined;
 	enum fst_exit_probe exit_probe;
 	enum fst_kernel_probe kernel_probe;
@@ -81,6 +83,6 @@ void fst_options__withdraw(struct option *ours, const char *reason);
  * After parsing. Returns 1 if a function or a pair was asked for, 0 if no option of `ours` (which may
  * be NULL) was given, and otherwise reports what is missing.
  */
-int fst_options__wanted(const struct option *ours, const struct fst_stat_request *request);
+int fst_options__wanted(const struct option *ours, struct fst_stat_request *request);
 
 #endif

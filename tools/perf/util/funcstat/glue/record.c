@@ -98,7 +98,7 @@ static int check_request(const struct fst_perf_record *perf)
 			return fst_error(-EINVAL, "%s does not work with -f: %s", refusals[i].what,
 					 refusals[i].reason);
 	}
-	if (fst_array__find(pair, request->pairs, request->nr_pairs, pair->by))
+	if (request->by || fst_array__find(pair, request->pairs, request->nr_pairs, pair->by))
 		return fst_error(
 			-EINVAL,
 			"--by does not work with perf record: a sample cannot carry the value; choose one with --where");

@@ -8,6 +8,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/base/proc.h"
 #include "funcstat/base/progress.h"
+#include "funcstat/calls/caller-names.h"
 #include "funcstat/follow/processes.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
@@ -67,6 +68,8 @@ int fst_setup__init(struct fst_setup *setup, const struct fst_probe_request *req
 	};
 	setup->plan_options = (struct fst_plan_options){
 		.exit_probe = request->exit_probe,
+		.by = request->by,
+		.where = request->where,
 		.pids = setup->family.items,
 		.nr_pids = setup->family.nr,
 		.holds_translators = true,
@@ -186,7 +189,7 @@ int fst_setup__load(struct fst_setup *setup)
 	return err ?: fst_setup__check_files(setup);
 }
 
-int fst_setup__follow(struct fst_setup *setup, pid_t child)
+static int follow_tasks(struct fst_setup *setup, pid_t child)
 {
 	const struct fst_scope *scope = setup->scope;
 	struct fst_tasks *tasks = &setup->tasks;
@@ -208,6 +211,15 @@ int fst_setup__follow(struct fst_setup *setup, pid_t child)
 	tasks->pids = setup->family.items;
 	tasks->nr = setup->family.nr;
 	return err;
+}
+
+int fst_setup__follow(struct fst_setup *setup, pid_t child)
+{
+	struct fst_caller_names *names = setup->session_options.caller_names;
+	int err = follow_tasks(setup, child);
+
+	return err || !names ? err :
+			       fst_caller_names__follow(names, setup->tasks.pids, setup->tasks.nr);
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
@@ -238,6 +250,7 @@ int fst_setup__check_files(const struct fst_setup *setup)
 void fst_setup__exit(struct fst_setup *setup)
 {
 	fst_session__delete(setup->session);
+	fst_caller_names__delete(setup->session_options.caller_names);
 	fst_plan__delete(setup->plan);
 	fst_resolver__delete(setup->resolver);
 	free(setup->family.items);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "kernel/filter.h"
+#include "keys/filter.h"
 
 struct fst_tracepoint {
 	char *text; /* SYSTEM:NAME */

@@ -44,20 +44,32 @@ bool fst_key__is_cut(const struct fst_key *key)
 	return key->kind == FST_KEY_TEXT && strlen(key->text) > FST_MAX_KEY_LENGTH;
 }
 
-const char *fst_key__text(const struct fst_key *key, struct fst_key_buffer *buffer)
-{
-	if (key->kind == FST_KEY_TEXT)
-		return key->text;
-	if (key->kind == FST_KEY_SIGNED)
-		snprintf(buffer->text, sizeof(buffer->text), "%" PRId64, (int64_t)key->number);
-	else
-		snprintf(buffer->text, sizeof(buffer->text), "%" PRIu64, key->number);
-	return buffer->text;
-}
-
 static bool is_negative(const struct fst_key *key)
 {
-	return key->kind == FST_KEY_SIGNED && (int64_t)key->number < 0;
+	return (key->kind == FST_KEY_SIGNED || key->kind == FST_KEY_SIGNED_LOG2) &&
+	       (int64_t)key->number < 0;
+}
+
+const char *fst_key__text(const struct fst_key *key, struct fst_key_buffer *buffer)
+{
+	uint64_t least = is_negative(key) ? -key->number : key->number;
+	bool is_range =
+		(key->kind == FST_KEY_LOG2 || key->kind == FST_KEY_SIGNED_LOG2) && least > 1;
+	char *text = buffer->text;
+
+	if (key->kind == FST_KEY_TEXT)
+		return key->text;
+	if (key->kind == FST_KEY_HEX)
+		snprintf(text, sizeof(buffer->text), "0x%" PRIx64, key->number);
+	else if (is_range && !is_negative(key))
+		snprintf(text, sizeof(buffer->text), "%" PRIu64 "..%" PRIu64, least, 2 * least - 1);
+	else if (is_range && least <= INT64_MAX)
+		snprintf(text, sizeof(buffer->text), "-%" PRIu64 "..-%" PRIu64, 2 * least - 1,
+			 least);
+	else
+		snprintf(text, sizeof(buffer->text), "%s%" PRIu64, is_negative(key) ? "-" : "",
+			 least);
+	return text;
 }
 
 /* Negative numbers are mostly error codes, so they run -1, -2, ... before 0, 1, ... */

@@ -10,7 +10,6 @@
 #include "accumulators.h"
 #include "funcstat/limits.h"
 
-#define FST_MAX_KEYS 4
 #define FST_KEY_CUT_MARK "..."
 #define FST_KEY_TEXT_SIZE (FST_MAX_KEY_LENGTH + sizeof(FST_KEY_CUT_MARK))
 

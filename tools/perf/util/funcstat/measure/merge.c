@@ -116,6 +116,7 @@ static int merge_blocks(struct fst_totals *into, struct fst_totals *from)
 int fst_totals__merge(struct fst_totals *into, struct fst_totals *from)
 {
 	into->probes_missed += from->probes_missed;
+	into->untested_calls += from->untested_calls;
 	into->probe_hits += from->probe_hits;
 	into->probe_time_ns += from->probe_time_ns;
 	into->gate_time_ns += from->gate_time_ns;

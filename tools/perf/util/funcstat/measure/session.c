@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
 #include "funcstat/base/array.h"
@@ -336,6 +337,12 @@ int fst_session__read(struct fst_session *session, struct fst_totals **result)
 		totals->probe_time_ns = probe_time(session).ns;
 	for_each_engine(engine, session)
 		err = err ?: add_engine(totals, session, engine);
+	if (!err && totals->untested_calls)
+		err = fst_strings__add(
+			&totals->warnings,
+			"--where left out %" PRIu64
+			" calls that lacked a value to test, as one does that never returns; --by with that value shows them",
+			totals->untested_calls);
 	if (err) {
 		fst_totals__delete(totals);
 		return fst_error(err, "cannot read the results: %s.", strerror(-err));

@@ -38,6 +38,8 @@ struct fst_single_options {
 	uint64_t min_duration_ns;
 };
 
+struct fst_caller_names;
+
 /* All that this points to must outlive the session. */
 struct fst_session_options {
 	const struct fst_plan *plan;
@@ -64,6 +66,10 @@ struct fst_session_options {
 	bool filters_samples; /* for bpf/sampling.h */
 	uint64_t max_calls; /* let no more outermost calls begin than this; 0 for no limit */
 	struct fst_single_options single;
+	/* For --by caller, as fst_caller_names__key(). Without it, callers in user code are addresses. */
+	struct fst_key (*name_caller)(struct fst_caller_names *names, pid_t tid, uint64_t time,
+				      uint64_t address);
+	struct fst_caller_names *caller_names;
 };
 
 struct fst_session;

@@ -68,6 +68,7 @@ struct fst_totals {
 	size_t nr_blocks;
 	size_t nr_events;
 	uint64_t probes_missed;
+	uint64_t untested_calls; /* that --where left out for lack of a value */
 	uint64_t probe_hits;
 	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
 	uint64_t

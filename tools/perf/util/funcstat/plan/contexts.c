@@ -29,6 +29,8 @@ void fst_plan__drop_last_context(struct fst_plan *plan)
 	fst_shape__delete(context->shape);
 	fst_copies__delete(context->copies);
 	fst_strings__exit(&context->notes);
+	fst_strings__exit(&context->key_notes);
+	free(context->key_programs);
 	free(context->triggers);
 	free(context->why_unpatched);
 	fst_strings__exit(&context->warnings);

@@ -6,13 +6,33 @@
 #include "funcstat/plan/contexts.h"
 #include "funcstat/plan/nonlocal-exits.h"
 #include "funcstat/plan/gates.h"
+#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/patch/choice.h"
+
+static int add_keys(struct fst_placer *placer, struct fst_context *context)
+{
+	const struct fst_function *function = context->function;
+	const struct fst_plan_options *options = placer->options;
+	int err = fst_plan__add_keys(placer->plan, context, options->by, options->where,
+				     &placer->refusal);
+
+	if (err != -ENOEXEC)
+		return err;
+	fst_plan__drop_last_context(placer->plan);
+	if (function->from_glob)
+		return fst_strings__add(&placer->plan->left_out, "%s: %s", function->name,
+					placer->refusal);
+	return fst_error(err, "Cannot read the keys of %s in %s: %s.", function->name,
+			 function->object_name, placer->refusal);
+}
 
 static int add_measured_function(struct fst_placer *placer, const struct fst_function *function)
 {
 	struct fst_context *context;
 	int err = fst_placer__add_context(placer, function, &context);
 
+	if (!err)
+		return add_keys(placer, context);
 	if (err != -ENOEXEC)
 		return err;
 	if (function->from_glob)
@@ -162,6 +182,7 @@ void fst_plan__delete(struct fst_plan *plan)
 	if (!plan)
 		return;
 	fst_patch_plan__delete(plan->patches);
+	fst_keys__delete(plan->keys);
 	while (plan->nr_contexts)
 		fst_plan__drop_last_context(plan);
 	for (size_t i = 0; i < plan->nr_sites; i++)

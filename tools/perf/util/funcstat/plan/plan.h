@@ -34,10 +34,17 @@ struct fst_plan_options {
 	bool only_calls; /* nothing but their number is wanted, so auto may leave the exits out */
 	bool holds_translators; /* see uprobe/translators.c */
 	bool follows_files; /* with gates, for *:NAME */
+	const char *by; /* these two: for each function, or NULL */
+	const char *where;
 	const pid_t *pids; /* running targets, whose seccomp filters matter */
 	size_t nr_pids;
 	enum fst_shadow_stacks shadow_stacks;
 };
+
+static inline bool fst_plan_options__have_keys(const struct fst_plan_options *options)
+{
+	return options->by || options->where;
+}
 
 /* Each call of a function, or each return from it, starts or stops a pair. */
 struct fst_pair_trigger {
@@ -63,6 +70,10 @@ struct fst_context {
 	size_t nr_triggers;
 	struct fst_triggers on_entry; /* the triggers, packed for the BPF code */
 	struct fst_triggers on_return;
+	/* See keys/keys.h. One for each body and then each copy, or each point of a start; or NULL. */
+	uint16_t *key_programs;
+	const char *by; /* their --by, or NULL */
+	struct fst_strings key_notes;
 	struct fst_strings notes;
 	struct fst_strings warnings;
 };
@@ -119,6 +130,8 @@ struct fst_action {
 	uint16_t condition;
 	uint16_t group; /* before the groups that share a site are joined */
 	uint16_t callee_group;
+	uint16_t keys;
+	bool lacks_result;
 	int32_t frame_offset;
 	struct fst_jump jump;
 	const struct fst_crossing *crossing; /* STEP, in place of those fields */
@@ -158,6 +171,7 @@ struct fst_plan {
 	size_t nr_actions; /* of all sites */
 	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
 	struct fst_patch_plan *patches; /* NULL unless some context is patched */
+	struct fst_keys *keys; /* NULL unless a function or a marker has --by or --where */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
 	/* For late.h. The spare room shrinks as the plan grows. */
 	bool is_growing;

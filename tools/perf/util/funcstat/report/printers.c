@@ -145,7 +145,7 @@ const char *fst_identity__key(const struct fst_identity *id, const char *functio
 	if (!fst_identity__has_keys(id))
 		append(buffer, separator, cgroup);
 	for (size_t i = 0; i < FST_MAX_KEYS && id->keys[i].kind != FST_KEY_NONE; i++)
-		append(buffer, i ? " " : separator, fst_key__text(&id->keys[i], &number));
+		append(buffer, i ? "," : separator, fst_key__text(&id->keys[i], &number));
 	return buffer->text;
 }
 

@@ -207,10 +207,11 @@ static int find_endpoint(struct fst_resolver *resolver, const char *given, const
 		err = find_in_code(resolver, text, is_function, endpoint, warnings);
 	}
 	free(text);
-	if (!err && (by || where) && endpoint->kind != FST_ENDPOINT_TRACEPOINT)
-		return fst_error(-EINVAL,
-				 "%s needs the fields of a tracepoint, and --start %s is none",
-				 by ? "--by" : "--where", given);
+	if (!err && (by || where) && !marker && endpoint->kind != FST_ENDPOINT_TRACEPOINT)
+		return fst_error(
+			-EINVAL,
+			"%s needs the fields of a tracepoint or the arguments of an SDT marker, and --start %s is neither",
+			by ? "--by" : "--where", given);
 	return err;
 }
 
@@ -231,7 +232,7 @@ static int check_label(const struct fst_selection *selection, const char *label)
 int fst_resolver__add_pair(struct fst_resolver *resolver, const struct fst_pair_spec *spec)
 {
 	struct fst_selection *selection = &resolver->selection;
-	struct fst_pair pair = { .by = spec->by };
+	struct fst_pair pair = { .by = spec->by, .where = spec->where };
 	int err;
 
 	if (selection->nr_pairs == FST_MAX_PAIRS)

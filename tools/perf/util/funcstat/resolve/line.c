@@ -272,7 +272,7 @@ static int search_unit(struct line_search *search, struct fst_endpoint *endpoint
 	find_copies(search, &root, 0);
 	check_marks(search);
 	for (size_t i = 0; !err && i < search->nr_marks; i++) {
-		struct fst_point point = { search->object, search->marks[i].address, 0 };
+		struct fst_point point = { search->object, search->marks[i].address, 0, NULL };
 
 		if (is_probed(search, &search->marks[i], compiler, doubtful))
 			err = fst_endpoint__add_point(endpoint, &point);

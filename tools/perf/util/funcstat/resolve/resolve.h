@@ -53,6 +53,7 @@ struct fst_point {
 	struct fst_object *object;
 	uint64_t address;
 	uint64_t semaphore_offset; /* file offset of an SDT marker's semaphore, or 0 */
+	const char *arguments; /* a marker's, as its note has them; else NULL */
 };
 
 enum fst_endpoint_kind {
@@ -75,6 +76,7 @@ struct fst_endpoint {
 struct fst_pair {
 	char *name; /* A..B, or its label */
 	const char *by; /* or NULL */
+	const char *where; /* or NULL */
 	struct fst_endpoint start;
 	struct fst_endpoint stop;
 	struct fst_strings warnings;
@@ -112,6 +114,11 @@ bool fst_resolver__withheld_ifuncs(const struct fst_resolver *resolver);
 /* Visits the names that a FUNC matches, measurable or not, in user code. For completion. */
 int fst_resolver__visit_names(struct fst_resolver *resolver, const char *text,
 			      void (*visit)(const char *name, void *data), void *data);
+
+typedef int (*fst_marker_visitor)(const char *name, const struct fst_point *point, void *data);
+/* Visits the markers that [WHERE:]sdt_GLOB matches. Returns how many; 0 for any other text. */
+int fst_resolver__visit_markers(struct fst_resolver *resolver, const char *text,
+				fst_marker_visitor visit, void *data);
 
 /* For files that turn up during the run. */
 

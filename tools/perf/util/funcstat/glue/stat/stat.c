@@ -7,11 +7,14 @@
 #include "util/stat.h"
 #include "util/target.h"
 
+#include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/budget/duty.h"
+#include "funcstat/calls/caller-names.h"
 #include "funcstat/glue/events/events.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/stat/state.h"
+#include "funcstat/plan/keys/keys.h"
 
 /* Runs --pre or --post. A signal to stop leaves it running, as it does the command. */
 static int run_shell(struct fst_stat *stat, const char *option, const char *text)
@@ -80,11 +83,23 @@ static int check_any_file(const struct fst_stat *stat)
 		option = "--exit-probe=return";
 	if (stat->request->probe.with_inlined)
 		option = "--inline";
+	if (fst_plan_options__have_keys(&stat->setup.plan_options))
+		option = "--by or --where";
 	if (!option || !stat->setup.plan_options.follows_files)
 		return 0;
 	return fst_error(-EINVAL,
 			 "*:NAME does not work with %s; give the file's path in place of *",
 			 option);
+}
+
+static int prepare_caller_names(struct fst_session_options *options)
+{
+	const struct fst_keys *keys = options->plan->keys;
+
+	if (!keys || !fst_array__find(it, keys->programs, keys->nr_programs, it->has_user_caller))
+		return 0;
+	options->name_caller = fst_caller_names__key;
+	return fst_caller_names__new(&options->caller_names);
 }
 
 static int load_session(struct fst_stat *stat)
@@ -129,7 +144,9 @@ static int load_session(struct fst_stat *stat)
 		.by_cgroup = stat->scope.nr_cgroups > 0,
 	};
 	fst_machine__read(&stat->subject.machine);
-	err = fst_setup__load(&stat->setup) ?: start_follower(stat);
+	err = prepare_caller_names(options)	    ?:
+		      fst_setup__load(&stat->setup) ?:
+						      start_follower(stat);
 	return err ?: fst_single_calls__new(stat, &stat->single_calls);
 }
 

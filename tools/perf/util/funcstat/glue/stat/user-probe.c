@@ -31,6 +31,8 @@ static const char *obstacle_in_options(const struct fst_stat *stat)
 		return "*:NAME adds functions during the run, and patches are planned before it";
 	if (request->probe.nr_pairs)
 		return "--start and --stop need them";
+	if (request->self && fst_plan_options__have_keys(&stat->setup.plan_options))
+		return "--self with --by or --where needs them";
 	if (fst_stat_request__has_single_calls(request))
 		return "--per-call, --trace-json and --slowest need them";
 	return stat->config->aggr_mode == AGGR_NONE ? "-A needs them" : NULL;

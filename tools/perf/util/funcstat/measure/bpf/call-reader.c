@@ -27,7 +27,7 @@ static struct fst_identity identify(const struct fst_bpf *bpf, const struct fst_
 
 	if (call->block >= bpf->config.first_keyed_block) {
 		id.cgroup = block->cgroup ? bpf->options->cgroups[block->cgroup - 1].name : NULL;
-		id.keys[0] = fst_bpf__key(bpf, &block->key);
+		fst_bpf__set_keys(bpf, &bpf->blocks[call->block], &id);
 	}
 	return id;
 }

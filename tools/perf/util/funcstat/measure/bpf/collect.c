@@ -45,11 +45,11 @@ static struct fst_identity identify_keyed(const struct fst_accumulator *block,
 	struct fst_identity id = {
 		.context = block->id.context,
 		.cgroup = cgroup_of(&block->id, bpf),
-		.keys = { fst_bpf__key(bpf, &block->id.key) },
 		.cpu = bpf->config.by_cpu ? (int)block->id.cpu : -1,
 		.tid = bpf->config.by_thread ? (int)block->id.tid : -1,
 	};
 
+	fst_bpf__set_keys(bpf, block, &id);
 	memcpy(id.comm, block->comm, sizeof(id.comm) - 1);
 	return id;
 }
@@ -183,5 +183,5 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_calibration 
 		mark_overflow(&totals->blocks[i], bpf->options);
 	/* Overflow blocks move to the end of their context. */
 	qsort(totals->blocks, totals->nr_blocks, sizeof(*totals->blocks), fst_identity__compare);
-	return warn_of_cut_keys(totals);
+	return warn_of_cut_keys(totals) ?: fst_bpf__warn_of_keys(bpf, totals);
 }

@@ -9,6 +9,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
+#include "funcstat/plan/keys/keys.h"
 #include "internals.h"
 
 #define MIB (1UL << 20)
@@ -28,7 +29,7 @@ bool fst_context__is_keyed(const struct fst_context *context,
 {
 	const struct fst_tracepoint *start = context->pair ? context->pair->start.tracepoint : NULL;
 
-	return options->split == FST_SPLIT_THREAD || options->nr_cgroups ||
+	return options->split == FST_SPLIT_THREAD || options->nr_cgroups || context->by ||
 	       (start && start->filter.key.kind);
 }
 
@@ -164,6 +165,24 @@ static void describe_events(struct fst_config *config, const struct fst_session_
 	}
 }
 
+static void describe_keys(struct fst_config *config, const struct fst_plan *plan)
+{
+	config->has_keys = plan->keys != NULL;
+	for (size_t i = 0; plan->keys && i < plan->keys->nr_programs; i++) {
+		const struct fst_key_program *program = &plan->keys->programs[i];
+
+		config->has_results |= program->exit_keys || program->exit_tests;
+		config->reads_strings |= fst_key_program__reads_strings(program);
+	}
+	fst_array__for_each(context, plan->contexts, plan->nr_pairs) {
+		const struct fst_tracepoint *start = context->pair->start.tracepoint;
+
+		config->reads_strings |=
+			start &&
+			(start->nr_patterns || start->filter.key.kind >= FST_FIELD_FIRST_STRING);
+	}
+}
+
 static void lay_out_thread(struct fst_config *config)
 {
 	size_t readings = config->nr_events * sizeof(struct reading);
@@ -208,6 +227,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		config->nr_slots =
 			MIN(options->single.nr_slowest + nr_cpus + PREEMPTED_SLOTS, FST_MAX_SLOTS);
 	describe_events(config, options);
+	describe_keys(config, plan);
 	lay_out_thread(config);
 	config->nr_core_types = fst_cpus__core_types(NULL, 0);
 	for (size_t i = 0; i < options->nr_cgroups; i++)

@@ -261,6 +261,7 @@ static struct fst_progress read_progress(struct fst_engine *base)
 		.probe_time_error = fst_calibration__time_error(&engine->calibration),
 		.stray_ns = stray_time(engine),
 		.admitted = bpf->counts->admitted,
+		.open_calls = bpf->counts->uncounted > 0 ? bpf->counts->uncounted : 0,
 	};
 
 	for (size_t i = 0; i < in_use; i++) {

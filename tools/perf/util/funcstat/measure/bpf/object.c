@@ -11,11 +11,11 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/cpus.h"
 #include "funcstat/base/log.h"
-#include "funcstat/kernel/tracepoint.h"
 #include "funcstat/measure/bpf/config.h"
 #include "funcstat/measure/bpf/object.h"
 #include "funcstat/measure/calibrate/stubs.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/plan/keys/keys.h"
 
 #include "funcstat.skel.h"
 
@@ -64,14 +64,6 @@ static void preallocate(struct bpf_map *map, __u32 entries)
 	bpf_map__set_max_entries(map, entries);
 }
 
-static bool has_text_keys(const struct fst_plan *plan)
-{
-	return fst_array__find(it, plan->contexts, plan->nr_pairs,
-			       it->pair->start.tracepoint &&
-				       it->pair->start.tracepoint->filter.key.kind >=
-					       FST_FIELD_FIRST_STRING);
-}
-
 /* The verifier takes the size of a global function's `struct thread *` from the object's BTF. */
 static void fit_to_events(struct funcstat_bpf *skeleton, const struct fst_config *config)
 {
@@ -94,7 +86,7 @@ static void size_maps(struct fst_bpf *bpf)
 	const struct fst_config *config = &bpf->config;
 	const struct fst_plan *plan = bpf->options->plan;
 	struct funcstat_bpf *skeleton = bpf->skeleton;
-	size_t nr_prefixes = has_text_keys(plan) ? FST_MAX_KEY_PREFIXES : 0;
+	size_t nr_prefixes = config->reads_strings ? FST_MAX_KEY_PREFIXES : 0;
 	const struct {
 		struct bpf_map *map;
 		size_t entries;
@@ -112,6 +104,8 @@ static void size_maps(struct fst_bpf *bpf)
 		{ skeleton->maps.block_ids, config->nr_blocks - config->first_keyed_block },
 		{ skeleton->maps.prefixes, nr_prefixes + 1 },
 		{ skeleton->maps.prefix_ids, nr_prefixes },
+		{ skeleton->maps.key_programs, plan->keys ? plan->keys->nr_programs : 0 },
+		{ skeleton->maps.patterns, fst_plan__nr_patterns(plan) },
 		{ skeleton->maps.counters, (size_t)bpf->nr_cpus * config->nr_counters },
 		{ skeleton->maps.slow_calls, config->nr_slots },
 		{ skeleton->maps.call_ring,
@@ -286,6 +280,7 @@ void fst_bpf__copy_plan(struct fst_bpf *bpf, size_t first_context, size_t first_
 			.on_entry = plan->contexts[i].on_entry,
 			.on_return = plan->contexts[i].on_return,
 			.hidden = plan->contexts[i].hidden,
+			.keys = fst_context__keys(&plan->contexts[i], 0),
 		};
 	}
 }
@@ -302,6 +297,18 @@ static void fill_tables(struct fst_bpf *bpf)
 		if (options->cpus[i] >= 0 && options->cpus[i] < bpf->nr_cpus)
 			bpf->cpus[options->cpus[i]].chosen = true;
 	}
+}
+
+static int fill_keys(struct fst_bpf *bpf, const struct fst_keys *keys)
+{
+	int programs = bpf_map__fd(bpf->skeleton->maps.key_programs), err = 0;
+
+	for (__u32 i = 0; !err && i < keys->nr_programs; i++)
+		err = bpf_map_update_elem(programs, &i, &keys->programs[i], BPF_ANY);
+	for (__u32 i = 0; !err && i < keys->nr_patterns; i++)
+		err = bpf_map_update_elem(bpf_map__fd(bpf->parts.patterns), &i, &keys->patterns[i],
+					  BPF_ANY);
+	return err ? fst_error(err, "cannot store --by and --where: %s", strerror(-err)) : 0;
 }
 
 int fst_bpf__begin_load(struct fst_bpf *bpf)
@@ -321,6 +328,8 @@ int fst_bpf__end_load(struct fst_bpf *bpf)
 	if (err)
 		return explain(err, "load the BPF programs");
 	err = map_memory(bpf);
+	if (!err && bpf->options->plan->keys)
+		err = fill_keys(bpf, bpf->options->plan->keys);
 	if (err)
 		return err;
 	fill_tables(bpf);
@@ -433,7 +442,8 @@ void fst_bpf__clear_results(struct fst_bpf *bpf)
 	memset(bpf->counts->misses, 0, sizeof(bpf->counts->misses));
 	memset(bpf->guard->crashed, 0, sizeof(bpf->guard->crashed));
 	bpf->single->dropped = 0;
-	bpf->kernel->unreadable_strings = 0;
+	bpf->counts->unreadable_strings = bpf->counts->untested = 0;
+	bpf->counts->uncounted = 0;
 	bpf->counts->admitted = 0;
 	bpf->counts->last_page = 0;
 	bpf->counts->last_prefix = 0;

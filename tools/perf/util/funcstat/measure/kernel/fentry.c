@@ -3,10 +3,8 @@
 #include <unistd.h>
 
 #include "funcstat/base/array.h"
+#include "funcstat/kernel/btf.h"
 #include "funcstat/measure/kernel/probe.h"
-
-#define BTF_NEIGHBOURS 8
-#define NEAR_SYMBOLS 128
 
 /* Each call would pin its trampoline for good. Only recent kernels refuse these themselves. */
 static const char *const never_returning[] = {
@@ -60,90 +58,22 @@ static struct btf *module_btf(struct fst_fentry *fentry, const char *module)
 	return fentry->module_btf;
 }
 
-/* Fills in the names of up to BTF_NEIGHBOURS functions that come before (-1) or after (1) one. */
-static size_t list_neighbours(const struct btf *btf, int id, int step, const char **names)
-{
-	size_t nr = 0;
-
-	for (id += step; nr < BTF_NEIGHBOURS && id > 0 && id < (int)btf__type_cnt(btf);
-	     id += step) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
-
-		if (btf_is_func(type))
-			names[nr++] = btf__name_by_offset(btf, type->name_off);
-	}
-	return nr;
-}
-
-static bool is_near(const struct fst_kernel_target *target, const char *name)
-{
-	const struct fst_ksyms *ksyms = target->ksyms;
-	size_t at = target->symbol - ksyms->items;
-
-	for (size_t i = at > NEAR_SYMBOLS ? at - NEAR_SYMBOLS : 0;
-	     i < ksyms->nr && i <= at + NEAR_SYMBOLS; i++) {
-		if (i != at && !strcmp(ksyms->items[i].name, name))
-			return true;
-	}
-	return false;
-}
-
-/*
- * A trampoline keeps only the arguments that BTF lists, and ruins the rest. pahole before 1.25 gives
- * a function the prototype of its first namesake, inlined ones included: with fentry on read_zero(),
- * Debian's arm64 kernels read nothing from /dev/zero. That pahole goes file by file, so a prototype
- * is the function's own if its neighbours in BTF are neighbours in memory too. Later ones leave out
- * namesakes that differ, and sort by name.
- */
-static bool is_own_type(const struct btf *btf, int id, const struct fst_kernel_target *target)
-{
-	const char *own = btf__name_by_offset(btf, btf__type_by_id(btf, id)->name_off);
-	size_t nr_in_order = 0, nr_seen = 0;
-
-	for (int step = -1; step <= 1; step += 2) {
-		const char *names[BTF_NEIGHBOURS];
-		size_t nr = list_neighbours(btf, id, step, names);
-
-		for (size_t i = 0; i < nr; i++) {
-			int order = strcmp(names[i], i ? names[i - 1] : own);
-
-			if (is_near(target, names[i]))
-				return true;
-			nr_in_order += step * order > 0;
-		}
-		nr_seen += nr;
-	}
-	return nr_in_order == nr_seen;
-}
-
-/* BTF has only one of a function's names, and the kernel turns that name into the address. */
 static int find_type(struct fst_fentry *fentry, const struct fst_kernel_target *target)
 {
-	const struct fst_ksym *aliases;
 	const struct btf *btf;
-	size_t nr, namesakes;
 
 	if (!fentry->vmlinux)
 		fentry->vmlinux = btf__load_vmlinux_btf();
 	btf = fentry->vmlinux;
 	if (btf && target->symbol->module)
 		btf = module_btf(fentry, target->symbol->module);
-
-	aliases = fst_ksyms__aliases(target->ksyms, target->symbol, &nr);
-	for (size_t i = 0; btf && i < nr; i++) {
-		int id = btf__find_by_name_kind(btf, aliases[i].name, BTF_KIND_FUNC);
-
-		if (id <= 0)
-			continue;
-		fst_ksyms__find(target->ksyms, aliases[i].name, &namesakes);
-		if (namesakes == 1)
-			return is_own_type(btf, id, target) ? id : -EPROTOTYPE;
-	}
-	return -ENOENT;
+	return fst_btf__find_function(btf, target->ksyms, target->symbol);
 }
 
 static const char *why_unsuitable(const struct fst_kernel_target *target)
 {
+	if (target->needs_caller)
+		return "it does not show the caller, which --by asks for";
 	if (target->symbol->is_repeated)
 		return "fentry cannot tell it from others of its name";
 	if (fst_array__find_in(name, never_returning, !strcmp(target->symbol->name, *name)))

@@ -9,6 +9,7 @@
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/probe.h"
 #include "funcstat/measure/kernel/side.h"
+#include "funcstat/plan/keys/keys.h"
 
 /* Each function costs fentry two runs of the verifier, and several grace periods to let go. */
 #define MAX_AUTO_FENTRY 16
@@ -96,7 +97,9 @@ static void release(struct attachments *attachments)
 static int collect_targets(struct fst_kernel_probes *probes)
 {
 	for (size_t context = 0; context < probes->plan->nr_contexts; context++) {
-		const struct fst_function *function = probes->plan->contexts[context].function;
+		const struct fst_context *about = &probes->plan->contexts[context];
+		const struct fst_key_program *keys = fst_plan__key_program(probes->plan, about);
+		const struct fst_function *function = about->function;
 
 		for (size_t i = 0; function && !function->object && i < function->nr_bodies; i++) {
 			const struct fst_kernel_function *owned = fst_kernel_function__of(function);
@@ -107,6 +110,10 @@ static int collect_targets(struct fst_kernel_probes *probes)
 				return -ENOMEM;
 			init_target(target, owned->ksyms, owned->symbols[i],
 				    context | (function->bodies[i].is_part ? FST_PROBE_PART : 0));
+			target->description |= (uint32_t)fst_context__keys(about, i)
+					       << FST_PROBE_KEYS_SHIFT;
+			target->needs_caller =
+				keys && memchr(keys->formats, FST_FORMAT_CALLER, keys->nr_keys);
 		}
 	}
 	return 0;

@@ -12,6 +12,7 @@ struct fst_kernel_target {
 	const struct fst_ksym *symbol;
 	uint32_t description; /* the context, and FST_PROBE_* */
 	bool attached;
+	bool needs_caller;
 	enum fst_mechanism mechanism; /* once it has been attached */
 	int error; /* of the last attempt */
 	const char *no_fentry; /* why not, as a clause; NULL if it was not tried, or worked */

@@ -79,7 +79,6 @@ void fst_kernel_side__stop(struct fst_kernel_side *side)
 
 int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals *totals)
 {
-	uint64_t unreadable = side->bpf->kernel->unreadable_strings;
 	struct fst_skips skips = skipped_so_far(side);
 	int err = 0;
 
@@ -92,12 +91,6 @@ int fst_kernel_side__add_misses(struct fst_kernel_side *side, struct fst_totals 
 					       " hits of %s, in any process: %s",
 					       skip->count, skip->subject, skip->reason);
 	}
-	if (!err && unreadable)
-		err = fst_strings__add(
-			&totals->warnings,
-			"%" PRIu64
-			" strings for --by or --where were not in memory when the tracepoint fired: they match nothing, and their key is (unreadable)",
-			unreadable);
 	return err;
 }
 

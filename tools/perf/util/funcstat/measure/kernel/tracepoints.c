@@ -9,6 +9,7 @@
 #include "funcstat/measure/bpf/deferred-prog.h"
 #include "funcstat/measure/features.h"
 #include "funcstat/measure/kernel/side.h"
+#include "funcstat/plan/keys/keys.h"
 
 /* A process can hit it at will, and hooking it slows nobody else down. */
 #define STUB_TRACEPOINT "task:task_rename"
@@ -82,7 +83,7 @@ int fst_tracepoints__new(struct fst_bpf *bpf, struct fst_tracepoints **result)
 {
 	struct fst_tracepoints *tracepoints = calloc(1, sizeof(*tracepoints));
 	const struct fst_plan *plan = bpf->options->plan;
-	size_t nr_patterns = 0;
+	size_t nr_patterns = fst_plan__nr_patterns(plan);
 
 	*result = NULL;
 	if (!tracepoints)
@@ -133,7 +134,7 @@ static int store_filters(struct fst_tracepoints *tracepoints)
 {
 	int filters = bpf_map__fd(tracepoints->bpf->parts.filters);
 	int patterns = bpf_map__fd(tracepoints->bpf->parts.patterns);
-	__u32 next_pattern = 0;
+	__u32 next_pattern = fst_plan__nr_patterns(tracepoints->plan);
 	int err = 0;
 
 	for (__u32 pair = 0; !err && pair < tracepoints->plan->nr_pairs; pair++) {

@@ -10,22 +10,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "funcstat/measure/patch/keys.h"
 #include "funcstat/measure/patch/native.h"
 
 #define MIB (1UL << 20)
 /* Only the pages that are used take memory. The least holds a million open calls. */
 #define LEAST_ARENA (32 * MIB)
+#define LEAST_KEYED_ARENA (128 * MIB)
 #define MOST_ARENA (512 * MIB)
 #define ARENA_PER_CONTEXT (MIB / 4)
 
 asm(".pushsection .rodata\n"
-    "fst_hook_code: .incbin \"hooks.bin\"\n"
-    "fst_counting_hook_code: .incbin \"counting-hooks.bin\"\n"
-    "fst_hook_code_end:\n"
+    "1: .incbin \"hooks.bin\"\n"
+    "2: .incbin \"counting-hooks.bin\"\n"
+    "3: .incbin \"keyed-hooks.bin\"\n"
+    "4: .incbin \"keyed-counting-hooks.bin\"\n"
+    "5: .balign 4\n"
+    "fst_hook_builds: .long 1b - fst_hook_builds, 2b - fst_hook_builds, 3b - fst_hook_builds\n"
+    ".long 4b - fst_hook_builds, 5b - fst_hook_builds\n"
     ".popsection");
-/* Or arm64 would look them up in the GOT, where local labels of one section share an entry. */
-extern __attribute__((visibility("hidden"))) const char fst_hook_code[], fst_counting_hook_code[],
-	fst_hook_code_end[];
+/* Where each build begins, from here. Hidden, or arm64 would look for the label in the GOT. */
+extern __attribute__((visibility("hidden"))) const int32_t fst_hook_builds[];
 
 /* No process can cut it short, and so make another fault. */
 static int make_file(const char *name, size_t size, int *fd)
@@ -45,8 +50,7 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	struct fst_hook_site stub = { config.nr_contexts - FST_EXTRA_CONTEXTS,
 				      .frame_offset = FST_RETURN_ADDRESS_SIZE };
 	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
-	const char *code = config.counters.nr ? fst_counting_hook_code : fst_hook_code;
-	const char *end = config.counters.nr ? fst_hook_code_end : fst_counting_hook_code;
+	const int32_t *build = &fst_hook_builds[!!config.counters.nr + 2 * !!plan->keys];
 	struct fst_runtime *runtime;
 	struct stat status;
 
@@ -57,9 +61,13 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	if (runtime == MAP_FAILED)
 		return -errno;
 	memory->control = &runtime->control;
-	memcpy(runtime->code, code, (uintptr_t)end - (uintptr_t)code);
+	memcpy(runtime->code, (const char *)fst_hook_builds + build[0], build[1] - build[0]);
 	runtime->config = config;
 	memcpy(runtime->sites, plan->sites, plan->nr_sites * sizeof(stub));
+	if (plan->keys) {
+		fst_hook_keys__write_programs((void *)runtime + config.key_programs_offset, plan);
+		stub.keys = config.nr_key_programs - 1;
+	}
 	for (int i = 0; i < FST_EXTRA_CONTEXTS; i++, stub.context++)
 		runtime->sites[plan->nr_sites + i] = stub;
 	if (fcntl(payload->runtime_fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) ||
@@ -73,8 +81,11 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 			  struct fst_hook_config config)
 {
 	struct fst_payload *payload = &memory->payload;
-	size_t arena = LEAST_ARENA;
+	size_t arena = plan->keys ? LEAST_KEYED_ARENA : LEAST_ARENA;
 
+	config.nr_key_programs = fst_hook_keys__nr_programs(plan);
+	config.key_programs_offset = sizeof(struct fst_runtime) +
+				     (plan->nr_sites + FST_EXTRA_CONTEXTS) * sizeof(*plan->sites);
 	while (arena < MOST_ARENA &&
 	       arena < LEAST_ARENA / 2 + config.nr_contexts * ARENA_PER_CONTEXT)
 		arena *= 2;
@@ -82,9 +93,9 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 		.plan = plan,
 		.arena_fd = -1,
 		.runtime_fd = -1,
-		.runtime_size = fst_page__round_up(sizeof(struct fst_runtime) +
-						   (plan->nr_sites + FST_EXTRA_CONTEXTS) *
-							   sizeof(*plan->sites)),
+		.runtime_size =
+			fst_page__round_up(config.key_programs_offset +
+					   config.nr_key_programs * sizeof(struct fst_key_program)),
 		.arena_size = arena + FST_ARENA_SLACK,
 		.counts_size = (size_t)FST_HOOK_MAX_SLOTS * config.counters.thread_size,
 		.nr_events = (size_t)config.counters.nr_cpus * config.counters.nr,

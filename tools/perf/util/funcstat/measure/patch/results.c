@@ -7,6 +7,8 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/cpus.h"
 #include "funcstat/measure/patch/calibrate.h"
+#include "funcstat/measure/patch/keys.h"
+#include "funcstat/plan/keys/keys.h"
 
 struct book_entry {
 	struct fst_identity id; /* first, for fst_identity__compare() */
@@ -46,7 +48,7 @@ static struct book_entry *find_entry(const struct fst_hook_results *results,
 
 	if (found)
 		return *found;
-	if (id.tid >= 0 && book->nr_shards >= FST_MAX_KEYED_BLOCKS)
+	if ((id.tid >= 0 || fst_identity__has_keys(&id)) && book->nr_shards >= FST_MAX_KEYED_BLOCKS)
 		return find_entry(results, book,
 				  (struct fst_identity){ id.context, .cpu = -1, .tid = -1,
 							 .overflow = true });
@@ -377,6 +379,14 @@ static void add_sampling(const struct fst_hook_results *results, struct fst_samp
 				    });
 }
 
+static bool needs_results(const struct fst_hook_results *results, size_t context)
+{
+	const struct fst_plan *plan = results->options->plan;
+	const struct fst_key_program *keys = fst_plan__key_program(plan, &plan->contexts[context]);
+
+	return keys && (keys->exit_keys || keys->exit_tests);
+}
+
 /* With `last`, the open calls end there. */
 static int add_record(struct fst_hook_results *results, struct fst_hook_book *book,
 		      struct fst_identity id, const struct fst_record *record,
@@ -415,7 +425,30 @@ static int add_record(struct fst_hook_results *results, struct fst_hook_book *bo
 	if (last)
 		results->calls[id.context] += tallies.tallies[FST_CALLS];
 	add_sampling(results, &entry->sampling, record, tallies.tallies, last, open_weight);
+	/* Calls are chosen before they return, so a rare return value can have any weight. */
+	if (entry->sampling.heaviest && needs_results(results, id.context))
+		entry->sampling.heaviest = results->longest_period;
 	return add_ended_calls(results, book, entry, record);
+}
+
+static int add_keyed(struct fst_hook_results *results, struct fst_hook_book *book, __u32 slot,
+		     const struct fst_keyed_record *keyed, const struct last *last)
+{
+	__u32 context = keyed->key.context, kind = keyed->key.kind;
+	struct fst_identity id;
+
+	if (context >= nr_contexts(results) || (kind & FST_RECORD_PENDING) ||
+	    !keyed->record.tallies[FST_CALLS])
+		return 0;
+	if (kind & FST_RECORD_LEFT_OUT) {
+		if (kind & FST_RECORD_NO_RESULT)
+			book->untested_calls += keyed->record.tallies[FST_CALLS];
+		return 0;
+	}
+	id = identity_of(results, slot, context);
+	fst_keyed_record__identify(keyed, results->options,
+				   &results->memory->published->threads[slot], &id);
+	return add_record(results, book, id, &keyed->record, last);
 }
 
 /* What has been allocated stays, for the slot's next thread. */
@@ -473,6 +506,32 @@ static void add_usage(struct fst_hook_usage *usage, const struct fst_record *rec
 	usage->outermost += record->tallies[FST_CALLS_OUTERMOST];
 }
 
+/* A call that is handed over begins in one record, and is timed in the other. */
+static void add_keyed_usage(const struct fst_hook_results *results, struct fst_hook_usage *usage,
+			    const struct fst_keyed_record *keyed)
+{
+	if (keyed->key.context >= nr_contexts(results))
+		return;
+	usage->timed += keyed->record.timed;
+	if (!(keyed->key.kind & FST_RECORD_SETTLED))
+		usage->outermost += keyed->record.tallies[FST_CALLS_OUTERMOST];
+}
+
+static void retire_keyed(struct fst_hook_results *results, __u32 slot,
+			 const struct fst_hook_state *state, const struct last *last)
+{
+	struct fst_keyed_record *keyed;
+
+	fst_hook_keys__for_each(keyed, results->memory, state) {
+		add_keyed_usage(results, &results->lanes[slot % results->nr_lanes], keyed);
+		fst_keyed_record__settle(keyed, results->options);
+		results->err =
+			results->err ?: add_keyed(results, &results->book, slot, keyed, last);
+		clear_record(results, &keyed->record);
+	}
+	fst_hook_keys__forget(results->memory, state);
+}
+
 void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 {
 	const volatile struct fst_thread_totals *thread =
@@ -500,6 +559,7 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 			add_usage(usage, record);
 			clear_record(results, record);
 		}
+		retire_keyed(results, slot, state, &last);
 		for (size_t i = 0; i < FST_EXTRA_CONTEXTS; i++)
 			clear_record(results, record_of(results, state, nr_contexts(results) + i));
 		dropped = state->dropped;
@@ -515,10 +575,13 @@ void fst_hook_results__retire(struct fst_hook_results *results, __u32 slot)
 
 static int add_live_slot(struct fst_hook_results *results, struct fst_hook_book *book, __u32 slot)
 {
+	const struct fst_keyed_record *keyed;
 	const struct fst_hook_state *state;
 	int err = 0;
 
 	for_each_state(state, results, slot) {
+		fst_hook_keys__for_each(keyed, results->memory, state)
+			err = err ?: add_keyed(results, book, slot, keyed, NULL);
 		for (size_t context = 0; !err && context < nr_contexts(results); context++) {
 			const struct fst_record *record = record_of(results, state, context);
 
@@ -564,6 +627,7 @@ int64_t fst_hook_results__read(struct fst_hook_results *results, struct fst_tota
 		result = result ?: add_live_slot(results, &live, slot);
 	result = result ?: fold_books(totals, books);
 	result = result ?: (int64_t)(results->book.nr_damaged + live.nr_damaged);
+	totals->untested_calls = results->book.untested_calls + live.untested_calls;
 	exit_book(&live);
 	return result;
 }
@@ -581,6 +645,7 @@ bool fst_hook_results__is_busy(const struct fst_hook_results *results, __u32 slo
 struct fst_hook_usage fst_hook_results__lane(const struct fst_hook_results *results, int lane)
 {
 	struct fst_hook_usage usage = results->lanes[lane];
+	const struct fst_keyed_record *keyed;
 	const struct fst_hook_state *state;
 
 	for (__u32 slot = lane ?: results->nr_lanes; slot <= fst_hook_results__last_slot(results);
@@ -590,6 +655,8 @@ struct fst_hook_usage fst_hook_results__lane(const struct fst_hook_results *resu
 			usage.overhead += state->now.overhead;
 			for (size_t context = 0; context < nr_contexts(results); context++)
 				add_usage(&usage, record_of(results, state, context));
+			fst_hook_keys__for_each(keyed, results->memory, state)
+				add_keyed_usage(results, &usage, keyed);
 		}
 	}
 	return usage;
@@ -613,6 +680,7 @@ struct fst_hook_usage fst_hook_results__usage(const struct fst_hook_results *res
 uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 slot, size_t context,
 				 bool only_open)
 {
+	const struct fst_keyed_record *keyed;
 	const struct fst_hook_state *state;
 	uint64_t calls = 0;
 
@@ -621,6 +689,15 @@ uint64_t fst_hook_results__calls(const struct fst_hook_results *results, __u32 s
 
 		if (record)
 			calls += only_open ? record->depth : record->tallies[FST_CALLS];
+		fst_hook_keys__for_each(keyed, results->memory, state) {
+			if (keyed->key.context != context ||
+			    (keyed->key.kind & FST_RECORD_LEFT_OUT))
+				continue;
+			if (only_open)
+				calls += keyed->record.depth;
+			else if (!(keyed->key.kind & FST_RECORD_PENDING))
+				calls += keyed->record.tallies[FST_CALLS];
+		}
 	}
 	return calls;
 }

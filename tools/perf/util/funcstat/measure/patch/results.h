@@ -15,6 +15,7 @@ struct fst_hook_book {
 	struct fst_bucket_page *pages;
 	size_t nr_pages;
 	uint64_t nr_damaged; /* records that cannot be what the hooks wrote */
+	uint64_t untested_calls; /* as in struct fst_totals */
 };
 
 /* What the hooks have done, without the details. */

@@ -136,8 +136,10 @@ int fst_placer__place_patches(struct fst_placer *placer)
 	err = err ?: check_run(placer, hazards);
 	err = err ?: fst_gate_sites__find(&gates, placer);
 	err = err ?: fst_patch_plan__new(plan, &options, &plan->patches);
-	if (!err)
+	if (!err) {
 		plan->patches->hazards = hazards;
+		plan->patches->keys = plan->keys;
+	}
 	err = err ?: choose(placer, &gates);
 	free(gates.items);
 	return err == -ENOEXEC ? refuse_rest(plan, placer->refusal) : err;

@@ -76,6 +76,7 @@ struct fst_patch_plan {
 	size_t nr_files;
 	struct fst_hook_site *sites;
 	size_t nr_sites;
+	const struct fst_keys *keys; /* the plan's, or NULL */
 	unsigned int hazards; /* of the files that are known beforehand; see hazards.h */
 	bool moves_faults; /* a moved instruction may fault; see hazards.h */
 	bool counts_instructions; /* as in struct fst_plan_options */
@@ -97,6 +98,14 @@ int fst_patch_plan__new(const struct fst_plan *plan, const struct fst_patch_opti
 /* Whether a uprobe must be in a process that has the patches. */
 bool fst_patch_plan__needs_site(const struct fst_patch_plan *patches,
 				const struct fst_user_site *site);
+
+/* operands.c */
+struct fst_operand;
+/* Whether a hook can read it, and at what offset from the stack pointer at the entry. */
+bool fst_operand__hook_offset(const struct fst_operand *operand, __s64 *offset);
+/* NULL if the hooks can read all that the function's --by and --where need. */
+const char *fst_context__why_keys_need_uprobes(const struct fst_context *context,
+					       const struct fst_keys *keys);
 
 /* The block for a file with that load bias, at an address. False if they are too far apart. */
 bool fst_patched_file__link(const struct fst_patched_file *file, uint64_t bias, uint64_t block,

@@ -6,6 +6,7 @@
 
 #include "funcstat/base/array.h"
 #include "funcstat/plan/inline/copies.h"
+#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/nonlocal-exits.h"
 #include "funcstat/plan/refusal.h"
 #include "funcstat/plan/shape.h"
@@ -37,7 +38,7 @@ static int add_loops(struct fst_patch_points *points, const struct fst_entry *en
 }
 
 static int add_entry(struct fst_patch_points *points, const struct fst_body_shape *body,
-		     uint32_t context, bool only_counts, char **refusal)
+		     uint32_t context, bool only_counts, uint16_t keys, char **refusal)
 {
 	const struct fst_entry *entry = &body->entry;
 	struct fst_patch_point point = { entry->at, entry->routine, FST_PATCH_ENTER, context,
@@ -55,6 +56,7 @@ static int add_entry(struct fst_patch_points *points, const struct fst_body_shap
 	}
 	if (only_counts && loops)
 		return fst_refuse(refusal, "it jumps back to its entry");
+	point.site.keys = keys;
 	point.site.flags |= only_counts ? FST_HOOK_COUNTS : 0;
 	point.site.flags |= loops ? FST_HOOK_LOOPS : 0;
 	point.site.flags |= body->is_part ? FST_HOOK_PART : 0;
@@ -223,8 +225,10 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 {
 	const struct fst_shape *shape = plan->contexts[context].shape;
 	bool only_counts = plan->contexts[context].exit_probe == FST_EXIT_NONE;
+	const char *obstacle =
+		fst_context__why_keys_need_uprobes(&plan->contexts[context], plan->keys);
 	size_t before = points->nr;
-	int err = 0;
+	int err = obstacle ? fst_refuse(refusal, "%s", obstacle) : 0;
 
 	for (size_t i = 0; !err && i < shape->nr_bodies; i++) {
 		const struct fst_body_shape *body = &shape->bodies[i];
@@ -234,12 +238,20 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 			err = fst_refuse(refusal, "it is Go code");
 		if (!err && is_cancellable(body->entry.at.code))
 			err = fst_refuse(refusal, "a thread can be cancelled anywhere in it");
-		err = err ?: add_entry(points, body, context, only_counts, refusal);
+		err = err   ?:
+			      add_entry(points, body, context, only_counts,
+					fst_context__keys(&plan->contexts[context], i), refusal);
 		for (size_t j = 0; !err && !only_counts && j < body->nr_exits; j++)
 			err = add_exit(points, body, &body->exits[j], context, refusal);
 	}
 	if (!err && plan->contexts[context].copies)
 		err = add_copies(points, plan, context, refusal);
+	for (struct fst_patch_point *point = points->items + before;
+	     !err && before < points->nr && point < points->items + points->nr; point++) {
+		if (point->crossing)
+			point->site.keys = fst_context__keys_of_copy(&plan->contexts[context],
+								     point->crossing->copy);
+	}
 	if (err)
 		points->nr = before;
 	return err;

@@ -33,6 +33,9 @@ static bool advance(struct fst_entry_probe *probe, const struct fst_entry *entry
 	probe->skips_work |= !(insn->traits & FST_SKIPPABLE);
 	if (insn->sp_effect != FST_SP_KEPT || (insn->traits & (FST_SIGNS_LINK | FST_USES_LINK)))
 		probe->keeps_return_address = false;
+	if ((insn->dest != FST_NO_REGISTER && !(insn->traits & FST_SETS_FRAME)) ||
+	    (insn->traits & (FST_ENTERS_KERNEL | FST_USES_LINK)))
+		probe->keeps_arguments = false;
 	return true;
 }
 
@@ -59,6 +62,7 @@ static void move_to_cheap(const struct fst_placer *placer, const struct fst_entr
 			return;
 	}
 	if (is_cheap(placer, moved.at) &&
+	    (moved.keeps_arguments || !fst_plan_options__have_keys(placer->options)) &&
 	    (moved.keeps_return_address || goal != FST_ENTRY_CHEAPEST_FOR_RETURN_PROBE))
 		*probe = moved;
 }
@@ -79,6 +83,7 @@ int fst_placer__choose_entry(struct fst_placer *placer, const struct fst_entry *
 		.frame_offset = code->image->isa->call_push,
 		.loops = entry->loops,
 		.keeps_return_address = true,
+		.keeps_arguments = true,
 	};
 	/* Go's stack check comes before the entry. */
 	for (const struct fst_insn *insn = code->insns; insn < entry->at.insn; insn++)
@@ -92,6 +97,10 @@ int fst_placer__choose_entry(struct fst_placer *placer, const struct fst_entry *
 				probe->at.insn->address,
 				fst_code__why_unsafe((struct fst_cursor){ code, code->insns }));
 	}
+	if (!probe->keeps_arguments && fst_plan_options__have_keys(placer->options))
+		return fst_refuse(
+			&placer->refusal,
+			"its registers change before the first instruction that is safe to probe, so --by and --where cannot read them");
 	probe->loops |= probe->at.insn != entry->at.insn && has_unknown_targets(entry->routine);
 	if (goal != FST_ENTRY_EARLIEST)
 		move_to_cheap(placer, entry, goal, probe);

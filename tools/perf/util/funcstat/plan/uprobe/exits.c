@@ -37,6 +37,16 @@ static int warn_of_loss(const struct placing *placing, struct fst_cursor at, con
 static int place_exit(const struct placing *placing, struct fst_cursor at,
 		      struct fst_action action);
 
+/* Only a jump, and what takes down the frame, are known to leave the return value alone. */
+static bool keeps_result(const struct fst_insn *insn)
+{
+	const uint8_t result_register = 0;
+
+	return insn->flow == FST_FLOW_JUMP || (insn->traits & FST_PADDING) ||
+	       (insn->dest != result_register &&
+		((insn->traits & FST_WRITES_FP) || insn->sp_effect != FST_SP_KEPT));
+}
+
 /* Returns -ENOEXEC if the instruction can also lead elsewhere. */
 static int place_on_predecessor(const struct placing *placing, struct fst_cursor at,
 				struct fst_action action)
@@ -46,6 +56,7 @@ static int place_on_predecessor(const struct placing *placing, struct fst_cursor
 
 	if (insn->flow != FST_FLOW_NEXT && insn->flow != FST_FLOW_JUMP)
 		return -ENOEXEC;
+	action.lacks_result |= !keeps_result(insn);
 	if (fst_insn__has_fixed_sp(insn))
 		action.frame_offset += insn->sp_delta;
 	else if (fst_depth__is_exact(depth))

@@ -5,6 +5,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/plan/contexts.h"
+#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/uprobe/placer.h"
 
 static int choose_entry(struct fst_placer *placer, const struct fst_context *context,
@@ -119,7 +120,8 @@ static int choose_exit_probe(struct fst_placer *placer, struct fst_context *cont
 		choose(context, FST_EXIT_SITES, "an inlined copy has no return");
 	else if (options->exit_probe != FST_EXIT_AUTO)
 		choose(context, options->exit_probe, "--exit-probe asks for it");
-	else if (options->only_calls && !placer->plan->nr_pairs)
+	else if (options->only_calls && !placer->plan->nr_pairs &&
+		 !fst_plan_options__have_keys(options))
 		choose(context, FST_EXIT_NONE, "-n asks only for the calls");
 	else
 		choose(context, FST_EXIT_SITES, "they leave the return address alone");
@@ -158,7 +160,8 @@ int fst_placer__add_context(struct fst_placer *placer, const struct fst_function
 static int place_entry(struct fst_placer *placer, size_t index, const struct fst_body_shape *body,
 		       const struct fst_entry_probe *probe)
 {
-	enum fst_exit_probe exit_probe = placer->plan->contexts[index].exit_probe;
+	const struct fst_context *context = &placer->plan->contexts[index];
+	enum fst_exit_probe exit_probe = context->exit_probe;
 	struct fst_action action = {
 		.role = exit_probe == FST_EXIT_NONE ? FST_ACTION_COUNT : FST_ACTION_ENTER,
 		.context = index,
@@ -166,6 +169,7 @@ static int place_entry(struct fst_placer *placer, size_t index, const struct fst
 		.instructions_before = probe->instructions_before,
 		.branches_before = probe->branches_before,
 		.frame_offset = probe->frame_offset,
+		.keys = fst_context__keys(context, body - context->shape->bodies),
 	};
 
 	action.flags |= body->entry.is_go ? FST_SITE_GO : 0;

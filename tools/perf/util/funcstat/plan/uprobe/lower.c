@@ -25,6 +25,7 @@ static void lower_exit(struct fst_site *site, const struct fst_action *action)
 		site->jump = action->jump;
 	site->instructions_after = action->instructions_after;
 	site->branches_after = action->branches_after;
+	site->lacks_result |= action->lacks_result;
 	if ((action->flags & FST_SITE_OWN_EXIT) && !(site->roles & ENTRY_ROLES))
 		site->context = action->context;
 }
@@ -49,6 +50,7 @@ static void lower_action(struct fst_site *site, const struct fst_action *action)
 		site->context = action->context;
 		site->instructions_before = action->instructions_before;
 		site->branches_before = action->branches_before;
+		site->keys = action->keys;
 		break;
 	case FST_ACTION_EXIT:
 		lower_exit(site, action);
@@ -71,6 +73,10 @@ static void lower_action(struct fst_site *site, const struct fst_action *action)
 	case FST_ACTION_STOP_PAIR:
 		lower_trigger(&site->triggers, action->context,
 			      action->role == FST_ACTION_STOP_PAIR);
+		if (action->keys) {
+			site->pair_keys = action->keys;
+			site->keyed_pair = action->context;
+		}
 		break;
 	default:
 		break;
@@ -105,7 +111,8 @@ static void lower_steps(struct fst_user_site *user)
 		steps->items[at] = (struct fst_site_step){
 			action->context, crossing->step,
 			(steps->condition ? conditions[crossing->when] : 0) |
-				(action->flags & FST_SITE_PATCHED ? FST_STEP_PATCHED : 0)
+				(action->flags & FST_SITE_PATCHED ? FST_STEP_PATCHED : 0),
+			action->keys
 		};
 		steps->frame_offset = crossing->frame_offset;
 		steps->from_frame_pointer = crossing->from_frame_pointer;

@@ -5,16 +5,18 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/plan/contexts.h"
+#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/uprobe/placer.h"
 
 #define MAX_POINT_MOVE 32
 
 static int add_trigger(struct fst_placer *placer, struct fst_cursor at,
-		       struct fst_pair_trigger trigger)
+		       struct fst_pair_trigger trigger, uint16_t keys)
 {
 	struct fst_action action = {
 		.role = trigger.stops ? FST_ACTION_STOP_PAIR : FST_ACTION_START_PAIR,
 		.context = trigger.pair,
+		.keys = keys,
 	};
 	int err = 0;
 
@@ -43,7 +45,7 @@ static int trigger_at_entries(struct fst_placer *placer, const struct fst_functi
 			if (!err && (probe.loops || body->is_part))
 				return 1;
 			if (!err && adding)
-				err = add_trigger(placer, probe.at, trigger);
+				err = add_trigger(placer, probe.at, trigger, 0);
 			if (err)
 				return err;
 		}
@@ -97,15 +99,30 @@ static int move_point(struct fst_placer *placer, struct fst_routine *routine, st
 	return 0;
 }
 
+static int check_marker(struct fst_placer *placer, const struct fst_point *point,
+			struct fst_cursor at)
+{
+	const struct fst_user_site *site = fst_placer__find_site(placer, at);
+
+	if (at.insn->address != point->address)
+		return fst_refuse(&placer->refusal, "no probe can go where its arguments are read");
+	if (site && fst_array__find(action, site->actions, site->nr_actions, action->keys))
+		return fst_refuse(&placer->refusal,
+				  "only one pair with --by or --where can start at a marker");
+	return 0;
+}
+
 static int trigger_at_point(struct fst_placer *placer, const struct fst_point *point,
-			    struct fst_pair_trigger trigger)
+			    struct fst_pair_trigger trigger, uint16_t keys)
 {
 	struct fst_routine *routine;
 	struct fst_cursor at;
 	int err = fst_point__find(point, placer->plan->images, &routine, &at, &placer->refusal);
 
 	err = err ?: move_point(placer, routine, &at);
-	err = err ?: add_trigger(placer, at, trigger);
+	if (!err && keys)
+		err = check_marker(placer, point, at);
+	err = err ?: add_trigger(placer, at, trigger, keys);
 	if (!err && point->semaphore_offset)
 		fst_placer__find_site(placer, at)->semaphore_offset = point->semaphore_offset;
 	return err;
@@ -121,7 +138,9 @@ static int place_endpoint(struct fst_placer *placer, size_t index, bool stops)
 	for (size_t i = 0; !err && i < endpoint->nr_functions; i++)
 		err = trigger_at_function(placer, endpoint->functions[i], trigger);
 	for (size_t i = 0; !err && i < endpoint->nr_points; i++)
-		err = trigger_at_point(placer, &endpoint->points[i], trigger);
+		err = trigger_at_point(
+			placer, &endpoint->points[i], trigger,
+			stops ? 0 : fst_context__keys(&placer->plan->contexts[index], i));
 	if (err == -ENOEXEC)
 		return fst_error(err,
 				 "Cannot probe the %s of %s: %s. Choose a place nearby instead.",
@@ -131,5 +150,14 @@ static int place_endpoint(struct fst_placer *placer, size_t index, bool stops)
 
 int fst_placer__place_pair(struct fst_placer *placer, size_t pair)
 {
-	return place_endpoint(placer, pair, false) ?: place_endpoint(placer, pair, true);
+	struct fst_context *context = &placer->plan->contexts[pair];
+	int err = 0;
+
+	if (context->pair->start.nr_points)
+		err = fst_plan__add_keys(placer->plan, context, context->pair->by,
+					 context->pair->where, &placer->refusal);
+	if (err == -ENOEXEC)
+		return fst_error(err, "Cannot read the keys at the start of %s: %s.",
+				 context->pair->name, placer->refusal);
+	return err ?: place_endpoint(placer, pair, false) ?: place_endpoint(placer, pair, true);
 }

@@ -55,6 +55,7 @@ struct fst_entry_probe {
 	bool loops; /* the function jumps back to it, or to one of those instructions */
 	bool skips_work; /* one of them may take long */
 	bool keeps_return_address; /* a return probe would find it where the call left it */
+	bool keeps_arguments; /* none of those instructions changes a register that may hold one */
 };
 
 enum fst_entry_goal {

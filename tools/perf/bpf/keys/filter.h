@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* --by and --where, compiled into tables that the BPF code walks at a tracepoint. */
+/* --by and --where, compiled into tables that a probe walks. */
 #ifndef FST_FILTER_H
 #define FST_FILTER_H
 
@@ -18,6 +18,7 @@ enum fst_field_kind {
 	FST_FIELD_KERNEL_POINTER,
 	FST_FIELD_USER_POINTER,
 	FST_FIELD_COMM,
+	FST_FIELD_ANY_POINTER, /* the address says whose it is */
 };
 
 #define FST_FIELD_FIRST_STRING FST_FIELD_CHARS
@@ -45,6 +46,7 @@ struct fst_test {
 	__u64 value; /* FST_MATCHES: the index of a pattern */
 	struct fst_field field;
 	__u8 comparison;
+	__u8 is_negated; /* it was written as its opposite, as >= is for < */
 	__u8 next[2]; /* if it fails and if it holds: a later test, FST_ACCEPT or FST_REJECT */
 };
 
