@@ -2,10 +2,12 @@
 #include "funcstat/elf/inlined-copy.h"
 
 #include <dwarf.h>
+#include <unistd.h>
 
 #include "funcstat/base/array.h"
 
 #define MAX_DEPTH 128
+#define MAX_SOURCE_SIZE (16 << 20)
 
 struct reader {
 	struct fst_copy_facts *facts;
@@ -271,7 +273,7 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 				 .is_rust = dwarf_srclang(&root) == DW_LANG_Rust };
 
 	reader.is_gcc = fst_text__starts(fst_dwarf__string(&root, DW_AT_producer) ?: "", "GNU ");
-	*facts = (struct fst_copy_facts){ .entry = marked_entry(&die) };
+	*facts = (struct fst_copy_facts){ copy, .entry = marked_entry(&die) };
 	add_spans(&reader, &facts->own, &die, 0);
 	read_scope(&reader, &die, true, 0);
 	sort_spans(&facts->own);
@@ -287,6 +289,49 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 	}
 	free(reader.namesakes.items);
 	return reader.err;
+}
+
+static FILE *open_source(const struct fst_inlined *copy)
+{
+	Dwarf_Die origin = copy->origin.die;
+	fst_auto_text *path = fst_dwarf__path(copy->unit, fst_dwarf__decl_file(&origin));
+	int fd = path ? fst_open_regular(FST_OUR_ROOT, path) : -1;
+	off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+	FILE *file = size > 0 && size <= MAX_SOURCE_SIZE && !lseek(fd, 0, SEEK_SET) ?
+			     fdopen(fd, "r") :
+			     NULL;
+
+	if (!file && fd >= 0)
+		close(fd);
+	return file;
+}
+
+static bool starts_with_word(const char *text, const char *word)
+{
+	text += strspn(text, " \t");
+	return fst_text__starts(text, word) && strchr(" (", text[strlen(word)]);
+}
+
+bool fst_copy_facts__has_loop_at(const struct fst_copy_facts *facts, uint32_t line)
+{
+	Dwarf_Die origin = facts->copy->origin.die;
+	const char *name = dwarf_diename(&origin) ?: "";
+	FILE *file = line > facts->line ? open_source(facts->copy) : NULL;
+	bool is_current = false, is_loop = false;
+	fst_auto_text *text = NULL;
+	size_t room = 0;
+
+	if (!file)
+		return false;
+	for (uint32_t at = 1; at <= line && getline(&text, &room, file) > 0; at++) {
+		/* The file may have been edited since. */
+		if (at == facts->line)
+			is_current = memmem(text, strlen(text), name, strcspn(name, "<"));
+		is_loop = at == line &&
+			  (starts_with_word(text, "while") || starts_with_word(text, "for"));
+	}
+	fclose(file);
+	return is_current && is_loop;
 }
 
 void fst_copy_facts__exit(struct fst_copy_facts *facts)

@@ -26,6 +26,7 @@ struct fst_spans {
 };
 
 struct fst_copy_facts {
+	const struct fst_inlined *copy;
 	struct fst_spans own; /* all its code */
 	struct fst_spans callees; /* the copies directly in it, each at the position of its call */
 	struct fst_spans loops; /* blocks of its source, or its callees', that may be whole loops */
@@ -42,6 +43,8 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 			 const struct fst_range *code, size_t nr_ranges);
 void fst_copy_facts__exit(struct fst_copy_facts *facts);
 
+/* Whether the copy's source file is at hand, and has a `while` or a `for` first on this line. */
+bool fst_copy_facts__has_loop_at(const struct fst_copy_facts *facts, uint32_t line);
 /* The span that holds the address, or NULL. */
 const struct fst_span *fst_spans__at(const struct fst_spans *spans, uint64_t address);
 /* By the line table of the copy's unit. */

@@ -59,6 +59,19 @@ static bool follows_earlier_code(struct fst_region *region, const struct fst_nod
 	return before < in_loop;
 }
 
+/* With no code of the holder's in it, it could still be `while (f());`. */
+static bool is_loop_of_source(const struct fst_region *region, const struct fst_node_set *loop)
+{
+	fst_position first = NO_POSITION;
+
+	if (!fst_node_set__any(loop, node,
+			       fst_region__owns(region, node) && !is_in_loop_block(region, node)))
+		return true;
+	fst_node_set__for_each(loop, node)
+		take_first(region, node, &first);
+	return fst_copy_facts__has_loop_at(region->facts, fst_position__line(first));
+}
+
 static bool is_own_loop(struct fst_region *region, const struct fst_node_set *loop)
 {
 	bool is_mixed = fst_node_set__any(loop, node, fst_region__is_foreign(region, node));
@@ -67,9 +80,7 @@ static bool is_own_loop(struct fst_region *region, const struct fst_node_set *lo
 	if (region->nr_marks &&
 	    !fst_array__find(mark, region->marks, region->nr_marks, fst_node_set__has(loop, *mark)))
 		return true;
-	if (is_mixed || (!is_later && fst_node_set__any(loop, node,
-							fst_region__owns(region, node) &&
-								!is_in_loop_block(region, node))))
+	if (is_mixed || (!is_later && !is_loop_of_source(region, loop)))
 		fst_region__doubt(region, "a loop may be its own, or one around the call");
 	return is_later || !is_mixed;
 }
