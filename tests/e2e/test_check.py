@@ -34,7 +34,7 @@ def test_check_knows_the_machine(machine):
     result = machine.run("perf funcstat check")
     expected = dict.fromkeys(("privilege", "no lockdown", "kernel BTF", "tracefs"), True)
     expected |= dict.fromkeys(("context switch hook", "uprobes", "sample filter"), True)
-    if not machine.has("x86") or machine.has("6.1"):
+    if machine.has("6.1"):
         expected["patches"] = False
     elif machine.has("host"):
         expected["patches"] = True

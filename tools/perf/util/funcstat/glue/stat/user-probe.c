@@ -86,8 +86,6 @@ static const char *obstacle_by_default(const struct fst_stat *stat)
 {
 	if (stat->request->user_probe != FST_USER_PROBE_AUTO)
 		return NULL;
-	if (FST_ARCH_NATIVE == FST_ARCH_ARM64)
-		return "arm64 gets patches only under --user-probe=patch";
 	if (stat->scope.nr_pids)
 		return "a running process is stopped for patches only under --user-probe=patch";
 	if (!fst_feature__works(FST_FEATURE_FOLLOW_CHILDREN))
