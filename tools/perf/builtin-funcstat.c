@@ -88,8 +88,13 @@ static int parse_count(const struct option *option, const char *text, int unset 
 
 static int parse_slowest(const struct option *option, const char *text, int unset)
 {
-	int err = parse_count(option, text, unset);
+	const char *colon = strchrnul(text, ':');
+	fst_auto_text *count = strndup(text, colon - text);
+	int err = count ? parse_count(option, count, unset) : -ENOMEM;
 
+	request.rank_event = *colon ? colon + 1 : NULL;
+	if (!err && *colon && !colon[1])
+		return fst_error(-EINVAL, "--slowest takes an event after ':', as in 3:sleep_time");
 	if (!err && request.nr_slowest > FST_MAX_SLOWEST)
 		return fst_error(-E2BIG, "--slowest lists at most %d calls; --per-call lists all",
 				 FST_MAX_SLOWEST);
@@ -196,8 +201,10 @@ static struct option stat_options[] = {
 			      "with -f: print a record for each call", NULL),
 	OPT_STRING(0, "trace-json", &request.trace_json, "file",
 		   "with -f: write each call as a trace event, for Perfetto"),
-	OPT_PARSED(0, "slowest", &request.nr_slowest, "n",
-		   "with -f: list the slowest calls, with their stacks", parse_slowest),
+	OPT_PARSED(
+		0, "slowest", &request.nr_slowest, "n[:event]",
+		"with -f: list the slowest calls, or those with the most of an event, with their stacks",
+		parse_slowest),
 	OPT_PARSED(0, "min-duration", &request.min_duration_ns, "time",
 		   "with those three: leave out quicker calls", parse_duration),
 	OPT_PARSED(0, "user-probe", &request.user_probe, "auto|patch|uprobe",

@@ -5,6 +5,7 @@
 
 #include "funcstat/limits.h"
 #include "tally.h"
+#include "waits/waits.h"
 
 #define FST_CACHE_LINE 64
 #define FST_KEY_PIECE_SIZE 32
@@ -66,6 +67,7 @@ struct fst_doubt {
 struct fst_accumulator {
 	__u64 tallies[FST_NR_TALLIES];
 	struct fst_doubt doubt;
+	struct fst_waits waits; /* whether or not they are among the events */
 	struct fst_block_id id; /* of a keyed block */
 	char comm[16];
 	__u64 made_at; /* with a layout: when, and by which thread */

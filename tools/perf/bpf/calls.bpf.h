@@ -7,6 +7,7 @@
 #include "clock.bpf.h"
 #include "doubt.bpf.h"
 #include "single.bpf.h"
+#include "waits/waits.bpf.h"
 
 static __always_inline __u64 record_key(const struct stack *stack, __u32 context)
 {
@@ -195,6 +196,9 @@ static __always_inline int call_begin_inline(struct thread *thread, __u32 contex
 	thread->stack.open++;
 	thread->began++;
 	clock_read(thread);
+	record->waits = (struct fst_waits){};
+	if (!config.self || !paused)
+		fst_waits__add(&record->waits, &thread->waits_now, -1);
 	if (wants_single_calls())
 		note_start(thread, &record->start);
 	for_each_event_unrolled(e) {
@@ -240,8 +244,11 @@ static __always_inline int call_end_inline(struct thread *thread, __u32 context,
 			if (wants_single_calls())
 				note_value(thread, e);
 		}
-		if (!config.self || !paused)
+		if (!config.self || !paused) {
 			doubt_add(&record->doubt, &thread->stack.doubt, 1);
+			fst_waits__add(&record->waits, &thread->waits_now, 1);
+		}
+		add_waits(record->block, &record->waits);
 		add_doubt(record->block, &record->doubt);
 		if (wants_single_calls())
 			offer_call(thread, record, context, end);
@@ -254,6 +261,8 @@ count:
 	record->depth -= calls;
 	if (!record->depth) {
 		thread->stack.open--;
+		if (config.nr_slots && !thread->stack.open)
+			forget_sleeps(thread);
 		keep_record(&thread->stack, context);
 	}
 	return 0;
@@ -273,6 +282,7 @@ static __always_inline void add_now_to_record(struct thread *thread, __u32 conte
 	if (!record)
 		return;
 	doubt_add(&record->doubt, &thread->stack.doubt, sign);
+	fst_waits__add(&record->waits, &thread->waits_now, sign);
 	for_each_event(e)
 		add_now(thread, e, &record->spent[e], sign);
 }

@@ -162,6 +162,7 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 	replaced = READ_ONCE(thread->frozen) ? 0 : note_generation(thread);
 	thread->read_gap = time - thread->read_at;
 	thread->read_at = time;
+	thread->waits_now = thread->stack.waits;
 
 	for_each_event_unrolled(e) {
 		struct reading *shift = &thread->stack.shift[e];
@@ -173,6 +174,10 @@ VERIFIED_ONCE clock_read_once(struct thread *thread)
 		reading_add(e, &now, &clock_of(thread, e)->offset, 1);
 		if (config.events[e].source == FST_SOURCE_WALL_TIME) {
 			now.count = time;
+		} else if (config.events[e].source == FST_SOURCE_SLEEP_TIME) {
+			now.count = thread->waits_now.sleep_ns;
+		} else if (config.events[e].source == FST_SOURCE_RUNQUEUE_TIME) {
+			now.count = thread->waits_now.runqueue_ns;
 		} else if (!READ_ONCE(thread->frozen) && add_cpu_count(thread, e, time, &now, 1)) {
 			now.failures += ONE_FAILURE / 2;
 			shift->failures += ONE_FAILURE;
@@ -246,6 +251,8 @@ VERIFIED_ONCE clock_freeze(struct thread *thread)
 	}
 	thread->cpu = bpf_get_smp_processor_id();
 	thread->frozen_exec_start = current_exec_start();
+	thread->frozen_at = time;
+	thread->is_waiting = false;
 	thread->frozen = true;
 	thread->switches++;
 	return 0;
@@ -276,6 +283,7 @@ VERIFIED_ONCE clock_thaw(struct thread *thread)
 			offset->cost += cost[e];
 	}
 	atomic_add(cpu->charges[FST_COST_SWITCH], 1);
+	thread->thawed_at = time;
 	thread->frozen = false;
 	thread->switches++;
 	return 0;

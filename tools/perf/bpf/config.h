@@ -54,6 +54,7 @@ struct fst_config {
 	__u8 sole_record; /* see state.h; calibration's context has a thread of its own */
 	__u8 streams_calls;
 	__u8 duration_event; /* with that, or with slots */
+	__u8 rank_event; /* with slots */
 	__u8 in_kernel; /* there are kernel functions or tracepoints */
 	__u8 scoped; /* user probes are placed through the targets' perf events */
 	__u8 in_user_code; /* there are user probes */

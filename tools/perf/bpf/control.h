@@ -52,6 +52,7 @@ struct fst_counts {
 	__u32 live_threads; /* of the targets */
 	__u32 most_threads; /* the peak of that, since user space last lowered it */
 	__u32 has_suspended; /* a stack with calls, ever */
+	__u32 lacks_run_delay; /* and a thread has blocked in a call */
 } __attribute__((aligned(FST_CACHE_LINE)));
 
 /* What perf record's filter makes of a sample. */

@@ -156,6 +156,8 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct {
 		__u64 last_arrival; /* on rq.clock */
+		__u64 last_queued; /* likewise; 0 unless it is waiting on a run queue */
+		__u64 run_delay; /* all such waits that are over */
 	} sched_info;
 	struct completion *vfork_done;
 	unsigned long nvcsw;
@@ -310,11 +312,36 @@ static __always_inline int peek_event(void *map, __u32 slot, __u64 *count)
 }
 
 /* For the arguments of sched_switch, which has had the old task's state since Linux 5.18. */
+static __always_inline bool is_blocking(__u64 *args)
+{
+	return !(bool)args[0] && (__u32)args[3];
+}
+
 static __always_inline bool is_preempted_by(__u64 *args, __u32 process)
 {
 	const struct task_struct *next = (void *)args[2];
 
-	return next->tgid == process && ((bool)args[0] || !(__u32)args[3]);
+	return next->tgid == process && !is_blocking(args);
+}
+
+/* With CONFIG_SCHED_INFO and CONFIG_FAIR_GROUP_SCHED. */
+static __always_inline bool has_run_delay(void)
+{
+	struct task_struct *task = NULL;
+
+	return bpf_core_field_exists(task->sched_info.run_delay) &&
+	       bpf_core_field_exists(task->se.cfs_rq);
+}
+
+/* A task's time on run queues. sched_switch comes before the scheduler adds the latest wait. */
+static __always_inline __u64 run_delay_of(struct task_struct *task)
+{
+	__u64 since;
+
+	if (!has_run_delay())
+		return 0;
+	since = task->sched_info.last_queued;
+	return task->sched_info.run_delay + (since ? task->se.cfs_rq->rq->clock - since : 0);
 }
 
 #endif /* __bpf__ */

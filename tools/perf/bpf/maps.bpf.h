@@ -83,6 +83,7 @@ DEFINE_SHARED_ARRAY(blocks, struct fst_accumulator);
 DEFINE_SHARED_ARRAY(sums, struct fst_accumulator_sums);
 DEFINE_SHARED_ARRAY(pages, struct fst_bucket_page);
 DEFINE_SHARED_ARRAY(tail_groups, struct fst_tail_group);
+DEFINE_SHARED_ARRAY(slow_calls, struct fst_slow_call);
 
 /* An array whose values are as long as the run's events need. */
 #define DEFINE_FITTED_ARRAY(name)                  \

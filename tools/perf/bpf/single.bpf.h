@@ -4,6 +4,7 @@
 #define FST_SINGLE_BPF_H
 
 #include "blocks.bpf.h"
+#include "single/sleeps.bpf.h"
 
 /* Waking the reader costs the target an interrupt, so it happens only as the ring passes a mark. */
 #define WAKE_MARK (FST_CALL_RING_SIZE / 8)
@@ -16,8 +17,6 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, FST_CALL_RING_SIZE);
 } call_ring SEC(".maps");
-
-DEFINE_SHARED_ARRAY(slow_calls, struct fst_slow_call);
 
 static __always_inline bool wants_single_calls(void)
 {
@@ -34,6 +33,7 @@ VERIFIED_ONCE note_start(struct thread *thread, struct fst_call_start *start)
 	if (!thread->pid || !thread->tid)
 		thread->pid = tid_of(BPF_CORE_READ(task, group_leader));
 	start->time = clock_of(thread, config.duration_event)->now.count;
+	thread->stack.sleeps.last_entry = start->time;
 	start->pid = thread->pid;
 	start->tid = thread->tid ?: tid_of(task);
 	bpf_get_current_comm(start->comm, sizeof(start->comm));
@@ -68,30 +68,6 @@ VERIFIED_ONCE stream_call(struct thread *thread)
 		atomic_add(single_state.dropped, 1);
 	thread->streamed++;
 	return 0;
-}
-
-static __always_inline void copy_stacks(struct thread *thread, struct fst_stack_copy *copy)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct user_registers *regs = (void *)copy->registers;
-	long size = 0;
-
-	if (config.in_kernel && !thread->in_uprobe)
-		size = bpf_get_task_stack(task, copy->kernel_frames, sizeof(copy->kernel_frames),
-					  0);
-	copy->hidden_caller = thread->hidden_caller;
-	if (size > 0)
-		copy->nr_kernel_frames = (__u64)size / sizeof(__u64);
-
-	if (!task->mm || bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task)))
-		return;
-	copy->address = regs->sp & -(__u64)FST_STACK_PAGE;
-	for (__u64 i = 0; i < FST_STACK_PAGES; i++) {
-		if (bpf_probe_read_user(copy->pages[i], FST_STACK_PAGE,
-					(void *)copy->address + i * FST_STACK_PAGE))
-			break;
-		copy->nr_pages++;
-	}
 }
 
 static long find_lowest_slot(__u64 slot, struct thread **searcher)
@@ -139,7 +115,9 @@ VERIFIED_ONCE keep_call(struct thread *thread, __u64 rank)
 	bpf_probe_read_kernel(&slow->call, sizeof(slow->call), &thread->call);
 	slow->stack.nr_kernel_frames = slow->stack.nr_pages = 0;
 	if (thread->call.end != FST_CALLS_UNFINISHED)
-		copy_stacks(thread, &slow->stack);
+		copy_stacks(&slow->stack, config.in_kernel && !thread->in_uprobe);
+	slow->stack.hidden_caller = thread->hidden_caller;
+	keep_sleep(thread, slot);
 	__sync_lock_test_and_set(&single_state.ranks[slot], rank);
 	thread->kept++;
 	return 0;
@@ -151,6 +129,7 @@ static __always_inline void offer_call(struct thread *thread, const struct recor
 {
 	struct fst_call *call = &thread->call;
 	__u64 duration = call->values[config.duration_event];
+	__u64 value = call->values[config.rank_event];
 
 	if (thread->calibrates || duration < config.min_duration ||
 	    (config.has_results && record->block == NO_BLOCK))
@@ -158,14 +137,18 @@ static __always_inline void offer_call(struct thread *thread, const struct recor
 	call->start = record->start;
 	call->end_time = clock_of(thread, config.duration_event)->now.count;
 	call->block = record->block;
+	call->waits = record->waits;
 	call->context = context;
 	call->end = end;
 	call->start_cpu = record->cpu;
 	call->end_cpu = end == FST_CALLS_UNFINISHED ? -1 : bpf_get_smp_processor_id();
 	if (config.streams_calls)
 		stream_call(thread);
-	if (config.nr_slots && fst_rank__of(duration) > single_state.highest_left_out)
-		keep_call(thread, fst_rank__of(duration));
+	/* A call without any of the event is not among those with the most. */
+	if (config.rank_event != config.duration_event && (!value || value == FST_VALUE_UNKNOWN))
+		return;
+	if (config.nr_slots && fst_rank__of(value) > single_state.highest_left_out)
+		keep_call(thread, fst_rank__of(value));
 }
 
 #endif

@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 #include "funcstat/limits.h"
+#include "waits/waits.h"
 
 #define FST_CALL_RING_SIZE (8 << 20)
 /* In place of a value whose counter could not be read, or never ran during the call. */
@@ -29,6 +30,7 @@ struct fst_call {
 	__u16 end; /* enum fst_tally */
 	__s32 start_cpu;
 	__s32 end_cpu; /* -1 for an unfinished call */
+	struct fst_waits waits;
 	__u64 values[FST_MAX_EVENTS];
 };
 
@@ -37,7 +39,7 @@ struct fst_call {
 #define FST_MAX_KERNEL_FRAMES 64
 #define FST_MAX_REGISTERS 34
 
-/* The stacks of a call at its end. */
+/* A thread's stacks at one moment. */
 struct fst_stack_copy {
 	__u32 nr_kernel_frames;
 	__u32 nr_pages;
@@ -48,19 +50,29 @@ struct fst_stack_copy {
 	__u8 pages[FST_STACK_PAGES][FST_STACK_PAGE];
 };
 
+struct fst_sleep {
+	__u64 began;
+	__u64 length;
+	struct fst_stack_copy stack;
+};
+
+/* The copies that all open calls can hold. */
+#define FST_MAX_SLEEPS 512
+
 struct fst_slow_call {
 	struct fst_call call;
-	struct fst_stack_copy stack;
+	struct fst_stack_copy stack; /* at its end */
+	struct fst_sleep sleep; /* its longest; of length 0 if there was none, or it was not kept */
 };
 
 /* With a spare slot for each CPU that is filling one, the slowest calls are never pushed out. */
 #define FST_MAX_SLOTS (FST_MAX_SLOWEST + 256)
 #define FST_RANK_BUSY 1
 
-/* Ranks order calls by duration. An empty slot has rank 0, and a slot's rank only rises. */
-static inline __u64 fst_rank__of(__u64 duration)
+/* Ranks order calls by one event. An empty slot has rank 0, and a slot's rank only rises. */
+static inline __u64 fst_rank__of(__u64 value)
 {
-	return (duration + 1) << 1;
+	return (value + 1) << 1;
 }
 
 struct fst_single_state {

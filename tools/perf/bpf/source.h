@@ -10,12 +10,20 @@ enum fst_source {
 	FST_SOURCE_CPU_TIME,
 	FST_SOURCE_SWITCHES,
 	FST_SOURCE_MIGRATIONS,
+	FST_SOURCE_SLEEP_TIME,
+	FST_SOURCE_RUNQUEUE_TIME,
 	FST_SOURCE_COUNTER,
 };
 
 static inline int fst_source__is_time(enum fst_source source)
 {
 	return source == FST_SOURCE_WALL_TIME || source == FST_SOURCE_CPU_TIME;
+}
+
+/* These count nanoseconds too, but the probes add none, so they lack FST_TRAIT_TIME. */
+static inline int fst_source__is_wait(enum fst_source source)
+{
+	return source == FST_SOURCE_SLEEP_TIME || source == FST_SOURCE_RUNQUEUE_TIME;
 }
 
 /* What the correction for the probes must know about an event. */

@@ -19,6 +19,8 @@ static __always_inline void stack_renew(struct stack *stack)
 	if (config.sole_record)
 		sole_record(stack)->depth = 0;
 	stack->charged = FST_NO_CONTEXT;
+	if (config.nr_slots)
+		stack->sleeps = (struct sleeps){};
 	for (int lane = 0; lane < NR_LANES; lane++)
 		stack->lanes[lane].depth = stack->lanes[lane].spilled = 0;
 	__builtin_memset(stack->ignored_starts, 0, sizeof(stack->ignored_starts));
@@ -53,6 +55,7 @@ VERIFIED_ONCE stack_suspend(struct thread *thread, __u64 name)
 	if (!thread || !stack_is_in_use(&thread->stack))
 		return 0;
 	clock_pause(thread);
+	thread->stack.suspended_at = thread->read_at;
 	if (!counts.has_suspended)
 		counts.has_suspended = true;
 
@@ -80,6 +83,7 @@ VERIFIED_ONCE stack_resume(struct thread *thread, struct fst_place *name)
 	bpf_probe_read_kernel(&thread->stack, config.stack_size, stack);
 	bpf_map_delete_elem(&suspended, &place);
 	clock_resume(thread);
+	end_suspension(thread);
 	return 1;
 }
 

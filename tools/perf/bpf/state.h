@@ -72,6 +72,16 @@ enum {
 	NR_LANES
 };
 
+/* See single/sleeps.bpf.h. */
+struct sleeps {
+	__u32 newest;
+	__u16 nr;
+	__u16 current; /* for the sleep that is going on, or the next */
+	__u64 last_entry; /* when the newest outermost call began */
+	__u64 last_missed; /* when the last sleep began that should be in the list, and is not */
+	__u64 longest_missed;
+};
+
 #define KEPT_RECORDS 64
 
 /* The calls of one flow of control: a thread's own stack, a coroutine or a goroutine. */
@@ -85,6 +95,9 @@ struct stack {
 	__u32 ignored_starts[FST_MAX_PAIRS]; /* a bit for each start that awaits its stop */
 	__u16 kept[KEPT_RECORDS]; /* contexts, plus 1, whose records stay allocated between calls */
 	struct fst_doubt doubt; /* only grows, like the clock */
+	struct fst_waits waits; /* likewise */
+	__u64 suspended_at;
+	struct sleeps sleeps;
 	struct lane lanes[NR_LANES];
 	/* Added to the thread's clock. While the stack is suspended, its clock's last reading. */
 	struct reading shift[];
@@ -132,6 +145,7 @@ struct thread {
 	__u8 tracer_noted;
 	__u8 busy; /* in a hit */
 	__u8 frozen; /* off the CPU in a call */
+	__u8 is_waiting; /* and that is yet to be added to its stack's waits */
 	__u8 made_way; /* that was for perf, so the switch is not the call's */
 	__u8 has_called;
 	__u8 awaits_exec;
@@ -167,6 +181,10 @@ struct thread {
 	__u64 start_time; /* the task's */
 	__u64 seeded_in_exec; /* the task's self_exec_id */
 	__u64 frozen_exec_start; /* see current_exec_start() */
+	__u64 frozen_at;
+	__u64 thawed_at;
+	__u64 run_delay; /* the task's when it was frozen, or FST_PREEMPTED */
+	struct fst_waits waits_now; /* the stack's, when the clock was last read */
 	__u64 signal_stack;
 	__u64 signal_stack_size;
 	__u64 leap_from; /* the frame address of a longjmp that has yet to land, or 0 */
@@ -202,6 +220,7 @@ struct record {
 	__u16 is_mixed; /* it is in FST_CALLS_MIXED */
 	struct fst_call_start start;
 	struct fst_doubt doubt;
+	struct fst_waits waits;
 	struct reading spent[];
 };
 

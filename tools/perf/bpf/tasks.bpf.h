@@ -127,10 +127,18 @@ int on_new_task(__u64 *args)
 	return 0;
 }
 
-static __always_inline void freeze_if_in_call(struct thread *thread)
+static __always_inline bool freeze_if_in_call(struct thread *thread)
 {
-	if (thread && (thread->stack.open || thread->busy) && !thread->frozen)
-		clock_freeze(thread);
+	if (!thread || !(thread->stack.open || thread->busy) || thread->frozen)
+		return false;
+	clock_freeze(thread);
+	return true;
+}
+
+static __always_inline void thaw(struct thread *thread, struct task_struct *task)
+{
+	clock_thaw(thread);
+	end_wait(thread, thread->thawed_at, run_delay_of(task));
 }
 
 /* Between two tasks that are in no call, this is at most two lookups, and reads no counter. */
@@ -144,12 +152,13 @@ int on_switch(__u64 *args)
 		clock_check_running(prev);
 	if (prev)
 		prev->made_way = is_preempted_by(args, counts.own_process);
-	freeze_if_in_call(prev);
+	if (freeze_if_in_call(prev))
+		begin_wait(prev, args);
 	next = find_unlikely_thread(args[2]);
 	if (!next || !switches.active)
 		return 0;
 	if (next->frozen)
-		clock_thaw(next);
+		thaw(next, (void *)args[2]);
 	else if (next->stack.open)
 		next->stack.missed_switches++;
 	return 0;
@@ -163,7 +172,7 @@ int on_resume(void *hook)
 
 	use_task_stack(hook);
 	if (thread && thread->frozen && switches.active)
-		clock_thaw(thread);
+		thaw(thread, bpf_get_current_task_btf());
 	return 0;
 }
 

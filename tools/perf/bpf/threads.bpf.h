@@ -144,6 +144,7 @@ static __always_inline bool claim_thread(struct thread *thread)
 		return false;
 	WRITE_ONCE(thread->busy, true);
 	hit_reset(thread);
+	cut_wait(thread);
 	return true;
 }
 

@@ -38,6 +38,10 @@ struct fst_series {
 /* A record's other series are in the order of enum fst_total, but for these. */
 #define FST_SERIES_WALL FST_TOTAL_UNSEEN
 #define FST_SERIES_CPU FST_TOTAL_OFF_CPU
+/* These two have only the calls that left the CPU. */
+#define FST_SERIES_RUNQUEUE FST_TOTAL_RUNQUEUE
+#define FST_SERIES_SLEEP(nr_totals) (nr_totals)
+#define FST_NR_SERIES(nr_totals) ((nr_totals) + 1)
 
 /* A thread's clocks at one moment. */
 struct fst_stamp {

@@ -110,6 +110,12 @@ cold void resume_call(struct fst_record *record, const struct fst_stamp *now)
 	record->is_paused = false;
 }
 
+cold void add_waits(struct fst_series *series, struct fst_waits waits, __u64 weight)
+{
+	series_add(&series[FST_SERIES_RUNQUEUE], waits.runqueue_ns, 0, weight);
+	series_add(&series[FST_SERIES_SLEEP(config.nr_totals)], waits.sleep_ns, 0, weight);
+}
+
 /* Adds a call that met an event, or was paused. Returns how it has ended after all. */
 cold __u32 add_spent(struct fst_record *record, const struct fst_stamp *now, __u32 end)
 {
@@ -123,7 +129,7 @@ cold __u32 add_spent(struct fst_record *record, const struct fst_stamp *now, __u
 	for (__u32 i = 0; i < config.nr_totals; i++)
 		events |= spent->totals[i];
 	if (events && !record->series)
-		record->series = allocate(config.nr_totals * sizeof(*series));
+		record->series = allocate(FST_NR_SERIES(config.nr_totals) * sizeof(*series));
 	series = at(record->series);
 	if (!events) {
 		series_add(&record->quiet, wall, spent->overhead, record->weight);
@@ -134,9 +140,17 @@ cold __u32 add_spent(struct fst_record *record, const struct fst_stamp *now, __u
 	} else {
 		spent->totals[FST_SERIES_WALL] = wall;
 		spent->totals[FST_SERIES_CPU] = wall > off_cpu ? wall - off_cpu : 0;
-		for (__u32 i = 0; i < config.nr_totals; i++)
-			series_add(&series[i], spent->totals[i],
-				   i <= FST_SERIES_CPU ? spent->overhead : 0, record->weight);
+		for (__u32 i = 0; i < config.nr_totals; i++) {
+			if (i != FST_SERIES_RUNQUEUE)
+				series_add(&series[i], spent->totals[i],
+					   i <= FST_SERIES_CPU ? spent->overhead : 0,
+					   record->weight);
+		}
+		if (off_cpu)
+			add_waits(series,
+				  fst_waits__split(wall - spent->totals[FST_SERIES_CPU],
+						   spent->totals[FST_TOTAL_RUNQUEUE]),
+				  record->weight);
 	}
 	return end;
 }

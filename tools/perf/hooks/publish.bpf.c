@@ -134,13 +134,25 @@ static __always_inline void count_switches(struct fst_thread_totals *thread, __u
 	thread->nr_switches = now;
 }
 
+/* As end_wait() in bpf/waits/waits.bpf.h. */
+static __always_inline void add_absence(struct fst_thread_totals *thread, struct task_struct *task,
+					__u64 away)
+{
+	__s64 queued =
+		thread->run_delay == FST_PREEMPTED ? away : run_delay_of(task) - thread->run_delay;
+
+	thread->totals[FST_TOTAL_OFF_CPU] += away;
+	if (queued > 0)
+		thread->totals[FST_TOTAL_RUNQUEUE] += fst_waits__split(away, queued).runqueue_ns;
+}
+
 static __always_inline void switch_in(struct fst_thread_totals *thread, struct task_struct *task)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
 	count_switches(thread, nr_switches(task), 0);
 	if (thread->off_since)
-		thread->totals[FST_TOTAL_OFF_CPU] += bpf_ktime_get_ns() - thread->off_since;
+		add_absence(thread, task, bpf_ktime_get_ns() - thread->off_since);
 	thread->totals[FST_TOTAL_MIGRATIONS] += cpu != thread->cpu;
 	thread->off_since = 0;
 	thread->cpu = cpu;
@@ -166,7 +178,7 @@ static __always_inline void recover_arrival(struct fst_thread_totals *thread,
 	if (away < 0)
 		thread->totals[FST_TOTAL_UNSEEN]++;
 	else
-		thread->totals[FST_TOTAL_OFF_CPU] += away;
+		add_absence(thread, task, away);
 	thread->totals[FST_TOTAL_MIGRATIONS] += cpu != thread->cpu;
 	thread->off_since = 0;
 	thread->cpu = cpu;
@@ -237,6 +249,9 @@ int on_switch(__u64 *args)
 		thread->totals[FST_TOTAL_SWITCHES] -= is_preempted_by(args, own_process);
 		thread->off_since = bpf_ktime_get_ns();
 		thread->left_at = scheduler_clock(prev);
+		thread->run_delay = is_blocking(args) ? run_delay_of(prev) : FST_PREEMPTED;
+		if (!has_run_delay() && is_blocking(args))
+			all->lacks_run_delay = true;
 	}
 	thread = find_thread(all, next);
 	if (thread) {
@@ -358,7 +373,8 @@ static __always_inline void count_event(__u32 counter)
 	if (ip - thread->hooks < FST_HOOK_CODE_SIZE)
 		return;
 	barrier_var(total);
-	__sync_fetch_and_add(&thread->totals[total % FST_NR_TOTALS], 1);
+	if (total < FST_NR_TOTALS)
+		__sync_fetch_and_add(&thread->totals[total], 1);
 	word = __sync_add_and_fetch(&thread->word, FST_WORD_STEP);
 	/* In the middle of a switch, the line may be the next thread's already. */
 	line = line_of(all, thread);
@@ -457,9 +473,9 @@ static __always_inline int end_thread(bool is_exit)
 		return 0;
 	if (is_exit)
 		user_registers_of(task, &ip, &sp);
-	thread->last_sp = sp;
 	catch_up(thread, task);
 	bpf_map_delete_elem(&slots, &key);
+	thread->last_sp = sp;
 	withdraw(all, thread);
 	disown_line(all, thread);
 	thread->ended_at = bpf_ktime_get_ns();

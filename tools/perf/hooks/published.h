@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 #include "layout.h"
+#include "waits/waits.h"
 
 /* A power of two, so that an index can be masked. */
 #define FST_HOOK_MAX_SLOTS 8192
@@ -17,10 +18,11 @@
 enum fst_total {
 	FST_TOTAL_UNSEEN, /* context switches that the switch hook missed */
 	FST_TOTAL_OFF_CPU, /* nanoseconds */
+	FST_TOTAL_RUNQUEUE, /* the part of that on a run queue */
 	FST_TOTAL_SWITCHES,
 	FST_TOTAL_MIGRATIONS,
 	FST_TOTAL_COUNTER, /* plus a counter's number */
-	FST_NR_TOTALS = 16,
+	FST_NR_TOTALS = FST_TOTAL_COUNTER + 12,
 };
 
 #define FST_HOOK_MAX_COUNTERS (FST_NR_TOTALS - FST_TOTAL_COUNTER)
@@ -54,7 +56,10 @@ struct fst_thread_totals {
 	__u64 left_at; /* the same moment, on the scheduler's clock; or 0 */
 	__u64 began_at; /* when it got the slot */
 	__u64 ended_at; /* by exit or exec; 0 until then */
-	__u64 last_sp; /* at an exit; 0 at an exec */
+	union {
+		__u64 run_delay; /* the task's when it left its CPU, or FST_PREEMPTED */
+		__u64 last_sp; /* once it has ended: at an exit; 0 at an exec */
+	};
 	__u64 nr_switches; /* the scheduler's own count, as last seen */
 	__u32 cpu;
 	__u32 tid;
@@ -70,6 +75,7 @@ enum fst_slot_refusal {
 
 struct fst_published {
 	__u32 last_slot; /* the highest that was ever handed out */
+	__u32 lacks_run_delay; /* and a thread has blocked */
 	__u64 refusals[FST_NR_SLOT_REFUSALS];
 	__u64 answers[FST_DOORBELL_ANSWERS];
 	struct fst_cpu_line cpus[FST_HOOK_MAX_CPUS];

@@ -164,7 +164,8 @@ static void fill_running_times(const struct fst_results *results,
 
 		if (block_runs->events[i].enabled)
 			row->running_ns = block_runs->events[i].running / results->nr_runs;
-		else if (row->quantity->source == FST_SOURCE_WALL_TIME)
+		else if (row->quantity->source == FST_SOURCE_WALL_TIME ||
+			 fst_source__is_wait(row->quantity->source))
 			row->running_ns = row->raw * row->coverage;
 		else
 			row->running_ns = time * row->coverage;
@@ -208,7 +209,7 @@ static int fill_rows(const struct fst_analysis *analysis, struct fst_block_runs 
 	fill_running_times(results, block_runs, block);
 	block->is_unscaled = block_runs->basis != FST_BASIS_SCALED;
 	fst_judge_block(analysis, block_runs, block);
-	return 0;
+	return fst_fill_waits(analysis, block_runs, results, block);
 }
 
 static double share_pct(const struct fst_results *results, const struct fst_block *block,
@@ -307,7 +308,8 @@ static int fill_events(const struct fst_subject *subject, struct fst_results *re
 			.unit = subject->events[i].unit ?: "",
 			.scale = subject->events[i].scale,
 			.source = subject->events[i].source,
-			.is_time = subject->events[i].traits & FST_TRAIT_TIME,
+			.is_time = subject->events[i].traits & FST_TRAIT_TIME ||
+				   fst_source__is_wait(subject->events[i].source),
 		};
 	return results->events ? 0 : -ENOMEM;
 }

@@ -20,6 +20,7 @@ struct fst_subject {
 	bool by_thread;
 	bool by_cgroup;
 	bool self;
+	bool splits_waits; /* blocks get their `waits`, which are not among the events */
 	bool is_simulated; /* so there are sums, but no single calls, and no telling how they ended */
 	enum fst_user_probe user_probe; /* as it was asked for */
 };

@@ -31,7 +31,8 @@ static double ceiling_of(const struct fst_analysis *analysis, const struct fst_r
 		return ceiling.own;
 	/* A dying task runs kernel code after its counters have been taken away. */
 	if (!function || !function->object)
-		return fst_source__is_time(source) ? ceiling.utmost : INFINITY;
+		return fst_source__is_time(source) || fst_source__is_wait(source) ? ceiling.utmost :
+										    INFINITY;
 	if (run->is_interval)
 		return ceiling.utmost;
 	/* A set-id program loses those counters at once. */
@@ -39,6 +40,16 @@ static double ceiling_of(const struct fst_analysis *analysis, const struct fst_r
 	    (double)(run->times.user_ns + run->times.system_ns) > 2 * ceiling.own)
 		return (double)(run->times.user_ns + run->times.system_ns);
 	return ceiling.own;
+}
+
+/* No wait is longer than the calls that it was in. */
+static double most_wall_time(const struct fst_subject *subject, const struct fst_run_value *values)
+{
+	for (size_t i = 0; i < subject->nr_events; i++) {
+		if (subject->events[i].source == FST_SOURCE_WALL_TIME && !isnan(values[i].value))
+			return fmax(values[i].raw, 0) + values[i].error;
+	}
+	return INFINITY;
 }
 
 void fst_check_against_targets(const struct fst_analysis *analysis, const struct fst_run *run,
@@ -50,10 +61,13 @@ void fst_check_against_targets(const struct fst_analysis *analysis, const struct
 		double ceiling =
 			run->ceilings ? ceiling_of(analysis, run, block_runs, i, value->error > 0) :
 					INFINITY;
-		double slack = analysis->subject.events[i].traits & FST_TRAIT_TIME ?
-				       CLOCK_SLACK * ceiling + CLOCK_SLACK_NS :
-				       COUNT_SLACK;
+		bool is_wait = fst_source__is_wait(analysis->subject.events[i].source);
+		double slack = COUNT_SLACK;
 
+		if (is_wait)
+			ceiling = fmin(ceiling, most_wall_time(&analysis->subject, values));
+		if (is_wait || analysis->subject.events[i].traits & FST_TRAIT_TIME)
+			slack = CLOCK_SLACK * ceiling + CLOCK_SLACK_NS;
 		measured->ceiling = fmax(measured->ceiling, ceiling);
 		/* Where the two merely disagree, the targets' total is nearer to the truth. */
 		if (value->value > ceiling + fmax(value->error, slack))

@@ -46,6 +46,8 @@ static void exit_block(struct fst_block *block, size_t nr_events)
 		exit_row(&block->calls[i]);
 	for (size_t i = 0; block->rows && i < nr_events; i++)
 		exit_row(&block->rows[i]);
+	for (size_t i = 0; i < FST_NR_WAIT_ROWS; i++)
+		exit_row(&block->waits[i]);
 	free(block->rows);
 	fst_strings__exit(&block->notes);
 	fst_strings__exit(&block->warnings);

@@ -89,6 +89,12 @@ enum fst_call_row {
 	FST_NR_CALL_ROWS,
 };
 
+enum fst_wait_row {
+	FST_ROW_SLEEP,
+	FST_ROW_RUNQUEUE,
+	FST_NR_WAIT_ROWS,
+};
+
 /* One function or pair, or its part on one CPU, in one thread or cgroup, or with one key. */
 struct fst_block {
 	struct fst_identity id;
@@ -107,6 +113,7 @@ struct fst_block {
 	double samples_pct; /* of a recording; NAN unless drill sets it */
 	struct fst_row calls[FST_NR_CALL_ROWS];
 	struct fst_row *rows; /* one for each event, in their order */
+	struct fst_row waits[FST_NR_WAIT_ROWS]; /* totals only, for people; see splits_waits */
 	struct fst_strings notes;
 	struct fst_strings warnings;
 };
@@ -168,6 +175,9 @@ int fst_row__add_metric(struct fst_row *row, double value, int decimals, const c
 
 /* Whether `typed` means this event: its name, that without modifiers, or "duration". */
 bool fst_event__is_named(const char *name, const char *typed);
+
+/* Whether the block's `waits` are enough of its wall time to be shown. */
+bool fst_block__has_waited(const struct fst_results *results, const struct fst_block *block);
 
 /* The block's first counted row with this source, or NULL. */
 const struct fst_row *fst_block__row_of(const struct fst_results *results,

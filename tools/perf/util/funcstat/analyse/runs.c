@@ -196,6 +196,24 @@ static void add_calls(struct fst_block_runs *block_runs, struct fst_run_value *r
 		run_values[FST_ROW_LOST].value += tallies[i];
 }
 
+static void add_waits(const struct fst_subject *subject, struct fst_block_runs *block_runs,
+		      const struct fst_block_totals *now, const struct fst_block_totals *before)
+{
+	const struct fst_waits earlier = before ? before->waits : (struct fst_waits){};
+
+	block_runs->waits.sleep_ns += growth(now->waits.sleep_ns, earlier.sleep_ns);
+	block_runs->waits.runqueue_ns += growth(now->waits.runqueue_ns, earlier.runqueue_ns);
+	for (size_t i = 0; i < subject->nr_events; i++) {
+		struct fst_sums sums;
+
+		if (subject->events[i].source != FST_SOURCE_WALL_TIME)
+			continue;
+		sums = sums_since(&now->sums[i], before ? &before->sums[i] : NULL);
+		block_runs->wall_ns += (double)sums.raw - (double)sums.cost;
+		break;
+	}
+}
+
 static void replace(struct fst_run_value *run_value, const struct fst_estimate *estimate,
 		    double factor)
 {
@@ -262,6 +280,7 @@ static int add_block(struct fst_analysis *analysis, struct fst_block_runs *block
 	if (!run_values)
 		return -ENOMEM;
 	add_calls(block_runs, run_values, now, before);
+	add_waits(&analysis->subject, block_runs, now, before);
 	for (size_t i = 0; !err && i < nr_events; i++)
 		err = add_event(&block_runs->events[i], &run_values[FST_NR_CALL_ROWS + i],
 				&now->sums[i], before ? &before->sums[i] : NULL,
@@ -316,6 +335,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 	analysis->explains_slowdown |= run->explains_slowdown;
 	analysis->explains_errors |= run->explains_errors;
 	analysis->has_crash |= now->has_crash;
+	analysis->lacks_run_delay |= now->lacks_run_delay;
 	analysis->has_unseen |= now->probes_missed || (run->unseen && run->unseen->nr);
 	analysis->is_interval = run->is_interval;
 	analysis->timestamp_ns = run->timestamp_ns;

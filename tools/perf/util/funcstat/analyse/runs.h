@@ -33,6 +33,8 @@ struct fst_block_runs {
 	struct fst_identity id; /* first, for fst_identity__compare() */
 	uint64_t tallies[FST_NR_TALLIES]; /* of all runs */
 	uint64_t patched_calls;
+	struct fst_waits waits;
+	double wall_ns; /* of the calls that had those, corrected but not scaled */
 	struct fst_measured *events;
 	struct fst_run_value *run_values; /* for each run, the call rows and then the events */
 	size_t nr_runs;
@@ -59,6 +61,7 @@ struct fst_analysis {
 	bool explains_slowdown;
 	bool explains_errors;
 	bool has_crash;
+	bool lacks_run_delay;
 	bool has_unseen;
 	bool is_interval;
 	uint64_t timestamp_ns;
@@ -83,6 +86,13 @@ int fst_warn_about_flaws(const struct fst_analysis *analysis,
 			 const struct fst_block_runs *block_runs, const struct fst_results *results,
 			 struct fst_block *block);
 int fst_warn_about_errors(const struct fst_analysis *analysis, struct fst_results *results);
+
+/* waits.c */
+
+/* Fills the block's `waits`, and gives each kind of wait its share. The other rows must be complete. */
+int fst_fill_waits(const struct fst_analysis *analysis, const struct fst_block_runs *block_runs,
+		   const struct fst_results *results, struct fst_block *block);
+int fst_warn_about_waits(const struct fst_analysis *analysis, struct fst_results *results);
 
 /* slowdown.c: sets it in the results, and warns of it. `run` is the mean of all. */
 int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_run_facts *run,

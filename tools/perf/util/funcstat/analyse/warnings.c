@@ -122,6 +122,8 @@ static const struct fst_row *time_row(const struct fst_results *results,
 					    fst_block__row_of(results, block, FST_SOURCE_CPU_TIME);
 
 	for (size_t i = 0; !row && i < results->nr_events; i++) {
+		if (fst_source__is_wait(results->events[i].source))
+			continue;
 		if (results->events[i].is_time || strstr(results->events[i].name, "cycles"))
 			row = block->rows[i].per_call.calls ? &block->rows[i] : NULL;
 	}
@@ -197,5 +199,6 @@ int fst_warn_about_run(const struct fst_analysis *analysis, struct fst_results *
 			"each run has threads of its own, whose totals are averaged "
 			"with zeros for the other runs; their figures per call hold");
 	err = err ?: fst_warn_about_engines(analysis, &results->warnings);
+	err = err ?: fst_warn_about_waits(analysis, results);
 	return err ?: fst_warn_about_errors(analysis, results);
 }

@@ -291,7 +291,7 @@ static double rate_error(const struct fst_bursts *bursts, size_t series,
 	double on_cpu = slice->cpu_ns / fmax(fmax(slice->busy_cpus, 1) * slice->wall_ns, 1);
 
 	if (source != FST_SOURCE_WALL_TIME && source != FST_SOURCE_SWITCHES &&
-	    source != FST_SOURCE_MIGRATIONS)
+	    source != FST_SOURCE_MIGRATIONS && !fst_source__is_wait(source))
 		return bursts->load.error;
 	return bursts->load.error + bursts->load.share / 2 * fmax(1 - on_cpu, 0);
 }

@@ -31,6 +31,16 @@ int fst_slowest__new(struct fst_call_reader *reader, struct fst_slowest **result
 	return fst_error(-ENOMEM, "out of memory");
 }
 
+static void exit_callers(struct fst_callers *callers)
+{
+	fst_array__for_each(caller, callers->items, callers->nr) {
+		free(caller->function);
+		free(caller->object);
+		free(caller->line);
+	}
+	free(callers->items);
+}
+
 void fst_slowest__delete(struct fst_slowest *slowest)
 {
 	if (!slowest)
@@ -38,12 +48,8 @@ void fst_slowest__delete(struct fst_slowest *slowest)
 	for (size_t i = 0; slowest->entries && i < slowest->nr_slots; i++) {
 		struct fst_slow_entry *entry = &slowest->entries[i];
 
-		fst_array__for_each(caller, entry->callers.items, entry->callers.nr) {
-			free(caller->function);
-			free(caller->object);
-			free(caller->line);
-		}
-		free(entry->callers.items);
+		exit_callers(&entry->callers);
+		exit_callers(&entry->sleep_callers);
 		free(entry->layout.files);
 	}
 	fst_mappings__delete(slowest->mappings);
@@ -59,10 +65,19 @@ int fst_slowest__follow(struct fst_slowest *slowest, const pid_t *tids, size_t n
 	return fst_mappings__new(tids, nr_tids, &slowest->mappings);
 }
 
+/* When the last of its stacks was copied. The process of an unfinished call may be gone by its end. */
+static uint64_t copied_at(const struct fst_slow_entry *entry)
+{
+	const struct fst_slow_call *slow = &entry->copy;
+
+	return !slow->stack.nr_pages && slow->sleep.length ? slow->sleep.began :
+							     slow->call.end_time;
+}
+
 static int compare_ends(const void *left, const void *right)
 {
-	uint64_t a = (*(struct fst_slow_entry *const *)left)->copy.call.end_time;
-	uint64_t b = (*(struct fst_slow_entry *const *)right)->copy.call.end_time;
+	uint64_t a = copied_at(*(struct fst_slow_entry *const *)left);
+	uint64_t b = copied_at(*(struct fst_slow_entry *const *)right);
 
 	return fst_compare(a, b);
 }
@@ -105,8 +120,8 @@ void fst_slowest__update(struct fst_slowest *slowest)
 		const struct fst_mapping *mappings = NULL;
 		size_t nr_mappings = 0;
 
-		fst_mappings__advance(slowest->mappings, entry->copy.call.end_time);
-		if (entry->copy.stack.nr_pages && start->pid)
+		fst_mappings__advance(slowest->mappings, copied_at(entry));
+		if ((entry->copy.stack.nr_pages || entry->copy.sleep.length) && start->pid)
 			nr_mappings = fst_mappings__of(slowest->mappings, (pid_t)start->pid,
 						       (pid_t)start->tid, &mappings);
 		fst_unwinder__lay_out(&slowest->unwinder, (pid_t)start->tid, mappings, nr_mappings,
@@ -129,7 +144,10 @@ int fst_slowest__finish(struct fst_slowest *slowest, struct fst_slow_entry ***en
 		struct fst_slow_entry *entry = slowest->sorted[*nr];
 
 		if (fst_unwinder__unwind(&slowest->unwinder, &entry->layout, &entry->copy.stack,
-					 &entry->callers))
+					 &entry->callers) ||
+		    (entry->copy.sleep.length &&
+		     fst_unwinder__unwind(&slowest->unwinder, &entry->layout,
+					  &entry->copy.sleep.stack, &entry->sleep_callers)))
 			return fst_error(-ENOMEM, "out of memory");
 	}
 	return fst_call_reader__highest_left_out(slowest->reader) <=

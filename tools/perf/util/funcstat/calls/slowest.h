@@ -12,6 +12,7 @@ struct fst_slow_entry {
 	struct fst_identity id;
 	struct fst_layout layout;
 	struct fst_callers callers; /* after fst_slowest__finish() */
+	struct fst_callers sleep_callers; /* likewise */
 };
 
 struct fst_slowest;

@@ -45,6 +45,7 @@ struct fst_stat_request {
 	const char *per_call_file;
 	const char *trace_json;
 	uint64_t nr_slowest;
+	const char *rank_event; /* of --slowest, or NULL */
 	uint64_t min_duration_ns;
 };
 

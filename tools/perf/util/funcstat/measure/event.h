@@ -7,6 +7,9 @@
 
 #include "source.h"
 
+#define FST_SLEEP_TIME "sleep_time"
+#define FST_RUNQUEUE_TIME "runqueue_time"
+
 struct fst_event {
 	const char *name; /* as perf prints it */
 	const char *unit; /* of the report's row: "ns", "msec" or "" */

@@ -60,6 +60,8 @@ static int add_shard(struct fst_block_totals *block, const struct fst_shard *sha
 		if (shard->sampling)
 			fst_sampling__add(&block->sums[e].sampling, shard->sampling);
 	}
+	block->waits.sleep_ns += shard->accumulator->waits.sleep_ns;
+	block->waits.runqueue_ns += shard->accumulator->waits.runqueue_ns;
 	block->doubt.cold_ns += shard->accumulator->doubt.cold_ns;
 	block->doubt.tasks += shard->accumulator->doubt.tasks;
 	block->doubt.hits += shard->accumulator->doubt.hits;

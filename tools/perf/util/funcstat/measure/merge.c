@@ -41,6 +41,7 @@ static int add_block(struct fst_block_totals *block, const struct fst_block_tota
 	for (int i = 0; i < FST_NR_TALLIES; i++)
 		block->tallies[i] += other->tallies[i];
 	block->patched_calls += other->patched_calls;
+	fst_waits__add(&block->waits, &other->waits, 1);
 	for (size_t e = 0; e < nr_events; e++) {
 		const struct fst_sums *from = &other->sums[e];
 		struct fst_sums *to = &block->sums[e];
@@ -123,6 +124,7 @@ int fst_totals__merge(struct fst_totals *into, struct fst_totals *from)
 	into->drift_hits += from->drift_hits;
 	into->drift_squares += from->drift_squares;
 	into->has_crash |= from->has_crash;
+	into->lacks_run_delay |= from->lacks_run_delay;
 	if (fst_strings__add_all(&into->warnings, &from->warnings) ||
 	    fst_attach_notes__add_all(&into->notes, &from->notes))
 		return -ENOMEM;

@@ -35,6 +35,7 @@ struct fst_cgroup {
 struct fst_single_options {
 	bool stream;
 	unsigned int nr_slowest;
+	unsigned int rank_event; /* the index of the event that those have the most of */
 	uint64_t min_duration_ns;
 };
 

@@ -59,6 +59,7 @@ struct fst_block_totals {
 	uint64_t tallies[FST_NR_TALLIES];
 	uint64_t patched_calls; /* the part of FST_CALLS that patches counted */
 	struct fst_sums *sums; /* one for each event */
+	struct fst_waits waits; /* of the calls in the sums, weighted like those */
 	struct fst_doubt doubt; /* for the engine, which turns it into cost_error */
 };
 
@@ -77,6 +78,7 @@ struct fst_totals {
 	uint64_t drift_hits;
 	double drift_squares;
 	bool has_crash; /* a target died of a signal that a probe can cause */
+	bool lacks_run_delay; /* so sleeps include the wait for a CPU that follows them */
 	bool corrected; /* false under --raw */
 	struct fst_strings warnings; /* about the whole run, with the reason for each miss */
 	struct fst_attach_notes notes;

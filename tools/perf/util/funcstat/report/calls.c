@@ -148,7 +148,27 @@ static void put_text_callers(FILE *out, const struct fst_call_format *format,
 	}
 	if (stack_remark(callers))
 		fprintf(out, "%*s(%s)\n", TIME_WIDTH + 4, "", stack_remark(callers));
-	fputc('\n', out);
+}
+
+static void put_text_waits(FILE *out, const struct fst_call_format *format,
+			   const struct fst_named_call *named)
+{
+	const struct fst_waits *waits = &named->call->waits;
+
+	if (!waits->sleep_ns && !waits->runqueue_ns)
+		return;
+	fprintf(out, "%*s", TIME_WIDTH + 2, "");
+	if (waits->sleep_ns)
+		fprintf(out, "slept for %s, and ", fst_format__time((double)waits->sleep_ns).text);
+	fprintf(out, "waited %s for a CPU", fst_format__time((double)waits->runqueue_ns).text);
+	if (!named->sleep->length) {
+		fputs(waits->sleep_ns ? "; the stack at its longest sleep is unknown\n" : "\n",
+		      out);
+		return;
+	}
+	fprintf(out, "; its longest sleep, of %s, was in:\n",
+		fst_format__time((double)named->sleep->length).text);
+	put_text_callers(out, format, named->sleep_callers);
 }
 
 static void put_field(FILE *out, const struct fst_call_format *format, const char *text)
@@ -160,6 +180,13 @@ static void put_field(FILE *out, const struct fst_call_format *format, const cha
 static void put_number(FILE *out, const struct fst_call_format *format, double number)
 {
 	put_field(out, format, number >= 0 ? fst_format__json(number).text : NULL);
+}
+
+/* Scripts count the columns, so these two come only with the event. */
+static bool has_sleep_columns(const struct fst_call_format *format)
+{
+	return fst_array__find(event, format->events, format->nr_events,
+			       event->source == FST_SOURCE_SLEEP_TIME);
 }
 
 static void put_csv_titles(FILE *out, const struct fst_call_format *format, bool with_stack)
@@ -175,6 +202,10 @@ static void put_csv_titles(FILE *out, const struct fst_call_format *format, bool
 	put_field(out, format, "estimated");
 	if (with_stack)
 		put_field(out, format, "stack");
+	if (with_stack && has_sleep_columns(format)) {
+		put_field(out, format, "longest-sleep");
+		put_field(out, format, "longest-sleep-stack");
+	}
 	if (format->by_cgroup)
 		put_field(out, format, "cgroup");
 	fputc('\n', out);
@@ -222,6 +253,13 @@ static void put_csv(FILE *out, const struct fst_call_format *format,
 	put_number(out, format, estimated);
 	if (named->callers)
 		put_csv_callers(out, format, named->callers);
+	if (named->callers && has_sleep_columns(format)) {
+		put_number(out, format, named->sleep->length ? (double)named->sleep->length : NAN);
+		if (named->sleep->length)
+			put_csv_callers(out, format, named->sleep_callers);
+		else
+			put_field(out, format, NULL);
+	}
 	if (format->by_cgroup)
 		put_field(out, format, named->id->cgroup);
 	fputc('\n', out);
@@ -273,6 +311,20 @@ static void put_json_callers(FILE *out, const struct fst_callers *callers)
 		fputc('}', out);
 	}
 	fprintf(out, "], \"stack-whole\" : %s", stack_remark(callers) ? "false" : "true");
+}
+
+static void put_json_waits(FILE *out, const struct fst_named_call *named)
+{
+	const struct fst_waits *waits = &named->call->waits;
+
+	fprintf(out, ", \"sleep-time\" : %llu, \"runqueue-time\" : %llu", waits->sleep_ns,
+		waits->runqueue_ns);
+	if (!named->sleep->length)
+		return;
+	fprintf(out, ", \"longest-sleep\" : {\"time\" : %s, \"duration\" : %llu",
+		fst_format__timestamp(named->sleep->began).text, named->sleep->length);
+	put_json_callers(out, named->sleep_callers);
+	fputc('}', out);
 }
 
 /* Leaves the object open. */
@@ -333,7 +385,12 @@ void fst_calls__put_slowest(FILE *out, const struct fst_slowest_calls *slowest)
 	if (format->format == FST_FORMAT_TEXT && !nr) {
 		fputs(" No call to list as the slowest.\n\n", out);
 	} else if (format->format == FST_FORMAT_TEXT) {
-		fputs(" The slowest calls, with their stacks as they ended:\n\n", out);
+		if (slowest->rank_event->source == FST_SOURCE_WALL_TIME)
+			fputs(" The slowest calls", out);
+		else
+			fst_put__textf(out, " The calls with the most %s",
+				       slowest->rank_event->name);
+		fputs(", with their stacks as they ended:\n\n", out);
 		put_text_titles(out, format);
 	} else if (format->format == FST_FORMAT_CSV) {
 		fputs("# the slowest calls\n", out);
@@ -342,13 +399,17 @@ void fst_calls__put_slowest(FILE *out, const struct fst_slowest_calls *slowest)
 	for (size_t i = 0; i < nr; i++) {
 		if (format->format != FST_FORMAT_JSON) {
 			fst_calls__put(out, format, &calls[i]);
-			if (format->format == FST_FORMAT_TEXT)
+			if (format->format == FST_FORMAT_TEXT) {
 				put_text_callers(out, format, calls[i].callers);
+				put_text_waits(out, format, &calls[i]);
+				fputc('\n', out);
+			}
 			continue;
 		}
 		put_json(out, format, &calls[i]);
 		fprintf(out, ", \"slowest\" : %zu", i + 1);
 		put_json_callers(out, calls[i].callers);
+		put_json_waits(out, &calls[i]);
 		fputs(is_certain ? "}\n" : ", \"warnings\" : [\"" UNCERTAIN "\"]}\n", out);
 	}
 	if (!is_certain && format->format != FST_FORMAT_JSON)

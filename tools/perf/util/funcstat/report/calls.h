@@ -13,7 +13,10 @@ struct fst_named_call {
 	const char *object;
 	const char *function_key; /* what tells it from a namesake, or NULL */
 	const struct fst_identity *id;
-	const struct fst_callers *callers; /* of one of the slowest; else NULL */
+	/* Of one of the slowest; else NULL. */
+	const struct fst_callers *callers;
+	const struct fst_sleep *sleep;
+	const struct fst_callers *sleep_callers;
 };
 
 /* Events that the machine lacks are left out. */
@@ -36,6 +39,7 @@ struct fst_slowest_calls {
 	const struct fst_call_format *format;
 	struct fst_named_call *items; /* in order */
 	size_t nr;
+	const struct fst_quantity *rank_event;
 	bool is_certain; /* or slower ones may be missing */
 };
 

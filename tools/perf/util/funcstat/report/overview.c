@@ -152,6 +152,7 @@ struct overview {
 	size_t cost_event;
 	bool has_samples;
 	bool has_share;
+	bool has_waits;
 	bool has_calls[FST_NR_CALL_ROWS];
 	bool *has_event;
 	struct fst_strings metrics;
@@ -164,6 +165,7 @@ static void choose_columns(struct overview *overview, const struct fst_block *bl
 
 	overview->has_samples |= !isnan(block->samples_pct);
 	overview->has_share |= !isnan(block->share_pct);
+	overview->has_waits |= fst_block__has_waited(results, block);
 	overview->has_calls[FST_ROW_CALLS] = true;
 	overview->has_calls[FST_ROW_OUTERMOST] |=
 		block->calls[FST_ROW_OUTERMOST].state == FST_ROW_COUNTED &&
@@ -291,6 +293,8 @@ static void add_line(const struct overview *overview, const struct fst_block *bl
 		if (overview->has_event[i])
 			add_total(overview, block, &model->rows[i]);
 	}
+	for (size_t i = 0; overview->has_waits && i < FST_NR_WAIT_ROWS; i++)
+		add_total(overview, block, &model->waits[i]);
 	for (size_t i = 0; i < overview->metrics.nr; i++) {
 		const char *name = overview->metrics.items[i];
 		struct fst_metric metric = { .value = NAN };

@@ -133,6 +133,11 @@ void fst_print__text_rows(const struct fst_printer *printer, const struct fst_bl
 	fst_block__for_each_row(results, block, row) {
 		if (is_worth_showing(block, row) && row->state != FST_ROW_NOT_SUPPORTED)
 			put_row(printer, block, row, prefix);
+		if (row->quantity->source != FST_SOURCE_CPU_TIME ||
+		    !fst_block__has_waited(results, block))
+			continue;
+		for (size_t i = 0; i < FST_NR_WAIT_ROWS; i++)
+			put_row(printer, block, &block->waits[i], prefix);
 	}
 }
 

@@ -153,6 +153,7 @@ static int add_sum(struct fst_view *view, const struct fst_report *report,
 	sum->key_name = is_whole ? NULL : sum->key_name;
 	sum->share_pct = 0;
 	memset(sum->calls, 0, sizeof(sum->calls));
+	memset(sum->waits, 0, sizeof(sum->waits));
 	sum->rows = calloc(nr_events + 1, sizeof(*sum->rows));
 	sum->is_sum = sum->rows;
 	if (!sum->rows)
@@ -164,11 +165,15 @@ static int add_sum(struct fst_view *view, const struct fst_report *report,
 			err = add_row(&sum->calls[row], &parts[i]->calls[row]);
 		for (size_t row = 0; !err && row < nr_events; row++)
 			err = add_row(&sum->rows[row], &parts[i]->rows[row]);
+		for (size_t row = 0; !err && row < FST_NR_WAIT_ROWS; row++)
+			err = add_row(&sum->waits[row], &parts[i]->waits[row]);
 	}
 	for (size_t row = 0; row < FST_NR_CALL_ROWS; row++)
 		judge_sum(&sum->calls[row], true);
 	for (size_t row = 0; row < nr_events; row++)
 		judge_sum(&sum->rows[row], false);
+	for (size_t row = 0; row < FST_NR_WAIT_ROWS; row++)
+		judge_sum(&sum->waits[row], false);
 	return err						 ?:
 		       sum_remarks(&sum->notes, parts, nr, true) ?:
 		       sum_remarks(&sum->warnings, parts, nr, false);

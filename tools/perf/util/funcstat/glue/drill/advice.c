@@ -46,9 +46,15 @@ size_t fst_block__findings(const struct fst_results *results, const struct fst_b
 	const struct fst_per_call *times = wall ? &wall->per_call : NULL;
 	bool is_long = times && times->mean >= LEAST_NS_FOR_UPROBES;
 	double waited = wall && cpu ? wall->value - cpu->value : 0;
+	double queued = wall && sound(&block->waits[FST_ROW_RUNQUEUE]) ?
+				block->waits[FST_ROW_RUNQUEUE].value :
+				0;
 	struct fst_finding *next = findings;
 
-	if (waited > LEAST_WAIT_NS && waited > NOTABLE_SHARE * wall->value)
+	if (queued > LEAST_WAIT_NS && queued > waited / 2 && queued > NOTABLE_SHARE * wall->value)
+		add_finding(next, "-e runqueue_time --hist=runqueue_time",
+			    "waits for a CPU for %.0f%% of its time", 100 * queued / wall->value);
+	else if (waited > LEAST_WAIT_NS && waited > NOTABLE_SHARE * wall->value)
 		add_finding(next, is_long ? "--slowest 3" : "--callees",
 			    "is off the CPU for %.0f%% of its time", 100 * waited / wall->value);
 	if (faults && cpu && faults->value >= FEWEST_FAULTS &&

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/glue/events/events.h"
 
+#include "funcstat/analyse/results.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/base/text.h"
 #include "funcstat/glue/compat.h"
 #include "funcstat/glue/events/kind.h"
+#include "funcstat/glue/events/waits.h"
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/metricgroup.h"
@@ -25,15 +27,18 @@ static const char *const detailed_events[] = {
 
 static int add_events(const struct fst_event_options *options, const char *text)
 {
+	fst_auto_text *respelt = fst_waits__respell(text);
 	struct parse_events_error error;
 	int err;
 
+	if (!respelt)
+		return fst_error(-ENOMEM, "out of memory");
 	parse_events_error__init(&error);
-	err = fst_compat__parse_events(options->evlist, text, options->cputype, &error);
+	err = fst_compat__parse_events(options->evlist, respelt, options->cputype, &error);
 	if (err && list_empty(&error.list))
 		fst_log(FST_LOG_ERROR, "perf could not set up the events %s", text);
 	else if (err)
-		parse_events_error__print(&error, text);
+		parse_events_error__print(&error, respelt);
 	parse_events_error__exit(&error);
 	return err ? -EINVAL : 0;
 }
@@ -77,8 +82,19 @@ static bool has_duration(struct evlist *evlist)
 	return false;
 }
 
+static bool has_event(struct evlist *evlist, const char *typed)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (fst_event__is_named(evsel__name(evsel), typed))
+			return true;
+	}
+	return false;
+}
+
 /* Adds the events of -M, -T, --topdown and -d to the list, and the defaults if it needs them. */
-static int complete_list(const struct fst_event_options *options)
+static int complete_list(struct fst_events *events, const struct fst_event_options *options)
 {
 	int err = 0;
 
@@ -89,6 +105,7 @@ static int complete_list(const struct fst_event_options *options)
 	if (!err && options->topdown)
 		err = add_topdown(options);
 	if (!err && !options->evlist->core.nr_entries && !options->config->null_run) {
+		events->are_defaults = true;
 		err = add_events(options, default_events);
 		if (!err && options->more_defaults)
 			err = add_events(options, options->more_defaults);
@@ -98,6 +115,10 @@ static int complete_list(const struct fst_event_options *options)
 		err = add_events(options, detailed_events[i]);
 	if (!err && options->needs_duration && !has_duration(options->evlist))
 		err = add_events(options, "duration_time");
+	if (!err && options->needed && !has_event(options->evlist, options->needed) &&
+	    add_events(options, options->needed))
+		err = fst_error(-EINVAL, "cannot rank calls by '%s'; 'perf list' shows the events",
+				options->needed);
 	return err;
 }
 
@@ -185,7 +206,9 @@ static int add_part(struct fst_events *events, struct evsel *evsel)
 	else
 		events->items[events->nr++] = (struct fst_event){
 			.name = name,
-			.unit = evsel->unit ?: "",
+			.unit = fst_evsel__wait_source(evsel) ? "ns" :
+				evsel->unit		      ?:
+								"",
 			.scale = evsel->scale,
 			.source = fst_evsel__source(evsel),
 			.traits = fst_evsel__traits(evsel),
@@ -222,7 +245,16 @@ static int add_parts(struct fst_events *events, struct evlist *evlist)
 int fst_events__init(struct fst_events *events, const struct fst_event_options *options)
 {
 	*events = (struct fst_events){ .config = options->config };
-	return complete_list(options) ?: add_parts(events, options->evlist);
+	return complete_list(events, options) ?: add_parts(events, options->evlist);
+}
+
+int fst_events__find(const struct fst_events *events, const char *typed)
+{
+	for (size_t i = 0; i < events->nr; i++) {
+		if (fst_event__is_named(events->items[i].name, typed))
+			return (int)i;
+	}
+	return -1;
 }
 
 void fst_events__exit(struct fst_events *events)

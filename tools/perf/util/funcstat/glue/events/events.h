@@ -28,6 +28,7 @@ struct fst_event_options {
 	bool topdown; /* --topdown */
 	const char *more_defaults; /* events to add to the default ones, or NULL */
 	bool needs_duration; /* add duration_time if it is not there */
+	const char *needed; /* another event to add likewise, or NULL */
 };
 
 /* Several of perf's events make one item under --hybrid-merge, or when metrics repeat the duration. */
@@ -39,6 +40,7 @@ struct fst_event_part {
 struct fst_events {
 	struct fst_event items[FST_MAX_EVENTS]; /* none under -n */
 	size_t nr;
+	bool are_defaults; /* though -d and the options above may have added to those */
 
 	/* For the counters and the metrics. */
 	struct perf_stat_config *config;
@@ -49,6 +51,9 @@ struct fst_events {
 /* Completes the list and makes its items, or reports why an event is refused. Always needs __exit(). */
 int fst_events__init(struct fst_events *events, const struct fst_event_options *options);
 void fst_events__exit(struct fst_events *events);
+
+/* The index of the first item that `typed` names, or -1. */
+int fst_events__find(const struct fst_events *events, const char *typed);
 
 /*
  * Opens the counters on each CPU, for BPF to read; or gives NULL if no event needs one. Completes the

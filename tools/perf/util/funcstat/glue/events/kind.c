@@ -10,6 +10,7 @@
 #include "funcstat/base/text.h"
 #include "funcstat/base/tracefs.h"
 #include "funcstat/glue/compat.h"
+#include "funcstat/glue/events/waits.h"
 #include "util/evsel.h"
 #include "util/pmu.h"
 
@@ -103,7 +104,7 @@ static const char *why_not_chargeable(struct evsel *evsel)
 		       "use context-switches";
 	if (is_tracepoint(evsel, "sched", "sched_stat_"))
 		return "the kernel reports it late, often while another thread runs; "
-		       "duration_time minus task-clock is the time off the CPU";
+		       "use sleep_time and runqueue_time";
 	return NULL;
 }
 
@@ -127,6 +128,8 @@ enum fst_source fst_evsel__source(struct evsel *evsel)
 {
 	if (is_duration(evsel))
 		return FST_SOURCE_WALL_TIME;
+	if (fst_evsel__wait_source(evsel))
+		return fst_evsel__wait_source(evsel);
 	/* The kernel's clocks ignore :u and :k too. */
 	if (evsel__is_clock(evsel))
 		return FST_SOURCE_CPU_TIME;

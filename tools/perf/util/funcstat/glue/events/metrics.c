@@ -143,7 +143,8 @@ static bool wants_ratio(const struct fst_block *block, const struct fst_row *row
 	/* The share of the command takes the place of "CPUs utilized". */
 	if (row->quantity->source == FST_SOURCE_CPU_TIME && !isnan(block->share_pct))
 		return false;
-	return row->quantity->source != FST_SOURCE_WALL_TIME && is_usable(row, false);
+	return row->quantity->source != FST_SOURCE_WALL_TIME &&
+	       !fst_source__is_wait(row->quantity->source) && is_usable(row, false);
 }
 
 static void add_ratio(struct capture *capture, const char *format, const char *unit, double value)

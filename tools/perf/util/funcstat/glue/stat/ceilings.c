@@ -20,6 +20,8 @@ static enum fst_own_total total_of(const struct fst_event *event)
 {
 	if (fst_source__is_time(event->source))
 		return event->source == FST_SOURCE_WALL_TIME ? FST_OWN_WALL_TIME : FST_OWN_CPU_TIME;
+	if (fst_source__is_wait(event->source))
+		return FST_OWN_WALL_TIME;
 	if (event->source == FST_SOURCE_SWITCHES)
 		return FST_OWN_SWITCHES;
 	if (event->source == FST_SOURCE_MIGRATIONS)

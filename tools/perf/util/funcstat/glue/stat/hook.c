@@ -10,6 +10,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/glue/compat.h"
+#include "funcstat/glue/events/waits.h"
 #include "funcstat/glue/messages.h"
 #include "funcstat/glue/stat/recorded.h"
 #include "funcstat/glue/stat/state.h"
@@ -59,6 +60,8 @@ static struct {
 	struct option *table; /* perf's */
 	const struct fst_options *ours;
 	parse_opt_cb *parse_cgroups;
+	parse_opt_cb *parse_events;
+	bool has_waits; /* among the events */
 	struct fst_strings cgroups;
 	bool cgroups_withheld;
 } hook;
@@ -83,6 +86,16 @@ static int note_cgroups(const struct option *option, const char *list, int unset
 	return 0;
 }
 
+static int note_events(const struct option *option, const char *list, int unset)
+{
+	fst_auto_text *respelt = list ? fst_waits__respell(list) : NULL;
+
+	if (!respelt)
+		return list ? -1 : hook.parse_events(option, list, unset);
+	hook.has_waits |= strcmp(respelt, list) != 0;
+	return hook.parse_events(option, respelt, unset);
+}
+
 /* The parser would take drill's --top for the start of --topdown, so the two change tables. */
 static void put_top_first(struct option *table)
 {
@@ -100,11 +113,14 @@ static void put_top_first(struct option *table)
 void fst_stat__add_options(struct option *table, const struct fst_options *ours)
 {
 	struct option *cgroup = fst_options__find(table, "cgroup");
+	struct option *event = fst_options__find(table, "event");
 
 	hook.table = table;
 	hook.ours = hook.client ? hook.client->options : ours;
 	hook.parse_cgroups = cgroup->callback;
 	cgroup->callback = note_cgroups;
+	hook.parse_events = event->callback;
+	event->callback = note_events;
 	fst_options__append(table, hook.ours->table);
 	put_top_first(table);
 	fst_recorded__watch(table);
@@ -262,6 +278,10 @@ bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char 
 	} else if (hook.client) {
 		*status = fst_error(FST_EXIT_USAGE,
 				    "nothing to measure: give -f FUNC, or --start and --stop");
+	} else if (hook.has_waits) {
+		*status =
+			fst_error(FST_EXIT_USAGE, FST_SLEEP_TIME
+				  " and " FST_RUNQUEUE_TIME " need -f FUNC, or --start and --stop");
 	} else if (hook.cgroups_withheld) {
 		fail_withheld_cgroups();
 		*status = FST_EXIT_USAGE;
@@ -272,6 +292,7 @@ bool fst_stat__take_over(const struct fst_perf_stat *perf, int argc, const char 
 		taken = false;
 	}
 	fst_options__find(hook.table, "cgroup")->callback = hook.parse_cgroups;
+	fst_options__find(hook.table, "event")->callback = hook.parse_events;
 	fst_strings__exit(&hook.cgroups);
 	return taken;
 }

@@ -246,8 +246,12 @@ int fst_single_calls__slowest(struct fst_single_calls *calls,
 	for (size_t i = 0; i < nr; i++) {
 		ranked->items[i] = name_call(calls, &entries[i]->copy.call, &entries[i]->id);
 		ranked->items[i].callers = &entries[i]->callers;
+		ranked->items[i].sleep = &entries[i]->copy.sleep;
+		ranked->items[i].sleep_callers = &entries[i]->sleep_callers;
 	}
 	ranked->nr = nr;
+	ranked->rank_event =
+		&calls->format.events[calls->stat->setup.session_options.single.rank_event];
 	ranked->is_certain = is_certain;
 	return 0;
 }

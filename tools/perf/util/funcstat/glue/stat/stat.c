@@ -102,13 +102,43 @@ static int prepare_caller_names(struct fst_session_options *options)
 	return fst_caller_names__new(&options->caller_names);
 }
 
+/* Returns the index of the event by which --slowest ranks calls. */
+static int find_rank_event(const struct fst_stat *stat)
+{
+	const struct fst_events *events = &stat->events;
+	const char *name = stat->request->rank_event;
+	int index = name ? fst_events__find(events, name) : 0;
+
+	for (size_t i = 0; !name && i < events->nr; i++) {
+		if (events->items[i].source == FST_SOURCE_WALL_TIME)
+			index = (int)i;
+	}
+	if (index < 0)
+		return fst_error(-EINVAL,
+				 "--slowest: '%s' is not one event; name one as the report does",
+				 name);
+	if (name && events->items[index].source == FST_SOURCE_NONE)
+		return fst_error(
+			-EINVAL,
+			"--slowest: this machine does not support %s; rank by another event", name);
+	return index;
+}
+
+static bool splits_waits(const struct fst_events *events)
+{
+	return events->are_defaults && !fst_array__find(event, events->items, events->nr,
+							fst_source__is_wait(event->source));
+}
+
 static int load_session(struct fst_stat *stat)
 {
 	const struct fst_stat_request *request = stat->request;
 	struct fst_session_options *options = &stat->setup.session_options;
 	enum aggr_mode mode = stat->config->aggr_mode;
-	int err;
+	int err, rank_event = find_rank_event(stat);
 
+	if (rank_event < 0)
+		return rank_event;
 	options->events = stat->events.items;
 	options->nr_events = stat->events.nr;
 	options->pmu = stat->counters;
@@ -128,6 +158,7 @@ static int load_session(struct fst_stat *stat)
 	options->single = (struct fst_single_options){
 		.stream = request->per_call || request->trace_json,
 		.nr_slowest = request->nr_slowest,
+		.rank_event = rank_event,
 		.min_duration_ns = request->min_duration_ns,
 	};
 
@@ -138,6 +169,7 @@ static int load_session(struct fst_stat *stat)
 		.watched = stat->scope.kind,
 		.target = stat->scope.text,
 		.self = options->self,
+		.splits_waits = splits_waits(&stat->events),
 		.user_probe = stat->request->user_probe,
 		.by_cpu = options->split == FST_SPLIT_CPU,
 		.by_thread = options->split == FST_SPLIT_THREAD,
@@ -158,6 +190,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 	int err;
 
 	events.needs_duration = fst_stat_request__has_single_calls(stat->request);
+	events.needed = stat->request->rank_event;
 	events.more_defaults = stat->client->more_default_events;
 	stat->control_fd = stat->config->ctl_fd;
 	err = init_scope(stat, argc, argv) ?: check_control_fd(stat->control_fd);

@@ -170,6 +170,7 @@ int fst_totals__collect(struct fst_totals *totals, const struct fst_calibration 
 	int err = list_shards(&shards, bpf);
 
 	add_drifts(totals, bpf);
+	totals->lacks_run_delay = bpf->counts->lacks_run_delay;
 	totals->nr_events = bpf->config.nr_events;
 	err = err ?: fst_totals__fold(totals, shards.items, shards.nr);
 	for (size_t i = 0; !err && i < totals->nr_blocks; i++)

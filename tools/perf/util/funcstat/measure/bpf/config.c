@@ -222,6 +222,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 			       options->nr_events <= SOLE_RECORD_EVENTS,
 		.streams_calls = options->single.stream,
 		.min_duration = options->single.min_duration_ns,
+		.rank_event = options->single.rank_event,
 	};
 	if (options->single.nr_slowest)
 		config->nr_slots =

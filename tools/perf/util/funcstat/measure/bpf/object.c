@@ -48,7 +48,7 @@ static bool needs_switch_hook(const struct fst_config *config)
 		if (config->events[i].source > FST_SOURCE_WALL_TIME)
 			return true;
 	}
-	return false;
+	return config->nr_slots;
 }
 
 static bool is_preempt_rt(void)
@@ -108,6 +108,7 @@ static void size_maps(struct fst_bpf *bpf)
 		{ skeleton->maps.patterns, fst_plan__nr_patterns(plan) },
 		{ skeleton->maps.counters, (size_t)bpf->nr_cpus * config->nr_counters },
 		{ skeleton->maps.slow_calls, config->nr_slots },
+		{ skeleton->maps.sleep_pool, config->nr_slots ? FST_MAX_SLEEPS + 1 : 0 },
 		{ skeleton->maps.call_ring,
 		  config->streams_calls ? FST_CALL_RING_SIZE : sysconf(_SC_PAGESIZE) },
 	};

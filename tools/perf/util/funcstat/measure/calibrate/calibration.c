@@ -167,7 +167,8 @@ static bool has_counted(const struct fst_bpf *bpf, int cpu, size_t event, int pa
 {
 	const struct fst_event_config *config = &bpf->config.events[event];
 
-	if (!bpf->cpus[cpu].charges[part] || config->source == FST_SOURCE_NONE)
+	if (!bpf->cpus[cpu].charges[part] || config->source == FST_SOURCE_NONE ||
+	    fst_source__is_wait(config->source))
 		return false;
 	return config->source != FST_SOURCE_COUNTER ||
 	       fst_cpu__has_counter(&bpf->cpus[cpu], config->counter);

@@ -408,7 +408,8 @@ static bool choose_events(struct rounds *rounds, const bool *done)
 	for (unsigned int e = 0; e < config->nr_events; e++) {
 		const struct fst_event_config *event = &config->events[e];
 
-		rounds->wanted[e] = !done[e] && event->source != FST_SOURCE_NONE;
+		rounds->wanted[e] = !done[e] && event->source != FST_SOURCE_NONE &&
+				    !fst_source__is_wait(event->source);
 		if (event->source == FST_SOURCE_COUNTER)
 			rounds->wanted[e] &= fst_cpu__has_counter(&rounds->bpf->cpus[rounds->cpu],
 								  event->counter);

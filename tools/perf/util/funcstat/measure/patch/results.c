@@ -39,6 +39,11 @@ static size_t nr_contexts(const struct fst_hook_results *results)
 	return results->options->plan->nr_contexts;
 }
 
+static size_t nr_totals(const struct fst_hook_results *results)
+{
+	return results->memory->runtime->config.nr_totals;
+}
+
 static struct book_entry *find_entry(const struct fst_hook_results *results,
 				     struct fst_hook_book *book, struct fst_identity id)
 {
@@ -189,9 +194,13 @@ static void clear_series(const struct fst_hook_results *results, struct fst_seri
 }
 
 /* Which of a record's series has the event, or -1. */
-static int series_of(const struct fst_event *event)
+static int series_of(const struct fst_hook_results *results, const struct fst_event *event)
 {
 	switch (event->source) {
+	case FST_SOURCE_SLEEP_TIME:
+		return (int)FST_SERIES_SLEEP(nr_totals(results));
+	case FST_SOURCE_RUNQUEUE_TIME:
+		return FST_SERIES_RUNQUEUE;
 	case FST_SOURCE_WALL_TIME:
 		return FST_SERIES_WALL;
 	case FST_SOURCE_CPU_TIME:
@@ -207,6 +216,15 @@ static int series_of(const struct fst_event *event)
 	}
 }
 
+/* Those that met an event, but did not leave the CPU. */
+static uint64_t calls_without(const volatile struct fst_series *series,
+			      const volatile struct fst_series *wait)
+{
+	uint64_t all = series[FST_SERIES_WALL].calls, waited = wait->calls;
+
+	return all - MIN(waited, all);
+}
+
 static int add_ended_calls(const struct fst_hook_results *results, struct fst_hook_book *book,
 			   struct book_entry *entry, const struct fst_record *record)
 {
@@ -214,9 +232,14 @@ static int add_ended_calls(const struct fst_hook_results *results, struct fst_ho
 	const struct fst_series *series = at(results, offset);
 	int err = 0;
 
+	if (offset) {
+		entry->accumulator.waits.sleep_ns +=
+			series[FST_SERIES_SLEEP(nr_totals(results))].raw;
+		entry->accumulator.waits.runqueue_ns += series[FST_SERIES_RUNQUEUE].raw;
+	}
 	for (size_t e = 0; !err && e < results->options->nr_events; e++) {
 		const struct fst_event *event = &results->options->events[e];
-		int which = series_of(event),
+		int which = series_of(results, event),
 		    counter = fst_hook_counters__find(results->counters, event);
 
 		if (counter >= 0) {
@@ -232,6 +255,8 @@ static int add_ended_calls(const struct fst_hook_results *results, struct fst_ho
 			entry->sums[e].zeros += record->quiet.calls;
 		if (!err && offset)
 			err = add_series(results, book, &entry->sums[e], &series[which]);
+		if (offset && fst_source__is_wait(event->source))
+			entry->sums[e].zeros += calls_without(series, &series[which]);
 	}
 	return err;
 }
@@ -252,11 +277,14 @@ static struct fst_stamp last_stamp(const struct fst_hook_results *results, __u32
 
 	for (size_t i = 0; i < FST_NR_TOTALS; i++)
 		stamp.totals[i] = thread->totals[i];
-	if (ended_at && ended_at < now.ns)
+	if (ended_at && ended_at < now.ns) {
 		stamp.ticks -= ((unsigned __int128)(now.ns - ended_at) << 32) /
 			       results->memory->control->ns_per_tick;
-	else if (off_since && off_since < now.ns && off_since == thread->off_since)
+	} else if (off_since && off_since < now.ns && off_since == thread->off_since) {
 		stamp.totals[FST_TOTAL_OFF_CPU] += now.ns - off_since;
+		if (thread->run_delay == FST_PREEMPTED)
+			stamp.totals[FST_TOTAL_RUNQUEUE] += now.ns - off_since;
+	}
 	return stamp;
 }
 
@@ -289,32 +317,39 @@ static int add_open_call(struct fst_hook_results *results, struct book_entry *en
 {
 	struct fst_stamp spent = record->spent;
 	uint64_t wall, off_cpu;
+	uint64_t values[FST_NR_SERIES(FST_NR_TOTALS)];
+	struct fst_waits waits;
 	int err = 0;
 
 	if (!record->is_paused) {
 		spent.ticks += last->stamp.ticks - record->start.ticks;
 		spent.overhead += last->stamp.overhead - record->start.overhead;
-		for (size_t i = 0; i < results->memory->runtime->config.nr_totals; i++)
+		for (size_t i = 0; i < nr_totals(results); i++)
 			spent.totals[i] += last->stamp.totals[i] - record->start.totals[i];
 	}
 	if (spent.totals[FST_TOTAL_UNSEEN])
 		return FST_LOST_MISSED_SWITCH;
 	wall = fst_ticks_to_ns((__s64)spent.ticks, results->memory->control->ns_per_tick);
-	off_cpu = spent.totals[FST_TOTAL_OFF_CPU];
-	spent.totals[FST_SERIES_WALL] = wall;
-	spent.totals[FST_SERIES_CPU] = wall > off_cpu ? wall - off_cpu : 0;
+	off_cpu = MIN(spent.totals[FST_TOTAL_OFF_CPU], wall);
+	waits = fst_waits__split(off_cpu, spent.totals[FST_TOTAL_RUNQUEUE]);
+	fst_waits__add(&entry->accumulator.waits, &waits, record->weight);
+	memcpy(values, spent.totals, sizeof(spent.totals));
+	values[FST_SERIES_WALL] = wall;
+	values[FST_SERIES_CPU] = wall - off_cpu;
+	values[FST_SERIES_RUNQUEUE] = waits.runqueue_ns;
+	values[FST_SERIES_SLEEP(nr_totals(results))] = waits.sleep_ns;
 	for (size_t e = 0; !err && e < results->options->nr_events; e++) {
 		const struct fst_event *event = &results->options->events[e];
 		struct fst_accumulator_sums *sums = &entry->sums[e];
-		int which = series_of(event);
+		int which = series_of(results, event);
 		uint64_t cost = which <= FST_SERIES_CPU ? spent.overhead : 0;
 
 		if (fst_hook_counters__find(results->counters, event) >= 0) {
 			err = add_open_count(results, sums, event, record, last);
 		} else if (which >= 0) {
-			add_raw(sums, spent.totals[which] * record->weight, cost * record->weight);
+			add_raw(sums, values[which] * record->weight, cost * record->weight);
 			err = add_call(&results->book, sums,
-				       fst_hook_cost__take_off(spent.totals[which], cost),
+				       fst_hook_cost__take_off(values[which], cost),
 				       record->weight);
 		}
 	}
@@ -459,7 +494,7 @@ static void clear_record(const struct fst_hook_results *results, struct fst_reco
 	if (!record ||
 	    (!record->tallies[FST_CALLS] && !record->tallies[FST_CALLS_RETURNED] && !record->depth))
 		return;
-	for (size_t i = 0; offset && i < results->memory->runtime->config.nr_totals; i++)
+	for (size_t i = 0; offset && i < FST_NR_SERIES(nr_totals(results)); i++)
 		clear_series(results, (struct fst_series *)at(results, offset) + i);
 	for (size_t i = 0; counts && i < results->counters->nr; i++) {
 		struct fst_call_counts *counter = (struct fst_call_counts *)at(results, counts) + i;

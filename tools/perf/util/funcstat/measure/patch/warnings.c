@@ -80,5 +80,6 @@ int fst_patch_engine__warn(const struct patch_engine *engine, uint64_t nr_damage
 			   struct fst_totals *totals)
 {
 	totals->notes.tick_ns = (engine->memory.control->ns_per_tick + (1ULL << 31)) >> 32;
+	totals->lacks_run_delay = engine->memory.published->lacks_run_delay;
 	return add_misses(totals, engine, nr_damaged) ?: add_doubts(totals, engine);
 }
