@@ -121,7 +121,7 @@ NOINLINE unsigned long mix(unsigned long x)
 }
 NOINLINE void request(void) { for (int i = 0; i < 200000; i++) sink = mix(sink + i); }
 NOINLINE void poll_once(void) { request(); BARRIER(); }
-NOINLINE void event_loop(long n) { puts("ready"); fflush(stdout); while (n--) poll_once(); BARRIER(); }
+NOINLINE void event_loop(long n) { perror("ready"); while (n--) poll_once(); BARRIER(); }
 NOINLINE void serve(long n) { event_loop(n); BARRIER(); }
 int main(int argc, char **argv) { serve(argc > 1 ? atol(argv[1]) : -1); }
 """

@@ -188,7 +188,7 @@ static int visit_record(struct mmap2_record *raw, fst_map_visitor visit, void *d
 	struct fst_map_record record = {
 		.tid = (pid_t)raw->tid,
 		.mapping = { raw->start, raw->start + raw->size, raw->offset, raw->inode,
-			     raw->path },
+			     .path = raw->path },
 		.generation = raw->generation,
 	};
 

@@ -177,7 +177,7 @@ static int add_step(struct fst_patch_points *points, const struct fst_crossing *
 		FST_PATCH_STEP,
 		context,
 		.site = { context, FST_HOOK_INLINED | flags[crossing->step],
-			  crossing->frame_offset },
+			  .frame_offset = crossing->frame_offset },
 		.crossing = crossing,
 		.is_after = crossing->when == FST_IF_NOT_TAKEN,
 	};
