@@ -28,13 +28,24 @@ bool fst_block__has_waited(const struct fst_results *results, const struct fst_b
 			       NOTABLE_SHARE * wall->value;
 }
 
-/* As a share of the wall time that was seen, so that it is scaled up with that. */
-static void fill_row(struct fst_row *row, const struct fst_row *wall, double share)
+static void fill_row(const struct fst_analysis *analysis, const struct fst_block_runs *block_runs,
+		     struct fst_row *row, const struct fst_row *wall, double seen_ns)
 {
-	row->value = row->raw = fmin(share, 1) * wall->value;
 	row->estimated = wall->estimated;
 	row->coverage = wall->coverage;
-	row->error = row->value ? wall->error : 0;
+	if (!seen_ns)
+		return;
+	if (!wall->estimated && wall->flaw != FST_FLAW_IMPOSSIBLE) {
+		row->value = row->raw = seen_ns / (double)analysis->nr_runs;
+		return;
+	}
+	if (wall->flaw) {
+		row->state = FST_ROW_NOT_COUNTED;
+		return;
+	}
+	/* As a share of the wall time that was seen, so that it is scaled up with that. */
+	row->value = row->raw = wall->value * seen_ns / fmax(block_runs->wall_ns, seen_ns);
+	row->error = wall->error;
 	if (row->error > row->value / 2) {
 		row->flaw = FST_FLAW_ROUGH;
 		row->most = row->value + row->error;
@@ -43,7 +54,7 @@ static void fill_row(struct fst_row *row, const struct fst_row *wall, double sha
 
 static int add_share(struct fst_row *row, const struct fst_row *wall)
 {
-	if (!fst_source__is_wait(row->quantity->source) || row->state != FST_ROW_COUNTED)
+	if (!wall || !fst_source__is_wait(row->quantity->source) || row->state != FST_ROW_COUNTED)
 		return 0;
 	return fst_row__add_metric(row, fmin(100 * row->value / wall->value, 100), 2,
 				   "of all wall time");
@@ -52,7 +63,8 @@ static int add_share(struct fst_row *row, const struct fst_row *wall)
 int fst_fill_waits(const struct fst_analysis *analysis, const struct fst_block_runs *block_runs,
 		   const struct fst_results *results, struct fst_block *block)
 {
-	const struct fst_row *wall = sound_wall_time(results, block);
+	const struct fst_row *wall = fst_block__row_of(results, block, FST_SOURCE_WALL_TIME);
+	const struct fst_row *whole = sound_wall_time(results, block);
 	const uint64_t seen[] = { block_runs->waits.sleep_ns, block_runs->waits.runqueue_ns };
 	int err = 0;
 
@@ -60,15 +72,15 @@ int fst_fill_waits(const struct fst_analysis *analysis, const struct fst_block_r
 		struct fst_row *row = &block->waits[i];
 
 		*row = (struct fst_row){ .quantity = &quantities[i], .coverage = 1 };
-		if (!wall || !analysis->subject.splits_waits || block_runs->wall_ns <= 0) {
-			row->state = block_runs->tallies[FST_CALLS] ? FST_ROW_NOT_COUNTED : 0;
+		if (!wall || !analysis->subject.splits_waits) {
+			row->state = FST_ROW_NOT_COUNTED;
 			continue;
 		}
-		fill_row(row, wall, (double)seen[i] / block_runs->wall_ns);
-		err = err ?: add_share(row, wall);
+		fill_row(analysis, block_runs, row, wall, (double)seen[i]);
+		err = err ?: add_share(row, whole);
 	}
-	for (size_t i = 0; wall && !err && i < results->nr_events; i++)
-		err = add_share(&block->rows[i], wall);
+	for (size_t i = 0; !err && i < results->nr_events; i++)
+		err = add_share(&block->rows[i], whole);
 	return err;
 }
 
