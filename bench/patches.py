@@ -105,6 +105,8 @@ def calls(bench: Bench, rounds: int) -> Iterator[Row]:
         ours=partial(leaf, f"-f leaf_push -e {SOFTWARE_EVENTS}"),
         sampled=sampled,
         counted=partial(leaf, "-n -f leaf_push"),
+        keyed=partial(leaf, f"-f leaf_push --by arg0:log2 -e {SOFTWARE_EVENTS}"),
+        by_result=partial(leaf, f"-f leaf_push --by retval:u8 -e {SOFTWARE_EVENTS}"),
         bpftrace=timed(bench.bpftrace("leaf_push", "leaf_push")),
         uftrace=timed(bench.uftrace("leaf_push", "leaf_push")),
     )
@@ -116,6 +118,8 @@ def calls(bench: Bench, rounds: int) -> Iterator[Row]:
     yield ratio("a call, against uftrace", added["ours"], added["uftrace"], 0.6)
     yield ratio("a call with 1 in 128 timed, against all", added["sampled"], added["ours"], 0.35)
     yield ratio("a call with `-n`, against a timed one", added["counted"], added["ours"], 0.15)
+    yield ratio("a call with `--by arg0:log2`, against none", added["keyed"], added["ours"], 1.5)
+    yield ratio("a call with `--by retval`, against none", added["by_result"], added["ours"], 1.5)
 
 
 def counter_reads(bench: Bench, rounds: int) -> Iterator[Row]:

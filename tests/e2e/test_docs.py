@@ -12,6 +12,7 @@ from harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "Documentation").glob("*.md"))]
 TUTORIAL = ROOT / "Documentation/tutorial.md"
+RECIPES = ROOT / "Documentation/recipes.md"
 FOLDERS = ".ci Documentation bench examples packaging patches scripts tests tools".split()
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 # They look like paths, and are events or upstream's files.
@@ -103,6 +104,8 @@ def test_cited_options_exist(machine):
 VARIABLE_PARTS = [
     # drill's table: which functions come top, and the columns that only some have.
     (r"^   \S+ \(\S+\)  +[\d.]+% .*", "FUNCTION (FILE) N"),
+    # A table of keys, whose order and bounds are chance.
+    (r"^   \S+  +(-|[\d.]+%) +\d+  .*", "KEY N"),
     (r"  (context-switches|cpu-migrations|calls-\w+)\b", ""),
     (r"(?<![\w.])~?[-+]?\d[\d.]*(%| (ns|us|ms|s)\b| [KMG]?(?=/sec))?", "N"),
     (r"  (noise|better|worse|same)$|  #+$", ""),
@@ -135,10 +138,10 @@ def test_only_numbers_and_warnings_may_differ():
         assert not has_shape(real, shown)
 
 
-def examples(page):
+def examples(page, language="console"):
     """Each command of the page's console blocks, with the output that is shown for it."""
     for kind, body in FENCED.findall(page.read_text()):
-        for example in re.split(r"^\$ ", body, flags=re.M)[1:] if kind == "console" else ():
+        for example in re.split(r"^\$ ", body, flags=re.M)[1:] if kind == language else ():
             yield example.replace("\\\n", " ").split("\n", 1)
 
 
@@ -162,9 +165,21 @@ def run_examples(machine, page):
     return outputs
 
 
-@for_each([page for page in PAGES if page != TUTORIAL and any(examples(page))])
+@for_each([page for page in PAGES if page not in (TUTORIAL, RECIPES) and any(examples(page))])
 def test_console_examples(machine, page):
     run_examples(machine, page)
+
+
+def test_the_recipes(machine):
+    outputs = run_examples(machine, RECIPES)
+    for words, row in {
+        "-f malloc --by arg0:log2": r"4096\.\.8191 +\S+ +\d{3} ",
+        "-f malloc --by caller": r"_IO_file_doallocate +\S+ +\d ",
+        "-f write": r"1 +\S+ +100 ",
+        "-f sqlite3_step --by retval": r"100 +\S+ +2000\d ",
+    }.items():
+        output = next(output for command, output in outputs.items() if words in command)
+        assert re.search(f"^ +{row}", output, re.M), output
 
 
 def test_the_tutorial(machine):

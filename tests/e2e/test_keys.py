@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.engines import with_both_engines, with_patches, with_uprobes
+from test_docs import RECIPES, examples, has_shape
 
 host = pytest.mark.on("host")
 FAULTS = "-e page-faults"
@@ -61,10 +62,14 @@ def test_registers_without_dwarf(machine):
 @with_patches
 def test_what_could_fault_is_read_by_bpf(machine):
     program = machine.build("keyed.c")
-    report = machine.stat(f"-n -f work --by arg2:string {program} others", unpatched={"work": "uprobe"})
+    report = machine.stat(
+        f"-n -f work --by arg2:string {program} others", unpatched={"work": "uprobe"}
+    )
     assert calls(report) == {"(null)": 10, "(unreadable)": 1}
     assert "without the risk of a fault" in report.text
-    report = machine.stat(f"-n -f many --by seventh,f {program} others", unpatched={"many": "uprobe"})
+    report = machine.stat(
+        f"-n -f many --by seventh,f {program} others", unpatched={"many": "uprobe"}
+    )
     assert calls(report) == {"-1,7": 5, "-2,7": 5}
 
 
@@ -176,6 +181,23 @@ def test_kernel_functions(machine, probe):
     assert calls(report) == {key + suffix: count for key, count in expected.items()}
 
 
+@pytest.mark.on("x86-newest")
+def test_the_recipe_for_the_kernel(machine):
+    [(command, shown)] = examples(RECIPES, "shellsession")
+    real = machine.run(f"exec 2>&1; {command.removeprefix('sudo ')}").stdout
+    assert has_shape(real, shown) and re.search(r"^ +65536\.\.131071 +\S+ +100 ", real, re.M)
+
+
+@pytest.mark.needs("pmu")
+@with_both_engines
+def test_instructions_are_exact_under_each_key(machine):
+    program = machine.build("keyed.c")
+    whole = machine.stat(f"-e instructions:u -f echo {program} echo 30 3").total("instructions:u")
+    report = machine.stat(f"-e instructions:u -f echo --by value,retval {program} echo 30 3")
+    assert 30 <= whole <= 120
+    assert [block.value("instructions:u") for block in report.blocks] == [whole / 3] * 3
+
+
 @host
 def test_refusals(machine):
     program = machine.build("keyed.c")
@@ -196,6 +218,16 @@ def test_refusals(machine):
     }.items():
         result = machine.run(f"perf stat {arguments}", check=False)
         assert result.status and message in " ".join(result.stderr.split()), arguments
+
+
+@host
+def test_record_keeps_the_samples_of_calls_that_match(machine):
+    program = machine.build("keyed.c")
+    record = "perf record -e page-faults -c 1 -f work"
+    kept = machine.run(f"{record} --where pages==5 {program}").stderr
+    assert re.search(r"Kept 5\d samples from 10 calls", kept)
+    refused = machine.run(f"{record} --where retval==1 {program}", check=False).stderr
+    assert "before the call returns" in refused
 
 
 @host

@@ -132,7 +132,7 @@ def test_refused_options(machine, program):
         ("--kernel-probe auto", "--kernel-probe needs -f"),
         ("--start hot", "--start hot needs a --stop"),
         ("--stop hot", "--stop hot needs a --start"),
-        ("-f hot --by id", "--by needs a --start"),
+        ("--by id", "--by needs -f FUNC"),
         *[(f"-f hot --user-probe={v}", "auto, patch or uprobe") for v in ("", "patc", "uprobes")],
         ("-f hot --exit-probe both", "auto, sites or return"),
         ("-f hot --kernel-probe any", "auto, fentry or kprobe"),

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 
 #include "funcstat/measure/patch/memory.h"
+#include "funcstat/plan/keys/keys.h"
 
 #define NR_CONTEXTS 3
 #define NR_SITES 64
@@ -141,10 +142,10 @@ static void hit(const struct fst_runtime *runtime)
 			sizeof(*stack)));
 }
 
-static void run_over_noise(struct fst_hook_config config)
+static void run_with_keys(struct fst_hook_config config, const struct fst_keys *keys)
 {
 	struct fst_hook_site sites[NR_SITES] = {};
-	struct fst_patch_plan plan = { .sites = sites, .nr_sites = NR_SITES };
+	struct fst_patch_plan plan = { .sites = sites, .nr_sites = NR_SITES, .keys = keys };
 	struct fst_hook_memory memory = {};
 	const struct fst_payload *payload = &memory.payload;
 	char *whole, *base, *runtime, *arena, *copy = malloc(TILE_SIZE);
@@ -153,6 +154,8 @@ static void run_over_noise(struct fst_hook_config config)
 	for (size_t i = 0; i < NR_SITES; i++)
 		sites[i] = (struct fst_hook_site){ i % NR_CONTEXTS, i % 2 ? next_random() % 128 : 0,
 						   .frame_offset = 8 };
+	for (size_t i = 0; keys && i < NR_SITES; i++)
+		sites[i].keys = i / 2 % keys->nr_programs;
 	config.nr_contexts = NR_CONTEXTS + 1;
 	assert_int_equal(fst_hook_memory__init(&memory, &plan, config), 0);
 	size = fst_payload__size(payload);
@@ -186,6 +189,34 @@ static void run_over_noise(struct fst_hook_config config)
 	munmap(whole, size + 2 * GUARD_SIZE);
 	fst_hook_memory__exit(&memory);
 	free(copy);
+}
+
+static void run_over_noise(struct fst_hook_config config)
+{
+	run_with_keys(config, NULL);
+}
+
+/* By the first argument; and by that and the result, where the result is odd. */
+static void with_keys(void **state)
+{
+	const struct fst_field argument = { .size = 1 }, result = { sizeof(uint64_t), .size = 1 };
+	struct fst_key_program programs[3] = {
+		[1] = { .nr_keys = 1,
+			.nr_operands = 1,
+			.keys = { argument },
+			.operands = { { .base = 14 } } },
+	};
+
+	(void)state;
+	programs[2] = programs[1];
+	programs[2].nr_keys = programs[2].nr_operands = programs[2].exit_keys = 2;
+	programs[2].keys[1] = result;
+	programs[2].operands[1].kind = FST_OPERAND_RESULT;
+	programs[2].exit_tests = programs[2].filter.nr_tests = 1;
+	programs[2].filter.tests[0] =
+		(struct fst_test){ 1, result, FST_SHARES_BITS, .next = { FST_REJECT, FST_ACCEPT } };
+	run_with_keys((struct fst_hook_config){ .nr_totals = FST_NR_TOTALS, .reads_clock = true },
+		      &(struct fst_keys){ programs, .nr_programs = 3 });
 }
 
 static void when_only_counting(void **state)
@@ -230,6 +261,7 @@ int main(void)
 		cmocka_unit_test(when_only_counting),
 		cmocka_unit_test(when_timing),
 		cmocka_unit_test(under_self),
+		cmocka_unit_test(with_keys),
 		cmocka_unit_test(when_reading_counters),
 	};
 

@@ -139,12 +139,13 @@ static void call_others(void)
 static void read_zeros(void)
 {
 	static char buffer[4096];
+	void *volatile nowhere = (void *)8;
 	int fd = open("/dev/zero", O_RDONLY);
 
 	for (int i = 0; i < 30; i++)
 		sink = read(fd, buffer, i % 3 ? 77 : 3333);
 	for (int i = 0; i < 4; i++)
-		sink = read(fd, (void *)8, 55);
+		sink = read(fd, nowhere, 55);
 }
 
 int main(int argc, char **argv)

@@ -20,6 +20,7 @@
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/bpf/sampling.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/plan/keys/keys.h"
 
 /* The filter recognises only a small part of each trap, so warn at one probe sample in 50. */
 #define KEPT_PER_PROBE_SAMPLE 50
@@ -123,6 +124,15 @@ static bool records_stacks(const struct fst_perf_record *perf)
 	return callchain_param.enabled;
 }
 
+static int check_keys(const struct fst_keys *keys)
+{
+	if (!keys || !fst_array__find(it, keys->programs, keys->nr_programs, it->exit_tests))
+		return 0;
+	return fst_error(
+		-EINVAL,
+		"--where cannot test retval in perf record, which keeps a sample before the call returns; use perf stat");
+}
+
 static int load_session(const struct fst_perf_record *perf)
 {
 	struct fst_setup *setup = &hook.setup;
@@ -135,7 +145,10 @@ static int load_session(const struct fst_perf_record *perf)
 	/* The events keep to -C themselves, and a call may come to those CPUs from another. */
 	options->cpus = NULL;
 	options->nr_cpus = 0;
-	return fst_setup__select(setup) ?: fst_setup__plan(setup) ?: fst_setup__load(setup);
+	return fst_setup__select(setup)		     ?:
+		       fst_setup__plan(setup)	     ?:
+		       check_keys(setup->plan->keys) ?:
+						       fst_setup__load(setup);
 }
 
 int fst_record__prepare(const struct fst_perf_record *perf, int argc, const char **argv)
