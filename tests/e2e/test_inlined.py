@@ -197,6 +197,13 @@ def test_drill_finds_the_hot_spot_of_a_rust_program(machine):
     assert float(closer["wc::count"]["duration_time"]["probe-cost"]) < 1e7
 
 
+@host
+def test_a_rust_program_without_dwarf_is_told_to_add_it(machine):
+    program = machine.build("inlined/wc.rs", name="bare", flags="-O -Ccodegen-units=1")
+    message = refusal(machine, f"-f wc::count {program} 1")
+    assert re.search(r"build with -g|has no DWARF", message)
+
+
 # Source, the compiler, its flags, and what names the functions.
 PROGRAMS = [
     ("packer.c", "gcc", "-O2", "packer.c:*"),

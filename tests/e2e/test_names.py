@@ -249,8 +249,8 @@ def test_inlined_copies(machine, cc):
     program = machine.build("names/inlined.c", cc=cc)
     halfway = machine.stat(f"{FAULTS} -f halfway {program}")["halfway"]
     assert halfway.calls == 15
-    warning = "2 inlined copies are not measured, in first_holder, second_holder; --inline adds them"
-    assert warning in halfway.warnings
+    warning = "2 inlined copies are not measured, in first_holder, second_holder"
+    assert f"{warning}; --inline adds them" in halfway.warnings
     schedule = machine.stat(f"{FAULTS} -f schedule {program}")["schedule"]
     assert (schedule.object, schedule.calls) == ("inlined", 30)
 

@@ -176,5 +176,6 @@ def judge(report, truth):
         elif name in marked:
             verdicts["marked"].append((name, calls[name], count))
         elif name in inlined:
-            verdicts["exact" if calls[name] == count else "wrong"].append((name, calls[name], count))
+            verdict = "exact" if calls[name] == count else "wrong"
+            verdicts[verdict].append((name, calls[name], count))
     return verdicts

@@ -34,7 +34,6 @@ struct survey {
 
 static void end_survey(struct survey *survey)
 {
-	free(survey->claimed);
 	free(survey->last_symbol);
 }
 
@@ -310,10 +309,13 @@ int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *obj
 		if (lookup->functions[i]->object == object)
 			err = claim_own_copies(&survey, lookup->functions[i]);
 	}
-	if (err || survey.takes)
-		return err ?: visit_names(&survey, NULL);
-	return lookup->pattern.as_glob ? leave_out_other_copies(&survey) :
-					 warn_other_copies(&survey);
+	if (!err && survey.takes)
+		err = visit_names(&survey, NULL);
+	else if (!err)
+		err = lookup->pattern.as_glob ? leave_out_other_copies(&survey) :
+						warn_other_copies(&survey);
+	free(survey.claimed);
+	return err;
 }
 
 int fst_lookup__take_inlined(struct fst_lookup *lookup, struct fst_object *object, bool whole)

@@ -109,6 +109,16 @@ static void explain_program(const struct fst_lookup *lookup, const struct fst_pr
 			name, name);
 }
 
+/* A Rust program that is built without DWARF may still have the standard library's. */
+static bool lacks_dwarf_of_scope(struct fst_object *object, const char *name)
+{
+	const char *end = strstr(name, "::");
+	fst_auto_text *scope = end ? strndup(name, end - name) : NULL;
+
+	return scope && !strpbrk(scope, "*?[<") &&
+	       !fst_dwarf__mentions(fst_object__dwarf(object), scope);
+}
+
 static void explain_files(const struct fst_lookup *lookup, const struct fst_objects *searched,
 			  struct fst_strings *lines)
 {
@@ -127,6 +137,11 @@ static void explain_files(const struct fst_lookup *lookup, const struct fst_obje
 				 lookup->spec->source ?
 					 "only static functions have a known source file" :
 					 "a function that was inlined has left no trace");
+	else if (lacks_dwarf_of_scope(first, lookup->pattern.name))
+		fst_strings__add(
+			lines,
+			"The DWARF of %s has nothing of that crate or namespace. If the function was inlined, build with -g, or CARGO_PROFILE_RELEASE_DEBUG=true.",
+			first->name);
 	if (lookup->spec->where) {
 		if (fst_dynamic__find(first, lookup->pattern.name, false))
 			fst_strings__add(lines,
