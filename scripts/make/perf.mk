@@ -16,8 +16,9 @@ BPF_SOURCES := $(wildcard $(SRC)/bpf/*.bpf.c)
 FOREIGN := $(filter-out $(ARCH),x86_64 arm64)
 STAGE_SOURCES := $(foreach path,$(STAGE_SOURCES),$(if $(findstring /$(FOREIGN)/,$(path)),,$(path)))
 BPF_SOURCES += $(SRC)/hooks/publish.bpf.c $(SRC)/hooks/counters.bpf.c
-PLAIN_HOOKS := $(GEN)/hooks.bin $(GEN)/keyed-hooks.bin
-COUNTING_HOOKS := $(GEN)/counting-hooks.bin $(GEN)/keyed-counting-hooks.bin
+PLAIN_HOOKS := $(GEN)/hooks.bin $(GEN)/keyed-hooks.bin $(GEN)/tree-hooks.bin
+COUNTING_HOOKS := $(GEN)/counting-hooks.bin $(GEN)/keyed-counting-hooks.bin \
+	$(GEN)/tree-counting-hooks.bin
 HOOKS := $(PLAIN_HOOKS) $(COUNTING_HOOKS)
 HOOKED := $(patsubst patches/%.patch,%,$(call find,patches,-name '*.patch'))
 
@@ -77,8 +78,9 @@ HOOK_FLAGS := -std=gnu11 -O2 -Wall -Wextra $(WERROR) -ffreestanding -fpie -mgene
 HOOK_FLAGS_x86_64 := -mpreferred-stack-boundary=3
 HOOK_FLAGS_arm64 := -mcmodel=tiny -mno-outline-atomics -mbranch-protection=none -ffixed-x18
 HOOK_CC = $(CROSS)gcc $(HOOK_FLAGS) -fno-tree-loop-distribute-patterns $(HOOK_FLAGS_$(ARCH)) \
-	$(if $(filter keyed-%,$(@F)),-DHAS_KEYS)
-HOOK_INPUTS := $(call find,$(SRC)/hooks $(SRC)/bpf/keys) $(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
+	$(if $(filter keyed-%,$(@F)),-DHAS_KEYS) $(if $(filter tree-%,$(@F)),-DHAS_TREE)
+HOOK_INPUTS := $(call find,$(SRC)/hooks $(SRC)/bpf/keys $(SRC)/bpf/callees) \
+	$(SRC)/bpf/tally.h $(SRC)/util/funcstat/limits.h
 link_hooks = $(HOOK_CC) $(1) -nostdlib -static $(wildcard $(SRC)/hooks/$(ARCH)/*.[cS]) $(2) \
 	-Wl,-T,$(SRC)/hooks/hooks.lds,--build-id=none,-e0 -o $(@:.bin=.elf) && \
 	$(CROSS)objcopy -O binary -j .text $(@:.bin=.elf) $@

@@ -101,6 +101,16 @@ static int parse_slowest(const struct option *option, const char *text, int unse
 	return err;
 }
 
+static int parse_depth(const struct option *option, const char *text, int unset)
+{
+	int err = parse_count(option, text ?: "1", unset);
+
+	if (!err && request.probe.callee_depth > FST_MAX_CALLEE_DEPTH)
+		return fst_error(-E2BIG, "--callees goes at most %d calls deep",
+				 FST_MAX_CALLEE_DEPTH);
+	return err;
+}
+
 static int parse_top(const struct option *option, const char *text, int unset)
 {
 	int err = parse_count(option, text, unset);
@@ -186,6 +196,13 @@ static struct option stat_options[] = {
 	OPT_BOOLEAN(0, "raw", &request.raw, "with -f: leave the probes' own cost in"),
 	OPT_BOOLEAN(0, "self", &request.self,
 		    "with -f: leave out measured functions that are called inside"),
+	{ .type = OPTION_CALLBACK,
+	  .long_name = "callees",
+	  .value = &request.probe.callee_depth,
+	  .argh = "depth",
+	  .help = "with -f: also measure what the functions call, as a tree",
+	  .callback = parse_depth,
+	  .flags = PARSE_OPT_NONEG | PARSE_OPT_OPTARG },
 	OPT_BOOLEAN(0, "tree", &request.tree,
 		    "with -f: include the descendants of -p, and measure until the last has ended"),
 	OPT_STRING_OPTARG_SET(0, "hist", &request.hist_event, &request.hist, "event",

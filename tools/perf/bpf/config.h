@@ -61,6 +61,7 @@ struct fst_config {
 	__u8 has_tail_groups;
 	__u8 has_gates;
 	__u8 has_steps; /* inlined copies are measured */
+	__u8 has_tree; /* --callees */
 	__u8 has_keys; /* --by or --where, for functions or markers */
 	__u8 has_results; /* they need calls' returns */
 	__u8 reads_strings; /* they do, or those of a tracepoint */

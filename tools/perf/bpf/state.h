@@ -218,6 +218,7 @@ struct record {
 	__u32 missed_switches;
 	__u16 cpu;
 	__u16 is_mixed; /* it is in FST_CALLS_MIXED */
+	__u32 last_callee; /* --callees: the only one of its children that can be open, or 0 */
 	struct fst_call_start start;
 	struct fst_doubt doubt;
 	struct fst_waits waits;

@@ -5,6 +5,7 @@
 
 #include "user/goroutines.bpf.h"
 #include "inlined.bpf.h"
+#include "callees/nodes.bpf.h"
 
 static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)
 {
@@ -181,6 +182,11 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 	}
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
 		site_land(thread, roles, site->flags & FST_SITE_ENDS_STACK ? ALL_FRAMES : address);
+	if (config.has_tree && (roles & FST_ROLE_ENTER)) {
+		site_enter_callee(thread, site, address);
+		if (!is_root(site->context))
+			roles &= ~FST_ROLE_ENTER;
+	}
 	add_triggers(thread, site->triggers);
 	if (config.has_keys && site->pair_keys)
 		site_marker(thread, site);

@@ -75,6 +75,8 @@ struct fst_record {
 	__u32 counts; /* a struct fst_call_counts for each counter of counters.h */
 	__u32 is_counting; /* they have a start */
 	__u64 uncounted; /* the weights of calls that found no memory for them */
+	__u16 node; /* --callees: its context */
+	__u16 last_callee; /* the only one of its children that can be open, or 0 */
 	/* Calls that met no event: their CPU time is their wall time, and every count is 0. */
 	struct fst_series quiet;
 };

@@ -19,6 +19,11 @@
 #define HAS_KEYS 0
 #endif
 
+/* 1 in the builds for --callees; see callees.h. */
+#ifndef HAS_TREE
+#define HAS_TREE 0
+#endif
+
 #define hot static inline __attribute__((always_inline))
 #define cold static __attribute__((noinline, cold))
 #define likely(x) __builtin_expect(!!(x), 1)

@@ -321,6 +321,7 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site, __u64 sp)
 		return false;
 	}
 	note_nesting(function, offset, is_outermost);
+	note_node(record, site->context);
 	record->tallies[FST_CALLS]++;
 	if (is_outermost)
 		open_call(state, record);
@@ -344,6 +345,41 @@ hot bool enter(struct hit *hit, const struct fst_hook_site *site, __u64 sp)
 		return false;
 	}
 	return true;
+}
+
+static __attribute__((noinline)) bool enter_node(struct hit *hit, __u32 context, __u32 flags)
+{
+	struct fst_hook_site site;
+
+	site.context = context;
+	site.flags = flags;
+	return enter(hit, &site, 0);
+}
+
+/* As site_enter_callee() in bpf/callees/nodes.bpf.h, and then site_enter(). */
+hot bool enter_tree(struct hit *hit, const struct fst_hook_site *site)
+{
+	struct fst_hook_state *state = hit->state;
+	bool may_go_on = (site->flags & (FST_HOOK_LOOPS | FST_HOOK_PART)) ||
+			 (top_frame(state)->flags & FST_HOOK_TAIL_CALLS);
+	__u32 node;
+
+	if (unlikely(top_frame(state)->address <= hit->address - may_go_on))
+		leave_frames(state, hit->address - may_go_on, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT,
+			     false);
+	node = choose_callee(state, site->context);
+	if (is_root(site->context)) {
+		if (node)
+			enter_node(hit, node,
+				   (site->flags & FST_HOOK_TAIL_CYCLE) | FST_HOOK_TAIL_CALLS);
+		return enter_node(hit, site->context, site->flags);
+	}
+	if (node)
+		return enter_node(hit, node, site->flags);
+	if (state->dropped)
+		recall_dropped(state, 0, hit->address);
+	charge(state, FST_HOOK_COST_IDLE);
+	return false;
 }
 
 hot void leave(const struct fst_hook_site *site, __u64 sp)
@@ -429,7 +465,7 @@ HOOK(fst_hook_enter)
 			count_in_arena(no_thread);
 		return;
 	}
-	is_timed = enter(&hit, site, sp);
+	is_timed = HAS_TREE ? enter_tree(&hit, site) : enter(&hit, site, sp);
 	hit_end(&hit);
 	/* Or the function would start before the clock was read. */
 	if (is_timed)

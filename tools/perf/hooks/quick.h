@@ -7,6 +7,7 @@
 #ifndef FST_HOOKS_QUICK_H
 #define FST_HOOKS_QUICK_H
 
+#include "callees.h"
 #include "keys.h"
 
 #if READS_COUNTERS
@@ -42,9 +43,9 @@ hot bool quick_end(struct fst_hook_state *state, bool is_done)
 }
 
 hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *site, __u64 word,
-		     __u64 address, __u64 sp)
+		     __u64 address, __u64 sp, __u32 context)
 {
-	__u32 function = state->records[site->context], offset = function,
+	__u32 function = state->records[context], offset = function,
 	      frame = state->top + FRAME_SIZE;
 	struct fst_record *record = at(offset);
 	bool is_outermost = false, is_nested;
@@ -65,6 +66,7 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	record = at(offset);
 	is_nested = is_open(function) || is_rejected(offset);
 	note_nesting(function, offset, !is_nested);
+	note_node(record, context);
 	*(struct fst_hook_frame *)at(frame) =
 		(struct fst_hook_frame){ address, offset, site->flags, 0 };
 	if (is_nested) {
@@ -105,6 +107,23 @@ hot bool quick_enter(struct fst_hook_state *state, const struct fst_hook_site *s
 	barrier();
 	record->depth++;
 	state->top = frame;
+	return true;
+}
+
+hot bool quick_enter_tree(struct fst_hook_state *state, const struct fst_hook_site *site,
+			  __u64 word, __u64 address, __u64 sp)
+{
+	bool is_callee = !is_root(site->context);
+	__u32 node;
+
+	if (unlikely(top_frame(state)->address <= address))
+		return false;
+	node = choose_callee(state, site->context);
+	if (likely(!!node == is_callee))
+		return quick_enter(state, site, word, address, sp, node ?: site->context);
+	if (unlikely(node || state->dropped))
+		return false;
+	charge(state, FST_HOOK_COST_IDLE);
 	return true;
 }
 
@@ -177,7 +196,10 @@ QUICK_HOOK(fst_quick_enter)
 		return !live.active;
 	word = hinted_word(address);
 	state = quick_begin(word, address);
-	return state && quick_end(state, quick_enter(state, site, word, address, sp));
+	if (HAS_TREE)
+		return state && quick_end(state, quick_enter_tree(state, site, word, address, sp));
+	return state &&
+	       quick_end(state, quick_enter(state, site, word, address, sp, site->context));
 }
 
 QUICK_HOOK(fst_quick_exit)

@@ -71,6 +71,7 @@ struct fst_hook_config {
 	__u32 nr_totals;
 	__u32 key_programs_offset; /* from the runtime; they follow the sites */
 	__u32 nr_key_programs;
+	__u32 tree_offset; /* from the runtime, under --callees */
 	__u32 gauge_site; /* it has the last context; 0 for no gauge */
 	__s32 untimed_above; /* the thunks try their own way if the period is above this */
 	__u8 has_rdpid;

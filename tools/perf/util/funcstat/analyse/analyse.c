@@ -264,13 +264,15 @@ static int name_block(const struct fst_analysis *analysis, const struct fst_iden
 	return fst_strings__add_all(&block->warnings, &notes->warnings);
 }
 
-/* The empty block of a run that never called the context, where another run has keyed blocks. */
+/* An empty block: of a callee, or of a run that never called a context that has keyed blocks. */
 static bool is_placeholder(const struct fst_analysis *analysis, size_t index)
 {
 	const struct fst_identity *id = &analysis->blocks[index].id;
 
 	if (fst_array__find_in(tally, analysis->blocks[index].tallies, *tally))
 		return false;
+	if (analysis->subject.plan->contexts[id->context].is_callee)
+		return true;
 	return fst_identity__is_whole(id) && index + 1 < analysis->nr_blocks &&
 	       analysis->blocks[index + 1].id.context == id->context;
 }
@@ -360,6 +362,8 @@ static int fill_results(struct fst_analysis *analysis, struct fst_results *resul
 	    fst_strings__add_all(&results->left_out, &subject->plan->left_out) ||
 	    fst_strings__add_all(&results->left_out, &analysis->notes.left_out))
 		return -ENOMEM;
+	if (subject->plan->tree)
+		fst_results__join_callees(results, subject->plan);
 	return fst_warn_about_run(analysis, results) ?:
 						       fst_report_slowdown(analysis, &run, results);
 }

@@ -71,6 +71,9 @@ struct fst_row {
 	double least, most; /* with a flaw, one may be a bound to give in its place; else 0 */
 	double coverage; /* the part that was counted, from 0 to 1 */
 	uint64_t running_ns; /* for how long it was counted inside calls */
+	bool has_self; /* under --callees, where it and its callees' rows are known */
+	double self; /* the value less theirs */
+	double self_error;
 	struct fst_per_call per_call;
 	/* NULL for a single run. Else one for each run, NAN where that run has none. */
 	double *runs;
@@ -102,6 +105,8 @@ struct fst_block {
 	const char *object;
 	const char *
 		function_key; /* the source file or address that tells it from a namesake, or NULL */
+	const char *parent; /* a callee's caller, and then function_key is its path; else NULL */
+	size_t parent_context;
 	const char *key_name; /* the text of --by, or NULL */
 	unsigned int syscall_keys; /* a bit for each of the keys that is a system call's number */
 	bool is_pair;
@@ -144,6 +149,7 @@ struct fst_results {
 	bool by_cpu;
 	bool by_thread;
 	bool by_cgroup;
+	bool has_callees;
 	bool corrected; /* false under --raw */
 	bool is_simulated;
 	bool is_interval;
@@ -163,6 +169,12 @@ struct fst_results {
 };
 
 void fst_results__delete(struct fst_results *results);
+
+static inline bool fst_block__is_callee_of(const struct fst_block *block,
+					   const struct fst_block *caller)
+{
+	return block->parent && block->parent_context == caller->id.context;
+}
 
 /* Whether the error of what was removed from a call is over half of the mean. */
 static inline bool fst_per_call__is_rough(const struct fst_per_call *per_call)

@@ -98,6 +98,9 @@ int fst_warn_about_waits(const struct fst_analysis *analysis, struct fst_results
 int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_run_facts *run,
 			struct fst_results *results);
 
+/* callees.c: comes after all blocks are complete. */
+void fst_results__join_callees(struct fst_results *results, const struct fst_plan *plan);
+
 /* engines.c */
 
 /* For the `kinds` of struct fst_block. */

@@ -56,6 +56,14 @@ static double factor_of(const struct fst_times *times, double cost_ns)
 	return 1 / (1 - share);
 }
 
+static const char *remedy(const struct fst_analysis *analysis)
+{
+	if (analysis->subject.plan->tree)
+		return "that leaves the tree's times high, so take the function's own total from a run without --callees";
+	return analysis->has_budget ? "lower --max-overhead, or measure a caller" :
+				      "use --max-overhead or --max-calls, or measure a caller";
+}
+
 int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_run_facts *run,
 			struct fst_results *results)
 {
@@ -80,8 +88,6 @@ int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_ru
 		&results->warnings,
 		"the probes slowed the %s by a factor of %s %d.%d, in CPU time; %s%s",
 		results->watched == FST_WATCHED_COMMAND ? "command" : "target",
-		is_bound ? "at least" : "about", tenths / 10, tenths % 10,
-		analysis->has_budget ? "lower --max-overhead, or measure a caller" :
-				       "use --max-overhead or --max-calls, or measure a caller",
+		is_bound ? "at least" : "about", tenths / 10, tenths % 10, remedy(analysis),
 		why ?: "");
 }

@@ -21,6 +21,7 @@ struct fst_probe_request {
 	const char *by; /* these two: for the functions, when there is no pair */
 	const char *where;
 	bool with_inlined;
+	uint64_t callee_depth; /* 0 without --callees, which only perf stat has */
 	enum fst_exit_probe exit_probe;
 	enum fst_kernel_probe kernel_probe;
 };

@@ -12,6 +12,7 @@
 #include "funcstat/follow/processes.h"
 #include "funcstat/glue/setup.h"
 #include "funcstat/measure/features.h"
+#include "funcstat/plan/callees/callees.h"
 #include "funcstat/plan/late.h"
 #include "funcstat/resolve/sought.h"
 #include "funcstat/target/translator.h"
@@ -166,7 +167,11 @@ int fst_setup__plan(struct fst_setup *setup)
 	int err;
 
 	fst_progress__show("Planning the probes");
-	err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
+	if (setup->request->callee_depth)
+		err = fst_plan__with_callees(setup->resolver, &setup->plan_options,
+					     setup->request->callee_depth, &setup->plan);
+	else
+		err = fst_plan__new(setup->resolver, &setup->plan_options, &setup->plan);
 	fst_progress__clear();
 	if (!err && setup->plan_options.follows_files)
 		err = leave_room(setup->plan);

@@ -188,6 +188,7 @@ void fst_plan__delete(struct fst_plan *plan)
 	for (size_t i = 0; i < plan->nr_sites; i++)
 		free(plan->sites[i].actions);
 	free(plan->contexts);
+	free(plan->tree);
 	free(plan->sites);
 	free(plan->nonlocal_exits);
 	fst_images__delete(plan->images);

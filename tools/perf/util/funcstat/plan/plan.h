@@ -60,8 +60,11 @@ struct fst_context {
 	bool hidden; /* a function that is followed only to start or stop pairs */
 	bool is_patched;
 	bool is_late; /* *:NAME has found it during the run */
+	bool is_callee; /* of --callees, in the context `parent` */
+	size_t parent;
+	char *path; /* under --callees, the names from its root on; else NULL */
 	enum fst_exit_probe exit_probe; /* user functions: the choice, never AUTO */
-	struct fst_shape *shape; /* of a user function; else NULL */
+	struct fst_shape *shape; /* of a user function, in its first context; else NULL */
 	struct fst_copies *copies; /* of one with inlined copies; else NULL */
 	bool is_approximate; /* some of those may be miscounted, or are left out */
 	const char *exit_reason;
@@ -172,6 +175,7 @@ struct fst_plan {
 	size_t nr_tail_groups; /* one past the highest, or 0 if there are none */
 	struct fst_patch_plan *patches; /* NULL unless some context is patched */
 	struct fst_keys *keys; /* NULL unless a function or a marker has --by or --where */
+	struct fst_tree_table *tree; /* NULL without --callees */
 	struct fst_strings left_out; /* the selection's, and matches of globs that were refused */
 	/* For late.h. The spare room shrinks as the plan grows. */
 	bool is_growing;

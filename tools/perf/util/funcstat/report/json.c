@@ -53,6 +53,7 @@ void fst_print__json_prefix(const struct fst_printer *printer, const struct fst_
 	block = block ?: &whole_run;
 	fst_put__jsonf(out, "{\"function\" : %s, \"object\" : %s", block->function, block->object);
 	fst_put__json_text(out, "key", fst_block__key(results, block, &buffer));
+	fst_put__json_text(out, "parent", block->parent);
 	if (results->is_interval)
 		fprintf(out, ", \"interval\" : %s",
 			fst_format__timestamp(results->timestamp_ns).text);
@@ -159,6 +160,8 @@ static void put_ours(const struct fst_printer *printer, const struct fst_row *ro
 	}
 	if (row->flaw)
 		fputs(", \"unreliable\" : true", out);
+	if (row->has_self)
+		fst_put__json_number(out, "self-value", row->self * scale);
 	if (row->runs) {
 		fputs(", \"runs\" : [", out);
 		for (size_t i = 0; i < printer->results->nr_runs; i++)

@@ -49,7 +49,7 @@ static char *name_bearer(const struct fst_results *results, const struct fst_blo
 {
 	struct fst_block whole = { .function = block->function,
 				   .object = block->object,
-				   .function_key = block->function_key };
+				   .function_key = block->parent ? NULL : block->function_key };
 	struct fst_number_text place = fst_block__place(results, block);
 	struct fst_name_buffer buffer;
 
@@ -95,7 +95,7 @@ void fst_remarks__put_blocks(struct fst_remarks *remarks, const struct fst_block
 						     block->warnings.items[i - block->notes.nr];
 
 			if (fst_strings__has(&said, text) ||
-			    is_under_title == (block->from_glob ||
+			    is_under_title == (block->from_glob || block->parent ||
 					       is_in_other_function(results, block, text)))
 				continue;
 			remarks->err = remarks->err ?: fst_strings__add(&said, "%s", text);

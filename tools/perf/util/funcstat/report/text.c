@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "funcstat/analyse/statistics.h"
+#include "funcstat/report/callees.h"
 #include "funcstat/report/printers.h"
 
 #define NS_PER_SECOND 1e9
@@ -178,7 +179,7 @@ static int put_functions(const struct fst_printer *printer)
 		const struct fst_block *block = &results->blocks[first];
 		size_t nr_siblings = nr = fst_results__nr_siblings(results, block);
 
-		if (block->from_glob)
+		if (block->from_glob || block->parent)
 			continue;
 		if (fst_block__is_keyed(block, nr)) {
 			err = put_keys(printer, block, nr);
@@ -352,7 +353,7 @@ int fst_print__text(const struct fst_printer *printer)
 		return put_interval(printer);
 	err = put_functions(printer) ?: put_globs(printer);
 	if (err >= 0)
-		err = put_common_remarks(printer, err);
+		err = fst_print__trees(printer) ?: put_common_remarks(printer, err);
 	if (results->probes_missed.value)
 		fputc('\n', printer->out);
 	fst_print__text_rows(printer, NULL, "");

@@ -121,8 +121,6 @@ int fst_lookup__add_range(struct fst_lookup *lookup, struct fst_object *object,
 struct fst_user_function *fst_lookup__add_inlined(struct fst_lookup *lookup,
 						  struct fst_object *object, const char *name,
 						  const struct fst_inlined *copy);
-/* Gives a key to each function that its name and its object's do not identify. */
-int fst_resolver__assign_keys(struct fst_resolver *resolver);
 void fst_function__exit(struct fst_function *function);
 void fst_user_function__delete(struct fst_user_function *user);
 

@@ -151,6 +151,17 @@ char *fst_resolver__spell(struct fst_resolver *resolver, const struct fst_functi
 int fst_object__entry_for(struct fst_object *object, uint64_t offset, uint64_t *start,
 			  bool *has_symbol);
 
+/* For --callees. These log nothing. */
+
+/*
+ * The function that is entered at an address, which is not selected by this; or -ENOENT. `called_as`
+ * is the symbol by which the caller imports it, or NULL.
+ */
+int fst_resolver__callee(struct fst_resolver *resolver, struct fst_object *object, uint64_t entry,
+			 const char *called_as, struct fst_function **function);
+/* Gives a key to each function that its name and its object's do not identify. */
+int fst_resolver__assign_keys(struct fst_resolver *resolver);
+
 /* What the planner asks about the target's code. These log nothing. */
 
 /* The executables and libraries of the target, in the loader's order; NULL past the last. */

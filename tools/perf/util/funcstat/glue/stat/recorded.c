@@ -9,6 +9,7 @@ static const char *const names[] = {
 	"all-kernel",
 	"all-user",
 	"by",
+	"callees",
 	"delay",
 	"filter",
 	"inline",

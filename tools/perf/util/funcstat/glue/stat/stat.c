@@ -85,6 +85,8 @@ static int check_any_file(const struct fst_stat *stat)
 		option = "--inline";
 	if (fst_plan_options__have_keys(&stat->setup.plan_options))
 		option = "--by or --where";
+	if (stat->request->probe.callee_depth)
+		option = "--callees";
 	if (!option || !stat->setup.plan_options.follows_files)
 		return 0;
 	return fst_error(-EINVAL,
@@ -202,6 +204,7 @@ static int set_up(struct fst_stat *stat, int argc, const char **argv)
 		return fst_stat__set_up_simulation(stat);
 	err = fst_setup__init(setup, &stat->request->probe, &stat->scope, true);
 	err = err ?: fst_events__init(&stat->events, &events);
+	err = err ?: fst_stat__check_callees(stat);
 	/* Early, so that drill does not record a whole run and then fail on an event. */
 	err = err ?: fst_events__open_counters(&stat->events, &stat->counters);
 	if (!err)

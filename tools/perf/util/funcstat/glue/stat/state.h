@@ -116,6 +116,10 @@ int fst_stat__set_up_simulation(struct fst_stat *stat);
 int fst_stat__simulate(struct fst_stat *stat, struct fst_analysis *analysis, bool keep_partial);
 void fst_stat__end_simulation(struct fst_stat *stat);
 
+/* callees.c */
+
+int fst_stat__check_callees(const struct fst_stat *stat);
+
 /* user-probe.c: fills in the plan's options. The events must be open. */
 void fst_stat__choose_user_probe(struct fst_stat *stat);
 /* Why no run here can have patches, or NULL. */

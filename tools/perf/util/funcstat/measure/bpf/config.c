@@ -214,6 +214,7 @@ int fst_config__init(struct fst_config *config, const struct fst_session_options
 		.self = options->self,
 		.in_user_code = plan->nr_sites > 0,
 		.has_gates = plan->patches != NULL,
+		.has_tree = plan->tree != NULL,
 		.has_tail_groups = plan->nr_tail_groups > 0 || plan->is_growing,
 		.follows_files = plan->is_growing,
 		.counts_entries = plan->is_growing && !options->nr_events,

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "callees/tree.h"
 #include "funcstat/base/array.h"
 #include "funcstat/base/cpus.h"
 #include "funcstat/base/log.h"
@@ -312,6 +313,14 @@ static int fill_keys(struct fst_bpf *bpf, const struct fst_keys *keys)
 	return err ? fst_error(err, "cannot store --by and --where: %s", strerror(-err)) : 0;
 }
 
+static int fill_tree(struct fst_bpf *bpf, const struct fst_tree_table *tree)
+{
+	int err = bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.callee_tree), &(__u32){ 0 },
+				      tree, BPF_ANY);
+
+	return err ? fst_error(err, "cannot store the tree of callees: %s", strerror(-err)) : 0;
+}
+
 int fst_bpf__begin_load(struct fst_bpf *bpf)
 {
 	int err = funcstat_bpf__load(bpf->skeleton);
@@ -329,6 +338,8 @@ int fst_bpf__end_load(struct fst_bpf *bpf)
 	if (err)
 		return explain(err, "load the BPF programs");
 	err = map_memory(bpf);
+	if (!err && bpf->options->plan->tree)
+		err = fill_tree(bpf, bpf->options->plan->tree);
 	if (!err && bpf->options->plan->keys)
 		err = fill_keys(bpf, bpf->options->plan->keys);
 	if (err)

@@ -243,9 +243,10 @@ static int set_up(struct patch_engine *engine)
 		.counters = engine->counters.config,
 		.reads_clock = options->nr_events > 0,
 		.self = options->self && options->nr_events,
-		.untimed_above = options->self || options->max_calls ? INT32_MAX :
-				 options->nr_events		     ? 1 :
-								       -1,
+		.untimed_above = options->self || options->max_calls || options->plan->tree ?
+					 INT32_MAX :
+				 options->nr_events ? 1 :
+						      -1,
 	};
 	int err = fst_hook_memory__init(&engine->memory, options->plan->patches, config);
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "callees/tree.h"
 #include "funcstat/measure/patch/keys.h"
 #include "funcstat/measure/patch/native.h"
 
@@ -25,9 +26,11 @@ asm(".pushsection .rodata\n"
     "2: .incbin \"counting-hooks.bin\"\n"
     "3: .incbin \"keyed-hooks.bin\"\n"
     "4: .incbin \"keyed-counting-hooks.bin\"\n"
-    "5: .balign 4\n"
+    "5: .incbin \"tree-hooks.bin\"\n"
+    "6: .incbin \"tree-counting-hooks.bin\"\n"
+    "7: .balign 4\n"
     "fst_hook_builds: .long 1b - fst_hook_builds, 2b - fst_hook_builds, 3b - fst_hook_builds\n"
-    ".long 4b - fst_hook_builds, 5b - fst_hook_builds\n"
+    ".long 4b - fst_hook_builds, 5b - fst_hook_builds, 6b - fst_hook_builds, 7b - fst_hook_builds\n"
     ".popsection");
 /* Where each build begins, from here. Hidden, or arm64 would look for the label in the GOT. */
 extern __attribute__((visibility("hidden"))) const int32_t fst_hook_builds[];
@@ -50,7 +53,8 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	struct fst_hook_site stub = { config.nr_contexts - FST_EXTRA_CONTEXTS,
 				      .frame_offset = FST_RETURN_ADDRESS_SIZE };
 	int err = make_file(FST_RUNTIME_NAME, payload->runtime_size, &payload->runtime_fd);
-	const int32_t *build = &fst_hook_builds[!!config.counters.nr + 2 * !!plan->keys];
+	const int32_t *build =
+		&fst_hook_builds[!!config.counters.nr + 2 * !!plan->keys + 4 * !!plan->tree];
 	struct fst_runtime *runtime;
 	struct stat status;
 
@@ -64,6 +68,8 @@ static int make_runtime(struct fst_hook_memory *memory, struct fst_hook_config c
 	memcpy(runtime->code, (const char *)fst_hook_builds + build[0], build[1] - build[0]);
 	runtime->config = config;
 	memcpy(runtime->sites, plan->sites, plan->nr_sites * sizeof(stub));
+	if (plan->tree)
+		memcpy((char *)runtime + config.tree_offset, plan->tree, sizeof(*plan->tree));
 	if (plan->keys) {
 		fst_hook_keys__write_programs((void *)runtime + config.key_programs_offset, plan);
 		stub.keys = config.nr_key_programs - 1;
@@ -86,6 +92,8 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 	config.nr_key_programs = fst_hook_keys__nr_programs(plan);
 	config.key_programs_offset = sizeof(struct fst_runtime) +
 				     (plan->nr_sites + FST_EXTRA_CONTEXTS) * sizeof(*plan->sites);
+	config.tree_offset = config.key_programs_offset +
+			     config.nr_key_programs * sizeof(struct fst_key_program);
 	while (arena < MOST_ARENA &&
 	       arena < LEAST_ARENA / 2 + config.nr_contexts * ARENA_PER_CONTEXT)
 		arena *= 2;
@@ -93,9 +101,8 @@ int fst_hook_memory__init(struct fst_hook_memory *memory, const struct fst_patch
 		.plan = plan,
 		.arena_fd = -1,
 		.runtime_fd = -1,
-		.runtime_size =
-			fst_page__round_up(config.key_programs_offset +
-					   config.nr_key_programs * sizeof(struct fst_key_program)),
+		.runtime_size = fst_page__round_up(config.tree_offset +
+						   (plan->tree ? sizeof(*plan->tree) : 0)),
 		.arena_size = arena + FST_ARENA_SLACK,
 		.counts_size = (size_t)FST_HOOK_MAX_SLOTS * config.counters.thread_size,
 		.nr_events = (size_t)config.counters.nr_cpus * config.counters.nr,

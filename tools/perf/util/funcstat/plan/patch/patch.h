@@ -77,6 +77,7 @@ struct fst_patch_plan {
 	struct fst_hook_site *sites;
 	size_t nr_sites;
 	const struct fst_keys *keys; /* the plan's, or NULL */
+	const struct fst_tree_table *tree; /* likewise */
 	unsigned int hazards; /* of the files that are known beforehand; see hazards.h */
 	bool moves_faults; /* a moved instruction may fault; see hazards.h */
 	bool counts_instructions; /* as in struct fst_plan_options */

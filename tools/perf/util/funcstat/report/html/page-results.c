@@ -2,6 +2,7 @@
 /* --html for stat and drill. */
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
+#include "funcstat/report/callees.h"
 #include "funcstat/report/calls.h"
 #include "funcstat/report/html/page.h"
 #include "funcstat/report/printers.h"
@@ -116,18 +117,36 @@ static int put_absences(FILE *out, const struct fst_report *report,
 	return err;
 }
 
+/* Callees are in their trees instead. */
+static int put_overview(FILE *out, const struct fst_results *results)
+{
+	const struct fst_block **blocks = fst_results__by_cost(results, false);
+	struct fst_table table = {};
+	size_t nr = 0;
+
+	if (!blocks)
+		return -ENOMEM;
+	for (size_t i = 0; blocks[i]; i++) {
+		if (!blocks[i]->parent)
+			blocks[nr++] = blocks[i];
+	}
+	blocks[nr] = NULL;
+	fst_table__add_overview(&table, results, blocks, true, false);
+	free(blocks);
+	return fst_table__print_html(&table, out);
+}
+
 static int put_body(FILE *out, const struct fst_report *report, const struct fst_results *results,
 		    const struct fst_results *keyed, const struct fst_slowest_calls *slowest)
 {
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
-	struct fst_table table = {};
 	int err;
 
 	if (!blocks)
 		return -ENOMEM;
 	put_facts(out, results);
-	fst_table__add_overview(&table, results, blocks, true, false);
-	err = fst_table__print_html(&table, out) ?: put_absences(out, report, results);
+	err = put_overview(out, results) ?: put_absences(out, report, results);
+	err = err ?: fst_html__trees(out, results);
 	if (!err && slowest)
 		err = fst_calls__put_slowest_html(out, slowest);
 	for (size_t i = 0; !err && blocks[i]; i++)
