@@ -78,6 +78,40 @@ TEST(waiting_and_counts_have_their_ceilings_too)
 	assert_int_equal(scene.results->blocks->rows[DURATION].flaw, FST_FLAW_NONE);
 }
 
+TEST(no_wait_is_longer_than_its_calls)
+{
+	static struct fst_event events[NR_EVENTS];
+
+	memcpy(events, scene_events, sizeof(events));
+	events[FAULTS] =
+		(struct fst_event){ "sleep_time", "ns", 1, .source = FST_SOURCE_SLEEP_TIME };
+	scene.subject.events = events;
+	estimate(FAULTS, 1e8, 1e7);
+	ceilings[FAULTS] = ceilings[DURATION];
+	assert_int_equal(analyse()->rows[FAULTS].flaw, FST_FLAW_NONE);
+	assert_has(text(), "50.00% of all wall time");
+	estimate(FAULTS, 1e9, 1e7);
+	ceilings[FAULTS] = ceilings[DURATION];
+	assert_int_equal(analyse()->rows[FAULTS].flaw, FST_FLAW_IMPOSSIBLE);
+}
+
+TEST(waits_are_shown_above_a_twentieth_of_the_time)
+{
+	struct fst_block_totals *block = add_block(0);
+
+	scene.subject.splits_waits = scene.now.totals.lacks_run_delay = true;
+	call(block, 100, 200000, 0);
+	block->waits = (struct fst_waits){ 600000, 300000 };
+	analyse();
+	assert_lacks(text(), "sleep_time");
+	block->waits.runqueue_ns = 500000;
+	analyse();
+	assert_has(text(), "600000 ns   sleep_time");
+	assert_has(scene.text, "500000 ns   runqueue_time");
+	assert_has(scene.text, "lacks CONFIG_SCHED_INFO");
+	assert_lacks(json(), "\"event\" : \"sleep_time");
+}
+
 TEST(an_estimate_whose_bar_reaches_the_ceiling_is_lowered_to_it)
 {
 	estimate(FAULTS, 530, 50);
@@ -192,6 +226,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(more_than_the_targets_had_is_withheld_in_every_format),
 		SCENE_TEST(waiting_and_counts_have_their_ceilings_too),
+		SCENE_TEST(no_wait_is_longer_than_its_calls),
+		SCENE_TEST(waits_are_shown_above_a_twentieth_of_the_time),
 		SCENE_TEST(an_estimate_whose_bar_reaches_the_ceiling_is_lowered_to_it),
 		SCENE_TEST(one_impossible_run_spoils_the_mean),
 		SCENE_TEST(an_exact_figure_that_is_impossible_takes_its_calls_with_it),
