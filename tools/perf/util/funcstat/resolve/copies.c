@@ -195,7 +195,7 @@ static bool is_same_call(const struct fst_inlined *a, const struct fst_inlined *
 int fst_lookup__take_inlined_call(struct fst_resolver *resolver, struct fst_object *object,
 				  const char *file, int line, struct fst_endpoint *endpoint)
 {
-	fst_auto_lookup lookup = { .resolver = resolver };
+	struct fst_lookup lookup = { .resolver = resolver };
 	struct fst_dwarf *dwarf = fst_object__dwarf(object);
 	const struct fst_inlined *copies, *first = NULL;
 	struct fst_user_function *user;
@@ -215,6 +215,8 @@ int fst_lookup__take_inlined_call(struct fst_resolver *resolver, struct fst_obje
 		return 0;
 	err = fst_text__set(&name, "the call at %s:%d", file, line);
 	user = err ? NULL : fst_lookup__add_inlined(&lookup, object, name, first);
+	endpoint->functions = lookup.functions;
+	endpoint->nr_functions = lookup.nr_functions;
 	if (!user)
 		return -ENOMEM;
 	fst_array__for_each(copy, copies, nr) {
@@ -222,5 +224,5 @@ int fst_lookup__take_inlined_call(struct fst_resolver *resolver, struct fst_obje
 			err = add_to(&lookup, &user->function, copy);
 	}
 	endpoint->kind = FST_ENDPOINT_ENTRY;
-	return err ?: fst_array__add(endpoint->functions, endpoint->nr_functions, &user->function);
+	return err;
 }

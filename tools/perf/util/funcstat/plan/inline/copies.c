@@ -22,7 +22,7 @@ struct group {
 	bool is_recursive; /* the holder is the function itself, and is measured too */
 };
 
-static void judge(struct fst_copy *copy, enum fst_verdict verdict, const char *why)
+static void judge(struct fst_copy *copy, enum fst_copy_verdict verdict, const char *why)
 {
 	if (why && verdict > copy->verdict) {
 		copy->verdict = verdict;

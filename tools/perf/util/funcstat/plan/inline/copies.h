@@ -7,7 +7,7 @@
 #include "funcstat/plan/shape.h"
 #include "site.h"
 
-enum fst_verdict {
+enum fst_copy_verdict {
 	FST_COPY_EXACT,
 	FST_COPY_APPROXIMATE,
 	FST_COPY_LEFT_OUT,
@@ -17,7 +17,7 @@ struct fst_copy {
 	const struct fst_inlined *inlined;
 	char *holder; /* its name */
 	char *place; /* "HOLDER (FILE:LINE)" */
-	enum fst_verdict verdict;
+	enum fst_copy_verdict verdict;
 	const char *why; /* unless it is exact */
 };
 
@@ -76,7 +76,7 @@ int fst_copies__avoid(struct fst_copies *copies, struct fst_images *images,
 
 /* messages.c */
 
-size_t fst_copies__count(const struct fst_copies *copies, enum fst_verdict verdict);
+size_t fst_copies__count(const struct fst_copies *copies, enum fst_copy_verdict verdict);
 /* A note that lists those that are measured, and a warning for each cause of doubt. */
 int fst_copies__describe(const struct fst_copies *copies, struct fst_strings *notes,
 			 struct fst_strings *warnings);

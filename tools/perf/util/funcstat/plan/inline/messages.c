@@ -5,7 +5,7 @@
 
 #define MAX_LISTED 5
 
-size_t fst_copies__count(const struct fst_copies *copies, enum fst_verdict verdict)
+size_t fst_copies__count(const struct fst_copies *copies, enum fst_copy_verdict verdict)
 {
 	size_t nr = 0;
 
