@@ -80,6 +80,7 @@ def test_each_nested_call_has_its_own_key(machine):
     report = machine.stat(f"{FAULTS} -f descend --by depth,retval {program} others")
     assert_costs(report, {"2,20": (10, 30), "1,10": (10, 0), "0,0": (10, 0)})
     assert [block.value("calls-outermost") for block in report.blocks] == [0, 0, 10]
+    assert "its cost under the outermost call's" in report.text
     # The outermost call that passes is the one that is charged.
     report = machine.stat(f"{FAULTS} -f descend --where 'depth < 2' {program} others")
     assert_costs(report, {None: (20, 20)})
@@ -96,6 +97,8 @@ def test_calls_that_never_return(machine):
     report = machine.stat(f"{FAULTS} -f give_up --where 'retval != 0' {program} give-up")
     assert_costs(report, {None: (6, 6)})
     assert "--where left out 4 calls" in report.text
+    report = machine.stat(f"-n -f give_up --where 'how > 2' {program} give-up")
+    assert calls(report) == {None: 0} and "no call matched --where" in report.text
 
 
 @host

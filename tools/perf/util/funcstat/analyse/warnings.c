@@ -8,6 +8,7 @@
 
 #include "funcstat/analyse/runs.h"
 #include "funcstat/base/array.h"
+#include "funcstat/plan/keys/keys.h"
 
 static const char *const tally_warnings[FST_NR_TALLIES] = {
 	[FST_LOST_NO_EXIT] =
@@ -60,6 +61,35 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 	return err;
 }
 
+/* Those of a function's --by and --where, or NULL. */
+static const struct fst_key_program *keys_of(const struct fst_analysis *analysis,
+					     const struct fst_block *block)
+{
+	const struct fst_plan *plan = analysis->subject.plan;
+
+	return block->is_pair ? NULL :
+				fst_plan__key_program(plan, &plan->contexts[block->id.context]);
+}
+
+static int warn_about_nested_keys(const struct fst_analysis *analysis,
+				  const struct fst_block_runs *block_runs, struct fst_block *block)
+{
+	const struct fst_key_program *keys = keys_of(analysis, block);
+
+	if (!keys || !analysis->subject.nr_events ||
+	    block_runs->tallies[FST_CALLS] <= block_runs->tallies[FST_CALLS_OUTERMOST])
+		return 0;
+	if (keys->exit_tests)
+		return fst_strings__add(
+			&block->warnings,
+			"a nested call's cost goes with the outermost one, and is missing if --where rejected that one's retval; --by retval keeps all");
+	if (!keys->nr_keys)
+		return 0;
+	return fst_strings__add(
+		&block->notes,
+		"a nested call counts under its own key, and its cost under the outermost call's");
+}
+
 static const char *why_never_called(const struct fst_analysis *analysis,
 				    const struct fst_block *block)
 {
@@ -73,6 +103,8 @@ static const char *why_never_called(const struct fst_analysis *analysis,
 	if (block->is_pair)
 		return "never started: the start event did not occur in the measured tasks, or "
 		       "--where matched none; events in interrupts and other processes need -a";
+	if (keys_of(analysis, block) && keys_of(analysis, block)->filter.nr_tests)
+		return "no call matched --where, or it was never called; --by shows the values";
 	return "never called: this run may not reach it, its callers may have it inlined, or the "
 	       "calls may go to another file's copy or be in a process that is not measured";
 }
@@ -163,7 +195,8 @@ int fst_warn_about_block(const struct fst_analysis *analysis,
 			 const struct fst_block_runs *block_runs, const struct fst_results *results,
 			 struct fst_block *block)
 {
-	int err = warn_about_tallies(analysis, block_runs, block);
+	int err = warn_about_tallies(analysis, block_runs, block) ?:
+			  warn_about_nested_keys(analysis, block_runs, block);
 
 	for (size_t i = 0; !err && i < results->nr_events; i++)
 		err = warn_about_event(analysis, &analysis->subject.events[i],

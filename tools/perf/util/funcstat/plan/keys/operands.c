@@ -72,8 +72,11 @@ static int warn_of_clones(const struct fst_key_sources *sources, const char *nam
 		if (is_clone(function, i))
 			return fst_strings__add(
 				sources->warnings,
-				"%s is a register, and in the clone %s the compiler may have put something else there; a parameter's name is followed into clones",
-				name, function->bodies[i].symbol);
+				"%s is read from its register, and in the clone %s the compiler may have put something else there; %s",
+				name, function->bodies[i].symbol,
+				strcmp(name, "retval") ?
+					"a parameter's name is followed into clones" :
+					"it does so if no caller uses the value");
 	}
 	return 0;
 }
