@@ -106,14 +106,14 @@ VARIABLE_PARTS = [
     (r"^   \S+ \(\S+\)  +[\d.]+% .*", "FUNCTION (FILE) N"),
     # A table of keys, whose order and bounds are chance.
     (r"^   \S+  +(-|[\d.]+%) +\d+  .*", "KEY N"),
-    (r"  (context-switches|cpu-migrations|calls-\w+)\b", ""),
+    (r"  (context-switches|cpu-migrations|calls-\w+|sleep_time|runqueue_time)\b", ""),
     (r"(?<![\w.])~?[-+]?\d[\d.]*(%| (ns|us|ms|s)\b| [KMG]?(?=/sec))?", "N"),
     (r"  (noise|better|worse|same)$|  #+$", ""),
     (r"\s+", " "),
 ]
 WARNING = re.compile(r"^ *(?:warning|note): (.*(?:\n {9,}\S.*)*)", re.M)
 # Rows that are printed only if the scheduler happened to intervene.
-CHANCE_ROW = re.compile(r"^ +(context-switches|cpu-migrations) .*", re.M)
+CHANCE_ROW = re.compile(r"^ +(context-switches|cpu-migrations|\S+ ns +(sleep|runqueue)_time) .*", re.M)
 
 
 def shape(output):

@@ -5,9 +5,11 @@ import csv
 import re
 
 import pytest
+from test_docs import FENCED, RECIPES, examples
 
 from harness.engines import with_both_engines
 from harness.names import refusal
+from harness.postgres import POSTGRES
 
 host = pytest.mark.on("host")
 MS = 1e6
@@ -154,3 +156,21 @@ def test_bad_requests(machine, program):
         ("-f nap --slowest 3:page-faults,cs", "not one event"),
     ]:
         assert message in refusal(machine, f"{options} {program}")
+
+
+@host
+def test_the_recipe_for_a_slow_server(machine, postgres):
+    server, client = postgres
+    [(command, shown)] = [pair for pair in examples(RECIPES, "text") if "pgbench" in pair[0]]
+    machine.write("sell.sql", dict(FENCED.findall(RECIPES.read_text()))["sql"])
+    setup = f"export {client.removeprefix('env ')} PATH=$PATH:{POSTGRES} POSTMASTER={server.pid}"
+    machine.run(f"{setup}; psql -Xc 'create table stock as select 1 id, 1000 items'")
+    real = machine.run(f"{setup}; {command.removeprefix('sudo ')}").stderr
+
+    def frames_at_the_sleep(output):
+        return re.findall(r"(\w+) \(postgres\)", output.partition("its longest sleep")[2])
+
+    expected = frames_at_the_sleep(shown)
+    assert "XactLockTableWait" in expected
+    assert [name for name in frames_at_the_sleep(real) if name in expected] == expected
+    assert re.search(r" 120 +calls\n(.*\n){2}.* sleep_time +# +[\d.]+% of all wall time", real)
