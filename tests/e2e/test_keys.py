@@ -120,6 +120,37 @@ def test_callers_in_threads_children_and_new_programs(machine):
     }
 
 
+SUCCESSIVE_THREADS = """#include <pthread.h>
+#include "workload.h"
+NOINLINE void inner(long pages) { take_page_faults(pages); }
+NOINLINE void outer(long pages) { inner(pages); BARRIER(); }
+static void *run(void *is_last)
+{
+	is_last ? outer(20) : inner(1);
+	return NULL;
+}
+int main(void)
+{
+	for (long i = 0; i < 3; i++) {
+		pthread_t thread;
+
+		pthread_create(&thread, NULL, run, (void *)(i / 2));
+		pthread_join(thread, NULL);
+		usleep(250000); /* for perf to give its memory to the next */
+	}
+}"""
+
+
+@host
+@with_patches
+def test_a_thread_inherits_no_open_call_from_one_that_has_ended(machine):
+    program = machine.build("successive.c", text=SUCCESSIVE_THREADS, libs="-pthread")
+    report = machine.stat(f"{FAULTS} -f inner,outer --by arg0 {program}")
+    (nested,) = (block for block in report.blocks if (block.function, block.key) == ("inner", "20"))
+    assert nested.value("calls-outermost") == 1
+    assert 20 <= nested.value("page-faults") <= 23
+
+
 @host
 @with_both_engines
 def test_callers_in_a_running_process(machine):

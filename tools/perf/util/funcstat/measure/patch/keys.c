@@ -66,6 +66,13 @@ void fst_hook_keys__forget(const struct fst_hook_memory *memory, const struct fs
 		return;
 	memset(table->buckets, 0, sizeof(table->buckets));
 	table->nr = 0;
+	/* Another function may get the record, and this one would seem open whenever that is. */
+	for (size_t i = 0; i < memory->runtime->config.nr_contexts; i++) {
+		__u32 function = state->records[i];
+
+		if (function)
+			((struct fst_keyed_record *)at(memory, function))->outermost = 0;
+	}
 }
 
 /* NULL for calibration's contexts, and for any that a target has made up. */
