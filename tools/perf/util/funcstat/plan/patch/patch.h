@@ -58,6 +58,7 @@ struct fst_patched_file {
 	struct fst_object *object;
 	struct stat planned; /* it may be rewritten, so nothing is read from it after planning */
 	bool has_entries; /* without, it is patched only beside a file that has */
+	bool may_go_above; /* its block, on arm64, since no heap grows there */
 	bool may_be_guarded; /* by arm64's BTI */
 	struct fst_window *windows;
 	size_t nr_windows;

@@ -175,7 +175,7 @@ static bool would_mimic_breakpoint(const struct fst_instance *instance, uint64_t
 	return false;
 }
 
-static uint64_t place_block(const struct fst_patched_process *process,
+static uint64_t place_below(const struct fst_patched_process *process,
 			    const struct fst_instance *instance, uint64_t size)
 {
 	for (uint64_t shift = 0; shift < MOST_BLOCK_SHIFT; shift += BLOCK_SHIFT_STEP) {
@@ -187,6 +187,28 @@ static uint64_t place_block(const struct fst_patched_process *process,
 			return place;
 	}
 	return 0;
+}
+
+static bool is_in_reach(const struct fst_instance *instance, uint64_t block)
+{
+	uint8_t *bytes = malloc(instance->file->block_size);
+	bool is_it =
+		bytes && fst_patched_file__link(instance->file, instance->bias, block, 0, bytes);
+
+	free(bytes);
+	return is_it;
+}
+
+/* Below the libraries of a running process, its threads' stacks can take all that a branch reaches. */
+static uint64_t place_block(const struct fst_patched_process *process,
+			    const struct fst_instance *instance, uint64_t size)
+{
+	uint64_t place = place_below(process, instance, size);
+
+	if (!instance->file->may_go_above || (place && is_in_reach(instance, place)))
+		return place;
+	return fst_maps__room_above(&process->maps, instance->bias + instance->file->windows->start,
+				    size);
 }
 
 static int map_block(struct fst_patched_process *process, struct fst_instance *instance)

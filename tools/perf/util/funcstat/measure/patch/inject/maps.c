@@ -73,6 +73,17 @@ uint64_t fst_maps__room_below(const struct fst_maps *maps, uint64_t address, uin
 	return 0;
 }
 
+uint64_t fst_maps__room_above(const struct fst_maps *maps, uint64_t address, uint64_t size)
+{
+	for (size_t i = 1; i < maps->nr; i++) {
+		uint64_t low = maps->items[i - 1].end;
+
+		if (low > address && maps->items[i].start >= low + size)
+			return low;
+	}
+	return 0;
+}
+
 bool fst_mapping__is_code_of(const struct fst_mapping *mapping, pid_t tid,
 			     const struct fst_object *object)
 {

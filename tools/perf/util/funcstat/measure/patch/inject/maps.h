@@ -24,6 +24,8 @@ void fst_maps__exit(struct fst_maps *maps);
 const struct fst_mapping *fst_maps__find(const struct fst_maps *maps, uint64_t address);
 /* The highest free place of that size below an address, or 0. Above it, the heap may want to grow. */
 uint64_t fst_maps__room_below(const struct fst_maps *maps, uint64_t address, uint64_t size);
+/* The lowest above it, or 0. */
+uint64_t fst_maps__room_above(const struct fst_maps *maps, uint64_t address, uint64_t size);
 /* Whether it is private, executable and of that file. */
 bool fst_mapping__is_code_of(const struct fst_mapping *mapping, pid_t tid,
 			     const struct fst_object *object);

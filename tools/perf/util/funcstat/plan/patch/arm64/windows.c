@@ -111,6 +111,7 @@ int fst_patched_file__find_windows(struct fst_patched_file *file, struct fst_tar
 {
 	int err = targets->err;
 
+	file->may_go_above = !fst_object__is_executable(file->object);
 	file->may_be_guarded = has_properties(file->object);
 	for (size_t i = 0; i < nr; i++)
 		step_aside(targets, &points[i]);
