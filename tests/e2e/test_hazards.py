@@ -124,6 +124,38 @@ def test_code_under_an_integrity_check_gets_no_probe(machine, tmp_path, names):
     assert "integrity check" in refusal(machine, f"-f inside {machine.put(bare)}")
 
 
+RESTARTABLE = r"""
+#include <stdio.h>
+static long total;
+extern const volatile unsigned char commit[];
+static inline __attribute__((always_inline)) void count_down(volatile int *left)
+{
+	while (--*left > 0)
+		;
+}
+__attribute__((noipa)) void add_one(volatile int *left)
+{
+	__asm__ volatile(".pushsection __rseq_cs, \"aw\"; .balign 32; .quad 0, 1f, 2f - 1f, 0\n"
+			 ".popsection; 1: mov %0, %%rax; inc %%rax; commit: mov %%rax, %0; 2:"
+			 : "+m"(total) : : "rax", "memory");
+	count_down(left);
+}
+int main(void)
+{
+	for (int i = 0; i < 10; i++)
+		add_one(&(int){ 3 });
+	puts(*commit == 0xcc ? "probed" : "OK");
+}
+"""
+
+
+@host_only
+def test_no_probe_goes_in_a_restartable_sequence(machine):
+    program = machine.build("restartable.c", text=RESTARTABLE, flags="-Os -g")
+    report = machine.stat(f"--user-probe=uprobe --inline -f count_down {program}")
+    assert (report["count_down"].calls, report.result.stdout) == (10, "OK\n")
+
+
 HASHES = """package main
 import ("crypto/sha256"; "fmt")
 //go:noinline

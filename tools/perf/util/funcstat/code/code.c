@@ -83,6 +83,9 @@ static bool decode_one(struct fst_image *image, const uint8_t *bytes, size_t siz
 	/* Older kernels push nothing on a shadow stack for a probed call, so its return faults. */
 	if (fst_insn__is_call(insn) && image->uses_shadow_stack)
 		insn->traits |= FST_UNPROBEABLE;
+	/* A probed instruction runs at another address, where the kernel would not restart it. */
+	if (fst_image__is_restartable(image, address))
+		insn->traits |= FST_UNPROBEABLE;
 	if (fst_image__is_relocated(image, address, insn->length))
 		mark_relocated(insn);
 	else if (image->object->arch == FST_ARCH_X86_64)
@@ -286,6 +289,8 @@ const char *fst_code__why_unsafe(struct fst_cursor at)
 {
 	if (fst_image__is_relocated(at.code->image, at.insn->address, at.insn->length))
 		return ", because of a text relocation";
+	if (fst_image__is_restartable(at.code->image, at.insn->address))
+		return ", because of a restartable sequence";
 	if (fst_insn__is_call(at.insn) && at.code->image->uses_shadow_stack)
 		return ", because a probed call breaks a shadow stack";
 	return "";

@@ -27,7 +27,8 @@ struct fst_image {
 	Elf64_Rela *relocations; /* by address */
 	size_t nr_relocations;
 	bool relocations_loaded;
-	struct fst_ranges relocated; /* these three: see off-limits.h */
+	struct fst_ranges relocated; /* these four: see off-limits.h */
+	struct fst_ranges restartable;
 	struct fst_ranges checked;
 	bool has_unknown_check;
 	bool off_limits_loaded;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "funcstat/code/off-limits.h"
 
+#include <linux/rseq.h>
+
 #include "funcstat/base/array.h"
 
 /* Where the first range is in Go's .go.fipsinfo: after a magic, the sum and its own address. */
@@ -101,6 +103,33 @@ bool fst_image__is_relocated(const struct fst_image *image, uint64_t address, si
 				 compare_overlap);
 }
 
+static int find_restartable_sequences(struct fst_image *image)
+{
+	uint64_t start, size;
+	GElf_Shdr header;
+	int err = 0;
+
+	if (!fst_elf__section(image->object->elf, "__rseq_cs", &header))
+		return 0;
+	for (uint64_t at = header.sh_addr;
+	     !err && at - header.sh_addr < header.sh_size &&
+	     fst_image__read_pointer(image, at + offsetof(struct rseq_cs, start_ip), &start) &&
+	     fst_object__read(image->object, at + offsetof(struct rseq_cs, post_commit_offset),
+			      &size, sizeof(size));
+	     at += sizeof(struct rseq_cs))
+		err = size ? add_range(&image->restartable, start, start + size) : 0;
+	fst_array__sort(image->restartable.items, image->restartable.nr, compare_starts);
+	return err;
+}
+
+bool fst_image__is_restartable(const struct fst_image *image, uint64_t address)
+{
+	struct fst_range key = { address, address + 1 };
+
+	return fst_array__search(&key, image->restartable.items, image->restartable.nr,
+				 compare_overlap);
+}
+
 static int add_module(struct fst_image *image, const struct module *module)
 {
 	const struct fst_symbols *symbols = fst_object__symbols(image->object);
@@ -162,7 +191,9 @@ int fst_image__find_off_limits(struct fst_image *image)
 
 	if (image->off_limits_loaded)
 		return 0;
-	err = find_text_relocations(image) ?: add_go_module(image);
+	err = find_text_relocations(image)		?:
+		      find_restartable_sequences(image) ?:
+							  add_go_module(image);
 	for (size_t i = 0; !err && i < FST_ARRAY_SIZE(modules); i++)
 		err = add_module(image, &modules[i]);
 	image->off_limits_loaded = !err;

@@ -58,6 +58,7 @@ void fst_image__delete(struct fst_image *image)
 	tdestroy(image->codes, fst_code__delete);
 	free(image->relocations);
 	free(image->relocated.items);
+	free(image->restartable.items);
 	free(image->checked.items);
 	free(image);
 }

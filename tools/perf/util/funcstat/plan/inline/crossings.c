@@ -6,6 +6,7 @@
  */
 #include "funcstat/plan/inline/crossings.h"
 
+#include "funcstat/code/off-limits.h"
 #include "funcstat/plan/inline/region.h"
 
 #define MAX_SLIDE 32
@@ -130,6 +131,9 @@ static int place_on_edge(const struct placing *placing, const struct fst_edge *e
 	    (insn->flow == FST_FLOW_BRANCH && !insn->condition && !placing->for_patches) ||
 	    (!placing->for_patches && !may_cut && insn->flow == FST_FLOW_NEXT &&
 	     !(insn->traits & FST_SKIPPABLE)))
+		return -ENOEXEC;
+	/* What comes before such a sequence runs again with each restart. */
+	if (fst_image__is_restartable(from->at.code->image, insn->address))
 		return -ENOEXEC;
 	err = add(placing, from->at, when,
 		  placing->for_patches ? placing->graph->nodes[edge->to].at : from->at, steps);
