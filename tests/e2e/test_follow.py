@@ -406,3 +406,25 @@ def test_a_file_that_overlayfs_has_copied_up(machine):
     )
     machine.run(f"chmod u+w,o-x /proc/{target.pid}/cwd/seen/program")
     assert_missing(stat_attached(machine, target, f"{FAULTS} -f hot"), 0, "overlayfs has copied")
+
+
+READER = r"""
+#include <fcntl.h>
+#include <sys/mman.h>
+int main(int argc, char **argv)
+{
+	int flags = argv[2][0] == 'p' ? MAP_PRIVATE : MAP_SHARED;
+
+	return mmap(0, 1 << 20, PROT_READ, flags, open(argv[1], O_RDONLY), 0) == MAP_FAILED;
+}
+"""
+
+
+@host
+def test_a_reader_of_breakpoints_is_warned_of(machine):
+    program, reader = machine.build("faults.c"), machine.build("reader.c", text=READER)
+    read = f"{reader} {program}"
+    harmless = f"{read} private && {program} && {program} && {read} shared"
+    assert run_warnings(machine.stat(["-f", "*:hot", "sh", "-c", harmless])) == []
+    report = machine.stat(["-f", "*:hot", "sh", "-c", f"{program} && {read} private"])
+    assert re.search(r"has the breakpoints: \S*/faults;", only_warning(report))

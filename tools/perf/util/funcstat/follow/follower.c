@@ -11,6 +11,7 @@
 #include "funcstat/follow/namesakes.h"
 #include "funcstat/follow/presence.h"
 #include "funcstat/follow/processes.h"
+#include "funcstat/follow/readers.h"
 #include "funcstat/measure/bpf/engine.h"
 #include "funcstat/measure/bpf/late.h"
 #include "funcstat/measure/patch/inject/install.h"
@@ -25,6 +26,9 @@ struct fst_follower {
 	struct fst_map_watch *watch; /* NULL without user probes */
 	struct fst_namesakes namesakes;
 	struct fst_any_file *any_file; /* or NULL */
+	/* With that. Apart, so that a flood of these records costs none of the others. */
+	struct fst_map_watch *data_watch;
+	struct fst_readers readers;
 	struct fst_presence presence;
 	struct fst_pids running; /* see fst_targets__any() */
 	uint64_t check_at;
@@ -50,6 +54,7 @@ int fst_follower__new(const struct fst_follower_options *options, struct fst_fol
 		.bpf = fst_session__bpf(options->session),
 		.namesakes = { .resolver = options->resolver, .plan = options->plan },
 		.presence = { .session = options->session },
+		.readers = { .plan = options->plan },
 		.check_at = FST_NEVER,
 	};
 	if (!options->plan->is_growing)
@@ -64,6 +69,8 @@ void fst_follower__delete(struct fst_follower *follower)
 	if (!follower)
 		return;
 	fst_map_watch__delete(follower->watch);
+	fst_map_watch__delete(follower->data_watch);
+	fst_readers__exit(&follower->readers);
 	fst_namesakes__exit(&follower->namesakes);
 	fst_any_file__delete(follower->any_file);
 	fst_presence__exit(&follower->presence);
@@ -106,7 +113,7 @@ static int serve_files(struct fst_follower *follower)
 	if (!follower->watch)
 		return 0;
 	if (follower->any_file)
-		return fst_any_file__serve(follower->any_file, read_records, follower);
+		return fst_readers__read(&follower->readers, follower->data_watch, follower->bpf->switches->active) ?: fst_any_file__serve(follower->any_file, read_records, follower);
 	return read_records(follower);
 }
 
@@ -145,8 +152,15 @@ int fst_follower__begin_run(struct fst_follower *follower)
 		set_slice(SHORTEST_SLICE_NS);
 	if (!follower->options.plan->nr_sites || (follower->watch && !is_command(follower)))
 		return 0;
+	if (follower->any_file) {
+		fst_map_watch__delete(follower->data_watch);
+		follower->data_watch =
+			fst_map_watch__new(tasks, follower->bpf->options->inherit, true);
+		if (!follower->data_watch)
+			return explain(-ENOMEM);
+	}
 	fst_map_watch__delete(follower->watch);
-	follower->watch = fst_map_watch__new(tasks, follower->bpf->options->inherit);
+	follower->watch = fst_map_watch__new(tasks, follower->bpf->options->inherit, false);
 	if (!follower->watch)
 		return explain(-ENOMEM);
 	/* A running process may have mapped more since its names were looked up. */
@@ -274,7 +288,9 @@ int fst_follower__report(struct fst_follower *follower, struct fst_run *run)
 		run->probes_missed += follower->presence.warnings.nr;
 	}
 	if (!err && follower->any_file) {
-		err = fst_any_file__warn(follower->any_file, !follower->is_in_run, reported);
+		err = fst_readers__warn(&follower->readers, reported) ?:
+			      fst_any_file__warn(follower->any_file, !follower->is_in_run,
+						 reported);
 		run->probes_missed += fst_any_file__nr_missed(follower->any_file);
 	}
 	return explain(err);

@@ -43,6 +43,7 @@ struct fst_map_watch {
 	int *fds;
 	size_t nr_fds;
 	int epoll_fd; /* -1 if /proc is read instead */
+	bool with_data;
 	bool has_lost;
 };
 
@@ -88,6 +89,7 @@ static int watch_thread(struct fst_map_watch *watch, pid_t tid, bool inherit)
 	struct perf_event_attr attr = dummy;
 
 	attr.mmap = attr.mmap2 = attr.inherit = 1;
+	attr.mmap_data = watch->with_data;
 	/* What any thread maps is there for all of its process. */
 	attr.inherit_thread = !inherit;
 	fst_array__for_each(ring, watch->rings, watch->nr_rings) {
@@ -135,7 +137,8 @@ static void close_events(struct fst_map_watch *watch)
 	watch->epoll_fd = -1;
 }
 
-struct fst_map_watch *fst_map_watch__new(const struct fst_tasks *tasks, bool inherit)
+struct fst_map_watch *fst_map_watch__new(const struct fst_tasks *tasks, bool inherit,
+					 bool with_data)
 {
 	struct fst_map_watch *watch = calloc(1, sizeof(*watch));
 	int err;
@@ -143,6 +146,7 @@ struct fst_map_watch *fst_map_watch__new(const struct fst_tasks *tasks, bool inh
 	if (!watch)
 		return NULL;
 	watch->tasks = tasks;
+	watch->with_data = with_data;
 	err = open_events(watch, inherit);
 	if (err) {
 		fst_verbose(
@@ -190,8 +194,12 @@ static int visit_record(struct mmap2_record *raw, fst_map_visitor visit, void *d
 		.mapping = { raw->start, raw->start + raw->size, raw->offset, raw->inode,
 			     .path = raw->path },
 		.generation = raw->generation,
+		.pid = (pid_t)raw->pid,
+		.is_data = !(raw->protection & PROT_EXEC),
 	};
 
+	if (record.is_data && (raw->protection != PROT_READ || !(raw->flags & MAP_PRIVATE)))
+		return 0;
 	fst_text__cut(raw->path, " (deleted)");
 	return raw->inode ? visit(&record, data) : 0;
 }
@@ -245,7 +253,8 @@ static int visit_mapping(const struct fst_mapping *mapping, void *data)
 {
 	struct scan *scan = data;
 
-	scan->err = scan->visit(&(struct fst_map_record){ scan->tid, *mapping, 0 }, scan->data);
+	scan->err =
+		scan->visit(&(struct fst_map_record){ scan->tid, .mapping = *mapping }, scan->data);
 	return scan->err;
 }
 

@@ -10,6 +10,8 @@ struct fst_map_record {
 	pid_t tid;
 	struct fst_mapping mapping;
 	uint64_t generation; /* tells the files that have had one inode number apart; or 0 */
+	pid_t pid;
+	bool is_data; /* private and read-only */
 };
 
 typedef int (*fst_map_visitor)(const struct fst_map_record *record, void *data);
@@ -20,7 +22,8 @@ struct fst_map_watch;
  * Where records cannot be had, or would take too many events, it reads /proc instead, and so misses
  * what is mapped only briefly. Returns NULL without memory. The tasks must outlive it.
  */
-struct fst_map_watch *fst_map_watch__new(const struct fst_tasks *tasks, bool inherit);
+struct fst_map_watch *fst_map_watch__new(const struct fst_tasks *tasks, bool inherit,
+					 bool with_data);
 void fst_map_watch__delete(struct fst_map_watch *watch);
 /* Readable when the records must be read soon; or -1. */
 int fst_map_watch__fd(const struct fst_map_watch *watch);
