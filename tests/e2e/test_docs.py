@@ -113,7 +113,9 @@ VARIABLE_PARTS = [
 ]
 WARNING = re.compile(r"^ *(?:warning|note): (.*(?:\n {9,}\S.*)*)", re.M)
 # Rows that are printed only if the scheduler happened to intervene.
-CHANCE_ROW = re.compile(r"^ +(context-switches|cpu-migrations|\S+ ns +(sleep|runqueue)_time) .*", re.M)
+CHANCE_ROW = re.compile(
+    r"^ +(context-switches|cpu-migrations|\S+ ns +(sleep|runqueue)_time) .*", re.M
+)
 
 
 def shape(output):

@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+
 from harness.engines import with_both_engines, with_uprobes
 from harness.names import FAULTS, refusal, stat_attached
 from harness.obedient import attach

@@ -162,7 +162,9 @@ def test_bad_requests(machine, program):
 def test_the_recipe_for_a_slow_server(machine, postgres):
     server, client = postgres
     [(command, shown)] = [pair for pair in examples(RECIPES, "text") if "pgbench" in pair[0]]
-    machine.write("sell.sql", dict(FENCED.findall(RECIPES.read_text()))["sql"])
+    script = dict(FENCED.findall(RECIPES.read_text()))["sql"]
+    # The waits for the row must outlast a busy machine's waits for a CPU.
+    machine.write("sell.sql", script.replace("10 ms", "80 ms"))
     setup = f"export {client.removeprefix('env ')} PATH=$PATH:{POSTGRES} POSTMASTER={server.pid}"
     machine.run(f"{setup}; psql -Xc 'create table stock as select 1 id, 1000 items'")
     real = machine.run(f"{setup}; {command.removeprefix('sudo ')}").stderr
@@ -170,7 +172,8 @@ def test_the_recipe_for_a_slow_server(machine, postgres):
     def frames_at_the_sleep(output):
         return re.findall(r"(\w+) \(postgres\)", output.partition("its longest sleep")[2])
 
-    expected = frames_at_the_sleep(shown)
-    assert "XactLockTableWait" in expected
+    # An update that has waited once waits again from another caller.
+    *expected, _ = frames_at_the_sleep(shown)
+    assert expected[-1] == "XactLockTableWait"
     assert [name for name in frames_at_the_sleep(real) if name in expected] == expected
     assert re.search(r" 120 +calls\n(.*\n){2}.* sleep_time +# +[\d.]+% of all wall time", real)
