@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "callees/tree.h"
 #include "funcstat/measure/patch/memory.h"
 #include "funcstat/plan/keys/keys.h"
 
@@ -142,10 +143,13 @@ static void hit(const struct fst_runtime *runtime)
 			sizeof(*stack)));
 }
 
-static void run_with_keys(struct fst_hook_config config, const struct fst_keys *keys)
+static void run_build(struct fst_hook_config config, const struct fst_keys *keys,
+		      const struct fst_tree_table *tree)
 {
 	struct fst_hook_site sites[NR_SITES] = {};
-	struct fst_patch_plan plan = { .sites = sites, .nr_sites = NR_SITES, .keys = keys };
+	struct fst_patch_plan plan = {
+		.sites = sites, .nr_sites = NR_SITES, .keys = keys, .tree = tree
+	};
 	struct fst_hook_memory memory = {};
 	const struct fst_payload *payload = &memory.payload;
 	char *whole, *base, *runtime, *arena, *copy = malloc(TILE_SIZE);
@@ -193,7 +197,7 @@ static void run_with_keys(struct fst_hook_config config, const struct fst_keys *
 
 static void run_over_noise(struct fst_hook_config config)
 {
-	run_with_keys(config, NULL);
+	run_build(config, NULL, NULL);
 }
 
 /* By the first argument; and by that and the result, where the result is odd. */
@@ -215,8 +219,23 @@ static void with_keys(void **state)
 	programs[2].exit_tests = programs[2].filter.nr_tests = 1;
 	programs[2].filter.tests[0] =
 		(struct fst_test){ 1, result, FST_SHARES_BITS, .next = { FST_REJECT, FST_ACCEPT } };
-	run_with_keys((struct fst_hook_config){ .nr_totals = FST_NR_TOTALS, .reads_clock = true },
-		      &(struct fst_keys){ programs, .nr_programs = 3 });
+	run_build((struct fst_hook_config){ .nr_totals = FST_NR_TOTALS, .reads_clock = true },
+		  &(struct fst_keys){ programs, .nr_programs = 3 }, NULL);
+}
+
+/* The root calls the second function, and that the third. */
+static void with_callees(void **state)
+{
+	static const struct fst_tree_table tree = {
+		.nodes = { [1] = { 1, 0, 0, true }, [2] = { 2, 1, 0, true } },
+		.slots = { [1] = 1, [2] = 2 },
+	};
+
+	(void)state;
+	run_build((struct fst_hook_config){ .nr_totals = FST_NR_TOTALS,
+					    .reads_clock = true,
+					    .untimed_above = INT32_MAX },
+		  NULL, &tree);
 }
 
 static void when_only_counting(void **state)
@@ -258,11 +277,9 @@ static void when_reading_counters(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(when_only_counting),
-		cmocka_unit_test(when_timing),
-		cmocka_unit_test(under_self),
-		cmocka_unit_test(with_keys),
-		cmocka_unit_test(when_reading_counters),
+		cmocka_unit_test(when_only_counting), cmocka_unit_test(when_timing),
+		cmocka_unit_test(under_self),	      cmocka_unit_test(with_keys),
+		cmocka_unit_test(with_callees),	      cmocka_unit_test(when_reading_counters),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

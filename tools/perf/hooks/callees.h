@@ -23,22 +23,32 @@ hot void note_node(struct fst_record *record, __u32 context)
 		record->node = context;
 }
 
-/* The callee's node for an entry of the function, or 0. */
+hot bool has_open_callee(const struct fst_hook_state *state, const struct fst_record *parent)
+{
+	__u32 node = parent->last_callee % FST_TREE_NODES;
+
+	return node && state->records[node] &&
+	       ((struct fst_record *)at(state->records[node]))->depth;
+}
+
+/*
+ * The callee's node for an entry of the function, or 0. Calibration's calls are of a root on an empty
+ * stack, so no branch may spare those a load that a callee waits for.
+ */
 hot __u32 choose_callee(const struct fst_hook_state *state, __u32 function)
 {
-	__u32 offset = top_frame(state)->record, open, node, sibling;
+	__u32 offset = top_frame(state)->record;
 	struct fst_record *parent = at(offset);
+	__u32 open = (parent->node | -(__u32)!offset) % FST_TREE_NODES;
+	__u32 node = fst_tree__callee(tree(), open, function), found = node;
 
-	open = offset ? parent->node % FST_TREE_NODES : FST_NO_NODE_OPEN;
-	node = fst_tree__callee(tree(), open, function);
-	if (!node || node == open || node == parent->last_callee)
-		return node;
-	sibling = parent->last_callee % FST_TREE_NODES;
-	if (sibling && state->records[sibling] &&
-	    ((struct fst_record *)at(state->records[sibling]))->depth)
-		return 0;
-	parent->last_callee = node;
-	return node;
+	asm("" : "+r"(found));
+	if (node && node != open && node != parent->last_callee) {
+		if (unlikely(has_open_callee(state, parent)))
+			return 0;
+		parent->last_callee = node;
+	}
+	return found;
 }
 
 #endif

@@ -114,13 +114,17 @@ hot bool quick_enter_tree(struct fst_hook_state *state, const struct fst_hook_si
 			  __u64 word, __u64 address, __u64 sp)
 {
 	bool is_callee = !is_root(site->context);
-	__u32 node;
+	__u32 node, context;
 
-	if (unlikely(top_frame(state)->address <= address))
+	if (unlikely(top_frame(state)->address <= address) &&
+	    (top_frame(state)->address < address ||
+	     !(top_frame(state)->flags & FST_HOOK_TAIL_CALLS)))
 		return false;
 	node = choose_callee(state, site->context);
+	context = node | site->context * !is_callee;
+	asm("" : "+r"(context));
 	if (likely(!!node == is_callee))
-		return quick_enter(state, site, word, address, sp, node ?: site->context);
+		return quick_enter(state, site, word, address, sp, context);
 	if (unlikely(node || state->dropped))
 		return false;
 	charge(state, FST_HOOK_COST_IDLE);
@@ -202,6 +206,13 @@ QUICK_HOOK(fst_quick_enter)
 	       quick_end(state, quick_enter(state, site, word, address, sp, site->context));
 }
 
+/* Most of a callee's exits may be outside the tree, and a fence costs real code more than a stub. */
+hot bool may_end_call(__u64 address)
+{
+	return !HAS_TREE ||
+	       top_frame(at(arena->states[slot_of(hinted_word(address))]))->address <= address;
+}
+
 QUICK_HOOK(fst_quick_exit)
 {
 	const struct fst_hook_site *site = &fst_runtime.sites[number];
@@ -211,7 +222,7 @@ QUICK_HOOK(fst_quick_exit)
 
 	if (unlikely(!live.active || config.self))
 		return !live.active;
-	is_fenced = fence_before_exit(site);
+	is_fenced = may_end_call(address) && fence_before_exit(site);
 	word = hinted_word(address);
 	state = quick_begin(word, address);
 	return state && quick_end(state, quick_exit(state, site, word, address, is_fenced, sp));

@@ -17,7 +17,6 @@
 #define FST_TREE_NODES 4096
 #define FST_MAX_TREE_NODES 4000
 #define FST_TREE_SLOTS 32768
-#define FST_NO_NODE_OPEN (FST_TREE_NODES - 1)
 
 struct fst_tree_node {
 	__u16 function; /* the context that its sites name */
@@ -46,12 +45,10 @@ fst_tree__callee(const struct fst_tree_table *tree, __u64 parent, __u64 function
 	__u32 child = tree->slots[(from->row + function) % FST_TREE_SLOTS];
 	const struct fst_tree_node *to = fst_tree__node(tree, child);
 
-	if (to->is_callee && to->parent == parent && to->function == function)
-		return child;
-	return from->is_callee && from->function == function &&
-			       fst_tree__node(tree, function)->is_callee ?
-		       parent :
-		       0;
+	if (__builtin_expect(from->function == function && from->is_callee, 0))
+		return fst_tree__node(tree, function)->is_callee ? parent : 0;
+	/* An empty slot holds 0 anyway. */
+	return child * ((to->parent == parent) & (to->function == function));
 }
 
 #endif
