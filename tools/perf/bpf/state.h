@@ -110,7 +110,7 @@ struct event_clock {
 	__u64 last_enabled;
 };
 
-/* A thread that waits at a tail call; see guard.bpf.h. */
+/* A thread that waits at a tail call; see user/guard.bpf.h. */
 struct hold {
 	__u64 address; /* of the call's frame */
 	__u64 since;

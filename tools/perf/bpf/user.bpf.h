@@ -4,7 +4,7 @@
 #define FST_USER_BPF_H
 
 #include "user/goroutines.bpf.h"
-#include "inlined.bpf.h"
+#include "user/inlined.bpf.h"
 #include "callees/nodes.bpf.h"
 
 static __always_inline __u64 register_value(struct user_registers *regs, __u64 number)

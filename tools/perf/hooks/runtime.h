@@ -37,7 +37,7 @@ enum fst_hook_flag {
 	FST_HOOK_CUTS_TAIL = 1 << 4,
 	FST_HOOK_SHARED_EXIT = 1 << 5, /* of a tail callee, so most hits end no call */
 	FST_HOOK_COUNTS = 1 << 6, /* an entry whose exits have no hooks */
-	FST_HOOK_INLINED = 1 << 7, /* an entry or exit of an inlined copy; see bpf/inlined.bpf.h */
+	FST_HOOK_INLINED = 1 << 7, /* an entry or exit of an inlined copy; see user/inlined.bpf.h */
 	FST_HOOK_NESTS = 1 << 8, /* with that: the entry leaves an open call alone */
 	FST_HOOK_UNWINDS = 1 << 9, /* with that: the exit is an exception's */
 };

@@ -115,13 +115,15 @@ int fst_resolver__visit_markers(struct fst_resolver *resolver, const char *text,
 {
 	const char *colon = fst_text__starts(text, "sdt_") ? NULL : strstr(text, ":sdt_");
 	struct marker_listing listing = { colon ? colon + 1 : text, visit, .data = data };
-	fst_auto_text *where = colon ? strndup(text, colon - text) : NULL;
 	fst_auto_objects objects = {};
+	char *where;
 	int err;
 
 	if (!fst_text__starts(listing.glob, "sdt_"))
 		return 0;
+	where = colon ? strndup(text, colon - text) : NULL;
 	err = fst_lookup__objects(resolver, where, &objects);
+	free(where);
 	for (size_t i = 0; !err && i < objects.nr; i++)
 		err = visit_markers(objects.items[i], list_marker, &listing);
 	fst_refusal__log(&resolver->refusal);

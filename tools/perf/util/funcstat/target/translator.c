@@ -17,7 +17,7 @@
 #define QEMU "qemu-x86_64"
 #endif
 
-/* bpf/guard.bpf.h must let these names through, but for the tools that valgrind runs. */
+/* bpf/user/guard.bpf.h must let these names through, but for the tools that valgrind runs. */
 static const struct translator {
 	const char *name;
 	const char *pattern; /* of its executable */

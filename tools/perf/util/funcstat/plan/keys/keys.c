@@ -256,7 +256,7 @@ static int compile(struct fst_keys *keys, struct compiler *compiler, struct fst_
 	size_t nr_copies = context->copies ? context->copies->nr : 0;
 	/* A library's DWARF can take a second to unpack. */
 	int err = read_signatures(keys, sources, context,
-				  where || context->pair || strcmp(by, "caller") != 0);
+				  where || !context->function || strcmp(by, "caller") != 0);
 
 	err = err ?: parse(compiler, by, where) ?: keep_patterns(keys, compiler);
 	if (err)

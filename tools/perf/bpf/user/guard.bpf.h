@@ -11,7 +11,7 @@
 #ifndef FST_GUARD_BPF_H
 #define FST_GUARD_BPF_H
 
-#include "threads.bpf.h"
+#include "../threads.bpf.h"
 
 #define LONGEST_HOLD_NS 1000000000
 #define YIELD_PERIOD_NS 100000
