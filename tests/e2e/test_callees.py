@@ -57,6 +57,19 @@ def test_calls_tail_calls_and_cold_parts_in_two_threads(machine, program):
     assert report.header["options"] == ["--callees=2"]
 
 
+@pytest.mark.on("arm64-newest")
+@with_both_engines
+def test_instructions_are_exact_at_every_level(machine, program):
+    def instructions(options):
+        report = machine.stat(f"-e instructions:u {options} {program}")
+        return {path: block["instructions:u"] for path, block in by_path(report).items()}
+
+    tree = instructions("-f top --callees=2")
+    assert tree["top"].value == instructions("-f top")["top"].value
+    assert tree["top;right"].value == instructions("-f right")["right"].value
+    assert tree["top;rare"]["self-value"] == instructions("-f rare")["rare"].value
+
+
 @host_only
 @with_both_engines
 def test_the_depth_is_one_by_default(machine, program):

@@ -106,6 +106,8 @@ VARIABLE_PARTS = [
     (r"^   \S+ \(\S+\)  +[\d.]+% .*", "FUNCTION (FILE) N"),
     # A table of keys, whose order and bounds are chance.
     (r"^   \S+  +(-|[\d.]+%) +\d+  .*", "KEY N"),
+    # A tree of callees, likewise.
+    (r"^ {3,}\w+( \(\S+\))? +\d+( +<?[\d.]+ [num]?s){2} .*", "CALLEE N"),
     (r"  (context-switches|cpu-migrations|calls-\w+|sleep_time|runqueue_time)\b", ""),
     (r"(?<![\w.])~?[-+]?\d[\d.]*(%| (ns|us|ms|s)\b| [KMG]?(?=/sec))?", "N"),
     (r"  (noise|better|worse|same)$|  #+$", ""),
@@ -177,6 +179,7 @@ def test_the_recipes(machine):
     for words, row in {
         "-f malloc --by arg0:log2": r"4096\.\.8191 +\S+ +\d{3} ",
         "-f malloc --by caller": r"_IO_file_doallocate +\S+ +\d ",
+        "--callees": r"sqlite3VdbeSorterWrite +20000 ",
         "-f write": r"1 +\S+ +100 ",
         "-f sqlite3_step --by retval": r"100 +\S+ +2000\d ",
     }.items():

@@ -93,6 +93,7 @@ static int put_tree(const struct fst_tree *tree, const void *data)
 {
 	struct graph graph = { *(FILE *const *)data, .tree = tree };
 	struct fst_table table = {};
+	int err;
 
 	fst_put__htmlf(graph.out, "<h2>Callees of <code>%s</code></h2>\n",
 		       tree->branches->block->function);
@@ -100,8 +101,11 @@ static int put_tree(const struct fst_tree *tree, const void *data)
 		if (total_of(&graph, 0))
 			put_graph(&graph);
 	}
-	fst_table__add_tree(&table, tree, "\u2003", true);
-	return fst_table__print_html(&table, graph.out);
+	fst_table__add_tree(&table, tree, "    ", true);
+	fputs("<div class=\"tree\">", graph.out);
+	err = fst_table__print_html(&table, graph.out);
+	fputs("</div>\n", graph.out);
+	return err;
 }
 
 int fst_html__trees(FILE *out, const struct fst_results *results)
