@@ -27,6 +27,7 @@ struct fst_gates {
 	int waiting[2]; /* a pipe of alerts; both are 0 without *:NAME */
 	uint32_t nr_waiting;
 	uint64_t busy_since; /* or 0 */
+	clockid_t placer; /* the CPU clock of the thread that is placing probes, or 0 */
 };
 
 /* These two take the lock. */

@@ -34,6 +34,7 @@ struct fst_guard {
 	bool has_thread;
 	sem_t ready;
 	int start_error;
+	struct timespec placer_time; /* at the last heartbeat */
 
 	/* The rest is under the lock. */
 	pthread_mutex_t lock;
@@ -48,16 +49,29 @@ struct fst_guard {
 	bool has_left_all;
 };
 
+/*
+ * A tool that removes a uprobe waits for all held threads, with the kernel's event_mutex, which placing
+ * one needs. Only letting them go ends that, and all tracing on the machine waits meanwhile.
+ */
+static bool is_placer_stuck(struct fst_guard *guard)
+{
+	clockid_t placer = __atomic_load_n(&guard->gates.placer, __ATOMIC_SEQ_CST);
+	struct timespec before = guard->placer_time;
+
+	return placer && !clock_gettime(placer, &guard->placer_time) &&
+	       !memcmp(&before, &guard->placer_time, sizeof(before));
+}
+
 /* Keeps threads at their gates while perf lives, and works on a file. */
 static void beat(struct fst_guard *guard)
 {
 	uint64_t since = __atomic_load_n(&guard->gates.busy_since, __ATOMIC_SEQ_CST);
 
-	if (since && fst_clock__now() - since < LONGEST_BUSY_NS)
+	if (since && fst_clock__now() - since < LONGEST_BUSY_NS && !is_placer_stuck(guard))
 		__atomic_add_fetch(&guard->bpf->guard->heartbeat, 1, __ATOMIC_SEQ_CST);
 }
 
-/* The main thread has the lock while it places a file's probes, which other tools can delay. */
+/* The main thread has the lock while it places a file's probes, which may be many. */
 static void lock_and_beat(struct fst_guard *guard)
 {
 	struct timespec until;

@@ -55,17 +55,22 @@ int fst_late__add(struct fst_session *session, struct fst_plan *plan, struct fst
 	struct fst_guard *guard = fst_session__guard(session);
 	struct fst_bpf *bpf = fst_session__bpf(session);
 	size_t first_context = plan->nr_contexts, first_site = plan->nr_sites;
+	struct fst_gates *gates = fst_guard__gates(guard);
+	clockid_t placer = 0;
 	int err;
 
 	if (!bpf->config.scoped)
 		fst_own_code__unprobe(late);
+	pthread_getcpuclockid(pthread_self(), &placer);
+	__atomic_store_n(&gates->placer, placer, __ATOMIC_SEQ_CST);
 	fst_guard__lock(guard);
 	err = secure_files(guard, late) ?: fst_plan__append(plan, late);
 	if (!err) {
 		fst_bpf__copy_plan(bpf, first_context, first_site);
-		err = fst_user_probes__add(fst_guard__gates(guard)->probes, first_site);
+		err = fst_user_probes__add(gates->probes, first_site);
 	}
 	fst_guard__unlock(guard);
+	__atomic_store_n(&gates->placer, 0, __ATOMIC_SEQ_CST);
 	return err;
 }
 
