@@ -143,6 +143,20 @@ def test_a_callee_that_cannot_be_patched_stays_in_self(machine):
 
 
 @host_only
+@with_patches
+def test_a_callee_in_the_loader_costs_the_rest_no_patches(machine):
+    text = """#include "workload.h"
+        __thread int count;
+        NOINLINE void plain(void) { take_page_faults(3); }
+        NOINLINE void top(void) { count++; plain(); BARRIER(); }"""
+    machine.build("tls.c", text=text, name="libtls.so", flags="-O2 -shared -fPIC")
+    main = "void top(void); int main(void) { for (int i = 0; i < 10; i++) top(); }"
+    program = machine.build("main.c", text=main, libs="-ltls -Wl,-rpath,.")
+    report = machine.stat(f"-e page-faults -f top --callees {program}")
+    assert_tree(report, {"top": (1, 3, 0), "top;plain": (1, 3, 3)})
+
+
+@host_only
 def test_text_csv_html_and_diff(machine, program):
     stat = "perf stat -e page-faults -f top --callees=2"
     text = machine.run(f"{stat} --html page.html {program}").stderr

@@ -44,7 +44,12 @@ static int warn_about_tallies(const struct fst_analysis *analysis,
 		uint64_t calls =
 			i == FST_CALLS_MIXED ? MIN(tallies[i], tallies[FST_CALLS]) : tallies[i];
 
-		if (calls && tally_warnings[i])
+		if (calls && i == FST_CALLS_CUT &&
+		    analysis->subject.plan->contexts[block_runs->id.context].is_callee)
+			err = fst_strings__add(
+				&block->warnings,
+				"calls ended at a tail call that could not be followed, so the rest of their cost is in their caller's self");
+		else if (calls && tally_warnings[i])
 			err = fst_strings__add(
 				&block->warnings, "%" PRIu64 " call%s%s %s", calls, plural(calls),
 				analysis->nr_runs > 1 ? " in all runs" : "", tally_warnings[i]);

@@ -68,9 +68,10 @@ int fst_resolver__callee(struct fst_resolver *resolver, struct fst_object *objec
 		return -ENOENT;
 	if (is_new) {
 		(*function)->from_glob = true;
-		/* Its aliases matter only where somebody has asked for one of them. */
+		/* Its aliases and clones matter only where somebody has asked for it by name. */
 		fst_strings__exit(&(*function)->warnings);
-		(*function)->warnings = (struct fst_strings){};
+		fst_strings__exit(&(*function)->notes);
+		(*function)->warnings = (*function)->notes = (struct fst_strings){};
 	}
 	return called_as ? name_as_called(*function, called_as, is_new) : 0;
 }

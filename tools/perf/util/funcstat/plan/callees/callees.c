@@ -11,7 +11,8 @@
 struct member {
 	struct fst_function *function;
 	struct fst_callees callees;
-	char *refusal; /* reads on from its name */
+	char *refusal; /* why it cannot be probed at all, or NULL */
+	bool lacks_patch; /* which the roots have */
 	bool is_searched;
 	bool is_root;
 	bool is_planned;
@@ -113,7 +114,7 @@ static int add_children(struct grower *grower, size_t index)
 
 		if (!callee)
 			return -ENOMEM;
-		if (!callee->refusal && callee != root_of(grower, &node))
+		if (!callee->refusal && !callee->lacks_patch && callee != root_of(grower, &node))
 			err = add_node(grower, callee, index, node.depth + 1);
 	}
 	grower->nodes[index].first_child = first;
@@ -149,7 +150,26 @@ static int note_left_out(struct grower *grower, const struct fst_plan *plan, str
 	if (member->is_root &&
 	    fst_strings__add(&grower->selection.left_out, "%s: %s", name, reason))
 		return -ENOMEM;
-	return fst_text__set(&member->refusal, "which cannot be probed: %s", reason);
+	return fst_text__set(&member->refusal, "%s", reason);
+}
+
+/* The loader runs before any patch can go in, so one of its functions costs all others theirs. */
+static bool leave_out_loader(struct grower *grower)
+{
+	bool has_changed = false;
+
+	fst_array__for_each(it, grower->members, grower->nr_members) {
+		struct member *member = *it;
+
+		if (!member->is_planned || !fst_object__is_loader(member->function->object))
+			continue;
+		if (member->is_root)
+			return false;
+		fst_verbose("%s (%s): no patch, because it is the loader's.",
+			    member->function->name, member->function->object_name);
+		has_changed = member->lacks_patch = true;
+	}
+	return has_changed;
 }
 
 /* Returns -EAGAIN if it has changed what is to be planned. */
@@ -169,17 +189,15 @@ static int review(struct grower *grower, struct fst_plan *plan)
 		if (!context) {
 			err = note_left_out(grower, plan, member);
 		} else if (member->is_root) {
-			/* The roots come first, so no callee has been refused for want of a patch. */
 			grower->options.patches = false;
 			err = fst_text__set(&grower->why_no_patches, "%s cannot be patched: %s",
 					    member->function->name, context->why_unpatched);
 			grower->options.why_no_patches = grower->why_no_patches;
+			fst_array__for_each(other, grower->members, grower->nr_members)
+				(*other)->lacks_patch = false;
 			break;
 		} else {
-			err = fst_text__set(
-				&member->refusal,
-				"which cannot be patched: %s; --user-probe=uprobe measures it",
-				context->why_unpatched);
+			member->lacks_patch = true;
 		}
 	}
 	return err ?: has_changed ? -EAGAIN : 0;
@@ -214,6 +232,8 @@ static int set_path(struct fst_context *context, const struct fst_context *paren
 static int note_self(struct grower *grower, const struct node *node, struct fst_strings *notes)
 {
 	const struct fst_callees *callees = &node->member->callees;
+	fst_auto_strings unpatched = {};
+	fst_auto_text *names = NULL;
 	int err;
 
 	if (node->depth && node->member->is_root)
@@ -225,13 +245,24 @@ static int note_self(struct grower *grower, const struct node *node, struct fst_
 		const struct member *callee = member_of(grower, callees->functions[i]);
 
 		if (callee->refusal)
-			err = fst_strings__add(notes, "self includes any calls of %s, %s",
-					       callee->function->name, callee->refusal);
+			err = fst_strings__add(
+				notes, "self includes any calls of %s, which cannot be probed: %s",
+				callee->function->name, callee->refusal);
+		else if (callee->lacks_patch)
+			err = fst_strings__add(&unpatched, "%s", callee->function->name);
 		else if (callee == root_of(grower, node))
 			err = fst_strings__add(notes, "self includes any calls back to %s",
 					       callee->function->name);
 	}
-	return err;
+	if (err || !unpatched.nr)
+		return err;
+	names = fst_strings__join(&unpatched, ", ");
+	if (!names)
+		return -ENOMEM;
+	return fst_strings__add(
+		notes,
+		"self includes any calls of %s, which cannot be patched; -v says why, and --user-probe=uprobe needs no patch",
+		names);
 }
 
 static int add_contexts(struct grower *grower, struct fst_plan *plan)
@@ -344,7 +375,9 @@ int fst_plan__with_callees(struct fst_resolver *resolver, const struct fst_plan_
 	for (size_t i = 0; !err && i < roots->nr_functions; i++)
 		err = add_root(&grower, roots->functions[i]);
 	for (err = err ?: -EAGAIN; err == -EAGAIN;) {
-		err = grow(&grower);
+		do
+			err = grow(&grower);
+		while (!err && grower.options.patches && leave_out_loader(&grower));
 		err = err   ?:
 			      fst_plan__of_selection(resolver, &grower.selection, &grower.options,
 						     plan);
