@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.engines import with_patches
+from harness.engines import with_both_engines, with_patches
 from harness.patched import CALLS, PATCH, Target, detach
 
 pytestmark = [pytest.mark.on("arm64-newest"), pytest.mark.boot("qemu.cpu=max maxcpus=2")]
@@ -56,6 +56,38 @@ def test_guarded_pages_stay_guarded(machine, architecture):
     report = machine.stat(f"{EVENTS} -f {','.join(names)} {program}")
     assert report.result.stdout == "bt wr\nbt wr\n"
     assert [report[name].calls for name in names] == [10] * 4
+
+
+@with_both_engines
+def test_a_signed_return_address_names_its_caller(machine):
+    program = machine.build("keyed.c", flags="-O2 -g -mbranch-protection=pac-ret+leaf")
+    report = machine.stat(f"-n -f work --by caller {program}")
+    assert {block.key: block.calls for block in report.blocks} == {"light": 20, "heavy": 10}
+
+
+STORE_OUT_OF_LINE = """#include "workload.h"
+ALWAYS_INLINE long successor(long value) { return (value ^ 5) * 3 + 1; }
+NOINLINE int advance(long *word)
+{
+	long value;
+	int failed;
+
+	do {
+		__asm__ volatile("ldxr %0, %1" : "=r"(value) : "Q"(*word));
+		if (__builtin_expect(value < 0, 1))
+			return 0;
+		__asm__ volatile("stxr %w0, %2, %1" : "=&r"(failed), "=Q"(*word) : "r"(successor(value)));
+	} while (failed);
+	return 1;
+}
+int main(void) { return !advance(&(long){ 1 }); }"""
+
+
+@pytest.mark.parametrize("probe", ["patch", "uprobe"])
+def test_no_probe_comes_before_an_exclusive_store_that_is_out_of_line(machine, probe):
+    program = machine.build("out-of-line.c", text=STORE_OUT_OF_LINE, flags="-O2 -g")
+    result = machine.run(f"perf stat --user-probe={probe} -n -f successor {program}", check=False)
+    assert result.status and "no probe can go where it begins" in " ".join(result.stderr.split())
 
 
 @with_patches

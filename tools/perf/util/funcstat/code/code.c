@@ -131,6 +131,40 @@ static void guard_exclusives(struct fst_code *code)
 	}
 }
 
+static bool leads_to_exclusive_store(const struct fst_insn *insn)
+{
+	const uint32_t store = FST_CLOSES_EXCLUSIVE | FST_ACCESSES;
+
+	return insn &&
+	       ((insn->traits & FST_BEFORE_EXCLUSIVE_STORE) || (insn->traits & store) == store);
+}
+
+/* A compiler may put the store's block anywhere, so the order of addresses does not show them all. */
+static void guard_exclusive_stores(struct fst_code *code)
+{
+	const uint32_t ends = FST_OPENS_EXCLUSIVE | FST_CLOSES_EXCLUSIVE;
+	bool has_grown =
+		fst_array__find(insn, code->insns, code->nr_insns, leads_to_exclusive_store(insn));
+
+	while (has_grown) {
+		has_grown = false;
+		for (size_t i = code->nr_insns; i--;) {
+			struct fst_insn *insn = &code->insns[i];
+
+			if ((insn->traits & (ends | FST_BEFORE_EXCLUSIVE_STORE)) ||
+			    fst_insn__is_call(insn))
+				continue;
+			if ((fst_insn__falls_through(insn) &&
+			     leads_to_exclusive_store(fst_code__next(code, insn))) ||
+			    (fst_insn__is_direct_jump(insn) &&
+			     leads_to_exclusive_store(fst_code__insn_at(code, insn->target)))) {
+				insn->traits |= FST_BEFORE_EXCLUSIVE_STORE | FST_UNPROBEABLE;
+				has_grown = true;
+			}
+		}
+	}
+}
+
 static void mark_literals(struct fst_code *code)
 {
 	for (size_t i = 0; i < code->nr_insns; i++) {
@@ -185,6 +219,7 @@ static bool decode_all(struct fst_code *code)
 	if (image->object->arch == FST_ARCH_ARM64) {
 		join_addresses(code);
 		guard_exclusives(code);
+		guard_exclusive_stores(code);
 		mark_literals(code);
 	}
 	return true;

@@ -49,6 +49,7 @@ enum fst_insn_trait {
 	FST_SIGNS_LINK = 1 << 17,
 	FST_WIDE_CONSTANT =
 		1 << 18, /* movabs of `offset`: -mcmodel=large adds it to the GOT's address */
+	FST_BEFORE_EXCLUSIVE_STORE = 1 << 19, /* leads to one, with no exclusive load between */
 	FST_STORES = 1 << 24, /* the access writes */
 };
 

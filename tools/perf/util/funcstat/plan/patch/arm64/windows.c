@@ -44,6 +44,8 @@ bool fst_targets__is_reserved(const struct fst_targets *targets, uint64_t addres
 /* A store or a long way between an exclusive load and its store can make that fail for ever. */
 static bool is_in_exclusive_sequence(struct fst_cursor at)
 {
+	if (at.insn->traits & FST_BEFORE_EXCLUSIVE_STORE)
+		return true;
 	for (int i = 0; i < LONGEST_EXCLUSIVE_SEQUENCE && at.insn > at.code->insns; i++) {
 		at.insn--;
 		if (at.insn->traits & FST_OPENS_EXCLUSIVE)
