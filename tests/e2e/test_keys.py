@@ -4,9 +4,9 @@
 import re
 
 import pytest
+from test_docs import RECIPES, examples, has_shape
 
 from harness.engines import with_both_engines, with_patches, with_uprobes
-from test_docs import RECIPES, examples, has_shape
 
 host = pytest.mark.on("host")
 FAULTS = "-e page-faults"
