@@ -246,8 +246,9 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 	}
 	if (!err && plan->contexts[context].copies)
 		err = add_copies(points, plan, context, refusal);
-	for (struct fst_patch_point *point = points->items + before;
-	     !err && before < points->nr && point < points->items + points->nr; point++) {
+	for (size_t i = before; !err && i < points->nr; i++) {
+		struct fst_patch_point *point = &points->items[i];
+
 		if (point->crossing)
 			point->site.keys = fst_context__keys_of_copy(&plan->contexts[context],
 								     point->crossing->copy);
