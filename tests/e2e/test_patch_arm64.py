@@ -13,11 +13,11 @@ EVENTS = "-e duration_time,page-faults"
 
 
 @with_patches
-@pytest.mark.parametrize("flags", ["-O2", "-O2 -no-pie"])
-def test_moved_instructions_do_the_same(machine, flags):
-    program = machine.build("arm64-forms.c", "arm64-forms.S", flags=flags)
+@pytest.mark.parametrize("flags, events", [("-O2", EVENTS), ("-O2 -no-pie", "-e instructions:u")])
+def test_moved_instructions_do_the_same(machine, flags, events):
+    program = machine.build("arm64/forms.c", "arm64/forms.S", flags=flags)
     report = machine.stat(
-        f"{EVENTS} -f 'form_*,exclusive' {program}", unpatched={"exclusive": "uprobe"}
+        f"{events} -f 'form_*,exclusive' {program}", unpatched={"exclusive": "uprobe"}
     )
     assert report.result.stdout == ""
     calls = {block["calls"]["function"]: block.calls for block in report.blocks}
@@ -49,8 +49,8 @@ def test_the_mean_is_finer_than_the_clock(machine):
 @pytest.mark.parametrize("architecture", ["armv8-a", "armv8.5-a"])  # autiasp and ret, or retaa
 def test_guarded_pages_stay_guarded(machine, architecture):
     flags = f"-O2 -march={architecture} -mbranch-protection=standard -nostartfiles -Wl,-z,force-bti"
-    machine.build("arm64-guarded.c", name="libguarded.so", flags=f"{flags} -DLIBRARY -shared -fPIC")
-    program = machine.build("arm64-guarded.c", flags=flags, libs="-lguarded -Wl,-rpath,$ORIGIN")
+    machine.build("arm64/guarded.c", name="libguarded.so", flags=f"{flags} -DLIBRARY -shared -fPIC")
+    program = machine.build("arm64/guarded.c", flags=flags, libs="-lguarded -Wl,-rpath,$ORIGIN")
     assert machine.run(program).stdout == "bt\nbt\n"
     names = ["program_leaf", "program_caller", "library_leaf", "library_caller"]
     report = machine.stat(f"{EVENTS} -f {','.join(names)} {program}")
@@ -92,7 +92,7 @@ def test_no_probe_comes_before_an_exclusive_store_that_is_out_of_line(machine, p
 
 @with_patches
 def test_a_thread_with_live_vectors_makes_none_of_our_system_calls(machine):
-    target = machine.start(machine.build("arm64-vectors.c"))
+    target = machine.start(machine.build("arm64/vectors.c"))
     machine.wait_until(lambda: "State:\tT" in machine.read(f"/proc/{target.pid}/status"))
     timer = "sh -c 'echo attached; read line; true'"
     perf = machine.start_stat(f"{EVENTS} -f counted -p {target.pid} -- {timer}")

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls each function of arm64-forms.S, and prints the results that are wrong. */
+/* Calls each function of forms.S, and prints the results that are wrong. */
 #include "workload.h"
 
 #define LITERAL 0x1122334485667788
