@@ -364,3 +364,21 @@ def test_no_probe_goes_on_a_call_under_a_shadow_stack(machine, cpu_flags, markin
     result = machine.run(f"unshare -m sh -c '{command}'", check=False)
     assert (result.status != 0, "shadow stack" in result.stderr) == (is_refused, is_refused)
     assert is_refused or ",2,,calls," in result.stderr
+
+
+@host_only
+def test_a_translator_that_starts_while_perf_prepares_gets_no_probe(machine):
+    program = obedient.build(machine)
+    target = machine.start(["sh", "-c", f"echo waiting; read line; {QEMU} {program}; echo $?"])
+    target.wait_for_output("waiting")
+    perf = machine.start(f"perf stat -v --tree -f {program}:hot -p {target.pid} 2>&1")
+    perf.wait_for_output("exit sites")
+    perf.signal(signal.SIGSTOP)
+    target.send("\n")
+    target.wait_for_output("ready")
+    perf.signal(signal.SIGCONT)
+    machine.run("sleep 2")
+    target.send("call 1\n")
+    target.close_stdin()
+    assert target.wait().stdout.endswith("done 1\n0\n")
+    perf.wait(check=False)

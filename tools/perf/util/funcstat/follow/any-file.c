@@ -370,20 +370,36 @@ size_t fst_any_file__nr_missed(const struct fst_any_file *any)
 	return nr;
 }
 
+static int warn_of_unheld(const struct fst_any_file *any, struct fst_strings *warnings)
+{
+	const struct file *first = NULL;
+	fst_auto_strings paths = {};
+	fst_auto_text *named = NULL;
+
+	fst_array__for_each(file, any->files, any->nr_files) {
+		if (!(*file)->unheld.nr)
+			continue;
+		first = first ?: *file;
+		if (fst_strings__add(&paths, "%s", (*file)->path))
+			return -ENOMEM;
+	}
+	if (!first)
+		return 0;
+	named = fst_strings__abridge(&paths, MOST_NAMED);
+	if (!named)
+		return -ENOMEM;
+	return fst_strings__add(
+		warnings,
+		"partial: %s%s ran before its probes were in, so its first calls may be missing: perf was too slow, or no C library's execve() or known loader brought it in; use -f '%s:%s'",
+		paths.nr > 1 ? "each of " : "", named, first->path, first->name);
+}
+
 int fst_any_file__warn(const struct fst_any_file *any, bool is_final, struct fst_strings *warnings)
 {
 	int err = fst_strings__add_all(warnings, &any->failures);
 	fst_auto_text *gone = fst_strings__abridge(&any->gone, MOST_NAMED);
 
-	for (size_t i = 0; !err && i < any->nr_files; i++) {
-		const struct file *file = any->files[i];
-
-		if (file->unheld.nr)
-			err = fst_strings__add(
-				warnings,
-				"partial: %s ran before its probes were in, so its first calls may be missing: perf was too slow, or no C library's execve() or known loader brought it in; use -f '%s:%s'",
-				file->path, file->path, file->name);
-	}
+	err = err ?: warn_of_unheld(any, warnings);
 	if (!err && any->gone.nr)
 		err = fst_strings__add(
 			warnings,

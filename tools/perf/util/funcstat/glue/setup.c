@@ -223,6 +223,9 @@ int fst_setup__follow(struct fst_setup *setup, pid_t child)
 	struct fst_caller_names *names = setup->session_options.caller_names;
 	int err = follow_tasks(setup, child);
 
+	/* The exec hook sees to targets only, and these have had time to start anything. */
+	if (!err && setup->scope->nr_pids && setup->plan->nr_sites)
+		err = refuse_translator(setup);
 	return err || !names ? err :
 			       fst_caller_names__follow(names, setup->tasks.pids, setup->tasks.nr);
 }
