@@ -116,7 +116,7 @@ def test_the_default_text_splits_the_waits(machine, program):
 
 @pytest.mark.on("host", "x86-6.1")
 def test_each_call_has_its_own_longest_sleep(machine, program):
-    report = machine.stat(f"-n --slowest 2 -f request,inner {program} requests")
+    report = machine.stat(f"-n --slowest 2:sleep_time -f request,inner {program} requests")
     outer, inner = report.slowest
     for call, napper, ms in [(outer, "longest", 120), (inner, "after", 40)]:
         sleep = call["longest-sleep"]

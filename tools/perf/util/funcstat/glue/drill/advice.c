@@ -53,7 +53,8 @@ size_t fst_block__findings(const struct fst_results *results, const struct fst_b
 
 	if (queued > LEAST_WAIT_NS && queued > waited / 2 && queued > NOTABLE_SHARE * wall->value)
 		add_finding(next, "-e runqueue_time --hist=runqueue_time",
-			    "waits for a CPU for %.0f%% of its time", 100 * queued / wall->value);
+			    "is off the CPU for %.0f%% of its time, mostly waiting for one",
+			    100 * waited / wall->value);
 	else if (waited > LEAST_WAIT_NS && waited > NOTABLE_SHARE * wall->value)
 		add_finding(next, is_long ? "--slowest 3" : "--callees",
 			    "is off the CPU for %.0f%% of its time", 100 * waited / wall->value);
