@@ -362,6 +362,7 @@ static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 {
 	/* Calls that are still open can only be ended by stopping every function. */
 	bool ends_exemptions = duty->exempt && now->open_calls;
+	struct fst_usage after;
 	int err;
 
 	if (ends_exemptions)
@@ -369,9 +370,10 @@ static int end_burst(struct fst_duty *duty, const struct fst_usage *now)
 	/* An open call would be charged for the interruption. */
 	if (!now->open_calls)
 		recheck_cost(duty);
-	err = stop(duty, STATE_PAUSED);
+	err = stop(duty, STATE_PAUSED) ?: read_usage(duty, &after);
 	duty->rest_mark = *now;
-	mark_exempt(duty, &duty->meter.mark);
+	/* The hits while the probes came out are not the exempt functions'. */
+	mark_exempt(duty, err ? now : &after);
 	if (!err && duty->meter.has_task_clock)
 		err = fst_bystanders__look(&duty->meter.bystanders, duty->session);
 	return err ?: ends_exemptions ? publish_exempt(duty) : 0;
