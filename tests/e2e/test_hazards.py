@@ -136,8 +136,8 @@ static inline __attribute__((always_inline)) void count_down(volatile int *left)
 __attribute__((noipa)) void add_one(volatile int *left)
 {
 	__asm__ volatile(".pushsection __rseq_cs, \"aw\"; .balign 32; .quad 0, 1f, 2f - 1f, 0\n"
-			 ".popsection; 1: mov %0, %%rax; inc %%rax; commit: mov %%rax, %0; 2:"
-			 : "+m"(total) : : "rax", "memory");
+			".popsection; 1: mov %0, %%rax; inc %%rax; commit: mov %%rax, %0; 2:"
+			: "+m"(total) : : "rax", "memory");
 	count_down(left);
 }
 int main(void)
