@@ -25,7 +25,9 @@ TOP = {
 
 @pytest.fixture
 def program(machine):
-    return machine.build("callees.c", libs="-pthread")
+    # Or taking a page would be a call too.
+    flags = "-mno-outline-atomics" if machine.arch == "arm64" else ""
+    return machine.build("callees.c", flags=f"-O2 -g {flags}", libs="-pthread")
 
 
 def by_path(report):

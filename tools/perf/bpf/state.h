@@ -162,6 +162,8 @@ struct thread {
 	__u8 kept;
 	__u8 in_uprobe;
 	__u8 cut; /* the calls that end now leave a tail call behind */
+	__u16 callee; /* --callees: the node of this entry, or 0 */
+	__u16 callee_flags; /* of enum fst_site_flag */
 	__s32 instructions_ahead; /* from the probe to the true entry or exit */
 	__s32 branches_ahead;
 	struct fst_triggers triggers;

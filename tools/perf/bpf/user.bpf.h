@@ -38,7 +38,7 @@ static __always_inline bool jumps_out(struct user_registers *regs, const struct 
 /* Not inline, so that its stack is not added to that of a switch of coroutines on Linux 6.1. */
 VERIFIED_ONCE site_enter(struct thread *thread, struct fst_site *site, __u64 address)
 {
-	if (!thread || !site)
+	if (!thread || !site || (config.has_tree && !is_root(site->context)))
 		return 0;
 	thread->instructions_ahead = -site->instructions_before;
 	thread->branches_ahead = -site->branches_before;
@@ -183,9 +183,9 @@ static __always_inline void site_hit(struct thread *thread, struct fst_site *sit
 	if (roles & (FST_ROLE_RESUME | FST_ROLE_LAND))
 		site_land(thread, roles, site->flags & FST_SITE_ENDS_STACK ? ALL_FRAMES : address);
 	if (config.has_tree && (roles & FST_ROLE_ENTER)) {
-		site_enter_callee(thread, site, address);
-		if (!is_root(site->context))
-			roles &= ~FST_ROLE_ENTER;
+		leave_stale_frames(thread, site, address);
+		site_choose_callee(thread, site);
+		enter_callee(thread, address);
 	}
 	add_triggers(thread, site->triggers);
 	if (config.has_keys && site->pair_keys)

@@ -356,7 +356,7 @@ static __attribute__((noinline)) bool enter_node(struct hit *hit, __u32 context,
 	return enter(hit, &site, 0);
 }
 
-/* As site_enter_callee() in bpf/callees/nodes.bpf.h, and then site_enter(). */
+/* As bpf/callees/nodes.bpf.h, and then site_enter(). */
 hot bool enter_tree(struct hit *hit, const struct fst_hook_site *site)
 {
 	struct fst_hook_state *state = hit->state;

@@ -43,33 +43,47 @@ VERIFIED_ONCE choose_callee(struct thread *thread, __u32 function)
 	return node;
 }
 
-/* A call whose exit was missed must not pass for the caller. */
-static __always_inline void leave_stale_frames(struct thread *thread, __u64 address, __u32 flags)
+/*
+ * Sets thread->callee and its flags. This is apart from the entry itself, whose calls leave no room
+ * on the stack of Linux 6.1.
+ */
+VERIFIED_ONCE site_choose_callee(struct thread *thread, struct fst_site *site)
 {
-	struct frame *top = top_frame(lane_of(thread, USER_LANE));
-	bool may_go_on = (flags & (FST_SITE_LOOPS | FST_SITE_PART)) ||
-			 (top && (top->flags & FRAME_TAIL_CALLS));
-
-	if (has_frames_down_from(thread, USER_LANE, address - may_go_on))
-		frames_leave(thread, USER_LANE, address - may_go_on, FST_LOST_NO_EXIT,
-			     FST_LOST_NO_EXIT);
-}
-
-/* If the function is a root, site_enter() follows, as if its leaf had made a tail call. */
-VERIFIED_ONCE site_enter_callee(struct thread *thread, struct fst_site *site, __u64 address)
-{
-	__u32 node, flags;
-
 	if (!config.has_tree || !thread || !site)
 		return 0;
 	thread->instructions_ahead = -site->instructions_before;
 	thread->branches_ahead = -site->branches_before;
-	leave_stale_frames(thread, address, site->flags);
-	node = choose_callee(thread, site->context);
-	flags = site->flags;
+	thread->callee = choose_callee(thread, site->context);
+	thread->callee_flags = site->flags;
+	/* A root's own entry follows, as if its leaf had made a tail call. */
 	if (is_root(site->context))
-		flags = (flags & FST_SITE_TAIL_CYCLE) | FST_SITE_TAIL_CALLS;
-	if (!node || !frames_enter(thread, USER_LANE, node, address, flags))
+		thread->callee_flags = (site->flags & FST_SITE_TAIL_CYCLE) | FST_SITE_TAIL_CALLS;
+	return 0;
+}
+
+/* A call whose exit was missed must not pass for the caller. */
+VERIFIED_ONCE leave_stale_frames(struct thread *thread, struct fst_site *site, __u64 address)
+{
+	struct frame *top;
+
+	if (!config.has_tree || !thread || !site)
+		return 0;
+	top = top_frame(lane_of(thread, USER_LANE));
+	if (!top)
+		return 0;
+	if ((site->flags & (FST_SITE_LOOPS | FST_SITE_PART)) || (top->flags & FRAME_TAIL_CALLS))
+		address--;
+	if (top->address <= address)
+		frames_leave(thread, USER_LANE, address, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT);
+	return 0;
+}
+
+VERIFIED_ONCE enter_callee(struct thread *thread, __u64 address)
+{
+	if (!config.has_tree || !thread)
+		return 0;
+	if (!thread->callee ||
+	    !frames_enter(thread, USER_LANE, thread->callee, address, thread->callee_flags))
 		recall_dropped(FST_NO_CONTEXT, address);
 	return 0;
 }
