@@ -67,9 +67,10 @@ def test_instructions_are_exact_at_every_level(machine, program):
         return {path: block["instructions:u"] for path, block in by_path(report).items()}
 
     tree = instructions("-f top --callees=2")
-    assert tree["top"].value == instructions("-f top")["top"].value
-    assert tree["top;right"].value == instructions("-f right")["right"].value
-    assert tree["top;rare"]["self-value"] == instructions("-f rare")["rare"].value
+    flat = instructions("-f top,right,rare")
+    assert tree["top"].value == flat["top"].value
+    assert tree["top;right"].value == flat["right"].value
+    assert tree["top;rare"]["self-value"] == flat["rare"].value
 
 
 @host_only
