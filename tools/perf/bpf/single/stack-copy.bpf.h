@@ -5,6 +5,16 @@
 
 #include "maps.bpf.h"
 
+extern int LINUX_KERNEL_VERSION __kconfig;
+
+/* Older kernels take vmalloc's lock to check such a copy, which can deadlock except in a uprobe. */
+static __always_inline bool copies_from_user_anywhere(void)
+{
+	return LINUX_KERNEL_VERSION >= KERNEL_VERSION(6, 5, 0) ||
+	       (LINUX_KERNEL_VERSION >= KERNEL_VERSION(6, 1, 39) &&
+		LINUX_KERNEL_VERSION < KERNEL_VERSION(6, 2, 0));
+}
+
 static __always_inline void copy_stacks(struct fst_stack_copy *copy, bool with_kernel)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -18,6 +28,8 @@ static __always_inline void copy_stacks(struct fst_stack_copy *copy, bool with_k
 	if (size > 0)
 		copy->nr_kernel_frames = (__u64)size / sizeof(__u64);
 
+	if (with_kernel && !copies_from_user_anywhere())
+		return;
 	if (!task->mm || bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task)))
 		return;
 	copy->address = regs->sp & -(__u64)FST_STACK_PAGE;
