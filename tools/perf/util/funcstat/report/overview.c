@@ -212,7 +212,9 @@ static void add_total(const struct overview *overview, const struct fst_block *b
 		return;
 	}
 	add_number(overview, block, fst_quantity__short_name(row->quantity), rank_of(row),
-		   (row->estimated || row->approximate) && !row->flaw ? "~" : "",
+		   (row->estimated || row->approximate) && !row->flaw && !fst_row__absence(row) ?
+			   "~" :
+			   "",
 		   fst_row__absence(row) ?: total.text);
 }
 

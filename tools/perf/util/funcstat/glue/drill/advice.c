@@ -51,7 +51,10 @@ size_t fst_block__findings(const struct fst_results *results, const struct fst_b
 				0;
 	struct fst_finding *next = findings;
 
-	if (queued > LEAST_WAIT_NS && queued > waited / 2 && queued > NOTABLE_SHARE * wall->value)
+	memset(findings, 0, FST_MOST_FINDINGS * sizeof(*findings));
+	findings->is_of_machine = queued > LEAST_WAIT_NS && queued > waited / 2 &&
+				  queued > NOTABLE_SHARE * wall->value;
+	if (findings->is_of_machine)
 		add_finding(next, "-e runqueue_time --hist=runqueue_time",
 			    "is off the CPU for %.0f%% of its time, mostly waiting for one",
 			    100 * waited / wall->value);

@@ -10,6 +10,7 @@
 struct fst_finding {
 	char text[128]; /* reads on from the function's name */
 	const char *options; /* of perf funcstat */
+	bool is_of_machine; /* it is short of CPUs, which one function is enough to show */
 };
 
 /* Returns how many there are, the weightiest first. */

@@ -398,7 +398,7 @@ static int put_advice(const struct fst_stat *stat, const struct fst_results *res
 {
 	const struct fst_block **blocks = fst_results__by_cost(results, false);
 	FILE *out = stat->report.out;
-	bool is_first = true;
+	bool is_first = true, has_blamed_machine = false;
 	int err = blocks ? 0 : -ENOMEM;
 
 	for (size_t i = 0; !err && blocks[i]; i++) {
@@ -412,10 +412,14 @@ static int put_advice(const struct fst_stat *stat, const struct fst_results *res
 			fputs(" For a closer look:\n\n", out);
 		if (!nr && is_first)
 			findings[nr++] = (struct fst_finding){
-				"has the most samples, and nothing else stands out", "--callees"
+				"has the most samples, and nothing else stands out",
+				.options = "--callees"
 			};
 		is_first = false;
 		for (size_t j = 0; !err && j < nr; j++) {
+			if (findings[j].is_of_machine && has_blamed_machine)
+				continue;
+			has_blamed_machine |= findings[j].is_of_machine;
 			fst_put__textf(out, "   # %s %s\n   ", name ?: "", findings[j].text);
 			err = put_command(out, stat, blocks[i], findings[j].options);
 			fputs("\n\n", out);
