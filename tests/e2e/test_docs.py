@@ -104,6 +104,9 @@ def test_cited_options_exist(machine):
 VARIABLE_PARTS = [
     # drill's table: which functions come top, and the columns that only some have.
     (r"^   \S+ \(\S+\)  +[\d.]+% .*", "FUNCTION (FILE) N"),
+    # What stands out there, and the command that it leads to.
+    (r"^   (# |perf funcstat -f ).*", "ADVICE"),
+    (r"^   < and >= give a bound.*", ""),
     # A table of keys, whose order and bounds are chance.
     (r"^   \S+  +(-|[\d.]+%) +\d+  .*", "KEY N"),
     # A tree of callees, likewise.

@@ -144,6 +144,14 @@ def test_children_skips_what_was_already_running(machine):
     assert "runs twice" not in report.result.stderr
 
 
+def test_the_commands_offered_for_a_running_process_work(machine, hotspots):
+    target = machine.start(f"{hotspots} forever")
+    text = machine.run(f"perf funcstat drill --top 1 -p {target.pid} -- sleep 0.3").stderr
+    offered = [line for line in text.splitlines() if line.startswith("   perf funcstat -f")]
+    assert offered
+    assert all("'heavy' (hotspots)" in machine.run(line).stderr for line in offered)
+
+
 def test_a_library_that_was_deleted_under_a_running_process(machine):
     text = "static volatile long sink; void spin(void) { for (int i = 0; i < 999999; i++) sink++; }"
     library = machine.build("spin.c", text=text, name="libspin.so", flags="-O2 -shared -fPIC")

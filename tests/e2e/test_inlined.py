@@ -190,8 +190,9 @@ def test_drill_finds_the_hot_spot_of_a_rust_program(machine):
     program = machine.build("inlined/wc.rs", flags="-Copt-level=3 -Ccodegen-units=1 -g")
     text = machine.run(f"perf funcstat drill --top 1 {program} 600").stderr
     assert re.search(r"wc::count \(wc\) +[\d.]+% .* 600 ", text)
-    closer = machine.stat(re.search(r"perf funcstat (-f \S+ --hist --slowest 3 .*)", text)[1])
-    assert closer["wc::count"].calls == 600
+    offered = re.search(r"perf funcstat ((-f \S+) .*)", text)
+    assert machine.stat(offered[1])["wc::count"].calls == 600
+    closer = machine.stat(f"{offered[2]} --slowest 3 {program} 600")
     assert len(closer.slowest) == 3
     # A probe in the function's loop would be hit 200,000 times a call.
     assert float(closer["wc::count"]["duration_time"]["probe-cost"]) < 1e7

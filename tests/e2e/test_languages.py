@@ -51,10 +51,9 @@ def test_an_optimised_async_fn_is_only_its_body(machine, flags):
 
 def test_an_inlined_async_body_is_not_passed_over(machine):
     program = machine.build("names/polls.rs", flags="-O -g")
-    result = machine.run(f"perf funcstat list polls::awaited {program}", check=False)
-    assert re.search(
-        r"inlined.*polls::download::\{\{closure", result.stdout + result.stderr, re.DOTALL
-    )
+    body = machine.stat(f"-f polls::awaited {program}")["polls::awaited::{{closure}}"]
+    assert body.calls == 20
+    assert 80 <= body.value("page-faults") <= 82
 
 
 @pytest.mark.parametrize("go", ["go", NEW_GO], ids=["debian", "new"])

@@ -21,6 +21,7 @@ struct survey {
 	bool *claimed; /* by a function that is measured */
 	bool complete;
 	bool takes; /* the copies are to be measured */
+	bool takes_async; /* at least the bodies of async functions are */
 	enum fst_match least;
 	enum fst_match best; /* of those that were counted */
 	int err;
@@ -28,6 +29,7 @@ struct survey {
 	const void *last_origin;
 	char *last_symbol;
 	enum fst_match last_match;
+	bool last_is_async;
 };
 
 #define fst_auto_survey __attribute__((cleanup(end_survey))) struct survey
@@ -149,6 +151,9 @@ static enum fst_match match_copy(struct survey *survey, const struct fst_inlined
 	if (survey->last_symbol)
 		survey->last_match = fst_name_pattern__match(pattern, survey->last_symbol,
 							     survey->object->index->is_go);
+	survey->last_is_async = !survey->last_match && is_mangled && !pattern->as_glob;
+	if (survey->last_is_async)
+		survey->last_match = fst_rust__match_async_origin(pattern, &copy->origin);
 	return survey->last_match;
 }
 
@@ -178,7 +183,7 @@ static size_t count_name(struct survey *survey, size_t first, struct tally *tall
 		    (survey->claimed && survey->claimed[end]) || !is_wanted(survey, &copies[end]))
 			continue;
 		survey->best = match > survey->best ? match : survey->best;
-		if (survey->takes)
+		if (survey->takes || (survey->takes_async && survey->last_is_async))
 			survey->err = fst_lookup__add_copy(survey->lookup, survey->object, NULL,
 							   survey->last_symbol, &copies[end]);
 		else if (tally)
@@ -200,7 +205,8 @@ static int warn_other_copies(struct survey *survey)
 	struct tally tally = {};
 
 	visit_names(survey, &tally);
-	return warn(survey, survey->lookup->functions[0], &tally, survey->lookup->pattern.name);
+	return warn(survey, survey->lookup->functions[0], &tally, survey->lookup->pattern.name) ?:
+		       survey->err;
 }
 
 static int leave_out_other_copies(struct survey *survey)
@@ -290,6 +296,7 @@ static int warn_of_missing_units(const struct survey *survey)
 int fst_lookup__finish_inlined(struct fst_lookup *lookup, struct fst_object *object)
 {
 	fst_auto_survey survey = { lookup, object, .takes = lookup->resolver->with_inlined,
+				   .takes_async = true,
 				   .least = lookup->match ?: FST_MATCH_UNQUALIFIED };
 	size_t nr_functions = lookup->nr_functions;
 	int percentage, err;

@@ -36,7 +36,7 @@ static const struct fst_row *row_named(const struct fst_results *results,
 	})
 
 size_t fst_block__findings(const struct fst_results *results, const struct fst_block *block,
-			   struct fst_finding findings[static FST_MOST_FINDINGS])
+			   bool allows_tree, struct fst_finding findings[static FST_MOST_FINDINGS])
 {
 	const struct fst_row *wall = sound(fst_block__row_of(results, block, FST_SOURCE_WALL_TIME));
 	const struct fst_row *cpu = sound(fst_block__row_of(results, block, FST_SOURCE_CPU_TIME));
@@ -49,21 +49,22 @@ size_t fst_block__findings(const struct fst_results *results, const struct fst_b
 	double queued = wall && sound(&block->waits[FST_ROW_RUNQUEUE]) ?
 				block->waits[FST_ROW_RUNQUEUE].value :
 				0;
+	double slept = waited - queued;
 	struct fst_finding *next = findings;
 
 	memset(findings, 0, FST_MOST_FINDINGS * sizeof(*findings));
-	findings->is_of_machine = queued > LEAST_WAIT_NS && queued > waited / 2 &&
-				  queued > NOTABLE_SHARE * wall->value;
-	if (findings->is_of_machine)
-		add_finding(next, "-e runqueue_time --hist=runqueue_time",
-			    "is off the CPU for %.0f%% of its time, mostly waiting for one",
-			    100 * waited / wall->value);
-	else if (waited > LEAST_WAIT_NS && waited > NOTABLE_SHARE * wall->value)
-		add_finding(next, is_long ? "--slowest 3" : "--callees",
+	if (slept > LEAST_WAIT_NS && slept > NOTABLE_SHARE * (wall->value - queued))
+		add_finding(next, is_long || !allows_tree ? "--slowest 3" : "--callees",
 			    "is off the CPU for %.0f%% of its time", 100 * waited / wall->value);
+	next->is_of_machine = queued > LEAST_WAIT_NS && queued > NOTABLE_SHARE * wall->value;
+	if (next->is_of_machine)
+		add_finding(next, "-e runqueue_time --hist=runqueue_time",
+			    "waits for a CPU for %.0f%% of its time", 100 * queued / wall->value);
 	if (faults && cpu && faults->value >= FEWEST_FAULTS &&
 	    faults->value * FAULT_NS > NOTABLE_SHARE / 2 * cpu->value)
-		add_finding(next, "--callees -e page-faults", "takes a page fault every %s",
+		add_finding(next,
+			    allows_tree ? "-e page-faults --callees" : "-e page-faults --by caller",
+			    "takes a page fault every %s",
 			    fst_format__time(cpu->value / faults->value).text);
 	if (times && times->histogram.calls >= FEWEST_CALLS_FOR_TAIL && times->p50 &&
 	    times->p99 > LEAST_TAIL_NS && times->p99 > LONG_TAIL * times->p50)
@@ -71,7 +72,7 @@ size_t fst_block__findings(const struct fst_results *results, const struct fst_b
 			    "has a long tail: p99 is %.0f times the median",
 			    times->p99 / times->p50);
 	if (cycles && instructions && instructions->value < LOW_IPC * cycles->value)
-		add_finding(next, "-e cycles,instructions,cache-misses,branch-misses --callees",
+		add_finding(next, "-e cycles,instructions,cache-misses,branch-misses",
 			    "runs only %.2f instructions a cycle",
 			    instructions->value / cycles->value);
 	return next - findings;

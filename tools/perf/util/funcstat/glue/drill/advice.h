@@ -13,8 +13,8 @@ struct fst_finding {
 	bool is_of_machine; /* it is short of CPUs, which one function is enough to show */
 };
 
-/* Returns how many there are, the weightiest first. */
+/* Returns how many there are, the weightiest first. `allows_tree` is whether --callees would work. */
 size_t fst_block__findings(const struct fst_results *results, const struct fst_block *block,
-			   struct fst_finding findings[static FST_MOST_FINDINGS]);
+			   bool allows_tree, struct fst_finding findings[static FST_MOST_FINDINGS]);
 
 #endif

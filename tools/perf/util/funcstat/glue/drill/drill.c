@@ -373,6 +373,20 @@ static void put_scope(FILE *out, const struct fst_stat *stat)
 	}
 }
 
+static bool needs_budget(const struct fst_stat *stat, const struct fst_block *block)
+{
+	return stat->request->max_overhead_pct > 0 &&
+	       (block->calls[FST_ROW_CALLS].estimated || stat->scope.kind != FST_WATCHED_COMMAND);
+}
+
+static bool allows_tree(const struct fst_stat *stat, const struct fst_block *block)
+{
+	const struct fst_function *function = function_of(stat, block);
+
+	return function->object && !function->nr_copies && !stat->scope.nr_cgroups &&
+	       !needs_budget(stat, block);
+}
+
 static int put_command(FILE *out, const struct fst_stat *stat, const struct fst_block *block,
 		       const char *options)
 {
@@ -386,8 +400,7 @@ static int put_command(FILE *out, const struct fst_stat *stat, const struct fst_
 	if (function->nr_bodies && function->nr_copies)
 		fputs(" --inline", out);
 	fprintf(out, " %s", options);
-	if (stat->request->max_overhead_pct > 0 &&
-	    (block->calls[FST_ROW_CALLS].estimated || stat->scope.kind != FST_WATCHED_COMMAND))
+	if (needs_budget(stat, block))
 		fprintf(out, " --max-overhead %g", stat->request->max_overhead_pct);
 	put_scope(out, stat);
 	return 0;
@@ -403,7 +416,8 @@ static int put_advice(const struct fst_stat *stat, const struct fst_results *res
 
 	for (size_t i = 0; !err && blocks[i]; i++) {
 		struct fst_finding findings[FST_MOST_FINDINGS];
-		size_t nr = fst_block__findings(results, blocks[i], findings);
+		bool has_tree = allows_tree(stat, blocks[i]);
+		size_t nr = fst_block__findings(results, blocks[i], has_tree, findings);
 		fst_auto_text *name = fst_name__abridge(blocks[i]->function, FST_NAME_WIDTH);
 
 		if (!blocks[i]->calls[FST_ROW_CALLS].value)
@@ -413,7 +427,7 @@ static int put_advice(const struct fst_stat *stat, const struct fst_results *res
 		if (!nr && is_first)
 			findings[nr++] = (struct fst_finding){
 				"has the most samples, and nothing else stands out",
-				.options = "--callees"
+				.options = has_tree ? "--callees" : "--hist --slowest 3"
 			};
 		is_first = false;
 		for (size_t j = 0; !err && j < nr; j++) {
@@ -429,10 +443,11 @@ static int put_advice(const struct fst_stat *stat, const struct fst_results *res
 	return err;
 }
 
-static int note_findings(const struct fst_results *results, struct fst_block *block)
+static int note_findings(const struct fst_stat *stat, const struct fst_results *results,
+			 struct fst_block *block)
 {
 	struct fst_finding findings[FST_MOST_FINDINGS];
-	size_t nr = fst_block__findings(results, block, findings);
+	size_t nr = fst_block__findings(results, block, allows_tree(stat, block), findings);
 	int err = 0;
 
 	for (size_t i = 0; !err && i < nr; i++)
@@ -463,7 +478,7 @@ static int print_with_shares(struct fst_stat *stat, struct fst_results *results)
 	fst_array__for_each(block, results->blocks, results->nr_blocks) {
 		err = err ?: add_share(stat, block);
 		if (!err && !has_advice)
-			err = note_findings(results, block);
+			err = note_findings(stat, results, block);
 		if (!err && !was_already_running(stat, results, block))
 			kept[nr_kept++] = *block;
 		else if (!err && !results->is_interval)
