@@ -241,7 +241,7 @@ def test_refusals(machine):
         f"-f odd --by box {program}": "its box is a struct box, and only integers and pointers",
         f"-f odd --where 'retval > 0' {program}": "its retval is a double",
         f"-f light --by retval {program}": "it returns nothing",
-        f"-f folded --by pages {program}": "caller is their only key",
+        f"-f folded --by arg0 {program}": "follow no calling convention, so they have no arg0",
         f"-f work --by pages:s33 {program}": "the types are s8 to s64",
         f"-f work --by arg0,arg1,arg2,arg3,arg4 {program}": "at most 4 keys",
         f"-f work --by pages --by kind {program}": "join the keys with commas",

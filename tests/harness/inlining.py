@@ -116,10 +116,10 @@ def statements(text):
     return text.replace("; ", ";\n").replace("for (long i = 0;\n", "for (long i = 0; ")
 
 
-def matrix(rust):
+def matrix(rust, kinds=BODIES):
     """Source text. The function f_BODY_PLACE is inlined in in_BODY_PLACE."""
     text, names = RUST_START if rust else C_START, []
-    for body, bodies in BODIES.items():
+    for body, bodies in kinds.items():
         for place, places in PLACES.items():
             name = f"{body}_{place}"
             inner, outer = statements(bodies[rust]), places[rust].replace("F(", f"f_{name}(")

@@ -273,7 +273,8 @@ int on_uprobe(struct user_registers *regs)
 	if (config.has_tail_groups && site->group)
 		note_group_hit(site->group);
 	address = regs->sp + site->frame_offset;
-	if (config.has_keys && (site->keys || site->pair_keys))
+	if (config.has_keys &&
+	    (site->keys || site->pair_keys || (config.has_steps && site->steps.nr)))
 		note_registers(thread, regs, address);
 	if (config.has_results && !(site->flags & FST_SITE_CUTS_TAIL) && !site->lacks_result)
 		note_result(thread, regs->RESULT_REGISTER, 0);

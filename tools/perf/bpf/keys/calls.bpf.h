@@ -39,7 +39,7 @@ VERIFIED_ONCE read_operand(struct thread *thread, __u32 number, __u64 i)
 	barrier_var(size);
 	address = key_register(thread, operand->base);
 	if (operand->kind == FST_OPERAND_REGISTER)
-		value = address;
+		value = address + operand->value;
 	else if (operand->kind == FST_OPERAND_CONSTANT)
 		value = operand->value;
 	else if (operand->kind != FST_OPERAND_MEMORY || size > sizeof(value) ||
@@ -199,19 +199,6 @@ VERIFIED_ONCE begin_keyed_entry(struct thread *thread, __u32 context, __u32 numb
 	call->counts_at_end = verdict == FST_UNDECIDED || program->exit_keys;
 	call->is_untested =
 		verdict == FST_UNDECIDED && walk_filter(number, call->held, 0) == FST_REJECT;
-	return choose_keyed_block(thread, context);
-}
-
-/* The same for an inlined copy, whose only key is its holder. */
-VERIFIED_ONCE begin_keyed_step(struct thread *thread, __u32 context, __u32 number)
-{
-	struct fst_key_program *program = array_entry(key_programs, number);
-
-	if (!config.has_keys || !thread || !program)
-		return 0;
-	thread->block_id.key.kind = FST_KEY_VALUES;
-	for (int i = 0; i < FST_MAX_KEYS; i++)
-		thread->block_id.key.values[i] = program->operands[0].value;
 	return choose_keyed_block(thread, context);
 }
 

@@ -14,7 +14,7 @@
 #define FST_FRAME_REGISTER (FST_KEY_REGISTERS - 1)
 
 enum fst_operand_kind {
-	FST_OPERAND_REGISTER,
+	FST_OPERAND_REGISTER, /* plus `value` */
 	FST_OPERAND_CONSTANT,
 	FST_OPERAND_MEMORY, /* `size` bytes at base + index * scale + value */
 	FST_OPERAND_UNKNOWN, /* a parameter that this clone of the function does not have */

@@ -81,25 +81,35 @@ VERIFIED_ONCE take_step(struct thread *thread, __u32 context, __u32 kind, __u64 
 	return 0;
 }
 
-struct stepping {
-	struct thread *thread;
-	const struct fst_site *site;
-	__u64 address;
-	__u32 is_taken;
-};
-
-static long take_next_step(__u64 nth, struct stepping *stepping)
+static __always_inline bool is_on_way(const struct fst_site_step *step, __u32 is_taken)
 {
-	const struct fst_site_step *step = &stepping->site->steps.items[nth % FST_MAX_STEPS];
-	struct thread *thread = stepping->thread;
-	__u32 flags = step->flags;
+	return !(step->flags & (is_taken ? FST_STEP_IF_NOT_TAKEN : FST_STEP_IF_TAKEN));
+}
 
-	if (flags & (stepping->is_taken ? FST_STEP_IF_NOT_TAKEN : FST_STEP_IF_TAKEN))
+static __always_inline bool is_ours(const struct thread *thread, const struct fst_site_step *step)
+{
+	return !(step->flags & FST_STEP_PATCHED) || thread->unpatched;
+}
+
+/* The number of the key program to run before a step, or 0. */
+VERIFIED_ONCE step_keys(struct thread *thread, struct fst_site_step *step, __u32 is_taken)
+{
+	return thread && step && is_on_way(step, is_taken) && is_ours(thread, step) ? step->keys :
+										      0;
+}
+
+/* `verdict` is that of examine(), or FST_UNDECIDED for a step without keys. */
+VERIFIED_ONCE take_site_step(struct thread *thread, struct fst_site_step *step, __u64 address,
+			     __u32 is_taken, __u32 verdict)
+{
+	if (!thread || !step || !is_on_way(step, is_taken))
 		return 0;
-	if (!(flags & FST_STEP_PATCHED) || thread->unpatched) {
-		if (config.has_keys && step->keys && step->kind >= FST_STEP_BEGIN)
-			begin_keyed_step(thread, step->context, step->keys);
-		take_step(thread, step->context, step->kind, stepping->address);
+	if (is_ours(thread, step)) {
+		if (config.has_keys)
+			thread->keys.is_rejected = verdict == FST_REJECT;
+		if (config.has_keys && verdict == FST_ACCEPT)
+			choose_keyed_block(thread, step->context);
+		take_step(thread, step->context, step->kind, address);
 		if (config.has_keys)
 			end_keyed_entry(thread);
 	}
@@ -109,17 +119,21 @@ static long take_next_step(__u64 nth, struct stepping *stepping)
 	return 0;
 }
 
-/* `address` is the holder's frame address. */
+/* `address` is the holder's frame address. No bpf_loop(): a string takes all the depth that is left. */
 VERIFIED_ONCE site_steps(struct thread *thread, struct fst_site *site, __u64 address,
 			 __u32 is_taken)
 {
-	struct stepping stepping = { thread, site, address, is_taken };
-
 	if (!thread || !site)
 		return 0;
 	if (has_frames_down_from(thread, USER_LANE, address - 1))
 		frames_leave(thread, USER_LANE, address - 1, FST_LOST_NO_EXIT, FST_LOST_NO_EXIT);
-	bpf_loop(site->steps.nr, take_next_step, &stepping, 0);
+	for (__u64 i = 0; i < FST_MAX_STEPS && i < site->steps.nr; i++) {
+		struct fst_site_step *step = &site->steps.items[i];
+		__u32 keys = config.has_keys ? step_keys(thread, step, is_taken) : 0;
+
+		take_site_step(thread, step, address, is_taken,
+			       keys ? examine(thread, keys) : FST_UNDECIDED);
+	}
 	return 0;
 }
 

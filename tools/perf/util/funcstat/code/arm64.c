@@ -38,6 +38,8 @@ static void writes(struct fst_insn *insn, uint32_t reg)
 {
 	if (reg != SP && insn->dest == FST_NO_REGISTER)
 		insn->dest = reg;
+	else if (reg != SP && insn->dest != reg)
+		insn->traits |= FST_WRITES_SEVERAL;
 	insn->traits |= reg == FP ? FST_WRITES_FP : reg == LR ? FST_USES_LINK : 0;
 	insn->traits |= reg == X28 ? FST_WRITES_G : 0;
 }

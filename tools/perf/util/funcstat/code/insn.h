@@ -51,6 +51,7 @@ enum fst_insn_trait {
 		1 << 18, /* movabs of `offset`: -mcmodel=large adds it to the GOT's address */
 	FST_BEFORE_EXCLUSIVE_STORE = 1 << 19, /* leads to one, with no exclusive load between */
 	FST_STORES = 1 << 24, /* the access writes */
+	FST_WRITES_SEVERAL = 1 << 25, /* general registers, of which `dest` is the first */
 };
 
 struct fst_insn {

@@ -105,6 +105,8 @@ static void read_register_operand(const ZydisDecodedOperand *operand, struct fst
 		insn->sp_effect = FST_SP_LOADED;
 	else if (insn->dest == FST_NO_REGISTER)
 		insn->dest = reg;
+	else if (insn->dest != reg)
+		insn->traits |= FST_WRITES_SEVERAL;
 	insn->traits |= reg == RBP ? FST_WRITES_FP : 0;
 	insn->traits |= reg == R14 ? FST_WRITES_G : 0;
 }

@@ -14,7 +14,6 @@ struct reader {
 	fst_position declared;
 	struct fst_spans namesakes; /* copies in it whose marks look like its own */
 	bool is_rust;
-	bool is_gcc;
 	int err;
 };
 
@@ -137,7 +136,7 @@ static bool may_be_loop(const struct reader *reader, Dwarf_Die *block)
 
 	/* GCC wraps a whole copy in a block that the source does not have. */
 	if (!reader->is_rust)
-		return !reader->is_gcc || dwarf_hasattr(block, DW_AT_abstract_origin);
+		return !reader->facts->is_gcc || dwarf_hasattr(block, DW_AT_abstract_origin);
 	return !dwarf_child(block, &die) && !strcmp(dwarf_diename(&die) ?: "", "iter");
 }
 
@@ -272,8 +271,8 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 	struct reader reader = { facts, declared_at(&die),
 				 .is_rust = dwarf_srclang(&root) == DW_LANG_Rust };
 
-	reader.is_gcc = fst_text__starts(fst_dwarf__string(&root, DW_AT_producer) ?: "", "GNU ");
 	*facts = (struct fst_copy_facts){ copy, .entry = marked_entry(&die) };
+	facts->is_gcc = fst_text__starts(fst_dwarf__string(&root, DW_AT_producer) ?: "", "GNU ");
 	add_spans(&reader, &facts->own, &die, 0);
 	read_scope(&reader, &die, true, 0);
 	sort_spans(&facts->own);
@@ -291,7 +290,7 @@ int fst_copy_facts__read(struct fst_copy_facts *facts, const struct fst_inlined 
 	return reader.err;
 }
 
-static FILE *open_source(const struct fst_inlined *copy)
+FILE *fst_inlined__open_source(const struct fst_inlined *copy)
 {
 	Dwarf_Die origin = copy->origin.die;
 	fst_auto_text *path = fst_dwarf__path(copy->unit, fst_dwarf__decl_file(&origin));
@@ -316,7 +315,7 @@ bool fst_copy_facts__has_loop_at(const struct fst_copy_facts *facts, uint32_t li
 {
 	Dwarf_Die origin = facts->copy->origin.die;
 	const char *name = dwarf_diename(&origin) ?: "";
-	FILE *file = line > facts->line ? open_source(facts->copy) : NULL;
+	FILE *file = line > facts->line ? fst_inlined__open_source(facts->copy) : NULL;
 	bool is_current = false, is_loop = false;
 	fst_auto_text *text = NULL;
 	size_t room = 0;

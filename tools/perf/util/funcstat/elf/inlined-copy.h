@@ -3,6 +3,8 @@
 #ifndef FST_ELF_INLINED_COPY_H
 #define FST_ELF_INLINED_COPY_H
 
+#include <stdio.h>
+
 #include "funcstat/elf/dwarf-index.h"
 
 /* A line and a column, in the order of the source. 0 for code that belongs to no line. */
@@ -35,6 +37,7 @@ struct fst_copy_facts {
 	size_t nr_marks;
 	uint64_t entry; /* the one mark that is surely this copy's, or 0 */
 	uint32_t line; /* at which the function is declared */
+	bool is_gcc;
 	bool is_merged; /* LLVM has made it of code that several calls had in common */
 };
 
@@ -47,6 +50,8 @@ void fst_copy_facts__exit(struct fst_copy_facts *facts);
 bool fst_copy_facts__has_loop_at(const struct fst_copy_facts *facts, uint32_t line);
 /* The span that holds the address, or NULL. */
 const struct fst_span *fst_spans__at(const struct fst_spans *spans, uint64_t address);
+/* The file that declares its function, or NULL. */
+FILE *fst_inlined__open_source(const struct fst_inlined *copy);
 /* By the line table of the copy's unit. */
 fst_position fst_inlined__position_at(const struct fst_inlined *copy, uint64_t address);
 fst_position fst_inlined__call_position(const struct fst_inlined *copy);

@@ -8,7 +8,7 @@
 #include <dwarf.h>
 
 #include "funcstat/base/array.h"
-#include "funcstat/elf/dwarf-index.h"
+#include "funcstat/elf/inlined-parameter.h"
 
 #define MAX_REFERENCES 8
 #define FLOAT_REGISTERS 8
@@ -122,7 +122,7 @@ static void classify_number(Dwarf_Die *die, struct fst_type *type)
 		type->class = FST_TYPE_INTEGER;
 }
 
-static void read_type(Dwarf_Die *owner, struct fst_type *type)
+void fst_type__read(Dwarf_Die *owner, struct fst_type *type)
 {
 	Dwarf_Die die, *found = type_of(owner, &die);
 	int peeled, tag;
@@ -196,7 +196,7 @@ static bool is_based_on_frame_address(Dwarf_Die *function, uint64_t entry)
 	       nr == 1 && ops->atom == DW_OP_call_frame_cfa;
 }
 
-static struct fst_storage constant(const Dwarf_Op *op)
+struct fst_storage fst_storage__of_literal(const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
 		return (struct fst_storage){ FST_IS_CONSTANT, .value = op->atom - DW_OP_lit0 };
@@ -205,31 +205,36 @@ static struct fst_storage constant(const Dwarf_Op *op)
 	return nowhere(OPTIMISED_AWAY);
 }
 
+/* DW_FORM_data1 and its kin have no sign: compilers give a negative number as DW_FORM_sdata. */
+struct fst_storage fst_storage__of_const_value(Dwarf_Attribute *attribute)
+{
+	Dwarf_Sword value;
+	Dwarf_Word number;
+
+	if (dwarf_whatform(attribute) != DW_FORM_sdata && !dwarf_formudata(attribute, &number))
+		return (struct fst_storage){ FST_IS_CONSTANT, .value = (int64_t)number };
+	return dwarf_formsdata(attribute, &value) ?
+		       nowhere(OPTIMISED_AWAY) :
+		       (struct fst_storage){ FST_IS_CONSTANT, .value = value };
+}
+
 /* Takes only what can be true before the prologue. `why` is NULL if the convention may be asked. */
 static struct fst_storage locate(struct fst_object *object, Dwarf_Die *function,
 				 Dwarf_Die *parameter, uint64_t entry)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Sword value;
 	Dwarf_Word number;
 	Dwarf_Op *ops;
 	size_t nr;
 
-	/* DW_FORM_data1 and its kin have no sign: compilers give a negative number as DW_FORM_sdata. */
-	if (dwarf_attr(parameter, DW_AT_const_value, &attribute)) {
-		if (dwarf_whatform(&attribute) != DW_FORM_sdata &&
-		    !dwarf_formudata(&attribute, &number))
-			return (struct fst_storage){ FST_IS_CONSTANT, .value = (int64_t)number };
-		return dwarf_formsdata(&attribute, &value) ?
-			       nowhere(OPTIMISED_AWAY) :
-			       (struct fst_storage){ FST_IS_CONSTANT, .value = value };
-	}
+	if (dwarf_attr(parameter, DW_AT_const_value, &attribute))
+		return fst_storage__of_const_value(&attribute);
 	if (!dwarf_attr(parameter, DW_AT_location, &attribute))
 		return nowhere(OPTIMISED_AWAY);
 	if (dwarf_getlocation_addr(&attribute, entry, &ops, &nr, 1) != 1 || !nr)
 		return nowhere(has_flag(function, DW_AT_external) ? NULL : OPTIMISED_AWAY);
 	if (nr == 2 && ops[1].atom == DW_OP_stack_value)
-		return constant(ops);
+		return fst_storage__of_literal(ops);
 	number = ops->atom == DW_OP_regx ? ops->number : (Dwarf_Word)ops->atom - DW_OP_reg0;
 	if (nr == 1 && is_argument_register(object->arch, fst_object__is_go(object), number))
 		return (struct fst_storage){ FST_IN_REGISTER, .base = number };
@@ -297,7 +302,7 @@ static int add_parameter(struct fst_signature *signature, struct fst_object *obj
 	if (!parameter)
 		return -ENOMEM;
 	append(parameter->name, fst_dwarf__string(declared, DW_AT_name) ?: "");
-	read_type(declared, &parameter->type);
+	fst_type__read(declared, &parameter->type);
 	usual = next_by_convention(convention, &parameter->type);
 	parameter->location =
 		is_there ? locate(object, function, &concrete, entry) : nowhere(OPTIMISED_AWAY);
@@ -319,7 +324,7 @@ int fst_signature__of_dwarf(struct fst_signature *signature, struct fst_object *
 		return 0;
 	origin = origin_of(function);
 	language = dwarf_diecu(&function, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
-	read_type(&origin, &signature->result);
+	fst_type__read(&origin, &signature->result);
 	convention = begin_convention(object, &function, language, &signature->result);
 	convention.is_known &= !is_clone;
 	for_each_child(child, &origin) {
@@ -337,7 +342,7 @@ int fst_signature__of_dwarf(struct fst_signature *signature, struct fst_object *
 						    &convention);
 		} else if (signature->result.class == FST_TYPE_VOID) {
 			/* Go's results. The first is in the usual register. */
-			read_type(&child, &signature->result);
+			fst_type__read(&child, &signature->result);
 		}
 	}
 	/* With -g1 or from an assembler, every function looks like void f(). */

@@ -31,6 +31,7 @@ void fst_plan__drop_last_context(struct fst_plan *plan)
 	fst_strings__exit(&context->notes);
 	fst_strings__exit(&context->key_notes);
 	free(context->key_programs);
+	fst_strings__exit(&context->key_names);
 	free(context->path);
 	free(context->triggers);
 	free(context->why_unpatched);

@@ -73,8 +73,9 @@ struct fst_context {
 	size_t nr_triggers;
 	struct fst_triggers on_entry; /* the triggers, packed for the BPF code */
 	struct fst_triggers on_return;
-	/* See keys/keys.h. One for each body and then each copy, or each point of a start; or NULL. */
+	/* See keys/keys.h. One for each body and one for all copies, or each point of a start; or NULL. */
 	uint16_t *key_programs;
+	struct fst_strings key_names; /* of their operands */
 	const char *by; /* their --by, or NULL */
 	struct fst_strings key_notes;
 	struct fst_strings notes;

@@ -112,6 +112,40 @@ static bool catches(const struct fst_region *region)
 				"__cxa_begin_catch"));
 }
 
+/* One probe may serve all the edges to a node, and reads the arguments of only one copy. */
+static void find_rivals(const struct group *group, struct fst_copy *copy, uint32_t node)
+{
+	const struct fst_graph *graph = &group->holder->graph;
+
+	fst_node__for_each_in(&graph->nodes[node], edge) {
+		const struct fst_edge_calls *calls = &group->calls.edges[edge - graph->edges];
+
+		if ((calls->begins && calls->begins != copy) ||
+		    (calls->passes && calls->passes != copy))
+			copy->tangle = copy->tangle ?: "another copy begins there too";
+	}
+}
+
+static bool follows_itself(const struct fst_region *region)
+{
+	struct fst_node_set *starts = fst_node_set__clear(&region->holder->scratch[0]);
+	struct fst_node_set *ahead = &region->holder->scratch[1];
+	const struct fst_graph *graph = region->graph;
+
+	for (size_t i = 0; i < graph->nr_edges; i++) {
+		if (region->begins[i])
+			fst_node_set__add(starts, graph->edges[i].to);
+	}
+	for (size_t i = 0; starts->nr > 1 && i < starts->nr; i++) {
+		fst_node_set__add(fst_node_set__clear(ahead), starts->nodes[i]);
+		fst_node_set__spread(ahead, graph, edge, true);
+		if (fst_node_set__any(starts, node,
+				      node != starts->nodes[i] && fst_node_set__has(ahead, node)))
+			return true;
+	}
+	return false;
+}
+
 /* Recursion is counted once, so a call inside another of the function needs no end. */
 static void join_region(struct group *group, struct fst_copy *copy, const struct fst_region *region)
 {
@@ -130,6 +164,7 @@ static void join_region(struct group *group, struct fst_copy *copy, const struct
 
 		if (!region->begins[i])
 			continue;
+		find_rivals(group, copy, graph->edges[i].to);
 		if (!is_inner && calls->begins)
 			judge(copy, FST_COPY_APPROXIMATE, "it shares code with another copy");
 		if (!is_inner && !calls->begins && fst_region__has(region, graph->edges[i].to)) {
@@ -148,8 +183,12 @@ static int add_region(struct group *group, size_t index)
 	int err = claim_marks(group, copy, &region) ?: fst_region__find(&region);
 
 	judge(copy, region.is_hopeless ? FST_COPY_LEFT_OUT : FST_COPY_APPROXIMATE, region.doubt);
-	if (!err && copy->verdict != FST_COPY_LEFT_OUT)
+	if (!err && copy->verdict != FST_COPY_LEFT_OUT) {
+		copy->graph = region.graph;
+		copy->tangle = region.tangle;
+		copy->follows_itself = follows_itself(&region);
 		join_region(group, copy, &region);
+	}
 	fst_region__exit(&region);
 	return err;
 }

@@ -3,6 +3,7 @@
 #ifndef FST_PLAN_INLINE_COPIES_H
 #define FST_PLAN_INLINE_COPIES_H
 
+#include "funcstat/code/graph.h"
 #include "funcstat/elf/dwarf-index.h"
 #include "funcstat/plan/shape.h"
 #include "site.h"
@@ -19,6 +20,9 @@ struct fst_copy {
 	char *place; /* "HOLDER (FILE:LINE)" */
 	enum fst_copy_verdict verdict;
 	const char *why; /* unless it is exact */
+	const struct fst_graph *graph; /* its holder's */
+	const char *tangle; /* why it is in doubt where its calls begin; or NULL */
+	bool follows_itself; /* calls begin in several places, and one leads to another */
 };
 
 /* In this order, at one instruction. */
@@ -37,6 +41,8 @@ struct fst_crossing {
 	enum fst_step_kind step;
 	int32_t frame_offset; /* to the holder's frame address, which is the call's too */
 	bool from_frame_pointer;
+	uint32_t node; /* to which its edge leads; the probe may be a little before or after */
+	uint16_t keys; /* under uprobes, the struct fst_key_program of a call that begins; or 0 */
 };
 
 /* Their order at one instruction: ends come first, and a copy begins before those inside it. */

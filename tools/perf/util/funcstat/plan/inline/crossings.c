@@ -17,6 +17,7 @@ struct placing {
 	struct fst_crossings *crossings;
 	bool for_patches;
 	const struct fst_crowded *crowded;
+	uint32_t node; /* whose edges are being placed */
 };
 
 /* What happens on an edge, in this order. */
@@ -65,7 +66,8 @@ static int add(const struct placing *placing, struct fst_cursor at, enum fst_whe
 {
 	struct fst_crossings *crossings = placing->crossings;
 	struct fst_stack stack = fst_routine__visit(placing->graph->routine, now)->stack;
-	struct fst_crossing crossing = { at, placing->graph->routine, .when = when };
+	struct fst_crossing crossing = { at, placing->graph->routine, .when = when,
+					 .node = placing->node };
 	int err = 0;
 
 	crossing.from_frame_pointer = !fst_depth__is_exact(stack.depth);
@@ -216,13 +218,16 @@ static int place_at(const struct placing *placing, uint32_t index)
 int fst_holder_calls__place(const struct fst_holder_calls *calls, const struct fst_crowded *crowded,
 			    struct fst_crossings *crossings, struct fst_copy **culprit)
 {
-	const struct placing placing = { calls, calls->graph, crossings, crowded != NULL, crowded };
+	struct placing placing = { calls, calls->graph, crossings, crowded != NULL,
+				   .crowded = crowded };
 	size_t before = crossings->nr;
 
 	for (uint32_t i = 0; i < calls->graph->nr_nodes; i++) {
 		const struct fst_node *node = &calls->graph->nodes[i];
-		int err = is_quiet(&placing, node) ? 0 : place_at(&placing, i);
+		int err;
 
+		placing.node = i;
+		err = is_quiet(&placing, node) ? 0 : place_at(&placing, i);
 		if (!err)
 			continue;
 		crossings->nr = before;

@@ -160,9 +160,9 @@ static void judge_substance(struct fst_region *region, uint32_t start)
 
 	if (!fst_region__has(region, start) ||
 	    !fst_node_set__any(run, node, has_substance(region, node)))
-		fst_region__doubt(
-			region,
-			"it has no call or loop, so the compiler may have folded many calls into one");
+		region->doubt =
+			region->doubt ?:
+				"it has no call or loop, so the compiler may have folded many calls into one";
 }
 
 /* Unrolled calls repeat the first work. So do the checks before a loop of the copy's own. */

@@ -30,6 +30,7 @@ struct fst_region {
 	uint32_t nr_loops;
 	bool is_aside; /* all of it is exceptional or doomed */
 	const char *doubt; /* why its count may be wrong, or NULL */
+	const char *tangle; /* the first doubt other than that calls may have been folded */
 	bool is_hopeless; /* the count would mean nothing */
 };
 
@@ -49,6 +50,7 @@ void fst_region__judge(struct fst_region *region);
 static inline void fst_region__doubt(struct fst_region *region, const char *why)
 {
 	region->doubt = region->doubt ?: why;
+	region->tangle = region->tangle ?: why;
 }
 
 static inline const struct fst_node *fst_region__node(const struct fst_region *region,

@@ -8,6 +8,7 @@
 #include "funcstat/base/log.h"
 #include "funcstat/names/filter.h"
 #include "funcstat/plan/inline/copies.h"
+#include "funcstat/plan/refusal.h"
 
 struct compiler {
 	struct fst_key_sources sources;
@@ -109,12 +110,14 @@ static int read_field(struct fst_filter_parser *parser, const char *name, struct
 	const struct fst_function *function = compiler->sources.function;
 	bool is_caller = function && !strcmp(name, "caller"), is_user = false;
 	struct fst_type type;
+	uint32_t size;
 	int err;
 
 	if (is_caller && (compiler->is_filter || *parser->at == ':'))
 		return fst_filter_parser__complain(parser,
 						   "caller is only for --by, and takes no type");
 	err = fst_key_sources__type(&compiler->sources, name, &type);
+	size = type.size;
 	compiler->format = FST_FORMAT_CALLER;
 	if (!err && !is_caller)
 		err = read_suffixes(compiler, parser, name, &type, &is_user);
@@ -127,7 +130,10 @@ static int read_field(struct fst_filter_parser *parser, const char *name, struct
 		field->kind = is_user || !function || function->object ? FST_FIELD_USER_POINTER :
 									 FST_FIELD_ANY_POINTER;
 	compiler->program.has_user_caller |= is_caller && function->object;
-	return add_operand(compiler, parser, name, field);
+	err = add_operand(compiler, parser, name, field);
+	if (!err)
+		compiler->program.operands[fst_field__operand(field)].size = size;
+	return err;
 }
 
 static int parse_keys(struct compiler *compiler, const char *by)
@@ -198,20 +204,67 @@ static int add_entry(struct fst_keys *keys, const struct compiler *compiler, siz
 	return err ?: add_program(keys, &program, number);
 }
 
-static int add_copy(struct fst_keys *keys, const struct compiler *compiler,
-		    const struct fst_copy *copy, uint16_t *number)
+static int add_holder(struct fst_keys *keys, const struct fst_copy *copy,
+		      struct fst_key_program *program, size_t operand)
 {
-	struct fst_key_program program = compiler->program;
 	int64_t index = 0;
 
 	if (fst_strings__add(&keys->holders, "%s", copy->holder))
 		return -ENOMEM;
 	while (strcmp(keys->holders.items[index], copy->holder) != 0)
 		index++;
-	program.operands[0] = (struct fst_operand){ ~index, .kind = FST_OPERAND_CONSTANT };
-	for (size_t i = 0; i < program.nr_keys; i++)
-		program.keys[i].size = sizeof(uint64_t);
-	return add_program(keys, &program, number);
+	program->operands[operand] = (struct fst_operand){ ~index, .kind = FST_OPERAND_CONSTANT };
+	program->has_user_caller = false;
+	fst_array__for_each(key, program->keys, program->nr_keys) {
+		if (fst_field__operand(key) == operand)
+			key->size = sizeof(uint64_t);
+	}
+	return 0;
+}
+
+int fst_keys__at_crossing(struct fst_keys *keys, const struct fst_context *context,
+			  const struct fst_crossing *crossing, bool is_patch, uint16_t *number,
+			  char **refusal)
+{
+	struct fst_key_program program;
+	int err = 0;
+
+	*number = 0;
+	if (!context->key_programs || crossing->step < FST_STEP_BEGIN)
+		return 0;
+	program = keys->programs[context->key_programs[context->function->nr_bodies]];
+	for (size_t i = 0; !err && i < context->key_names.nr; i++) {
+		const char *name = context->key_names.items[i];
+		struct fst_storage place;
+
+		if (!strcmp(name, "caller")) {
+			err = add_holder(keys, crossing->copy, &program, i);
+			continue;
+		}
+		place = fst_crossing__argument(crossing, is_patch, name, &keys->cache);
+		if (!place.kind)
+			return fst_refuse(refusal,
+					  "its %s is not known where the copy in %s begins: %s",
+					  name, crossing->copy->place, place.why);
+		program.operands[i] = fst_operand__at(context->function->object->arch, place,
+						      program.operands[i].size);
+	}
+	return err ?: add_program(keys, &program, number);
+}
+
+/* The copies' own program has only the operands' sizes. Patches' crossings are not yet final. */
+static int add_copies(struct fst_keys *keys, struct compiler *compiler, struct fst_context *context)
+{
+	struct fst_crossings *crossings = &context->copies->for_uprobes;
+	int err =
+		add_program(keys, &compiler->program, &context->key_programs[compiler->sources.nr]);
+
+	err = err ?: fst_strings__add_all(&context->key_names, &compiler->names);
+	fst_array__for_each(crossing, crossings->items, crossings->nr)
+		err = err   ?:
+			      fst_keys__at_crossing(keys, context, crossing, false, &crossing->keys,
+						    compiler->sources.refusal);
+	return err;
 }
 
 /* Each function has the same patterns, since it has the same text. */
@@ -253,7 +306,6 @@ static int compile(struct fst_keys *keys, struct compiler *compiler, struct fst_
 		   const char *by, const char *where)
 {
 	struct fst_key_sources *sources = &compiler->sources;
-	size_t nr_copies = context->copies ? context->copies->nr : 0;
 	/* A library's DWARF can take a second to unpack. */
 	int err = read_signatures(keys, sources, context,
 				  where || !context->function || strcmp(by, "caller") != 0);
@@ -261,24 +313,22 @@ static int compile(struct fst_keys *keys, struct compiler *compiler, struct fst_
 	err = err ?: parse(compiler, by, where) ?: keep_patterns(keys, compiler);
 	if (err)
 		return err;
-	context->key_programs = calloc(sources->nr + nr_copies + 1, sizeof(*context->key_programs));
+	context->key_programs = calloc(sources->nr + 1, sizeof(*context->key_programs));
 	if (!context->key_programs)
 		return -ENOMEM;
 	context->by = by;
 	for (size_t i = 0; !err && i < sources->nr; i++)
 		err = add_entry(keys, compiler, i, &context->key_programs[i]);
-	for (size_t i = 0; !err && i < nr_copies; i++)
-		err = add_copy(keys, compiler, &context->copies->items[i],
-			       &context->key_programs[sources->nr + i]);
-	return err;
+	return err || !context->copies ? err : add_copies(keys, compiler, context);
 }
 
 int fst_plan__add_keys(struct fst_plan *plan, struct fst_context *context, const char *by,
 		       const char *where, char **refusal)
 {
-	struct compiler compiler = { .sources = { context->function, .notes = &context->key_notes,
-						  .warnings = &context->warnings,
-						  .refusal = refusal } };
+	struct compiler compiler = {
+		.sources = { context->function, context->copies, .notes = &context->key_notes,
+			     .warnings = &context->warnings, .refusal = refusal }
+	};
 	int err;
 
 	if (!by && !where)
@@ -303,15 +353,10 @@ void fst_keys__delete(struct fst_keys *keys)
 		return;
 	btf__free(keys->vmlinux);
 	fst_strings__exit(&keys->holders);
+	free(keys->cache.text);
 	free(keys->patterns);
 	free(keys->programs);
 	free(keys);
-}
-
-uint16_t fst_context__keys_of_copy(const struct fst_context *context, const struct fst_copy *copy)
-{
-	return fst_context__keys(context,
-				 context->function->nr_bodies + (copy - context->copies->items));
 }
 
 bool fst_key_program__reads_strings(const struct fst_key_program *program)

@@ -3,7 +3,7 @@
 #ifndef FST_PLAN_KEYS_H
 #define FST_PLAN_KEYS_H
 
-#include "funcstat/elf/signature.h"
+#include "funcstat/elf/inlined-parameter.h"
 #include "funcstat/plan/plan.h"
 #include "keys/program.h"
 
@@ -15,6 +15,7 @@ struct fst_keys {
 	size_t nr_patterns;
 	struct fst_strings holders; /* see FST_FORMAT_CALLER */
 	struct btf *vmlinux;
+	struct fst_parameter_cache cache;
 };
 
 /* keys.c */
@@ -44,8 +45,11 @@ static inline uint16_t fst_context__keys(const struct fst_context *context, size
 	return context->key_programs ? context->key_programs[nth] : 0;
 }
 
-struct fst_copy;
-uint16_t fst_context__keys_of_copy(const struct fst_context *context, const struct fst_copy *copy);
+/* The program of a crossing of one of the context's copies, or 0 if it needs none; or a refusal. */
+struct fst_crossing;
+int fst_keys__at_crossing(struct fst_keys *keys, const struct fst_context *context,
+			  const struct fst_crossing *crossing, bool is_patch, uint16_t *number,
+			  char **refusal);
 
 bool fst_key_program__reads_strings(const struct fst_key_program *program);
 
@@ -54,6 +58,7 @@ bool fst_key_program__reads_strings(const struct fst_key_program *program);
 /* What is known of the places at which a context's calls begin. */
 struct fst_key_sources {
 	const struct fst_function *function; /* NULL for a marker */
+	const struct fst_copies *copies; /* or NULL */
 	enum fst_arch arch;
 	struct fst_signature *signatures; /* one for each body, or each of the marker's points */
 	size_t nr;
@@ -71,5 +76,12 @@ int fst_key_sources__type(const struct fst_key_sources *sources, const char *nam
 /* Where the nth of them has a KEY whose type was not refused. */
 int fst_key_sources__operand(const struct fst_key_sources *sources, size_t nth, const char *name,
 			     struct fst_operand *operand);
+struct fst_operand fst_operand__at(enum fst_arch arch, struct fst_storage location, uint64_t size);
+
+/* arguments.c */
+
+/* Where the argument of the call that begins is, as the probe finds it. `why` is a whole clause. */
+struct fst_storage fst_crossing__argument(const struct fst_crossing *crossing, bool is_patch,
+					  const char *name, struct fst_parameter_cache *cache);
 
 #endif

@@ -3,6 +3,7 @@
 #include "funcstat/base/array.h"
 #include "funcstat/kernel/btf.h"
 #include "funcstat/names/name.h"
+#include "funcstat/plan/inline/copies.h"
 #include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/refusal.h"
 
@@ -165,6 +166,44 @@ static int type_of_parameter(const struct fst_key_sources *sources, const char *
 	return 0;
 }
 
+/* One program gives the types for all, so the copies and the function's own code must agree. */
+static int type_in_copies(const struct fst_key_sources *sources, const char *name,
+			  struct fst_type *type)
+{
+	int err = sources->nr ? type_of_parameter(sources, name, type) : 0;
+
+	for (size_t i = 0; !err && i < sources->copies->nr; i++) {
+		const struct fst_copy *copy = &sources->copies->items[i];
+		struct fst_inlined_parameter found;
+		fst_auto_strings names = {};
+		fst_auto_text *list = NULL;
+
+		if (copy->verdict == FST_COPY_LEFT_OUT)
+			continue;
+		if (fst_inlined_parameter__find(&found, sources->function->object, copy->inlined,
+						name, &names)) {
+			fst_strings__add(&names, "caller");
+			list = fst_strings__join(&names, ", ");
+			return fst_refuse(sources->refusal,
+					  "its copy in %s has no '%s'; its keys are: %s",
+					  copy->place, name, list ?: "caller");
+		}
+		if (!fst_type__is_key(&found.type))
+			return fst_refuse(
+				sources->refusal,
+				"its %s is a %s, and only integers and pointers can be read", name,
+				found.type.name);
+		if (type->class &&
+		    (type->class != found.type.class || type->size != found.type.size ||
+		     type->is_signed != found.type.is_signed))
+			return fst_refuse(sources->refusal,
+					  "its %s is a %s in the copy in %s, and a %s elsewhere",
+					  name, found.type.name, copy->place, type->name);
+		*type = found.type;
+	}
+	return err;
+}
+
 int fst_key_sources__type(const struct fst_key_sources *sources, const char *name,
 			  struct fst_type *type)
 {
@@ -179,11 +218,13 @@ int fst_key_sources__type(const struct fst_key_sources *sources, const char *nam
 				     sizeof(uint64_t);
 		return 0;
 	}
-	if (function && function->nr_copies)
+	if (sources->copies && (number >= 0 || !strcmp(name, "retval")))
 		return fst_refuse(
 			sources->refusal,
-			"its inlined copies keep %s in no one place, so caller is their only key",
+			"its inlined copies follow no calling convention, so they have no %s; use a parameter's name, or caller",
 			name);
+	if (sources->copies)
+		return type_in_copies(sources, name, type);
 	if (function && !strcmp(name, "retval"))
 		return type_of_result(sources, type);
 	return number >= 0 ? type_of_register(sources, name, number, type) :
@@ -200,12 +241,13 @@ static uint8_t place_of(enum fst_arch arch, uint8_t number)
 	return arch == FST_ARCH_X86_64 ? x86[number % FST_ARRAY_SIZE(x86)] : number;
 }
 
-static struct fst_operand operand_at(enum fst_arch arch, struct fst_storage location, uint64_t size)
+struct fst_operand fst_operand__at(enum fst_arch arch, struct fst_storage location, uint64_t size)
 {
 	if (location.kind == FST_IS_CONSTANT)
 		return (struct fst_operand){ location.value, .kind = FST_OPERAND_CONSTANT };
 	if (location.kind == FST_IN_REGISTER)
-		return (struct fst_operand){ .base = place_of(arch, location.base) };
+		return (struct fst_operand){ location.value,
+					     .base = place_of(arch, location.base) };
 	return (struct fst_operand){ location.value,
 				     FST_OPERAND_MEMORY,
 				     place_of(arch, location.base),
@@ -238,7 +280,8 @@ int fst_key_sources__operand(const struct fst_key_sources *sources, size_t nth, 
 	else if (number >= 0)
 		*operand = (struct fst_operand){ .base = place_of(sources->arch, number) };
 	else if (parameter && parameter->location.kind && fst_type__is_key(&parameter->type))
-		*operand = operand_at(sources->arch, parameter->location, parameter->type.size);
+		*operand =
+			fst_operand__at(sources->arch, parameter->location, parameter->type.size);
 	else
 		*operand = (struct fst_operand){ .kind = FST_OPERAND_UNKNOWN };
 	if (operand->kind != FST_OPERAND_UNKNOWN)

@@ -105,6 +105,8 @@ bool fst_patch_plan__needs_site(const struct fst_patch_plan *patches,
 struct fst_operand;
 /* Whether a hook can read it, and at what offset from the stack pointer at the entry. */
 bool fst_operand__hook_offset(const struct fst_operand *operand, __s64 *offset);
+struct fst_key_program;
+const char *fst_key_program__why_needs_uprobes(const struct fst_key_program *program);
 /* NULL if the hooks can read all that the function's --by and --where need. */
 const char *fst_context__why_keys_need_uprobes(const struct fst_context *context,
 					       const struct fst_keys *keys);

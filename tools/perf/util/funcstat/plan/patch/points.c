@@ -162,8 +162,8 @@ static bool is_cancellable(const struct fst_code *code)
 				strstr(code->symbol, "syscall_cp_asm"));
 }
 
-static int add_step(struct fst_patch_points *points, const struct fst_crossing *crossing,
-		    uint32_t context, char **refusal)
+static int add_step(struct fst_patch_points *points, const struct fst_plan *plan,
+		    const struct fst_crossing *crossing, uint32_t context, char **refusal)
 {
 	static const uint16_t flags[] = {
 		[FST_STEP_UNWIND] = FST_HOOK_UNWINDS,
@@ -181,7 +181,16 @@ static int add_step(struct fst_patch_points *points, const struct fst_crossing *
 		.crossing = crossing,
 		.is_after = crossing->when == FST_IF_NOT_TAKEN,
 	};
+	uint16_t keys;
+	int err = fst_keys__at_crossing(plan->keys, &plan->contexts[context], crossing, true, &keys,
+					refusal);
+	const char *obstacle =
+		keys && !err ? fst_key_program__why_needs_uprobes(&plan->keys->programs[keys]) :
+			       NULL;
 
+	if (err || obstacle)
+		return err ?: fst_refuse(refusal, "%s", obstacle);
+	point.site.keys = keys;
 	if (is_cancellable(point.at.code))
 		return fst_refuse(refusal, "a thread can be cancelled anywhere in its holder");
 	while (fst_cursor__is_landing_pad(point.at)) {
@@ -212,7 +221,7 @@ static int add_copies(struct fst_patch_points *points, const struct fst_plan *pl
 				  "there is no room for a jump where its copy in %s begins or ends",
 				  copies->unpatchable->place);
 	fst_array__for_each(crossing, copies->for_patches.items, copies->for_patches.nr)
-		err = err ?: add_step(points, crossing, context, refusal);
+		err = err ?: add_step(points, plan, crossing, context, refusal);
 	fst_array__for_each(body, copies->tails, copies->nr_tails) {
 		for (size_t i = 0; !err && i < body->nr_exits; i++)
 			err = add_exit(points, body, &body->exits[i], context, refusal);
@@ -246,13 +255,6 @@ int fst_patch_points__add_function(struct fst_patch_points *points, const struct
 	}
 	if (!err && plan->contexts[context].copies)
 		err = add_copies(points, plan, context, refusal);
-	for (size_t i = before; !err && i < points->nr; i++) {
-		struct fst_patch_point *point = &points->items[i];
-
-		if (point->crossing)
-			point->site.keys = fst_context__keys_of_copy(&plan->contexts[context],
-								     point->crossing->copy);
-	}
 	if (err)
 		points->nr = before;
 	return err;

@@ -5,7 +5,6 @@
 #include "funcstat/base/array.h"
 #include "funcstat/base/log.h"
 #include "funcstat/plan/inline/copies.h"
-#include "funcstat/plan/keys/keys.h"
 #include "funcstat/plan/uprobe/placer.h"
 
 int fst_placer__check_copies(struct fst_placer *placer, struct fst_context *context)
@@ -45,8 +44,7 @@ static int place_crossing(struct fst_placer *placer, size_t context,
 {
 	struct fst_cursor at = crossing->at;
 	struct fst_action action = { FST_ACTION_STEP, context, .crossing = crossing,
-				     .keys = fst_context__keys_of_copy(
-					     &placer->plan->contexts[context], crossing->copy) };
+				     .keys = crossing->keys };
 
 	if (count_steps(fst_placer__find_site(placer, at)) == FST_MAX_STEPS)
 		return fst_error(-E2BIG,
