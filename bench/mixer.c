@@ -3,6 +3,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#ifndef ROUNDS
+#define ROUNDS 1000
+#endif
 #define CALLS 400
 #define SLOTS 2048
 

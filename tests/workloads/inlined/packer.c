@@ -398,7 +398,7 @@ int main(int argc, char **argv)
 	while (unpack_one(&bits, &tree, &out))
 		continue;
 	if (checksum(&text) != checksum(&out))
-		return 1;
+		abort();
 	for (size_t i = 0; i < out.size; i++)
 		out.bytes[i] = to_lower(out.bytes[i]);
 	for (size_t at = 0, end; at < out.size; at = end + 1) {
@@ -407,5 +407,8 @@ int main(int argc, char **argv)
 	}
 	for (int i = 0; i < SLOTS; i++)
 		print_words(slots[i]);
+	free(text.bytes);
+	free(out.bytes);
+	free(bits.buffer.bytes);
 	return 0;
 }

@@ -152,7 +152,7 @@ static int list_notes(const struct fst_comparison *comparison, struct fst_string
 					       fst_row_change__is_estimated(row));
 		if (function->sides[FST_OLD] && function->sides[FST_NEW])
 			uncalled += !fst_function_change__was_called(function);
-		else
+		else if (id)
 			err = fst_strings__add(
 				notes, "only in the %s report: %s (%s%s%s)",
 				fst_side__name(function->sides[FST_NEW] ? FST_NEW : FST_OLD),

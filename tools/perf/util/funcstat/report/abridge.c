@@ -213,8 +213,7 @@ char *fst_sentence__abridge(const char *text)
 
 	for (const char *at = text, *end; out && *at; at = end) {
 		const char *quote = fst_text__starts(at, " '") ? strchr(at + 2, '\'') : NULL;
-		fst_auto_text *word = NULL;
-		fst_auto_text *brief = NULL;
+		char *word, *brief = NULL;
 
 		end = quote ?: skip_unit(at);
 		while (*at != ' ' && *end && *end != ' ')
@@ -223,6 +222,8 @@ char *fst_sentence__abridge(const char *text)
 		if (word && !quote && strstr(word, "::"))
 			brief = fst_name__abridge(word, FST_NAME_WIDTH);
 		fputs(brief ?: word ?: "", out);
+		free(brief);
+		free(word);
 	}
 	if (out)
 		fclose(out);

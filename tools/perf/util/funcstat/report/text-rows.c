@@ -57,7 +57,7 @@ static void put_labels(const struct fst_printer *printer, struct line *line, int
 		fputs("  approximate", line->out);
 	if (shows_noise)
 		fprintf(line->out, "  ( +-%6.2f%% )", row->noise_pct);
-	if (row->estimated && row->value && !row->flaw && !block->is_unscaled)
+	if (row->estimated && row->value && !row->flaw && !(block && block->is_unscaled))
 		fprintf(line->out, "  (%.2f%%)  estimated, +- %.1f%%", fst_row__coverage_pct(row),
 			100 * row->error / row->value);
 	else if (row->estimated)

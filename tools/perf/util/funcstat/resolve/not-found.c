@@ -113,10 +113,10 @@ static void explain_program(const struct fst_lookup *lookup, const struct fst_pr
 static bool lacks_dwarf_of_scope(struct fst_object *object, const char *name)
 {
 	const char *end = strstr(name, "::");
-	fst_auto_text *scope = end ? strndup(name, end - name) : NULL;
+	fst_auto_text *scope = NULL;
 
-	return scope && !strpbrk(scope, "*?[<") &&
-	       !fst_dwarf__mentions(fst_object__dwarf(object), scope);
+	return end && !fst_text__set(&scope, "%.*s", (int)(end - name), name) &&
+	       !strpbrk(scope, "*?[<") && !fst_dwarf__mentions(fst_object__dwarf(object), scope);
 }
 
 static void explain_files(const struct fst_lookup *lookup, const struct fst_objects *searched,

@@ -236,12 +236,11 @@ static int add_insn(struct place *place)
 static int identify(struct reader *reader, struct dso *dso, const struct symbol *symbol,
 		    struct place *place)
 {
-	fst_auto_text *path = strdup(dso ? dso__long_name(dso) : "");
-	fst_auto_text *name = strdup(dso ? dso__short_name(dso) : "[unknown]");
+	char path[PATH_MAX], name[PATH_MAX];
 	struct finding found = { path, name, .symbol = symbol ? symbol->name : NULL };
 
-	if (!path || !name)
-		return -ENOMEM;
+	snprintf(path, sizeof(path), "%s", dso ? dso__long_name(dso) : "");
+	snprintf(name, sizeof(name), "%s", dso ? dso__short_name(dso) : "[unknown]");
 	/* The resolver knows such a file by its old path, and reads it through the process. */
 	fst_text__cut(path, DELETED);
 	fst_text__cut(name, DELETED);

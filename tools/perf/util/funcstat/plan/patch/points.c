@@ -194,11 +194,13 @@ static int add_step(struct fst_patch_points *points, const struct fst_plan *plan
 	if (is_cancellable(point.at.code))
 		return fst_refuse(refusal, "a thread can be cancelled anywhere in its holder");
 	while (fst_cursor__is_landing_pad(point.at)) {
+		uint64_t address = point.at.insn->address;
+
 		point.at.insn = fst_code__next(point.at.code, point.at.insn);
 		if (!point.at.insn || fst_routine__is_jumped_to(point.routine, point.at))
 			return fst_refuse(refusal,
 					  "a jump cannot replace the instruction at 0x%" PRIx64,
-					  crossing->at.insn->address);
+					  address);
 		point.site.ahead -= !point.is_after;
 		point.is_after = false;
 	}
