@@ -148,7 +148,7 @@ def test_more_threads_than_have_blocks(machine):
 
 
 def test_allocations_fail(machine, seed, full):
-    """Whichever allocation fails, the counts are right, or there is an error and no report."""
+    """Whichever allocation fails, the counts are right or labelled, or there is an error."""
     program = build(machine)
     failing = machine.build("failing-malloc.c", name="libfailing.so", flags="-O2 -shared -fPIC")
     run = f"-f hot {program} threads 2 50"
@@ -164,6 +164,9 @@ def test_allocations_fail(machine, seed, full):
             # Not a crash. 128 and 129 are the statuses of upstream's die() and usage().
             assert not 129 < report.result.status <= 160, f"allocation {nth}"
             assert report.result.stderr.strip(), f"allocation {nth}"
+        elif report.total("probes-missed"):
+            # The helper inherits the count, so a patch and its fallback can both fail.
+            assert "during the run: Cannot allocate memory" in report.text, f"allocation {nth}"
         else:
             assert assert_all_returned(report) == 100, f"allocation {nth}"
 
