@@ -129,7 +129,7 @@ ENVIRONMENT = "set -e; GITHUB_BASE_REF=main GITHUB_STEP_SUMMARY=summary.md\n"
 def check_gate(machine, job):
     result = machine.run(ENVIRONMENT + steps_of(job)[-1], check=False)
     assert result.status == 1
-    row = r"\| parse \| instructions \| .* \+(2\.9|3\.0|3\.1)% \| REGRESSION, above 1% \|"
+    row = r"\| parse \| instructions(:u)? \| .* \+(2\.9|3\.0|3\.1)% \| REGRESSION, above 1% \|"
     assert re.search(row, machine.read("summary.md"))
 
 
