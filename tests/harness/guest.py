@@ -20,7 +20,8 @@ from .workloads import ROOT
 PING, SPAWN, FEED, WAIT, KILL, WRITE, READ = range(7)
 
 QEMU = {
-    "x86_64": "qemu-system-x86_64 -M q35 -cpu max -smp 2",
+    # Five levels of paging and bytewise string instructions are slow to emulate.
+    "x86_64": "qemu-system-x86_64 -M q35 -cpu max,la57=off,erms=off,fsrm=off -smp 2",
     # Counting instructions makes the PMU exact, but only with one CPU.
     "arm64": "qemu-system-aarch64 -M virt -cpu cortex-a57,pmu=on -smp 1 -icount shift=0,sleep=off",
 }
@@ -29,7 +30,7 @@ QEMU = {
 QEMU_OPTIONS = """-accel tcg,thread=single -m 1536 -nodefaults -nic none -display none -no-reboot
     -serial stdio -device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=agent"""
 CONSOLE = {"x86_64": "console=ttyS0 no_timer_check tsc=reliable", "arm64": "console=ttyAMA0"}
-KERNEL_OPTIONS = "loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests"
+KERNEL_OPTIONS = "loglevel=5 panic=-1 oops=panic mitigations=off cryptomgr.notests init_on_alloc=0"
 KERNEL_COMPLAINT = re.compile(
     r"WARNING:|BUG:|Oops|Internal error|Kernel panic|cut here|Call [Tt]race:|stack overflow"
 )
