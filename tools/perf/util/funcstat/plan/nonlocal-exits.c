@@ -183,7 +183,8 @@ static int search_by_name(struct fst_plan *plan, struct fst_image *image,
 		return found;
 	fst_debug("%s in %s: %d landing probes", known->name, image->object->name, found);
 	plan->has_fibers |= found && !strcmp(known->name, FIBER_SWITCH);
-	if (found && known->suspends)
+	/* arm64's swapcontext has no landing of its own: it calls setcontext. */
+	if (known->suspends && (found || known->landing == FST_NONLOCAL_RESUME))
 		return add_entry(plan, FST_NONLOCAL_SUSPEND, routine) ?: found;
 	return found;
 }
