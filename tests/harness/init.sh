@@ -20,5 +20,10 @@ for module in /boot-modules/*.ko; do
 done
 ip link set lo up
 
+# The kernel settles on its clock about a second after boot, and patches ask which it is.
+while grep -q early /sys/devices/system/clocksource/clocksource0/current_clocksource; do
+	usleep 20000
+done
+
 until [ -e /dev/vport0p1 ]; do usleep 1000; done
 /agent /dev/vport0p1
