@@ -117,7 +117,8 @@ VERIFIED_ONCE check_entries(void)
 	return 0;
 }
 
-static __always_inline bool is_taken(const struct user_registers *regs, __u32 condition)
+/* Not inline: on Linux 6.1 the deepest chain of calls leaves on_uprobe() 64 bytes of stack. */
+static __noinline bool is_taken(const struct user_registers *regs, __u32 condition)
 {
 #if defined(__TARGET_ARCH_x86)
 	__u32 flags = regs->flags, carry = flags & 1, parity = flags >> 2 & 1;
