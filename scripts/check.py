@@ -113,7 +113,9 @@ def main() -> int:
     shutil.rmtree(ROOT / "build/fuzz/runs", ignore_errors=True)  # a seeded run starts afresh
 
     lanes = [{n: a for g in groups if g in ON_HOST_KERNEL for n, a in JOBS[g].items()}]
-    lanes += [{n: a} for g in groups if g not in ON_HOST_KERNEL for n, a in JOBS[g].items()]
+    # Lint is long: started last, it would run alone at the end.
+    others = sorted((g for g in groups if g not in ON_HOST_KERNEL), key=lambda g: g != "lint")
+    lanes += [{n: a} for g in others for n, a in JOBS[g].items()]
     with ThreadPoolExecutor(max(2, cpus // 2)) as pool:
         total = sum(pool.map(run_jobs, lanes), Count())
     print(total)
