@@ -28,7 +28,9 @@ BUILDS = {
     "packaging": [["deb"], ["static"]],
     "lint": [["all", "unit-tests"]],
 }
+# Jobs start in this order. Lint is long: started last, it would run alone at the end.
 JOBS = {
+    "lint": {"lint": ["-j1", "lint"]},
     "host": {"unit": ["check-unit"], "host": ["check-e2e", SUITES]},
     "guests": {
         guest: ["check-guest", f"GUEST={guest}", SUITES, f"SUBSET={'' if guest in WHOLE else 1}"]
@@ -40,7 +42,6 @@ JOBS = {
     },
     "fuzz": {"fuzz": ["fuzz", "FUZZ_FLAGS=-seed=1 -runs=20000 -max_total_time=15"]},
     "packaging": {"packaging": ["check-packaging"]},
-    "lint": {"lint": ["-j1", "lint"]},
 }
 # These probe the host's kernel and look at what is attached to it, so they take turns.
 ON_HOST_KERNEL = ("host", "asan", "packaging")
@@ -113,8 +114,7 @@ def main() -> int:
     shutil.rmtree(ROOT / "build/fuzz/runs", ignore_errors=True)  # a seeded run starts afresh
 
     lanes = [{n: a for g in groups if g in ON_HOST_KERNEL for n, a in JOBS[g].items()}]
-    # Lint is long: started last, it would run alone at the end.
-    others = sorted((g for g in groups if g not in ON_HOST_KERNEL), key=lambda g: g != "lint")
+    others = [g for g in JOBS if g in groups and g not in ON_HOST_KERNEL]
     lanes += [{n: a} for g in others for n, a in JOBS[g].items()]
     with ThreadPoolExecutor(max(2, cpus // 2)) as pool:
         total = sum(pool.map(run_jobs, lanes), Count())
