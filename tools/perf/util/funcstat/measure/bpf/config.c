@@ -72,7 +72,9 @@ static int size_results(struct fst_config *config, const struct fst_session_opti
 	pages = (size_t)config->first_keyed_block * PAGES_PER_PLAIN_SUMS +
 		keyed * PAGES_PER_KEYED_SUMS;
 	pages = MIN_PAGES + pages * config->nr_events;
-	config->nr_pages = pages < MAX_PAGES ? pages : MAX_PAGES;
+	/* A few functions cannot fill more than a page for each octave, and page 0 is never used. */
+	pages = MIN(pages, (size_t)config->nr_blocks * config->nr_events * FST_NR_OCTAVES + 1);
+	config->nr_pages = MIN(pages, MAX_PAGES);
 	return 0;
 }
 
