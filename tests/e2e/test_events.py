@@ -138,7 +138,9 @@ def test_usual_rates_are_over_the_functions_own_time(machine, program):
 
 
 @pytest.mark.needs("x86")
-def test_a_metrics_rate_uses_each_functions_own_duration(machine, program):
+def test_a_metrics_rate_uses_each_functions_own_duration(machine):
+    # A duration that is within the noise of its uprobes would get no metric.
+    program = machine.build("events.c", static=True, flags="-O2 -DROUNDS=1000000")
     # This CPU's memory_bandwidth_read is 64 bytes for each event 5, in MB, over duration_time.
     make_up_pmu(machine, "uncore_imc", {})
     arguments = f"-f work,usleep -M memory_bandwidth_read {program}"

@@ -2,6 +2,7 @@
 /*
  * 50 calls of work(). Each takes 3 page faults, stores to `watched` 4 times, and closes two bad
  * descriptors: 1001 once and 1002 twice. The same happens between the calls, and then a pause.
+ * With -DROUNDS, a call also spins that long.
  */
 #include "workload.h"
 
@@ -20,6 +21,9 @@ ALWAYS_INLINE void cause_events(void)
 NOINLINE void work(void)
 {
 	cause_events();
+#ifdef ROUNDS
+	spin(ROUNDS);
+#endif
 }
 
 int main(void)
