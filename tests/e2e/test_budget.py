@@ -78,15 +78,29 @@ def assert_estimates(row, truth):
     assert abs(row.value - truth) < max(4 * row["error"], 0.2 * truth), row
 
 
+def estimable(machine, frequent, options=""):
+    """A command of 10^9 multiplications, and its calls, which are no shorter than their uprobes.
+
+    An exit's single step costs from 1 to 30 us, and estimates of far shorter calls are withheld.
+    """
+    probed = machine.run(f"perf stat --user-probe=uprobe {options} -f hot {frequent} 2000 1")
+    alone = machine.run(f"{frequent} 1 20000000")
+    as_long_as_probes = float(probed.stdout) / 2000 / (float(alone.stdout) / 20000000)
+    rounds = max(5000, round(as_long_as_probes))
+    calls = 10**9 // rounds // 50 * 50
+    return f"{frequent} {calls} {rounds}", calls
+
+
 @host_only
 @pytest.mark.parametrize("mode", ["", "forks", "spinner"])
 @with_uprobes
 def test_over_the_budget_results_are_estimates(machine, frequent, mode):
     # A spinner that has to share the caller's CPU earns as much again. With exit sites, a busy
     # machine can halve its estimate, a limit that numbers.md states.
-    options = "2.5 --exit-probe=return" if mode == "spinner" else "5"
-    hot = machine.stat(f"--max-overhead {options} -f hot {frequent} 200000 5000 {mode}")["hot"]
-    assert_estimates(hot["calls"], 200000)
+    percent, options = (2.5, "--exit-probe=return") if mode == "spinner" else (5, "")
+    command, calls = estimable(machine, frequent, options)
+    hot = machine.stat(f"--max-overhead {percent} {options} -f hot {command} {mode}")["hot"]
+    assert_estimates(hot["calls"], calls)
     assert hot["task-clock"]["estimated"] is True
     assert_within_budget(hot["task-clock"], 5)
 
@@ -94,9 +108,10 @@ def test_over_the_budget_results_are_estimates(machine, frequent, mode):
 @host_only
 @with_uprobes
 def test_estimates_of_intervals_add_up(machine, frequent):
-    report = machine.stat(f"--max-overhead 5 -I 200 --summary -f hot {frequent} 200000 5000")
+    command, calls = estimable(machine, frequent)
+    report = machine.stat(f"--max-overhead 5 -I 200 --summary -f hot {command}")
     *intervals, summary = [row for row in report.rows if row["event"] == "calls"]
-    assert_estimates(summary, 200000)
+    assert_estimates(summary, calls)
     assert_within_budget([row for row in report.rows if row["event"] == "task-clock"][-1], 5)
     assert sum(row.value for row in intervals) == pytest.approx(summary.value, abs=len(intervals))
 
@@ -187,6 +202,33 @@ def test_intervals_of_a_sample_have_exact_calls(machine, sampled):
     assert sum(map(calls_in_histogram, timed)) == pytest.approx(1280000, rel=0.01)
 
 
+RECURSIVE = """
+    __attribute__((noinline)) long fib(long n)
+    {
+        return n < 2 ? n : fib(n - 1) + fib(n - 2);
+    }
+    int main(void)
+    {
+        return fib(25) != 75025;
+    }
+"""
+
+
+@host_only
+@with_patches
+def test_half_the_cost_of_untimed_calls_is_in_doubt(machine, frequent):
+    """Their hooks have no fence, so how much of them hides behind the caller is unknown."""
+    fib = machine.build("fib.c", text=RECURSIVE, flags="-O1")
+    recursive = machine.stat(f"-e task-clock -f fib {fib}")["fib"]
+    assert recursive.calls == 242785
+    drill = "perf funcstat drill"
+    options = "--symbols=main,hot -e task-clock"
+    sampled = machine.stat(f"{options} -- {frequent} 5000000 10", command=drill)
+    assert sampled["hot"].calls == 5000000
+    for clock in recursive["task-clock"], sampled["main"]["task-clock"]:
+        assert clock["probe-cost-error"] > 0.4 * clock["probe-cost"] > 0, clock
+
+
 @host_only
 @with_patches
 def test_counting_far_over_the_budget_goes_in_bursts(machine, frequent):
@@ -200,11 +242,12 @@ def test_counting_far_over_the_budget_goes_in_bursts(machine, frequent):
 @host_only
 @with_patches
 def test_a_process_without_patches_is_kept_within_the_budget(machine, frequent):
-    traced = f"strace -o /dev/null {frequent} 200000 5000"
+    command, calls = estimable(machine, frequent)
+    traced = f"strace -o /dev/null {command}"
     report = machine.stat(
         f"--max-overhead 5 -f {frequent}:hot {traced}", unpatched={"hot": "uprobe"}
     )
-    assert_estimates(report["hot"]["calls"], 200000)
+    assert_estimates(report["hot"]["calls"], calls)
     assert_within_budget(report["hot"]["task-clock"], 5)
 
 

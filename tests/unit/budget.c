@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What --max-overhead costs simulated targets, and how near its estimates come to their truth. */
+#include <string.h>
+
 #include "funcstat/budget/meter.h"
+#include "funcstat/budget/pace.h"
 #include "simulation.h"
 
 static double only_at_first(double done_ns)
@@ -275,6 +278,27 @@ static void a_few_calls_are_not_scaled_up(void **state)
 	fst_bursts__delete(bursts);
 }
 
+static void assert_warns(double counting_ns, const char *factor)
+{
+	struct fst_credit credit = { .rate = 0.04 };
+	struct fst_pace pace = { .phase = FST_PACE_OVER,
+				 .whole = { .earned_ns = 0.04 * SECOND,
+					    .counting_ns = counting_ns } };
+	fst_auto_strings warnings = {};
+
+	assert_int_equal(fst_pace__warn(&pace, &credit, &warnings), 0);
+	assert_int_equal(warnings.nr, 1);
+	assert_non_null(strstr(warnings.items[0], factor));
+}
+
+/* Of 3 s in all, counting took 2 s by its calibration, and so 1 s at least. */
+static void much_counting_gives_the_least_slowdown(void **state)
+{
+	(void)state;
+	assert_warns(0.2 * SECOND, "about 1.20,");
+	assert_warns(2 * SECOND, "at least 1.50,");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +316,7 @@ int main(void)
 		cmocka_unit_test(long_calls_finish_unless_waiting_is_dear),
 		cmocka_unit_test(a_few_calls_are_not_scaled_up),
 		cmocka_unit_test(blocks_keep_their_history_and_intervals_add_up),
+		cmocka_unit_test(much_counting_gives_the_least_slowdown),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, end_simulation);

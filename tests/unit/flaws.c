@@ -216,6 +216,11 @@ TEST(the_slowdown_is_a_factor_of_cpu_time)
 	assert_has(slowed_by(0.5e9), "at least 1.8,");
 	assert_has(slowed_by(1.2e9), "at least 10.0,");
 
+	/* Hooks without a fence may have cost only half: 1 / (1 - 0.9 * 0.8 / 2) is 1.56. */
+	scene.now.totals.unfenced_ns = 0.8e9;
+	assert_has(slowed_by(0.8e9), "at least 1.5,");
+	scene.now.totals.unfenced_ns = 0;
+
 	scene.run.times.task_clock_ns = 0;
 	scene.run.times.most_cpu_ns = 4e9;
 	assert_has(slowed_by(0.68e9), "at least 1.2,");

@@ -39,6 +39,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 		mean.times.user_ns += run->times.user_ns;
 		mean.times.system_ns += run->times.system_ns;
 		mean.probe_time_ns += run->probe_time_ns;
+		mean.unfenced_ns += run->unfenced_ns;
 		mean.gate_time_ns += run->gate_time_ns;
 		mean.coverage += run->coverage;
 	}
@@ -48,6 +49,7 @@ static struct fst_run_facts mean_run(const struct fst_analysis *analysis)
 	mean.times.user_ns /= nr;
 	mean.times.system_ns /= nr;
 	mean.probe_time_ns /= nr;
+	mean.unfenced_ns /= nr;
 	mean.gate_time_ns /= nr;
 	mean.coverage /= nr;
 	return mean;

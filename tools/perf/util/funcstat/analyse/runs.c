@@ -327,6 +327,7 @@ int fst_analysis__add(struct fst_analysis *analysis, const struct fst_run *run)
 			.probes_missed = growth(now->probes_missed, before->probes_missed) +
 					 run->probes_missed,
 			.probe_time_ns = growth(now->probe_time_ns, before->probe_time_ns),
+			.unfenced_ns = growth(now->unfenced_ns, before->unfenced_ns),
 			.gate_time_ns = growth(now->gate_time_ns, before->gate_time_ns),
 			.coverage = run->estimates ? run->estimates->coverage : 1,
 		};

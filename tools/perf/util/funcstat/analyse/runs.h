@@ -46,6 +46,7 @@ struct fst_run_facts {
 	struct fst_times times;
 	uint64_t probes_missed;
 	uint64_t probe_time_ns;
+	uint64_t unfenced_ns;
 	uint64_t gate_time_ns;
 	double coverage; /* of bursts, or 1 */
 };

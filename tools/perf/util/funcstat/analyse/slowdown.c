@@ -47,12 +47,13 @@ static bool is_cost_in_doubt(const struct fst_analysis *analysis)
 	return error > cost / 2;
 }
 
-static double factor_of(const struct fst_times *times, double cost_ns)
+static double factor_of(const struct fst_run_facts *run, double cost_ns)
 {
-	double share = fmin(cost_ns / cpu_time(times), 1);
+	double share = fmin(cost_ns / cpu_time(&run->times), 1);
 
 	if (share > SURE_SHARE)
-		share = fmax(share * (1 - COST_ERROR), SURE_SHARE);
+		share = fmax(share * (1 - COST_ERROR), SURE_SHARE) *
+			(1 - FST_UNFENCED_ERROR * fmin((double)run->unfenced_ns / cost_ns, 1));
 	return 1 / (1 - share);
 }
 
@@ -74,10 +75,10 @@ int fst_report_slowdown(const struct fst_analysis *analysis, const struct fst_ru
 	fst_auto_text *why = NULL;
 	int tenths;
 
-	results->slowdown = cpu_time(times) ? factor_of(times, cost_ns) : NAN;
+	results->slowdown = cpu_time(times) ? factor_of(run, cost_ns) : NAN;
 	/* No remedy below does anything about the gates. */
 	if (!cpu_time(times) || analysis->explains_slowdown ||
-	    factor_of(times, probe_ns) <= WORTH_A_WARNING ||
+	    factor_of(run, probe_ns) <= WORTH_A_WARNING ||
 	    probe_ns < fmin(LEAST_COST_NS, (WORTH_A_WARNING - 1) * (double)times->elapsed_ns))
 		return 0;
 	if (fst_explain_slowdown(analysis, &why))

@@ -3,6 +3,7 @@
 
 #include "funcstat/base/clock.h"
 #include "funcstat/budget/pace.h"
+#include "funcstat/measure/totals.h"
 
 /*
  * Exact calls are worth this many budgets: bursts cost something too, and can be far off, and a
@@ -81,11 +82,15 @@ bool fst_pace__has_overrun(const struct fst_pace *pace)
 int fst_pace__warn(const struct fst_pace *pace, const struct fst_credit *credit,
 		   struct fst_strings *warnings)
 {
-	/* Beyond this, the target's own time is less than the error of the hooks' cost. */
-	const double most_pct = 400;
-	double pct = 100 * credit->rate * pace->whole.counting_ns / fmax(pace->whole.earned_ns, 1);
+	/* As in analyse/slowdown.c, a large factor is taken at the low end of the cost. */
+	const double sure_part = 0.25;
+	double own_ns = fmax(pace->whole.earned_ns, 1) / credit->rate;
+	double cost_ns = pace->whole.counting_ns;
+	bool is_bound = cost_ns > sure_part * own_ns;
+	double unpaid_ns = is_bound ? FST_UNFENCED_ERROR * cost_ns : 0;
 	/* In whole numbers, so that it reads the same in every locale. */
-	int hundredths = 100 + (int)lround(fmax(fmin(pct, most_pct), 1));
+	int hundredths =
+		100 + (int)lround(fmax(100 * (cost_ns - unpaid_ns) / (own_ns + unpaid_ns), 1));
 	const char *outcome = "so calls are estimated from bursts; raise --max-overhead";
 
 	if (!fst_pace__has_overrun(pace))
@@ -98,5 +103,5 @@ int fst_pace__warn(const struct fst_pace *pace, const struct fst_credit *credit,
 	return fst_strings__add(
 		warnings,
 		"counting alone was over the budget, slowing the target by a factor of %s %d.%02d, %s, or measure a caller",
-		pct < most_pct ? "about" : "at least", hundredths / 100, hundredths % 100, outcome);
+		is_bound ? "at least" : "about", hundredths / 100, hundredths % 100, outcome);
 }

@@ -120,6 +120,7 @@ int fst_totals__merge(struct fst_totals *into, struct fst_totals *from)
 	into->untested_calls += from->untested_calls;
 	into->probe_hits += from->probe_hits;
 	into->probe_time_ns += from->probe_time_ns;
+	into->unfenced_ns += from->unfenced_ns;
 	into->gate_time_ns += from->gate_time_ns;
 	into->drift_hits += from->drift_hits;
 	into->drift_squares += from->drift_squares;

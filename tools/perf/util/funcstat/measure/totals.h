@@ -63,6 +63,12 @@ struct fst_block_totals {
 	struct fst_doubt doubt; /* for the engine, which turns it into cost_error */
 };
 
+/*
+ * A hook that reads no clock has no fence, so the CPU runs it beside the target's own code. This part
+ * of its calibrated cost may therefore never be paid.
+ */
+#define FST_UNFENCED_ERROR 0.5
+
 struct fst_totals {
 	/* In the order of fst_identity__compare(). Each context has one, unless hidden or refused. */
 	struct fst_block_totals *blocks;
@@ -72,6 +78,7 @@ struct fst_totals {
 	uint64_t untested_calls; /* that --where left out for lack of a value */
 	uint64_t probe_hits;
 	uint64_t probe_time_ns; /* what all hits cost the targets, inside calls or not */
+	uint64_t unfenced_ns; /* the part of that for calls that patches did not time */
 	uint64_t
 		gate_time_ns; /* the CPU time that they took besides, to be looked at and patched */
 	/* The hits whose times were allowed a drift, and the sum of its squares, as parts of a cost. */

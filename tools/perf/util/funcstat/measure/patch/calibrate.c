@@ -35,6 +35,8 @@
 /* Enough for the hooks to take up the period. */
 #define WARMING_CALLS (PERIOD * FST_CALLS_FOR_EACH_TIMED)
 #define LEAST_ERROR 0.1
+/* A call's cost beyond this many times its own hooks' is that of other calls inside it. */
+#define MOST_DRIFT 2
 #define COLD_FACTOR 6
 #define MOST_COLD_NS 1000
 #define CLOCK_TRIES 8
@@ -197,11 +199,13 @@ static void solve(struct fst_hook_costs *costs, struct trial *trial)
 }
 
 double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fst_sums *sums,
-			     const struct fst_doubt *doubt)
+			     const struct fst_doubt *doubt, double unfenced)
 {
 	double cost = (double)sums->cost, cold_calls = (double)doubt->cold_ns / FST_COLD_GAP_NS;
+	double most_own = MOST_DRIFT * (double)sums->calls *
+			  ldexp(costs->costs[FST_HOOK_COST_INSIDE], -FST_HOOK_COST_SHIFT);
 
-	return cost * costs->error +
+	return cost * costs->error + FST_UNFENCED_ERROR * unfenced * fmax(cost - most_own, 0) +
 	       cold_calls * fmin(COLD_FACTOR * cost / fmax((double)sums->calls, 1), MOST_COLD_NS);
 }
 

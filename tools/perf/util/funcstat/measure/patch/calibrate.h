@@ -27,8 +27,8 @@ struct fst_hook_costs {
 int fst_hook_costs__measure(struct fst_hook_costs *costs, struct fst_hook_memory *memory,
 			    struct fst_hook_counters *counters, struct fst_tsc_time since);
 
-/* The half-width of the cost in time of some calls. */
+/* The half-width of the cost in time of some calls. `unfenced` is that part of the run's cost. */
 double fst_hook_costs__error(const struct fst_hook_costs *costs, const struct fst_sums *sums,
-			     const struct fst_doubt *doubt);
+			     const struct fst_doubt *doubt, double unfenced);
 
 #endif

@@ -410,13 +410,29 @@ static struct fst_probe_time probe_time(struct fst_engine *base, int cpu)
 	return time;
 }
 
+/* The part of the hooks' cost that went on calls that were left out of a sample, or recursive. */
+static double unfenced_part(const struct patch_engine *engine, const struct fst_totals *totals,
+			    struct fst_hook_usage usage)
+{
+	double each = engine->costs.costs[FST_HOOK_COST_UNTIMED], calls = 0, untimed;
+
+	if (engine->options->self && engine->options->nr_events)
+		return 0;
+	for (size_t i = 0; i < totals->nr_blocks; i++)
+		calls += (double)totals->blocks[i].tallies[FST_CALLS];
+	untimed = fmax(calls - (double)usage.timed, 0) * each;
+	return untimed /
+	       fmax(untimed + (double)usage.timed * (each + (double)timing_cost(engine)), 1);
+}
+
 static double cost_error(const struct patch_engine *engine, const struct fst_block_totals *block,
-			 size_t event)
+			 size_t event, double unfenced)
 {
 	int counter = fst_hook_counters__find(&engine->counters, &engine->options->events[event]);
 
 	if (counter < 0)
-		return fst_hook_costs__error(&engine->costs, &block->sums[event], &block->doubt);
+		return fst_hook_costs__error(&engine->costs, &block->sums[event], &block->doubt,
+					     unfenced);
 	return fst_hook_counter__error(&engine->counters.items[counter], &block->sums[event],
 				       &block->doubt);
 }
@@ -424,14 +440,19 @@ static double cost_error(const struct patch_engine *engine, const struct fst_blo
 static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 {
 	struct patch_engine *engine = engine_of(base);
+	struct fst_hook_usage usage;
 	int64_t nr_damaged;
+	double unfenced;
 	int err;
 
 	lock(engine);
 	ring_buffer__consume(engine->ended);
 	nr_damaged = fst_hook_results__read(&engine->results, totals);
 	totals->gate_time_ns = engine->gate_time_ns;
-	totals->probe_hits = fst_hook_results__usage(&engine->results).hits;
+	usage = fst_hook_results__usage(&engine->results);
+	unfenced = unfenced_part(engine, totals, usage);
+	totals->probe_hits = usage.hits;
+	totals->unfenced_ns = llround(unfenced * (double)spent_ns(engine, usage));
 	err = nr_damaged < 0 ? (int)nr_damaged : fst_patch_engine__warn(engine, nr_damaged, totals);
 	err = err ?: fst_attach_notes__add_all(&totals->notes, &engine->notes);
 	unlock(engine);
@@ -440,7 +461,7 @@ static int read_totals(struct fst_engine *base, struct fst_totals *totals)
 
 		totals->blocks[i].patched_calls = totals->blocks[i].tallies[FST_CALLS];
 		for (size_t e = 0; !engine->options->raw && e < totals->nr_events; e++)
-			sums[e].cost_error = cost_error(engine, &totals->blocks[i], e);
+			sums[e].cost_error = cost_error(engine, &totals->blocks[i], e, unfenced);
 	}
 	return err;
 }
