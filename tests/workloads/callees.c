@@ -129,6 +129,9 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
+	/* Threads that meet their process's first uprobe together can be one page fault out. */
+	if (argc > 1)
+		leaf(0);
 	if (argc > 1 && pthread_create(&thread, NULL, run, argv))
 		return 1;
 	run(NULL);
