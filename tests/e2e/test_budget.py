@@ -79,14 +79,14 @@ def assert_estimates(row, truth):
 
 
 def estimable(machine, frequent, options=""):
-    """A command of 10^9 multiplications, and its calls, which are no shorter than their uprobes.
+    """A command of 10^9 multiplications, and its calls, of three times their uprobes' cost.
 
-    An exit's single step costs from 1 to 30 us, and estimates of far shorter calls are withheld.
+    That cost is from 1 to 30 us, by the machine, and estimates of shorter calls can be withheld.
     """
     probed = machine.run(f"perf stat --user-probe=uprobe {options} -f hot {frequent} 2000 1")
     alone = machine.run(f"{frequent} 1 20000000")
     as_long_as_probes = float(probed.stdout) / 2000 / (float(alone.stdout) / 20000000)
-    rounds = max(5000, round(as_long_as_probes))
+    rounds = max(5000, round(3 * as_long_as_probes))
     calls = 10**9 // rounds // 50 * 50
     return f"{frequent} {calls} {rounds}", calls
 

@@ -12,6 +12,9 @@
 #define PARTS_PER_ROUND 8
 #define MIN_ROUNDS 9
 #define USUAL_NS 12000000
+/* Three interruptions spoil the quartiles of nine rounds, and with them every error bar of the run. */
+#define DISTURBED_ERROR 0.5
+#define DISTURBED_NS 100000000
 /* Long enough for every multiplexed event to have had its turn on the PMU. */
 #define LONGEST_NS 400000000
 #define LONGEST_NS_PER_COUNTER 20000000
@@ -320,6 +323,13 @@ static int64_t longest_ns(const struct rounds *rounds)
 	return MAX(LONGEST_NS, (int64_t)rounds->bpf->config.nr_counters * LONGEST_NS_PER_COUNTER);
 }
 
+static bool is_disturbed(const struct rounds *rounds)
+{
+	return rounds->wanted[FST_PROBE_TIME] &&
+	       fst_costs__solve(&rounds->events[FST_PROBE_TIME], rounds->stubs, 0, NULL).error >
+		       DISTURBED_ERROR;
+}
+
 static void run_warm(struct rounds *rounds)
 {
 	const struct fst_config *config = &rounds->bpf->config;
@@ -341,7 +351,8 @@ static void run_warm(struct rounds *rounds)
 		samples = fewest_samples(rounds);
 		spent = (int64_t)fst_clock__now() - start;
 		if (samples == FST_MAX_ROUNDS ||
-		    (samples >= MIN_ROUNDS && spent > USUAL_NS / config->nr_core_types) ||
+		    (samples >= MIN_ROUNDS && spent > USUAL_NS / config->nr_core_types &&
+		     (spent > DISTURBED_NS || !is_disturbed(rounds))) ||
 		    (round >= MIN_ROUNDS && spent > longest_ns(rounds)))
 			return;
 	}
