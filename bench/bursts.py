@@ -41,13 +41,15 @@ def measure(program: Path, options: str, load: str) -> Outcome:
 
 
 def judge(machine: str, outcomes: list[Outcome]) -> Row:
-    held = sum(abs(outcome.miss) <= outcome.bar for outcome in outcomes)
-    withheld = sum(outcome.is_withheld for outcome in outcomes)
+    """A bar that is so wide as to withhold its estimate proves nothing by holding."""
+    shown = [outcome for outcome in outcomes if not outcome.is_withheld]
+    held = sum(abs(outcome.miss) <= outcome.bar for outcome in shown)
+    withheld = len(outcomes) - len(shown)
     miss = median(outcome.miss for outcome in outcomes)
     bar = median(outcome.bar for outcome in outcomes)
-    result = f"{held} of {len(outcomes)} ({miss:+.0f}% +- {bar:.0f}%"
+    result = f"{held} of {len(shown)} ({miss:+.0f}% +- {bar:.0f}%"
     result += f", {withheld} withheld)" if withheld else ")"
-    return Row(machine, result, f"{LEAST_HELD:.0%} or more", held >= LEAST_HELD * len(outcomes))
+    return Row(machine, result, f"{LEAST_HELD:.0%} or more", held >= LEAST_HELD * len(shown) > 0)
 
 
 def coverage(bench: Bench, runs: int, options: str, loads: dict[str, str]) -> Iterator[Row]:

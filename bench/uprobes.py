@@ -184,7 +184,9 @@ def budget(bench: Bench, rounds: int) -> Iterator[Row]:
 
 
 def error_bars(bench: Bench, runs: int) -> Iterator[Row]:
-    loads = {kind: f"{kind} 500 8000" for kind in KINDS}
+    """Estimates of calls that are much shorter than their probes are withheld."""
+    probes_ns = self_timed(bench.ours("-f leaf_push", "leaf_push"))
+    loads = {kind: f"{kind} 500 {max(8000, 1.5 * probes_ns):.0f}" for kind in KINDS}
     return coverage(bench, runs, "--user-probe=uprobe --max-overhead 15", loads)
 
 
