@@ -7,8 +7,8 @@
 /* Of the function's time. */
 #define NOTABLE_SHARE 0.2
 #define LEAST_WAIT_NS 1e6
-/* About the least that a fault costs. */
-#define FAULT_NS 500
+/* A fault costs from 0.5 us to over 10, where a virtual machine's host must find the page too. */
+#define FAULT_NS 2500
 #define FEWEST_FAULTS 100
 #define LONG_TAIL 10
 #define FEWEST_CALLS_FOR_TAIL 100
